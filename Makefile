@@ -1,0 +1,34 @@
+# `make` builds the three programs into build/ and installs nothing. Each part keeps its rules in mk/.
+BUILD ?= build
+VERSION := 0.1.0
+
+CFLAGS ?= -O2 -g
+HARDENING ?= -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
+INCLUDES := -std=gnu17 -D_GNU_SOURCE -DAMBIT_VERSION='"$(VERSION)"' -I. -I$(BUILD)
+ALL_CFLAGS = $(INCLUDES) $(WARNINGS) $(WERROR) $(HARDENING) $(SANITIZE) -fPIE \
+	-ffunction-sections -fdata-sections -ffile-prefix-map=$(CURDIR)=. $(CPPFLAGS) $(CFLAGS)
+ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,--gc-sections,--as-needed $(SANITIZE) $(LDFLAGS)
+
+sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SUFFIXES:
+.PHONY: all clean
+all: $(BUILD)/ambit $(BUILD)/ambit-run $(BUILD)/ambit-gate
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/%.a:
+	@rm -f $@
+	$(AR) rcsD $@ $^
+
+clean:
+	rm -rf $(BUILD)
+
+include mk/enforcer.mk $(filter-out mk/enforcer.mk,$(sort $(wildcard mk/*.mk)))
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,10 @@
+/* What `ambit show --seccomp`, `--egress` and `--mounts` print, from a bundle alone. */
+#pragma once
+
+#include <stdio.h>
+
+#include "enforcer/bundle/bundle.h"
+
+void list_seccomp(const struct bundle *bundle, FILE *out);
+void list_egress(const struct bundle *bundle, FILE *out);
+void list_mounts(const struct bundle *bundle, FILE *out);

@@ -1,0 +1,58 @@
+/*
+ * What the supervisor, init and the gate tell the monitor, which alone writes reports.
+ *
+ * One event is one SOCK_SEQPACKET message: this header, then strings that each end in NUL. The
+ * strings may come from the workload and may hold any other byte.
+ */
+#pragma once
+
+#include "enforcer/bundle/policy.h"
+
+enum {
+    EVENT_TEXT_MAX = 16 << 10
+};
+
+enum event_kind {
+    EVENT_RUN,     /* strings: the file, then the arguments */
+    EVENT_LOOKUP,  /* strings: the name */
+    EVENT_CONNECT, /* strings: the name or "", then any other name that the client claimed */
+    EVENT_CLOSE,   /* an allowed connection ended; strings: the name or "" */
+    EVENT_INBOUND, /* a connection to a `listen` port */
+    EVENT_REQUEST, /* strings: the name, the method, the path */
+    EVENT_LIMIT,   /* the limit or budget of `origin` was hit */
+    EVENT_LOST,    /* `count` events could not be sent */
+    EVENT_KINDS
+};
+
+/* Why something was refused. */
+enum cause {
+    CAUSE_NONE,        /* it was allowed */
+    CAUSE_NO_RULE,     /* nothing allows it */
+    CAUSE_DENIED,      /* the `deny`, `hide` or `protect` of `origin` */
+    CAUSE_GUARD,       /* the guard of `origin` */
+    CAUSE_UNREADABLE,  /* guards apply, and the caller's arguments could not be read */
+    CAUSE_INTERPRETER, /* a script's interpreter, which is the event's file, has no grant */
+    CAUSE_WRONG_NAME,  /* the TLS server name or HTTP host is not the name looked up */
+    CAUSE_MALFORMED,   /* not the protocol that the rule states */
+    CAUSE_PRIVATE,     /* the name resolves to a private address */
+    CAUSE_LINK_LOCAL,  /* the name resolves to an address that no name may reach */
+    CAUSE_BUDGET,      /* the budget of `origin` is spent */
+    CAUSE_EXHAUSTED,   /* the wildcard has no stand-in address left, or the gate is full */
+    CAUSE_UNRESOLVED,  /* allowed, but the host cannot resolve the name */
+    CAUSE_UNREACHABLE, /* allowed, but no address, or the proxy, accepted */
+    CAUSE_TIMEOUT,     /* the peer stayed silent */
+    CAUSE_KINDS
+};
+
+struct event {
+    uint32_t kind;
+    uint32_t cause;
+    origin_id origin; /* the rule that decided */
+    int32_t pid;      /* inside the sandbox; 0 where unknown */
+    struct address address;
+    uint32_t port;
+    uint32_t protocol; /* enum protocol */
+    uint64_t sent;     /* bytes from the workload */
+    uint64_t received;
+    uint64_t count;
+};

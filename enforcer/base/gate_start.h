@@ -1,0 +1,41 @@
+/*
+ * How the supervisor starts `ambit-gate`: in the caller's network namespace, without privilege,
+ * with an empty environment but for the resolver's variables, and with these descriptors.
+ *
+ * Each argument names the role of one more descriptor, from GATE_FD_SOCKETS upwards. The gate is
+ * usually started when the first of those becomes readable, so clients may already be waiting.
+ */
+#pragma once
+
+enum gate_descriptor {
+    /* A file that holds the bundle's bytes, as verified. Read it from offset 0. */
+    GATE_FD_BUNDLE = 3,
+    /* SOCK_SEQPACKET to the monitor, shared with other senders: see event.h. */
+    GATE_FD_EVENTS,
+    /*
+     * SOCK_SEQPACKET to init, which answers a one-byte message (AF_INET or AF_INET6) with the same
+     * byte and a new non-blocking TCP socket of the sandbox's network namespace, or with the byte
+     * alone if it cannot. End of file means that the sandbox is gone: the gate then passes on what
+     * the workload had already sent, for a bounded time, reports its connections and exits with 0.
+     */
+    GATE_FD_INIT,
+    /* A file of NUL-terminated `KEY=VALUE` settings, kept off the command line: `proxy=URL`. */
+    GATE_FD_SETTINGS,
+    GATE_FD_SOCKETS
+};
+
+/* Inside the sandbox, on 127.0.0.1:53. */
+#define GATE_ROLE_DNS_UDP "dns-udp"
+#define GATE_ROLE_DNS_TCP "dns-tcp"
+/* A listener inside; `getsockname` on a connection gives the address that the workload dialled. */
+#define GATE_ROLE_STEERED "steered"
+/* A listener inside; SO_ORIGINAL_DST (IP6T_SO_ORIGINAL_DST) gives that address. */
+#define GATE_ROLE_REDIRECTED "redirected"
+/* A listener on the host's loopback, for the same port of the sandbox's loopback. */
+#define GATE_ROLE_INBOUND "inbound"
+
+/* Stand-in addresses come from 198.18.0.0/15, in host byte order. */
+#define STAND_IN_NETWORK 0xc6120000U
+#define STAND_IN_PREFIX 15
+/* The sandbox's own address, which is as private as its loopback. No name gets it. */
+#define STAND_IN_SELF (STAND_IN_NETWORK + 1)
