@@ -50,6 +50,7 @@ enum mount_kind {
     MOUNT_TERMINALS,
     MOUNT_LINK,      /* `detail` is the target */
     MOUNT_GENERATED, /* `detail` is the content; `${user}`, `${uid}` and so on are filled in */
+    MOUNT_EMPTY,     /* an empty read-only directory, whatever tree it lies in */
     MOUNT_KINDS
 };
 
