@@ -1,0 +1,1 @@
+"""End-to-end tests: the real programs on the real kernel."""
