@@ -12,6 +12,10 @@ TESTED_LIBS = $(COMPILER_LIBS) $(GATE_LIBS) $(ENFORCER_LIBS)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
 
+# A target that installs packages builds in a second make, which then sees what was installed.
+INSTALL_ALL := tools/install-packages tools/packages/*.txt
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+PRIVILEGED := tools/as-root tools/with-cgroup
 PYTEST = env AMBIT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
 
 $(RUN_LIBRARY): $(call objects,$(filter-out enforcer/run/main.c,$(call sources,enforcer/run)))
@@ -23,7 +27,15 @@ $(UNIT_TESTS): %: %.o $(TEST_SUPPORT_LIBRARY) $(TESTED_LIBRARIES)
 $(FUZZERS): %: %.o $(TEST_SUPPORT_LIBRARY) $(TESTED_LIBRARIES)
 	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -Wl,--start-group $^ -Wl,--end-group $(TESTED_LIBS) -o $@
 
-.PHONY: test-unit test-compiler test-e2e test-sanitized fuzz run-fuzzers
+.PHONY: test test-programs test-unit test-compiler test-e2e test-sanitized
+.PHONY: fuzz run-fuzzers bench demo
+
+test:
+	@$(INSTALL_ALL)
+	@$(MAKE) -s $(PARALLEL) all test-programs
+	@$(MAKE) --no-print-directory -j1 --keep-going test-unit test-compiler test-e2e
+
+test-programs: $(BUILD)/ambit $(UNIT_TESTS)
 
 test-unit: $(UNIT_TESTS)
 	@tools/run-unit-tests $(REPORTS) $^
@@ -32,15 +44,38 @@ test-compiler: $(BUILD)/ambit
 	$(PYTEST) --junitxml=$(REPORTS)/compiler.xml tests/compiler
 
 test-e2e: all
-	$(PYTEST) --junitxml=$(REPORTS)/e2e.xml tests/e2e
+	@mkdir -p $(REPORTS)
+	$(PRIVILEGED) $(PYTEST) --junitxml=$(REPORTS)/e2e.xml tests/e2e
+
+SANITIZED = BUILD=$(BUILD)/sanitized REPORTS=$(REPORTS)/sanitized HARDENING= CFLAGS='-O1 -g' \
+	SANITIZE='$(SANITIZERS)'
 
 test-sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized REPORTS=$(REPORTS)/sanitized HARDENING= CFLAGS='-O1 -g' \
-		SANITIZE='$(SANITIZERS)' test-unit test-compiler
+	@$(INSTALL_ALL)
+	@$(MAKE) -s $(PARALLEL) $(SANITIZED) test-programs
+	@$(MAKE) --no-print-directory -j1 --keep-going $(SANITIZED) test-unit test-compiler
 
+# Brief and seeded. For a real search: make fuzz FUZZ_SECONDS=600
 fuzz:
-	$(MAKE) BUILD=$(BUILD)/fuzz REPORTS=$(REPORTS) CC=clang HARDENING= CFLAGS='-O1 -g' \
-		SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' run-fuzzers
+	@$(INSTALL_ALL)
+	@$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/fuzz REPORTS=$(REPORTS) CC=clang HARDENING= \
+		CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' run-fuzzers
 
 run-fuzzers: $(FUZZERS)
 	@FUZZ_RUNS=$(FUZZ_RUNS) tools/run-fuzzers $(REPORTS) $^
+
+BENCHMARKS ?= $(wildcard tests/bench/*.py)
+
+bench:
+	@$(INSTALL_ALL)
+	@$(MAKE) -s $(PARALLEL) all
+	@for benchmark in $(BENCHMARKS); do \
+		$(PRIVILEGED) env AMBIT_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests \
+			$(PYTHON) -B $$benchmark || exit; \
+	done
+
+demo:
+	@tools/install-packages tools/packages/build.txt tools/packages/demo.txt
+	@echo "Building into $(BUILD)/"
+	@$(MAKE) -s $(PARALLEL) all
+	@$(PYTHON) -B examples/demo/demo.py $(BUILD)

@@ -1,0 +1,43 @@
+# `make lint` runs every check. Each also runs alone, as in: make tidy TIDY_FILES=compiler/main.c
+SOURCE_FOLDERS := $(wildcard .ci bpf compiler enforcer examples grammar packaging tests tools)
+files_named = $(sort $(shell find $(SOURCE_FOLDERS) -type f -name '$(1)'))
+
+# What examples/ holds in C is a workload, built by its own rules.
+HOST_C_FILES := $(call sources,compiler enforcer grammar tests/unit tests/fuzz)
+TIDY_FILES ?= $(HOST_C_FILES) $(call sources,bpf)
+SHELL_FILES = $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh' $(SOURCE_FOLDERS) --exclude='*.py')
+TYPED_FILES = $(filter-out tests/%,$(call files_named,*.py))
+
+.PHONY: lint format format-check warnings tidy shellcheck flake8 mypy
+
+lint:
+	@$(INSTALL_ALL)
+	@$(MAKE) -s $(PARALLEL) --keep-going --output-sync BUILD=$(BUILD)/lint WERROR=-Werror \
+		format-check shellcheck flake8 mypy warnings tidy
+
+format:
+	clang-format -i $(call files_named,*.[ch])
+
+format-check:
+	clang-format --dry-run --Werror $(call files_named,*.[ch])
+
+warnings: all $(call objects,$(HOST_C_FILES))
+
+tidy: $(patsubst %.c,$(BUILD)/%.tidy,$(TIDY_FILES))
+
+TIDY_FLAGS = $(INCLUDES) $(CPPFLAGS)
+$(BUILD)/bpf/%.tidy: TIDY_FLAGS = -target bpf -I. -I/usr/include/$(shell $(CC) -print-multiarch)
+
+# The object stands for every header that the file includes, generated ones too.
+$(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) > $@ 2>&1 || { cat $@; exit 1; }
+
+shellcheck:
+	shellcheck $(SHELL_FILES)
+
+flake8:
+	$(PYTHON) -m flake8 $(SOURCE_FOLDERS)
+
+mypy:
+	$(PYTHON) -m mypy --strict --scripts-are-modules --no-error-summary \
+		--cache-dir=$(BUILD)/mypy $(TYPED_FILES)
