@@ -1,0 +1,48 @@
+#include "compiler/base/buffer.h"
+
+#include <string.h>
+
+#include "enforcer/base/printable.h"
+
+void buffer_add_bytes(struct buffer *buffer, const char *bytes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *APPEND(buffer->arena, buffer->bytes) = bytes[i];
+}
+
+void buffer_add(struct buffer *buffer, const char *text)
+{
+    buffer_add_bytes(buffer, text, strlen(text));
+}
+
+char *buffer_text(const struct buffer *buffer)
+{
+    const size_t count = buffer->bytes.count;
+    return arena_copy(buffer->arena, count > 0 ? buffer->bytes.items : "", count);
+}
+
+bool has_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool has_suffix(const char *text, const char *suffix)
+{
+    const size_t length = strlen(text);
+    return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
+}
+
+char *lower_case(struct arena *arena, const char *text)
+{
+    char *copy = arena_copy(arena, text, strlen(text));
+    for (char *next = copy; *next != '\0'; next++)
+        if (*next >= 'A' && *next <= 'Z')
+            *next = (char)(*next - 'A' + 'a');
+    return copy;
+}
+
+const char *shown(struct arena *arena, const char *text)
+{
+    const size_t size = (strlen(text) + 2) * strlen("\\xNN");
+    return printable(text, arena_alloc(arena, size, 1), size);
+}

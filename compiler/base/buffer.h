@@ -1,0 +1,23 @@
+/* A string that grows in the arena, and small questions about strings. */
+#pragma once
+
+#include "compiler/base/arena.h"
+#include "enforcer/bundle/policy.h"
+
+/* Start with `{.arena = arena}`. */
+struct buffer {
+    struct arena *arena;
+    TABLE(char) bytes;
+};
+
+void buffer_add_bytes(struct buffer *buffer, const char *bytes, size_t count);
+void buffer_add(struct buffer *buffer, const char *text);
+/* A copy of what the buffer holds now. */
+char *buffer_text(const struct buffer *buffer);
+
+bool has_prefix(const char *text, const char *prefix);
+bool has_suffix(const char *text, const char *suffix);
+/* A copy with its ASCII letters in lower case. */
+char *lower_case(struct arena *arena, const char *text);
+/* A copy that is safe to put on a terminal. */
+const char *shown(struct arena *arena, const char *text);

@@ -1,0 +1,73 @@
+#include "compiler/cli/command.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "compiler/base/buffer.h"
+#include "compiler/base/suggest.h"
+
+enum {
+    MAX_MESSAGE = 8192
+};
+
+__attribute__((format(printf, 2, 0))) static int fail(const struct invocation *call,
+                                                      const char *format, va_list arguments)
+{
+    char message[MAX_MESSAGE];
+    (void)vsnprintf(message, sizeof(message), format, arguments);
+    (void)fprintf(stderr, "ambit %s: %s\n", call->command->name, shown(call->arena, message));
+    return call->command->failure != 0 ? (int)call->command->failure : STATUS_CANNOT_ANSWER;
+}
+
+int command_fail(const struct invocation *call, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const int status = fail(call, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+int command_misused(const struct invocation *call, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const int status = fail(call, format, arguments);
+    va_end(arguments);
+    (void)fprintf(stderr, "usage: ambit %s %s\n", call->command->name, call->command->usage);
+    return status;
+}
+
+static void refuse_option(const struct invocation *call, const struct option *options)
+{
+    const char *typed = call->argv[optind - 1];
+    if (optopt != 0 && !has_prefix(typed, "--"))
+        typed = arena_format(call->arena, "-%c", optopt);
+    struct suggestion suggestion = {.typed = typed};
+    for (; options->name != NULL; options++)
+        suggestion_offer(&suggestion, arena_format(call->arena, "--%s", options->name));
+    command_misused(call, "unknown option `%s`; %s", typed,
+                    suggestion_hint(call->arena, &suggestion, "`--help` lists the options"));
+}
+
+int command_option(const struct invocation *call, const char *letters, const struct option *options)
+{
+    const int option = getopt_long(call->argc, call->argv,
+                                   arena_format(call->arena, ":%s", letters), options, NULL);
+    if (option == ':')
+        command_misused(call, "`%s` needs a value", call->argv[optind - 1]);
+    else if (option == '?')
+        refuse_option(call, options);
+    return option == ':' ? OPTION_REFUSED : option;
+}
+
+const char *command_operand(const struct invocation *call, const char *what)
+{
+    if (optind + 1 == call->argc)
+        return call->argv[optind];
+    if (optind >= call->argc)
+        command_misused(call, "name %s", what);
+    else
+        command_misused(call, "unexpected `%s`", call->argv[optind + 1]);
+    return NULL;
+}

@@ -1,0 +1,55 @@
+/*
+ * Sub-commands. Each is one file, compiler/commands/NAME.c, that defines `command_NAME`; the build
+ * makes the table from the file names.
+ */
+#pragma once
+
+#include <getopt.h>
+
+#include "compiler/base/arena.h"
+
+enum status {
+    STATUS_YES = 0,
+    STATUS_NO = 1,
+    STATUS_CANNOT_ANSWER = 2,
+    STATUS_CANNOT_LAUNCH = 125,
+};
+
+/* One use of a command. `argv[0]` is its name. */
+struct invocation {
+    const struct command *command;
+    struct arena *arena;
+    int argc;
+    char **argv;
+};
+
+struct command {
+    const char *name;
+    const char *summary; /* one line, with no full stop */
+    const char *usage;   /* what follows `ambit NAME` */
+    const char *details; /* whole lines: what it does, and its options */
+    const char *example; /* a whole command line */
+    enum status failure; /* for bad usage and the like; 0 stands for STATUS_CANNOT_ANSWER */
+    int (*run)(const struct invocation *call); /* `--help` never gets this far */
+};
+
+/* In alphabetical order; ends with NULL. */
+extern const struct command *const commands[];
+
+/* These print the message as text, whatever it holds, and return the command's failure status. */
+int command_fail(const struct invocation *call, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+int command_misused(const struct invocation *call, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+enum {
+    OPTIONS_END = -1,
+    OPTION_REFUSED = '?' /* it has been reported */
+};
+
+/* `getopt_long`, with messages in our words. Operands may stand between options. */
+int command_option(const struct invocation *call, const char *letters,
+                   const struct option *options);
+
+/* After the options: the one operand, or NULL after reporting that there is not exactly one. */
+const char *command_operand(const struct invocation *call, const char *what);

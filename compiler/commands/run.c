@@ -1,0 +1,112 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "compiler/base/buffer.h"
+#include "compiler/base/files.h"
+#include "compiler/cli/command.h"
+#include "compiler/compile.h"
+#include "compiler/report/report.h"
+
+/* Inside another sandbox there are no memfds. A file without a name leaves nothing behind either.
+ */
+static int open_nameless(bool *sealable)
+{
+    const int descriptor = memfd_create("ambit-bundle", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    *sealable = descriptor >= 0;
+    if (descriptor >= 0 || errno != ENOSYS)
+        return descriptor;
+    return open(P_tmpdir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR);
+}
+
+/* Gives a descriptor that survives `exec`, and is none of the standard three. */
+static const char *hold_bundle(const struct compilation *result, int *held)
+{
+    const int seals = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
+    bool sealable = false;
+    const int descriptor = open_nameless(&sealable);
+    if (descriptor < 0)
+        return strerror(errno);
+    const char *fault = file_write_all(descriptor, result->bytes, result->size);
+    if (fault == NULL && ((sealable && fcntl(descriptor, F_ADD_SEALS, seals) != 0) ||
+                          (*held = fcntl(descriptor, F_DUPFD, STDERR_FILENO + 1)) < 0))
+        fault = strerror(errno);
+    close(descriptor);
+    return fault;
+}
+
+/* Never from PATH: the caller's environment must not choose the enforcer. */
+static char *find_enforcer(struct arena *arena)
+{
+    char self[PATH_MAX];
+    const ssize_t length = readlink("/proc/self/exe", self, sizeof(self));
+    const char *slash = length > 0 ? memrchr(self, '/', (size_t)length) : NULL;
+    return slash == NULL ? NULL : arena_format(arena, "%.*s/ambit-run", (int)(slash - self), self);
+}
+
+/* Where the options end: at `--`, or with the last word. */
+static int options_end(const struct invocation *call)
+{
+    int end = 1;
+    while (end < call->argc && strcmp(call->argv[end], "--") != 0)
+        end++;
+    return end;
+}
+
+static bool holds_sandbox(const struct invocation *call)
+{
+    for (int i = 2; i < call->argc; i++)
+        if (strcmp(call->argv[i], "--hold") == 0 || has_prefix(call->argv[i], "--hold="))
+            return true;
+    return false;
+}
+
+/* `run POLICY OPTION... -- COMMAND...` becomes `ambit-run OPTION... BUNDLE -- COMMAND...`. */
+static int launch(const struct invocation *call, int bundle)
+{
+    char *enforcer = find_enforcer(call->arena);
+    if (enforcer == NULL)
+        return command_fail(call, "cannot find ambit-run, since /proc/self/exe is unreadable");
+
+    const int end = options_end(call);
+    char **words = arena_alloc(call->arena, (size_t)call->argc + 1, sizeof(*words));
+    words[0] = enforcer;
+    for (int i = 2; i < call->argc; i++)
+        words[i < end ? i - 1 : i] = call->argv[i];
+    words[end - 1] = arena_format(call->arena, "/proc/self/fd/%d", bundle);
+    execv(enforcer, words);
+    return command_fail(call, "cannot start `%s`: %s", enforcer, strerror(errno));
+}
+
+static int run(const struct invocation *call)
+{
+    if (call->argc < 2 || call->argv[1][0] == '-')
+        return command_misused(call, "name a policy first");
+    if (options_end(call) + 1 >= call->argc && !holds_sandbox(call))
+        return command_misused(call, "put `--` and a command after the policy and the options");
+
+    const struct compilation *result = compile_file(call->arena, call->argv[1], ARCH_NATIVE);
+    report_errors(&result->diagnostics, stderr);
+    if (result->bytes == NULL)
+        return STATUS_CANNOT_LAUNCH;
+    int bundle = -1;
+    const char *fault = hold_bundle(result, &bundle);
+    if (fault != NULL)
+        return command_fail(call, "cannot hold the bundle in memory: %s", fault);
+    return launch(call, bundle);
+}
+
+const struct command command_run = {
+    .name = "run",
+    .summary = "Compile a policy, and run a command under it",
+    .usage = "POLICY [ambit-run options] -- COMMAND...",
+    .details = "The bundle stays in memory. Options go to ambit-run: see `ambit-run --help`.\n"
+               "The status is the command's, or 125 if it could not be started. Warnings are left\n"
+               "to `ambit check`.\n",
+    .example = "ambit run agent.ambit --set workspace=/srv/job -- pytest -q",
+    .failure = STATUS_CANNOT_LAUNCH,
+    .run = run,
+};

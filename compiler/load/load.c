@@ -1,0 +1,303 @@
+#include "compiler/load/load.h"
+
+#include <string.h>
+
+#include "compiler/base/buffer.h"
+#include "compiler/base/files.h"
+#include "compiler/base/suggest.h"
+#include "compiler/load/library.h"
+
+struct loader {
+    struct arena *arena;
+    struct diagnostics *diagnostics;
+    const char *directory; /* of the top policy: empty, or ends in a slash */
+    struct units units;
+    size_t size;
+    size_t rules;
+    bool stopped; /* a limit was passed */
+};
+
+/* A `use` item that is being followed. */
+struct inclusion {
+    struct unit unit;
+    struct source source;
+};
+
+static size_t directory_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash == NULL ? 0 : (size_t)(slash - path) + 1;
+}
+
+static const struct tree *parse_source(struct source source, struct diagnostics *diagnostics)
+{
+    struct source *kept = arena_alloc(diagnostics->arena, 1, sizeof(*kept));
+    *kept = source;
+    return tree_parse(kept, diagnostics);
+}
+
+static void check_header(const struct tree *tree, struct diagnostics *diagnostics)
+{
+    const struct token *first = tree->tokens;
+    while (first != NULL && !first->starts_rule)
+        first = first->next;
+    if (first != NULL && !token_is(first, "ambit"))
+        ERROR_AT(diagnostics, first->span, "add the line `ambit 1` above this one",
+                 "a policy must start with `ambit 1`");
+
+    FOR_EACH(entry, tree->rules) {
+        const struct rule *rule = *entry;
+        if (rule->kind != SYNTAX_AMBIT || first == NULL)
+            continue;
+        const struct token *version = rule->items.list.items[0];
+        if (rule->span.offset != first->span.offset)
+            ERROR_AT(diagnostics, rule->span, "remove this line",
+                     "`ambit 1` comes once, as the first rule");
+        else if (strcmp(version->text, "1") != 0)
+            ERROR_AT(diagnostics, version->span, "this release reads `ambit 1`",
+                     "unknown language version `%s`", version->text);
+    }
+}
+
+static void count_rules(struct loader *loader, const struct tree *tree)
+{
+    FOR_EACH(entry, tree->rules) {
+        loader->rules += (*entry)->items.list.count;
+        if (loader->rules > MAX_RULES) {
+            ERROR_AT(loader->diagnostics, (*entry)->span, "each item of a list counts as a rule",
+                     "the policy has more than the limit of %d rules", MAX_RULES);
+            loader->stopped = true;
+            return;
+        }
+    }
+}
+
+static const struct problem *find_module(struct arena *arena, const char *name,
+                                         struct source *source)
+{
+    struct suggestion suggestion = {.typed = name};
+    struct buffer known = {.arena = arena};
+    for (const struct module *module = library; module->name != NULL; module++) {
+        if (strcasecmp(module->name, name) == 0) {
+            *source = (struct source){.path = module->name,
+                                      .name = module->name,
+                                      .text = module->text,
+                                      .size = strlen(module->text),
+                                      .built_in = true};
+            return NULL;
+        }
+        suggestion_offer(&suggestion, module->name);
+        buffer_add(&known, module == library ? "there are " : ", ");
+        buffer_add(&known, module->name);
+    }
+    return problem_new(arena, suggestion_hint(arena, &suggestion, buffer_text(&known)),
+                       "the standard library has no module `%s`", name);
+}
+
+static bool names_module(const char *name)
+{
+    return strncasecmp(name, "std/", strlen("std/")) == 0 && !has_suffix(name, ".ambit");
+}
+
+/* Joins by spelling alone, so that the name in the bundle does not depend on the host. */
+static const struct problem *name_file(struct loader *loader, const char *from, const char *written,
+                                       struct source *source)
+{
+    struct arena *arena = loader->arena;
+    if (written[0] == '\0' || strchr("/~$", written[0]) != NULL)
+        return problem_new(arena, "the same sources must give the same bundle on any host",
+                           "`use` takes a path that is relative to this file");
+
+    const char *directory = arena_copy(arena, from, directory_length(from));
+    for (; has_prefix(written, "./") || has_prefix(written, "../");
+         written = strchr(written, '/') + 1) {
+        if (written[1] == '/')
+            continue;
+        char *parent = arena_copy(arena, directory, strlen(directory) - (*directory != '\0'));
+        const bool outside =
+            *parent == '\0' || strcmp(parent + directory_length(parent), "..") == 0;
+        parent[directory_length(parent)] = '\0';
+        directory = outside ? arena_format(arena, "%s../", directory) : parent;
+    }
+    const char *framed = arena_format(arena, "/%s/", written);
+    if (strstr(framed, "/../") != NULL || strstr(framed, "/./") != NULL ||
+        strstr(framed, "//") != NULL)
+        return problem_new(arena, "write the direct path; `../` may only start it",
+                           "this path has a `..`, a `.` or an empty component");
+
+    source->name = arena_format(arena, "%s%s", directory, written);
+    source->path = arena_format(arena, "%s%s", loader->directory, source->name);
+    if (names_module(source->name))
+        return problem_new(arena, "give the file a name that ends in `.ambit`",
+                           "the file `%s` would pass for a standard module", source->name);
+    return NULL;
+}
+
+static const char *read_source(struct arena *arena, struct source *source, struct stat *status)
+{
+    struct file file = {0};
+    const char *fault = file_read(arena, source->path, MAX_POLICY_SIZE, &file);
+    source->text = file.bytes;
+    source->size = file.size;
+    *status = file.status;
+    return fault;
+}
+
+static const struct problem *read_used_file(struct arena *arena, const char *written,
+                                            struct inclusion *inclusion)
+{
+    const char *fault = read_source(arena, &inclusion->source, &inclusion->unit.status);
+    if (fault == NULL)
+        return NULL;
+    struct suggestion suggestion = {.typed = arena_format(arena, "std/%s", written)};
+    for (const struct module *module = library; module->name != NULL; module++)
+        suggestion_offer(&suggestion, module->name);
+    return problem_new(arena,
+                       suggestion_hint(arena, &suggestion, "the path is relative to this file"),
+                       "cannot read `%s`: %s", inclusion->source.path, fault);
+}
+
+static bool is_same_source(const struct source *a, const struct source *b)
+{
+    return a->built_in == b->built_in && strcmp(a->name, b->name) == 0;
+}
+
+/* Walks up the `use` chain. Comparing the files too catches a loop that runs through a symlink. */
+static const struct problem *check_chain(const struct loader *loader,
+                                         const struct inclusion *inclusion)
+{
+    const struct stat *status = &inclusion->unit.status;
+    size_t depth = 0;
+    for (const struct unit *unit = &inclusion->unit; unit->use != NULL;) {
+        unit = &loader->units.list.items[unit->parent];
+        if (is_same_source(unit->tree->source, &inclusion->source) ||
+            (status->st_ino != 0 && same_file(status, &unit->status)))
+            return problem_new(loader->arena, "move the shared rules to a file of their own",
+                               "this `use` makes a loop: `%s` ends up using itself",
+                               unit->tree->source->path);
+        if (++depth > MAX_USE_DEPTH)
+            return problem_new(loader->arena, NULL, "`use` nests deeper than the limit of %d",
+                               MAX_USE_DEPTH);
+    }
+    return NULL;
+}
+
+static bool is_loaded(const struct loader *loader, const struct source *source)
+{
+    FOR_EACH(unit, loader->units.list)
+        if (is_same_source(unit->tree->source, source))
+            return true;
+    return false;
+}
+
+static const struct problem *check_totals(struct loader *loader, const struct source *source)
+{
+    loader->stopped = true;
+    if (loader->units.list.count >= MAX_FILES)
+        return problem_new(loader->arena, NULL, "the policy uses more than the limit of %d files",
+                           MAX_FILES);
+    if (loader->size + source->size > MAX_POLICY_SIZE)
+        return problem_new(loader->arena, NULL,
+                           "the policy's files together are larger than the limit of %d MiB",
+                           MAX_POLICY_SIZE >> 20);
+    loader->stopped = false;
+    return NULL;
+}
+
+/* Leaves `source.text` NULL if the file has been loaded before. */
+static const struct problem *fetch(struct loader *loader, struct inclusion *inclusion)
+{
+    const char *written = inclusion->unit.item->text;
+    const char *from = loader->units.list.items[inclusion->unit.parent].tree->source->name;
+    struct source *source = &inclusion->source;
+    const struct problem *problem = names_module(written)
+                                        ? find_module(loader->arena, written, source)
+                                        : name_file(loader, from, written, source);
+    if (problem != NULL)
+        return problem;
+    if (is_loaded(loader, source)) {
+        source->text = NULL;
+        return check_chain(loader, inclusion);
+    }
+    if (!source->built_in)
+        problem = read_used_file(loader->arena, written, inclusion);
+    if (problem == NULL)
+        problem = check_chain(loader, inclusion);
+    return problem != NULL ? problem : check_totals(loader, source);
+}
+
+static const struct tree *add_unit(struct loader *loader, struct inclusion inclusion)
+{
+    inclusion.source.order = loader->units.list.count;
+    const struct tree *tree = parse_source(inclusion.source, loader->diagnostics);
+    inclusion.unit.tree = tree;
+    *APPEND(loader->arena, loader->units.list) = inclusion.unit;
+    loader->size += inclusion.source.size;
+    loader->units.incomplete |= tree->lacks_declarations;
+    check_header(tree, loader->diagnostics);
+    count_rules(loader, tree);
+    return tree;
+}
+
+/* Depth first, so that a loop always closes on the chain. NOLINTNEXTLINE(misc-no-recursion) */
+static void load_unit(struct loader *loader, struct inclusion from)
+{
+    const struct tree *tree = add_unit(loader, from);
+    FOR_EACH(entry, tree->rules) {
+        if ((*entry)->kind != SYNTAX_USE)
+            continue;
+        FOR_EACH(item, (*entry)->items.list) {
+            if (loader->stopped)
+                return;
+            struct inclusion next = {
+                .unit = {.parent = tree->source->order, .use = *entry, .item = *item}};
+            const struct problem *problem = fetch(loader, &next);
+            if (problem != NULL) {
+                diagnostics_add(loader->diagnostics, (*item)->span, problem, NULL);
+                loader->units.incomplete = true;
+            } else if (next.source.text != NULL) {
+                load_unit(loader, next);
+            }
+        }
+    }
+}
+
+static bool read_top(const char *path, const char *text, size_t size, struct inclusion *top,
+                     struct diagnostics *diagnostics)
+{
+    struct arena *arena = diagnostics->arena;
+    const char *fault = NULL;
+    path = arena_copy(arena, path, strlen(path));
+    top->source =
+        (struct source){.path = path, .name = path + directory_length(path), .size = size};
+    if (text == NULL)
+        fault = read_source(arena, &top->source, &top->unit.status);
+    else if (size > MAX_POLICY_SIZE)
+        fault = arena_format(arena, "it is larger than the limit of %d MiB", MAX_POLICY_SIZE >> 20);
+    else
+        top->source.text = arena_copy(arena, text, size);
+    if (fault != NULL)
+        ERROR_AT(diagnostics, span_of_file(arena, path), NULL, "cannot read the policy: %s", fault);
+    return fault == NULL;
+}
+
+struct units load_policy(const char *path, const char *text, size_t size,
+                         struct diagnostics *diagnostics)
+{
+    struct loader loader = {
+        .arena = diagnostics->arena,
+        .diagnostics = diagnostics,
+        .directory = arena_copy(diagnostics->arena, path, directory_length(path)),
+    };
+    struct inclusion top = {0};
+    if (read_top(path, text, size, &top, diagnostics))
+        load_unit(&loader, top);
+    return loader.stopped ? (struct units){0} : loader.units;
+}
+
+const struct tree *load_tree(const char *path, struct diagnostics *diagnostics)
+{
+    struct inclusion top = {0};
+    return read_top(path, NULL, 0, &top, diagnostics) ? parse_source(top.source, diagnostics)
+                                                      : NULL;
+}

@@ -1,0 +1,31 @@
+/*
+ * Binary searches in a merged policy. They go by spelling: what a parameter or a symlink stands for
+ * is only known at launch. Each returns NULL if there is no such rule.
+ */
+#pragma once
+
+#include "enforcer/bundle/policy.h"
+
+/* Sets of path kinds. */
+#define KIND(name) (1U << PATH_##name)
+enum {
+    WRITABLE_TREES = KIND(WRITE) | KIND(DRAFT) | KIND(SCRATCH),
+    TREES = KIND(READ) | WRITABLE_TREES,
+};
+
+/* A rule of one of `kinds` on exactly this path, and the deepest on it or above it. */
+const struct path_rule *rule_on_path(const struct policy *policy, const char *path, unsigned kinds);
+const struct path_rule *rule_over_path(const struct policy *policy, const char *path,
+                                       unsigned kinds);
+
+/* The first of the rules on a name or wildcard. The others follow it, by their lowest port. */
+const struct host_rule *first_rule_on_name(const struct policy *policy, enum host_kind kind,
+                                           const char *name);
+/* The next rule on the same name. */
+const struct host_rule *next_rule_on_name(const struct policy *policy,
+                                          const struct host_rule *rule);
+
+const struct variable *variable_named(const struct policy *policy, const char *name);
+const struct param *param_named(const struct policy *policy, const char *name);
+/* The first `listen` rule on this port or a higher one. */
+const struct listen_rule *listen_from(const struct policy *policy, uint32_t port);

@@ -1,0 +1,45 @@
+#include "compiler/values/names.h"
+
+#include <string.h>
+
+#include "compiler/base/buffer.h"
+#include "compiler/values/path.h"
+
+const struct problem *variable_name_check(struct arena *arena, const char *text)
+{
+    const size_t length = identifier_length(text);
+    if (length > 0 && text[length] == '\0')
+        return NULL;
+    const char *hint = "a name has letters, digits and `_`, and does not start with a digit";
+    if (text[length] == '=')
+        hint = "`setenv NAME \"value\"` sets a variable";
+    if (text[length] == '*')
+        hint = "name each variable: a wildcard could let a secret in";
+    return problem_new(arena, hint, "`%s` is not a valid name", text);
+}
+
+const struct problem *syscall_name_parse(struct arena *arena, const char *text, const char **name)
+{
+    *name = lower_case(arena, text);
+    return NULL;
+}
+
+const char *word_quoted(struct arena *arena, const char *text)
+{
+    struct buffer quoted = {.arena = arena};
+    buffer_add(&quoted, "\"");
+    for (; *text != '\0'; text++) {
+        if (*text == '"' || *text == '\\')
+            buffer_add(&quoted, "\\");
+        buffer_add_bytes(&quoted, text, 1);
+    }
+    buffer_add(&quoted, "\"");
+    return buffer_text(&quoted);
+}
+
+const char *word_spelling(struct arena *arena, const char *text)
+{
+    const bool plain = *text != '\0' && strpbrk(text, " \t,#\"'\\;?[{") == NULL &&
+                       strcasecmp(text, "because") != 0 && strcasecmp(text, "any") != 0;
+    return plain ? text : word_quoted(arena, text);
+}

@@ -1,0 +1,166 @@
+#include "compiler/values/request.h"
+
+#include <string.h>
+
+#include "compiler/base/suggest.h"
+#include "compiler/values/names.h"
+#include "compiler/values/path.h"
+
+/* Reads the words after the keyword. `*next` is left at a word that is wrong, else at the last. */
+struct cursor {
+    struct arena *arena;
+    const char *const *next;
+    const char *const *last;
+};
+
+static const struct problem *read_path(struct cursor *words, struct request *request)
+{
+    return path_parse(words->arena, *words->next, MAY_HAVE_PARAM | MAY_HAVE_SHELL,
+                      &request->subject);
+}
+
+static const struct problem *read_command(struct cursor *words, struct request *request)
+{
+    const struct problem *problem =
+        path_parse(words->arena, *words->next, MAY_HAVE_PARAM | MAY_HAVE_SHELL | MAY_BE_NAME,
+                   &request->subject);
+    while (problem == NULL && words->next < words->last)
+        *APPEND(words->arena, request->arguments) = *++words->next;
+    return problem;
+}
+
+static const struct problem *read_endpoint(struct cursor *words, struct target *target)
+{
+    const struct problem *problem = target_parse(words->arena, *words->next, target);
+    if (problem == NULL &&
+        (target->kind == HOST_WILDCARD || target->port_low != target->port_high ||
+         (target->kind == HOST_ADDRESS && target->prefix != ADDRESS_BITS)))
+        return problem_new(words->arena, "pick one that the rule should cover",
+                           "a request goes to one host and one port");
+    target->has_port = true;
+    return problem;
+}
+
+static const struct problem *read_connection(struct cursor *words, struct request *request)
+{
+    static const struct {
+        const char *name;
+        enum protocol protocol;
+    } protocols[] = {{"tcp", PROTOCOL_TCP},
+                     {"tls", PROTOCOL_TLS},
+                     {"http", PROTOCOL_HTTP},
+                     {"udp", PROTOCOL_UDP}};
+
+    const struct problem *problem = read_endpoint(words, &request->target);
+    if (problem == NULL && strlen(request->target.path) > 1)
+        return problem_new(words->arena, "`request METHOD URL` asks about a path",
+                           "a connection has no path");
+    request->protocol = request->target.scheme;
+    if (problem != NULL || words->next == words->last)
+        return problem;
+    words->next++;
+    for (size_t i = 0; i < COUNT_OF(protocols); i++)
+        if (strcasecmp(*words->next, protocols[i].name) == 0) {
+            request->protocol = protocols[i].protocol;
+            return NULL;
+        }
+    return problem_new(words->arena, "there are tcp, tls, http and udp", "unknown protocol `%s`",
+                       *words->next);
+}
+
+static const struct problem *read_http(struct cursor *words, struct request *request)
+{
+    const char *hint = "write `request GET https://NAME/PATH`";
+    const struct problem *problem = method_parse(words->arena, *words->next, &request->subject);
+    if (problem != NULL)
+        return problem;
+    if (words->next == words->last || strcmp(request->subject, "*") == 0)
+        return problem_new(words->arena, hint, "a request has one method and a URL");
+    words->next++;
+    problem = read_endpoint(words, &request->target);
+    if (problem == NULL && request->target.scheme == 0)
+        return problem_new(words->arena, hint, "`%s` is not a URL", *words->next);
+    if (*request->target.path == '\0')
+        request->target.path = "/";
+    return problem;
+}
+
+static const struct problem *read_port(struct cursor *words, struct request *request)
+{
+    uint32_t port = 0;
+    const struct problem *problem = port_parse(words->arena, *words->next, &port);
+    request->target = (struct target){
+        HOST_LOCALHOST, "", .port_low = port, .port_high = port, .has_port = true, .path = ""};
+    return problem;
+}
+
+static const struct problem *read_variable(struct cursor *words, struct request *request)
+{
+    request->subject = *words->next;
+    return variable_name_check(words->arena, *words->next);
+}
+
+static const struct problem *read_syscall(struct cursor *words, struct request *request)
+{
+    if (**words->next == '@')
+        return problem_new(words->arena, NULL, "a request names one system call, not a group");
+    return syscall_name_parse(words->arena, *words->next, &request->subject);
+}
+
+static const struct {
+    const char *keyword;
+    const char *operands;
+    const struct problem *(*read)(struct cursor *words, struct request *request);
+} forms[REQUEST_KINDS] = {
+    [REQUEST_READ] = {"read", "PATH", read_path},
+    [REQUEST_WRITE] = {"write", "PATH", read_path},
+    [REQUEST_LOAD] = {"load", "PATH", read_path},
+    [REQUEST_DEVICE] = {"device", "PATH", read_path},
+    [REQUEST_SOCKET] = {"socket", "PATH", read_path},
+    [REQUEST_RUN] = {"run", "COMMAND ARG...", read_command},
+    [REQUEST_CONNECT] = {"connect", "HOST:PORT [PROTOCOL]", read_connection},
+    [REQUEST_HTTP] = {"request", "METHOD URL", read_http},
+    [REQUEST_LISTEN] = {"listen", "PORT", read_port},
+    [REQUEST_ENV] = {"env", "NAME", read_variable},
+    [REQUEST_SYSCALL] = {"syscall", "NAME", read_syscall},
+};
+
+const char *request_keyword(enum request_kind kind)
+{
+    return forms[kind].keyword;
+}
+
+static const struct problem *read_operands(struct cursor *words, struct request *request)
+{
+    const char *hint = arena_format(words->arena, "the form is `%s %s`",
+                                    forms[request->kind].keyword, forms[request->kind].operands);
+    if (words->next == words->last)
+        return problem_new(words->arena, hint, "the request ends too early");
+    words->next++;
+    const struct problem *problem = forms[request->kind].read(words, request);
+    if (problem == NULL && words->next < words->last)
+        return problem_new(words->arena, hint, "unexpected `%s`", *++words->next);
+    return problem;
+}
+
+const struct problem *request_parse(struct arena *arena, const char *const *words, size_t count,
+                                    struct request *request, size_t *culprit)
+{
+    struct suggestion suggestion = {.typed = words[0]};
+    *culprit = 0;
+    for (enum request_kind kind = 0; kind < REQUEST_KINDS; kind++) {
+        suggestion_offer(&suggestion, forms[kind].keyword);
+        if (strcasecmp(words[0], forms[kind].keyword) != 0)
+            continue;
+        struct cursor cursor = {arena, words, words + count - 1};
+        *request = (struct request){.kind = kind, .subject = ""};
+        const struct problem *problem = read_operands(&cursor, request);
+        *culprit = (size_t)(cursor.next - words);
+        return problem;
+    }
+    return problem_new(arena,
+                       suggestion_hint(arena, &suggestion,
+                                       "there are read, write, load, device, socket, run, connect, "
+                                       "request, listen, env and syscall"),
+                       "unknown request `%s`", words[0]);
+}

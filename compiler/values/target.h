@@ -1,0 +1,36 @@
+/* Where a connection goes: a name, a wildcard, an address or a range, with its ports. */
+#pragma once
+
+#include "compiler/base/diagnostics.h"
+
+enum {
+    HTTP_PORT = 80,
+    HTTPS_PORT = 443,
+    ADDRESS_BITS = 128,
+    IPV4_START = 96, /* the prefix of the IPv6 range that holds the IPv4 addresses */
+};
+
+struct target {
+    enum host_kind kind;
+    const char *name; /* in normal form; empty for an address and for localhost */
+    struct address address;
+    uint32_t prefix;
+    uint32_t port_low; /* 443 if neither a port nor a scheme was given */
+    uint32_t port_high;
+    bool has_port;
+    uint32_t scheme;  /* PROTOCOL_TLS, PROTOCOL_HTTP or 0 */
+    const char *path; /* what follows the host in a URL; else empty */
+};
+
+/* These return NULL, or what is wrong. */
+const struct problem *target_parse(struct arena *arena, const char *text, struct target *target);
+const struct problem *port_parse(struct arena *arena, const char *text, uint32_t *port);
+/* Gives the method in upper case. */
+const struct problem *method_parse(struct arena *arena, const char *text, const char **method);
+
+/* The target as a rule would spell it, without scheme and path. */
+const char *target_format(struct arena *arena, const struct target *target);
+
+/* Whether all of a range lies in, or any of it meets, the range that `cidr` spells. */
+bool range_within(const struct address *address, uint32_t prefix, const char *cidr);
+bool range_meets(const struct address *address, uint32_t prefix, const char *cidr);

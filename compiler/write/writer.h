@@ -1,0 +1,11 @@
+/* Lays a bundle out as bytes: the inverse of `bundle_read`. */
+#pragma once
+
+#include "compiler/base/arena.h"
+#include "enforcer/bundle/bundle.h"
+
+/*
+ * Returns the bytes, aligned to 8, and fills in `bundle->checksum`. Returns NULL if they would be
+ * more than BUNDLE_MAX_SIZE.
+ */
+const uint8_t *bundle_write(struct arena *arena, struct bundle *bundle, size_t *size);
