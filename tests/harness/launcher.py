@@ -115,7 +115,7 @@ class Launcher:
         prefix += ["env", "--default-signal"]
         if self.mode != "root":
             number = self.account.id
-            prefix += ["setpriv", f"--reuid={number}", f"--regid={number}", "--clear-groups"]
+            prefix += ["setpriv", f"--reuid={number}", f"--regid={number}", "--init-groups"]
         if sudo:
             prefix += ["sudo", "--non-interactive", "--close-from=1024"]
             prefix += [f"--preserve-env={name}" for name in env]
