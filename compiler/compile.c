@@ -3,6 +3,7 @@
 #include "compiler/backend/backend.h"
 #include "compiler/base/buffer.h"
 #include "compiler/base/files.h"
+#include "compiler/lint/lint.h"
 #include "compiler/resolve/resolve.h"
 #include "compiler/write/writer.h"
 
@@ -67,6 +68,8 @@ const struct compilation *compile_text(struct arena *arena, const char *path, co
         result->expectations = resolution->expectations;
         if (diagnostics->errors == 0)
             generate(result, resolution, arch);
+        if (diagnostics->errors == 0)
+            lint(resolution);
     }
     diagnostics_sort(diagnostics);
     return result;

@@ -239,7 +239,7 @@ static const struct tree *add_unit(struct loader *loader, struct inclusion inclu
     return tree;
 }
 
-/* Depth first, so that a loop always closes on the chain. NOLINTNEXTLINE(misc-no-recursion) */
+/* Depth first, so that a loop always closes on the chain. */
 static void load_unit(struct loader *loader, struct inclusion from)
 {
     const struct tree *tree = add_unit(loader, from);

@@ -1,0 +1,133 @@
+#include "compiler/lint/warnings.h"
+
+#include <string.h>
+
+#include "compiler/values/quantity.h"
+
+static const struct warning_kind kinds[WARNING_IDS] = {
+    [WARNING_NO_EFFECT] = {"no-effect", "The rule changes nothing"},
+    [WARNING_UNUSED_PARAM] = {"unused-param", "No rule refers to the parameter"},
+    [WARNING_MISSING_LIMIT] = {"missing-limit", "Memory, time or processes have no limit"},
+    [WARNING_WRITE_AND_RUN] = {"write-and-run", "A path is both writable and runnable"},
+    [WARNING_DENY_RUN_UNDONE] = {"deny-run-undone", "A copy of a denied command could run"},
+    [WARNING_WRITABLE_SEARCH_PATH] = {"writable-search-path",
+                                      "A directory on the search path is writable"},
+    [WARNING_WRITE_SINGLE_FILE] = {"write-single-file", "A single file cannot be saved by rename"},
+    [WARNING_LINK_LOCAL_RANGE] = {"link-local-range", "A grant covers link-local addresses"},
+    [WARNING_SHARED_SUFFIX] = {"shared-suffix", "A wildcard covers the names of many owners"},
+};
+
+const char *rule_text(const struct linter *linter, origin_id origin)
+{
+    return policy_text(linter->policy, linter->policy->origins.items[origin].rule);
+}
+
+/* A rule of the standard library cannot be edited, so a reason on its `use` stands for it. */
+static bool has_reason(const struct linter *linter, origin_id origin)
+{
+    while (origin != ORIGIN_BASELINE && origin_is_built_in(linter->resolution, origin))
+        origin = linter->policy->origins.items[origin].used_by;
+    return linter->policy->origins.items[origin].reason != 0;
+}
+
+void warn(struct linter *linter, enum warning_id id, origin_id origin, origin_id other,
+          const struct problem *problem)
+{
+    const origin_id blamed = origin_is_built_in(linter->resolution, origin) ? other : origin;
+    if (origin_is_built_in(linter->resolution, blamed) || has_reason(linter, origin) ||
+        has_reason(linter, other) || (linter->warned[blamed] & 1U << id))
+        return;
+    linter->warned[blamed] |= 1U << id;
+    report_at_origin(linter->resolution, blamed, problem, &kinds[id]);
+}
+
+void warn_no_effect(struct linter *linter, origin_id origin, const char *why, origin_id other)
+{
+    const char *cited =
+        other == ORIGIN_BASELINE
+            ? ""
+            : arena_format(linter->arena, " %s", origin_cite(linter->resolution, other));
+    warn(linter, WARNING_NO_EFFECT, origin, ORIGIN_BASELINE,
+         problem_new(linter->arena, "remove it, or say why it stays with `because`",
+                     "`%s` has no effect: %s%s", rule_text(linter, origin), why, cited));
+}
+
+/* Repeating a grant of another file is no mistake: that file may change, or be used alone. */
+static void lint_redundancies(struct linter *linter)
+{
+    const struct origin *origins = linter->policy->origins.items;
+    FOR_EACH(pair, linter->resolution->redundancies) {
+        const bool repeats =
+            strcmp(rule_text(linter, pair->dropped), rule_text(linter, pair->kept)) == 0;
+        if (!repeats || origins[pair->dropped].file == origins[pair->kept].file)
+            warn_no_effect(linter, pair->dropped, repeats ? "it repeats" : "it gives way to",
+                           pair->kept);
+    }
+}
+
+static void lint_params(struct linter *linter)
+{
+    FOR_EACH(param, linter->policy->params)
+        if (!linter->resolution->places.items[param->origin].used)
+            warn(linter, WARNING_UNUSED_PARAM, param->origin, ORIGIN_BASELINE,
+                 problem_new(linter->arena, "a parameter grants nothing until a rule names it",
+                             "no rule refers to `$%s`", policy_text(linter->policy, param->name)));
+}
+
+/* A grant and a denial of one name are neighbours in the table. */
+static void lint_syscalls(struct linter *linter)
+{
+    const struct policy *policy = linter->policy;
+    for (size_t i = 1; i < policy->syscalls.count; i++) {
+        const struct syscall_rule *grant = &policy->syscalls.items[i - 1];
+        const struct syscall_rule *denial = &policy->syscalls.items[i];
+        if (strcmp(policy_text(policy, grant->name), policy_text(policy, denial->name)) == 0)
+            warn_no_effect(linter, grant->origin, "it gives way to", denial->origin);
+    }
+}
+
+static void lint_limits(struct linter *linter)
+{
+    static const struct {
+        enum limit_kind kind;
+        bool in_place; /* it works without a cgroup */
+        const char *example;
+    } wanted[] = {
+        {LIMIT_MEMORY, false, "4GiB"},
+        {LIMIT_PROCESSES, false, "200"},
+        {LIMIT_TIME, true, "30min"},
+    };
+    const struct rule *header = linter->resolution->header;
+    const bool in_place = policy_setting(linter->policy, SETTING_IN_PLACE) != NULL;
+    if (header == NULL || header->reason != NULL)
+        return;
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        if (policy_limit(linter->policy, wanted[i].kind) != NULL ||
+            (in_place && !wanted[i].in_place))
+            continue;
+        const char *name = limit_formats[wanted[i].kind].name;
+        const char *hint = arena_format(
+            linter->arena, "add `limit %s %s`, or accept the risk with `ambit 1 because \"...\"`",
+            name, wanted[i].example);
+        report_at_origin(linter->resolution, ORIGIN_BASELINE,
+                         problem_new(linter->arena, hint, "the policy has no limit on %s", name),
+                         &kinds[WARNING_MISSING_LIMIT]);
+    }
+}
+
+void lint(const struct resolution *resolution)
+{
+    struct arena *arena = resolution->diagnostics->arena;
+    struct linter linter = {
+        .arena = arena,
+        .resolution = resolution,
+        .policy = &resolution->policy,
+        .warned = arena_alloc(arena, resolution->places.count, sizeof(*linter.warned)),
+    };
+    lint_redundancies(&linter);
+    lint_params(&linter);
+    lint_syscalls(&linter);
+    lint_limits(&linter);
+    lint_files(&linter);
+    lint_network(&linter);
+}
