@@ -50,9 +50,10 @@ const struct command command_fmt = {
     .name = "fmt",
     .summary = "Rewrite policies in the standard layout",
     .usage = "[--check] POLICY...",
-    .details = "Only white space and the case of keywords change. Comments, the order of rules and\n"
-               "line breaks in lists stay. A file with a syntax error is left alone.\n\n"
-               "  --check  change nothing; name the files that would change, and give status 1\n",
+    .details =
+        "Only white space and the case of keywords change. Comments, the order of rules and\n"
+        "line breaks in lists stay. A file with a syntax error is left alone.\n\n"
+        "  --check  change nothing; name the files that would change, and give status 1\n",
     .example = "ambit fmt --check agent.ambit",
     .run = run,
 };

@@ -97,10 +97,10 @@ static void lint_search_path(struct linter *linter)
 static bool looks_like_file(const char *name)
 {
     static const char *const endings[] = {
-        "rc",    "config", "_history", "profile", ".env",  ".txt", ".md",   ".json", ".jsonl",
-        ".yaml", ".yml",   ".toml",    ".ini",    ".cfg",  ".conf", ".xml", ".csv",  ".lock",
-        ".py",   ".js",    ".ts",      ".c",      ".h",    ".go",  ".rs",   ".java", ".sh",
-        ".html", ".css",   ".ipynb",   ".sql",    ".db",   ".sqlite",
+        "rc",    "config", "_history", "profile", ".env", ".txt",    ".md",  ".json", ".jsonl",
+        ".yaml", ".yml",   ".toml",    ".ini",    ".cfg", ".conf",   ".xml", ".csv",  ".lock",
+        ".py",   ".js",    ".ts",      ".c",      ".h",   ".go",     ".rs",  ".java", ".sh",
+        ".html", ".css",   ".ipynb",   ".sql",    ".db",  ".sqlite",
     };
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         /* The endings without a dot are those of dotfiles such as .bashrc, but not of .config. */

@@ -6,7 +6,8 @@
 #include "compiler/values/host_name.h"
 #include "enforcer/match/host.h"
 
-/* How many rules one search looks at. Past that a warning is missed, but the compile stays quick. */
+/* How many rules one search looks at. Past that a warning is missed, but the compile stays quick.
+ */
 enum {
     MOST_CANDIDATES = 64
 };
@@ -89,12 +90,12 @@ static void lint_link_local(struct linter *linter, const struct denials *denials
         if (range_meets(&grant->address, grant->prefix, cidr) &&
             !denies_range(denials, grant, cidr, &link_local[i].range))
             warn(linter, WARNING_LINK_LOCAL_RANGE, grant->origin, ORIGIN_BASELINE,
-                 problem_new(linter->arena,
-                             arena_format(linter->arena,
-                                          "add `deny connect %s`, or accept the risk with `because`",
-                                          cidr),
-                             "`%s` covers link-local addresses, where clouds hand out credentials",
-                             rule_text(linter, grant->origin)));
+                 problem_new(
+                     linter->arena,
+                     arena_format(linter->arena,
+                                  "add `deny connect %s`, or accept the risk with `because`", cidr),
+                     "`%s` covers link-local addresses, where clouds hand out credentials",
+                     rule_text(linter, grant->origin)));
     }
 }
 
