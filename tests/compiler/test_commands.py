@@ -81,7 +81,8 @@ def test_every_command_has_help_with_an_example(compiler):
 
 
 @pytest.mark.parametrize("words, cause", [
-    (["chekc"], "`check`"), (["check"], "name a policy"), (["check", "--strcit", "a"], "`--strict`"),
+    (["chekc"], "`check`"), (["check"], "name a policy"),
+    (["check", "--strcit", "a"], "`--strict`"),
     (["compile", "a"], "`-o`"), (["compile", "a", "-o"], "needs a value"),
     (["compile", "a", "-o", "b", "--arch", "vax"], "vax"), (["check", "a", "b"], "unexpected"),
 ])

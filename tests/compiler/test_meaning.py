@@ -26,7 +26,8 @@ def test_units(compiler, rule, value):
     ("scratch /a\ndraft /b", [("/a", SCRATCH, 0, 256 * MIB), ("/b", DRAFT, 0, GIB)]),
     ("scratch /a\nscratch /a size 2G\nscratch /a size 3G", [("/a", SCRATCH, 0, 2 * GIB)]),
     ("hide ~/**/*.pem", [("~/**/*.pem", HIDE, 0, 0)]),
-    ('run optional, "any", Env optional', [(name, RUN, 1, 0) for name in ("Env", "any", "optional")]),
+    ('run optional, "any", Env optional',
+     [(name, RUN, 1, 0) for name in ("Env", "any", "optional")]),
 ])
 def test_paths(compiler, rules, expected):
     assert compiler.bundle(rules).table("paths") == expected
