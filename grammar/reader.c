@@ -119,7 +119,7 @@ bool reader_at_rule_end(const struct reader *reader)
 void reader_end_rule(struct reader *reader, const struct rule *rule)
 {
     if (rule != NULL && !reader->broken)
-        *APPEND(reader->arena, reader->tree->rules) = rule;
+        *APPEND(reader->arena, reader->tree->rules) = *rule;
     else if (token_is(reader->first, "param") || token_is(reader->first, "use"))
         reader->tree->lacks_declarations = true;
 }

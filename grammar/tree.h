@@ -24,7 +24,7 @@ struct token {
 };
 
 struct words {
-    TABLE(const struct token *) list;
+    TABLE(struct token *) list;
 };
 
 /* A number with its unit, which may have been two words. */
@@ -128,7 +128,7 @@ struct rule {
 
 struct tree {
     const struct source *source;
-    TABLE(const struct rule *) rules; /* those without a syntax error */
+    TABLE(struct rule) rules; /* those without a syntax error */
     const struct token *tokens;
     bool lacks_declarations; /* a `param` or a `use` was lost to a syntax error */
 };

@@ -41,16 +41,16 @@ static const struct host_rule *denial_of_name(const struct policy *policy,
 }
 
 struct denials {
-    TABLE(const struct host_rule *) of_addresses;
+    TABLE(struct host_rule) of_addresses;
 };
 
 static const struct host_rule *denial_of_range(const struct denials *denials,
                                                const struct host_rule *grant)
 {
-    FOR_EACH(entry, denials->of_addresses)
-        if ((*entry)->prefix <= grant->prefix && takes_all_of(*entry, grant) &&
-            host_rule_covers_address(*entry, &grant->address))
-            return *entry;
+    FOR_EACH(denial, denials->of_addresses)
+        if (denial->prefix <= grant->prefix && takes_all_of(denial, grant) &&
+            host_rule_covers_address(denial, &grant->address))
+            return denial;
     return NULL;
 }
 
@@ -124,7 +124,7 @@ void lint_network(struct linter *linter)
     FOR_EACH(rule, policy->hosts)
         if (rule->kind == HOST_ADDRESS && (rule->flags & RULE_DENY) &&
             (denials.of_addresses.count < MOST_CANDIDATES || covers_link_local(rule)))
-            *APPEND(linter->arena, denials.of_addresses) = rule;
+            *APPEND(linter->arena, denials.of_addresses) = *rule;
 
     const bool has_network = policy_has_network(policy);
     FOR_EACH(rule, policy->hosts)

@@ -45,8 +45,7 @@ static void check_header(const struct tree *tree, struct diagnostics *diagnostic
         ERROR_AT(diagnostics, first->span, "add the line `ambit 1` above this one",
                  "a policy must start with `ambit 1`");
 
-    FOR_EACH(entry, tree->rules) {
-        const struct rule *rule = *entry;
+    FOR_EACH(rule, tree->rules) {
         if (rule->kind != SYNTAX_AMBIT || first == NULL)
             continue;
         const struct token *version = rule->items.list.items[0];
@@ -61,10 +60,10 @@ static void check_header(const struct tree *tree, struct diagnostics *diagnostic
 
 static void count_rules(struct loader *loader, const struct tree *tree)
 {
-    FOR_EACH(entry, tree->rules) {
-        loader->rules += (*entry)->items.list.count;
+    FOR_EACH(rule, tree->rules) {
+        loader->rules += rule->items.list.count;
         if (loader->rules > MAX_RULES) {
-            ERROR_AT(loader->diagnostics, (*entry)->span, "each item of a list counts as a rule",
+            ERROR_AT(loader->diagnostics, rule->span, "each item of a list counts as a rule",
                      "the policy has more than the limit of %d rules", MAX_RULES);
             loader->stopped = true;
             return;
@@ -243,14 +242,14 @@ static const struct tree *add_unit(struct loader *loader, struct inclusion inclu
 static void load_unit(struct loader *loader, struct inclusion from)
 {
     const struct tree *tree = add_unit(loader, from);
-    FOR_EACH(entry, tree->rules) {
-        if ((*entry)->kind != SYNTAX_USE)
+    FOR_EACH(rule, tree->rules) {
+        if (rule->kind != SYNTAX_USE)
             continue;
-        FOR_EACH(item, (*entry)->items.list) {
+        FOR_EACH(item, rule->items.list) {
             if (loader->stopped)
                 return;
             struct inclusion next = {
-                .unit = {.parent = tree->source->order, .use = *entry, .item = *item}};
+                .unit = {.parent = tree->source->order, .use = rule, .item = *item}};
             const struct problem *problem = fetch(loader, &next);
             if (problem != NULL) {
                 diagnostics_add(loader->diagnostics, (*item)->span, problem, NULL);

@@ -78,8 +78,8 @@ static void resolve_rules(struct resolver *resolver, struct units units, bool pa
 {
     FOR_EACH(unit, units.list)
         FOR_EACH(rule, unit->tree->rules)
-            if (((*rule)->kind == SYNTAX_PARAM) == params)
-                resolve_rule(resolver, *rule);
+            if ((rule->kind == SYNTAX_PARAM) == params)
+                resolve_rule(resolver, rule);
 }
 
 static void add_unit_origins(struct resolver *resolver, struct units units)
@@ -101,8 +101,8 @@ static void add_unit_origins(struct resolver *resolver, struct units units)
 static void add_baseline_origin(struct resolver *resolver, const struct tree *top)
 {
     struct resolution *result = resolver->result;
-    if (top->rules.count > 0 && top->rules.items[0]->kind == SYNTAX_AMBIT)
-        result->header = top->rules.items[0];
+    if (top->rules.count > 0 && top->rules.items[0].kind == SYNTAX_AMBIT)
+        result->header = &top->rules.items[0];
     const struct span span =
         result->header != NULL ? result->header->span : (struct span){.source = top->source};
     *APPEND(resolver->arena, result->places) = (struct place){.span = span};

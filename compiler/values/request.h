@@ -23,10 +23,10 @@ const char *request_keyword(enum request_kind kind);
 
 struct request {
     enum request_kind kind;
-    const char *subject; /* the path or command in normal form, the variable, call or method */
-    TABLE(const char *) arguments; /* of a command, after its name */
-    struct target target;          /* one host and one port; for `listen`, on localhost */
-    uint32_t protocol;             /* the one that `connect` named, or 0 */
+    const char *subject;     /* the path or command in normal form, the variable, call or method */
+    TABLE(char *) arguments; /* of a command, after its name */
+    struct target target;    /* one host and one port; for `listen`, on localhost */
+    uint32_t protocol;       /* the one that `connect` named, or 0 */
 };
 
 /*
