@@ -105,10 +105,11 @@ def test_the_hosts_resolv_conf_may_be_a_link_into_run(ambit, target_exists):
 
 def enter_root_with_bin(directory, bin_is_link):
     """Moves this mount namespace to a root that is like the real one in all but /bin."""
-    root = directory / "other-root"
+    root = Path("/run/other-root")  # not in the test's directory, whose content gets removed
     root.mkdir()
     mount("tmpfs", root, "tmpfs", options="mode=755")
-    for name in ("dev", "etc", "lib", "lib64", "proc", "run", "sys", "usr", directory.parts[1]):
+    (root / "run").mkdir()
+    for name in ("dev", "etc", "lib", "lib64", "proc", "sys", "usr", directory.parts[1]):
         source = Path("/", name)
         if source.is_symlink():
             (root / name).symlink_to(os.readlink(source))
