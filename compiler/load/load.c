@@ -189,13 +189,15 @@ static bool is_loaded(const struct loader *loader, const struct source *source)
     return false;
 }
 
-static const struct problem *check_totals(struct loader *loader, const struct source *source)
+/* A file counts once it has been read, even if it is then refused: that bounds the work. */
+static const struct problem *add_to_totals(struct loader *loader, const struct source *source)
 {
+    loader->size += source->size;
     loader->stopped = true;
     if (loader->units.list.count >= MAX_FILES)
         return problem_new(loader->arena, NULL, "the policy uses more than the limit of %d files",
                            MAX_FILES);
-    if (loader->size + source->size > MAX_POLICY_SIZE)
+    if (loader->size > MAX_POLICY_SIZE)
         return problem_new(loader->arena, NULL,
                            "the policy's files together are larger than the limit of %d MiB",
                            MAX_POLICY_SIZE >> 20);
@@ -221,8 +223,8 @@ static const struct problem *fetch(struct loader *loader, struct inclusion *incl
     if (!source->built_in)
         problem = read_used_file(loader->arena, written, inclusion);
     if (problem == NULL)
-        problem = check_chain(loader, inclusion);
-    return problem != NULL ? problem : check_totals(loader, source);
+        problem = add_to_totals(loader, source);
+    return problem != NULL ? problem : check_chain(loader, inclusion);
 }
 
 static const struct tree *add_unit(struct loader *loader, struct inclusion inclusion)
@@ -231,7 +233,6 @@ static const struct tree *add_unit(struct loader *loader, struct inclusion inclu
     const struct tree *tree = parse_source(inclusion.source, loader->diagnostics);
     inclusion.unit.tree = tree;
     *APPEND(loader->arena, loader->units.list) = inclusion.unit;
-    loader->size += inclusion.source.size;
     loader->units.incomplete |= tree->lacks_declarations;
     check_header(tree, loader->diagnostics);
     count_rules(loader, tree);
@@ -289,8 +290,10 @@ struct units load_policy(const char *path, const char *text, size_t size,
         .directory = arena_copy(diagnostics->arena, path, directory_length(path)),
     };
     struct inclusion top = {0};
-    if (read_top(path, text, size, &top, diagnostics))
-        load_unit(&loader, top);
+    if (!read_top(path, text, size, &top, diagnostics))
+        return (struct units){0};
+    loader.size = top.source.size;
+    load_unit(&loader, top);
     return loader.stopped ? (struct units){0} : loader.units;
 }
 

@@ -14,15 +14,30 @@ static void refuse(struct resolver *resolver, origin_id origin, const char *mess
     report_at_origin(resolver->result, origin, &(struct problem){message, hint}, NULL);
 }
 
+/* `writes` is the policy with only its `write` rules. A `**` also reaches the trees beneath it. */
+static bool reaches_write(const struct policy *policy, const struct policy *writes,
+                          const char *path)
+{
+    const struct path_rule *tree = rule_over_path(policy, path, TREES);
+    const char *descent = strstr(path, "/**/");
+    return (tree != NULL && tree->kind == PATH_WRITE) ||
+           (descent != NULL &&
+            rule_starting_with(writes, path, (size_t)(descent - path) + 1) != NULL);
+}
+
 static void check_wildcard_protection(struct resolver *resolver)
 {
     const struct policy *policy = resolver->policy;
+    struct policy writes = {.texts = policy->texts};
+    FOR_EACH(rule, policy->paths)
+        if (rule->kind == PATH_WRITE)
+            *APPEND(resolver->arena, writes.paths) = *rule;
+
     FOR_EACH(rule, policy->paths) {
         const char *path = policy_text(policy, rule->path);
         if (rule->kind != PATH_PROTECT || (rule->flags & RULE_BEST_EFFORT) || !strchr(path, '*'))
             continue;
-        const struct path_rule *tree = rule_over_path(policy, path, TREES);
-        if (tree != NULL && tree->kind == PATH_WRITE)
+        if (reaches_write(policy, &writes, path))
             refuse(resolver, rule->origin,
                    "under `write`, a wildcard cannot protect a file that appears during the run",
                    "add `best-effort` to have such files quarantined afterwards, or use `draft`");

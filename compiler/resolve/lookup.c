@@ -100,6 +100,15 @@ const struct path_rule *rule_over_path(const struct policy *policy, const char *
     return NULL;
 }
 
+const struct path_rule *rule_starting_with(const struct policy *policy, const char *path,
+                                           size_t length)
+{
+    const struct path_rule *rule =
+        lower_bound(IN(policy->paths), path_order, &(struct key){policy, path, length, 0});
+    return rule != NULL && strncmp(policy_text(policy, rule->path), path, length) == 0 ? rule
+                                                                                       : NULL;
+}
+
 const struct host_rule *first_rule_on_name(const struct policy *policy, enum host_kind kind,
                                            const char *name)
 {

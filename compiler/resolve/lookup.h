@@ -17,6 +17,9 @@ enum {
 const struct path_rule *rule_on_path(const struct policy *policy, const char *path, unsigned kinds);
 const struct path_rule *rule_over_path(const struct policy *policy, const char *path,
                                        unsigned kinds);
+/* The first rule whose path starts with the first `length` bytes of `path`. */
+const struct path_rule *rule_starting_with(const struct policy *policy, const char *path,
+                                           size_t length);
 
 /* The first of the rules on a name or wildcard. The others follow it, by their lowest port. */
 const struct host_rule *first_rule_on_name(const struct policy *policy, enum host_kind kind,

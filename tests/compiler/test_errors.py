@@ -27,6 +27,7 @@ IN_PLACE = "isolation in-place\n"
     ("param w\nread /a/$w", "only start"), ("read /a/*/b", "last component"),
     ("read /a/**/b", "only `hide`"), ("hide /a/id_?sa", "no wildcard"), ("read /proc/1", "/proc"),
     ("param w under $x", "parameter cannot"), ("write /a\nprotect /a/*.sh", "best-effort"),
+    ("read /a\nwrite /a/out\nprotect /a/**/.git", "best-effort"),
     ("connect *.com", "public suffix"), ("connect *.CO.uk.", "public suffix"),
     ("connect a*.test", "whole first label"), ("connect 010.0.0.1", "neither an address"),
     ("connect 2130706433", "neither an address"), ("connect 10.0.0.1/8", "10.0.0.0/8"),

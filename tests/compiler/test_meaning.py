@@ -25,6 +25,7 @@ def test_units(compiler, rule, value):
     ("read /a\nwrite /a optional", [("/a", WRITE, 0, 0)]),
     ("scratch /a\ndraft /b", [("/a", SCRATCH, 0, 256 * MIB), ("/b", DRAFT, 0, GIB)]),
     ("scratch /a\nscratch /a size 2G\nscratch /a size 3G", [("/a", SCRATCH, 0, 2 * GIB)]),
+    ("write /ab\nprotect /a/**/x", [("/a/**/x", PROTECT, 0, 0), ("/ab", WRITE, 0, 0)]),
     ("hide ~/**/*.pem", [("~/**/*.pem", HIDE, 0, 0)]),
     ('run optional, "any", Env optional',
      [(name, RUN, 1, 0) for name in ("Env", "any", "optional")]),
