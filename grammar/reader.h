@@ -27,8 +27,8 @@ struct token *reader_rule_keyword(struct reader *reader);
 bool reader_at_rule_end(const struct reader *reader);
 void reader_reject(struct reader *reader, struct span span, const struct problem *problem);
 
-/* For the parser. `expected` holds the names of the tokens that could have come. */
-void reader_unexpected(struct reader *reader, const char *const *expected, size_t count);
+/* For the parser. `names` are those of the tokens that could have come. */
+void reader_unexpected(struct reader *reader, const char *const *names, size_t count);
 void reader_end_rule(struct reader *reader, const struct rule *rule);
 struct span span_through(struct span first, struct span last);
 

@@ -250,7 +250,8 @@ static void load_unit(struct loader *loader, struct inclusion from)
             if (loader->stopped)
                 return;
             struct inclusion next = {
-                .unit = {.parent = tree->source->order, .use = rule, .item = *item}};
+                .unit = {.parent = tree->source->order, .use = rule, .item = *item},
+                .source = {.name = ""}};
             const struct problem *problem = fetch(loader, &next);
             if (problem != NULL) {
                 diagnostics_add(loader->diagnostics, (*item)->span, problem, NULL);
