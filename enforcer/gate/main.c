@@ -1,0 +1,72 @@
+#include <ev.h>
+#include <signal.h>
+#include <string.h>
+
+#include "enforcer/base/fail.h"
+#include "enforcer/base/gate_start.h"
+#include "enforcer/gate/dial/inside.h"
+#include "enforcer/gate/dial/lookup.h"
+#include "enforcer/gate/listener.h"
+#include "enforcer/gate/relay/bandwidth.h"
+#include "enforcer/gate/relay/connection.h"
+#include "enforcer/gate/relay/entrance.h"
+#include "enforcer/gate/report.h"
+#include "enforcer/gate/resolver/resolver.h"
+#include "enforcer/gate/start/start.h"
+
+static const struct {
+    const char *name;
+    void (*serve)(struct gate *gate, int socket);
+} roles[] = {
+    {GATE_ROLE_DNS_UDP, resolver_serve_datagrams},
+    {GATE_ROLE_DNS_TCP, resolver_serve_streams},
+    {GATE_ROLE_STEERED, entrance_serve_steered},
+    {GATE_ROLE_REDIRECTED, entrance_serve_redirected},
+    {GATE_ROLE_INBOUND, entrance_serve_inbound},
+};
+
+static void serve(struct gate *gate, const char *role, int socket)
+{
+    for (size_t i = 0; i < COUNT_OF(roles); i++) {
+        if (strcmp(role, roles[i].name) == 0) {
+            roles[i].serve(gate, socket);
+            return;
+        }
+    }
+    fail("`%s` is not the role of a socket; only ambit-run starts this program", role);
+}
+
+static void on_sandbox_gone(void)
+{
+    listeners_close();
+    connections_drain();
+}
+
+int main(int argc, char **argv)
+{
+    static struct gate gate;
+    fail_as("ambit-gate", STATUS_FAILURE);
+    if (argc < 2)
+        fail("only ambit-run starts this program");
+    (void)signal(SIGPIPE, SIG_IGN);
+
+    confine_process();
+    start_read_bundle(&gate);
+    start_read_settings(&gate);
+    start_raise_descriptor_limit(&gate, (size_t)argc);
+    confine_files();
+    confine_calls();
+
+    if (ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD) == NULL)
+        fail("cannot start the event loop: %m");
+    report_start(GATE_FD_EVENTS);
+    lookups_start();
+    bandwidth_start(policy_limit(&gate.bundle.policy, LIMIT_BANDWIDTH));
+    inside_start(GATE_FD_INIT, on_sandbox_gone);
+    for (int i = 1; i < argc; i++)
+        serve(&gate, argv[i], GATE_FD_SOCKETS + i - 1);
+
+    ev_run(EV_DEFAULT, 0);
+    report_finish();
+    return 0;
+}

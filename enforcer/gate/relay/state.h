@@ -1,0 +1,52 @@
+/* What the three stages of a connection share: admit.c, relay.c and ending.c, in that order. */
+#pragma once
+
+#include "enforcer/gate/dial/dial.h"
+#include "enforcer/gate/relay/flow.h"
+
+enum stage {
+    STAGE_GREETING, /* the inspector has cleared nothing yet */
+    STAGE_DIALLING,
+    STAGE_RELAYING,
+    STAGE_SETTLING, /* nothing more is read; bytes already sent get time to arrive */
+};
+
+struct connection {
+    LIST_ENTRY(connection) link;
+    struct gate *gate;
+    struct site site;
+    bool inbound;
+    enum stage stage;
+
+    struct host_verdict verdict;
+    struct address reached;      /* for reports: the real address, once there is one */
+    struct inspector *inspector; /* NULL under `tcp` */
+    struct meters meters;
+    bool counted; /* against `rate` and `total` */
+    struct dial *dial;
+
+    struct flow request; /* from the client to the server */
+    struct flow reply;
+    bool request_shut;
+    bool reply_shut;
+    bool broken; /* it must end with a reset */
+    ev_timer timer;
+    int64_t settle_by;
+};
+
+/* admit.c. Counts the connection against its budgets, and dials. */
+void connection_dial(struct connection *connection);
+
+/* relay.c. Sets the flows and the timer up; and starts them once there is a server. */
+void connection_prepare(struct connection *connection, int client);
+void connection_relay(struct connection *connection, int server);
+
+/* ending.c. Returns false if the gate is full; the connection must be ended either way. */
+bool connection_register(struct connection *connection);
+/* Reports a decision. Without a rule of its own, the ruling gets the one that granted the site. */
+void connection_report(const struct connection *connection, struct ruling ruling);
+/* Each of these frees the connection, `connection_settle` perhaps later. */
+void connection_refuse(struct connection *connection, struct ruling ruling);
+void connection_refuse_for(struct connection *connection, struct meter *spent);
+void connection_settle(struct connection *connection);
+void connection_end(struct connection *connection);

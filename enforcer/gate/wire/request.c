@@ -1,0 +1,178 @@
+#include "enforcer/gate/wire/request.h"
+
+#include <string.h>
+
+enum {
+    REJECT = -1
+};
+
+bool span_is(struct span span, const char *text)
+{
+    return span.size == strlen(text) && strncasecmp(span.text, text, span.size) == 0;
+}
+
+/* Outside a body, CR and LF come only as a pair, and tab is the only other control character. */
+static bool may_follow(char previous, char byte)
+{
+    if (previous == '\r' || byte == '\n')
+        return previous == '\r' && byte == '\n';
+    if (byte == ' ' || byte == '\t')
+        return previous != '\n';
+    return byte == '\r' || ((unsigned char)byte > ' ' && byte != '\x7f');
+}
+
+static bool check_framing(struct request_reader *reader, const char *end)
+{
+    for (; reader->unchecked < end; reader->unchecked++) {
+        if (!may_follow(reader->last_framing, *reader->unchecked))
+            return false;
+        reader->last_framing = *reader->unchecked;
+    }
+    return true;
+}
+
+/* llhttp gets a head in one piece, so each of these sees a whole item. */
+static int on_target(llhttp_t *parser, const char *text, size_t size)
+{
+    struct request_reader *reader = parser->data;
+    reader->head.target = (struct span){text, size};
+    return HPE_OK;
+}
+
+static int on_field(llhttp_t *parser, const char *text, size_t size)
+{
+    struct request_reader *reader = parser->data;
+    reader->field = (struct span){text, size};
+    reader->value = (struct span){text, 0};
+    const bool is_trailer = reader->in_body;
+    return is_trailer || memchr(text, ' ', size) != NULL ? REJECT : HPE_OK;
+}
+
+static int on_value(llhttp_t *parser, const char *text, size_t size)
+{
+    struct request_reader *reader = parser->data;
+    while (size > 0 && (text[size - 1] == ' ' || text[size - 1] == '\t'))
+        size--;
+    reader->value = (struct span){text, size};
+    return HPE_OK;
+}
+
+static int keep_once(struct span *kept, struct span value)
+{
+    const bool repeated = kept->text != NULL;
+    *kept = value;
+    return repeated ? REJECT : HPE_OK;
+}
+
+static int on_header(llhttp_t *parser)
+{
+    struct request_reader *reader = parser->data;
+    if (span_is(reader->field, "host"))
+        return keep_once(&reader->head.host, reader->value);
+    if (span_is(reader->field, "upgrade")) {
+        reader->head.upgrade = reader->value;
+        return keep_once(&reader->head.upgrade_name, reader->field);
+    }
+    if (span_is(reader->field, "transfer-encoding"))
+        return span_is(reader->value, "chunked") && parser->http_minor == 1 ? HPE_OK : REJECT;
+    return HPE_OK;
+}
+
+static int on_head(llhttp_t *parser)
+{
+    struct request_reader *reader = parser->data;
+    struct request_head *head = &reader->head;
+    head->method = parser->method;
+    head->has_body = (parser->flags & F_CHUNKED) || parser->content_length > 0;
+    reader->in_body = true;
+    reader->has_read_head = true;
+    /* Asking for an upgrade changes nothing: only the server's answer can. */
+    parser->upgrade = 0;
+
+    /* Many servers leave such a body unread, and then take it for the next request. */
+    const bool is_fetch = head->method == HTTP_GET || head->method == HTTP_HEAD;
+    return parser->http_major != 1 || (is_fetch && head->has_body) ? REJECT : HPE_OK;
+}
+
+static int on_body(llhttp_t *parser, const char *bytes, size_t size)
+{
+    struct request_reader *reader = parser->data;
+    if (!check_framing(reader, bytes))
+        return REJECT;
+    reader->unchecked = bytes + size;
+    return HPE_OK;
+}
+
+static int on_end(llhttp_t *parser)
+{
+    struct request_reader *reader = parser->data;
+    reader->in_body = false;
+    return HPE_PAUSED;
+}
+
+void request_reader_init(struct request_reader *reader)
+{
+    static const llhttp_settings_t settings = {
+        .on_url = on_target,
+        .on_header_field = on_field,
+        .on_header_value = on_value,
+        .on_header_value_complete = on_header,
+        .on_headers_complete = on_head,
+        .on_body = on_body,
+        .on_message_complete = on_end,
+    };
+    *reader = (struct request_reader){.last_framing = '\n'};
+    llhttp_init(&reader->parser, HTTP_REQUEST, &settings);
+    reader->parser.data = reader;
+}
+
+/* Stops at the end of a request. Returns how many bytes were parsed, or 0 for a fault. */
+static size_t parse(struct request_reader *reader, const char *bytes, size_t size)
+{
+    const llhttp_errno_t result = llhttp_execute(&reader->parser, bytes, size);
+    if (result != HPE_PAUSED)
+        return result == HPE_OK && reader->in_body ? size : 0;
+    const size_t parsed = (size_t)(llhttp_get_error_pos(&reader->parser) - bytes);
+    /* A server may ignore `Connection: close`, so what follows is read as a request too. */
+    llhttp_reset(&reader->parser);
+    return parsed;
+}
+
+static enum request_part parse_head(struct request_reader *reader, const char *bytes, size_t size)
+{
+    reader->head = (struct request_head){0};
+    return parse(reader, bytes, size) == size ? REQUEST_HEAD : REQUEST_MALFORMED;
+}
+
+static enum request_part read_head(struct request_reader *reader, const char *bytes, size_t size,
+                                   size_t *used)
+{
+    reader->unchecked = bytes + reader->scanned;
+    while (reader->scanned < size) {
+        const size_t end = ++reader->scanned;
+        if (end > REQUEST_HEAD_MAX || !check_framing(reader, bytes + end))
+            return REQUEST_MALFORMED;
+        const bool ends_empty_line = bytes[end - 1] == '\n' && (end == 2 || bytes[end - 3] == '\n');
+        if (!ends_empty_line)
+            continue;
+        reader->scanned = 0;
+        *used = end;
+        if (end == 2)
+            return reader->has_read_head ? REQUEST_BODY : REQUEST_MALFORMED;
+        return parse_head(reader, bytes, end);
+    }
+    return REQUEST_INCOMPLETE;
+}
+
+enum request_part request_read(struct request_reader *reader, const char *bytes, size_t size,
+                               size_t *used)
+{
+    *used = 0;
+    if (size == 0)
+        return REQUEST_INCOMPLETE;
+    if (!reader->in_body)
+        return read_head(reader, bytes, size, used);
+    reader->unchecked = bytes;
+    *used = parse(reader, bytes, size);
+    return *used != 0 && check_framing(reader, bytes + *used) ? REQUEST_BODY : REQUEST_MALFORMED;
+}
