@@ -1,0 +1,1 @@
+"""Servers, clients and messages for the network tests."""

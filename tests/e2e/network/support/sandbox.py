@@ -1,0 +1,34 @@
+"""A running sandbox that does what the test asks: `box.talk(...)` runs probe.talk inside."""
+
+import ast
+import functools
+from pathlib import Path
+
+PROBE = Path(__file__).with_name("probe.py").read_text()
+BASE = "use std/base, std/python\n"
+
+
+class Sandbox:
+    def __init__(self, ambit, rules, options=()):
+        command = ["python3", "-I", "-S", "-c", PROBE]
+        self.process = ambit.start(BASE + rules, *command, options=options)
+
+    def begin(self, name, *arguments, **keywords):
+        self.process.stdin.write(repr((name, arguments, keywords)) + "\n")
+        self.process.stdin.flush()
+
+    def result(self):
+        return ast.literal_eval(self.process.read_line())
+
+    def call(self, name, *arguments, **keywords):
+        self.begin(name, *arguments, **keywords)
+        return self.result()
+
+    def __getattr__(self, name):
+        return functools.partial(self.call, name)
+
+    def end(self):
+        """Ends the run, which must have gone well, and returns its standard error."""
+        result = self.process.finish("")
+        assert result.returncode == 0
+        return result.stderr

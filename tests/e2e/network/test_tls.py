@@ -1,0 +1,113 @@
+"""Under `tls`, each ClientHello names the site that was looked up, or nothing goes out."""
+
+import pytest
+
+from .support import servers
+from .support.messages import (
+    CHANGE_CIPHER,
+    RETRY_RANDOM,
+    client_hello,
+    extension,
+    hello,
+    records,
+    request,
+    server_hello,
+    server_name,
+    split,
+)
+from .support.network import PUBLIC
+
+pytestmark = pytest.mark.modes("root", "rootless")
+
+GOOD, EVIL = b"good.test", b"evil.test"
+
+
+@pytest.mark.parametrize("newest", ["TLSv1_2", "TLSv1_3"])
+def test_of_two_sites_on_one_address_only_the_allowed_one_answers(sandbox, network, newest):
+    server = network.https()
+    authority = str(network.certificate)
+    box = sandbox("connect good.test", f"read {authority}")
+    assert box.https("good.test", "evil.test", authority, newest) == "ECONNRESET"
+    assert box.https("good.test", None, authority, newest) == "ECONNRESET"
+    assert box.https("good.test", "good.test", authority, newest) == b"hello"
+    assert (len(server.peers), server.hellos) == (1, ["good.test"])
+
+
+def test_an_address_under_tls_takes_no_name(sandbox, network):
+    network.https()
+    authority = str(network.certificate)
+    box = sandbox(f"connect {PUBLIC}:443 tls", f"read {authority}")
+    assert box.https(PUBLIC, None, authority) == b"hello"
+    assert box.https(PUBLIC, "evil.test", authority) == "ECONNRESET"
+
+
+def test_a_real_handshake_with_a_retry(sandbox, network):
+    server = network.https(curve="secp384r1")
+    authority = str(network.certificate)
+    box = sandbox("connect good.test", f"read {authority}")
+    assert box.https("good.test", "good.test", authority) == b"hello"
+    assert server.hellos == ["good.test", "good.test"]
+
+
+def shapes(name):
+    """Each is a list of writes."""
+    small = client_hello(server_name(name))
+    largest = client_hello(extension(21, bytes(65000)), server_name(name), suites=32767)
+    return [split(records(small), 1), [records(small, 1)], [records(largest)], [records(largest, 7)]]
+
+
+def test_the_hello_may_be_split_anywhere_and_be_of_any_size(sandbox, network):
+    server = network.serve(PUBLIC, 443, servers.count)
+    box = sandbox("connect good.test")
+    for allowed, refused in zip(shapes(GOOD), shapes(EVIL)):
+        assert box.talk("good.test", 443, *refused) == "ECONNRESET"
+        assert box.talk("good.test", 443, *allowed) == b"%d" % len(b"".join(allowed))
+    assert server.received() == [b"".join(writes) for writes in shapes(GOOD)]
+
+
+def test_what_is_not_one_clear_hello_never_goes_out(sandbox, network):
+    server = network.serve(PUBLIC, 443, servers.count)
+    box = sandbox("connect good.test")
+    whole = client_hello(server_name(GOOD))
+    for message in (
+        request(),
+        hello(GOOD)[:-1],
+        hello(GOOD + b"\0.evil.test"),
+        hello(GOOD + b":443"),
+        records(client_hello(server_name(GOOD, EVIL))),
+        records(client_hello(server_name(GOOD), server_name(EVIL))),
+        records(client_hello(server_name(GOOD), extension(0xFE0D, bytes(200)))),
+        records(whole + client_hello(server_name(EVIL))),
+        records(whole[:9]) + CHANGE_CIPHER + records(whole[9:]),
+        records(b"early", kind=23) + hello(GOOD),
+        records(b"\x01\xff\xff\xff"),
+    ):
+        assert box.talk("good.test", 443, message) == "ECONNRESET", message
+    assert box.talk("good.test", 443, hello(b"GOOD.test.")) != "ECONNRESET"
+    assert server.received() == [hello(b"GOOD.test.")]
+
+
+@pytest.mark.parametrize("eager", [False, True], ids=["after the retry", "before the retry"])
+def test_a_second_hello_must_name_the_site_too(sandbox, network, eager):
+    retry = records(server_hello(RETRY_RANDOM), 3)
+    server = network.serve(PUBLIC, 443, servers.says(retry))
+    box = sandbox("connect good.test")
+    first = hello(GOOD) + CHANGE_CIPHER + records(b"early data", kind=23)
+    box.connect("evil", "good.test", 443)
+    box.send("evil", first + hello(EVIL) if eager else first)
+    assert box.receive("evil", len(retry)) == retry
+    if not eager:
+        box.send("evil", hello(EVIL))
+    assert box.receive("evil", 1) == "ECONNRESET"
+    assert box.talk("good.test", 443, first + hello(GOOD)) == retry
+    refused, allowed = server.received(2)
+    assert first.startswith(refused) and allowed == first + hello(GOOD)
+
+
+def test_one_port_may_carry_tls_and_http(sandbox, network):
+    network.serve(PUBLIC, 8000)
+    box = sandbox("connect good.test:8000 tls", "connect good.test:8000 http")
+    for message in (hello(GOOD), request()):
+        assert box.talk("good.test", 8000, message) == message
+    for message in (hello(EVIL), request(host="evil.test")):
+        assert box.talk("good.test", 8000, message) == "ECONNRESET"
