@@ -1,0 +1,108 @@
+/* What a policy decides about one call: a denial wins, then a grant, then the group's default. */
+#include <errno.h>
+#include <string.h>
+
+#include "compiler/backend/seccomp/catalog.h"
+#include "compiler/backend/seccomp/checks.h"
+
+/* The grant or denial that names a call or a group, or NULL. */
+static const struct syscall_rule *rule_naming(const struct policy *policy, const char *name,
+                                              uint32_t deny)
+{
+    FOR_EACH(rule, policy->syscalls)
+        if ((rule->flags & RULE_DENY) == deny && strcmp(policy_text(policy, rule->name), name) == 0)
+            return rule;
+    return NULL;
+}
+
+static const struct syscall_rule *rule_covering(const struct policy *policy, const char *call,
+                                                const struct syscall_group *group, uint32_t deny)
+{
+    const struct syscall_rule *rule = rule_naming(policy, call, deny);
+    return rule != NULL ? rule : rule_naming(policy, group->name, deny);
+}
+
+static bool is_listed(const struct policy *policy, const char *call,
+                      const struct syscall_group *group, origin_id *origin)
+{
+    const struct syscall_rule *denial = rule_covering(policy, call, group, RULE_DENY);
+    const struct syscall_rule *rule =
+        denial != NULL ? denial : rule_covering(policy, call, group, 0);
+    if (rule != NULL) {
+        *origin = rule->origin;
+        return denial == NULL;
+    }
+
+    const struct setting *in_place = policy_setting(policy, SETTING_IN_PLACE);
+    if ((group->flags & GROUP_HOST_WIDE) && in_place != NULL) {
+        *origin = in_place->origin;
+        return false;
+    }
+    const struct setting *run_any = policy_setting(policy, SETTING_RUN_ANY);
+    if ((group->flags & GROUP_RUN_ANY) && run_any != NULL) {
+        *origin = run_any->origin;
+        return true;
+    }
+    return group->flags & GROUP_DEFAULT;
+}
+
+static bool allows_namespaces(const struct policy *policy)
+{
+    origin_id origin = ORIGIN_BASELINE;
+    return is_listed(policy, "unshare", syscall_group_of("unshare"), &origin);
+}
+
+static bool is_in_force(const struct policy *policy, const struct check *check)
+{
+    const bool in_place = policy_setting(policy, SETTING_IN_PLACE) != NULL;
+    const bool shared = policy_setting(policy, SETTING_SHARED_NETWORK) != NULL;
+    switch (check->scope) {
+    case SCOPE_ALWAYS:
+        return true;
+    case SCOPE_NO_NAMESPACES:
+        return !allows_namespaces(policy);
+    case SCOPE_IN_PLACE:
+        return in_place;
+    case SCOPE_OFFLINE:
+        return in_place && !shared;
+    case SCOPE_OTHER_PROCESSES:
+        return in_place && rule_naming(policy, check->call, 0) == NULL;
+    case SCOPE_HOST_NETWORK:
+        return shared || policy_setting(policy, SETTING_NETWORK_DIRECT) != NULL;
+    case SCOPE_SETID:
+    case SCOPE_NO_UNIX:
+        break;
+    }
+    return false;
+}
+
+struct syscall_decision syscall_decide(const struct policy *policy, const char *call)
+{
+    struct syscall_decision decision = {.verdict = SYSCALL_REFUSED, .error = ENOSYS};
+    const struct syscall_group *group = syscall_group_of(call);
+    if (group == NULL)
+        return decision;
+
+    /* The flags of clone3 lie in memory, out of seccomp's sight. On ENOSYS, libc uses clone. */
+    const bool is_clone3 = strcmp(call, "clone3") == 0;
+    if (!is_listed(policy, call, group, &decision.origin)) {
+        decision.error = is_clone3 || (group->flags & GROUP_PROBED) ? ENOSYS : EPERM;
+        return decision;
+    }
+    if (is_clone3 && !allows_namespaces(policy)) {
+        (void)is_listed(policy, "unshare", group, &decision.origin);
+        return decision;
+    }
+
+    for (size_t i = 0; i < syscall_check_count; i++) {
+        const struct check *check = &syscall_checks[i];
+        if (strcmp(check->call, call) != 0 || !is_in_force(policy, check))
+            continue;
+        if (decision.checks == 0)
+            decision.condition = check->summary;
+        decision.checks |= UINT64_C(1) << i;
+    }
+    decision.verdict = decision.checks != 0 ? SYSCALL_CONDITIONAL : SYSCALL_ALLOWED;
+    decision.error = 0;
+    return decision;
+}
