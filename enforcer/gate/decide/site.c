@@ -14,13 +14,7 @@ bool site_is_localhost(const struct site *site)
 
 bool site_is_called(const struct site *site, const struct authority *claim)
 {
-    if (claim->port != 0 && claim->port != site->port)
-        return false;
-    if (site_has_name(site))
-        return strcmp(claim->host, site->name) == 0;
-    if (claim->is_address)
-        return memcmp(&claim->address, &site->address, sizeof(site->address)) == 0;
-    return site_is_localhost(site) && strcmp(claim->host, "localhost") == 0;
+    return (claim->port == 0 || claim->port == site->port) && strcmp(claim->host, site->name) == 0;
 }
 
 bool site_is_granted_by(const struct policy *policy, const struct site *site,

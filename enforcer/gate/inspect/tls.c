@@ -60,9 +60,6 @@ static bool check_hello(struct tls *tls)
         (void)snprintf(inspector->claimed, sizeof(inspector->claimed), "an encrypted name (ECH)");
         return refuse(tls, CAUSE_WRONG_NAME);
     }
-    /* Clients send no name when they dial an address. */
-    if (hello.name.left == 0 && !site_has_name(inspector->site))
-        return true;
     if (hello.name.left != 0 && memchr(hello.name.next, ':', hello.name.left) != NULL)
         return refuse(tls, CAUSE_MALFORMED);
     return inspector_check_claim(inspector, (const char *)hello.name.next, hello.name.left);

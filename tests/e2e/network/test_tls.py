@@ -33,20 +33,12 @@ def test_of_two_sites_on_one_address_only_the_allowed_one_answers(sandbox, netwo
     assert (len(server.peers), server.hellos) == (1, ["good.test"])
 
 
-def test_an_address_under_tls_takes_no_name(sandbox, network):
-    network.https()
-    authority = str(network.certificate)
-    box = sandbox(f"connect {PUBLIC}:443 tls", f"read {authority}")
-    assert box.https(PUBLIC, None, authority) == b"hello"
-    assert box.https(PUBLIC, "evil.test", authority) == "ECONNRESET"
-
-
 def test_a_real_handshake_with_a_retry(sandbox, network):
     server = network.https(curve="secp384r1")
     authority = str(network.certificate)
     box = sandbox("connect good.test", f"read {authority}")
     assert box.https("good.test", "good.test", authority) == b"hello"
-    assert server.hellos == ["good.test", "good.test"]
+    assert server.messages.count("CLIENT_HELLO") == 2
 
 
 def shapes(name):

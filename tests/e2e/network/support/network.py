@@ -99,7 +99,7 @@ class Network:
     def https(self, curve=None):
         """Both SITES on one address. `curve` is then the only key exchange that the server takes."""
         key = self.directory / "key.pem"
-        names = ",".join([*(f"DNS:{name}" for name in SITES), f"IP:{PUBLIC}"])
+        names = ",".join(f"DNS:{name}" for name in SITES)
         request = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
         subject = ["-subj", "/CN=test", "-addext", f"subjectAltName={names}"]
         files = ["-keyout", key, "-out", self.certificate]
@@ -109,6 +109,7 @@ class Network:
         if curve:
             context.set_ecdh_curve(curve)
         server = self.serve(PUBLIC, 443, servers.website(self.site, context))
-        server.hellos = []
+        server.hellos, server.messages = [], []
+        context._msg_callback = lambda *seen: server.messages.append(getattr(seen[4], "name", ""))
         context.sni_callback = lambda handle, name, context: server.hellos.append(name)
         return server
