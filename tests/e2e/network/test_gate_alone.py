@@ -144,3 +144,15 @@ def test_it_is_confined(gate, network):
         status = (thread / "status").read_text()
         assert "NoNewPrivs:\t1" in status and "Seccomp:\t2" in status
         assert (thread / "environ").stat().st_uid == 0, "it is dumpable"
+
+
+def test_it_reads_no_file_outside_the_resolvers_places(ambit, gate, network):
+    network.serve(PUBLIC, 7)
+    lone = gate("connect good.test:7")
+    stand_in = lone.stand_in("good.test")
+    hosts = Path("/etc/hosts")
+    text = hosts.read_text()
+    for directory, outcome in ((ambit.outside, "reset"), (Path("/etc"), b"x")):
+        hosts.unlink()
+        hosts.symlink_to(ambit.file(directory / "moved-hosts", text))
+        assert talk(lone, stand_in, b"x") == outcome

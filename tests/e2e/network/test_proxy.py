@@ -15,7 +15,7 @@ URL = f"http://{OTHER}:3128"
 
 @pytest.fixture
 def proxy(network):
-    """Starts tinyproxy, which alone can resolve far.test. Returns a way to see what it was asked."""
+    """Starts tinyproxy, which alone can resolve far.test. Returns a reader of its log."""
 
     def start(*settings):
         log, hosts = network.directory / "proxy.log", network.directory / "proxy.hosts"

@@ -34,18 +34,20 @@ def test_of_two_sites_on_one_address_only_the_allowed_one_answers(sandbox, netwo
 
 
 def test_a_real_handshake_with_a_retry(sandbox, network):
-    server = network.https(curve="secp384r1")
-    authority = str(network.certificate)
-    box = sandbox("connect good.test", f"read {authority}")
-    assert box.https("good.test", "good.test", authority) == b"hello"
-    assert server.messages.count("CLIENT_HELLO") == 2
+    files = ["-key", network.make_certificate(), "-cert", network.certificate]
+    network.daemon(443, "openssl", "s_server", "-www", "-accept", "443", "-groups", "P-384", *files)
+    box = sandbox("connect good.test", "run openssl")
+    client = ["openssl", "s_client", "-msg", "-groups", "X25519:P-384", "good.test:443"]
+    status, output, _ = box.run(*client)
+    assert (status, output.count("ClientHello"), output.count("Finished")) == (0, 2, 2)
 
 
 def shapes(name):
     """Each is a list of writes."""
     small = client_hello(server_name(name))
     largest = client_hello(extension(21, bytes(65000)), server_name(name), suites=32767)
-    return [split(records(small), 1), [records(small, 1)], [records(largest)], [records(largest, 7)]]
+    whole = [records(small, 1), records(largest), records(largest, 7)]
+    return [split(records(small), 1), *([each] for each in whole)]
 
 
 def test_the_hello_may_be_split_anywhere_and_be_of_any_size(sandbox, network):

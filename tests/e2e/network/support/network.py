@@ -96,20 +96,21 @@ class Network:
         wait_until(lambda: "marker.test" in self.dns_log.read_text(), "dnsmasq logs a query")
         return set(re.findall(r"query\[\S+ (\S+)", self.dns_log.read_text())) - {"marker.test"}
 
-    def https(self, curve=None):
-        """Both SITES on one address. `curve` is then the only key exchange that the server takes."""
+    def make_certificate(self):
+        """For both SITES. Returns the file of its key."""
         key = self.directory / "key.pem"
         names = ",".join(f"DNS:{name}" for name in SITES)
         request = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
         subject = ["-subj", "/CN=test", "-addext", f"subjectAltName={names}"]
         files = ["-keyout", key, "-out", self.certificate]
         tool("openssl", *request, *subject, *files, capture_output=True)
+        return key
+
+    def https(self):
+        """Both SITES on one address. The server's `hellos` are the names that it was asked for."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(self.certificate, key)
-        if curve:
-            context.set_ecdh_curve(curve)
+        context.load_cert_chain(self.certificate, self.make_certificate())
         server = self.serve(PUBLIC, 443, servers.website(self.site, context))
-        server.hellos, server.messages = [], []
-        context._msg_callback = lambda *seen: server.messages.append(getattr(seen[4], "name", ""))
+        server.hellos = []
         context.sni_callback = lambda handle, name, context: server.hellos.append(name)
         return server
