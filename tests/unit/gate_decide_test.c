@@ -11,7 +11,6 @@
 #include "compiler/compile.h"
 #include "enforcer/gate/decide/meter.h"
 #include "enforcer/gate/decide/names.h"
-#include "enforcer/match/address.h"
 
 static struct arena arena;
 
@@ -21,6 +20,11 @@ static const struct bundle *compile(const char *text)
         compile_text(&arena, "p.ambit", text, strlen(text), ARCH_NATIVE);
     assert_non_null(result->bytes);
     return &result->bundle;
+}
+
+static struct address ipv4(uint32_t number)
+{
+    return (struct address){{[10] = 0xff, 0xff, number >> 24, number >> 16, number >> 8, number}};
 }
 
 static void a_name_may_not_lead_everywhere(void **state)
@@ -73,9 +77,10 @@ static void a_name_exists_while_any_port_is_open(void **state)
     assert_int_equal(names_rule(&names, "c.w.test").cause, CAUSE_DENIED);
     assert_int_equal(names_rule(&names, "w.test").cause, CAUSE_NO_RULE);
 
-    const struct address first = address_from_ipv4(names_assign(&names, "x.w.test"));
-    const struct address second = address_from_ipv4(names_assign(&names, "y.w.test"));
-    assert_int_equal(names_assign(&names, "x.w.test"), address_to_ipv4(&first));
+    const uint32_t number = names_assign(&names, "x.w.test");
+    const struct address first = ipv4(number);
+    const struct address second = ipv4(names_assign(&names, "y.w.test"));
+    assert_int_equal(names_assign(&names, "x.w.test"), number);
     assert_string_equal(names_at(&names, &first), "x.w.test");
     assert_string_equal(names_at(&names, &second), "y.w.test");
 }

@@ -20,10 +20,10 @@ enum {
 /* From `wake` until `answered`, its thread reads the question and alone touches `found`. */
 struct worker {
     sem_t wake;
-    atomic_bool answered;
+    struct addresses found;
     char name[HOST_TEXT_MAX];
     bool search;
-    struct addresses found;
+    atomic_bool answered;
 
     bool busy;
     LIST_HEAD(, lookup) waiting;

@@ -32,7 +32,7 @@ static const uint32_t always[] = {
     /* Memory and threads */
     SYS_brk, SYS_mmap, SYS_mremap, SYS_munmap, SYS_mprotect, SYS_madvise, SYS_rseq,
     SYS_set_robust_list, SYS_sched_yield, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn,
-    SYS_exit, SYS_exit_group,
+    SYS_sched_getaffinity, SYS_sigaltstack, SYS_exit, SYS_exit_group,
     /* Name services */
     SYS_fstat, SYS_newfstatat, SYS_statx, SYS_lseek, SYS_pread64, SYS_getdents64, SYS_faccessat,
     SYS_readlinkat, SYS_uname, SYS_getrandom, SYS_getpid, SYS_gettid, SYS_getuid, SYS_geteuid,
