@@ -11,10 +11,10 @@
  * unspecified address counts as the loopback address that it reaches. The compiler computes every
  * entry with `match_dial`, so precedence is decided there and nowhere else.
  *
- * With a gate (gated.bpf.c), connect and sendmsg fail with EPERM unless the route is TABLE_INSIDE
- * or TABLE_OUT, and new TCP connections with TABLE_OUT are steered to the gate's listeners.
+ * Connect and sendmsg fail with EPERM on TABLE_REFUSED (dial.h). With a gate (gated.bpf.c), new TCP
+ * connections with TABLE_OUT are steered to the gate's listeners.
  *
- * Under `network direct` (direct.bpf.c), connect and sendmsg need TABLE_OUT. A fixed port can be
+ * Under `network direct` (direct.bpf.c), no route is TABLE_INSIDE. A fixed port can be
  * bound only if it is a `listen` port: TCP in CLASS_LISTEN. Packets come in only on a connection
  * that exists, to a `listen` port on loopback, or from a UDP peer with TABLE_OUT. No packet leaves
  * with IP options or IPv6 extension headers, since those can name another destination.
@@ -24,6 +24,17 @@
 #include <linux/types.h>
 
 #define REFUSAL_RING_SIZE (64 << 10)
+
+/* The order of a bundle's `ebpf_maps`. Only a run with a gate has the last. */
+enum map_slot {
+    SLOT_TABLE,
+    SLOT_REFUSALS,
+    SLOT_LOST,
+    SLOT_LISTENERS
+};
+
+/* The upper half of a constant whose lower half is a slot. The compiler makes it name that map. */
+#define MAP_MARK 0x4d415053
 
 enum key_kind {
     KEY_ADDRESS = 1,

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "compiler/backend/seccomp/catalog.h"
 #include "compiler/base/buffer.h"
+#include "compiler/base/suggest.h"
 #include "compiler/values/path.h"
 
 const struct problem *variable_name_check(struct arena *arena, const char *text)
@@ -21,7 +23,13 @@ const struct problem *variable_name_check(struct arena *arena, const char *text)
 const struct problem *syscall_name_parse(struct arena *arena, const char *text, const char **name)
 {
     *name = lower_case(arena, text);
-    return NULL;
+    if (syscall_is_known(*name))
+        return NULL;
+    struct suggestion suggestion = {.typed = *name};
+    for (size_t i = 0; syscall_name_at(i) != NULL; i++)
+        suggestion_offer(&suggestion, syscall_name_at(i));
+    return problem_new(arena, suggestion_hint(arena, &suggestion, NULL), "unknown system call `%s`",
+                       text);
 }
 
 const char *word_quoted(struct arena *arena, const char *text)

@@ -5,7 +5,8 @@
 
 enum {
     ADDRESS_BITS = 128,
-    IPV4_PREFIX = 96 /* the bits before an IPv4 address */
+    IPV4_PREFIX = 96,  /* the bits before an IPv4 address */
+    RESOLVER_PORT = 53 /* of the gate, on 127.0.0.1 inside */
 };
 
 struct address_range {

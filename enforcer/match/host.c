@@ -8,7 +8,6 @@
 #include "enforcer/match/address.h"
 
 enum {
-    RESOLVER_PORT = 53,
     PATTERN_SIZE = 260, /* `*.`, the longest name and a NUL */
 };
 
@@ -76,7 +75,7 @@ static size_t rule_rank(const struct policy *policy, const struct host_rule *rul
                                       : pattern_rank(rule->kind, policy_text(policy, rule->name));
 }
 
-/* The narrower target, then the fewer ports, then the earlier in the table. `best` may be NULL. */
+/* The narrower target, then the fewer ports, then the lower origin. `best` may be NULL. */
 static const struct host_rule *more_specific(const struct policy *policy,
                                              const struct host_rule *best,
                                              const struct host_rule *rule)
@@ -87,7 +86,7 @@ static const struct host_rule *more_specific(const struct policy *policy,
         return rule_rank(policy, rule) > rule_rank(policy, best) ? rule : best;
     if (rule->port_high - rule->port_low != best->port_high - best->port_low)
         return rule->port_high - rule->port_low < best->port_high - best->port_low ? rule : best;
-    return rule < best ? rule : best;
+    return rule->origin < best->origin ? rule : best;
 }
 
 static struct host_verdict match_target(const struct policy *policy, const struct target *target)

@@ -1,0 +1,29 @@
+/* The programs of a sandbox that has a network namespace of its own, and a gate. */
+#include "bpf/dial.h"
+
+enum {
+    FAMILY_IPV4 = 2 /* AF_INET */
+};
+
+/* Runs for each new connection in the namespace, ahead of the workload's own listeners. */
+SEC("sk_lookup")
+int ambit_steer(struct bpf_sk_lookup *lookup)
+{
+    if (lookup->protocol != IPPROTO_TCP)
+        return SK_PASS;
+    const __u32 is_ipv6 = lookup->family != FAMILY_IPV4;
+    const __be16 port = bpf_htons((__u16)lookup->local_port);
+    struct peer peer = IPV6_PEER(lookup->local_ip6, port, IPPROTO_TCP);
+    const __be32 ipv4 = lookup->local_ip4;
+    if (!is_ipv6)
+        peer = ipv4_peer(ipv4, port, IPPROTO_TCP);
+    if (look_up(&peer).answer != TABLE_OUT)
+        return SK_PASS;
+
+    struct bpf_sock *listener = bpf_map_lookup_elem(MAP(SLOT_LISTENERS), &is_ipv6);
+    if (listener == NULL)
+        return SK_DROP;
+    const long error = bpf_sk_assign(lookup, listener, 0);
+    bpf_sk_release(listener);
+    return error == 0 ? SK_PASS : SK_DROP;
+}

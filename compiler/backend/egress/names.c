@@ -1,0 +1,135 @@
+/*
+ * Gives each name and wildcard its stand-in addresses. A denial beneath a granted wildcard gets
+ * its own too, so that all names that share a block are covered by the same rules.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/backend/egress/egress.h"
+#include "enforcer/base/gate_start.h"
+
+enum {
+    STAND_INS = 1 << (32 - STAND_IN_PREFIX),
+    FIRST_NAME = STAND_IN_SELF + 1 - STAND_IN_NETWORK,
+    LARGEST_BLOCK = 4096,
+    SMALLEST_BLOCK = 4
+};
+
+struct named_rule {
+    uint32_t kind;
+    const char *name;
+    const struct host_rule *rule;
+};
+
+/* Names, then wildcards, each in alphabetical order. */
+typedef TABLE(struct named_rule) name_index;
+
+struct pattern {
+    const struct host_rule *rule; /* one that spells it */
+    host_rules covering;
+};
+typedef TABLE(struct pattern) pattern_list;
+
+static int compare_patterns(const void *left, const void *right)
+{
+    const struct named_rule *a = left;
+    const struct named_rule *b = right;
+    return a->kind != b->kind ? (int)a->kind - (int)b->kind : strcmp(a->name, b->name);
+}
+
+static name_index index_names(struct arena *arena, const struct policy *policy)
+{
+    name_index index = {0};
+    FOR_EACH(rule, policy->hosts)
+        if (rule->kind == HOST_NAME || rule->kind == HOST_WILDCARD)
+            *APPEND(arena, index) =
+                (struct named_rule){rule->kind, policy_text(policy, rule->name), rule};
+    if (index.count > 0)
+        qsort((void *)index.items, index.count, sizeof(*index.items), compare_patterns);
+    return index;
+}
+
+static void gather(struct arena *arena, name_index index, struct named_rule wanted,
+                   host_rules *rules)
+{
+    const struct named_rule *found =
+        bsearch(&wanted, index.items, index.count, sizeof(wanted), compare_patterns);
+    if (found == NULL)
+        return;
+    while (found > index.items && compare_patterns(found - 1, &wanted) == 0)
+        found--;
+    for (; found < index.items + index.count && compare_patterns(found, &wanted) == 0; found++)
+        *APPEND(arena, *rules) = *found->rule;
+}
+
+static host_rules rules_covering(struct arena *arena, name_index index,
+                                 const struct named_rule *pattern)
+{
+    host_rules rules = {0};
+    gather(arena, index, *pattern, &rules);
+    for (const char *dot = strchr(pattern->name, '.'); dot != NULL; dot = strchr(dot + 1, '.'))
+        gather(arena, index, (struct named_rule){HOST_WILDCARD, dot + 1, NULL}, &rules);
+    return rules;
+}
+
+static bool has_grant(host_rules rules)
+{
+    FOR_EACH(rule, rules)
+        if (!(rule->flags & RULE_DENY))
+            return true;
+    return false;
+}
+
+/* Returns false if the rules overlap so much that no table could hold them. */
+static bool find_patterns(struct arena *arena, name_index index, pattern_list *patterns)
+{
+    size_t overlaps = 0;
+    FOR_EACH(entry, index) {
+        if (entry > index.items && compare_patterns(entry - 1, entry) == 0)
+            continue;
+        const host_rules covering = rules_covering(arena, index, entry);
+        overlaps += covering.count;
+        if (overlaps > TABLE_MAX_ENTRIES)
+            return false;
+        if (has_grant(covering))
+            *APPEND(arena, *patterns) = (struct pattern){entry->rule, covering};
+    }
+    return true;
+}
+
+/* Each block starts on a multiple of its size, to be one prefix. Returns whether all fit. */
+static bool lay_out(pattern_list patterns, uint32_t block, struct stand_in *stand_ins)
+{
+    uint32_t next = FIRST_NAME;
+    for (size_t i = 0; i < patterns.count && next <= STAND_INS; i++) {
+        const struct host_rule *rule = patterns.items[i].rule;
+        const uint32_t count = rule->kind == HOST_WILDCARD ? block : 1;
+        next = (next + count - 1) & ~(count - 1);
+        stand_ins[i] = (struct stand_in){rule->name, rule->kind, STAND_IN_NETWORK + next, count};
+        next += count;
+    }
+    return next <= STAND_INS;
+}
+
+const char *egress_add_names(struct egress_table *table, struct bundle *bundle)
+{
+    pattern_list patterns = {0};
+    if (!find_patterns(table->arena, index_names(table->arena, &bundle->policy), &patterns))
+        return "too many names lie beneath wildcards that have many rules; use port ranges";
+
+    struct stand_in *stand_ins = arena_alloc(table->arena, patterns.count, sizeof(*stand_ins));
+    for (uint32_t block = LARGEST_BLOCK; !lay_out(patterns, block, stand_ins); block /= 2)
+        if (block == SMALLEST_BLOCK)
+            return "the names and wildcards need more stand-in addresses than 198.18.0.0/15 has; "
+                   "replace some with a wider wildcard";
+    bundle->stand_ins.items = stand_ins;
+    bundle->stand_ins.count = patterns.count;
+
+    for (size_t i = 0; i < patterns.count; i++) {
+        const struct address_range range = {address_from_ipv4(stand_ins[i].first),
+                                            ADDRESS_BITS -
+                                                (uint32_t)__builtin_ctz(stand_ins[i].count)};
+        table_add_class(table, range, &range.address, patterns.items[i].covering);
+    }
+    return NULL;
+}
