@@ -156,3 +156,16 @@ def test_it_reads_no_file_outside_the_resolvers_places(ambit, gate, network):
         hosts.unlink()
         hosts.symlink_to(ambit.file(directory / "moved-hosts", text))
         assert talk(lone, stand_in, b"x") == outcome
+
+
+@pytest.mark.parametrize("directory", ["/run/systemd/resolve", "/run/other"])
+def test_it_follows_a_linked_resolv_conf_that_is_replaced(ambit, gate, network, directory):
+    network.dns(f"--address=/far.test/{PUBLIC}")
+    network.serve(PUBLIC, 7)
+    target = Path(directory, "resolv.conf")
+    Path("/etc/resolv.conf").unlink()
+    Path("/etc/resolv.conf").symlink_to(ambit.file(target, "nameserver 127.0.0.54\n"))
+    lone = gate("connect far.test:7")
+    assert talk(lone, lone.stand_in("far.test"), b"x") == "reset"
+    ambit.file(target.with_name("new"), "nameserver 127.0.0.1\n").replace(target)
+    assert talk(lone, lone.stand_in("far.test"), b"x") == b"x"
