@@ -13,10 +13,11 @@ int ambit_steer(struct bpf_sk_lookup *lookup)
         return SK_PASS;
     const __u32 is_ipv6 = lookup->family != FAMILY_IPV4;
     const __be16 port = bpf_htons((__u16)lookup->local_port);
-    struct peer peer = IPV6_PEER(lookup->local_ip6, port, IPPROTO_TCP);
-    const __be32 ipv4 = lookup->local_ip4;
-    if (!is_ipv6)
-        peer = ipv4_peer(ipv4, port, IPPROTO_TCP);
+    /* Both are read before the choice: the verifier refuses a read through a chosen pointer. */
+    const volatile struct bpf_sk_lookup *fields = lookup;
+    const struct peer ipv4 = ipv4_peer(fields->local_ip4, port, IPPROTO_TCP);
+    const struct peer ipv6 = IPV6_PEER(fields->local_ip6, port, IPPROTO_TCP);
+    const struct peer peer = is_ipv6 ? ipv6 : ipv4;
     if (look_up(&peer).answer != TABLE_OUT)
         return SK_PASS;
 

@@ -48,6 +48,10 @@
 #define SETID(argument) ANY_BIT(argument, S_ISUID | S_ISGID)
 
 #define NO_SETID(call, ...) CHECK(call, SCOPE_SETID, EPERM, "no setuid or setgid mode", __VA_ARGS__)
+/* Before Linux 6.2 Landlock sees only the access mode, and mode 3 asks for no access at all. */
+#define NO_BLIND_TRUNCATION(call, argument)                                                        \
+    CHECK(call, SCOPE_IN_PLACE, EPERM, "O_TRUNC only with write access",                           \
+          MASKED(argument, O_TRUNC | O_ACCMODE, O_TRUNC | O_RDONLY, O_TRUNC | O_ACCMODE))
 #define ONLY_SELF(call, ...)                                                                       \
     CHECK(call, SCOPE_OTHER_PROCESSES, EPERM, "only on the caller, given as id 0", __VA_ARGS__)
 #define NO_REROUTING(level, ...)                                                                   \
@@ -89,6 +93,8 @@ const struct check syscall_checks[] = {
                  IPV6_UNICAST_IF, IPV6_JOIN_GROUP, IPV6_JOIN_ANYCAST, MCAST_JOIN_GROUP,
                  MCAST_JOIN_SOURCE_GROUP),
 
+    NO_BLIND_TRUNCATION("open", 1),
+    NO_BLIND_TRUNCATION("openat", 2),
     CHECK("kill", SCOPE_IN_PLACE, EPERM, "not to every process at once", IS(0, UINT32_MAX)),
     ONLY_SELF("prlimit64", IS_NOT(0, 0), IS_NOT(2, 0)),
     ONLY_SELF("setpriority", IS_NOT(0, PRIO_PROCESS)),

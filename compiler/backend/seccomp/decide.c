@@ -76,6 +76,29 @@ static bool is_in_force(const struct policy *policy, const struct check *check)
     return false;
 }
 
+/*
+ * Refuses a listed call that would get around a check, and returns whether it did. seccomp cannot
+ * read the flags of clone3 or openat2, which lie in memory; on ENOSYS programs use the older call.
+ */
+static bool close_detour(const struct policy *policy, const char *call,
+                         struct syscall_decision *decision)
+{
+    if (strcmp(call, "clone3") == 0 && !allows_namespaces(policy)) {
+        (void)is_listed(policy, "unshare", syscall_group_of("unshare"), &decision->origin);
+        return true;
+    }
+
+    /* In place nothing is mounted read-only, and Landlock stops truncation only from Linux 6.2. */
+    const struct setting *in_place = policy_setting(policy, SETTING_IN_PLACE);
+    const bool is_truncate = strcmp(call, "truncate") == 0;
+    if (in_place == NULL || !(is_truncate || strcmp(call, "openat2") == 0) ||
+        rule_naming(policy, call, 0) != NULL)
+        return false;
+    decision->origin = in_place->origin;
+    decision->error = is_truncate ? EPERM : ENOSYS;
+    return true;
+}
+
 struct syscall_decision syscall_decide(const struct policy *policy, const char *call)
 {
     struct syscall_decision decision = {.verdict = SYSCALL_REFUSED, .error = ENOSYS};
@@ -83,16 +106,13 @@ struct syscall_decision syscall_decide(const struct policy *policy, const char *
     if (group == NULL)
         return decision;
 
-    /* The flags of clone3 lie in memory, out of seccomp's sight. On ENOSYS, libc uses clone. */
-    const bool is_clone3 = strcmp(call, "clone3") == 0;
     if (!is_listed(policy, call, group, &decision.origin)) {
-        decision.error = is_clone3 || (group->flags & GROUP_PROBED) ? ENOSYS : EPERM;
+        const bool probed = (group->flags & GROUP_PROBED) || strcmp(call, "clone3") == 0;
+        decision.error = probed ? ENOSYS : EPERM;
         return decision;
     }
-    if (is_clone3 && !allows_namespaces(policy)) {
-        (void)is_listed(policy, "unshare", group, &decision.origin);
+    if (close_detour(policy, call, &decision))
         return decision;
-    }
 
     for (size_t i = 0; i < syscall_check_count; i++) {
         const struct check *check = &syscall_checks[i];

@@ -2,7 +2,7 @@
 
 enum {
     LEAF = INT32_MAX, /* as a bit's number, it sorts after all real ones */
-    BUCKETS = 1 << 12,
+    BUCKETS = 1 << 15,
     REMEMBERED = 1 << 10
 };
 
