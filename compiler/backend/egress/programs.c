@@ -37,7 +37,7 @@ static void add_maps(struct arena *arena, struct bundle *bundle, uint32_t entrie
 static void name_maps(struct bpf_insn *code, size_t count)
 {
     for (size_t i = 0; i + 1 < count; i++) {
-        if (code[i].code == (BPF_LD | BPF_DW | BPF_IMM) && code[i + 1].imm == MAP_MARK) {
+        if (code[i].code == (BPF_LD | BPF_DW) && code[i + 1].imm == MAP_MARK) {
             code[i].src_reg = BPF_PSEUDO_MAP_IDX;
             code[i + 1].imm = 0;
         }
