@@ -1,0 +1,66 @@
+/*
+ * What is known about a run before any of its processes starts. The supervisor fills it in; every
+ * other process inherits a copy and only reads it.
+ */
+#pragma once
+
+#include <signal.h>
+#include <sys/types.h>
+
+#include "enforcer/base/system.h"
+#include "enforcer/bundle/bundle.h"
+
+typedef LIST(const char *) word_list;
+
+struct options {
+    word_list sets;     /* NAME=PATH */
+    word_list protects; /* files of the run itself, which the workload must not change */
+    const char *user;
+    const char *cgroup;
+    const char *proxy;
+    const char *approver;
+    bool quiet;
+    const char *bundle;
+    char *const *command;
+    char *const *arguments; /* the whole command line */
+};
+
+struct user {
+    uid_t uid;
+    gid_t gid;
+    const char *name;
+    LIST(gid_t) groups;
+};
+
+/* How a standard stream reaches the workload. The monitor relays all but the direct ones. */
+enum stream_way { STREAM_DIRECT, STREAM_TERMINAL, STREAM_PIPE };
+
+struct launch {
+    struct options options;
+    struct bundle bundle;
+    const uint8_t *bytes; /* what `bundle` points into */
+    size_t size;
+
+    bool privileged;      /* launched by root, or through sudo */
+    struct user caller;   /* whose rights apply to paths: under sudo, the invoking user */
+    struct user workload; /* never uid 0 */
+    const char *home;
+
+    bool in_place;
+    bool direct; /* `network direct` */
+    bool gated;  /* network rules, enforced through the gate */
+    bool ebpf;
+    int landlock_abi;
+    uint32_t approximated; /* a bit for each `best-effort` limit that no cgroup holds */
+
+    enum stream_way streams[3];
+    bool interactive; /* the launcher's terminal goes raw, and the sandbox's own does the editing */
+    sigset_t signal_mask; /* as the launcher had it */
+};
+
+/* How a run ended. */
+struct outcome {
+    int32_t status;
+    int32_t limit; /* the enum limit_kind that ended it, or -1 */
+    uint32_t refused_forks;
+};

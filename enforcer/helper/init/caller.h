@@ -1,0 +1,22 @@
+/* Reads from a process that is waiting in a system call. Another thread may change what was read. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "enforcer/base/launch.h"
+
+/* A file as the caller would reach it. */
+struct program {
+    char *path; /* free of symlinks; owned */
+    struct stat status;
+    char head[256]; /* its first bytes, then a NUL */
+};
+
+bool caller_read(pid_t caller, uint64_t address, void *bytes, size_t size);
+
+/* These return NULL if the memory cannot be read. The result is one block, for `free`. */
+char *caller_read_text(pid_t caller, uint64_t address);
+const char **caller_read_words(pid_t caller, uint64_t address);
+
+/* Returns false with errno set: to ELOOP or EPERM where init cannot tell what the path means. */
+bool caller_find(pid_t caller, int directory, const char *path, struct program *program);

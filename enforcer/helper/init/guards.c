@@ -1,0 +1,91 @@
+#include "enforcer/helper/init/guards.h"
+
+#include <string.h>
+
+#include "enforcer/match/guard.h"
+
+static const struct policy *policy_of(const struct guards *guards)
+{
+    return &guards->view->roots.launch->bundle.policy;
+}
+
+struct guards guards_open(const struct view *view)
+{
+    struct guards guards = {.view = view};
+    guards.files = allocate((view->guarded.count + 1) * sizeof(*guards.files));
+    guards.tallies = allocate((policy_of(&guards)->guards.count + 1) * sizeof(*guards.tallies));
+    for (size_t i = 0; i < view->guarded.count; i++)
+        if (stat(view->guarded.items[i].path, &guards.files[i]) < 0)
+            guards.files[i] = (struct stat){0};
+    return guards;
+}
+
+/* By the file, whatever it is called; and by path or file name, for one installed later. */
+static bool stands_on(const struct guards *guards, size_t index, const struct program *program)
+{
+    const struct guarded *guarded = &guards->view->guarded.items[index];
+    const struct stat *file = &guards->files[index];
+    const char *name = strrchr(program->path, '/');
+    return (file->st_ino == program->status.st_ino && file->st_dev == program->status.st_dev) ||
+           path_within(program->path, guarded->path) ||
+           (name != NULL &&
+            strcmp(name + 1, policy_text(policy_of(guards), guarded->guard->command)) == 0);
+}
+
+static void add_budget(struct encounter *encounter, const struct guard *guard)
+{
+    FOR_EACH(met, encounter->budgets)
+        if (*met == guard)
+            return;
+    *PUSH(encounter->budgets) = guard;
+}
+
+void guards_meet(const struct guards *guards, const struct program *program,
+                 const char *const *arguments, struct encounter *encounter)
+{
+    for (size_t i = 0; i < guards->view->guarded.count; i++) {
+        const struct guard *guard = guards->view->guarded.items[i].guard;
+        if (!stands_on(guards, i, program))
+            continue;
+        if (guard->kind == GUARD_RATE || guard->kind == GUARD_TOTAL)
+            add_budget(encounter, guard);
+        else if (guard_objects(policy_of(guards), guard, arguments))
+            *(guard->kind == GUARD_ASK ? &encounter->question : &encounter->refusal) = guard;
+    }
+}
+
+static struct tally *tally_of(const struct guards *guards, const struct guard *guard)
+{
+    return &guards->tallies[guard - policy_of(guards)->guards.items];
+}
+
+static bool is_spent(const struct guard *guard, const struct tally *tally)
+{
+    if (tally->started < guard->count)
+        return false;
+    if (guard->kind == GUARD_TOTAL || guard->count == 0)
+        return true;
+    const int64_t oldest = tally->times.items[tally->started % guard->count];
+    return now_ms() - oldest < (int64_t)guard->period * 1000;
+}
+
+const struct guard *guards_spent(const struct guards *guards, const struct encounter *encounter)
+{
+    FOR_EACH(guard, encounter->budgets)
+        if (is_spent(*guard, tally_of(guards, *guard)))
+            return *guard;
+    return NULL;
+}
+
+void guards_charge(const struct guards *guards, const struct encounter *encounter)
+{
+    FOR_EACH(met, encounter->budgets) {
+        const struct guard *guard = *met;
+        struct tally *tally = tally_of(guards, guard);
+        if (guard->kind == GUARD_RATE && tally->times.count < guard->count)
+            *PUSH(tally->times) = now_ms();
+        else if (guard->kind == GUARD_RATE)
+            tally->times.items[tally->started % guard->count] = now_ms();
+        tally->started++;
+    }
+}

@@ -1,0 +1,150 @@
+#include "enforcer/helper/init/init.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "enforcer/base/channel.h"
+#include "enforcer/base/descendants.h"
+#include "enforcer/base/fail.h"
+#include "enforcer/helper/init/covers.h"
+#include "enforcer/helper/init/meter.h"
+#include "enforcer/helper/init/streams.h"
+#include "enforcer/helper/init/watch.h"
+#include "enforcer/helper/init/workload.h"
+
+enum source { FROM_CONTROL, FROM_CHILDREN, FROM_COVERS, FROM_WATCH, FROM_GATE, SOURCES };
+
+struct init {
+    const struct sandbox *sandbox;
+    struct pollfd sources[SOURCES];
+    struct watch watch;
+    struct covers covers;
+    struct meter meter;
+    pid_t command;
+};
+
+static void end_workload(void)
+{
+    if (getpid() != 1)
+        end_descendants(-1);
+    else
+        kill(-1, SIGKILL);
+}
+
+static _Noreturn void finish(const struct init *init, int status)
+{
+    end_workload();
+    channel_send(init->sandbox->control, MESSAGE_EXITED, status, -1);
+    _exit(0);
+}
+
+/* Returns a copy of the command. Anyone inside may read init's command line, so it is blanked. */
+static char **forget_launcher(const struct options *options)
+{
+    LIST(char *) command = {0};
+    for (char *const *word = options->command; *word != NULL; word++)
+        *PUSH(command) = format_text("%s", *word);
+    *PUSH(command) = NULL;
+    for (char *const *word = options->arguments + 1; *word != NULL; word++)
+        explicit_bzero(*word, strlen(*word));
+    for (char *const *variable = environ; *variable != NULL; variable++)
+        explicit_bzero(*variable, strlen(*variable));
+    return command.items;
+}
+
+static void on_control(struct init *init)
+{
+    struct message message;
+    if (!channel_receive(init->sandbox->control, &message, NULL))
+        finish(init, STATUS_FAILURE);
+    if (message.kind == MESSAGE_ASK)
+        watch_approval(&init->watch, message.value == 1);
+    else if (message.kind == MESSAGE_SIGNAL || kill(-init->command, message.value) < 0)
+        kill(init->command, message.value);
+}
+
+static void on_children(struct init *init)
+{
+    struct signalfd_siginfo signal;
+    must(read(init->sources[FROM_CHILDREN].fd, &signal, sizeof(signal)), "read a signal");
+    int status = 0;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+        if (pid != init->command)
+            continue;
+        if (WIFSTOPPED(status))
+            channel_send(init->sandbox->control, MESSAGE_STOPPED, 0, -1);
+        else
+            finish(init, WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNAL + WTERMSIG(status));
+    }
+}
+
+static void on_covers(struct init *init)
+{
+    covers_notice(&init->covers);
+}
+
+static void on_watch(struct init *init)
+{
+    watch_answer(&init->watch);
+}
+
+/* The gate lives outside this network namespace, and needs a socket in it for each `listen`. */
+static void on_gate(struct init *init)
+{
+    uint8_t family = 0;
+    if (recv(init->sandbox->gate, &family, 1, 0) != 1) {
+        init->sources[FROM_GATE].fd = -1;
+        return;
+    }
+    CLOSING const int inside = socket(family == AF_INET6 ? AF_INET6 : AF_INET,
+                                      SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    channel_send_bytes(init->sandbox->gate, &family, 1, inside);
+}
+
+static int open_child_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    return must(signalfd(-1, &signals, SFD_CLOEXEC), "watch for exits");
+}
+
+static _Noreturn void serve(struct init *init)
+{
+    static void (*const handlers[SOURCES])(struct init *) = {on_control, on_children, on_covers,
+                                                             on_watch, on_gate};
+    for (;;) {
+        must(poll(init->sources, SOURCES, meter_wait_ms(&init->meter)), "wait for the workload");
+        for (size_t i = 0; i < SOURCES; i++)
+            if (init->sources[i].revents != 0)
+                handlers[i](init);
+        const int spent = meter_check(&init->meter);
+        if (spent >= 0)
+            channel_send(init->sandbox->control, MESSAGE_LIMIT, spent, -1);
+    }
+}
+
+void init_serve(const struct sandbox *sandbox)
+{
+    struct init init = {.sandbox = sandbox, .meter = meter_open(sandbox->launch)};
+    char **command = forget_launcher(&sandbox->launch->options);
+    const struct streams streams = streams_open(sandbox);
+    covers_open(&init.covers, sandbox);
+    watch_open(&init.watch, sandbox);
+    const int descriptors[SOURCES] = {sandbox->control, open_child_signals(), init.covers.inotify,
+                                      init.watch.listener, sandbox->gate};
+    for (size_t i = 0; i < SOURCES; i++)
+        init.sources[i] = (struct pollfd){.fd = descriptors[i], .events = POLLIN};
+
+    channel_send(sandbox->control, MESSAGE_READY, 0, -1);
+    channel_await(sandbox->control, MESSAGE_GO);
+    streams_adopt(&streams);
+    init.command = workload_start(sandbox, command, streams.terminal);
+    fail_through(end_workload);
+    serve(&init);
+}

@@ -1,0 +1,135 @@
+#include "enforcer/helper/init/watch.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "enforcer/base/channel.h"
+#include "enforcer/base/fail.h"
+#include "enforcer/helper/init/confine.h"
+#include "enforcer/helper/init/dial.h"
+#include "enforcer/helper/init/question.h"
+
+/* From Linux 6.6: the caller and init wake each other on the same core. */
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define NOTIF_SYNC_WAKE_UP 1UL
+
+void watch_open(struct watch *watch, const struct sandbox *sandbox)
+{
+    const struct launch *launch = sandbox->launch;
+    const struct bundle *bundle = &launch->bundle;
+    *watch = (struct watch){.sandbox = sandbox, .guards = guards_open(&sandbox->plan->view)};
+    watch->listener = (int)seccomp_install(
+        launch->gated && !launch->ebpf ? &bundle->seccomp_watch_connect : &bundle->seccomp_watch_exec,
+        SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+    if (watch->listener >= 0)
+        (void)ioctl(watch->listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+    else if (errno != EBUSY)
+        fail("cannot load the seccomp filter that watches commands: %m");
+    else if (bundle->policy.guards.count > 0)
+        fail_rule(&bundle->policy, bundle->policy.guards.items[0].origin,
+                  "an outer sandbox already watches commands, and only one can; move the guard there");
+}
+
+static void report(const struct watch *watch, const struct event *event, const char *first,
+                   const char *const *rest)
+{
+    char message[sizeof(*event) + EVENT_TEXT_MAX];
+    size_t size = sizeof(*event);
+    memcpy(message, event, size);
+    for (const char *text = first; text != NULL && size < sizeof(message);
+         text = rest == NULL ? NULL : *rest++) {
+        const size_t length = strnlen(text, sizeof(message) - size - 1);
+        *(char *)mempcpy(message + size, text, length) = '\0';
+        size += length + 1;
+    }
+    if (!channel_send_bytes(watch->sandbox->events, message, size, -1))
+        fail("the monitor is gone");
+}
+
+/* ENOENT means that the caller was killed or interrupted meanwhile. */
+static void respond(const struct watch *watch, uint64_t id, int error)
+{
+    const struct seccomp_notif_resp response = {
+        .id = id, .error = -error, .flags = error == 0 ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0};
+    if (ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0 && errno != ENOENT)
+        fail("cannot answer the workload: %m");
+}
+
+static void stop_at(struct start *start, const struct guard *guard)
+{
+    if (guard == NULL || start->cause != CAUSE_NONE)
+        return;
+    start->cause = guard->kind >= GUARD_RATE ? CAUSE_BUDGET : CAUSE_GUARD;
+    start->origin = guard->origin;
+    start->error = EPERM;
+}
+
+/* The report goes first, so that nothing runs unrecorded. */
+static void conclude(const struct watch *watch, struct start *start)
+{
+    stop_at(start, guards_spent(&watch->guards, &start->encounter));
+    if (start->cause == CAUSE_NONE)
+        guards_charge(&watch->guards, &start->encounter);
+    const bool refused = start->cause != CAUSE_NONE && (start->cause != CAUSE_UNREADABLE || start->error != 0);
+    if (refused) {
+        const struct event event = {
+            .kind = EVENT_RUN, .cause = start->cause, .origin = start->origin, .pid = start->pid};
+        report(watch, &event, start->file, start->arguments);
+    }
+    respond(watch, start->id, start->error);
+    start_free(start);
+}
+
+static void ask_first(const struct watch *watch)
+{
+    CLOSING const int request =
+        question_write(&watch->sandbox->launch->bundle.policy, &watch->waiting.items[0]);
+    channel_send(watch->sandbox->control, MESSAGE_ASK, 0, request);
+}
+
+void watch_approval(struct watch *watch, bool approved)
+{
+    struct start *first = watch->waiting.items;
+    if (!approved)
+        stop_at(first, first->encounter.question);
+    conclude(watch, first);
+    memmove(first, first + 1, --watch->waiting.count * sizeof(*first));
+    if (watch->waiting.count > 0)
+        ask_first(watch);
+}
+
+static void answer_exec(struct watch *watch, const struct seccomp_notif *call)
+{
+    enum { MOST_WAITING = 64 };
+    struct start start = start_examine(&watch->guards, call);
+    stop_at(&start, start.encounter.refusal);
+    stop_at(&start, guards_spent(&watch->guards, &start.encounter));
+    if (watch->sandbox->launch->options.approver == NULL || watch->waiting.count == MOST_WAITING)
+        stop_at(&start, start.encounter.question);
+    if (start.cause != CAUSE_NONE || start.encounter.question == NULL) {
+        conclude(watch, &start);
+        return;
+    }
+    *PUSH(watch->waiting) = start;
+    if (watch->waiting.count == 1)
+        ask_first(watch);
+}
+
+void watch_answer(struct watch *watch)
+{
+    struct seccomp_notif call = {0};
+    struct event refusal;
+    if (ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) {
+        if (errno != ENOENT)
+            fail("cannot hear the workload: %m");
+    } else if (call.data.nr != SYS_connect) {
+        answer_exec(watch, &call);
+    } else if (dial_is_refused(&watch->sandbox->launch->bundle, &call, &refusal)) {
+        report(watch, &refusal, "", NULL);
+        respond(watch, call.id, EPERM);
+    } else {
+        respond(watch, call.id, 0);
+    }
+}

@@ -1,0 +1,22 @@
+/*
+ * Answers the seccomp notifications of the workload's execs and, where there is no eBPF, of its
+ * connects. It can only refuse: a call that it lets go on still meets every other layer.
+ */
+#pragma once
+
+#include "enforcer/helper/init/init.h"
+#include "enforcer/helper/init/start.h"
+
+struct watch {
+    const struct sandbox *sandbox;
+    int listener; /* -1 where an outer sandbox has the only one */
+    struct guards guards;
+    LIST(struct start) waiting; /* for the approver, who has the first */
+};
+
+/* Puts the filter on init, which never execs, so that all its children inherit it. */
+void watch_open(struct watch *watch, const struct sandbox *sandbox);
+
+/* Call when `listener` is readable. */
+void watch_answer(struct watch *watch);
+void watch_approval(struct watch *watch, bool approved);

@@ -1,0 +1,94 @@
+#include "enforcer/helper/init/workload.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "enforcer/base/fail.h"
+#include "enforcer/helper/init/confine.h"
+
+static void enter_directory(const struct sandbox *sandbox)
+{
+    const char *directory = sandbox->plan->directory;
+    if ((directory == NULL || chdir(directory) < 0) && chdir(sandbox->launch->home) < 0)
+        must(chdir("/"), "enter the working directory");
+}
+
+/* As a shell would: the first that may be run, else the first there is, for its error. */
+static const char *look_up(const struct view *view, const char *name)
+{
+    if (strchr(name, '/') != NULL)
+        return name;
+    const char *first = NULL;
+    FOR_EACH(directory, view->search) {
+        struct stat status;
+        const char *path = format_text("%s/%s", directory->path, name);
+        if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+            continue;
+        if (access(path, X_OK) == 0)
+            return path;
+        first = first != NULL ? first : path;
+    }
+    return first;
+}
+
+static _Noreturn void refuse(const char *name, int status, const char *why)
+{
+    notice("cannot run %s: %s", name, why);
+    _exit(status);
+}
+
+static const char *why_denied(const struct view *view, const char *file)
+{
+    char real[PATH_MAX];
+    struct stat status;
+    if (realpath(file, real) == NULL || stat(real, &status) < 0)
+        return strerror(errno);
+    if (!S_ISREG(status.st_mode))
+        return "it is not a file";
+    if (!match_path(&view->grants, real).runnable)
+        return "the policy does not allow it";
+    return access(real, X_OK) < 0 ? "it is not executable"
+                                  : "the policy does not allow its interpreter";
+}
+
+static _Noreturn void execute(const struct sandbox *sandbox, const char *file, char *const *command)
+{
+    execve(file, command, (char *const *)sandbox->plan->environment);
+    const int error = errno;
+    if ((error == ENOENT || error == ENOTDIR) && access(file, F_OK) < 0)
+        refuse(command[0], STATUS_NOT_FOUND, "not found inside the sandbox");
+    if (error == ENOENT)
+        refuse(command[0], STATUS_NOT_ALLOWED,
+               "its interpreter is not visible; a program needs `use std/base`, and a script a "
+               "`run` rule for its interpreter");
+    if (error == EACCES)
+        refuse(command[0], STATUS_NOT_ALLOWED, why_denied(&sandbox->plan->view, file));
+    refuse(command[0], STATUS_NOT_ALLOWED, error == EPERM ? "it was refused" : strerror(error));
+}
+
+pid_t workload_start(const struct sandbox *sandbox, char *const *command, int terminal)
+{
+    const pid_t pid = must(fork(), "start the command");
+    if (pid > 0)
+        return pid;
+
+    must(setpgid(0, 0), "start a process group");
+    if (terminal >= 0)
+        must(tcsetpgrp(terminal, getpid()), "put the command in the foreground");
+    keep_descriptors(&sandbox->ruleset, 1); /* which closes on exec */
+    enter_directory(sandbox);
+    const char *file = look_up(&sandbox->plan->view, command[0]);
+    if (file == NULL)
+        refuse(command[0], STATUS_NOT_FOUND, "not found on the policy's search path");
+
+    /* Init must be able to read this exec's arguments, like those of every later one. */
+    must(prctl(PR_SET_DUMPABLE, 1), "let init watch the command");
+    must(sigprocmask(SIG_SETMASK, &sandbox->launch->signal_mask, NULL), "restore the signal mask");
+    confine(sandbox);
+    execute(sandbox, file, command);
+}

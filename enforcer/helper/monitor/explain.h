@@ -1,0 +1,18 @@
+/* Tells the user what was refused, and which rule would allow it. */
+#pragma once
+
+#include "enforcer/base/launch.h"
+#include "enforcer/helper/monitor/report.h"
+
+enum { MOST_EXPLAINED = 8 };
+
+struct explainer {
+    const struct launch *launch;
+    LIST(char *) said;    /* lines printed when they happened, each once */
+    LIST(char *) pending; /* lines kept for a run that fails */
+    uint64_t unlisted;
+};
+
+/* Guards and budgets speak at once, since the workload's own error would mislead. */
+void explain_event(struct explainer *explainer, const struct report *report);
+void explain_outcome(const struct explainer *explainer, const struct outcome *outcome);

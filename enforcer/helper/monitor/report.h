@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string.h>
+
+#include "enforcer/base/event.h"
+
+/* An event as the monitor holds it. `text` is borrowed, and has a NUL at `size`. */
+struct report {
+    struct event event;
+    const char *text;
+    size_t size;
+};
+
+/* The string after `text` among the report's; at their end, an empty one that stays put. */
+static inline const char *report_next(const struct report *report, const char *text)
+{
+    const char *end = report->text + report->size;
+    const char *next = text + strlen(text) + 1;
+    return next < end ? next : end;
+}

@@ -1,0 +1,113 @@
+#include "enforcer/helper/plan/commands.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "enforcer/base/fail.h"
+#include "enforcer/helper/plan/pool.h"
+
+static void resolve_search(struct view *view)
+{
+    const struct policy *policy = &view->roots.launch->bundle.policy;
+    struct place *places = pool_alloc(policy->search.count * sizeof(*places));
+    view->search.items = places;
+    FOR_EACH(directory, policy->search)
+        places[view->search.count++] = roots_walk(&view->roots, policy_text(policy, directory->path));
+}
+
+static bool is_program(const struct place *place)
+{
+    return S_ISREG(place->mode) && (place->mode & (S_IXUSR | S_IXGRP | S_IXOTH));
+}
+
+/*
+ * The first program of that name. A link that leaves a parameter or a writable tree, such as a
+ * virtual environment's `python3`, is passed over: it works if its target is what is found next.
+ */
+static void grant_name(const struct view *view, const struct bounds *bounds,
+                       struct expansion *expansion, const struct mount_entry *entry)
+{
+    const struct policy *policy = &view->roots.launch->bundle.policy;
+    const char *name = policy_text(policy, entry->path);
+    FOR_EACH(directory, view->search) {
+        const struct place place = walk(directory, name);
+        if (is_program(&place) && bounds_escape(bounds, &place) == NULL) {
+            *PUSH(expansion->candidates) = (struct candidate){*entry, place};
+            return;
+        }
+    }
+    if (!(entry->flags & RULE_OPTIONAL))
+        fail_rule(policy, entry->origin,
+                  "%s is not found on the policy's search path; install it, name its directory "
+                  "with `path`, or add `optional`",
+                  name);
+}
+
+/* A denial covers every file of that name, and the places where one may be installed later. */
+static void deny_name(const struct view *view, struct expansion *expansion,
+                      const struct mount_entry *entry)
+{
+    const char *name = policy_text(&view->roots.launch->bundle.policy, entry->path);
+    FOR_EACH(directory, view->search)
+        if (S_ISDIR(directory->mode))
+            *PUSH(expansion->candidates) = (struct candidate){*entry, walk(directory, name)};
+}
+
+/* A mount covers one name of a file. Packages put its other names beside it, as with perl5.36.0. */
+static void deny_hard_links(struct expansion *expansion, struct candidate denied)
+{
+    struct stat status;
+    if (!S_ISREG(denied.place.mode) || stat(denied.place.path, &status) < 0 || status.st_nlink < 2)
+        return;
+    const struct place directory = walk(NULL, parent_of(denied.place.path));
+    DIR *stream = opendir(directory.path);
+    const struct dirent *entry = NULL;
+    while (stream != NULL && (errno = 0, entry = readdir(stream)) != NULL)
+        if (entry->d_ino == status.st_ino)
+            *PUSH(expansion->candidates) =
+                (struct candidate){denied.entry, walk(&directory, entry->d_name)};
+    if (stream == NULL || errno != 0)
+        fail_rule(&expansion->roots->launch->bundle.policy, denied.entry.origin,
+                  "cannot search %s for the file's other names: %m", directory.path);
+    closedir(stream);
+}
+
+static void resolve_guards(struct view *view)
+{
+    const struct policy *policy = &view->roots.launch->bundle.policy;
+    struct guarded *guarded =
+        pool_alloc(policy->guards.count * (view->search.count + 1) * sizeof(*guarded));
+    view->guarded.items = guarded;
+    FOR_EACH(guard, policy->guards) {
+        const char *command = policy_text(policy, guard->command);
+        if (!is_command_name(command))
+            guarded[view->guarded.count++] =
+                (struct guarded){guard, roots_walk(&view->roots, command).path};
+        else
+            FOR_EACH(directory, view->search)
+                guarded[view->guarded.count++] =
+                    (struct guarded){guard, walk(directory, command).path};
+    }
+}
+
+void commands_look_up(struct view *view, const struct bounds *bounds, struct expansion *expansion)
+{
+    const struct bundle *bundle = &view->roots.launch->bundle;
+    resolve_search(view);
+    resolve_guards(view);
+    FOR_EACH(entry, bundle->mounts) {
+        if (!is_command_name(policy_text(&bundle->policy, entry->path)))
+            continue;
+        if (entry->kind == PATH_RUN)
+            grant_name(view, bounds, expansion, entry);
+        else
+            deny_name(view, expansion, entry);
+    }
+    const size_t count = expansion->candidates.count;
+    for (size_t i = 0; i < count; i++)
+        if (expansion->candidates.items[i].entry.kind == PATH_DENY_RUN)
+            deny_hard_links(expansion, expansion->candidates.items[i]);
+}

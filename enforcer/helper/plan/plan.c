@@ -1,0 +1,74 @@
+#include "enforcer/helper/plan/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "enforcer/base/fail.h"
+#include "enforcer/helper/plan/pool.h"
+
+struct environment {
+    const char **items;
+    size_t count;
+};
+
+static void set(struct environment *environment, const char *name, const char *value)
+{
+    FREEING char *const entry = format_text("%s=%s", name, value);
+    size_t i = 0;
+    while (i < environment->count && strncmp(environment->items[i], entry, strlen(name) + 1) != 0)
+        i++;
+    environment->items[i] = pool_text(entry);
+    environment->count += i == environment->count;
+}
+
+/* Absolute directories keep the policy's spelling, since their links are recreated inside. */
+static char *search_path(const struct view *view)
+{
+    const struct policy *policy = &view->roots.launch->bundle.policy;
+    char *path = NULL;
+    for (size_t i = 0; i < view->search.count; i++) {
+        const struct search_dir *rule = &policy->search.items[i];
+        const char *written = policy_text(policy, rule->path);
+        const char *directory = written[0] == '/' ? written : view->search.items[i].path;
+        if (strchr(directory, ':') != NULL)
+            fail_rule(policy, rule->origin, "%s has a colon, which PATH cannot hold", directory);
+        FREEING char *const before = path;
+        path = format_text("%s%s%s", i == 0 ? "" : before, i == 0 ? "" : ":", directory);
+    }
+    return path;
+}
+
+static const char *const *make_environment(const struct view *view)
+{
+    enum { FIXED = 4 };
+    const struct launch *launch = view->roots.launch;
+    const struct policy *policy = &launch->bundle.policy;
+    struct environment environment = {
+        pool_alloc((FIXED + policy->variables.count + 1) * sizeof(char *)), 0};
+    FREEING char *const path = search_path(view);
+    set(&environment, "PATH", path == NULL ? "" : path);
+    set(&environment, "HOME", launch->home);
+    set(&environment, "USER", launch->workload.name);
+    set(&environment, "TMPDIR", "/tmp");
+
+    FOR_EACH(variable, policy->variables) {
+        const char *name = policy_text(policy, variable->name);
+        const char *value = variable->kind == VARIABLE_PASS
+                                ? getenv(name)
+                                : roots_expand(&view->roots, policy_text(policy, variable->value));
+        if (value != NULL)
+            set(&environment, name, value);
+    }
+    return environment.items;
+}
+
+void plan_make(const struct launch *launch, struct plan *plan)
+{
+    plan->view = view_resolve(launch);
+    plan->layout = layout_view(&plan->view);
+    plan->environment = make_environment(&plan->view);
+    const char *cwd = plan->view.roots.cwd;
+    if (cwd != NULL && (launch->in_place || match_path(&plan->view.grants, cwd).readable))
+        plan->directory = cwd;
+    plan->complete = true;
+}

@@ -1,0 +1,15 @@
+/* The planner: all of a launch that depends on the host's files, worked out without privilege. */
+#pragma once
+
+#include "enforcer/helper/plan/layout.h"
+
+/* It lives in the pool, as does all that it points to outside the launch. */
+struct plan {
+    struct view view;
+    struct layout layout;
+    const char *const *environment;
+    const char *directory; /* the caller's working directory if it is visible, else NULL */
+    bool complete;
+};
+
+void plan_make(const struct launch *launch, struct plan *plan);

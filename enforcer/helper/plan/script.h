@@ -1,0 +1,37 @@
+/* A list of steps in the making, and the scaffolding that mounts need: mount points, masks, pins. */
+#pragma once
+
+#include <linux/mount.h>
+
+#include "enforcer/base/steps.h"
+#include "enforcer/base/system.h"
+
+enum {
+    INERT = MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC,
+    SEALED = INERT | MOUNT_ATTR_RDONLY,
+};
+
+/* Paths must be given in the order of `grant_compare`. */
+struct script {
+    LIST(struct step) steps; /* on the heap */
+    const char *made;        /* the last node made; so all its parents exist */
+    const char *pinned;      /* the last path whose parents were pinned */
+    bool root_is_hosts;
+    const char *masks[2]; /* for files and for directories, once made */
+    const char *pins;
+    size_t stashed;
+};
+
+void script_add(struct script *script, struct step step);
+
+/* Makes a node, and its parents below `tree`, on one of the sandbox's own file systems. */
+void script_make(struct script *script, const char *tree, struct step node);
+
+/* Makes a node out of the workload's sight, and returns its path for a STEP_REBIND. */
+const char *script_stash(struct script *script, mode_t mode, const char *text);
+
+/* Covers `path` with a node that cannot be opened. */
+void script_mask(struct script *script, origin_id origin, const char *path, bool is_directory);
+
+/* Stops the directories between `tree` and `path` from being renamed or removed. */
+void script_pin(struct script *script, origin_id origin, const char *tree, const char *path);

@@ -1,0 +1,23 @@
+/* A bundle's mount plan as it falls on this host: every path literal and free of symlinks. */
+#pragma once
+
+#include "enforcer/helper/plan/expand.h"
+#include "enforcer/match/path.h"
+
+/* A file that a guard's command resolves to. */
+struct guarded {
+    const struct guard *guard;
+    const char *path;
+};
+
+/* Everything that it points to lives in the pool. */
+struct view {
+    struct roots roots;
+    struct grants grants;
+    TABLE(struct place) search; /* the directories of the search path */
+    TABLE(struct guarded) guarded;
+    TABLE(struct opening) openings; /* those that the workload can write to on the host */
+};
+
+/* Fails, naming the rule, where the policy cannot hold on this host. Needs an open pool. */
+struct view view_resolve(const struct launch *launch);

@@ -1,0 +1,85 @@
+#include "enforcer/helper/plan/walk.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "enforcer/helper/plan/pool.h"
+
+enum { MOST_LINKS = 40 }; /* as in the kernel */
+
+static void walk_on(struct place *place, const char *path, int *links_left);
+
+const char *parent_of(const char *path)
+{
+    const size_t length = (size_t)(strrchr(path, '/') - path);
+    return length == 0 ? "/" : pool_join("/", path + 1, length - 1);
+}
+
+static void look(struct place *place)
+{
+    struct stat status;
+    if (place->error == 0 && lstat(place->path, &status) < 0)
+        place->error = errno;
+    if (place->error != 0)
+        status = (struct stat){0};
+    place->mode = status.st_mode;
+    place->owner = status.st_uid;
+    place->group = status.st_gid;
+}
+
+static void follow(struct place *place, const char *directory, int *links_left)
+{
+    char target[PATH_MAX] = "";
+    if (--*links_left < 0 || readlink(place->path, target, sizeof(target) - 1) < 0) {
+        place->error = *links_left < 0 ? ELOOP : errno;
+        place->mode = 0;
+        return;
+    }
+    const struct link link = {place->path, pool_text(target), place->links};
+    place->links = pool_copy(&link, sizeof(link));
+    place->path = directory;
+    place->mode = S_IFDIR;
+    walk_on(place, link.target, links_left);
+    place->dangling = place->error == ENOENT || place->error == ELOOP;
+}
+
+static void step(struct place *place, const char *name, size_t length, int *links_left)
+{
+    const char *directory = place->path;
+    if (place->error == 0 && !S_ISDIR(place->mode))
+        place->error = ENOTDIR;
+    if (length == 2 && strncmp(name, "..", length) == 0)
+        place->path = parent_of(directory);
+    else if (length != 1 || name[0] != '.')
+        place->path = pool_join(directory, name, length);
+    place->dangling = false;
+    look(place);
+    if (S_ISLNK(place->mode))
+        follow(place, directory, links_left);
+}
+
+static void walk_on(struct place *place, const char *path, int *links_left)
+{
+    if (path[0] == '/') {
+        place->path = "/";
+        place->mode = S_IFDIR;
+        if (path[strspn(path, "/")] == '\0')
+            look(place);
+    }
+    while (*(path += strspn(path, "/")) != '\0') {
+        const size_t length = strcspn(path, "/");
+        step(place, path, length, links_left);
+        path += length;
+    }
+}
+
+struct place walk(const struct place *start, const char *path)
+{
+    struct place place = path[0] == '/' ? (struct place){0} : *start;
+    int links_left = MOST_LINKS;
+    walk_on(&place, path, &links_left);
+    return place;
+}

@@ -1,0 +1,28 @@
+/* Resolves a path on the host one component at a time, and remembers each symlink on the way. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct link {
+    const char *path; /* where the link itself lies; free of symlinks */
+    const char *target;
+    const struct link *earlier;
+};
+
+/* All that it points to lives in the pool. */
+struct place {
+    const char *path; /* free of symlinks; what follows a missing component is kept as written */
+    int error;        /* 0 if the path exists */
+    bool dangling;    /* the last component as written exists, but is a link that leads nowhere */
+    mode_t mode;
+    uid_t owner;
+    gid_t group;
+    const struct link *links; /* the last one followed comes first */
+};
+
+/* An absolute `path` ignores `start`, which may then be NULL. */
+struct place walk(const struct place *start, const char *path);
+
+/* The directory that holds `path`, in the pool. */
+const char *parent_of(const char *path);
