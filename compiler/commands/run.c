@@ -64,19 +64,25 @@ static bool holds_sandbox(const struct invocation *call)
     return false;
 }
 
-/* `run POLICY OPTION... -- COMMAND...` becomes `ambit-run OPTION... BUNDLE -- COMMAND...`. */
-static int launch(const struct invocation *call, int bundle)
+/*
+ * `run POLICY OPTION... -- COMMAND...` becomes `ambit-run BUNDLE OPTION... -- COMMAND...`. The
+ * enforcer sees only the bundle, so it is told which files the workload must not rewrite.
+ */
+static int launch(const struct invocation *call, const struct units *units, int bundle)
 {
     char *enforcer = find_enforcer(call->arena);
     if (enforcer == NULL)
         return command_fail(call, "cannot find ambit-run, since /proc/self/exe is unreadable");
 
-    const int end = options_end(call);
-    char **words = arena_alloc(call->arena, (size_t)call->argc + 1, sizeof(*words));
-    words[0] = enforcer;
-    for (int i = 2; i < call->argc; i++)
-        words[i < end ? i - 1 : i] = call->argv[i];
-    words[end - 1] = arena_format(call->arena, "/proc/self/fd/%d", bundle);
+    char **words =
+        arena_alloc(call->arena, (size_t)call->argc + units->list.count + 1, sizeof(*words));
+    char **next = words;
+    *next++ = enforcer;
+    FOR_EACH(unit, units->list)
+        if (S_ISREG(unit->status.st_mode))
+            *next++ = arena_format(call->arena, "--protect=%s", unit->tree->source->path);
+    *next++ = arena_format(call->arena, "/proc/self/fd/%d", bundle);
+    memcpy(next, call->argv + 2, (size_t)(call->argc - 2) * sizeof(*words));
     execv(enforcer, words);
     return command_fail(call, "cannot start `%s`: %s", enforcer, strerror(errno));
 }
@@ -96,7 +102,7 @@ static int run(const struct invocation *call)
     const char *fault = hold_bundle(result, &bundle);
     if (fault != NULL)
         return command_fail(call, "cannot hold the bundle in memory: %s", fault);
-    return launch(call, bundle);
+    return launch(call, &result->units, bundle);
 }
 
 const struct command command_run = {

@@ -5,6 +5,7 @@
 
 #include "compiler/values/names.h"
 #include "compiler/values/path.h"
+#include "enforcer/base/system.h"
 #include "compiler/values/quantity.h"
 
 static const unsigned extra_features[PATH_KINDS] = {

@@ -129,13 +129,6 @@ const struct problem *path_parse(struct arena *arena, const char *text, unsigned
     return problem != NULL ? problem : check_wildcards(arena, *path, features);
 }
 
-bool path_within(const char *path, const char *tree)
-{
-    const size_t length = strlen(tree);
-    return has_prefix(path, tree) &&
-           (path[length] == '\0' || path[length] == '/' || strcmp(tree, "/") == 0);
-}
-
 size_t path_parent_length(const char *path, size_t length)
 {
     const char *slash = length > 1 ? memrchr(path, '/', length) : NULL;

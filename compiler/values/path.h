@@ -25,8 +25,6 @@ size_t identifier_length(const char *text);
 /* The same for `$NAME` or `${NAME}`, whose name it gives. */
 size_t reference_length(struct arena *arena, const char *text, const char **name);
 
-/* By spelling alone, on paths in normal form. A path is within itself. */
-bool path_within(const char *path, const char *tree);
 /* The length of the parent of the first `length` bytes of a path; 0 for a root or a bare name. */
 size_t path_parent_length(const char *path, size_t length);
 const char *path_last_component(const char *path);

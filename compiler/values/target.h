@@ -2,11 +2,11 @@
 #pragma once
 
 #include "compiler/base/diagnostics.h"
+#include "enforcer/match/address.h"
 
 enum {
     HTTP_PORT = 80,
     HTTPS_PORT = 443,
-    ADDRESS_BITS = 128,
     IPV4_START = 96, /* the prefix of the IPv6 range that holds the IPv4 addresses */
 };
 

@@ -6,22 +6,28 @@
 #include <stdint.h>
 
 enum message_kind {
-    MESSAGE_SOCKET,  /* init to supervisor: a socket for the gate; `value` is its role */
-    MESSAGE_READY,   /* planner to init, init to supervisor: that part of the set-up is done */
-    MESSAGE_GO,      /* supervisor to init: every layer is in force */
-    MESSAGE_SIGNAL,  /* supervisor to init: `value` for the command */
+    MESSAGE_SOCKET,       /* init to supervisor: a socket for the gate; `value` is its role */
+    MESSAGE_READY,        /* planner to init, init to supervisor: that part of the set-up is done */
+    MESSAGE_GO,           /* supervisor to init: every layer is in force */
+    MESSAGE_SIGNAL,       /* supervisor to init: `value` for the command */
     MESSAGE_SIGNAL_GROUP, /* the same, for its process group */
-    MESSAGE_STOPPED, /* init to supervisor: the command was suspended */
-    MESSAGE_EXITED,  /* init to supervisor: `value` is the run's status */
-    MESSAGE_LIMIT,   /* to supervisor: the limit of kind `value` is spent, so end the run */
-    MESSAGE_STREAM,  /* init to supervisor: the far end of standard stream `value` */
-    MESSAGE_ASK,     /* init to supervisor: a file for the approver; and back: `value` is 1 for yes */
+    MESSAGE_STOPPED,      /* init to supervisor: the command was suspended */
+    MESSAGE_EXITED,       /* init to supervisor: `value` is the run's status */
+    MESSAGE_LIMIT,        /* to supervisor: the limit of kind `value` is spent, so end the run */
+    MESSAGE_STREAM,       /* init to supervisor: the far end of standard stream `value` */
+    MESSAGE_ASK, /* init to supervisor: a file for the approver; and back: `value` is 1 for yes */
     MESSAGE_SUSPEND, /* supervisor to monitor, and back: give the terminal up */
     MESSAGE_RESUME,
     MESSAGE_FINISH, /* supervisor to monitor: a `struct outcome` follows */
 };
 
-enum socket_role { SOCKET_DNS_UDP, SOCKET_DNS_TCP, SOCKET_STEERED, SOCKET_REDIRECTED, SOCKET_INBOUND };
+enum socket_role {
+    SOCKET_DNS_UDP,
+    SOCKET_DNS_TCP,
+    SOCKET_STEERED,
+    SOCKET_REDIRECTED,
+    SOCKET_INBOUND
+};
 
 struct message {
     uint32_t kind;
@@ -34,8 +40,10 @@ void channel_open(int ends[2]);
 bool channel_send_bytes(int channel, const void *bytes, size_t size, int descriptor);
 bool channel_send(int channel, enum message_kind kind, int32_t value, int descriptor);
 
-/* Returns false at the end. `descriptor` may be NULL; else it gets -1, or one that the caller owns. */
+/* Returns false at the end. `descriptor` may be NULL; else it gets -1, or one that the caller owns.
+ */
 bool channel_receive(int channel, struct message *message, int *descriptor);
 
-/* Waits for one message of this kind. If the sender is gone, it has said why: this fails quietly. */
+/* Waits for one message of this kind. If the sender is gone, it has said why: this fails quietly.
+ */
 void channel_await(int channel, enum message_kind kind);

@@ -7,7 +7,9 @@
 
 #include "enforcer/base/printable.h"
 
-enum { MESSAGE_MAX = 2048 };
+enum {
+    MESSAGE_MAX = 2048
+};
 
 static const char *speaker = "ambit-run";
 static int failure_status = STATUS_FAILURE;

@@ -33,7 +33,11 @@ struct user {
 };
 
 /* How a standard stream reaches the workload. The monitor relays all but the direct ones. */
-enum stream_way { STREAM_DIRECT, STREAM_TERMINAL, STREAM_PIPE };
+enum stream_way {
+    STREAM_DIRECT,
+    STREAM_TERMINAL,
+    STREAM_PIPE
+};
 
 struct launch {
     struct options options;

@@ -67,7 +67,8 @@ static void on_unreadable(void *context, const char *path)
     sweep->complete = false;
 }
 
-/* The workload may have replaced any directory but its writable tree, so the search starts there. */
+/* The workload may have replaced any directory but its writable tree, so the search starts there.
+ */
 static void sweep_opening(struct sweep *sweep, const struct opening *opening)
 {
     const struct grant *tree = match_path(sweep->grants, opening->directory).tree;

@@ -11,7 +11,10 @@
 #include <unistd.h>
 
 /* No read crosses a page, since the next may be unmapped. The kernel takes 6 MiB of arguments. */
-enum { PAGE = 4096, MOST_BYTES = 6 << 20 };
+enum {
+    PAGE = 4096,
+    MOST_BYTES = 6 << 20
+};
 
 struct bytes {
     char *items;
@@ -21,7 +24,8 @@ struct bytes {
 bool caller_read(pid_t caller, uint64_t address, void *bytes, size_t size)
 {
     const struct iovec here = {bytes, size};
-    const struct iovec there = {(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr)
+    const struct iovec there = {(void *)(uintptr_t)address,
+                                size}; // NOLINT(performance-no-int-to-ptr)
     return process_vm_readv(caller, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 
@@ -69,7 +73,8 @@ const char **caller_read_words(pid_t caller, uint64_t address)
     const char **words = NULL;
     for (size_t count = 0; words == NULL; count++) {
         uint64_t word = 0;
-        if (address != 0 && !caller_read(caller, address + count * sizeof(word), &word, sizeof(word)))
+        if (address != 0 &&
+            !caller_read(caller, address + count * sizeof(word), &word, sizeof(word)))
             break;
         if (word == 0)
             words = index_words(&text, count);

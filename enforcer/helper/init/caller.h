@@ -1,4 +1,5 @@
-/* Reads from a process that is waiting in a system call. Another thread may change what was read. */
+/* Reads from a process that is waiting in a system call. Another thread may change what was read.
+ */
 #pragma once
 
 #include <sys/stat.h>

@@ -34,7 +34,8 @@ static void keep_to_cores(uint64_t thousandths)
 {
     cpu_set_t cores;
     must(sched_getaffinity(0, sizeof(cores), &cores), "list the processor's cores");
-    for (size_t core = CPU_SETSIZE; core-- > 0 && (uint64_t)CPU_COUNT(&cores) > (thousandths + 999) / 1000;)
+    for (size_t core = CPU_SETSIZE;
+         core-- > 0 && (uint64_t)CPU_COUNT(&cores) > (thousandths + 999) / 1000;)
         CPU_CLR(core, &cores);
     must(sched_setaffinity(0, sizeof(cores), &cores), "choose the workload's cores");
 }
@@ -51,8 +52,9 @@ static void apply_limit(const struct launch *launch, const struct limit *limit)
     else if (limit->kind == LIMIT_CPU && approximated)
         keep_to_cores(limit->value);
     else if (limit->kind == LIMIT_DISK_IO && approximated)
-        must(syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, IOPRIO_PRIO_VALUE(IOPRIO_CLASS_IDLE, 0)),
-             "lower the workload's disk priority");
+        must(
+            syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, IOPRIO_PRIO_VALUE(IOPRIO_CLASS_IDLE, 0)),
+            "lower the workload's disk priority");
 }
 
 void confine(const struct sandbox *sandbox)
@@ -66,7 +68,8 @@ void confine(const struct sandbox *sandbox)
 
     must(syscall(SYS_landlock_restrict_self, sandbox->ruleset, 0), "apply the Landlock rules");
     if (sandbox->plan->layout.writes_as_another)
-        must(seccomp_install(&bundle->seccomp_setid, 0), "load the seccomp filter for setuid files");
+        must(seccomp_install(&bundle->seccomp_setid, 0),
+             "load the seccomp filter for setuid files");
     if (launch->direct && launch->landlock_abi < ABI_SCOPES)
         must(seccomp_install(&bundle->seccomp_no_unix, 0), "load the seccomp filter for sockets");
     must(seccomp_install(&bundle->seccomp, 0), "load the seccomp filter");

@@ -12,7 +12,9 @@
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/plan/backing.h"
 
-enum { CHANGES = IN_CREATE | IN_DELETE | IN_MOVE | IN_ONLYDIR | IN_DONT_FOLLOW };
+enum {
+    CHANGES = IN_CREATE | IN_DELETE | IN_MOVE | IN_ONLYDIR | IN_DONT_FOLLOW
+};
 
 static void watch_directory(struct covers *covers, const struct cover *cover, const char *slash)
 {
@@ -24,7 +26,8 @@ static void watch_directory(struct covers *covers, const struct cover *cover, co
     const int watch = inotify_add_watch(covers->inotify, directory, CHANGES);
     if (watch >= 0)
         *PUSH(covers->names) = (struct watched_name){watch, slash + 1, cover};
-    else if (errno != ENOENT && errno != ENOTDIR && (errno != EACCES || access(directory, X_OK) == 0))
+    else if (errno != ENOENT && errno != ENOTDIR &&
+             (errno != EACCES || access(directory, X_OK) == 0))
         fail_rule(&covers->sandbox->launch->bundle.policy, cover->origin,
                   "cannot watch %s for changes by the host: %m", directory);
 }
@@ -82,7 +85,8 @@ static bool concerns_a_cover(const struct covers *covers, const struct inotify_e
 void covers_notice(struct covers *covers)
 {
     alignas(struct inotify_event) char changes[4096];
-    const size_t size = (size_t)must(read(covers->inotify, changes, sizeof(changes)), "read changes");
+    const size_t size =
+        (size_t)must(read(covers->inotify, changes, sizeof(changes)), "read changes");
     for (size_t at = 0; at < size;) {
         const struct inotify_event *change = (const struct inotify_event *)(changes + at);
         if (concerns_a_cover(covers, change)) {

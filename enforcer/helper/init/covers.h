@@ -1,6 +1,6 @@
 /*
- * Ends the run when the host takes a cover away. Replacing, moving or removing a file drops or moves
- * the mount on it in every namespace, and init has no privilege left to mount it again.
+ * Ends the run when the host takes a cover away. Replacing, moving or removing a file drops or
+ * moves the mount on it in every namespace, and init has no privilege left to mount it again.
  */
 #pragma once
 

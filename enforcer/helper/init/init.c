@@ -17,7 +17,14 @@
 #include "enforcer/helper/init/watch.h"
 #include "enforcer/helper/init/workload.h"
 
-enum source { FROM_CONTROL, FROM_CHILDREN, FROM_COVERS, FROM_WATCH, FROM_GATE, SOURCES };
+enum source {
+    FROM_CONTROL,
+    FROM_CHILDREN,
+    FROM_COVERS,
+    FROM_WATCH,
+    FROM_GATE,
+    SOURCES
+};
 
 struct init {
     const struct sandbox *sandbox;
@@ -79,7 +86,8 @@ static void on_children(struct init *init)
         if (WIFSTOPPED(status))
             channel_send(init->sandbox->control, MESSAGE_STOPPED, 0, -1);
         else
-            finish(init, WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNAL + WTERMSIG(status));
+            finish(init,
+                   WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNAL + WTERMSIG(status));
     }
 }
 

@@ -1,7 +1,7 @@
 /*
  * Init, once it has dropped its privilege: it starts the command, reaps, passes signals on, and
- * watches what the workload starts. It is outside the workload's seccomp filter and Landlock domain,
- * and not dumpable, so the workload can neither trace it nor read its descriptors.
+ * watches what the workload starts. It is outside the workload's seccomp filter and Landlock
+ * domain, and not dumpable, so the workload can neither trace it nor read its descriptors.
  */
 #pragma once
 

@@ -9,7 +9,9 @@
 #include "enforcer/base/descendants.h"
 #include "enforcer/base/fail.h"
 
-enum { INTERVAL_MS = 50 };
+enum {
+    INTERVAL_MS = 50
+};
 
 #define SAMPLED "it is checked 20 times a second, and passing it ends the run"
 

@@ -16,7 +16,9 @@
 #include "enforcer/match/host.h"
 
 #define NAME "ambit" /* of the table and of its chain */
-enum { PRIORITY_OF_NAT = -100 };
+enum {
+    PRIORITY_OF_NAT = -100
+};
 
 struct rules {
     struct netlink batch;

@@ -6,10 +6,16 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-enum { MOST_INTERPRETERS = 5 }; /* as in the kernel */
+enum {
+    MOST_INTERPRETERS = 5
+}; /* as in the kernel */
 
 /* How a file comes to run. */
-enum role { AS_COMMAND, AS_INTERPRETER, AS_LOADED };
+enum role {
+    AS_COMMAND,
+    AS_INTERPRETER,
+    AS_LOADED
+};
 
 struct examination {
     const struct guards *guards;

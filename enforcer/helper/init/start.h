@@ -1,8 +1,8 @@
 /*
  * Works out what an exec would start, and what the policy says to it.
  *
- * Mounts and Landlock enforce the command allowlist; this names their refusals. It decides only what
- * they cannot see: guards, and programs handed to the loader.
+ * Mounts and Landlock enforce the command allowlist; this names their refusals. It decides only
+ * what they cannot see: guards, and programs handed to the loader.
  */
 #pragma once
 

@@ -25,7 +25,9 @@ static void copy_settings(int outer, int inner, bool interactive)
 
 static int open_terminal(const struct sandbox *sandbox, int stream)
 {
-    enum { FLAGS = O_RDWR | O_NOCTTY | O_CLOEXEC };
+    enum {
+        FLAGS = O_RDWR | O_NOCTTY | O_CLOEXEC
+    };
     const int unlocked = 0;
     CLOSING const int master = must(open("/dev/ptmx", FLAGS), "make a terminal for the sandbox");
     must(ioctl(master, TIOCSPTLCK, &unlocked), "unlock the sandbox's terminal");

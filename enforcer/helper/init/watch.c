@@ -21,15 +21,17 @@ void watch_open(struct watch *watch, const struct sandbox *sandbox)
     const struct bundle *bundle = &launch->bundle;
     *watch = (struct watch){.sandbox = sandbox, .guards = guards_open(&sandbox->plan->view)};
     watch->listener = (int)seccomp_install(
-        launch->gated && !launch->ebpf ? &bundle->seccomp_watch_connect : &bundle->seccomp_watch_exec,
+        launch->gated && !launch->ebpf ? &bundle->seccomp_watch_connect
+                                       : &bundle->seccomp_watch_exec,
         SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
     if (watch->listener >= 0)
         (void)ioctl(watch->listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
     else if (errno != EBUSY)
         fail("cannot load the seccomp filter that watches commands: %m");
     else if (bundle->policy.guards.count > 0)
-        fail_rule(&bundle->policy, bundle->policy.guards.items[0].origin,
-                  "an outer sandbox already watches commands, and only one can; move the guard there");
+        fail_rule(
+            &bundle->policy, bundle->policy.guards.items[0].origin,
+            "an outer sandbox already watches commands, and only one can; move the guard there");
 }
 
 static void report(const struct watch *watch, const struct event *event, const char *first,
@@ -72,7 +74,8 @@ static void conclude(const struct watch *watch, struct start *start)
     stop_at(start, guards_spent(&watch->guards, &start->encounter));
     if (start->cause == CAUSE_NONE)
         guards_charge(&watch->guards, &start->encounter);
-    const bool refused = start->cause != CAUSE_NONE && (start->cause != CAUSE_UNREADABLE || start->error != 0);
+    const bool refused =
+        start->cause != CAUSE_NONE && (start->cause != CAUSE_UNREADABLE || start->error != 0);
     if (refused) {
         const struct event event = {
             .kind = EVENT_RUN, .cause = start->cause, .origin = start->origin, .pid = start->pid};
@@ -102,7 +105,9 @@ void watch_approval(struct watch *watch, bool approved)
 
 static void answer_exec(struct watch *watch, const struct seccomp_notif *call)
 {
-    enum { MOST_WAITING = 64 };
+    enum {
+        MOST_WAITING = 64
+    };
     struct start start = start_examine(&watch->guards, call);
     stop_at(&start, start.encounter.refusal);
     stop_at(&start, guards_spent(&watch->guards, &start.encounter));

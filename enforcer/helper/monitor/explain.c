@@ -66,7 +66,8 @@ static char *line_for(const struct bundle *bundle, const struct report *report)
     FREEING char *const request = request_of(bundle, report);
     if (event->cause == CAUSE_NO_RULE || event->cause == CAUSE_INTERPRETER)
         return format_text("refused%s; the rule `%s` would allow it",
-                           event->cause == CAUSE_INTERPRETER ? " a script's interpreter" : "", request);
+                           event->cause == CAUSE_INTERPRETER ? " a script's interpreter" : "",
+                           request);
     if (reasons[event->cause] != NULL)
         return format_text("%s failed: %s", request, reasons[event->cause]);
     return format_text("%s was refused by %s", request, rule);
@@ -82,9 +83,9 @@ static bool holds(char *const *lines, size_t count, const char *line)
 void explain_event(struct explainer *explainer, const struct report *report)
 {
     const struct event *event = &report->event;
-    const bool urgent = event->kind == EVENT_LIMIT ||
-                        (event->kind == EVENT_RUN &&
-                         (event->cause == CAUSE_GUARD || event->cause == CAUSE_BUDGET));
+    const bool urgent =
+        event->kind == EVENT_LIMIT ||
+        (event->kind == EVENT_RUN && (event->cause == CAUSE_GUARD || event->cause == CAUSE_BUDGET));
     if ((event->cause == CAUSE_NONE && !urgent) || explainer->launch->options.quiet)
         return;
     char *line = line_for(&explainer->launch->bundle, report);

@@ -4,7 +4,9 @@
 #include "enforcer/base/launch.h"
 #include "enforcer/helper/monitor/report.h"
 
-enum { MOST_EXPLAINED = 8 };
+enum {
+    MOST_EXPLAINED = 8
+};
 
 struct explainer {
     const struct launch *launch;

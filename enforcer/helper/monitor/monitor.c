@@ -11,10 +11,18 @@
 #include "enforcer/helper/monitor/relay.h"
 #include "enforcer/helper/monitor/ring.h"
 
-enum source { FROM_CONTROL, FROM_EVENTS, FROM_RING, FROM_RELAY, SOURCES = FROM_RELAY + RELAY_SOURCES };
+enum source {
+    FROM_CONTROL,
+    FROM_EVENTS,
+    FROM_RING,
+    FROM_RELAY,
+    SOURCES = FROM_RELAY + RELAY_SOURCES
+};
 
 /* So that a flood from one source cannot starve the others. */
-enum { EVENTS_A_TURN = 256 };
+enum {
+    EVENTS_A_TURN = 256
+};
 
 struct monitor {
     const struct monitor_ends *ends;
@@ -43,7 +51,8 @@ static bool receive_event(struct monitor *monitor)
         message.event.kind >= EVENT_KINDS || message.event.cause >= CAUSE_KINDS ||
         message.event.origin >= monitor->explainer.launch->bundle.policy.origins.count)
         fail("a malformed event arrived");
-    const struct report report = {message.event, message.text, (size_t)size - sizeof(message.event)};
+    const struct report report = {message.event, message.text,
+                                  (size_t)size - sizeof(message.event)};
     message.text[report.size] = '\0';
     take(monitor, &report);
     return true;

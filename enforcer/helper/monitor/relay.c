@@ -8,7 +8,9 @@
 #include "enforcer/base/fail.h"
 
 /* A shell sends no signal when it brings a running job to the foreground. */
-enum { FOREGROUND_CHECK_MS = 100 };
+enum {
+    FOREGROUND_CHECK_MS = 100
+};
 
 static void open_terminal(struct relay *relay, const struct launch *launch, int master)
 {
@@ -153,7 +155,9 @@ static void flush(struct relay *relay, struct flow *flow, size_t most_reads)
 
 void relay_suspend(struct relay *relay, bool suspended)
 {
-    enum { WHAT_A_TERMINAL_HOLDS = 16 }; /* reads; a background process may go on writing */
+    enum {
+        WHAT_A_TERMINAL_HOLDS = 16
+    }; /* reads; a background process may go on writing */
     relay->suspended = suspended;
     if (!suspended)
         return;

@@ -7,7 +7,8 @@
 #include "enforcer/base/launch.h"
 #include "enforcer/helper/monitor/terminal.h"
 
-/* One direction. It reads only when it is empty, so a slow reader slows the writer, as a pipe does. */
+/* One direction. It reads only when it is empty, so a slow reader slows the writer, as a pipe does.
+ */
 struct flow {
     int from; /* -1 once it has ended */
     int to;
@@ -16,7 +17,14 @@ struct flow {
     char bytes[PIPE_BUF]; /* a pipe that polls writable takes this much without blocking */
 };
 
-enum { FLOW_KEYS, FLOW_TERMINAL, FLOW_OUT, FLOW_ERROR, FLOWS, RELAY_SOURCES = FLOWS + 1 };
+enum {
+    FLOW_KEYS,
+    FLOW_TERMINAL,
+    FLOW_OUT,
+    FLOW_ERROR,
+    FLOWS,
+    RELAY_SOURCES = FLOWS + 1
+};
 
 struct relay {
     struct flow flows[FLOWS];

@@ -16,5 +16,6 @@ struct ring {
 
 struct ring ring_open(int refusals, int lost);
 
-/* Gives an EVENT_CONNECT or EVENT_INBOUND whose third string is the process's name; or EVENT_LOST. */
+/* Gives an EVENT_CONNECT or EVENT_INBOUND whose third string is the process's name; or EVENT_LOST.
+ */
 bool ring_next(struct ring *ring, struct report *report);

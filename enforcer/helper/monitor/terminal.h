@@ -16,8 +16,8 @@ struct terminal {
 };
 
 /*
- * Returns whether keys typed now are the workload's. An interactive run then makes the terminal raw.
- * One in a pipeline leaves it alone, and stays out of the way of a pager that has taken it.
+ * Returns whether keys typed now are the workload's. An interactive run then makes the terminal
+ * raw. One in a pipeline leaves it alone, and stays out of the way of a pager that has taken it.
  */
 bool terminal_claim(struct terminal *terminal);
 void terminal_release(struct terminal *terminal);

@@ -3,7 +3,13 @@
 #include "enforcer/match/path.h"
 
 /* Whose files lie at a path inside the sandbox. */
-enum backing { BACKING_NONE, BACKING_SCRATCH, BACKING_HOST, BACKING_DRAFT, BACKING_BASELINE };
+enum backing {
+    BACKING_NONE,
+    BACKING_SCRATCH,
+    BACKING_HOST,
+    BACKING_DRAFT,
+    BACKING_BASELINE
+};
 
 static inline enum backing backing_of(const struct path_verdict *verdict)
 {

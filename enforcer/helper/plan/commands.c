@@ -15,7 +15,8 @@ static void resolve_search(struct view *view)
     struct place *places = pool_alloc(policy->search.count * sizeof(*places));
     view->search.items = places;
     FOR_EACH(directory, policy->search)
-        places[view->search.count++] = roots_walk(&view->roots, policy_text(policy, directory->path));
+        places[view->search.count++] =
+            roots_walk(&view->roots, policy_text(policy, directory->path));
 }
 
 static bool is_program(const struct place *place)

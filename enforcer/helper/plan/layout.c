@@ -122,8 +122,8 @@ static void allow_only(struct layer *layer, const struct spot *spot)
 static void lay_host(struct layer *layer, const struct spot *spot)
 {
     struct step step = mount_for(layer, &spot->here);
-    const bool new_draft = backing_of(&spot->here) == BACKING_DRAFT &&
-                           strcmp(spot->here.tree->path, spot->path) == 0;
+    const bool new_draft =
+        backing_of(&spot->here) == BACKING_DRAFT && strcmp(spot->here.tree->path, spot->path) == 0;
     if (!new_draft && backing_of(&spot->above) == backing_of(&spot->here)) {
         const struct step outer = mount_for(layer, &spot->above);
         if (same_mount(&step, &outer) || spot->mode == 0) {
@@ -186,6 +186,8 @@ static void lay_baseline(struct layer *layer, const struct spot *spot)
                                            .access = spot->access};
     else if (backing_of(&spot->above) != BACKING_NONE)
         lay_memory(layer, spot, 0);
+    else
+        script_make(&layer->script, "/", (struct step){.path = spot->path, .mode = S_IFDIR | 0755});
 }
 
 static void lay_spot(struct layer *layer, const struct spot *spot)

@@ -40,7 +40,9 @@ static char *search_path(const struct view *view)
 
 static const char *const *make_environment(const struct view *view)
 {
-    enum { FIXED = 4 };
+    enum {
+        FIXED = 4
+    };
     const struct launch *launch = view->roots.launch;
     const struct policy *policy = &launch->bundle.policy;
     struct environment environment = {

@@ -6,7 +6,10 @@
 #include "enforcer/base/fail.h"
 
 /* Address space only: a page costs memory once it is touched. */
-enum { POOL_SIZE = 128 << 20, ALIGNMENT = 8 };
+enum {
+    POOL_SIZE = 128 << 20,
+    ALIGNMENT = 8
+};
 
 static char *pool;
 static size_t used;

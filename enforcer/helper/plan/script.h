@@ -1,4 +1,5 @@
-/* A list of steps in the making, and the scaffolding that mounts need: mount points, masks, pins. */
+/* A list of steps in the making, and the scaffolding that mounts need: mount points, masks, pins.
+ */
 #pragma once
 
 #include <linux/mount.h>

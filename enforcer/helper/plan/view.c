@@ -240,7 +240,8 @@ struct view view_resolve(const struct launch *launch)
     sort_into(&view, &builder);
     check_meetings(&builder);
     keep_openings(&view, &expansion);
-    view.grants.items = pool_copy(builder.grants.items, builder.grants.count * sizeof(struct grant));
+    view.grants.items =
+        pool_copy(builder.grants.items, builder.grants.count * sizeof(struct grant));
 
     free(builder.grants.items);
     free(builder.unsettled.items);

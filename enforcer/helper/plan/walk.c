@@ -8,7 +8,9 @@
 
 #include "enforcer/helper/plan/pool.h"
 
-enum { MOST_LINKS = 40 }; /* as in the kernel */
+enum {
+    MOST_LINKS = 40
+}; /* as in the kernel */
 
 static void walk_on(struct place *place, const char *path, int *links_left);
 

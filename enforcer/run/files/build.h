@@ -1,0 +1,11 @@
+#pragma once
+
+#include "enforcer/base/launch.h"
+#include "enforcer/base/steps.h"
+
+/*
+ * Carries the steps out in init's private mount namespace, and makes the result its root. The
+ * host's paths are opened with the caller's rights. Returns the Landlock ruleset that repeats the
+ * grants.
+ */
+int files_build(const struct launch *launch, const step_table *steps);

@@ -1,0 +1,76 @@
+#include "enforcer/run/files/ruleset.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "enforcer/base/fail.h"
+#include "enforcer/bundle/landlock.h"
+
+enum {
+    SCOPE_ABSTRACT_SOCKETS = 1 << 0,
+    SCOPE_SIGNALS = 1 << 1
+};
+
+static uint32_t rights_known(int abi)
+{
+    const uint32_t newest = abi >= ABI_RESOLVE_UNIX ? RIGHT_RESOLVE_UNIX
+                            : abi >= ABI_IOCTL_DEV  ? RIGHT_IOCTL_DEV
+                            : abi >= ABI_TRUNCATE   ? RIGHT_TRUNCATE
+                                                    : RIGHT_REFER;
+    return newest | (newest - 1);
+}
+
+/* Scopes stand in for the namespaces that a run lacks. */
+static uint64_t scopes_for(const struct launch *launch)
+{
+    if (launch->landlock_abi < ABI_SCOPES)
+        return 0;
+    if (launch->in_place)
+        return SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS;
+    return launch->direct ? SCOPE_ABSTRACT_SOCKETS : 0;
+}
+
+/* Only in the direction that it is open in. EBADFD is for pipes and sockets, which need no rule. */
+static void allow_stream(const struct ruleset *ruleset, int stream)
+{
+    const int mode = must(fcntl(stream, F_GETFL), "examine a standard stream") & O_ACCMODE;
+    const uint32_t access = (mode == O_WRONLY ? 0 : RIGHT_READ_FILE) |
+                            (mode == O_RDONLY ? 0 : RIGHT_WRITE_FILE | RIGHT_TRUNCATE);
+    if (ruleset_allow(ruleset, stream, access) < 0 && errno != EBADFD)
+        fail("cannot add a Landlock rule for a standard stream: %m");
+}
+
+struct ruleset ruleset_open(const struct launch *launch)
+{
+    struct ruleset ruleset = {.handled = rights_known(launch->landlock_abi)};
+    const struct {
+        uint64_t files;
+        uint64_t network;
+        uint64_t scopes;
+    } handled = {ruleset.handled, 0, scopes_for(launch)};
+    ruleset.descriptor = must(syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0),
+                              "make a Landlock ruleset");
+    for (int stream = 0; stream < 3; stream++)
+        if (launch->streams[stream] == STREAM_DIRECT)
+            allow_stream(&ruleset, stream);
+    return ruleset;
+}
+
+int ruleset_allow(const struct ruleset *ruleset, int file, uint32_t access)
+{
+    struct stat status;
+    if (access == 0)
+        return 0;
+    if (fstat(file, &status) < 0)
+        return -1;
+    const struct landlock_path_beneath_attr rule = {
+        access & ruleset->handled & (S_ISDIR(status.st_mode) ? UINT32_MAX : RIGHTS_OF_FILES), file};
+    if (rule.allowed_access == 0)
+        return 0;
+    return (int)syscall(SYS_landlock_add_rule, ruleset->descriptor, LANDLOCK_RULE_PATH_BENEATH,
+                        &rule, 0);
+}

@@ -1,0 +1,15 @@
+/* Builds the Landlock ruleset, as far as the running kernel knows each right. */
+#pragma once
+
+#include "enforcer/base/launch.h"
+
+struct ruleset {
+    int descriptor;
+    uint32_t handled;
+};
+
+/* It refuses every right over files, but for opening the standard streams again. */
+struct ruleset ruleset_open(const struct launch *launch);
+
+/* Grants `access` on an open file, or beneath an open directory. Returns -1 with errno set. */
+int ruleset_allow(const struct ruleset *ruleset, int file, uint32_t access);

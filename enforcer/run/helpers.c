@@ -1,0 +1,123 @@
+#include "enforcer/run/helpers.h"
+
+#include <linux/capability.h>
+#include <poll.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "enforcer/base/fail.h"
+#include "enforcer/helper/monitor/monitor.h"
+#include "enforcer/helper/plan/pool.h"
+#include "enforcer/helper/quarantine.h"
+#include "enforcer/run/children.h"
+#include "enforcer/run/identity.h"
+
+void helper_tie_to(pid_t supervisor)
+{
+    must(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie a helper to the supervisor");
+    if (getppid() != supervisor)
+        _exit(STATUS_FAILURE);
+}
+
+/* Capabilities survive only where the caller is root itself: a change of user clears them. */
+static void drop_to_caller(const struct launch *launch, uint64_t roots_capabilities)
+{
+    identity_drop(launch, &launch->caller, launch->caller.uid == 0 ? roots_capabilities : 0);
+}
+
+void planner_start(struct run *run)
+{
+    const pid_t supervisor = getpid();
+    int ends[2];
+    channel_open(ends);
+    pool_open();
+    run->plan = pool_alloc(sizeof(*run->plan));
+    run->planned = ends[NEAR];
+    if (child_begins(run, CHILD_PLANNER, fork())) {
+        keep_descriptors(&ends[FAR], 1);
+        drop_to_caller(&run->launch, CAPABILITY(CAP_DAC_READ_SEARCH));
+        helper_tie_to(supervisor);
+        plan_make(&run->launch, run->plan);
+        channel_send(ends[FAR], MESSAGE_READY, 0, -1);
+        _exit(0);
+    }
+    close(ends[FAR]);
+}
+
+static bool leaves_work(const struct policy *policy)
+{
+    FOR_EACH(rule, policy->paths)
+        if (rule->kind == PATH_PROTECT && (rule->flags & RULE_BEST_EFFORT))
+            return true;
+    return false;
+}
+
+void settler_start(struct run *run)
+{
+    if (!leaves_work(&run->launch.bundle.policy))
+        return;
+    CLOSING const int init = must(pidfd_open(run->children[CHILD_INIT], 0), "watch init");
+    if (!child_begins(run, CHILD_SETTLER, fork()))
+        return;
+    keep_descriptors(&init, 1);
+    must(setsid(), "start a session"); /* a kill of the launcher's process group must miss it */
+    drop_to_caller(&run->launch,
+                   CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) | CAPABILITY(CAP_FSETID));
+    must(poll(&(struct pollfd){init, POLLIN, 0}, 1, -1), "wait for the run to end");
+    _exit(!run->plan->complete || quarantine(&run->plan->view) ? 0 : STATUS_FAILURE);
+}
+
+void monitor_start(struct run *run)
+{
+    int control[2];
+    channel_open(control);
+    const struct monitor_ends ends = {control[FAR],
+                                      run->events[NEAR],
+                                      run->ebpf.maps[MAP_REFUSALS],
+                                      run->ebpf.maps[MAP_LOST],
+                                      {run->streams[0], run->streams[1], run->streams[2]}};
+    if (child_begins(run, CHILD_MONITOR, fork())) {
+        const int kept[] = {ends.control,    ends.events,     ends.refusals,  ends.lost,
+                            ends.streams[0], ends.streams[1], ends.streams[2]};
+        keep_descriptors(kept, COUNT_OF(kept));
+        identity_drop(&run->launch, identity_for_helpers(&run->launch), 0);
+        monitor_serve(&run->launch, &ends);
+    }
+    run->monitor = control[NEAR];
+    close(control[FAR]);
+    for (size_t stream = 0; stream < 3; stream++)
+        close_owned(&run->streams[stream]);
+    struct message ready;
+    if (!channel_receive(run->monitor, &ready, NULL))
+        child_lost(run, CHILD_MONITOR);
+}
+
+void approver_prepare(struct run *run)
+{
+    struct options *options = &run->launch.options;
+    if (options->approver == NULL)
+        return;
+    identity_lend(&run->launch);
+    if (eaccess(options->approver, X_OK) < 0)
+        fail("--approver %s: %m; give the path of a program", options->approver);
+    identity_reclaim(&run->launch);
+    *PUSH(options->protects) = options->approver;
+}
+
+/* Its output goes to standard error, since standard output is the workload's. */
+void approver_start(struct run *run, int request)
+{
+    const pid_t supervisor = getpid();
+    const char *program = run->launch.options.approver;
+    if (!child_begins(run, CHILD_APPROVER, fork()))
+        return;
+    must(dup2(request, STDIN_FILENO), "give the approver its request");
+    must(dup2(STDERR_FILENO, STDOUT_FILENO), "give the approver its output");
+    keep_descriptors(NULL, 0);
+    identity_assume(&run->launch, &run->launch.caller);
+    helper_tie_to(supervisor);
+    must(sigprocmask(SIG_SETMASK, &run->launch.signal_mask, NULL), "restore the signal mask");
+    execl(program, program, NULL);
+    fail("cannot run the approver %s: %m", program);
+}

@@ -1,0 +1,22 @@
+/* Starts the helpers. Each gives up its privilege, and all it does not need, before its own code.
+ */
+#pragma once
+
+#include "enforcer/run/run.h"
+
+/* With the caller's right to read, and no other. */
+void planner_start(struct run *run);
+
+/* With the caller's rights over files. It waits for init's end, even if the supervisor is killed.
+ */
+void settler_start(struct run *run);
+
+void monitor_start(struct run *run);
+
+/* Checks that `--approver` can be run, and has it protected from the workload. */
+void approver_prepare(struct run *run);
+/* Runs `--approver` as the caller, with `request` as its input. */
+void approver_start(struct run *run, int request);
+
+/* Ends this helper when the supervisor ends. Call it after the last change of user. */
+void helper_tie_to(pid_t supervisor);

@@ -1,0 +1,66 @@
+/*
+ * ambit-run: loads a bundle and runs a command under it.
+ *
+ * The planner, init and the supervisor each set their part up at the same time. The workload starts
+ * only when init has reported that it is ready and the supervisor has answered that it is too, so a
+ * failure anywhere means that it never ran.
+ */
+#include <unistd.h>
+
+#include "enforcer/base/fail.h"
+#include "enforcer/helper/plan/pool.h"
+#include "enforcer/run/children.h"
+#include "enforcer/run/finish.h"
+#include "enforcer/run/gate.h"
+#include "enforcer/run/helpers.h"
+#include "enforcer/run/identity.h"
+#include "enforcer/run/inherit.h"
+#include "enforcer/run/load.h"
+#include "enforcer/run/options.h"
+#include "enforcer/run/sandbox.h"
+#include "enforcer/run/supervise.h"
+
+static void examine(struct launch *launch, char *const *argv)
+{
+    inherit_fill_streams();
+    launch->options = options_parse(argv);
+    identity_settle(launch);
+    load_bundle(launch);
+    load_choose_layers(launch);
+    inherit_streams(launch);
+}
+
+static void set_up(struct run *run)
+{
+    run->signals = inherit_signals(&run->launch);
+    children_guard(run);
+    cgroups_make(&run->cgroups, &run->launch);
+    approver_prepare(run);
+    gate_prepare(run);
+    planner_start(run);
+    sandbox_start(run);
+    settler_start(run);
+    pool_close();
+    if (run->launch.ebpf)
+        run->ebpf =
+            ebpf_attach(&run->launch.bundle, cgroups_directory(&run->cgroups, CONTROLLER_UNIFIED));
+    cgroups_sweep(&run->cgroups, &run->launch);
+    sandbox_await(run);
+    if (run->launch.gated && run->launch.options.proxy != NULL)
+        gate_start(run); /* which checks the URL */
+    if (run->streams[0] >= 0 || run->streams[1] >= 0 || run->streams[2] >= 0)
+        monitor_start(run);
+}
+
+int main(int argc, char **argv)
+{
+    static struct run run = {.ebpf = {{-1, -1, -1, -1}, -1},
+                             .monitor = -1,
+                             .streams = {-1, -1, -1},
+                             .outcome.limit = -1};
+    (void)argc;
+    examine(&run.launch, argv);
+    set_up(&run);
+    supervise(&run);
+    _exit(finish(&run));
+}

@@ -1,0 +1,97 @@
+#include "enforcer/run/options.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "enforcer/base/fail.h"
+
+static const char help[] =
+    "Usage: ambit-run [OPTION]... BUNDLE -- COMMAND...\n"
+    "Runs COMMAND under the policy that `ambit compile` made into BUNDLE.\n"
+    "\n"
+    "  --set NAME=PATH     give the policy's parameter NAME a value\n"
+    "  --user USER         as root: run as USER, not as nobody\n"
+    "  --cgroup DIR        make the run's cgroup in DIR, not in the caller's own\n"
+    "  --proxy URL         send the gate's connections through this HTTP proxy\n"
+    "  --approver PROGRAM  decide `guard ... ask`: JSON on its input, status 0 allows\n"
+    "  --protect FILE      keep the workload from changing FILE\n"
+    "  --quiet             do not explain refusals\n"
+    "  --help, --version\n"
+    "\n"
+    "The status is the command's; 128+N after signal N; 124 at the time limit; 125 if\n"
+    "Ambit fails; 126 if the command is not allowed; 127 if it is not found.\n"
+    "\n"
+    "Example: ambit-run --set workspace=/srv/job agent.ambc -- pytest -q\n";
+
+/* Each option has one of the three places for its value. */
+struct option {
+    const char *name;
+    const char **text;
+    word_list *list;
+    bool *flag;
+};
+
+static void answer_and_exit(const char *word)
+{
+    const bool wants_help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+    if (!wants_help && strcmp(word, "--version") != 0)
+        return;
+    (void)fputs(wants_help ? help : "ambit-run " AMBIT_VERSION "\n", stdout);
+    exit(0);
+}
+
+static char *const *store(const struct option *option, const char *value, char *const *next)
+{
+    if (option->flag != NULL) {
+        if (value != NULL)
+            fail("%s takes no value", option->name);
+        *option->flag = true;
+        return next;
+    }
+    value = value != NULL ? value : *next++;
+    if (value == NULL || *value == '\0' || strcmp(value, "--") == 0)
+        fail("%s needs a value", option->name);
+    if (option->list != NULL)
+        *PUSH(*option->list) = value;
+    else if (*option->text != NULL)
+        fail("%s is given twice", option->name);
+    else
+        *option->text = value;
+    return next;
+}
+
+/* Takes `--name VALUE` or `--name=VALUE`, and returns the word after it. */
+static char *const *take_option(struct options *options, char *const *word)
+{
+    const struct option known[] = {
+        {"--set", .list = &options->sets},          {"--user", .text = &options->user},
+        {"--cgroup", .text = &options->cgroup},     {"--proxy", .text = &options->proxy},
+        {"--approver", .text = &options->approver}, {"--protect", .list = &options->protects},
+        {"--quiet", .flag = &options->quiet},
+    };
+    const size_t length = strcspn(*word, "=");
+    answer_and_exit(*word);
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (strlen(known[i].name) == length && strncmp(known[i].name, *word, length) == 0)
+            return store(&known[i], (*word)[length] == '=' ? *word + length + 1 : NULL, word + 1);
+    fail("unknown option %.*s; see `ambit-run --help`", (int)length, *word);
+}
+
+struct options options_parse(char *const *argv)
+{
+    struct options options = {.arguments = argv};
+    char *const *word = argv + (argv[0] != NULL);
+    while (*word != NULL && strcmp(*word, "--") != 0) {
+        if (**word == '-')
+            word = take_option(&options, word);
+        else if (options.bundle == NULL)
+            options.bundle = *word++;
+        else
+            fail("expected `--` between the bundle and the command %s", *word);
+    }
+    if (options.bundle == NULL || *word == NULL || word[1] == NULL)
+        fail("usage: ambit-run [OPTION]... BUNDLE -- COMMAND...; see `ambit-run --help`");
+    options.command = word + 1;
+    return options;
+}
