@@ -19,6 +19,10 @@ struct options {
     const char *cgroup;
     const char *proxy;
     const char *approver;
+    const char *changes;
+    const char *trust;
+    const char *audit;
+    bool trace;
     bool quiet;
     const char *bundle;
     char *const *command;

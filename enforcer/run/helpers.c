@@ -1,15 +1,12 @@
 #include "enforcer/run/helpers.h"
 
 #include <linux/capability.h>
-#include <poll.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/monitor/monitor.h"
 #include "enforcer/helper/plan/pool.h"
-#include "enforcer/helper/quarantine.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/identity.h"
 
@@ -18,12 +15,6 @@ void helper_tie_to(pid_t supervisor)
     must(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie a helper to the supervisor");
     if (getppid() != supervisor)
         _exit(STATUS_FAILURE);
-}
-
-/* Capabilities survive only where the caller is root itself: a change of user clears them. */
-static void drop_to_caller(const struct launch *launch, uint64_t roots_capabilities)
-{
-    identity_drop(launch, &launch->caller, launch->caller.uid == 0 ? roots_capabilities : 0);
 }
 
 void planner_start(struct run *run)
@@ -36,36 +27,13 @@ void planner_start(struct run *run)
     run->planned = ends[NEAR];
     if (child_begins(run, CHILD_PLANNER, fork())) {
         keep_descriptors(&ends[FAR], 1);
-        drop_to_caller(&run->launch, CAPABILITY(CAP_DAC_READ_SEARCH));
+        identity_drop_to_caller(&run->launch, CAPABILITY(CAP_DAC_READ_SEARCH));
         helper_tie_to(supervisor);
         plan_make(&run->launch, run->plan);
         channel_send(ends[FAR], MESSAGE_READY, 0, -1);
         _exit(0);
     }
     close(ends[FAR]);
-}
-
-static bool leaves_work(const struct policy *policy)
-{
-    FOR_EACH(rule, policy->paths)
-        if (rule->kind == PATH_PROTECT && (rule->flags & RULE_BEST_EFFORT))
-            return true;
-    return false;
-}
-
-void settler_start(struct run *run)
-{
-    if (!leaves_work(&run->launch.bundle.policy))
-        return;
-    CLOSING const int init = must(pidfd_open(run->children[CHILD_INIT], 0), "watch init");
-    if (!child_begins(run, CHILD_SETTLER, fork()))
-        return;
-    keep_descriptors(&init, 1);
-    must(setsid(), "start a session"); /* a kill of the launcher's process group must miss it */
-    drop_to_caller(&run->launch,
-                   CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) | CAPABILITY(CAP_FSETID));
-    must(poll(&(struct pollfd){init, POLLIN, 0}, 1, -1), "wait for the run to end");
-    _exit(!run->plan->complete || quarantine(&run->plan->view) ? 0 : STATUS_FAILURE);
 }
 
 void monitor_start(struct run *run)

@@ -7,10 +7,6 @@
 /* With the caller's right to read, and no other. */
 void planner_start(struct run *run);
 
-/* With the caller's rights over files. It waits for init's end, even if the supervisor is killed.
- */
-void settler_start(struct run *run);
-
 void monitor_start(struct run *run);
 
 /* Checks that `--approver` can be run, and has it protected from the workload. */

@@ -159,6 +159,11 @@ void identity_drop(const struct launch *launch, const struct user *user, uint64_
     must(prctl(PR_SET_DUMPABLE, 0), "forbid tracing");
 }
 
+void identity_drop_to_caller(const struct launch *launch, uint64_t roots_capabilities)
+{
+    identity_drop(launch, &launch->caller, launch->caller.uid == 0 ? roots_capabilities : 0);
+}
+
 const struct user *identity_for_helpers(const struct launch *launch)
 {
     return launch->caller.uid == 0 ? &nobody : &launch->caller;

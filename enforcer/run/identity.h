@@ -25,6 +25,9 @@ void identity_assume(const struct launch *launch, const struct user *user);
 /* The same, keeping only the `kept` capabilities, with no way to gain more, and not dumpable. */
 void identity_drop(const struct launch *launch, const struct user *user, uint64_t kept);
 
+/* Drops to the caller, who keeps these capabilities only if it is root itself. */
+void identity_drop_to_caller(const struct launch *launch, uint64_t roots_capabilities);
+
 /* The user of the helpers that read the workload's bytes: the caller, but nobody in root's place.
  */
 const struct user *identity_for_helpers(const struct launch *launch);

@@ -12,6 +12,8 @@
 void load_bundle(struct launch *launch)
 {
     const char *path = launch->options.bundle;
+    if (launch->options.trust != NULL)
+        fail("--trust is not in this release");
     identity_lend(launch);
     CLOSING const int file = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     launch->bytes = file < 0 ? NULL : (uint8_t *)read_all(file, BUNDLE_MAX_SIZE, &launch->size);

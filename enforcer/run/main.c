@@ -18,12 +18,15 @@
 #include "enforcer/run/load.h"
 #include "enforcer/run/options.h"
 #include "enforcer/run/sandbox.h"
+#include "enforcer/run/settler.h"
 #include "enforcer/run/supervise.h"
 
 static void examine(struct launch *launch, char *const *argv)
 {
     inherit_fill_streams();
     launch->options = options_parse(argv);
+    if (launch->options.audit != NULL || launch->options.trace)
+        fail("--audit and --trace are not in this release");
     identity_settle(launch);
     load_bundle(launch);
     load_choose_layers(launch);

@@ -68,6 +68,8 @@ static char *const *take_option(struct options *options, char *const *word)
         {"--set", .list = &options->sets},          {"--user", .text = &options->user},
         {"--cgroup", .text = &options->cgroup},     {"--proxy", .text = &options->proxy},
         {"--approver", .text = &options->approver}, {"--protect", .list = &options->protects},
+        {"--changes", .text = &options->changes},   {"--trust", .text = &options->trust},
+        {"--audit", .text = &options->audit},       {"--trace", .flag = &options->trace},
         {"--quiet", .flag = &options->quiet},
     };
     const size_t length = strcspn(*word, "=");

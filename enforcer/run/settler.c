@@ -1,0 +1,36 @@
+#include "enforcer/run/settler.h"
+
+#include <linux/capability.h>
+#include <poll.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+#include "enforcer/base/fail.h"
+#include "enforcer/helper/quarantine.h"
+#include "enforcer/run/children.h"
+#include "enforcer/run/identity.h"
+
+static bool leaves_work(const struct policy *policy)
+{
+    FOR_EACH(rule, policy->paths)
+        if (rule->kind == PATH_PROTECT && (rule->flags & RULE_BEST_EFFORT))
+            return true;
+    return false;
+}
+
+void settler_start(struct run *run)
+{
+    if (run->launch.options.changes != NULL)
+        fail("--changes is not in this release");
+    if (!leaves_work(&run->launch.bundle.policy))
+        return;
+    CLOSING const int init = must(pidfd_open(run->children[CHILD_INIT], 0), "watch init");
+    if (!child_begins(run, CHILD_SETTLER, fork()))
+        return;
+    keep_descriptors(&init, 1);
+    must(setsid(), "start a session"); /* a kill of the launcher's process group must miss it */
+    identity_drop_to_caller(&run->launch, CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) |
+                                              CAPABILITY(CAP_FSETID));
+    must(poll(&(struct pollfd){init, POLLIN, 0}, 1, -1), "wait for the run to end");
+    _exit(!run->plan->complete || quarantine(&run->plan->view) ? 0 : STATUS_FAILURE);
+}

@@ -1,0 +1,7 @@
+/* The helper that puts the host's files in order once the workload is gone. */
+#pragma once
+
+#include "enforcer/run/run.h"
+
+/* It has the caller's rights over files, and does its work even if the supervisor is killed. */
+void settler_start(struct run *run);
