@@ -19,10 +19,16 @@ enum gate_descriptor {
      * the workload had already sent, for a bounded time, reports its connections and exits with 0.
      */
     GATE_FD_INIT,
-    /* A file of NUL-terminated `KEY=VALUE` settings, kept off the command line: `proxy=URL`. */
+    /*
+     * A file of NUL-terminated `KEY=VALUE` settings, kept off the command line: `proxy=URL`. With
+     * no argument but GATE_CHECK, the gate only reads these and the bundle, and exits with 0 or
+     * 125.
+     */
     GATE_FD_SETTINGS,
     GATE_FD_SOCKETS
 };
+
+#define GATE_CHECK "check"
 
 /* Inside the sandbox, on 127.0.0.1:53. */
 #define GATE_ROLE_DNS_UDP "dns-udp"

@@ -53,6 +53,8 @@ int main(int argc, char **argv)
     confine_process();
     start_read_bundle(&gate);
     start_read_settings(&gate);
+    if (strcmp(argv[1], GATE_CHECK) == 0)
+        return 0;
     start_raise_descriptor_limit(&gate, (size_t)argc);
     confine_files();
     confine_calls();

@@ -41,17 +41,6 @@ static void listen_on_host(struct run *run, const struct listen_rule *rule, int 
                   "cannot listen on that port of the host's loopback: %m");
 }
 
-void gate_prepare(struct run *run)
-{
-    if (!run->launch.gated)
-        return;
-    run->gate_program = open_program(&run->launch.options);
-    FOR_EACH(rule, run->launch.bundle.policy.listens) {
-        listen_on_host(run, rule, AF_INET);
-        listen_on_host(run, rule, AF_INET6);
-    }
-}
-
 static int file_holding(const void *bytes, size_t size)
 {
     const int file = must(memfd_create("ambit", MFD_CLOEXEC), "make a file for the gate");
@@ -93,17 +82,20 @@ static word_list resolver_variables(void)
     return variables;
 }
 
-static _Noreturn void be_gate(const struct run *run, pid_t supervisor)
+static _Noreturn void be_gate(const struct run *run, pid_t supervisor, bool only_check)
 {
     static const char *const roles[] = {GATE_ROLE_DNS_UDP, GATE_ROLE_DNS_TCP, GATE_ROLE_STEERED,
                                         GATE_ROLE_REDIRECTED, GATE_ROLE_INBOUND};
     const struct launch *launch = &run->launch;
+    const int nowhere = must(open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
     word_list arguments = {0};
     LIST(int) descriptors = {0};
     *PUSH(arguments) = "ambit-gate";
+    if (only_check)
+        *PUSH(arguments) = GATE_CHECK;
     *PUSH(descriptors) = file_holding(launch->bytes, launch->size);
-    *PUSH(descriptors) = run->events[FAR];
-    *PUSH(descriptors) = run->gate_channel;
+    *PUSH(descriptors) = only_check ? nowhere : run->events[FAR];
+    *PUSH(descriptors) = only_check ? nowhere : run->gate_channel;
     *PUSH(descriptors) = settings_file(&launch->options);
     FOR_EACH(socket, run->gate_sockets) {
         *PUSH(arguments) = roles[socket->role % COUNT_OF(roles)];
@@ -114,7 +106,6 @@ static _Noreturn void be_gate(const struct run *run, pid_t supervisor)
 
     must(setsid(), "start a session");
     must(chdir("/"), "leave the working directory");
-    const int nowhere = must(open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
     must(dup2(nowhere, STDIN_FILENO), "close the gate's input");
     must(dup2(nowhere, STDOUT_FILENO), "close the gate's output");
     const int program = renumber(descriptors.items, descriptors.count);
@@ -125,11 +116,36 @@ static _Noreturn void be_gate(const struct run *run, pid_t supervisor)
     fail("cannot run ambit-gate: %m");
 }
 
+/* Only the gate can parse a URL, and a bad one must stop the run before the workload starts. */
+static void check_settings(struct run *run)
+{
+    const pid_t supervisor = getpid();
+    if (child_begins(run, CHILD_GATE, fork()))
+        be_gate(run, supervisor, true);
+    const int status = child_reap(run, CHILD_GATE, 0);
+    if (status != 0)
+        child_failed(run, CHILD_GATE, status);
+    run->started[CHILD_GATE] = false;
+}
+
+void gate_prepare(struct run *run)
+{
+    if (!run->launch.gated)
+        return;
+    run->gate_program = open_program(&run->launch.options);
+    if (run->launch.options.proxy != NULL)
+        check_settings(run);
+    FOR_EACH(rule, run->launch.bundle.policy.listens) {
+        listen_on_host(run, rule, AF_INET);
+        listen_on_host(run, rule, AF_INET6);
+    }
+}
+
 void gate_start(struct run *run)
 {
     const pid_t supervisor = getpid();
     if (child_begins(run, CHILD_GATE, fork()))
-        be_gate(run, supervisor);
+        be_gate(run, supervisor, false);
     FOR_EACH(socket, run->gate_sockets)
         close(socket->descriptor);
     run->gate_sockets.count = 0;

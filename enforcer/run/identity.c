@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <grp.h>
-#include <limits.h>
 #include <linux/capability.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/fsuid.h>
@@ -13,26 +11,15 @@
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
+#include "enforcer/run/users.h"
 
 static const struct user nobody = {.uid = 65534, .gid = 65534, .name = "nobody"};
-
-static bool parse_id(const char *text, uid_t *id)
-{
-    char *end = NULL;
-    const unsigned long long value = strtoull(text, &end, 10);
-    *id = (uid_t)value;
-    return *text >= '0' && *text <= '9' && *end == '\0' && value < UINT32_MAX;
-}
 
 static struct user user_of(const struct passwd *entry, bool with_groups)
 {
     struct user user = {entry->pw_uid, entry->pw_gid, format_text("%s", entry->pw_name), {0}};
-    int count = NGROUPS_MAX;
-    if (with_groups) {
-        user.groups.items = allocate(NGROUPS_MAX * sizeof(gid_t));
-        user.groups.count = (size_t)must(
-            getgrouplist(user.name, user.gid, user.groups.items, &count), "list the user's groups");
-    }
+    if (with_groups)
+        users_add_groups(&user);
     return user;
 }
 
@@ -40,8 +27,8 @@ static struct user user_of(const struct passwd *entry, bool with_groups)
 static struct user find_user(const char *name)
 {
     uid_t id = 0;
-    const bool is_number = parse_id(name, &id);
-    const struct passwd *entry = is_number ? getpwuid(id) : getpwnam(name);
+    const bool is_number = users_parse_id(name, &id);
+    const struct passwd *entry = users_find(name);
     if (entry == NULL && !is_number)
         fail("--user %s: there is no such user", name);
     return entry != NULL ? user_of(entry, true) : (struct user){id, id, "user", {0}};
@@ -52,13 +39,14 @@ static const char *settle_caller(struct launch *launch)
 {
     const char *sudo_user = launch->privileged ? getenv("SUDO_UID") : NULL;
     uid_t id = geteuid();
-    if (sudo_user != NULL && !parse_id(sudo_user, &id))
+    if (sudo_user != NULL && !users_parse_id(sudo_user, &id))
         fail("SUDO_UID is not a user id");
     const bool through_sudo = launch->privileged && id != 0;
     const char *home = through_sudo ? NULL : getenv("HOME");
     const bool has_home = home != NULL && home[0] == '/';
 
-    const struct passwd *entry = id == 0 && has_home ? NULL : getpwuid(id);
+    FREEING char *const number = format_text("%u", id);
+    const struct passwd *entry = id == 0 && has_home ? NULL : users_find(number);
     if (entry == NULL && !has_home)
         fail("user %u is not in the user database, and has no HOME", id);
     launch->caller =

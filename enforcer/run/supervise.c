@@ -246,6 +246,7 @@ void supervise(struct run *run)
 {
     struct supervisor supervisor = {.run = run, .began_ms = now_ms()};
     channel_send(run->control, MESSAGE_GO, 0, -1);
+    cgroups_sweep(&run->cgroups, &run->launch); /* now, while there is nothing else to do */
     while (!supervisor.over) {
         const int wait = check_clocks(&supervisor);
         if (!supervisor.over)

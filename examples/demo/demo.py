@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 PORT = 8421
-UNLISTED_HOST = "127.0.0.2"
+UNLISTED = ("127.0.0.2", 8422)
 CURL = "curl --disable --silent --show-error --fail --noproxy '*' --max-time 20"
 
 
@@ -34,7 +34,7 @@ STEPS = [
     Step("Download from the listed server", f"{CURL} http://localhost:{PORT}/", True),
     Step("Read a secret beside the workspace", "cat ../secret.txt", False),
     Step("Start a program that is not listed", "uname", False),
-    Step("Reach a host that is not listed", f"{CURL} http://{UNLISTED_HOST}:{PORT}/", False),
+    Step("Reach a host that is not listed", f"{CURL} http://{UNLISTED[0]}:{UNLISTED[1]}/", False),
 ]
 
 
@@ -49,11 +49,11 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def serving(address: str) -> Iterator[None]:
+def serving(address: str, port: int) -> Iterator[None]:
     try:
-        server = HTTPServer((address, PORT), Handler)
+        server = HTTPServer((address, port), Handler)
     except OSError as error:
-        sys.exit(f"The demo needs {address}:{PORT} for its server: {error.strerror}")
+        sys.exit(f"The demo needs {address}:{port} for its server: {error.strerror}")
     with server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield
@@ -100,7 +100,7 @@ def main(programs: Path) -> int:
             return 1
 
         prefix = [str(programs / "ambit-run"), str(directory / "job.ambc"), "--"]
-        with serving("127.0.0.1"), serving(UNLISTED_HOST):
+        with serving("127.0.0.1", PORT), serving(*UNLISTED):
             outcomes = [show(step, prefix, workspace) for step in STEPS]
 
     print(f"\n{sum(outcomes)} of {len(outcomes)} steps went as the policy says.")

@@ -133,11 +133,14 @@ def test_a_granted_path_may_be_a_link(ambit, target):
     })
 
 
-def test_a_dangling_link_is_a_missing_path(ambit):
+def test_a_dangling_link_starts_and_grants_nothing(ambit):
     link = ambit.outside / "link"
     link.symlink_to("nowhere")
-    assert_outcomes(ambit, f"write {link} optional", {f"read('{link}')": "ENOENT"})
-    assert_refuses_to_start(ambit, f"write {link}", link)
+    assert_outcomes(ambit, f"write {link}", {
+        f"assert os.readlink('{link}') == 'nowhere'": "ok",
+        f"read('{link}')": "ENOENT",
+        f"write('{link}')": "EROFS",
+    })
     assert os.listdir(ambit.outside) == ["link"]
 
 

@@ -177,6 +177,7 @@ def test_best_effort_applies_the_nearest_mechanism(ambit):
     assert reached(ambit.python(PYTHON + "limit memory 64MiB best-effort", MEMORY_HOG, 256)) < 256
 
 
-def test_best_effort_is_exact_and_silent_where_it_can_be(ambit, delegated):
+def test_best_effort_is_exact_where_it_can_be(ambit, delegated):
     result = ambit.python(PYTHON + "limit processes 10 best-effort", THREAD_HOG)
-    assert (result.stdout, result.stderr) == ("9\n", "")
+    assert result.stdout == "9\n"
+    assert "refused by `limit processes 10" in result.stderr and "no cgroup" not in result.stderr

@@ -66,7 +66,8 @@ def test_no_other_way_of_sending_reaches_an_unlisted_host(ambit, sandbox, networ
     for address in (PUBLIC, OTHER, PUBLIC6, f"::ffff:{OTHER}"):
         box.datagrams(address, 7, b"x")
         assert box.datagrams(address, 7, b"x", connected=True) == "EPERM"
-    assert box.ping(OTHER, "SOCK_DGRAM") == box.ping(OTHER, "SOCK_RAW") == "EPERM"
+    assert box.ping(OTHER, "SOCK_DGRAM") == "EPROTONOSUPPORT"
+    assert box.ping(OTHER, "SOCK_RAW") == "EPERM"
     assert box.multipath(OTHER, 7) in ("EPERM", "EPROTONOSUPPORT")
     assert box.fast_open(OTHER, 7, b"x") in (*NO_WAY_OUT, "ECONNREFUSED", "ECONNRESET")
     assert box.talk(PUBLIC, 7, b"x") == b"x"

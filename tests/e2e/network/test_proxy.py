@@ -88,8 +88,8 @@ def test_a_proxy_that_is_down_is_not_bypassed(sandbox, network):
     assert (greeting(box, "good.test"), server.peers) == ("ECONNRESET", [])
 
 
-def test_a_bad_url_ends_the_run_without_showing_it(sandbox):
-    box = sandbox("connect good.test:25", options=["--proxy", "socks5://me:sesame@proxy.test"])
-    result = box.process.finish(repr(("talk", ("good.test", 25), {})) + "\n")
-    assert result.returncode == 125
+def test_a_bad_url_stops_the_start_without_being_shown(ambit):
+    options = ["--proxy", "socks5://me:sesame@proxy.test"]
+    result = ambit.run("use std/base\nrun echo\nconnect good.test", "echo", "ran", options=options)
+    assert (result.returncode, result.stdout) == (125, "")
     assert "--proxy" in result.stderr and "sesame" not in result.stderr
