@@ -18,6 +18,7 @@
 #include "enforcer/run/files/build.h"
 #include "enforcer/run/identity.h"
 #include "enforcer/run/network/inside.h"
+#include "enforcer/run/settler.h"
 
 #define HOST_NAME_INSIDE "ambit"
 
@@ -79,18 +80,23 @@ static void empty_bounding_set(void)
         fail("cannot drop the capabilities: %m");
 }
 
-static _Noreturn void be_init(const struct run *run, struct sandbox sandbox)
+static _Noreturn void be_init(const struct run *run, struct sandbox sandbox, int settler)
 {
     const struct launch *launch = &run->launch;
     cgroups_join(&run->cgroups);
-    keep_descriptors((int[]){sandbox.control, sandbox.events, sandbox.gate, run->planned}, 4);
+    keep_descriptors((int[]){sandbox.control, sandbox.events, sandbox.gate, run->planned, settler},
+                     5);
     if (launch->in_place)
         adopt_orphans();
     else
         enter_namespaces(launch, sandbox.control);
 
     channel_await(run->planned, MESSAGE_READY);
-    sandbox.ruleset = files_build(launch, &run->plan->layout.steps);
+    if (settler >= 0) {
+        channel_send(settler, MESSAGE_READY, 0, -1);
+        channel_await(settler, MESSAGE_GO);
+    }
+    sandbox.ruleset = files_build(launch, &run->plan->layout.steps, settler);
     keep_descriptors((int[]){sandbox.control, sandbox.events, sandbox.gate, sandbox.ruleset}, 4);
     if (!launch->in_place)
         empty_bounding_set();
@@ -129,13 +135,16 @@ void sandbox_start(struct run *run)
 {
     int control[2];
     int gate[2] = {-1, -1};
+    CLOSING const int settler = settler_prepare(run);
     channel_open(control);
     channel_open(run->events);
     if (run->launch.gated)
         channel_open(gate);
     if (child_begins(run, CHILD_INIT, clone_init(run)))
-        be_init(run, (struct sandbox){&run->launch, run->plan, control[FAR], run->events[FAR],
-                                      gate[FAR], -1});
+        be_init(run,
+                (struct sandbox){&run->launch, run->plan, control[FAR], run->events[FAR], gate[FAR],
+                                 -1},
+                settler);
 
     run->control = control[NEAR];
     run->gate_channel = gate[NEAR];

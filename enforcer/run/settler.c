@@ -6,9 +6,12 @@
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
+#include "enforcer/helper/changes/drafts.h"
 #include "enforcer/helper/quarantine.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/identity.h"
+
+static int channel[2] = {-1, -1}; /* NEAR is the settler's */
 
 static bool leaves_work(const struct policy *policy)
 {
@@ -18,19 +21,30 @@ static bool leaves_work(const struct policy *policy)
     return false;
 }
 
+int settler_prepare(const struct run *run)
+{
+    FOR_EACH(rule, run->launch.bundle.policy.paths)
+        if (rule->kind == PATH_DRAFT && channel[FAR] < 0)
+            channel_open(channel);
+    return channel[FAR];
+}
+
 void settler_start(struct run *run)
 {
     if (run->launch.options.changes != NULL)
         fail("--changes is not in this release");
-    if (!leaves_work(&run->launch.bundle.policy))
+    CLOSING const int to_init = channel[NEAR];
+    if (to_init < 0 && !leaves_work(&run->launch.bundle.policy))
         return;
     CLOSING const int init = must(pidfd_open(run->children[CHILD_INIT], 0), "watch init");
     if (!child_begins(run, CHILD_SETTLER, fork()))
         return;
-    keep_descriptors(&init, 1);
+    keep_descriptors((int[]){init, to_init}, 2);
     must(setsid(), "start a session"); /* a kill of the launcher's process group must miss it */
     identity_drop_to_caller(&run->launch, CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) |
                                               CAPABILITY(CAP_FSETID));
+    if (to_init >= 0)
+        drafts_begin(&run->launch, run->plan, to_init);
     must(poll(&(struct pollfd){init, POLLIN, 0}, 1, -1), "wait for the run to end");
     _exit(!run->plan->complete || quarantine(&run->plan->view) ? 0 : STATUS_FAILURE);
 }

@@ -10,7 +10,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "enforcer/base/channel.h"
 #include "enforcer/base/fail.h"
+#include "enforcer/run/files/draft.h"
 #include "enforcer/run/files/filesystem.h"
 #include "enforcer/run/files/idmap.h"
 #include "enforcer/run/files/ruleset.h"
@@ -35,6 +37,7 @@ struct builder {
     struct ruleset ruleset;
     struct side host;
     struct side inside;
+    int settler;
 };
 
 static int check(const struct builder *builder, long result, const char *action)
@@ -165,8 +168,24 @@ static void mount_memory(struct builder *builder)
 
 static void mount_draft(struct builder *builder)
 {
-    errno = ENOTSUP;
-    check(builder, -1, "draft");
+    const struct step *step = builder->step;
+    if (builder->inside.root < 0)
+        fail_rule(&builder->launch->bundle.policy, step->origin,
+                  "the root cannot be a draft; name the directories in it");
+    CLOSING const int lower = clone_tree(builder, find(builder, &builder->host, step->path), 0);
+    /* The draft's top will be the workload's own, which must not open a closed directory. */
+    check(builder, faccessat(lower, ".", R_OK | X_OK, AT_EACCESS), "read");
+    if (step->mapped)
+        map_owner(builder, lower);
+    const struct entry at = find(builder, &builder->inside, step->path);
+    CLOSING const int place =
+        check(builder, openat(at.directory, at.name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+              "open");
+    const struct draft draft = draft_make(builder->launch, step, lower, place);
+    attach(builder, draft.overlay);
+    if (builder->launch->options.changes != NULL)
+        channel_send(builder->settler, MESSAGE_READY, 0, draft.upper);
+    close(draft.upper);
 }
 
 static void mount_proc(struct builder *builder)
@@ -212,7 +231,7 @@ static void pivot(int root)
     must(chdir("/"), "enter the new root");
 }
 
-int files_build(const struct launch *launch, const step_table *steps)
+int files_build(const struct launch *launch, const step_table *steps, int settler)
 {
     static void (*const actions[STEP_KINDS])(struct builder *) = {
         [STEP_NODE] = make_node,     [STEP_BIND] = bind_host,
@@ -225,7 +244,8 @@ int files_build(const struct launch *launch, const step_table *steps)
     struct builder builder = {.launch = launch,
                               .ruleset = ruleset_open(launch),
                               .host = {host, -1, NULL},
-                              .inside = {launch->in_place ? host : -1, -1, NULL}};
+                              .inside = {launch->in_place ? host : -1, -1, NULL},
+                              .settler = settler};
     const mode_t launchers_mask = umask(0);
     identity_use_files_as(launch, &launch->caller);
     /* These come first: a process whose root is covered by a mount can make no user namespace. */

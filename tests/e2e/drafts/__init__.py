@@ -1,0 +1,1 @@
+"""`draft`, `--changes`, `ambit changes` and `ambit apply`."""
