@@ -1,0 +1,1 @@
+"""The standard library and the ready policies, with real tools on small real projects."""

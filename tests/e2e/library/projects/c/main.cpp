@@ -1,0 +1,10 @@
+#include <cstdio>
+
+extern "C" {
+#include "answer.h"
+}
+
+int main()
+{
+    std::printf("answer %d\n", answer());
+}
