@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "compiler/base/buffer.h"
 #include "compiler/base/suggest.h"
 #include "compiler/values/names.h"
 #include "compiler/values/path.h"
@@ -13,8 +14,24 @@ struct cursor {
     const char *const *last;
 };
 
+/* Steps up may only come first, where they cannot mislead. */
+static const struct problem *read_relative(struct arena *arena, const char *text, const char **path)
+{
+    struct buffer start = {.arena = arena};
+    buffer_add(&start, ".");
+    for (; has_prefix(text, "../") || strcmp(text, "..") == 0; text += 2 + strspn(text + 2, "/"))
+        buffer_add(&start, "/..");
+    const char *rest = "/";
+    const struct problem *problem =
+        path_parse(arena, arena_format(arena, "/%s", text), MAY_HAVE_SHELL, &rest);
+    *path = arena_format(arena, "%s%s", buffer_text(&start), strcmp(rest, "/") == 0 ? "" : rest);
+    return problem;
+}
+
 static const struct problem *read_path(struct cursor *words, struct request *request)
 {
+    if (strchr("/~$", **words->next) == NULL)
+        return read_relative(words->arena, *words->next, &request->subject);
     return path_parse(words->arena, *words->next, MAY_HAVE_PARAM | MAY_HAVE_SHELL,
                       &request->subject);
 }
@@ -22,8 +39,10 @@ static const struct problem *read_path(struct cursor *words, struct request *req
 static const struct problem *read_command(struct cursor *words, struct request *request)
 {
     const struct problem *problem =
-        path_parse(words->arena, *words->next, MAY_HAVE_PARAM | MAY_HAVE_SHELL | MAY_BE_NAME,
-                   &request->subject);
+        strchr(*words->next, '/') != NULL
+            ? read_path(words, request)
+            : path_parse(words->arena, *words->next, MAY_HAVE_PARAM | MAY_HAVE_SHELL | MAY_BE_NAME,
+                         &request->subject);
     while (problem == NULL && words->next < words->last)
         *APPEND(words->arena, request->arguments) = *++words->next;
     return problem;
@@ -123,6 +142,7 @@ static const struct {
     [REQUEST_LISTEN] = {"listen", "PORT", read_port},
     [REQUEST_ENV] = {"env", "NAME", read_variable},
     [REQUEST_SYSCALL] = {"syscall", "NAME", read_syscall},
+    [REQUEST_SCRATCH] = {"scratch", "PATH", read_path},
 };
 
 const char *request_keyword(enum request_kind kind)
@@ -160,7 +180,18 @@ const struct problem *request_parse(struct arena *arena, const char *const *word
     }
     return problem_new(arena,
                        suggestion_hint(arena, &suggestion,
-                                       "there are read, write, load, device, socket, run, connect, "
-                                       "request, listen, env and syscall"),
+                                       "there are read, write, scratch, load, device, socket, run, "
+                                       "connect, request, listen, env and syscall"),
                        "unknown request `%s`", words[0]);
+}
+
+const char *request_spelling(struct arena *arena, const char *const *words, size_t count)
+{
+    struct buffer text = {.arena = arena};
+    buffer_add(&text, lower_case(arena, words[0]));
+    for (size_t i = 1; i < count; i++) {
+        buffer_add(&text, " ");
+        buffer_add(&text, word_spelling(arena, words[i]));
+    }
+    return buffer_text(&text);
 }

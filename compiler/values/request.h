@@ -15,15 +15,17 @@ enum request_kind {
     REQUEST_LISTEN,
     REQUEST_ENV,
     REQUEST_SYSCALL,
+    REQUEST_SCRATCH,
     REQUEST_KINDS
 };
 
 /* The first word of each kind of request. */
 const char *request_keyword(enum request_kind kind);
 
+/* A path is in normal form, or else relative to the working directory: `.`, `./a` or `./../a`. */
 struct request {
     enum request_kind kind;
-    const char *subject;     /* the path or command in normal form, the variable, call or method */
+    const char *subject;     /* the path, command, variable, call or method */
     TABLE(char *) arguments; /* of a command, after its name */
     struct target target;    /* one host and one port; for `listen`, on localhost */
     uint32_t protocol;       /* the one that `connect` named, or 0 */
@@ -35,6 +37,9 @@ struct request {
  */
 const struct problem *request_parse(struct arena *arena, const char *const *words, size_t count,
                                     struct request *request, size_t *culprit);
+
+/* The words as one line, quoted where a rule would need it. */
+const char *request_spelling(struct arena *arena, const char *const *words, size_t count);
 
 struct expectation {
     bool allow;

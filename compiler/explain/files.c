@@ -1,0 +1,153 @@
+/* Requests about a file. They ask about the host's, so a private stand-in at its path is a "no". */
+#include <errno.h>
+#include <string.h>
+
+#include "compiler/explain/answer.h"
+#include "compiler/explain/suppose.h"
+#include "enforcer/helper/plan/backing.h"
+
+/* /proc and the generated files are the sandbox's own, wherever the host's links there lead. */
+static struct place locate(struct scene *scene, const char *path)
+{
+    struct place place = scene_walk(scene, path);
+    for (const struct link *link = place.links; link != NULL; link = link->earlier) {
+        const struct path_verdict verdict = match_path(&scene->view.grants, link->path);
+        if (backing_of(&verdict) == BACKING_BASELINE)
+            place = (struct place){.path = link->path, .mode = S_IFLNK};
+    }
+    return place;
+}
+
+static bool is_device(mode_t mode)
+{
+    return S_ISCHR(mode) || S_ISBLK(mode);
+}
+
+/* What the request comes to, given the type of the file. */
+static enum request_kind effective_kind(const struct answer *answer)
+{
+    const enum request_kind kind = answer->request->kind;
+    if (kind != REQUEST_READ && kind != REQUEST_WRITE)
+        return kind;
+    if (is_device(answer->place.mode))
+        return REQUEST_DEVICE;
+    return S_ISSOCK(answer->place.mode) ? REQUEST_SOCKET : kind;
+}
+
+/* The rule that takes the right away, whatever is granted; or NULL. */
+static const struct grant *denial_of(const struct path_verdict *verdict, enum request_kind kind)
+{
+    if (verdict->hide != NULL)
+        return verdict->hide;
+    if (kind == REQUEST_LOAD)
+        return verdict->deny_run;
+    return kind == REQUEST_READ || kind == REQUEST_SOCKET ? NULL : verdict->protect;
+}
+
+static bool grants(const struct path_verdict *verdict, enum request_kind kind)
+{
+    if (!verdict->readable)
+        return false;
+    switch (kind) {
+    case REQUEST_READ:
+        return shows_host(verdict);
+    case REQUEST_WRITE:
+        return shows_host(verdict) && verdict->writable;
+    case REQUEST_LOAD:
+        return verdict->mappable;
+    case REQUEST_DEVICE:
+        return verdict->tree->entry.kind == PATH_DEVICE;
+    case REQUEST_SOCKET:
+        return verdict->tree->entry.kind == PATH_SOCKET;
+    default:
+        return backing_of(verdict) == BACKING_SCRATCH;
+    }
+}
+
+static void allow(struct answer *answer, const struct path_verdict *verdict, enum request_kind kind)
+{
+    const struct grant *code = verdict->load != NULL ? verdict->load : verdict->run;
+    origin_id origin = verdict->tree->entry.origin;
+    if (kind == REQUEST_LOAD)
+        origin = code != NULL ? code->entry.origin : answer->scene->view.grants.run_any->origin;
+    answer_by(answer, VERDICT_ALLOW, origin);
+    if (kind == REQUEST_WRITE && backing_of(verdict) == BACKING_DRAFT)
+        answer_note(answer, "the change goes to a draft; the host's file stays as it is");
+    if (kind == REQUEST_LOAD && backing_of(verdict) == BACKING_SCRATCH)
+        answer_note(answer, "that is scratch space: the workload can load what it writes there");
+}
+
+/* Whether the workload could make a file of its own where the denied one is missing. */
+static bool could_be_made(struct answer *answer)
+{
+    const struct place parent = walk(NULL, parent_of(answer->place.path));
+    const struct path_verdict above = suppose_verdict(answer->scene, &parent);
+    return answer->place.error == ENOENT && above.tree != NULL &&
+           above.tree->entry.kind == PATH_WRITE &&
+           (above.writable || (above.hide != NULL && above.hide->mode == 0) ||
+            (above.protect != NULL && above.protect->mode == 0));
+}
+
+static void deny_by(struct answer *answer, const struct grant *denial)
+{
+    answer_by_denial(answer, denial->entry.origin);
+    if (denial->entry.origin == ORIGIN_BASELINE)
+        answer_note(answer, "a run's own policy and bundle are always protected");
+    if (denial->mode != 0 || !could_be_made(answer))
+        return;
+    if (denial->entry.kind == PATH_HIDE)
+        answer_note(answer,
+                    "only what exists at launch is hidden: the workload can make this path");
+    else if (denial->entry.kind == PATH_PROTECT && (denial->entry.flags & RULE_BEST_EFFORT))
+        answer_note(answer,
+                    "if the workload makes %s, it is renamed to NAME.quarantined when the "
+                    "run ends",
+                    denial->path);
+}
+
+static void deny_for_want(struct answer *answer, const struct path_verdict *verdict,
+                          enum request_kind kind)
+{
+    const enum backing backing = backing_of(verdict);
+    const bool is_root =
+        verdict->tree != NULL && strcmp(verdict->tree->path, answer->place.path) == 0;
+    if (backing != BACKING_NONE && kind != REQUEST_LOAD)
+        answer_by(answer, VERDICT_DENY, verdict->tree->entry.origin);
+    if (backing == BACKING_BASELINE) {
+        answer_note(answer, "the sandbox has its own %s; no rule can grant the host's",
+                    verdict->tree->path);
+        return;
+    }
+    if (backing == BACKING_SCRATCH)
+        answer_note(answer, "the workload has private, empty space at %s, not the host's files",
+                    verdict->tree->path);
+    if (kind == REQUEST_SOCKET && shows_host(verdict)) {
+        answer_note(answer, "before Linux 7.1 a socket in a visible tree can be reached; `hide` "
+                            "and `require socket-rules` each prevent that");
+        answer->beyond_probe = "only a real connection would tell";
+    }
+    /* Of two trees on one path, only `write` over `read` compiles. */
+    const bool is_tree = kind == REQUEST_READ || kind == REQUEST_WRITE || kind == REQUEST_SCRATCH;
+    const bool clashes = is_tree && is_root && verdict->tree->entry.kind != PATH_RUN &&
+                         verdict->tree->entry.kind != PATH_LOAD &&
+                         (kind != REQUEST_WRITE || backing != BACKING_HOST);
+    if (!clashes)
+        answer_propose(answer, request_keyword(kind), answer->place.path);
+}
+
+void answer_file(struct answer *answer)
+{
+    answer->place = locate(answer->scene, answer->request->subject);
+    const struct path_verdict verdict = suppose_verdict(answer->scene, &answer->place);
+    const enum request_kind kind = effective_kind(answer);
+    const struct grant *denial = denial_of(&verdict, kind);
+    if (answer->place.error != 0 && kind != REQUEST_SCRATCH)
+        answer_note(answer, "%s on this host; the verdict is for a file that is there at launch",
+                    answer->place.error == EACCES ? "it is out of reach" : "it does not exist");
+    if (denial != NULL)
+        deny_by(answer, denial);
+    else if (grants(&verdict, kind))
+        allow(answer, &verdict, kind);
+    else
+        deny_for_want(answer, &verdict, kind);
+}

@@ -1,0 +1,160 @@
+/* Requests to connect and to listen. No name is ever looked up. */
+#include <netinet/in.h>
+
+#include "compiler/explain/answer.h"
+#include "compiler/resolve/lookup.h"
+#include "enforcer/match/host.h"
+
+static const char *protocol_word(uint32_t protocol)
+{
+    switch (protocol) {
+    case PROTOCOL_TCP:
+        return " tcp";
+    case PROTOCOL_TLS:
+        return " tls";
+    case PROTOCOL_HTTP:
+        return " http";
+    default:
+        return protocol == PROTOCOL_UDP ? " udp" : "";
+    }
+}
+
+static uint32_t protocol_asked(const struct request *request)
+{
+    return request->kind == REQUEST_HTTP ? request->target.scheme : request->protocol;
+}
+
+/* The grants that carry what was asked: `tcp` carries any stream. */
+static uint32_t carriers(uint32_t asked)
+{
+    if (asked == 0)
+        return ~(uint32_t)PROTOCOL_UDP;
+    return asked == PROTOCOL_UDP ? asked : asked | PROTOCOL_TCP;
+}
+
+static bool is_host_denial(const struct policy *policy, origin_id origin)
+{
+    FOR_EACH(rule, policy->hosts)
+        if (rule->origin == origin)
+            return rule->flags & RULE_DENY;
+    return false;
+}
+
+static void propose(struct answer *answer, bool direct)
+{
+    struct arena *arena = answer->scene->arena;
+    const struct target *target = &answer->request->target;
+    const uint32_t asked = protocol_asked(answer->request);
+    if (asked == PROTOCOL_UDP && (!direct || target->kind == HOST_NAME)) {
+        answer_note(answer, "datagrams leave only under `network direct`, and only to addresses");
+        return;
+    }
+    const bool says_protocol = target->kind == HOST_NAME || asked == PROTOCOL_UDP;
+    answer->remedy = arena_format(arena, "connect %s%s", target_format(arena, target),
+                                  says_protocol ? protocol_word(asked) : "");
+}
+
+static void deny(struct answer *answer, origin_id origin, bool direct)
+{
+    if (is_host_denial(answer->scene->policy, origin))
+        answer_by_denial(answer, origin);
+    else
+        propose(answer, direct);
+}
+
+static void connect_by_name(struct answer *answer)
+{
+    const struct target *target = &answer->request->target;
+    const uint32_t asked = protocol_asked(answer->request);
+    const struct host_verdict verdict =
+        match_name(answer->scene->policy, target->name, (uint16_t)target->port_low);
+    const uint32_t carried = verdict.protocols & carriers(asked);
+    if (carried != 0) {
+        answer_by(answer, VERDICT_ALLOW, verdict.origin);
+        if (asked == 0 && !(carried & PROTOCOL_TCP))
+            answer_note(answer, "the client must speak the rule's protocol, and name this host");
+        if (!(verdict.private_protocols & carried))
+            answer_note(answer, "not if the name resolves to a private or denied address");
+        return;
+    }
+    if (verdict.protocols != 0 && asked != PROTOCOL_UDP) {
+        answer_by(answer, VERDICT_DENY, verdict.origin);
+        answer_note(answer, "the rule is for another protocol");
+        answer->beyond_probe = "the gate decides this from what is sent";
+    }
+    deny(answer, verdict.origin, false);
+}
+
+/* Under `network direct` the kernel sees only the address that a name turns out to have. */
+static void connect_directly_by_name(struct answer *answer)
+{
+    const uint32_t port = answer->request->target.port_low;
+    answer_note(answer, "`network direct` decides by address, so ask about an address");
+    answer->beyond_probe = "the lookup would leave the machine";
+    FOR_EACH(rule, answer->scene->policy->hosts)
+        if (!(rule->flags & RULE_DENY) && port >= rule->port_low && port <= rule->port_high)
+            answer->verdict = VERDICT_UNKNOWN;
+}
+
+static void connect_by_address(struct answer *answer, bool direct)
+{
+    const struct target *target = &answer->request->target;
+    const struct address address =
+        target->kind == HOST_LOCALHOST ? address_from_ipv4(INADDR_LOOPBACK) : target->address;
+    const bool udp = protocol_asked(answer->request) == PROTOCOL_UDP;
+    origin_id origin = ORIGIN_BASELINE;
+    const enum route route = match_dial(answer->scene->bundle, &address, (uint16_t)target->port_low,
+                                        udp ? PROTOCOL_UDP : PROTOCOL_TCP, &origin);
+    if (route == ROUTE_OUT) {
+        answer_by(answer, VERDICT_ALLOW, origin);
+        return;
+    }
+    if (route == ROUTE_INSIDE) {
+        answer_note(answer, "it would stay on the sandbox's own loopback, and not reach the host");
+        origin = match_address(answer->scene->policy, &address, (uint16_t)target->port_low).origin;
+        if (udp || target->port_low == RESOLVER_PORT)
+            answer->beyond_probe = "the sandbox's own loopback would answer";
+    }
+    deny(answer, origin, direct);
+}
+
+/* Returns whether the policy has `isolation in-place`, under which no network rule exists. */
+static bool answer_in_place(struct answer *answer)
+{
+    const struct setting *in_place = policy_setting(answer->scene->policy, SETTING_IN_PLACE);
+    const bool shared = policy_setting(answer->scene->policy, SETTING_SHARED_NETWORK) != NULL;
+    if (in_place == NULL)
+        return false;
+    answer_by(answer, shared ? VERDICT_ALLOW : VERDICT_DENY, in_place->origin);
+    answer_note(answer, shared ? "only a filter outside Ambit can refuse it"
+                               : "the workload has no IP sockets");
+    if (shared)
+        answer->beyond_probe = "nothing would stop the probe from leaving the machine";
+    return true;
+}
+
+void answer_connection(struct answer *answer)
+{
+    const bool direct = policy_setting(answer->scene->policy, SETTING_NETWORK_DIRECT) != NULL;
+    if (answer_in_place(answer))
+        return;
+    if (answer->request->target.kind != HOST_NAME)
+        connect_by_address(answer, direct);
+    else if (direct)
+        connect_directly_by_name(answer);
+    else
+        connect_by_name(answer);
+}
+
+void answer_listen(struct answer *answer)
+{
+    const uint32_t port = answer->request->target.port_low;
+    const struct listen_rule *rule = listen_from(answer->scene->policy, port);
+    answer->beyond_probe = "it is decided on the host's side";
+    if (answer_in_place(answer))
+        return;
+    if (rule != NULL && rule->port == port)
+        answer_by(answer, VERDICT_ALLOW, rule->origin);
+    else
+        answer->remedy = arena_format(answer->scene->arena, "listen %u", port);
+}

@@ -1,0 +1,95 @@
+#include "compiler/explain/print.h"
+
+#include "compiler/base/buffer.h"
+
+void print_detail(struct arena *arena, const char *label, const char *text, FILE *out)
+{
+    (void)fprintf(out, "  %-8s %s\n", label, shown(arena, text));
+}
+
+static void print_chain(struct arena *arena, const struct policy *policy, origin_id id, FILE *out)
+{
+    if (id == ORIGIN_BASELINE)
+        print_detail(arena, "rule", "the baseline", out);
+    for (const char *label = "rule"; id != ORIGIN_BASELINE; label = "through") {
+        const struct origin *origin = &policy->origins.items[id];
+        const char *reason = policy_text(policy, origin->reason);
+        print_detail(arena, label,
+                     arena_format(arena, "%s  (%s:%u)", policy_text(policy, origin->rule),
+                                  policy_text(policy, origin->file), origin->line),
+                     out);
+        if (*reason != '\0')
+            print_detail(arena, "because", reason, out);
+        id = origin->used_by;
+    }
+}
+
+void print_answer(const struct answer *answer, FILE *out)
+{
+    struct arena *arena = answer->scene->arena;
+    if (answer->place.path != NULL)
+        print_detail(arena, "file", answer->place.path, out);
+    if (answer->has_rule)
+        print_chain(arena, answer->scene->policy, answer->origin, out);
+    else if (answer->verdict == VERDICT_DENY)
+        print_detail(arena, "rule", "none allows it", out);
+    FOR_EACH(note, answer->notes)
+        print_detail(arena, "note", *note, out);
+    if (answer->remedy != NULL)
+        print_detail(arena, "to allow", answer->remedy, out);
+}
+
+static json_t *one_origin(struct arena *arena, const struct policy *policy, origin_id id)
+{
+    const struct origin *origin = &policy->origins.items[id];
+    return json_pack(
+        "{ss ss si ss}", "text",
+        id == ORIGIN_BASELINE ? "the baseline" : shown(arena, policy_text(policy, origin->rule)),
+        "file", shown(arena, policy_text(policy, origin->file)), "line", (int)origin->line,
+        "reason", shown(arena, policy_text(policy, origin->reason)));
+}
+
+json_t *origin_json(struct arena *arena, const struct policy *policy, origin_id origin)
+{
+    json_t *rule = one_origin(arena, policy, origin);
+    json_t *chain = json_array();
+    while ((origin = policy->origins.items[origin].used_by) != ORIGIN_BASELINE)
+        json_array_append_new(chain, one_origin(arena, policy, origin));
+    json_object_set_new(rule, "through", chain);
+    return rule;
+}
+
+json_t *texts_json(struct arena *arena, text_list texts)
+{
+    json_t *list = json_array();
+    FOR_EACH(text, texts)
+        json_array_append_new(list, json_string(shown(arena, *text)));
+    return list;
+}
+
+json_t *answer_json(const struct answer *answer, const char *request)
+{
+    struct arena *arena = answer->scene->arena;
+    const char *file = answer->place.path;
+    return json_pack(
+        "{ss ss ss? so? so ss?}", "request", shown(arena, request), "verdict",
+        verdict_name(answer->verdict), "file", file != NULL ? shown(arena, file) : NULL, "rule",
+        answer->has_rule ? origin_json(arena, answer->scene->policy, answer->origin) : NULL,
+        "notes", texts_json(arena, answer->notes), "remedy",
+        answer->remedy != NULL ? shown(arena, answer->remedy) : NULL);
+}
+
+void print_lacks(const struct scene *scene, FILE *out)
+{
+    if (scene->lacks.count > 0)
+        (void)fputs("A launch on this host would be refused:\n", out);
+    FOR_EACH(lack, scene->lacks)
+        (void)fprintf(out, "  %s\n", shown(scene->arena, *lack));
+}
+
+void print_document(json_t *document, FILE *out)
+{
+    (void)json_dumpf(document, out, JSON_INDENT(2));
+    (void)fputc('\n', out);
+    json_decref(document);
+}
