@@ -8,12 +8,11 @@
 #include "enforcer/base/fail.h"
 #include "enforcer/bundle/landlock.h"
 #include "enforcer/run/identity.h"
+#include "enforcer/run/trust/trust.h"
 
 void load_bundle(struct launch *launch)
 {
     const char *path = launch->options.bundle;
-    if (launch->options.trust != NULL)
-        fail("--trust is not in this release");
     identity_lend(launch);
     CLOSING const int file = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     launch->bytes = file < 0 ? NULL : (uint8_t *)read_all(file, BUNDLE_MAX_SIZE, &launch->size);
@@ -21,6 +20,7 @@ void load_bundle(struct launch *launch)
     if (launch->bytes == NULL)
         fail("cannot read the bundle %s: %m", path);
 
+    trust_check(launch);
     const char *fault = bundle_read(launch->bytes, launch->size, &launch->bundle);
     if (fault != NULL)
         fail("cannot use the bundle %s: %s", path, fault);

@@ -3,7 +3,7 @@
 
 #include "enforcer/base/launch.h"
 
-/* The file is read once, with the caller's rights; all later use is of that copy. */
+/* The file is read once, with the caller's rights; that copy is verified, parsed and used. */
 void load_bundle(struct launch *launch);
 
 /* Decides which layers the run has. */

@@ -1,0 +1,25 @@
+/* Reads any bytes as a signature and as a signers file. Neither may ever trust by accident. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "enforcer/run/trust/signature.h"
+#include "enforcer/run/trust/signers.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char never_signed[] = "no seed is a signature of this";
+    const struct slice text = {(const char *)data, size};
+    uint8_t key[KEY_SIZE] = {0};
+    if (signature_verify(text, (struct slice){never_signed, sizeof(never_signed)}, key) == NULL)
+        abort();
+
+    /* The seeds list the key of all zeros. */
+    memset(key, 0, sizeof(key));
+    const struct standing standing = signers_judge(text, key, 1800000000);
+    if (standing.line > size ||
+        (standing.fault == NULL && memmem(data, size, KEY_TYPE, strlen(KEY_TYPE)) == NULL))
+        abort();
+    return 0;
+}
