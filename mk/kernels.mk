@@ -1,0 +1,14 @@
+# The end-to-end tests on Debian's kernels, with systemd and pure cgroup v2, under slow emulation.
+KERNELS ?= 6.1
+GUEST_TESTS ?= tests/kernels $(addprefix tests/e2e/test_,limits.py cleanup.py files.py commands.py)
+GUEST_PYTEST = env AMBIT_BUILD=$(abspath $(BUILD)) AMBIT_TEST_PATIENCE=300 \
+	$(PYTHON) -B -m pytest -q -p no:cacheprovider $(PYTEST_FLAGS)
+
+.PHONY: test-kernels
+test-kernels:
+	@$(INSTALL_ALL) tests/kernels/packages.txt
+	@$(MAKE) -s $(PARALLEL) all
+	@for series in $(KERNELS); do \
+		AMBIT_BUILD=$(abspath $(BUILD)) tests/kernels/boot $$series \
+			'tools/with-cgroup $(GUEST_PYTEST) $(GUEST_TESTS)' || exit; \
+	done

@@ -1,0 +1,59 @@
+"""Limits on a systemd host with pure cgroup v2. This changes the machine: it is for guests only."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.machine import staged_programs
+
+pytestmark = pytest.mark.skipif(not Path("/etc/systemd/system/guest.service").exists(),
+                                reason="runs only in a guest of tests/kernels/boot")
+
+USER = "guest-user"
+POLICY = "ambit 1\nuse std/base\nrun dd\nlimit memory 64MiB\nlimit processes 20\nlimit cpu 1\n"
+AS_USER = ["runuser", "--login", USER, "--command"]
+SERVICE = ["systemd-run", "--quiet", "--wait", "--pipe", "--collect"]
+
+
+@pytest.fixture(scope="module")
+def launch():
+    """Gives the words that fill so many mebibytes under the limit."""
+    subprocess.run(["useradd", "--create-home", USER], check=True)
+    with staged_programs() as programs:
+        (programs / "p.ambit").write_text(POLICY)
+        subprocess.run([programs / "ambit", "compile", "p.ambit", "-o", "p.ambc"], cwd=programs,
+                       check=True)
+        yield lambda size: (f"{programs}/ambit-run {programs}/p.ambc -- "
+                            f"dd if=/dev/zero of=/dev/null count=1 bs={size}M")
+
+
+def run(*command):
+    result = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    print(result.stderr)
+    return result
+
+
+@pytest.mark.parametrize("way", [
+    ["sh", "-c"],
+    AS_USER,
+    [*SERVICE, "--property=Delegate=yes", "sh", "-c"],
+    [*SERVICE, "--property=Delegate=yes", f"--uid={USER}", "sh", "-c"],
+], ids=["root-beside-others", "login-shell", "delegated-service", "delegated-user-service"])
+def test_the_limit_holds_and_nothing_is_left(launch, way):
+    start = "exec " if way[0] == "systemd-run" else "true; "
+    assert run(*way, start + launch(8)).returncode == 0
+    result = run(*way, start + launch(200))
+    assert result.returncode == 137 and "limit memory" in result.stderr
+    assert not [path for path in Path("/sys/fs/cgroup").rglob("ambit-*") if not path.suffix]
+
+
+def test_a_user_scope_needs_no_help(launch):
+    scope = "systemd-run --quiet --user --scope --property=Delegate=yes "
+    assert run(*AS_USER, scope + launch(8)).returncode == 0
+    assert run(*AS_USER, scope + launch(200)).returncode == 137
+
+
+def test_a_run_never_leaves_a_limited_service(launch):
+    result = run(*SERVICE, "--property=MemoryMax=500M", "sh", "-c", launch(8) + "; exit $?")
+    assert result.returncode == 125 and "memory.max" in result.stderr
