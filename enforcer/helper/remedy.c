@@ -6,20 +6,21 @@
 
 #include "enforcer/base/system.h"
 
+#define OTHER_WAYS "launch through sudo, or use a policy with `isolation in-place`"
+
 static const struct {
     const char *file;
     const char *value;
     const char *remedy;
 } restrictions[] = {
-    {"/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n",
-     "; kernel.apparmor_restrict_unprivileged_userns is set, so give ambit-run an AppArmor profile "
-     "that says `userns,`, or launch through sudo"},
-    {"/proc/sys/kernel/unprivileged_userns_clone", "0\n",
-     "; kernel.unprivileged_userns_clone is 0, so launch through sudo, or use a policy with "
-     "`isolation in-place`"},
     {"/proc/sys/user/max_user_namespaces", "0\n",
-     "; user.max_user_namespaces is 0, so launch through sudo, or use a policy with "
-     "`isolation in-place`"},
+     "; user namespaces are off, since user.max_user_namespaces is 0; raise it, " OTHER_WAYS},
+    {"/proc/sys/kernel/unprivileged_userns_clone", "0\n",
+     "; user namespaces are off, since kernel.unprivileged_userns_clone is 0; set it to "
+     "1, " OTHER_WAYS},
+    {"/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n",
+     "; a user namespace gets no rights, since kernel.apparmor_restrict_unprivileged_userns is "
+     "set; give ambit-run an AppArmor profile that says `userns,`, or launch through sudo"},
 };
 
 const char *remedy_for_namespaces(bool privileged, int error)
@@ -32,7 +33,12 @@ const char *remedy_for_namespaces(bool privileged, int error)
             return restrictions[i].remedy;
     }
     if (error == ENOSPC)
-        return "; user.max_user_namespaces, or one of the limits beside it, is used up";
-    return "; this looks like a container or another sandbox, so use a policy with "
-           "`isolation in-place` here";
+        return "; no more namespaces may be made, user namespaces or others; raise "
+               "user.max_user_namespaces, or the limit beside it that is used up";
+    if (privileged)
+        return "; this looks like a container or another sandbox, so use a policy with "
+               "`isolation in-place` here";
+    return "; something refuses user namespaces or their rights; in a container or another "
+           "sandbox, use a policy with `isolation in-place`; under AppArmor, give ambit-run a "
+           "profile that says `userns,`";
 }
