@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.checks import BASE, WORKSPACE, assert_ends, assert_outcomes
+from harness.checks import BASE, WORKSPACE, assert_ends, assert_outcomes, assert_prints
 
 from .support import BUILDS, assert_last_line, use_project
 
@@ -29,6 +29,14 @@ def test_cmake_builds_and_tests_a_shared_library(ambit):
     """, generator)
     assert_last_line(result, "answer 42")
     assert "100% tests passed" in result.stdout
+
+
+@pytest.mark.needs("cc")
+def test_the_leak_sanitizer_needs_ptrace(ambit):
+    ambit.file(ambit.workspace / "clean.c", "int main(void) { return 0; }\n")
+    rules = BUILDS + "use std/c\n"
+    assert_ends(ambit.sh(rules, "cc -fsanitize=address clean.c && ./a.out"), 1, "LeakSanitizer")
+    assert_prints(ambit.run(rules + "syscall ptrace", "./a.out"), "")
 
 
 @pytest.mark.needs("npm")

@@ -1,0 +1,10 @@
+#include <stdio.h>
+
+int main(void)
+{
+    long lines = 0;
+    for (int byte = getchar(); byte != EOF; byte = getchar())
+        lines += byte == '\n';
+    printf("%ld\n", lines);
+    return 0;
+}

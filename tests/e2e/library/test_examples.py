@@ -1,0 +1,50 @@
+"""The example of each ready policy runs, and shows what it says."""
+
+import json
+import re
+
+import pytest
+
+from harness import REPOSITORY, SYSTEM_PATH
+
+from .support import copy_tree
+
+pytestmark = [pytest.mark.modes("root", "rootless"), pytest.mark.usefixtures("delegated")]
+
+
+def run_example(ambit, script, *interpreter):
+    folder = f"examples/{script.split('/')[0]}"
+    for name in (folder, "policies"):
+        copy_tree(ambit, REPOSITORY / name, ambit.outside / name)
+    command = [*interpreter, ambit.outside / "examples" / script, *ambit.cgroup.run_options()]
+    result = ambit.spawn(*command, env={"PATH": f"{ambit.programs}:{SYSTEM_PATH}"}).finish()
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def test_the_code_runner(ambit):
+    output = run_example(ambit, "code-runner/code_tool.py", "python3").stdout
+    compute, read, disk, memory = map(json.loads, output.splitlines())
+    assert (compute["status"], compute["stdout"]) == (0, "42\n")
+    assert (read["status"], "FileNotFoundError" in read["stderr"]) == (1, True)
+    assert (disk["status"], "No space left" in disk["stderr"]) == (1, True)
+    assert (memory["status"], "limit memory" in memory["stderr"]) == (137, True)
+
+
+@pytest.mark.needs("git", "node", "cc")
+def test_the_coding_agent(ambit):
+    output = run_example(ambit, "coding-agent/run.sh").stdout
+    worked = [status == "0" for status in re.findall(r"^status (\d+)$", output, re.MULTILINE)]
+    assert worked == [False, True, False, True, True, False, False, False]
+    assert "it discards work" in output and "not a real secret" not in output
+    assert output.endswith("Subtract the discount\nAdd prices\n")
+
+
+@pytest.mark.needs("make", "cc")
+def test_the_grader(ambit):
+    result = run_example(ambit, "grader/run.sh")
+    assert result.stdout == "correct: passed\npeeking: failed with status 1\nwrong: wrong answer\n"
+    assert "expected.txt: No such file" in result.stderr
+    peeking = ambit.outside / "examples/grader/submissions/peeking"
+    assert [path.name for path in peeking.iterdir()] == ["main.c"]
+    assert ambit.spawn("sh", "-c", "make -s main && ./main", cwd=peeking).finish().stdout == "3\n"
