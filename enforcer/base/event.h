@@ -13,14 +13,17 @@ enum {
 };
 
 enum event_kind {
-    EVENT_RUN,     /* strings: the file, then the arguments */
-    EVENT_LOOKUP,  /* strings: the name */
+    EVENT_RUN,     /* strings: the file, how a rule would spell it or "", then the arguments */
+    EVENT_LOOKUP,  /* strings: the name, or "" if it could not be read */
     EVENT_CONNECT, /* strings: the name or "", then any other name that the client claimed */
     EVENT_CLOSE,   /* an allowed connection ended; strings: the name or "" */
     EVENT_INBOUND, /* a connection to a `listen` port */
     EVENT_REQUEST, /* strings: the name, the method, the path */
     EVENT_LIMIT,   /* the limit or budget of `origin` was hit */
     EVENT_LOST,    /* `count` events could not be sent */
+    EVENT_READ,    /* strings: the path, then how a rule would spell it or "" */
+    EVENT_WRITE,   /* the same */
+    EVENT_SYSCALL, /* strings: the name or ""; `port` is its number, `protocol` the errno */
     EVENT_KINDS
 };
 
@@ -41,6 +44,8 @@ enum cause {
     CAUSE_UNRESOLVED,  /* allowed, but the host cannot resolve the name */
     CAUSE_UNREACHABLE, /* allowed, but no address, or the proxy, accepted */
     CAUSE_TIMEOUT,     /* the peer stayed silent */
+    CAUSE_UNSEEN,      /* left to the kernel: the caller could not be read, and no guard applies */
+    CAUSE_ARGUMENTS,   /* the system call is allowed, but not with these arguments */
     CAUSE_KINDS
 };
 
@@ -54,5 +59,5 @@ struct event {
     uint32_t protocol; /* enum protocol */
     uint64_t sent;     /* bytes from the workload */
     uint64_t received;
-    uint64_t count;
+    uint64_t count; /* with strings, how many of their bytes did not fit */
 };

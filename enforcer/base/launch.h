@@ -53,6 +53,7 @@ struct launch {
     struct user caller;   /* whose rights apply to paths: under sudo, the invoking user */
     struct user workload; /* never uid 0 */
     const char *home;
+    const char *audit_path; /* the real path of `--audit` */
 
     bool in_place;
     bool direct; /* `network direct` */
@@ -66,9 +67,22 @@ struct launch {
     sigset_t signal_mask; /* as the launcher had it */
 };
 
+/* What the workload used. It is measured only for `--audit`; -1 stands for unknown. */
+struct usage {
+    int64_t cpu_ms;
+    int64_t memory;          /* bytes at the peak, of the whole cgroup */
+    int64_t largest_process; /* resident bytes at its peak */
+    int64_t processes;       /* at the peak */
+    int64_t disk_read;
+    int64_t disk_written;
+};
+
 /* How a run ended. */
 struct outcome {
     int32_t status;
     int32_t limit; /* the enum limit_kind that ended it, or -1 */
     uint32_t refused_forks;
+    bool failed;    /* the status is Ambit's own */
+    bool abandoned; /* so that no output is waited for */
+    struct usage usage;
 };

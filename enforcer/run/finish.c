@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
+#include "enforcer/run/audit.h"
 #include "enforcer/run/cgroup/limits.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/supervise.h"
@@ -71,15 +72,17 @@ static void name_limits(const struct run *run)
 
 int finish(struct run *run)
 {
+    audit_measure(run);
     children_end_workload(run);
     child_kill(run, CHILD_APPROVER);
     settle_outcome(run);
     run->outcome.refused_forks = (uint32_t)limits_refused_forks(&run->cgroups);
 
-    supervise_start_needed(
-        run); /* for what the workload sent, or was refused, just before its end */
+    /* For what the workload sent, or was refused, just before its end. */
+    supervise_start_needed(run);
     await(run, CHILD_PLANNER);
     await(run, CHILD_GATE);
+    audit_await_settler(run);
     finish_monitor(run);
     await(run, CHILD_SETTLER);
     settle_outcome(run);

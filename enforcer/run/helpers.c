@@ -44,16 +44,19 @@ void monitor_start(struct run *run)
                                       run->events[NEAR],
                                       run->ebpf.maps[MAP_REFUSALS],
                                       run->ebpf.maps[MAP_LOST],
+                                      run->audit,
                                       {run->streams[0], run->streams[1], run->streams[2]}};
     if (child_begins(run, CHILD_MONITOR, fork())) {
-        const int kept[] = {ends.control,    ends.events,     ends.refusals,  ends.lost,
-                            ends.streams[0], ends.streams[1], ends.streams[2]};
+        const int kept[] = {ends.control, ends.events,     ends.refusals,   ends.lost,
+                            ends.audit,   ends.streams[0], ends.streams[1], ends.streams[2]};
         keep_descriptors(kept, COUNT_OF(kept));
         identity_drop(&run->launch, identity_for_helpers(&run->launch), 0);
         monitor_serve(&run->launch, &ends);
     }
     run->monitor = control[NEAR];
     close(control[FAR]);
+    close_owned(&run->audit);
+    run->audit = -1;
     for (size_t stream = 0; stream < 3; stream++)
         close_owned(&run->streams[stream]);
     struct message ready;

@@ -9,6 +9,7 @@
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/plan/pool.h"
+#include "enforcer/run/audit.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/finish.h"
 #include "enforcer/run/gate.h"
@@ -25,8 +26,8 @@ static void examine(struct launch *launch, char *const *argv)
 {
     inherit_fill_streams();
     launch->options = options_parse(argv);
-    if (launch->options.audit != NULL || launch->options.trace)
-        fail("--audit and --trace are not in this release");
+    if (launch->options.trace)
+        fail("--trace is not in this release");
     identity_settle(launch);
     load_bundle(launch);
     load_choose_layers(launch);
@@ -38,6 +39,7 @@ static void set_up(struct run *run)
     run->signals = inherit_signals(&run->launch);
     children_guard(run);
     cgroups_make(&run->cgroups, &run->launch);
+    audit_open(run);
     approver_prepare(run);
     gate_prepare(run);
     planner_start(run);
@@ -51,7 +53,7 @@ static void set_up(struct run *run)
     sandbox_await(run);
     if (run->launch.gated && run->launch.options.proxy != NULL)
         gate_start(run); /* which checks the URL */
-    if (run->streams[0] >= 0 || run->streams[1] >= 0 || run->streams[2] >= 0)
+    if (run->audit >= 0 || run->streams[0] >= 0 || run->streams[1] >= 0 || run->streams[2] >= 0)
         monitor_start(run);
 }
 
@@ -59,6 +61,7 @@ int main(int argc, char **argv)
 {
     static struct run run = {.ebpf = {{-1, -1, -1, -1}, -1},
                              .monitor = -1,
+                             .audit = -1,
                              .streams = {-1, -1, -1},
                              .outcome.limit = -1};
     (void)argc;

@@ -42,6 +42,7 @@ struct run {
     int planned;   /* init's end of the planner's channel */
     int control;   /* to init */
     int monitor;   /* to the monitor, once it has started */
+    int audit;     /* the log, until the monitor has it; else -1 */
     int events[2]; /* NEAR is the monitor's */
     int streams[3];
     int gate_program;

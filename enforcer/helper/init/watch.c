@@ -10,16 +10,33 @@
 #include "enforcer/helper/init/confine.h"
 #include "enforcer/helper/init/dial.h"
 #include "enforcer/helper/init/question.h"
+#include "enforcer/helper/init/spell.h"
+#include "enforcer/helper/packet.h"
 
 /* From Linux 6.6: the caller and init wake each other on the same core. */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define NOTIF_SYNC_WAKE_UP 1UL
+
+/* Elsewhere a mount protects the log. */
+static void check_log(const struct sandbox *sandbox)
+{
+    const struct launch *launch = sandbox->launch;
+    if (!launch->in_place || launch->audit_path == NULL)
+        return;
+    const struct path_verdict verdict = match_path(&sandbox->plan->view.grants, launch->audit_path);
+    if (verdict.writable)
+        fail_rule(&launch->bundle.policy, verdict.tree->entry.origin,
+                  "the workload could write the audit log %s, and `isolation in-place` cannot "
+                  "protect it; keep the log elsewhere",
+                  launch->audit_path);
+}
 
 void watch_open(struct watch *watch, const struct sandbox *sandbox)
 {
     const struct launch *launch = sandbox->launch;
     const struct bundle *bundle = &launch->bundle;
     *watch = (struct watch){.sandbox = sandbox, .guards = guards_open(&sandbox->plan->view)};
+    check_log(sandbox);
     watch->listener = (int)seccomp_install(
         launch->gated && !launch->ebpf ? &bundle->seccomp_watch_connect
                                        : &bundle->seccomp_watch_exec,
@@ -28,26 +45,31 @@ void watch_open(struct watch *watch, const struct sandbox *sandbox)
         (void)ioctl(watch->listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
     else if (errno != EBUSY)
         fail("cannot load the seccomp filter that watches commands: %m");
+    else if (launch->options.audit != NULL)
+        fail("--audit cannot record commands, since an outer sandbox already watches them and only "
+             "one can; audit that one");
     else if (bundle->policy.guards.count > 0)
         fail_rule(
             &bundle->policy, bundle->policy.guards.items[0].origin,
             "an outer sandbox already watches commands, and only one can; move the guard there");
 }
 
-static void report(const struct watch *watch, const struct event *event, const char *first,
-                   const char *const *rest)
+static void report_start(const struct watch *watch, const struct start *start, enum cause cause)
 {
-    char message[sizeof(*event) + EVENT_TEXT_MAX];
-    size_t size = sizeof(*event);
-    memcpy(message, event, size);
-    for (const char *text = first; text != NULL && size < sizeof(message);
-         text = rest == NULL ? NULL : *rest++) {
-        const size_t length = strnlen(text, sizeof(message) - size - 1);
-        *(char *)mempcpy(message + size, text, length) = '\0';
-        size += length + 1;
-    }
-    if (!channel_send_bytes(watch->sandbox->events, message, size, -1))
-        fail("the monitor is gone");
+    const struct view *view = &watch->sandbox->plan->view;
+    const char *called = start->arguments == NULL ? "" : start->arguments[0];
+    const bool lacks_rule = cause == CAUSE_NO_RULE || cause == CAUSE_INTERPRETER;
+    FREEING char *const spelt = lacks_rule ? spell_command(view, start->file, called) : NULL;
+    struct packet packet;
+    packet_begin(&packet, (struct event){.kind = EVENT_RUN,
+                                         .cause = cause,
+                                         .origin = start->origin,
+                                         .pid = start->pid});
+    packet_add(&packet, start->file == NULL ? "" : start->file);
+    packet_add(&packet, spelt == NULL ? "" : spelt);
+    for (const char **word = start->arguments; word != NULL && *word != NULL; word++)
+        packet_add(&packet, *word);
+    packet_send(&packet, watch->sandbox->events);
 }
 
 /* ENOENT means that the caller was killed or interrupted meanwhile. */
@@ -74,13 +96,11 @@ static void conclude(const struct watch *watch, struct start *start)
     stop_at(start, guards_spent(&watch->guards, &start->encounter));
     if (start->cause == CAUSE_NONE)
         guards_charge(&watch->guards, &start->encounter);
-    const bool refused =
-        start->cause != CAUSE_NONE && (start->cause != CAUSE_UNREADABLE || start->error != 0);
-    if (refused) {
-        const struct event event = {
-            .kind = EVENT_RUN, .cause = start->cause, .origin = start->origin, .pid = start->pid};
-        report(watch, &event, start->file, start->arguments);
-    }
+    const bool audited = watch->sandbox->launch->options.audit != NULL;
+    const bool unseen = start->cause == CAUSE_UNREADABLE && start->error == 0;
+    const bool refused = start->cause != CAUSE_NONE && !unseen;
+    if (refused || (audited && start->file != NULL))
+        report_start(watch, start, unseen ? CAUSE_UNSEEN : start->cause);
     respond(watch, start->id, start->error);
     start_free(start);
 }
@@ -132,7 +152,7 @@ void watch_answer(struct watch *watch)
     } else if (call.data.nr != SYS_connect) {
         answer_exec(watch, &call);
     } else if (dial_is_refused(&watch->sandbox->launch->bundle, &call, &refusal)) {
-        report(watch, &refusal, "", NULL);
+        packet_report(watch->sandbox->events, refusal, "", "");
         respond(watch, call.id, EPERM);
     } else {
         respond(watch, call.id, 0);

@@ -1,11 +1,12 @@
 #include "enforcer/helper/monitor/explain.h"
 
-#include <arpa/inet.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "enforcer/base/fail.h"
-#include "enforcer/match/host.h"
+#include "enforcer/helper/monitor/suggest.h"
 
 static const char *const reasons[CAUSE_KINDS] = {
     [CAUSE_UNREADABLE] = "guards apply, and its arguments cannot be read",
@@ -17,6 +18,7 @@ static const char *const reasons[CAUSE_KINDS] = {
     [CAUSE_UNRESOLVED] = "it is allowed, but the host cannot resolve it",
     [CAUSE_UNREACHABLE] = "it is allowed, but nothing there accepts connections",
     [CAUSE_TIMEOUT] = "the peer stayed silent",
+    [CAUSE_ARGUMENTS] = "the sandbox refuses it with these arguments",
 };
 
 static char *cite(const struct policy *policy, origin_id origin)
@@ -27,50 +29,46 @@ static char *cite(const struct policy *policy, origin_id origin)
                        *reason != '\0' ? ", because " : "", reason);
 }
 
-static char *target_of(const struct bundle *bundle, const struct report *report)
+static char *line_without_rule(const struct launch *launch, const struct report *report)
 {
     const struct event *event = &report->event;
-    const struct stand_in *stand_in = stand_in_at(bundle, &event->address);
-    char address[INET6_ADDRSTRLEN];
-    if (report->text[0] != '\0')
-        return format_text("%s:%u", report->text, event->port);
-    if (stand_in != NULL)
-        return format_text("%s%s:%u", stand_in->kind == HOST_WILDCARD ? "*." : "",
-                           policy_text(&bundle->policy, stand_in->name), event->port);
-    address_format(&event->address, address, sizeof(address));
-    return address_is_ipv4(&event->address) ? format_text("%s:%u", address, event->port)
-                                            : format_text("[%s]:%u", address, event->port);
+    const char *obstacle = NULL;
+    FREEING char *const rule = suggest_rule(launch, report, &obstacle);
+    FREEING char *const request = suggest_request(report);
+    if (rule == NULL)
+        return format_text("refused %s; %s", request, obstacle);
+    return format_text("refused%s; the rule `%s` would allow it%s",
+                       event->cause == CAUSE_INTERPRETER ? " a script's interpreter" : "", rule,
+                       event->kind == EVENT_LOOKUP ? " on port 443" : "");
 }
 
-/* The request, spelt as the rule that would allow it. */
-static char *request_of(const struct bundle *bundle, const struct report *report)
+static char *line_for(const struct launch *launch, const struct report *report)
 {
     const struct event *event = &report->event;
-    if (event->kind == EVENT_RUN)
-        return strpbrk(report->text, " ,#") != NULL ? format_text("run \"%s\"", report->text)
-                                                    : format_text("run %s", report->text);
-    if (event->kind == EVENT_LOOKUP)
-        return format_text("connect %s", report->text);
-    if (event->kind == EVENT_INBOUND)
-        return format_text("listen %u", event->port);
-    FREEING char *const target = target_of(bundle, report);
-    return format_text("connect %s%s", target, event->protocol == PROTOCOL_UDP ? " udp" : "");
-}
-
-static char *line_for(const struct bundle *bundle, const struct report *report)
-{
-    const struct event *event = &report->event;
-    FREEING char *const rule = cite(&bundle->policy, event->origin);
+    FREEING char *const rule = cite(&launch->bundle.policy, event->origin);
     if (event->kind == EVENT_LIMIT)
         return format_text("the limit of %s was reached", rule);
-    FREEING char *const request = request_of(bundle, report);
     if (event->cause == CAUSE_NO_RULE || event->cause == CAUSE_INTERPRETER)
-        return format_text("refused%s; the rule `%s` would allow it",
-                           event->cause == CAUSE_INTERPRETER ? " a script's interpreter" : "",
-                           request);
+        return line_without_rule(launch, report);
+    FREEING char *const request = suggest_request(report);
     if (reasons[event->cause] != NULL)
         return format_text("%s failed: %s", request, reasons[event->cause]);
     return format_text("%s was refused by %s", request, rule);
+}
+
+/* Programs try many things that they can do without: newer calls, and files that are not there. */
+static bool is_worth_a_line(const struct report *report)
+{
+    const struct event *event = &report->event;
+    if (event->kind == EVENT_LIMIT)
+        return true;
+    if (event->cause == CAUSE_NONE || event->cause == CAUSE_UNSEEN)
+        return false;
+    if (event->kind == EVENT_SYSCALL)
+        return event->protocol != ENOSYS || event->cause == CAUSE_DENIED;
+    if (event->kind == EVENT_READ && event->cause == CAUSE_NO_RULE)
+        return access(report->text, F_OK) == 0;
+    return true;
 }
 
 static bool holds(char *const *lines, size_t count, const char *line)
@@ -80,26 +78,37 @@ static bool holds(char *const *lines, size_t count, const char *line)
     return count > 0;
 }
 
+/* What came last is the likeliest cause of a failure, so the oldest line makes room. */
+static void keep(struct explainer *explainer, char *line)
+{
+    char **lines = explainer->pending.items;
+    if (explainer->pending.count < MOST_EXPLAINED) {
+        *PUSH(explainer->pending) = line;
+        return;
+    }
+    free(lines[0]);
+    memmove(lines, lines + 1, (MOST_EXPLAINED - 1) * sizeof(*lines));
+    lines[MOST_EXPLAINED - 1] = line;
+    explainer->unlisted++;
+}
+
 void explain_event(struct explainer *explainer, const struct report *report)
 {
     const struct event *event = &report->event;
     const bool urgent =
         event->kind == EVENT_LIMIT ||
         (event->kind == EVENT_RUN && (event->cause == CAUSE_GUARD || event->cause == CAUSE_BUDGET));
-    if ((event->cause == CAUSE_NONE && !urgent) || explainer->launch->options.quiet)
+    if (explainer->silent || !is_worth_a_line(report))
         return;
-    char *line = line_for(&explainer->launch->bundle, report);
+    char *line = line_for(explainer->launch, report);
     if (holds(explainer->said.items, explainer->said.count, line) ||
         holds(explainer->pending.items, explainer->pending.count, line)) {
         free(line);
     } else if (urgent && explainer->said.count < MOST_EXPLAINED) {
         notice("%s", line);
         *PUSH(explainer->said) = line;
-    } else if (explainer->pending.count < MOST_EXPLAINED) {
-        *PUSH(explainer->pending) = line;
     } else {
-        explainer->unlisted++;
-        free(line);
+        keep(explainer, line);
     }
 }
 
@@ -110,5 +119,5 @@ void explain_outcome(const struct explainer *explainer, const struct outcome *ou
     FOR_EACH(line, explainer->pending)
         notice("%s", *line);
     if (explainer->unlisted > 0)
-        notice("and %" PRIu64 " more refusals", explainer->unlisted);
+        notice("and %" PRIu64 " more refusals before these", explainer->unlisted);
 }

@@ -13,6 +13,7 @@ struct explainer {
     LIST(char *) said;    /* lines printed when they happened, each once */
     LIST(char *) pending; /* lines kept for a run that fails */
     uint64_t unlisted;
+    bool silent;
 };
 
 /* Guards and budgets speak at once, since the workload's own error would mislead. */

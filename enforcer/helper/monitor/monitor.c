@@ -7,9 +7,12 @@
 
 #include "enforcer/base/channel.h"
 #include "enforcer/base/fail.h"
+#include "enforcer/helper/monitor/audit/audit.h"
 #include "enforcer/helper/monitor/explain.h"
+#include "enforcer/helper/monitor/names.h"
 #include "enforcer/helper/monitor/relay.h"
 #include "enforcer/helper/monitor/ring.h"
+#include "enforcer/helper/packet.h"
 
 enum source {
     FROM_CONTROL,
@@ -21,40 +24,54 @@ enum source {
 
 /* So that a flood from one source cannot starve the others. */
 enum {
-    EVENTS_A_TURN = 256
+    EVENTS_A_TURN = 256,
+    EVENTS_AT_THE_END = 1 << 20
 };
 
 struct monitor {
+    const struct launch *launch;
     const struct monitor_ends *ends;
     struct relay relay;
     struct ring ring;
+    struct names names;
     struct explainer explainer;
+    struct audit audit;
 };
 
-static void take(struct monitor *monitor, const struct report *report)
+static struct terminal *borrowed_terminal;
+
+static void return_terminal(void)
 {
-    explain_event(&monitor->explainer, report);
+    terminal_release(borrowed_terminal);
+}
+
+static void take(struct monitor *monitor, struct report report)
+{
+    FREEING char *const name = names_consult(&monitor->names, &monitor->launch->bundle, &report);
+    if (name != NULL) {
+        report.text = name;
+        report.size = strlen(name);
+    }
+    audit_event(&monitor->audit, &report);
+    explain_event(&monitor->explainer, &report);
 }
 
 /* The senders read hostile bytes, so nothing in a message is taken on trust. */
 static bool receive_event(struct monitor *monitor)
 {
-    struct {
-        struct event event;
-        char text[EVENT_TEXT_MAX + 1];
-    } message;
+    struct packet message;
     const size_t room = sizeof(message.event) + EVENT_TEXT_MAX;
     const ssize_t size = recv(monitor->ends->events, &message, room, MSG_DONTWAIT);
     if (size == 0 || (size < 0 && errno == EAGAIN))
         return false;
     if ((size_t)must(size, "receive an event") < sizeof(message.event) ||
         message.event.kind >= EVENT_KINDS || message.event.cause >= CAUSE_KINDS ||
-        message.event.origin >= monitor->explainer.launch->bundle.policy.origins.count)
+        message.event.origin >= monitor->launch->bundle.policy.origins.count)
         fail("a malformed event arrived");
-    const struct report report = {message.event, message.text,
-                                  (size_t)size - sizeof(message.event)};
+    const struct report report = {message.event, message.text, (size_t)size - sizeof(message.event),
+                                  NULL};
     message.text[report.size] = '\0';
-    take(monitor, &report);
+    take(monitor, report);
     return true;
 }
 
@@ -63,7 +80,7 @@ static bool receive_refusal(struct monitor *monitor)
     struct report report;
     const bool found = ring_next(&monitor->ring, &report);
     if (found)
-        take(monitor, &report);
+        take(monitor, report);
     return found;
 }
 
@@ -73,28 +90,50 @@ static void drain(struct monitor *monitor, bool (*receive)(struct monitor *), si
         continue;
 }
 
+/* `outcome` is NULL if the supervisor went without a word. */
+static void conclude(struct monitor *monitor, const struct outcome *outcome)
+{
+    const struct limit *output = policy_limit(&monitor->launch->bundle.policy, LIMIT_OUTPUT);
+    drain(monitor, receive_event, EVENTS_AT_THE_END);
+    drain(monitor, receive_refusal, EVENTS_AT_THE_END);
+    audit_close(&monitor->audit, outcome,
+                output == NULL ? 0 : output->value - monitor->relay.output_left);
+}
+
+static _Noreturn void abandon(struct monitor *monitor, const struct outcome *outcome)
+{
+    terminal_release(&monitor->relay.terminal);
+    monitor->explainer.silent = true;
+    conclude(monitor, outcome);
+    _exit(STATUS_FAILURE);
+}
+
+/* After a limit nobody waits for a stalled reader of the output, so the log is closed first. */
 static _Noreturn void finish(struct monitor *monitor)
 {
     struct outcome outcome;
-    const bool told = recv(monitor->ends->control, &outcome, sizeof(outcome), 0) == sizeof(outcome);
-    const bool was_within_limit = !monitor->relay.overflowed;
+    if (recv(monitor->ends->control, &outcome, sizeof(outcome), 0) != sizeof(outcome))
+        abandon(monitor, NULL);
+    if (outcome.abandoned)
+        abandon(monitor, &outcome);
+    if (outcome.limit >= 0 && monitor->ends->audit >= 0)
+        conclude(monitor, &outcome);
     relay_finish(&monitor->relay);
-    if (was_within_limit && monitor->relay.overflowed)
+    if (monitor->relay.overflowed && outcome.limit < 0) {
         channel_send(monitor->ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);
-    drain(monitor, receive_event, SIZE_MAX);
-    drain(monitor, receive_refusal, SIZE_MAX);
-    if (told)
-        explain_outcome(&monitor->explainer, &outcome);
+        outcome.limit = LIMIT_OUTPUT;
+        outcome.status = STATUS_SIGNAL + SIGKILL;
+    }
+    conclude(monitor, &outcome);
+    explain_outcome(&monitor->explainer, &outcome);
     _exit(0);
 }
 
 static void on_control(struct monitor *monitor)
 {
     struct message message;
-    if (!channel_receive(monitor->ends->control, &message, NULL)) {
-        terminal_release(&monitor->relay.terminal);
-        _exit(STATUS_FAILURE);
-    }
+    if (!channel_receive(monitor->ends->control, &message, NULL))
+        abandon(monitor, NULL);
     if (message.kind == MESSAGE_FINISH)
         finish(monitor);
     relay_suspend(&monitor->relay, message.kind == MESSAGE_SUSPEND);
@@ -102,19 +141,29 @@ static void on_control(struct monitor *monitor)
         channel_send(monitor->ends->control, MESSAGE_SUSPEND, 0, -1);
 }
 
+static int sooner(int timeout, int other)
+{
+    return timeout < 0 || (other >= 0 && other < timeout) ? other : timeout;
+}
+
 void monitor_serve(const struct launch *launch, const struct monitor_ends *ends)
 {
     static struct monitor monitor;
     monitor.ends = ends;
-    monitor.explainer.launch = launch;
+    monitor.launch = launch;
+    monitor.explainer = (struct explainer){.launch = launch, .silent = launch->options.quiet};
+    audit_begin(&monitor.audit, launch, ends->audit);
     monitor.ring = ring_open(ends->refusals, ends->lost);
     relay_open(&monitor.relay, launch, ends->streams);
+    borrowed_terminal = &monitor.relay.terminal;
+    fail_through(return_terminal);
     channel_send(ends->control, MESSAGE_READY, 0, -1);
 
     struct pollfd sources[SOURCES] = {
         {ends->control, POLLIN, 0}, {ends->events, POLLIN, 0}, {ends->refusals, POLLIN, 0}};
     for (;;) {
-        const int timeout = relay_prepare(&monitor.relay, sources + FROM_RELAY);
+        const int timeout = sooner(audit_flush(&monitor.audit),
+                                   relay_prepare(&monitor.relay, sources + FROM_RELAY));
         must(poll(sources, SOURCES, timeout), "wait for events");
         if (relay_move(&monitor.relay, sources + FROM_RELAY))
             channel_send(ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);

@@ -11,6 +11,7 @@ struct monitor_ends {
     int events;     /* see event.h */
     int refusals;   /* the eBPF ring buffer, or -1 */
     int lost;       /* the count of refusals that the ring had no room for, or -1 */
+    int audit;      /* the log, open for appending, or -1 */
     int streams[3]; /* the far ends of the relayed streams; each appears once, the rest are -1 */
 };
 

@@ -9,7 +9,16 @@ struct report {
     struct event event;
     const char *text;
     size_t size;
+    const char *process; /* from eBPF, whose `pid` is the host's, the process's name; else NULL */
 };
+
+/* Whether Ambit stopped it. An allowed attempt may have a cause too: the reason why it failed. */
+static inline bool is_refusal(const struct event *event)
+{
+    return event->cause != CAUSE_NONE && event->cause != CAUSE_UNRESOLVED &&
+           event->cause != CAUSE_UNREACHABLE && event->cause != CAUSE_TIMEOUT &&
+           event->cause != CAUSE_UNSEEN;
+}
 
 /* The string after `text` among the report's; at their end, an empty one that stays put. */
 static inline const char *report_next(const struct report *report, const char *text)

@@ -41,11 +41,12 @@ static struct report describe(struct ring *ring, const struct refusal *refusal)
                   .pid = (int32_t)refusal->pid,
                   .port = refusal->port,
                   .protocol = refusal->transport == IPPROTO_UDP ? PROTOCOL_UDP : PROTOCOL_TCP},
-        .text = ring->text,
+        .text = "",
+        .process = ring->process,
     };
     memcpy(&report.event.address, refusal->address, sizeof(refusal->address));
-    report.size = (size_t)snprintf(ring->text, sizeof(ring->text), "%c%c%.*s", '\0', '\0',
-                                   (int)sizeof(refusal->comm), refusal->comm);
+    (void)snprintf(ring->process, sizeof(ring->process), "%.*s", (int)sizeof(refusal->comm),
+                   refusal->comm);
     return report;
 }
 

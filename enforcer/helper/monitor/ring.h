@@ -11,11 +11,10 @@ struct ring {
     const uint8_t *records;
     const _Atomic uint64_t *lost;
     uint64_t lost_reported;
-    char text[32]; /* of the last report */
+    char process[32]; /* of the last report */
 };
 
 struct ring ring_open(int refusals, int lost);
 
-/* Gives an EVENT_CONNECT or EVENT_INBOUND whose third string is the process's name; or EVENT_LOST.
- */
+/* Gives an EVENT_CONNECT or EVENT_INBOUND with its `process`; or an EVENT_LOST. */
 bool ring_next(struct ring *ring, struct report *report);

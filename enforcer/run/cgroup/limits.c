@@ -131,3 +131,22 @@ uint64_t limits_refused_forks(const struct cgroups *cgroups)
     const int directory = cgroups_directory(cgroups, CONTROLLER_PIDS);
     return directory < 0 ? 0 : read_number_at(directory, "pids.events", "max ");
 }
+
+static int64_t counted(const struct cgroups *cgroups, enum controller controller, const char *file,
+                       const char *key)
+{
+    const int directory = cgroups_directory(cgroups, controller);
+    const uint64_t value = directory < 0 ? 0 : read_number_at(directory, file, key);
+    return value == 0 ? -1 : (int64_t)value;
+}
+
+void limits_usage(const struct cgroups *cgroups, struct usage *usage)
+{
+    const bool unified = is_unified(&cgroups->found, CONTROLLER_MEMORY);
+    const int64_t microseconds = counted(cgroups, CONTROLLER_UNIFIED, "cpu.stat", "usage_usec ");
+    if (microseconds >= 0)
+        usage->cpu_ms = microseconds / 1000;
+    usage->memory = counted(cgroups, CONTROLLER_MEMORY,
+                            unified ? "memory.peak" : "memory.max_usage_in_bytes", "");
+    usage->processes = counted(cgroups, CONTROLLER_PIDS, "pids.peak", "");
+}

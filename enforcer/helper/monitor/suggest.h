@@ -1,0 +1,14 @@
+/*
+ * The rule that would allow a refused request, as text to paste into a policy. The workload chose
+ * the names in it, so a name that could be read as anything more than itself gets no rule.
+ */
+#pragma once
+
+#include "enforcer/base/launch.h"
+#include "enforcer/helper/monitor/report.h"
+
+/* The request in a rule's words, for people to read. For `free`. */
+char *suggest_request(const struct report *report);
+
+/* Returns a rule, for `free`; or NULL, with the reason why there is none in `obstacle`. */
+char *suggest_rule(const struct launch *launch, const struct report *report, const char **obstacle);
