@@ -24,6 +24,7 @@ struct options {
     const char *audit;
     bool trace;
     bool quiet;
+    bool probe; /* the command is a question for the kernel: see helper/probe/probe.h */
     const char *bundle;
     char *const *command;
     char *const *arguments; /* the whole command line */

@@ -49,10 +49,7 @@ static void set_up(struct run *run)
     if (run->launch.ebpf)
         run->ebpf =
             ebpf_attach(&run->launch.bundle, cgroups_directory(&run->cgroups, CONTROLLER_UNIFIED));
-    cgroups_sweep(&run->cgroups, &run->launch);
     sandbox_await(run);
-    if (run->launch.gated && run->launch.options.proxy != NULL)
-        gate_start(run); /* which checks the URL */
     if (run->audit >= 0 || run->streams[0] >= 0 || run->streams[1] >= 0 || run->streams[2] >= 0)
         monitor_start(run);
 }

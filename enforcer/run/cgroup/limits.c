@@ -27,6 +27,8 @@ static int write_for_each_disk(int directory, const char *file, const char *valu
     DIR *disks = opendir("/sys/block");
     int result = disks == NULL ? -1 : 0;
     for (const struct dirent *disk; result == 0 && (disk = readdir(disks)) != NULL;) {
+        if (disk->d_name[0] == '.')
+            continue;
         FREEING char *const path = format_text("%s/dev", disk->d_name);
         FREEING char *const number = read_text_at(dirfd(disks), path);
         if (number == NULL) {

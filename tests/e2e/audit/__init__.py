@@ -1,0 +1,1 @@
+"""The audit log, explained refusals and --trace."""
