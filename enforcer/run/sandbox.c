@@ -97,6 +97,8 @@ static _Noreturn void be_init(const struct run *run, struct sandbox sandbox, int
         channel_await(settler, MESSAGE_GO);
     }
     sandbox.ruleset = files_build(launch, &run->plan->layout.steps, settler);
+    if (settler >= 0)
+        channel_send(settler, MESSAGE_READY, 0, -1);
     keep_descriptors((int[]){sandbox.control, sandbox.events, sandbox.gate, sandbox.ruleset}, 4);
     if (!launch->in_place)
         empty_bounding_set();

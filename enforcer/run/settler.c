@@ -26,13 +26,13 @@ int settler_prepare(const struct run *run)
     FOR_EACH(rule, run->launch.bundle.policy.paths)
         if (rule->kind == PATH_DRAFT && channel[FAR] < 0)
             channel_open(channel);
+    if (channel[FAR] < 0 && run->launch.options.changes != NULL)
+        fail("--changes: the policy has no `draft` rule, so there would be no changes to keep");
     return channel[FAR];
 }
 
 void settler_start(struct run *run)
 {
-    if (run->launch.options.changes != NULL)
-        fail("--changes is not in this release");
     CLOSING const int to_init = channel[NEAR];
     if (to_init < 0 && !leaves_work(&run->launch.bundle.policy))
         return;
@@ -43,8 +43,9 @@ void settler_start(struct run *run)
     must(setsid(), "start a session"); /* a kill of the launcher's process group must miss it */
     identity_drop_to_caller(&run->launch, CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) |
                                               CAPABILITY(CAP_FSETID));
-    if (to_init >= 0)
-        drafts_begin(&run->launch, run->plan, to_init);
+    struct drafts *drafts = to_init < 0 ? NULL : drafts_begin(&run->launch, run->plan, to_init);
     must(poll(&(struct pollfd){init, POLLIN, 0}, 1, -1), "wait for the run to end");
-    _exit(!run->plan->complete || quarantine(&run->plan->view) ? 0 : STATUS_FAILURE);
+    const bool swept = !run->plan->complete || quarantine(&run->plan->view);
+    const bool kept = drafts == NULL || drafts_keep(drafts);
+    _exit(swept && kept ? 0 : STATUS_FAILURE);
 }

@@ -4,8 +4,7 @@
  *   init      MESSAGE_READY   the plan is complete
  *   settler   MESSAGE_GO      the drafts and the changes directory are in order
  *   init      MESSAGE_READY   once for each draft, with its upper layer, if changes are kept
- *
- * and is closed when the sandbox's files are built.
+ *   init      MESSAGE_READY   the sandbox's files are built
  */
 #pragma once
 
@@ -13,3 +12,6 @@
 
 /* Fails if the run must not start. Returns NULL if there will be no changes to keep. */
 struct drafts *drafts_begin(const struct launch *launch, const struct plan *plan, int init);
+
+/* Call only once the workload is gone. Returns false if changes were lost, and has said so. */
+bool drafts_keep(struct drafts *drafts);
