@@ -20,4 +20,4 @@ def network(machine):
 @pytest.fixture
 def sandbox(ambit, network):
     """Starts a Sandbox under these rules, beside std/base and std/python."""
-    return lambda *rules, options=(): Sandbox(ambit, "\n".join(rules), options)
+    return lambda *rules, options=(): Sandbox(ambit, "\n".join(rules), options=options)

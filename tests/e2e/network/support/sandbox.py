@@ -9,9 +9,9 @@ BASE = "use std/base, std/python\n"
 
 
 class Sandbox:
-    def __init__(self, ambit, rules, options=()):
+    def __init__(self, ambit, rules, **keywords):
         command = ["python3", "-I", "-S", "-c", PROBE]
-        self.process = ambit.start(BASE + rules, *command, options=options)
+        self.process = ambit.start(BASE + rules, *command, **keywords)
 
     def begin(self, name, *arguments, **keywords):
         self.process.stdin.write(repr((name, arguments, keywords)) + "\n")
