@@ -41,9 +41,10 @@ echo /proc/$$/fd/[3-9] $(ulimit -Hn) $HOSTNAME $PPID $TOKEN
 while read -r _ _ _ _ path options _; do echo $path $options; done < /proc/$$/mountinfo
 """
 
-# These cannot fail; or the C library makes them before `main`, and stops by itself if they do.
-SKIPPED = {"exit", "exit_group", "execve", "brk", "arch_prctl", "mprotect", "set_tid_address",
-           "getpid", "getppid", "gettid", "getuid", "getgid", "geteuid", "getegid", "umask"}
+# These always take effect; or the C library makes them before `main`, and stops if they fail.
+SKIPPED = {"close", "exit", "exit_group", "execve", "brk", "arch_prctl", "mprotect",
+           "set_tid_address", "getpid", "getppid", "gettid", "getuid", "getgid", "geteuid",
+           "getegid", "umask"}
 
 
 def launch(ambit, port, *injection):
