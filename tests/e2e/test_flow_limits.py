@@ -47,7 +47,8 @@ def test_the_time_limit_holds_while_nobody_reads(ambit):
 
 def throttles(ambit):
     """What the kernel holds for the disk, as {device: [read, write]}, in bytes a second."""
-    names = ["io.max"] if PURE_V2 else [f"blkio.throttle.{way}_bps_device" for way in ("read", "write")]
+    older = [f"blkio.throttle.{way}_bps_device" for way in ("read", "write")]
+    names = ["io.max"] if PURE_V2 else older
     found = {}
     for path in (child / name for child in ambit.cgroup.children() for name in names):
         for line in path.read_text().splitlines() if path.exists() else ():
@@ -57,7 +58,8 @@ def throttles(ambit):
 
 
 def test_disk_io_is_throttled_on_every_disk(ambit, delegated):
-    process = ambit.start(SHELL + "limit disk-io 20MiB/s best-effort", "sh", "-c", "echo up; read x")
+    rules = SHELL + "limit disk-io 20MiB/s best-effort"
+    process = ambit.start(rules, "sh", "-c", "echo up; read -r go")
     assert process.read_line() == "up"
     disks = {(disk / "dev").read_text().strip() for disk in Path("/sys/block").iterdir()
              if int((disk / "size").read_text()) > 0 and not disk.name.startswith("loop")}

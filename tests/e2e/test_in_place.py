@@ -127,7 +127,8 @@ def nested(ambit, inner, *command, outer="", **keywords):
 def test_an_inner_sandbox_narrows_the_outer_one(ambit):
     ambit.file(ambit.workspace / "agent/notes", "private")
     job = ambit.directory(ambit.workspace / "job")
-    attempts = ("write('job/result')", "read('agent/notes')", "write('/tmp/x')", "start('ls', '/usr')")
+    attempts = ("write('job/result')", "read('agent/notes')", "write('/tmp/x')",
+                "start('ls', '/usr')")
     inner = f"isolation in-place\nuse std/in-place, std/python\nwrite {job}"
     result = nested(ambit, inner, "python3", "-c", ATTEMPTS, *attempts)
     assert outcomes(result) == ["ok", "EACCES", "EACCES", "EACCES"]

@@ -95,8 +95,10 @@ struct hierarchies hierarchies_find(const char *chosen)
 
     struct hierarchies found = {0};
     for (size_t i = 0; i < CONTROLLER_KINDS; i++) {
-        if (mounts[i].own == NULL) /* no version 1 hierarchy has it */
+        if (mounts[i].own == NULL) { /* no version 1 hierarchy has it */
             found.parents[i] = found.parents[CONTROLLER_UNIFIED];
+            continue;
+        }
         for (size_t earlier = 0; earlier < i && mounts[i].point != NULL; earlier++)
             if (mounts[earlier].point == mounts[i].point)
                 found.parents[i] = found.parents[earlier];
