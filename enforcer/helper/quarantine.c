@@ -1,92 +1,160 @@
 #include "enforcer/helper/quarantine.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "enforcer/base/fail.h"
-#include "enforcer/helper/plan/wildcard.h"
+#include "enforcer/helper/git_index.h"
+#include "enforcer/helper/plan/openings.h"
 
 #define SUFFIX ".quarantined"
 
 struct sweep {
-    const struct grants *grants;
-    char rule[512];
+    const struct view *view;
+    LIST(char *) reports; /* said at the end: a reader that stalls must not hold the work up */
     bool complete;
 };
 
-/* What matched at launch was mounted read-only, so only what is new passes this test. */
-static bool was_writable(const struct sweep *sweep, const char *path)
+/* Takes over `what`. */
+static void report(struct sweep *sweep, const struct wildcard *wildcard, char *what)
 {
-    const struct path_verdict verdict = match_path(sweep->grants, path);
-    return verdict.writable && verdict.tree->entry.kind == PATH_WRITE;
+    char rule[512];
+    policy_cite(&sweep->view->roots.launch->bundle.policy, wildcard->entry.origin, rule,
+                sizeof(rule));
+    *PUSH(sweep->reports) = format_text("%s: %s", rule, what);
+    free(what);
+}
+
+/* What matched at launch was mounted read-only, so only what is new passes this test. */
+static bool was_writable(void *context, const char *path)
+{
+    const struct sweep *sweep = context;
+    return openings_reach(sweep->view, path);
+}
+
+/* Network file systems lack RENAME_NOREPLACE. The workload is gone, so looking first is enough. */
+static int rename_to_new(int directory, const char *name, const char *aside)
+{
+    const int result = renameat2(directory, name, directory, aside, RENAME_NOREPLACE);
+    if (result == 0 || errno != EINVAL)
+        return result;
+    if (faccessat(directory, aside, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+        errno = EEXIST;
+    return errno == ENOENT ? renameat(directory, name, directory, aside) : -1;
 }
 
 /* Nothing is overwritten: the workload may have taken the usual name, and those after it. */
-static char *rename_aside(int directory, const char *name)
+static char *rename_aside(const struct wildcard_match *match)
 {
     const int kept = NAME_MAX - (int)sizeof(".4294967295" SUFFIX);
-    for (unsigned attempt = 1;; attempt++) {
-        char *aside = attempt == 1 ? format_text("%.*s" SUFFIX, kept, name)
-                                   : format_text("%.*s.%u" SUFFIX, kept, name, attempt);
-        if (renameat2(directory, name, directory, aside, RENAME_NOREPLACE) == 0)
-            return aside;
-        const int error = errno;
-        free_owned(&aside);
-        errno = error;
-        if (error != EEXIST)
+    char aside[NAME_MAX + 1];
+    (void)snprintf(aside, sizeof(aside), "%.*s" SUFFIX, kept, match->name);
+    for (unsigned next = 2; rename_to_new(match->directory, match->name, aside) < 0; next++) {
+        if (errno != EEXIST)
             return NULL;
+        (void)snprintf(aside, sizeof(aside), "%.*s.%u" SUFFIX, kept, match->name, next);
     }
+    if (match->kind == MATCH_GIT_INDEX)
+        return format_text(
+            "%s may list a path outside the work tree and is now %s; `git reset` makes a new one",
+            match->path, aside);
+    return format_text("%s appeared during the run and is now %s", match->path, aside);
+}
+
+/* Under any other name it would still be a link. The report keeps all that it held. */
+static char *remove_link(const struct wildcard_match *match)
+{
+    char target[PATH_MAX] = "";
+    if (readlinkat(match->directory, match->name, target, sizeof(target) - 1) < 0 ||
+        unlinkat(match->directory, match->name, 0) < 0)
+        return NULL;
+    return format_text("the symlink %s appeared during the run and was removed; it led to %s",
+                       match->path, target);
+}
+
+/* Settings that the workload could write are quarantined, so git will not read them. */
+static size_t hash_size_for(const struct sweep *sweep, const char *index)
+{
+    static const char linked[] = "/worktrees";
+    FREEING char *const directory = format_text("%.*s", (int)(strrchr(index, '/') - index), index);
+    char *name = strrchr(directory, '/');
+    char *holder = name == NULL ? NULL : memrchr(directory, '/', (size_t)(name - directory));
+    if (holder != NULL && holder + strlen(linked) == name &&
+        strncmp(holder, linked, strlen(linked)) == 0)
+        *holder = '\0';
+    FREEING char *const path = format_text("%s/config", directory);
+    const bool is_protected = match_path(&sweep->view->mounted, path).protect != NULL;
+    FREEING char *const config = is_protected ? read_text_at(AT_FDCWD, path) : NULL;
+    return git_hash_size(config);
+}
+
+static bool is_harmless_index(const struct sweep *sweep, const struct wildcard_match *match)
+{
+    struct stat status;
+    CLOSING const int file =
+        openat(match->directory, match->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0 || fstat(file, &status) < 0)
+        return false;
+    const size_t size = (size_t)status.st_size;
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (bytes == MAP_FAILED)
+        return size == 0;
+    const bool harmless = git_index_is_harmless(bytes, size, hash_size_for(sweep, match->path));
+    munmap(bytes, size);
+    return harmless;
+}
+
+static bool may_stay(const struct sweep *sweep, const struct wildcard_match *match)
+{
+    const char *suffix = strrchr(match->name, '.');
+    if (match->kind != MATCH_LINK && suffix != NULL && strcmp(suffix, SUFFIX) == 0)
+        return true;
+    return match->kind == MATCH_GIT_INDEX && is_harmless_index(sweep, match);
 }
 
 static void on_match(void *context, const struct wildcard_match *match)
 {
     struct sweep *sweep = context;
-    const char *suffix = strrchr(match->name, '.');
-    if (!was_writable(sweep, match->path) || (suffix != NULL && strcmp(suffix, SUFFIX) == 0))
+    if (!was_writable(sweep, match->path) || may_stay(sweep, match))
         return;
-    FREEING char *const aside = rename_aside(match->directory, match->name);
-    if (aside != NULL) {
-        notice("%s appeared during the run and is now %s, because of %s", match->path, aside,
-               sweep->rule);
-    } else if (errno != ENOENT) {
-        notice("%s appeared during the run, against %s, and cannot be quarantined: %m", match->path,
-               sweep->rule);
+    char *done = match->kind == MATCH_LINK ? remove_link(match) : rename_aside(match);
+    if (done != NULL) {
+        report(sweep, match->wildcard, done);
+    } else if (errno != ENOENT) { /* another rule has dealt with it */
         sweep->complete = false;
+        report(
+            sweep, match->wildcard,
+            format_text("%s appeared during the run and cannot be quarantined: %m", match->path));
     }
 }
 
-static void on_unreadable(void *context, const char *path)
+static void on_unreadable(void *context, const struct wildcard *wildcard, const char *path)
 {
     struct sweep *sweep = context;
-    /* The sweep unlocks the user's own directories, so these are ones the workload never had. */
-    if (errno == EACCES || !was_writable(sweep, path))
+    const int error = errno;
+    /* The user's own directories are unlocked, so one that stays shut was shut to the workload. */
+    if (!was_writable(sweep, path) || (error == EACCES && access(path, X_OK) < 0))
         return;
-    notice("cannot search %s for what %s protects: %m", path, sweep->rule);
     sweep->complete = false;
-}
-
-/* The workload may have replaced any directory but its writable tree, so the search starts there.
- */
-static void sweep_opening(struct sweep *sweep, const struct opening *opening)
-{
-    const struct grant *tree = match_path(sweep->grants, opening->directory).tree;
-    const bool in_tree = tree != NULL && tree->entry.kind == PATH_WRITE;
-    const char *root = in_tree ? tree->path : opening->directory;
-    FREEING char *const pattern =
-        format_text("%s/%s", opening->directory + strlen(root), opening->pattern);
-    const struct wildcard_search search = {on_match, on_unreadable, sweep, true};
-    wildcard_find(root, pattern + (pattern[0] == '/'), &search);
+    report(sweep, wildcard, format_text("cannot search (%s) %s", strerror(error), path));
 }
 
 bool quarantine(const struct view *view)
 {
-    struct sweep sweep = {.grants = &view->grants, .complete = true};
-    FOR_EACH(opening, view->openings) {
-        policy_cite(&view->roots.launch->bundle.policy, opening->entry.origin, sweep.rule,
-                    sizeof(sweep.rule));
-        sweep_opening(&sweep, opening);
+    struct sweep sweep = {.view = view, .complete = true};
+    const struct wildcard_search search = {on_match, on_unreadable, was_writable, &sweep, true};
+    wildcard_find(view->openings.items, view->openings.count, &search);
+    FOR_EACH(line, sweep.reports) {
+        notice("%s", *line);
+        free(*line);
     }
+    free(sweep.reports.items);
     return sweep.complete;
 }

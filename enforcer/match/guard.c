@@ -23,11 +23,11 @@ static bool word_is(const char *word, const char *argument)
     return strncmp(word, argument, length) == 0 && argument[length] == '\0';
 }
 
-/* `-rf`: one dash, then letters and digits only. */
+/* `-rf`: one dash, then letters and digits, none twice. So `-delete` is a word like any other. */
 static bool is_short_options(const char *text, size_t length)
 {
     for (size_t i = 1; i < length; i++)
-        if (!isalnum((unsigned char)text[i]))
+        if (!isalnum((unsigned char)text[i]) || memchr(text, text[i], i) != NULL)
             return false;
     return length > 1 && text[0] == '-';
 }

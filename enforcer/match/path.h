@@ -17,7 +17,8 @@ struct grant {
     mode_t mode;      /* 0 if the host has nothing at this path */
     uid_t owner;
     gid_t group;
-    bool personal; /* it lies in a parameter or a writable tree */
+    bool personal;        /* it lies in a parameter or a writable tree */
+    bool leads_to_hidden; /* a link on the way to a hidden path */
 };
 
 struct grants {

@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -13,7 +16,16 @@
 /* No read crosses a page, since the next may be unmapped. The kernel takes 6 MiB of arguments. */
 enum {
     PAGE = 4096,
-    MOST_BYTES = 6 << 20
+    MOST_BYTES = 6 << 20,
+    MOST_LINKS = 40
+};
+
+/* The page last read. Arguments, and the pointers to them, mostly lie side by side. */
+struct window {
+    pid_t caller;
+    bool filled;
+    uint64_t start;
+    char page[PAGE];
 };
 
 struct bytes {
@@ -24,22 +36,35 @@ struct bytes {
 bool caller_read(pid_t caller, uint64_t address, void *bytes, size_t size)
 {
     const struct iovec here = {bytes, size};
-    const struct iovec there = {(void *)(uintptr_t)address,
-                                size}; // NOLINT(performance-no-int-to-ptr)
+    const struct iovec there = {(void *)(uintptr_t)address, size};
     return process_vm_readv(caller, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 
-static bool append_text(pid_t caller, uint64_t address, struct bytes *text)
+static bool read_byte(struct window *window, uint64_t address, char *byte)
 {
-    while (text->count < MOST_BYTES) {
-        char page[PAGE];
-        const size_t size = PAGE - address % PAGE;
-        if (!caller_read(caller, address, page, size))
+    const uint64_t start = address - address % PAGE;
+    if (!window->filled || window->start != start)
+        window->filled = caller_read(window->caller, start, window->page, PAGE);
+    window->start = start;
+    *byte = window->page[address % PAGE];
+    return window->filled;
+}
+
+static bool read_pointer(struct window *window, uint64_t address, uint64_t *pointer)
+{
+    for (size_t i = 0; i < sizeof(*pointer); i++)
+        if (!read_byte(window, address + i, (char *)pointer + i))
             return false;
-        for (size_t i = 0; i < size; i++)
-            if ((*PUSH(*text) = page[i]) == '\0')
-                return true;
-        address += size;
+    return true;
+}
+
+static bool append_text(struct window *window, uint64_t address, struct bytes *text)
+{
+    char byte = '\0';
+    while (text->count < MOST_BYTES && read_byte(window, address++, &byte)) {
+        *PUSH(*text) = byte;
+        if (byte == '\0')
+            return true;
     }
     return false;
 }
@@ -47,7 +72,8 @@ static bool append_text(pid_t caller, uint64_t address, struct bytes *text)
 char *caller_read_text(pid_t caller, uint64_t address)
 {
     struct bytes text = {0};
-    if (append_text(caller, address, &text))
+    struct window window = {.caller = caller};
+    if (append_text(&window, address, &text))
         return text.items;
     free(text.items);
     return NULL;
@@ -70,41 +96,94 @@ static const char **index_words(const struct bytes *text, size_t count)
 const char **caller_read_words(pid_t caller, uint64_t address)
 {
     struct bytes text = {0};
+    struct window pointers = {.caller = caller};
+    struct window texts = {.caller = caller};
     const char **words = NULL;
     for (size_t count = 0; words == NULL; count++) {
         uint64_t word = 0;
-        if (address != 0 &&
-            !caller_read(caller, address + count * sizeof(word), &word, sizeof(word)))
+        if (address != 0 && !read_pointer(&pointers, address + count * sizeof(word), &word))
             break;
         if (word == 0)
             words = index_words(&text, count);
-        else if (!append_text(caller, word, &text))
+        else if (!append_text(&texts, word, &text))
             break;
     }
     free(text.items);
     return words;
 }
 
-/* The caller's `/proc/self` is not init's. Its usual spellings are mapped; others give ELOOP. */
+struct lookup {
+    pid_t caller;
+    int links_left;
+};
+
+static int open_from(struct lookup *lookup, int base, const char *path);
+
+/* The kernel would follow `/proc/self` to init, so links are followed here. */
+static int open_name(struct lookup *lookup, int directory, const char *name)
+{
+    char target[PATH_MAX] = "";
+    struct statfs holder;
+    if (readlinkat(directory, name, target, sizeof(target) - 1) < 0)
+        return openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (--lookup->links_left < 0) {
+        errno = ELOOP;
+        return -1;
+    }
+    if (fstatfs(directory, &holder) < 0 || holder.f_type != PROC_SUPER_MAGIC)
+        return open_from(lookup, directory, target);
+    if (strcmp(name, "self") == 0)
+        (void)snprintf(target, sizeof(target), "%d", lookup->caller);
+    else if (strcmp(name, "thread-self") == 0)
+        (void)snprintf(target, sizeof(target), "%d/task/%d", lookup->caller, lookup->caller);
+    else if (strncmp(target, "self/", 5) != 0) /* it leads to an open file, not to a path */
+        return openat(directory, name, O_PATH | O_CLOEXEC);
+    return open_from(lookup, directory, target);
+}
+
+static int open_from(struct lookup *lookup, int base, const char *path)
+{
+    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    int file = (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
+    if (file >= 0 || errno != ELOOP)
+        return file;
+
+    FREEING char *const names = format_text("%s", path);
+    char *rest = NULL;
+    file = openat(base, *path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
+    for (const char *name = strtok_r(names, "/", &rest); name != NULL && file >= 0;
+         name = strtok_r(NULL, "/", &rest)) {
+        CLOSING const int directory = file;
+        file = open_name(lookup, directory, name);
+    }
+    return file;
+}
+
 static int open_as(pid_t caller, int directory, const char *path)
 {
-    static const char *const selves[][2] = {
-        {"/proc/self/", ""}, {"/proc/thread-self/", ""}, {"/dev/fd/", "fd/"}};
-    for (size_t i = 0; i < COUNT_OF(selves); i++)
-        if (strncmp(path, selves[i][0], strlen(selves[i][0])) == 0) {
-            FREEING char *const own =
-                format_text("/proc/%d/%s%s", caller, selves[i][1], path + strlen(selves[i][0]));
-            return open(own, O_PATH | O_CLOEXEC);
-        }
-
+    struct lookup lookup = {caller, MOST_LINKS};
+    if (*path == '/')
+        return open_from(&lookup, AT_FDCWD, path);
     FREEING char *const start = directory == AT_FDCWD
                                     ? format_text("/proc/%d/cwd", caller)
                                     : format_text("/proc/%d/fd/%d", caller, directory);
-    if (*path == '\0')
-        return open(start, O_PATH | O_CLOEXEC);
-    CLOSING const int base = *path == '/' ? -1 : open(start, O_PATH | O_CLOEXEC);
-    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
-    return (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
+    const int base = open(start, O_PATH | O_CLOEXEC);
+    if (base < 0 && errno == EACCES)
+        errno = EPERM;
+    if (base < 0 || *path == '\0')
+        return base;
+    CLOSING const int owned = base;
+    return open_from(&lookup, owned, path);
+}
+
+/* Linux marks the path of a file that has lost its name, as a program does in an upgrade. */
+static void drop_mark(char *path, const struct stat *status)
+{
+    static const char mark[] = " (deleted)";
+    const size_t length = strlen(path);
+    if (status->st_nlink == 0 && length > strlen(mark) &&
+        strcmp(path + length - strlen(mark), mark) == 0)
+        path[length - strlen(mark)] = '\0';
 }
 
 bool caller_find(pid_t caller, int directory, const char *path, struct program *program)
@@ -119,11 +198,13 @@ bool caller_find(pid_t caller, int directory, const char *path, struct program *
         errno = EPERM;
         return false;
     }
+    drop_mark(real, &program->status);
     program->path = format_text("%s", real);
+    if (!S_ISREG(program->status.st_mode))
+        return true;
 
-    CLOSING const int content =
-        S_ISREG(program->status.st_mode) ? open(handle, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-    if (content < 0 || read(content, program->head, sizeof(program->head) - 1) < 0)
-        program->head[0] = '\0';
+    CLOSING const int content = open(handle, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    program->unreadable =
+        content < 0 || read(content, program->head, sizeof(program->head) - 1) < 0;
     return true;
 }

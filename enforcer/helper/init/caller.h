@@ -1,5 +1,4 @@
-/* Reads from a process that is waiting in a system call. Another thread may change what was read.
- */
+/* Reads from a process that waits in a system call. Another thread may change what was read. */
 #pragma once
 
 #include <sys/stat.h>
@@ -10,7 +9,8 @@
 struct program {
     char *path; /* free of symlinks; owned */
     struct stat status;
-    char head[256]; /* its first bytes, then a NUL */
+    char head[256];  /* its first bytes, then a NUL */
+    bool unreadable; /* the kernel can read `head`, and init cannot */
 };
 
 bool caller_read(pid_t caller, uint64_t address, void *bytes, size_t size);
@@ -19,5 +19,5 @@ bool caller_read(pid_t caller, uint64_t address, void *bytes, size_t size);
 char *caller_read_text(pid_t caller, uint64_t address);
 const char **caller_read_words(pid_t caller, uint64_t address);
 
-/* Returns false with errno set: to ELOOP or EPERM where init cannot tell what the path means. */
+/* Returns false with errno set: to EPERM where init cannot tell what the path means. */
 bool caller_find(pid_t caller, int directory, const char *path, struct program *program);

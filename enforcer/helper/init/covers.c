@@ -24,12 +24,12 @@ static void watch_directory(struct covers *covers, const struct cover *cover, co
     if (!shows_host(&verdict))
         return;
     const int watch = inotify_add_watch(covers->inotify, directory, CHANGES);
+    const int error = errno;
     if (watch >= 0)
         *PUSH(covers->names) = (struct watched_name){watch, slash + 1, cover};
-    else if (errno != ENOENT && errno != ENOTDIR &&
-             (errno != EACCES || access(directory, X_OK) == 0))
+    else if (error != ENOENT && error != ENOTDIR && (error != EACCES || !is_shut(directory)))
         fail_rule(&covers->sandbox->launch->bundle.policy, cover->origin,
-                  "cannot watch %s for changes by the host: %m", directory);
+                  "cannot watch %s for changes by the host: %s", directory, strerror(error));
 }
 
 static bool is_in_place(const struct cover *cover)
@@ -37,7 +37,9 @@ static bool is_in_place(const struct cover *cover)
     struct statx status;
     if (statx(AT_FDCWD, cover->path, AT_SYMLINK_NOFOLLOW, 0, &status) == 0)
         return status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
-    return errno == EACCES || (cover->may_be_absent && (errno == ENOENT || errno == ENOTDIR));
+    if (errno == EACCES) /* the workload could have locked it, to hide a change from this check */
+        return is_shut(cover->path);
+    return cover->may_be_absent && (errno == ENOENT || errno == ENOTDIR);
 }
 
 /* Watches come first, so that no change can fall between the check and the watch. */

@@ -17,17 +17,34 @@ struct guards guards_open(const struct view *view)
     for (size_t i = 0; i < view->guarded.count; i++)
         if (stat(view->guarded.items[i].path, &guards.files[i]) < 0)
             guards.files[i] = (struct stat){0};
+    FOR_EACH(grant, view->grants) {
+        struct stat status;
+        if (grant->entry.kind == PATH_DENY_RUN && S_ISREG(grant->mode) &&
+            stat(grant->path, &status) == 0 && status.st_nlink > 1)
+            *PUSH(guards.denied) = (struct denied_file){grant, status};
+    }
     return guards;
+}
+
+static bool is_file(const struct stat *file, const struct program *program)
+{
+    return file->st_ino == program->status.st_ino && file->st_dev == program->status.st_dev;
+}
+
+const struct grant *guards_denial(const struct guards *guards, const struct program *program)
+{
+    FOR_EACH(denied, guards->denied)
+        if (is_file(&denied->status, program))
+            return denied->grant;
+    return NULL;
 }
 
 /* By the file, whatever it is called; and by path or file name, for one installed later. */
 static bool stands_on(const struct guards *guards, size_t index, const struct program *program)
 {
     const struct guarded *guarded = &guards->view->guarded.items[index];
-    const struct stat *file = &guards->files[index];
     const char *name = strrchr(program->path, '/');
-    return (file->st_ino == program->status.st_ino && file->st_dev == program->status.st_dev) ||
-           path_within(program->path, guarded->path) ||
+    return is_file(&guards->files[index], program) || path_within(program->path, guarded->path) ||
            (name != NULL &&
             strcmp(name + 1, policy_text(policy_of(guards), guarded->guard->command)) == 0);
 }

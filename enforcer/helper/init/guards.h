@@ -9,10 +9,17 @@ struct tally {
     LIST(int64_t) times; /* of the last `count` starts, as a ring */
 };
 
+/* A file that `deny run` names, and that has other names which no mount covers. */
+struct denied_file {
+    const struct grant *grant;
+    struct stat status;
+};
+
 struct guards {
     const struct view *view;
     struct stat *files;    /* one for each of `view->guarded` */
     struct tally *tallies; /* one for each of the policy's guards */
+    LIST(struct denied_file) denied;
 };
 
 /* The guards that one start has met so far. Their list is on the heap. */
@@ -23,6 +30,9 @@ struct encounter {
 };
 
 struct guards guards_open(const struct view *view);
+
+/* The `deny run` on another name of this file, or NULL. */
+const struct grant *guards_denial(const struct guards *guards, const struct program *program);
 
 /* Adds the guards on this file. `arguments` leave out the command's name. */
 void guards_meet(const struct guards *guards, const struct program *program,

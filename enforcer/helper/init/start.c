@@ -6,9 +6,10 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+/* A command, the kernel's five interpreters, and what the last of them loads. */
 enum {
-    MOST_INTERPRETERS = 5
-}; /* as in the kernel */
+    MOST_FILES = 7
+};
 
 /* How a file comes to run. */
 enum role {
@@ -57,14 +58,17 @@ static bool is_among(const char *word, const char *const *words)
     return *words != NULL;
 }
 
-/* `ldd` has the loader list a file's libraries, which runs none of its code. */
-static bool only_lists(const struct examination *exam)
+/* `ldd` has glibc's loader list a file's libraries, which runs none of its code. */
+static bool only_lists(const struct examination *exam, const struct program *loader)
 {
+    if (strstr(loader->path, "musl") != NULL)
+        return false;
     FREEING const char **const variables = caller_read_words(exam->start->pid, exam->environment);
     return variables != NULL && is_among("LD_TRACE_LOADED_OBJECTS=1", variables);
 }
 
-static void examine_loader(struct examination *exam, const char *const *arguments)
+static void examine_loader(struct examination *exam, const struct program *loader,
+                           const char *const *arguments)
 {
     static const char *const take_a_value[] = {
         "--library-path",         "--inhibit-rpath",     "--audit", "--preload", "--argv0",
@@ -76,7 +80,7 @@ static void examine_loader(struct examination *exam, const char *const *argument
         if (is_among(*arguments, take_a_value) && arguments[1] != NULL)
             arguments++;
     }
-    if (*arguments == NULL || only_lists(exam))
+    if (*arguments == NULL || only_lists(exam, loader))
         return;
     if (strchr(*arguments, '/') != NULL) {
         examine(exam, AT_FDCWD, *arguments, AS_LOADED, arguments + 1);
@@ -92,12 +96,15 @@ static void examine_interpreter(struct examination *exam, struct program *script
                                 const char *const *arguments)
 {
     char *line = script->head + 2;
-    line[strcspn(line, "\n")] = '\0';
+    size_t length = strcspn(line, "\n");
+    while (length > 0 && strchr(" \t", line[length - 1]) != NULL)
+        length--;
+    line[length] = '\0';
     line += strspn(line, " \t");
     const char *interpreter = strsep(&line, " \t");
 
     LIST(const char *) words = {0};
-    if (line != NULL && line[strspn(line, " \t")] != '\0')
+    if (line != NULL)
         *PUSH(words) = line + strspn(line, " \t");
     *PUSH(words) = script->path;
     do {
@@ -108,15 +115,21 @@ static void examine_interpreter(struct examination *exam, struct program *script
     free(words.items);
 }
 
-static void refuse(struct start *start, const struct path_verdict *verdict, enum role role)
+static void refuse(const struct examination *exam, const struct path_verdict *verdict,
+                   const struct grant *twin, enum role role)
 {
+    struct start *start = exam->start;
     const struct grant *denial = verdict->hide != NULL ? verdict->hide : verdict->deny_run;
+    /* No mount covers a hard link, or a denied path that did not exist at launch. */
+    const bool uncovered = twin != NULL || (denial != NULL && denial->mode == 0);
+    denial = denial != NULL ? denial : twin;
     start->origin = denial == NULL ? ORIGIN_BASELINE : denial->entry.origin;
     start->cause = role == AS_INTERPRETER ? CAUSE_INTERPRETER : CAUSE_NO_RULE;
     if (denial != NULL)
         start->cause = CAUSE_DENIED;
-    /* No mount covers a denied path that did not exist at launch. */
-    start->error = role == AS_LOADED || (denial != NULL && denial->mode == 0) ? EACCES : 0;
+    /* Were the kernel to think otherwise of this file, it would start without meeting a guard. */
+    const bool guarded = exam->guards->view->guarded.count > 0;
+    start->error = role == AS_LOADED || uncovered || guarded ? EACCES : 0;
 }
 
 static void examine_program(struct examination *exam, struct program *program, enum role role,
@@ -126,11 +139,14 @@ static void examine_program(struct examination *exam, struct program *program, e
     const struct path_verdict verdict = match_path(grants, program->path);
     const bool loader = verdict.mappable && is_loader(grants, program->path);
     /* A memfd has no path, and only a rule that allows making one lets it exist. */
-    const bool allowed = verdict.runnable || loader || strncmp(program->path, "/memfd:", 7) == 0;
+    const bool nameless =
+        program->status.st_nlink == 0 && strncmp(program->path, "/memfd:", 7) == 0;
+    const struct grant *twin = guards_denial(exam->guards, program);
+    const bool allowed = twin == NULL && (verdict.runnable || loader || nameless);
     if (!allowed || role != AS_INTERPRETER)
         name_file(exam->start, program->path);
     if (!allowed) {
-        refuse(exam->start, &verdict, role);
+        refuse(exam, &verdict, twin, role);
         return;
     }
     if (role != AS_INTERPRETER && verdict.run != NULL)
@@ -138,9 +154,14 @@ static void examine_program(struct examination *exam, struct program *program, e
     else if (role != AS_INTERPRETER && grants->run_any != NULL)
         exam->start->origin = grants->run_any->origin;
 
+    /* What the kernel is about to refuse must not use a budget up, or trouble the approver. */
+    if (role != AS_LOADED && !(program->status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+        return;
     guards_meet(exam->guards, program, arguments, &exam->start->encounter);
-    if (loader)
-        examine_loader(exam, arguments);
+    if (program->unreadable && exam->guards->view->guarded.count > 0)
+        cannot_read(exam); /* it may be a script for a guarded interpreter */
+    else if (loader)
+        examine_loader(exam, program, arguments);
     else if (strncmp(program->head, "#!", 2) == 0)
         examine_interpreter(exam, program, arguments);
 }
@@ -149,13 +170,14 @@ static void examine(struct examination *exam, int directory, const char *path, e
                     const char *const *arguments)
 {
     struct program program;
-    if (exam->depth++ > MOST_INTERPRETERS)
-        return;
-    if (caller_find(exam->start->pid, directory, path, &program)) {
+    if (++exam->depth > MOST_FILES) {
+        cannot_read(exam);
+    } else if (caller_find(exam->start->pid, directory, path, &program)) {
         if (!S_ISDIR(program.status.st_mode))
             examine_program(exam, &program, role, arguments);
         free(program.path);
-    } else if (errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != ENAMETOOLONG) {
+    } else if (errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != ELOOP &&
+               errno != ENAMETOOLONG) {
         cannot_read(exam);
     } else if (role == AS_INTERPRETER) {
         name_file(exam->start, path);

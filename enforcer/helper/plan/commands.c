@@ -57,7 +57,10 @@ static void deny_name(const struct view *view, struct expansion *expansion,
             *PUSH(expansion->candidates) = (struct candidate){*entry, walk(directory, name)};
 }
 
-/* A mount covers one name of a file. Packages put its other names beside it, as with perl5.36.0. */
+/*
+ * A mount covers one name of a file. Packages put its other names beside it, as with perl5.36.0.
+ * Init refuses to start it under a name that lies elsewhere.
+ */
 static void deny_hard_links(struct expansion *expansion, struct candidate denied)
 {
     struct stat status;
@@ -65,11 +68,15 @@ static void deny_hard_links(struct expansion *expansion, struct candidate denied
         return;
     const struct place directory = walk(NULL, parent_of(denied.place.path));
     DIR *stream = opendir(directory.path);
-    const struct dirent *entry = NULL;
-    while (stream != NULL && (errno = 0, entry = readdir(stream)) != NULL)
+    while (stream != NULL) {
+        errno = 0;
+        const struct dirent *entry = readdir(stream);
+        if (entry == NULL)
+            break;
         if (entry->d_ino == status.st_ino)
             *PUSH(expansion->candidates) =
                 (struct candidate){denied.entry, walk(&directory, entry->d_name)};
+    }
     if (stream == NULL || errno != 0)
         fail_rule(&expansion->roots->launch->bundle.policy, denied.entry.origin,
                   "cannot search %s for the file's other names: %m", directory.path);

@@ -1,19 +1,13 @@
 #include "enforcer/helper/plan/expand.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "enforcer/base/fail.h"
+#include "enforcer/helper/plan/pattern.h"
 #include "enforcer/helper/plan/pool.h"
-#include "enforcer/helper/plan/wildcard.h"
-
-struct expanding {
-    struct expansion *into;
-    const struct mount_entry *entry;
-    const struct place *directory;
-};
 
 static void expand_from(struct expansion *into, const struct mount_entry *entry,
                         struct place directory, const char *pattern);
@@ -23,18 +17,26 @@ bool is_command_name(const char *path)
     return strchr("/~$", path[0]) == NULL;
 }
 
-static void add_opening(struct expansion *into, const struct mount_entry *entry,
-                        const char *directory, const char *pattern)
+static void add_opening(struct expansion *into, struct wildcard opening)
 {
-    if (entry->kind == PATH_PROTECT)
-        *PUSH(into->openings) = (struct opening){*entry, directory, pattern};
+    if (opening.entry.kind == PATH_PROTECT)
+        *PUSH(into->openings) = opening;
 }
 
 static void add_place(struct expansion *into, const struct mount_entry *entry, struct place place)
 {
     *PUSH(into->candidates) = (struct candidate){*entry, place};
+    const char *name = strrchr(place.path, '/') + 1;
     if (place.error != 0)
-        add_opening(into, entry, parent_of(place.path), strrchr(place.path, '/') + 1);
+        add_opening(into, (struct wildcard){*entry, parent_of(place.path), name, strlen(name)});
+}
+
+/* A denial keeps these links as they are, and says nothing of where they lead. */
+static void add_links(struct expansion *into, const struct mount_entry *entry,
+                      const struct link *links)
+{
+    if (links != NULL && is_denial(entry->kind))
+        *PUSH(into->candidates) = (struct candidate){*entry, {.links = links}};
 }
 
 /*
@@ -48,32 +50,58 @@ static void add_substitute(struct expansion *into, const struct mount_entry *ent
         expand_from(into, entry, place, rest);
     else if (entry->kind == PATH_PROTECT && (place.error == 0 || place.dangling))
         add_place(into, entry, place);
+    else
+        add_links(into, entry, place.links);
 }
 
 static void on_match(void *context, const struct wildcard_match *match)
 {
-    const struct expanding *job = context;
-    const char *relative = match->path + strlen(job->directory->path);
-    const struct place place = walk(job->directory, relative + (*relative == '/'));
-    if (match->rest == NULL)
-        add_place(job->into, job->entry, place);
-    else
-        add_substitute(job->into, job->entry, place, match->rest);
+    const struct mount_entry *entry = &match->wildcard->entry;
+    if (match->kind == MATCH_GIT_INDEX)
+        return; /* it stays writable, and is checked after the run */
+    if (match->kind == MATCH_LINK) {
+        const struct link link = {.path = pool_text(match->path), .target = ""};
+        add_links(context, entry, pool_copy(&link, sizeof(link)));
+    } else if (match->rest == NULL) {
+        add_place(context, entry, walk(NULL, match->path));
+    } else {
+        /* Behind a link the rest is a pattern of its own, in which `@` must keep its meaning. */
+        const bool any_link = pattern_at(match->wildcard, match->rest).any_link;
+        add_substitute(context, entry, walk(NULL, match->path), any_link ? "**/@" : match->rest);
+    }
 }
 
 /* A denial may pass over a directory only if the workload can never get into it either. */
-static void on_unreadable(void *context, const char *path)
+static void on_unreadable(void *context, const struct wildcard *wildcard, const char *path)
 {
-    const struct expanding *job = context;
+    const struct expansion *expansion = context;
+    const struct mount_entry *entry = &wildcard->entry;
     const int error = errno;
-    struct stat status;
-    if (error == EACCES && access(path, X_OK) < 0 &&
-        (lstat(path, &status) < 0 || status.st_uid != getuid()))
+    if (error == EACCES && is_shut(path))
         return;
-    errno = error;
-    if (is_denial(job->entry->kind) || !(job->entry->flags & RULE_OPTIONAL))
-        fail_rule(&job->into->roots->launch->bundle.policy, job->entry->origin,
-                  "cannot search %s: %m", path);
+    if (is_denial(entry->kind) || !(entry->flags & RULE_OPTIONAL))
+        fail_rule(&expansion->roots->launch->bundle.policy, entry->origin, "cannot search %s: %s",
+                  path, strerror(error));
+}
+
+static void search(struct expansion *into, const struct wildcard *wildcards, size_t count)
+{
+    const struct wildcard_search search = {on_match, on_unreadable, NULL, into, false};
+    wildcard_find(wildcards, count, &search);
+}
+
+/* Each match lies behind the links that led to the directory, as well as behind its own. */
+static void search_behind(struct expansion *into, const struct wildcard *wildcard,
+                          const struct link *links)
+{
+    const size_t before = into->candidates.count;
+    search(into, wildcard, 1);
+    for (size_t i = before; i < into->candidates.count; i++) {
+        struct place *place = &into->candidates.items[i].place;
+        for (const struct link *link = links; link != NULL; link = link->earlier)
+            place->links =
+                pool_copy(&(struct link){link->path, link->target, place->links}, sizeof(*link));
+    }
 }
 
 static void expand_from(struct expansion *into, const struct mount_entry *entry,
@@ -94,13 +122,25 @@ static void expand_from(struct expansion *into, const struct mount_entry *entry,
         add_place(into, entry, walk(&directory, pattern));
         return;
     }
-    add_opening(into, entry, directory.path, pattern);
-    if (directory.links != NULL && is_denial(entry->kind))
-        *PUSH(into->candidates) = (struct candidate){*entry, {.links = directory.links}};
+    const struct wildcard wildcard = {*entry, directory.path, pattern, 0};
+    add_opening(into, wildcard);
+    add_links(into, entry, directory.links);
+    if (strstr(pattern, "**/") != NULL)
+        *PUSH(into->deep) = wildcard;
+    else
+        search_behind(into, &wildcard, directory.links);
+}
 
-    struct expanding job = {into, entry, &directory};
-    const struct wildcard_search search = {on_match, on_unreadable, &job, false};
-    wildcard_find(directory.path, pattern, &search);
+void expand_deep(struct expansion *expansion)
+{
+    while (expansion->deep.count > 0) { /* a search may add more */
+        struct wildcard *waiting = expansion->deep.items;
+        const size_t count = expansion->deep.count;
+        expansion->deep.items = NULL;
+        expansion->deep.count = 0;
+        search(expansion, waiting, count);
+        free(waiting);
+    }
 }
 
 void expand_entry(struct expansion *expansion, const struct mount_entry *entry)

@@ -2,28 +2,26 @@
 #pragma once
 
 #include "enforcer/helper/plan/roots.h"
+#include "enforcer/helper/plan/wildcard.h"
 
 struct candidate {
     struct mount_entry entry;
     struct place place;
 };
 
-/* Where a protected path may still appear: `pattern`, beneath the literal `directory`. */
-struct opening {
-    struct mount_entry entry;
-    const char *directory;
-    const char *pattern;
-};
-
 /* The lists are on the heap; what their records point to is in the pool. */
 struct expansion {
     const struct roots *roots;
     LIST(struct candidate) candidates;
-    LIST(struct opening) openings;
+    LIST(struct wildcard) openings; /* where a protected path may still appear */
+    LIST(struct wildcard) deep;     /* the patterns with `**`, which wait for `expand_deep` */
 };
 
 /* A literal path gives one candidate, whether it exists or not; a wildcard gives its matches. */
 void expand_entry(struct expansion *expansion, const struct mount_entry *entry);
+
+/* Call after the last entry. All the patterns with `**` share one pass over their tree. */
+void expand_deep(struct expansion *expansion);
 
 /* Whether a rule's path is a bare name, to be looked up on the search path. */
 bool is_command_name(const char *path);

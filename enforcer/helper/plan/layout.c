@@ -14,6 +14,7 @@ struct layer {
     const struct launch *launch;
     const struct grants *grants;
     struct script script;
+    const char *pinned; /* the last path whose parents were pinned */
     LIST(struct cover) covers;
     LIST(struct step) last; /* steps that must wait until the stash is no longer needed */
 };
@@ -22,6 +23,7 @@ struct layer {
 struct spot {
     const char *path;
     const struct grant *link; /* if the host has a symlink here */
+    bool leads_to_hidden; /* such a link gets a mount of its own, to notice its replacement by */
     origin_id origin;
     mode_t mode;
     uint32_t access;
@@ -74,17 +76,37 @@ static bool is_narrower(const struct spot *spot)
            (spot->above.mappable && !spot->here.mappable);
 }
 
+/* The root of a mount needs no pin, and nor does what lies in a read-only directory. */
+static bool can_be_renamed(const struct layer *layer, const char *directory)
+{
+    const struct path_verdict above = match_path(layer->grants, parent_of(directory));
+    const struct path_verdict here = match_path(layer->grants, directory);
+    return above.writable && here.writable && backing_of(&above) == backing_of(&here);
+}
+
+/* Up to the root: a rename in scratch space would also take the path away from its cover. */
+static void pin_parents(struct layer *layer, const struct spot *spot)
+{
+    for (const char *end = spot->path; (end = strchr(end + 1, '/')) != NULL;) {
+        const char *directory = pool_join("/", spot->path + 1, (size_t)(end - spot->path) - 1);
+        const bool pinned = layer->pinned != NULL && strcmp(layer->pinned, directory) != 0 &&
+                            path_within(layer->pinned, directory);
+        if (!pinned && can_be_renamed(layer, directory))
+            script_pin(&layer->script, spot->origin, directory);
+    }
+    layer->pinned = spot->path;
+}
+
 static void add_cover(struct layer *layer, const struct spot *spot)
 {
-    if (!shows_host(&spot->above) || !is_narrower(spot))
+    if (!shows_host(&spot->above) || !(is_narrower(spot) || spot->leads_to_hidden))
         return;
     /* What the workload itself creates at a missing path is its own, or is quarantined. */
     const bool withheld = spot->here.hide != NULL || spot->here.deny_run != NULL;
     if (spot->mode == 0 && (spot->above.writable || !withheld))
         return;
     *PUSH(layer->covers) = (struct cover){spot->path, spot->origin, withheld};
-    if (spot->above.writable)
-        script_pin(&layer->script, spot->origin, root_of(&spot->above), spot->path);
+    pin_parents(layer, spot);
 }
 
 static void add_mount(struct layer *layer, const struct spot *spot, struct step step)
@@ -98,7 +120,7 @@ static void add_mount(struct layer *layer, const struct spot *spot, struct step 
                       "%s does not exist, and Ambit creates nothing in the host's %s", spot->path,
                       root_of(&spot->above));
         if (spot->above.writable && spot->here.tree->path != spot->above.tree->path)
-            script_pin(&layer->script, spot->origin, root_of(&spot->above), spot->path);
+            pin_parents(layer, spot);
     } else if (strcmp(spot->path, "/") != 0) {
         const mode_t mode = S_ISDIR(step.mode) ? S_IFDIR | 0755 : S_IFREG | 0644;
         script_make(&layer->script, root_of(&spot->above),
@@ -126,7 +148,7 @@ static void lay_host(struct layer *layer, const struct spot *spot)
         backing_of(&spot->here) == BACKING_DRAFT && strcmp(spot->here.tree->path, spot->path) == 0;
     if (!new_draft && backing_of(&spot->above) == backing_of(&spot->here)) {
         const struct step outer = mount_for(layer, &spot->above);
-        if (same_mount(&step, &outer) || spot->mode == 0) {
+        if ((same_mount(&step, &outer) && !spot->leads_to_hidden) || spot->mode == 0) {
             allow_only(layer, spot);
             return;
         }
@@ -249,6 +271,7 @@ static struct spot take_spot(const struct grants *grants, size_t *next)
             spot.link = grant;
         if (spot.origin == ORIGIN_BASELINE || is_denial(grant->entry.kind))
             spot.origin = grant->entry.origin;
+        spot.leads_to_hidden |= grant->leads_to_hidden;
         spot.mode = spot.mode != 0 ? spot.mode : grant->mode;
         spot.access |= rights_of(grant, &spot.here);
     }
@@ -276,8 +299,7 @@ static void lay_root(struct layer *layer, size_t *next)
 static struct layout finish(struct layer *layer)
 {
     struct script *script = &layer->script;
-    if (script->pins != NULL)
-        script_mask(script, ORIGIN_BASELINE, script->pins, true);
+    script_end_pins(script);
     FOR_EACH(step, layer->last)
         script_add(script, *step);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "enforcer/base/fail.h"
 #include "enforcer/helper/plan/pool.h"
 
 static void protect(const struct bounds *bounds, struct expansion *expansion, struct place place)
@@ -32,6 +33,27 @@ static void protect_sources(const struct bounds *bounds, struct expansion *expan
     }
 }
 
+/* The gate starts only at the first connection, from the file beside this program. */
+static void protect_programs(const struct bounds *bounds, struct expansion *expansion)
+{
+    static const char *const names[] = {"ambit", "ambit-run", "ambit-gate"};
+    const struct place self = walk(NULL, "/proc/self/exe");
+    if (self.error != 0 || !bounds_hold(bounds, self.path))
+        return;
+    const struct place directory = walk(NULL, parent_of(self.path));
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        protect(bounds, expansion, walk(&directory, names[i]));
+}
+
+static void protect_named(const struct bounds *bounds, struct expansion *expansion,
+                          const char *path)
+{
+    const struct place place = roots_walk_argument(expansion->roots, path);
+    if (place.error != 0 && bounds_hold(bounds, place.path) && !path_within(place.path, "/proc"))
+        fail("cannot protect %s: %s", path, strerror(place.error));
+    protect(bounds, expansion, place);
+}
+
 void own_files_cover(const struct bounds *bounds, struct expansion *expansion)
 {
     const struct roots *roots = expansion->roots;
@@ -39,11 +61,14 @@ void own_files_cover(const struct bounds *bounds, struct expansion *expansion)
     if (bounds->count == 0 || roots->launch->in_place)
         return;
     FOR_EACH(path, options->protects)
-        protect(bounds, expansion, roots_walk_argument(roots, *path));
+        protect_named(bounds, expansion, *path);
+    protect_programs(bounds, expansion);
     if (options->bundle == NULL)
         return;
     const struct place bundle = roots_walk_argument(roots, options->bundle);
     protect(bounds, expansion, bundle);
+    FREEING char *const signature = format_text("%s.sig", options->bundle);
+    protect(bounds, expansion, roots_walk_argument(roots, signature));
     if (bundle.error == 0)
         protect_sources(bounds, expansion, &bundle);
 }

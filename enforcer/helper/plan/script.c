@@ -9,6 +9,11 @@
 /* Scaffolding lives in the directory that the new /proc is mounted over last. */
 #define STASH "/proc"
 
+/* Each mount climbs the whole stack beneath it. */
+enum {
+    PINS_IN_A_STACK = 32
+};
+
 void script_add(struct script *script, struct step step)
 {
     *PUSH(script->steps) = step;
@@ -79,20 +84,23 @@ void script_mask(struct script *script, origin_id origin, const char *path, bool
  * mount in the workload's view would make renames across it fail with EXDEV. So the directories are
  * stacked in the stash instead, each the mount point of the next, with a mask on top.
  */
-void script_pin(struct script *script, origin_id origin, const char *tree, const char *path)
+void script_pin(struct script *script, origin_id origin, const char *directory)
 {
-    for (const char *end = next_parent(path, strlen(tree)); end != NULL;
-         end = strchr(end + 1, '/')) {
-        if (shares_parent(script->pinned, path, end))
-            continue;
-        if (script->pins == NULL)
-            script->pins = script_stash(script, S_IFDIR, NULL);
-        script_add(script, (struct step){.kind = STEP_REBIND,
-                                         .origin = origin,
-                                         .path = script->pins,
-                                         .text = prefix_of(path, end),
-                                         .mode = S_IFDIR,
-                                         .attributes = SEALED});
-    }
-    script->pinned = path;
+    if (script->pins == NULL)
+        script->pins = script_stash(script, S_IFDIR, NULL);
+    script_add(script, (struct step){.kind = STEP_REBIND,
+                                     .origin = origin,
+                                     .path = script->pins,
+                                     .text = directory,
+                                     .mode = S_IFDIR,
+                                     .attributes = SEALED});
+    if (++script->pin_count % PINS_IN_A_STACK == 0)
+        script_end_pins(script);
+}
+
+void script_end_pins(struct script *script)
+{
+    if (script->pins != NULL)
+        script_mask(script, ORIGIN_BASELINE, script->pins, true);
+    script->pins = NULL;
 }

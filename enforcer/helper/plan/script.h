@@ -1,5 +1,4 @@
-/* A list of steps in the making, and the scaffolding that mounts need: mount points, masks, pins.
- */
+/* A list of steps in the making, and the scaffolding of mounts: mount points, masks and pins. */
 #pragma once
 
 #include <linux/mount.h>
@@ -16,10 +15,10 @@ enum {
 struct script {
     LIST(struct step) steps; /* on the heap */
     const char *made;        /* the last node made; so all its parents exist */
-    const char *pinned;      /* the last path whose parents were pinned */
     bool root_is_hosts;
     const char *masks[2]; /* for files and for directories, once made */
-    const char *pins;
+    const char *pins;     /* the stack of pinned directories in the making */
+    size_t pin_count;
     size_t stashed;
 };
 
@@ -34,5 +33,8 @@ const char *script_stash(struct script *script, mode_t mode, const char *text);
 /* Covers `path` with a node that cannot be opened. */
 void script_mask(struct script *script, origin_id origin, const char *path, bool is_directory);
 
-/* Stops the directories between `tree` and `path` from being renamed or removed. */
-void script_pin(struct script *script, origin_id origin, const char *tree, const char *path);
+/* Stops a directory from being renamed or removed. */
+void script_pin(struct script *script, origin_id origin, const char *directory);
+
+/* Call after the last `script_pin`. */
+void script_end_pins(struct script *script);

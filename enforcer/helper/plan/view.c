@@ -7,6 +7,7 @@
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/plan/commands.h"
+#include "enforcer/helper/plan/openings.h"
 #include "enforcer/helper/plan/own_files.h"
 #include "enforcer/helper/plan/pool.h"
 
@@ -40,7 +41,8 @@ static void add_links(struct builder *builder, const struct mount_entry *entry,
         *PUSH(builder->grants) = (struct grant){.path = link->path,
                                                 .entry = {.origin = entry->origin, .kind = kind},
                                                 .text = link->target,
-                                                .mode = S_IFLNK};
+                                                .mode = S_IFLNK,
+                                                .leads_to_hidden = entry->kind == PATH_HIDE};
 }
 
 static void add_baseline(struct builder *builder, const struct roots *roots,
@@ -90,7 +92,7 @@ static _Noreturn void refuse(const struct builder *builder, const struct candida
 static bool may_be_absent(const struct candidate *candidate)
 {
     const int error = candidate->place.error;
-    const bool absent = error == ENOENT || error == ENOTDIR || error == EACCES;
+    const bool absent = error == ENOENT || error == ENOTDIR || error == EACCES || error == ELOOP;
     return candidate->place.dangling || (absent && (candidate->entry.flags & RULE_OPTIONAL));
 }
 
@@ -126,10 +128,13 @@ static void admit_denial(struct builder *builder, const struct candidate *candid
 {
     const struct place *place = &candidate->place;
     add_links(builder, &candidate->entry, place->links);
-    if (place->path == NULL || (place->links != NULL && S_ISCHR(place->mode)))
-        return; /* a file that was linked to /dev/null has nothing left to cover */
     const int error = place->error;
-    if (error != 0 && error != ENOENT && error != ENOTDIR && !place->dangling)
+    /* A loop of links, or a link to /dev/null, has nothing left to cover. */
+    if (place->path == NULL || error == ELOOP || (place->links != NULL && S_ISCHR(place->mode)))
+        return;
+    const bool out_of_reach = error == EACCES && is_shut(place->path) &&
+                              builder->launch->workload.uid == builder->launch->caller.uid;
+    if (error != 0 && error != ENOENT && error != ENOTDIR && !out_of_reach)
         refuse(builder, candidate);
     add_grant(builder, &candidate->entry, place);
 }
@@ -170,41 +175,6 @@ static void settle(struct builder *builder, const struct view *view)
             add_grant(builder, &candidate->entry, &candidate->place);
 }
 
-static bool writes_to_host(const struct grants *grants, const char *path)
-{
-    const struct path_verdict verdict = match_path(grants, path);
-    return verdict.writable && verdict.tree->entry.kind == PATH_WRITE;
-}
-
-static bool is_open(const struct grants *grants, const struct opening *opening)
-{
-    if (strchr(opening->pattern, '*') == NULL)
-        return writes_to_host(
-            grants, pool_join(opening->directory, opening->pattern, strlen(opening->pattern)));
-    for (size_t i = 0; i < grants->count; i++)
-        if (grants->items[i].entry.kind == PATH_WRITE &&
-            path_within(grants->items[i].path, opening->directory) &&
-            writes_to_host(grants, grants->items[i].path))
-            return true;
-    return writes_to_host(grants, opening->directory);
-}
-
-static void keep_openings(struct view *view, const struct expansion *expansion)
-{
-    struct opening *kept = pool_alloc(expansion->openings.count * sizeof(*kept));
-    view->openings.items = kept;
-    FOR_EACH(opening, expansion->openings) {
-        if (!is_open(&view->grants, opening))
-            continue;
-        if (!(opening->entry.flags & RULE_BEST_EFFORT))
-            fail_rule(&view->roots.launch->bundle.policy, opening->entry.origin,
-                      "%s/%s could be created during the run, and only what exists can be "
-                      "protected; create it first, add `best-effort`, or use `draft`",
-                      opening->directory, opening->pattern);
-        kept[view->openings.count++] = *opening;
-    }
-}
-
 static void admit_all(struct builder *builder, const struct expansion *expansion)
 {
     FOR_EACH(candidate, expansion->candidates)
@@ -230,6 +200,7 @@ struct view view_resolve(const struct launch *launch)
         else if (!is_command_name(policy_text(builder.policy, entry->path)))
             expand_entry(&expansion, entry);
     }
+    expand_deep(&expansion);
     builder.bounds = bounds_collect(&expansion);
     commands_look_up(&view, &builder.bounds, &expansion);
     own_files_cover(&builder.bounds, &expansion);
@@ -239,7 +210,7 @@ struct view view_resolve(const struct launch *launch)
     settle(&builder, &view);
     sort_into(&view, &builder);
     check_meetings(&builder);
-    keep_openings(&view, &expansion);
+    openings_settle(&view, &expansion);
     view.grants.items =
         pool_copy(builder.grants.items, builder.grants.count * sizeof(struct grant));
 

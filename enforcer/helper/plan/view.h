@@ -16,7 +16,8 @@ struct view {
     struct grants grants;
     TABLE(struct place) search; /* the directories of the search path */
     TABLE(struct guarded) guarded;
-    TABLE(struct opening) openings; /* those that the workload can write to on the host */
+    TABLE(struct wildcard) openings; /* where the workload can create what is protected */
+    struct grants mounted; /* if there are openings: `grants`, less the denials of missing paths */
 };
 
 /* Fails, naming the rule, where the policy cannot hold on this host. Needs an open pool. */

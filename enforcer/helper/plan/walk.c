@@ -4,13 +4,16 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "enforcer/base/system.h"
 #include "enforcer/helper/plan/pool.h"
 
+/* As in the kernel. */
 enum {
     MOST_LINKS = 40
-}; /* as in the kernel */
+};
 
 static void walk_on(struct place *place, const char *path, int *links_left);
 
@@ -18,6 +21,22 @@ const char *parent_of(const char *path)
 {
     const size_t length = (size_t)(strrchr(path, '/') - path);
     return length == 0 ? "/" : pool_join("/", path + 1, length - 1);
+}
+
+bool is_shut(const char *path)
+{
+    FREEING char *const barrier = format_text("%s", path);
+    struct stat status;
+    while (lstat(barrier, &status) < 0) {
+        char *slash = strrchr(barrier, '/');
+        if (errno != EACCES || slash == NULL || slash == barrier)
+            return false;
+        *slash = '\0';
+    }
+    struct statvfs mount;
+    return access(barrier, X_OK) < 0 &&
+           (status.st_uid != getuid() ||
+            (statvfs(barrier, &mount) == 0 && mount.f_flag & ST_RDONLY));
 }
 
 static void look(struct place *place)
@@ -45,7 +64,7 @@ static void follow(struct place *place, const char *directory, int *links_left)
     place->path = directory;
     place->mode = S_IFDIR;
     walk_on(place, link.target, links_left);
-    place->dangling = place->error == ENOENT || place->error == ELOOP;
+    place->dangling = place->error == ENOENT || place->error == ENOTDIR;
 }
 
 static void step(struct place *place, const char *name, size_t length, int *links_left)

@@ -14,15 +14,18 @@ struct link {
 struct place {
     const char *path; /* free of symlinks; what follows a missing component is kept as written */
     int error;        /* 0 if the path exists */
-    bool dangling;    /* the last component as written exists, but is a link that leads nowhere */
+    bool dangling;    /* the last component as written exists, but is a link to a missing path */
     mode_t mode;
     uid_t owner;
     gid_t group;
-    const struct link *links; /* the last one followed comes first */
+    const struct link *links; /* all that were followed */
 };
 
 /* An absolute `path` ignores `start`, which may then be NULL. */
 struct place walk(const struct place *start, const char *path);
+
+/* Whether this user can neither get into `path` nor change the permissions that are in the way. */
+bool is_shut(const char *path);
 
 /* The directory that holds `path`, in the pool. */
 const char *parent_of(const char *path);

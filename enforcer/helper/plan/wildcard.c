@@ -5,11 +5,13 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "enforcer/base/system.h"
+#include "enforcer/helper/plan/pattern.h"
 
 struct scan {
     const struct wildcard_search *search;
@@ -18,128 +20,175 @@ struct scan {
 
 struct entry {
     char *name;
-    bool is_directory;
+    unsigned char type;
 };
 
 typedef LIST(struct entry) entry_list;
+typedef LIST(struct pattern) pattern_list;
 
-static void scan_directory(struct scan *scan, int parent, const char *name, const char *pattern);
+static void scan_directory(struct scan *scan, int parent, const char *name,
+                           const pattern_list *patterns);
 
-static bool name_matches(const char *name, const char *pattern, size_t length)
+static const char *path_of(const struct scan *scan)
 {
-    const char *star = memchr(pattern, '*', length);
-    const size_t size = strlen(name);
-    if (star == NULL)
-        return size == length && memcmp(name, pattern, length) == 0;
-    const size_t head = (size_t)(star - pattern);
-    const size_t tail = length - head - 1;
-    return size >= head + tail && memcmp(name, pattern, head) == 0 &&
-           memcmp(name + size - tail, star + 1, tail) == 0;
+    return *scan->path != '\0' ? scan->path : "/";
 }
 
-/* What follows a leading `**`, or NULL if the pattern does not start with one. */
-static const char *after_any_depth(const char *pattern)
+static void descend(struct scan *scan, int parent, const char *name, const pattern_list *patterns)
 {
-    if (strcmp(pattern, "**") == 0)
-        return "*";
-    return strncmp(pattern, "**/", 3) == 0 ? pattern + 3 : NULL;
-}
-
-static void visit(struct scan *scan, int directory, const struct entry *entry, const char *pattern)
-{
-    const char *deep = after_any_depth(pattern);
-    const char *first = deep != NULL ? deep : pattern;
-    const size_t length = strcspn(first, "/");
-    if (name_matches(entry->name, first, length)) {
-        const char *rest = first[length] == '/' ? first + length + 1 : NULL;
-        if (rest == NULL || !entry->is_directory) {
-            const struct wildcard_match match = {directory, entry->name, scan->path, rest};
-            scan->search->found(scan->search->context, &match);
-            return;
-        }
-        scan_directory(scan, directory, entry->name, rest);
+    pattern_list beneath = {0};
+    FOR_EACH(pattern, *patterns) {
+        const bool matches = pattern_match(pattern, name, DT_DIR) != MATCH_NONE;
+        const bool done = matches && pattern->rest == NULL && !scan->search->within_matches;
+        if (matches && pattern->rest != NULL)
+            *PUSH(beneath) = pattern_at(pattern->wildcard, pattern->rest);
+        if (pattern->any_depth && !done && strcmp(scan->path, "/proc") != 0)
+            *PUSH(beneath) = *pattern;
     }
-    if (deep != NULL && entry->is_directory && strcmp(scan->path, "/proc") != 0)
-        scan_directory(scan, directory, entry->name, pattern);
+    if (beneath.count > 0)
+        scan_directory(scan, parent, name, &beneath);
+    free(beneath.items);
 }
 
-static bool is_directory(DIR *stream, const struct dirent *entry)
+static void visit(struct scan *scan, int directory, const struct entry *entry,
+                  const pattern_list *patterns)
+{
+    if (entry->type == DT_DIR)
+        descend(scan, directory, entry->name, patterns);
+    FOR_EACH(pattern, *patterns) {
+        const enum match_kind kind = pattern_match(pattern, entry->name, entry->type);
+        if (kind == MATCH_NONE || (entry->type == DT_DIR && pattern->rest != NULL))
+            continue;
+        const struct wildcard_match match = {.wildcard = pattern->wildcard,
+                                             .directory = directory,
+                                             .name = entry->name,
+                                             .path = scan->path,
+                                             .rest = pattern->rest,
+                                             .kind = kind};
+        scan->search->found(scan->search->context, &match);
+    }
+}
+
+static unsigned char type_of(DIR *stream, const struct dirent *entry)
 {
     struct stat status;
-    if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type == DT_DIR;
-    return fstatat(dirfd(stream), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           S_ISDIR(status.st_mode);
+    if (entry->d_type != DT_UNKNOWN ||
+        fstatat(dirfd(stream), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return entry->d_type;
+    return IFTODT(status.st_mode);
 }
 
-/* The entries that the pattern can use. They are read first, since a match may be renamed. */
-static bool list_entries(DIR *stream, const char *pattern, entry_list *entries)
+static bool is_of_use(const pattern_list *patterns, const char *name, unsigned char type)
 {
-    const char *deep = after_any_depth(pattern);
-    const char *first = deep != NULL ? deep : pattern;
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return false;
+    FOR_EACH(pattern, *patterns)
+        if ((pattern->any_depth && type == DT_DIR) ||
+            pattern_match(pattern, name, type) != MATCH_NONE)
+            return true;
+    return false;
+}
+
+/* Entries are read before any is reported, since a match may be renamed. */
+static bool list_entries(DIR *stream, const pattern_list *patterns, entry_list *entries)
+{
     for (;;) {
         errno = 0;
         const struct dirent *entry = readdir(stream);
         if (entry == NULL)
             return errno == 0;
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
-        const bool directory = is_directory(stream, entry);
-        if ((deep != NULL && directory) || name_matches(entry->d_name, first, strcspn(first, "/")))
-            *PUSH(*entries) = (struct entry){format_text("%s", entry->d_name), directory};
+        const unsigned char type = type_of(stream, entry);
+        if (is_of_use(patterns, entry->d_name, type))
+            *PUSH(*entries) = (struct entry){format_text("%s", entry->d_name), type};
     }
 }
 
-static void report_unreadable(const struct scan *scan)
+static void report_unreadable(const struct scan *scan, const pattern_list *patterns)
 {
-    if (errno != ENOENT && errno != ENOTDIR)
-        scan->search->unreadable(scan->search->context, *scan->path != '\0' ? scan->path : "/");
+    const int error = errno;
+    if (error == ENOENT || error == ENOTDIR)
+        return;
+    FOR_EACH(pattern, *patterns) {
+        errno = error;
+        scan->search->unreadable(scan->search->context, pattern->wildcard, path_of(scan));
+    }
 }
 
-static void visit_entries(struct scan *scan, DIR *stream, const char *pattern)
+static void visit_entries(struct scan *scan, DIR *stream, const pattern_list *patterns)
 {
     entry_list entries = {0};
-    if (!list_entries(stream, pattern, &entries))
-        report_unreadable(scan);
+    if (!list_entries(stream, patterns, &entries))
+        report_unreadable(scan, patterns);
     const size_t length = strlen(scan->path);
     const size_t room = sizeof(scan->path) - length;
     FOR_EACH(entry, entries) {
         const bool fits = (size_t)snprintf(scan->path + length, room, "/%s", entry->name) < room;
         if (fits)
-            visit(scan, dirfd(stream), entry, pattern);
+            visit(scan, dirfd(stream), entry, patterns);
         scan->path[length] = '\0';
         errno = ENAMETOOLONG;
         if (!fits)
-            report_unreadable(scan);
-        free_owned(&entry->name);
+            report_unreadable(scan, patterns);
+        free(entry->name);
     }
-    free_owned(&entries.items);
+    free(entries.items);
 }
 
-static void scan_directory(struct scan *scan, int parent, const char *name, const char *pattern)
+/* Returns the permissions to restore, or -1 if they are unchanged. */
+static int unlock(const struct scan *scan, int parent, const char *name)
 {
-    struct stat status = {0};
-    const bool unlocked =
-        scan->search->unlock && fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        (status.st_mode & S_IRWXU) != S_IRWXU &&
-        fchmodat(parent, name, (status.st_mode & ALLPERMS) | S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0;
+    const struct wildcard_search *search = scan->search;
+    struct stat status;
+    if (search->may_unlock == NULL || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        (status.st_mode & S_IRWXU) == S_IRWXU ||
+        !search->may_unlock(search->context, path_of(scan)))
+        return -1;
+    const mode_t permissions = status.st_mode & ALLPERMS;
+    return fchmodat(parent, name, permissions | S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0
+               ? -1
+               : (int)permissions;
+}
 
+static void scan_directory(struct scan *scan, int parent, const char *name,
+                           const pattern_list *patterns)
+{
+    const int locked = unlock(scan, parent, name);
     const int directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *stream = directory < 0 ? NULL : fdopendir(directory);
     if (stream == NULL) {
-        report_unreadable(scan);
+        report_unreadable(scan, patterns);
         close_owned(&directory);
     } else {
-        visit_entries(scan, stream, pattern);
+        visit_entries(scan, stream, patterns);
         closedir(stream);
     }
-    if (unlocked && fchmodat(parent, name, status.st_mode & ALLPERMS, AT_SYMLINK_NOFOLLOW) < 0)
-        report_unreadable(scan);
+    if (locked >= 0 && fchmodat(parent, name, (mode_t)locked, AT_SYMLINK_NOFOLLOW) < 0)
+        report_unreadable(scan, patterns);
 }
 
-void wildcard_find(const char *root, const char *pattern, const struct wildcard_search *search)
+static bool is_first_of_its_root(const struct wildcard *wildcards, size_t index)
 {
-    struct scan scan = {.search = search};
-    (void)snprintf(scan.path, sizeof(scan.path), "%s", strcmp(root, "/") == 0 ? "" : root);
-    scan_directory(&scan, AT_FDCWD, root, pattern);
+    for (size_t i = index; i-- > 0;)
+        if (strcmp(wildcards[i].root, wildcards[index].root) == 0)
+            return false;
+    return true;
+}
+
+void wildcard_find(const struct wildcard *wildcards, size_t count,
+                   const struct wildcard_search *search)
+{
+    for (size_t first = 0; first < count; first++) {
+        if (!is_first_of_its_root(wildcards, first))
+            continue;
+        const char *root = wildcards[first].root;
+        pattern_list patterns = {0};
+        for (size_t i = first; i < count; i++)
+            if (strcmp(wildcards[i].root, root) == 0)
+                *PUSH(patterns) = pattern_at(&wildcards[i], wildcards[i].pattern);
+
+        struct scan scan = {.search = search};
+        (void)snprintf(scan.path, sizeof(scan.path), "%s", strcmp(root, "/") == 0 ? "" : root);
+        scan_directory(&scan, AT_FDCWD, root, &patterns);
+        free(patterns.items);
+    }
 }

@@ -1,0 +1,26 @@
+/*
+ * Checks a git index that a workload could write. git refuses to add a path such as `../x` or
+ * `.git/hooks/x` to its index, but trusts one that is already there, and `git restore` writes it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    GIT_SHA1_SIZE = 20,
+    GIT_SHA256_SIZE = 32
+};
+
+/* Whether git reads an index from a file of this name. */
+bool git_index_is_named(const char *name);
+
+/* The size of an object's name in a repository with this `config` text, which may be NULL. */
+size_t git_hash_size(const char *config);
+
+/*
+ * True for bytes that are no index, and for an index whose paths all stay in the work tree. One
+ * that git could read in another way than this check does, or a sparse one, is not harmless.
+ */
+bool git_index_is_harmless(const uint8_t *bytes, size_t size, size_t hash_size);

@@ -1,0 +1,1 @@
+"""What a workload may do to a workspace, and what the host finds there afterwards."""
