@@ -1,0 +1,167 @@
+/* Rules for the job's connections. */
+#include <arpa/inet.h>
+#include <string.h>
+
+#include "compiler/base/buffer.h"
+#include "compiler/learn/propose/naming.h"
+#include "compiler/learn/propose/steps.h"
+#include "enforcer/match/host.h"
+
+/* A connection, in the terms of a rule. */
+struct wish {
+    const struct connection *connection;
+    struct named named; /* with no name, it goes by address */
+    uint16_t port;
+    enum address_class class;
+    enum protocol protocol; /* 0 if any will do */
+    const char *target;
+};
+
+static bool is_own_server(const struct record *record, const struct wish *wish)
+{
+    FOR_EACH(served, record->served)
+        if (served->port == wish->port && wish->class == ADDRESS_LOOPBACK)
+            return true;
+    return false;
+}
+
+static const char *host_of(struct arena *arena, const struct wish *wish)
+{
+    const struct address *address = &wish->connection->peer.address;
+    char text[INET6_ADDRSTRLEN];
+    if (wish->named.name != NULL)
+        return wish->named.name;
+    if (wish->class == ADDRESS_LOOPBACK)
+        return "localhost";
+    address_format(address, text, sizeof(text));
+    return address_is_ipv4(address) ? arena_format(arena, "%s", text)
+                                    : arena_format(arena, "[%s]", text);
+}
+
+static struct wish wish_for(const struct proposal *proposal, const struct naming *naming,
+                            const struct connection *connection)
+{
+    const bool proxied = connection->proxied_port != 0;
+    struct wish wish = {
+        .connection = connection,
+        .named = naming_find(naming, connection),
+        .port = proxied ? connection->proxied_port : connection->peer.port,
+        .class = proxied ? ADDRESS_PUBLIC : address_classify(&connection->peer.address),
+        .protocol = connection->protocol,
+    };
+    const char *name = wish.named.name;
+    if (wish.class == ADDRESS_NEVER || (name != NULL && strcmp(name, "localhost") == 0) ||
+        (wish.class == ADDRESS_LOOPBACK && wish.named.other != NULL) ||
+        policy_setting(proposal_policy(proposal), SETTING_NETWORK_DIRECT) != NULL)
+        wish.named = (struct named){0};
+    const bool claims_it = wish.named.name != NULL && connection->claim != NULL &&
+                           has_prefix(connection->claim, wish.named.name);
+    if ((wish.protocol & (PROTOCOL_TLS | PROTOCOL_HTTP)) && !claims_it)
+        wish.protocol = PROTOCOL_TCP;
+    wish.target =
+        arena_format(proposal->arena, "%s:%u", host_of(proposal->arena, &wish), wish.port);
+    return wish;
+}
+
+static struct host_verdict verdict_on(const struct proposal *proposal, const struct wish *wish)
+{
+    const struct policy *policy = proposal_policy(proposal);
+    if (wish->named.name == NULL)
+        return match_address(policy, &wish->connection->peer.address, wish->port);
+    struct host_verdict verdict = match_name(policy, wish->named.name, wish->port);
+    if (wish->class != ADDRESS_PUBLIC && verdict.protocols != 0) {
+        verdict.protocols = verdict.private_protocols;
+        verdict.origin = ORIGIN_BASELINE;
+    }
+    return verdict;
+}
+
+static bool is_allowed(const struct wish *wish, struct host_verdict verdict)
+{
+    if (wish->protocol == PROTOCOL_UDP)
+        return verdict.protocols & PROTOCOL_UDP;
+    const uint32_t enough = wish->protocol == 0 ? ~(uint32_t)PROTOCOL_UDP
+                                                : wish->protocol | PROTOCOL_TCP | PROTOCOL_REQUESTS;
+    return verdict.protocols & enough;
+}
+
+static const char *options_for(struct arena *arena, const struct wish *wish)
+{
+    static const char *const words[] = {
+        [PROTOCOL_TCP] = "tcp", [PROTOCOL_TLS] = "tls", [PROTOCOL_HTTP] = "http"};
+    if (wish->protocol == PROTOCOL_UDP)
+        return "udp";
+    if (wish->named.name == NULL)
+        return NULL;
+    const enum protocol usual = wish->port == HTTPS_PORT  ? PROTOCOL_TLS
+                                : wish->port == HTTP_PORT ? PROTOCOL_HTTP
+                                                          : PROTOCOL_TCP;
+    const char *protocol =
+        wish->protocol == 0 || wish->protocol == usual ? NULL : words[wish->protocol];
+    if (wish->class == ADDRESS_PUBLIC)
+        return protocol;
+    return protocol == NULL ? "private" : arena_format(arena, "%s private", protocol);
+}
+
+static const char *comment_for(struct arena *arena, const struct wish *wish)
+{
+    if (wish->connection->proxied_port != 0)
+        return "The job reached this through a proxy: launch with --proxy.";
+    if (wish->class == ADDRESS_NEVER)
+        return "Sensitive: a link-local address, where clouds hand out credentials.";
+    if (wish->class == ADDRESS_LOOPBACK)
+        return "Sensitive: a service of the host itself.";
+    if (wish->named.other != NULL)
+        return arena_format(arena, "Check the name: %s has the same address.", wish->named.other);
+    if (wish->class == ADDRESS_PRIVATE)
+        return "Sensitive: a service on the private network.";
+    return wish->named.name == NULL ? "No lookup of a valid name gave this address." : NULL;
+}
+
+static void grant(struct proposal *proposal, const struct wish *wish)
+{
+    struct arena *arena = proposal->arena;
+    const struct connection *connection = wish->connection;
+    const struct host_verdict verdict = verdict_on(proposal, wish);
+    const bool stays_inside = wish->protocol == PROTOCOL_UDP && wish->class == ADDRESS_LOOPBACK;
+    if (is_own_server(proposal->record, wish) || stays_inside || is_allowed(wish, verdict))
+        return;
+    const char *what = arena_format(arena, "Connecting to %s", wish->target);
+    const struct proposed rule = {"connect", wish->target, options_for(arena, wish),
+                                  comment_for(arena, wish)};
+    if (verdict.protocols == 0 && verdict.origin != ORIGIN_BASELINE)
+        proposal_note_denial(proposal, what, verdict.origin);
+    else if (connection->failed)
+        proposal_note(proposal, "%s: the attempt failed.", what);
+    else if (connection->proxied_port != 0 && wish->named.name == NULL)
+        proposal_note(proposal, "Asking a proxy for %s: that is no host name.", connection->claim);
+    else if (!proposal_add(proposal, rule))
+        proposal_note(proposal, "%s: %s.", what,
+                      wish->protocol == PROTOCOL_UDP
+                          ? "UDP needs `network direct`"
+                          : "no rule for it holds together with the others");
+}
+
+static bool is_published(const struct policy *policy, uint16_t port)
+{
+    FOR_EACH(rule, policy->listens)
+        if (rule->port == port)
+            return true;
+    return false;
+}
+
+/* Connections that spoke come first: they show the protocol, and their rules cover the rest. */
+void propose_connections(struct proposal *proposal)
+{
+    const struct naming naming = naming_open(proposal->record);
+    for (int silent = 0; silent <= 1; silent++)
+        FOR_EACH(connection, proposal->record->connections)
+            if (((*connection)->protocol == 0) == silent) {
+                const struct wish wish = wish_for(proposal, &naming, *connection);
+                grant(proposal, &wish);
+            }
+    FOR_EACH(served, proposal->record->served)
+        if (served->chosen && !is_published(proposal_policy(proposal), served->port))
+            proposal_note(proposal, "A server on port %u: clients outside need `listen %u`.",
+                          served->port, served->port);
+}

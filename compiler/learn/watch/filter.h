@@ -1,0 +1,10 @@
+/* Chooses the system calls at which the job stops. All others run at full speed. */
+#pragma once
+
+#include "compiler/learn/watch/calls.h"
+
+/* NULL for a call that stops only because the default policy refuses it. */
+const struct watched *filter_watched(uint64_t number);
+
+/* For the job's first process, once it is traced. */
+void filter_install(void);
