@@ -31,9 +31,10 @@ static bool is_help(const char *word)
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
+/* What follows `--`, or the `run` of a request, belongs to another command. */
 static bool asks_for_help(char **words)
 {
-    for (; *words != NULL && strcmp(*words, "--") != 0; words++)
+    for (; *words != NULL && strcmp(*words, "--") != 0 && strcasecmp(*words, "run") != 0; words++)
         if (is_help(*words))
             return true;
     return false;

@@ -119,7 +119,8 @@ static void deny_for_want(struct answer *answer, const struct path_verdict *verd
         return;
     }
     if (backing == BACKING_SCRATCH)
-        answer_note(answer, "the workload has private, empty space at %s, not the host's files",
+        answer_note(answer,
+                    "inside, %s is private and starts empty; `scratch PATH` asks about that",
                     verdict->tree->path);
     if (kind == REQUEST_SOCKET && shows_host(verdict)) {
         answer_note(answer, "before Linux 7.1 a socket in a visible tree can be reached; `hide` "

@@ -16,6 +16,11 @@ static const char help[] =
     "  --proxy URL         send the gate's connections through this HTTP proxy\n"
     "  --approver PROGRAM  decide `guard ... ask`: JSON on its input, status 0 allows\n"
     "  --protect FILE      keep the workload from changing FILE\n"
+    "  --changes DIR       keep what the workload changes under `draft` in DIR\n"
+    "  --trust FILE        run only a bundle signed by one of FILE's allowed signers\n"
+    "  --audit FILE        record the run in FILE, as JSON Lines\n"
+    "  --trace             show each decision on standard error as it is made\n"
+    "  --probe             run no command, but answer a question of `ambit test --live`\n"
     "  --quiet             do not explain refusals\n"
     "  --help, --version\n"
     "\n"
@@ -70,7 +75,7 @@ static char *const *take_option(struct options *options, char *const *word)
         {"--approver", .text = &options->approver}, {"--protect", .list = &options->protects},
         {"--changes", .text = &options->changes},   {"--trust", .text = &options->trust},
         {"--audit", .text = &options->audit},       {"--trace", .flag = &options->trace},
-        {"--quiet", .flag = &options->quiet},
+        {"--quiet", .flag = &options->quiet},       {"--probe", .flag = &options->probe},
     };
     const size_t length = strcspn(*word, "=");
     answer_and_exit(*word);

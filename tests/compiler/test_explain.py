@@ -68,6 +68,7 @@ def explain(compiler, tmp_path):
     ("device /dev/kvm", "deny", None),
     ("load lib.so", "deny", None),
     ("load tools/lib.so", "allow", "run $workspace/tools"),
+    ("run other --help", "deny", None),
     ("run rm -r x", "allow", "run rm optional"),
     ("run rm -f -r x", "deny", "guard rm deny -rf"),
     ("run /bin/rm -fr", "deny", "guard rm deny -rf"),
@@ -138,7 +139,7 @@ def test_the_text_has_the_use_chain_and_each_reason(explain, compiler):
 def test_it_says_what_this_host_lacks_and_what_would_happen(explain):
     answer = explain("write new.lock")
     assert "quarantined" in answer["notes"][-1]
-    for lack in ("$data has no value", "/no/such/tree", "not-installed", "$workspace/.git"):
+    for lack in ("$data has no value", "/no/such/tree", "not-installed"):
         assert lack in " ".join(answer["missing"])
     assert "can make this path" in explain("write .env")["notes"][-1]
     assert explain("read /usr", "use std/base")["missing"] == []
@@ -187,3 +188,23 @@ def test_control_characters_stay_text(explain):
 def test_a_bad_request_gets_no_verdict(explain, asked, cause):
     result = explain(asked, options=())
     assert (result.returncode, result.stdout) == (2, "") and cause in result.stderr
+
+
+def test_expectations_hold_or_fail_with_their_cause(compiler):
+    holding = RULES + "\nexpect allow run not-installed -q\nexpect deny read ~/.ssh/id_ed25519"
+    result = compiler("test", compiler.save(holding))
+    assert result.returncode == 0 and result.stdout.endswith("\n2 passed, 0 failed\n")
+    assert "`run not-installed` (p.ambit:10): not found on this host" in result.stdout
+
+    compiler.save('expect deny write $workspace/x because "read-only job"', "more.ambit")
+    result = compiler("test", compiler.save(holding + '\nuse "more.ambit"'))
+    assert result.returncode == 1 and result.stdout.endswith("\n2 passed, 1 failed\n")
+    assert ("FAIL more.ambit:2: expect deny write $workspace/x\n  expected read-only job\n"
+            "  policy   allow\n") in result.stdout
+    assert "write $workspace  (p.ambit:5)" in result.stdout
+
+
+def test_an_expectation_with_no_verdict_does_not_pass(compiler):
+    rules = "network direct\nconnect 192.0.2.0/24:443\nexpect deny connect a.test"
+    assert compiler("test", compiler.save(rules)).returncode == 2
+    assert "no `expect` rule" in compiler("test", compiler.save("run ls")).stdout

@@ -1,5 +1,6 @@
 #include "enforcer/helper/init/init.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +47,9 @@ static void end_workload(void)
 static _Noreturn void finish(const struct init *init, int status)
 {
     end_workload();
+    /* The kernel adds a process's use to init's only if init reaps it. */
+    while (init->sandbox->launch->options.audit != NULL && waitpid(-1, NULL, __WALL) > 0)
+        continue;
     channel_send(init->sandbox->control, MESSAGE_EXITED, status, -1);
     _exit(0);
 }
@@ -80,7 +84,8 @@ static void on_children(struct init *init)
     struct signalfd_siginfo signal;
     must(read(init->sources[FROM_CHILDREN].fd, &signal, sizeof(signal)), "read a signal");
     int status = 0;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+    pid_t pid = 0;
+    while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
         if (pid != init->command)
             continue;
         if (WIFSTOPPED(status))
@@ -89,6 +94,8 @@ static void on_children(struct init *init)
             finish(init,
                    WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNAL + WTERMSIG(status));
     }
+    if (pid < 0 && errno != ECHILD)
+        fail("cannot wait for the workload: %m");
 }
 
 static void on_covers(struct init *init)

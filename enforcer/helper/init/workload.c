@@ -10,6 +10,7 @@
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/init/confine.h"
+#include "enforcer/helper/probe/probe.h"
 
 static void enter_directory(const struct sandbox *sandbox)
 {
@@ -82,13 +83,16 @@ pid_t workload_start(const struct sandbox *sandbox, char *const *command, int te
         must(tcsetpgrp(terminal, getpid()), "put the command in the foreground");
     keep_descriptors(&sandbox->ruleset, 1); /* which closes on exec */
     enter_directory(sandbox);
-    const char *file = look_up(&sandbox->plan->view, command[0]);
-    if (file == NULL)
-        refuse(command[0], STATUS_NOT_FOUND, "not found on the policy's search path");
 
     /* Init must be able to read this exec's arguments, like those of every later one. */
     must(prctl(PR_SET_DUMPABLE, 1), "let init watch the command");
     must(sigprocmask(SIG_SETMASK, &sandbox->launch->signal_mask, NULL), "restore the signal mask");
+    if (sandbox->launch->options.probe)
+        probe_answer(sandbox, command);
+
+    const char *file = look_up(&sandbox->plan->view, command[0]);
+    if (file == NULL)
+        refuse(command[0], STATUS_NOT_FOUND, "not found on the policy's search path");
     confine(sandbox);
     execute(sandbox, file, command);
 }

@@ -1,0 +1,14 @@
+/* Turns a request into a question for `ambit-run --probe` (enforcer/helper/probe/probe.h). */
+#pragma once
+
+#include "compiler/explain/answer.h"
+
+struct question {
+    text_list words;
+    const char *variable; /* NAME=VALUE to put in the launcher's environment, or NULL */
+    const char *instead;  /* the directory that is asked about for a missing file, or NULL */
+    const char *obstacle; /* why there is no question, or NULL */
+    bool only_confirms;   /* a refusal may be for the probe's own arguments, and proves nothing */
+};
+
+struct question question_for(const struct answer *answer);
