@@ -1,7 +1,8 @@
 # The eBPF programs are compiled once, with Ambit, and built into `ambit` as ELF objects.
 BPF_CC ?= clang
+BPF_HEADERS ?= /usr/include/$(shell $(CC) -print-multiarch)
 BPF_CFLAGS := -target bpfel -mcpu=v3 -O2 -std=gnu17 -ffreestanding -Wall -Wextra -I. \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+	-idirafter $(BPF_HEADERS)
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
 
 BACKEND_LIBS := -l:libseccomp.a -l:libbpf.a -l:libelf.a -l:libz.a

@@ -12,3 +12,14 @@ test-kernels:
 		AMBIT_BUILD=$(abspath $(BUILD)) tests/kernels/boot $$series \
 			'tools/with-cgroup $(GUEST_PYTEST) $(GUEST_TESTS)' || exit; \
 	done
+
+# The aarch64 programs cannot enforce anything under user-mode emulation, but the compiler can run.
+.PHONY: test-cross
+test-cross:
+	@$(INSTALL_ALL) tests/kernels/cross-packages.txt
+	@$(MAKE) -s $(PARALLEL) all
+	tools/cross-build $(BUILD)/aarch64
+	$(BUILD)/ambit compile policies/coding-agent.ambit --arch aarch64 -o $(BUILD)/aarch64/here.ambc
+	qemu-aarch64 -L /usr/aarch64-linux-gnu $(BUILD)/aarch64/ambit compile \
+		policies/coding-agent.ambit -o $(BUILD)/aarch64/there.ambc
+	cmp $(BUILD)/aarch64/here.ambc $(BUILD)/aarch64/there.ambc

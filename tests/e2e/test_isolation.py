@@ -115,3 +115,9 @@ def test_signalling_the_process_group_spares_the_launch_script(ambit):
     wrapper = ["sh", "-c", '"$@"; echo "survived $?"', "sh"]
     result = ambit.sh(SHELL, "kill -KILL 0", wrapper=wrapper, stdin=subprocess.DEVNULL)
     assert_prints(result, "survived 137\n")
+
+
+def test_the_launchers_options_are_not_in_inits_command_line(ambit):
+    options = ["--proxy", "http://me:sesame@proxy.test:3128"]
+    result = ambit.run(SHELL, "cat", "/proc/1/cmdline", options=options)
+    assert "ambit-run" in result.stdout and "sesame" not in result.stdout

@@ -1,18 +1,34 @@
 """Many launches with limits and egress, in a row and at once, leave nothing behind."""
 
+import ctypes
 import socket
 import threading
+from pathlib import Path
 
 import pytest
+
+from harness.waiting import wait_until
 
 pytestmark = pytest.mark.modes("root", "rootless")
 
 CALL = "read -r answer < /dev/tcp/127.0.0.1/$1 && echo $answer"
 
 
+def ebpf_objects():
+    """The ids of all eBPF programs and maps."""
+    libbpf = ctypes.CDLL("libbpf.so.1")
+    found = set()
+    for kind in ("prog", "map"):
+        last = ctypes.c_uint32(0)
+        while getattr(libbpf, f"bpf_{kind}_get_next_id")(last.value, ctypes.byref(last)) == 0:
+            found.add((kind, last.value))
+    return found
+
+
 @pytest.fixture
 def job(ambit, delegated):
     """Gives a function that starts one run, which asks a server of the test's for a line."""
+    objects, mounts = ebpf_objects(), Path("/proc/thread-self/mountinfo").read_text()
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as server:
         def serve():
             try:
@@ -29,6 +45,9 @@ def job(ambit, delegated):
         yield lambda before="": ambit.start(bundle, "bash", "-c", before + CALL, "bash", port)
         server.shutdown(socket.SHUT_RDWR)
     assert (ambit.cgroup.processes(), ambit.cgroup.children()) == (set(), [])
+    assert Path("/proc/thread-self/mountinfo").read_text() == mounts
+    left = ebpf_objects() - objects
+    wait_until(lambda: not left & ebpf_objects(), "the kernel has freed the eBPF objects")
 
 
 def test_a_thousand_in_a_row(job):
