@@ -5,6 +5,7 @@
 
 #include "enforcer/base/descendants.h"
 #include "enforcer/base/fail.h"
+#include "enforcer/run/audit.h"
 #include "enforcer/run/cgroup/limits.h"
 #include "enforcer/run/identity.h"
 
@@ -17,6 +18,7 @@ static struct run *guarded;
 static void abandon(void)
 {
     identity_reclaim(&guarded->launch);
+    audit_abandon(guarded);
     children_end_workload(guarded);
     if (guarded->children[CHILD_MONITOR] != 0) {
         close_owned(&guarded->monitor);
