@@ -48,7 +48,7 @@ static void check_all(struct covers *covers)
     const struct layout *layout = &covers->sandbox->plan->layout;
     covers->names.count = 0;
     FOR_EACH(cover, layout->covers)
-        for (const char *slash = cover->path; slash != NULL; slash = strchr(slash + 1, '/'))
+        for (const char *slash = cover->path; *slash == '/'; slash = strchrnul(slash + 1, '/'))
             watch_directory(covers, cover, slash);
 
     FOR_EACH(cover, layout->covers) {

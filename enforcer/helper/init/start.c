@@ -172,7 +172,9 @@ static void examine(struct examination *exam, int directory, const char *path, e
     struct program program;
     if (++exam->depth > MOST_FILES) {
         cannot_read(exam);
-    } else if (caller_find(exam->start->pid, directory, path, &program)) {
+        return;
+    }
+    if (caller_find(exam->start->pid, directory, path, &program)) {
         if (!S_ISDIR(program.status.st_mode))
             examine_program(exam, &program, role, arguments);
         free(program.path);

@@ -1,5 +1,6 @@
 #include "enforcer/helper/plan/layout.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -50,6 +51,7 @@ static bool is_mapped(const struct launch *launch, const struct grant *tree)
 static struct step mount_for(const struct layer *layer, const struct path_verdict *verdict)
 {
     const struct grant *tree = verdict->tree;
+    assert(tree != NULL);
     const bool special = tree->entry.kind == PATH_DEVICE || tree->entry.kind == PATH_SOCKET;
     const bool usable_device = tree->entry.kind == PATH_DEVICE && verdict->protect == NULL;
     struct step step = {.attributes = (verdict->writable && !special ? 0 : MOUNT_ATTR_RDONLY) |

@@ -39,8 +39,8 @@ PLANTS = {
     "log-link": 'git checkout -qb "x;touch\\${IFS}$1;"; ln -sf ~/.profile "$own/logs/HEAD"',
 }
 HOST_WORK = """
-git status; git restore .; git rebase --continue; git commit --allow-empty -m host; git checkout -b next
-git -C sub commit --allow-empty -m host; sh ~/.profile; true
+git status; git restore .; git rebase --continue; git commit --allow-empty -m host
+git checkout -b next; git -C sub commit --allow-empty -m host; sh ~/.profile; true
 """
 
 
@@ -154,3 +154,21 @@ def test_the_host_may_add_a_worktree_during_a_run(ambit):
     host(ambit, "git worktree add -q ../second", cwd=repository.main)
     assert_prints(process.finish("\n"), "refused\n")
     assert host(ambit, "git branch --show-current", cwd=ambit.home / "second") == "second\n"
+
+
+@pytest.mark.modes("rootless")
+def test_git_can_be_told_to_ignore_a_bare_repository_in_the_tree(ambit):
+    mark = ambit.outside / "mark"
+    plant = 'copy sub; git config -f sub/config core.worktree "$PWD"'
+    assert_prints(Repository(ambit, linked=False).inside(PRELUDE + plant, mark), "")
+    host(ambit, "git config --global safe.bareRepository explicit; ! git -C sub status")
+    assert not mark.exists()
+
+
+@pytest.mark.modes("rootless")
+def test_a_git_directory_behind_a_link_is_covered(ambit):
+    repository = Repository(ambit, linked=False)
+    host(ambit, "mv .git store && ln -s store .git")
+    script = "rm .git || echo >> store/config || ln -sf /x store/logs/HEAD"
+    assert_ends(repository.inside(script), 0, "store/logs/HEAD appeared")
+    assert host(ambit, "git log --format=%s") == "first\n"
