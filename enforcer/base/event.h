@@ -21,7 +21,7 @@ enum event_kind {
     EVENT_REQUEST, /* strings: the name, the method, the path */
     EVENT_LIMIT,   /* the limit or budget of `origin` was hit */
     EVENT_LOST,    /* `count` events could not be sent */
-    EVENT_READ,    /* strings: the path, then how a rule would spell it or "" */
+    EVENT_READ,    /* strings: the path, then its spelling if a rule would show more, or "" */
     EVENT_WRITE,   /* the same */
     EVENT_SYSCALL, /* strings: the name or ""; `port` is its number, `protocol` the errno */
     EVENT_KINDS

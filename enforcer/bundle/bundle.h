@@ -133,6 +133,20 @@ struct ebpf_program {
 
 typedef TABLE(struct sock_filter) seccomp_program;
 
+enum refusal_kind {
+    REFUSAL_ALWAYS,
+    REFUSAL_BY_ARGUMENT,
+    REFUSAL_KINDS
+};
+
+/* Names a call that the allowlist refuses, for `--trace`. It decides nothing. */
+struct refusable_call {
+    origin_id origin; /* the denial, or ORIGIN_BASELINE */
+    uint32_t kind;
+    uint32_t number;
+    char name[28]; /* padded with NULs; it may have none */
+};
+
 /* A view into the bytes given to `bundle_read`, which must outlive it. */
 struct bundle {
     struct policy policy;
@@ -150,6 +164,7 @@ struct bundle {
     TABLE(uint8_t) ebpf_keys;
     TABLE(uint8_t) ebpf_values;
     TABLE(uint8_t) boundary; /* the hash of the policy given to `--within` */
+    TABLE(struct refusable_call) refused_calls;
     enum bundle_arch arch;
     uint8_t checksum[BUNDLE_HASH_SIZE];
 };

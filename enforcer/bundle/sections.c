@@ -38,6 +38,7 @@ const struct section_format bundle_sections[] = {
     SECTION("ebpf-keys", ebpf_keys, 0, 0, 0),
     SECTION("ebpf-values", ebpf_values, 0, 0, 0),
     SECTION("boundary", boundary, 0, 0, 0),
+    SECTION("refused-calls", refused_calls, 1, 0, REFUSAL_KINDS),
 };
 
 const size_t bundle_section_count = COUNT_OF(bundle_sections);

@@ -26,8 +26,6 @@ static void examine(struct launch *launch, char *const *argv)
 {
     inherit_fill_streams();
     launch->options = options_parse(argv);
-    if (launch->options.trace)
-        fail("--trace is not in this release");
     identity_settle(launch);
     load_bundle(launch);
     load_choose_layers(launch);

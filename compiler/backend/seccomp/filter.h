@@ -11,7 +11,7 @@
 #include <linux/seccomp.h>
 
 #include "compiler/base/arena.h"
-#include "enforcer/bundle/bundle.h"
+#include "enforcer/match/call.h"
 
 enum {
     CALL_NUMBERS = 512, /* every known call is below this */
@@ -24,7 +24,9 @@ struct filter_plan {
     uint32_t fallback; /* the action for a number from CALL_NUMBERS up */
     struct planned_call {
         uint32_t action;
-        uint64_t checks; /* indexes of `syscall_checks`, which come before SECCOMP_RET_ALLOW */
+        uint64_t checks;  /* indexes of `syscall_checks`, which come before SECCOMP_RET_ALLOW */
+        const char *name; /* NULL if the plan does not mention it */
+        origin_id origin;
     } calls[CALL_NUMBERS];
 };
 
@@ -40,6 +42,3 @@ int filter_reference(struct arena *arena, const struct filter_plan *plan, seccom
 
 /* True only if the program and the stack are valid and agree on every `struct seccomp_data`. */
 bool filter_equivalent(seccomp_program program, seccomp_stack stack);
-
-/* Runs a program as the kernel would. One that is not valid gives SECCOMP_RET_KILL_PROCESS. */
-uint32_t filter_run(seccomp_program program, const struct seccomp_data *data);

@@ -59,13 +59,17 @@ static void plan_reset(struct filter_plan *plan, uint32_t fallback)
         plan->calls[i] = (struct planned_call){.action = fallback};
 }
 
-static void plan_call(struct filter_plan *plan, const char *call, uint32_t action, uint64_t checks)
+/* Returns NULL where the architecture lacks the call. */
+static struct planned_call *plan_call(struct filter_plan *plan, const char *call, uint32_t action,
+                                      uint64_t checks)
 {
     const int number = syscall_number(plan->arch, call);
-    if (number >= 0 && number < CALL_NUMBERS) {
-        plan->calls[number].action = action;
-        plan->calls[number].checks |= checks;
-    }
+    if (number < 0 || number >= CALL_NUMBERS)
+        return NULL;
+    plan->calls[number].action = action;
+    plan->calls[number].checks |= checks;
+    plan->calls[number].name = call;
+    return &plan->calls[number];
 }
 
 static void plan_scope(struct filter_plan *plan, enum scope scope)
@@ -83,9 +87,11 @@ static void plan_allowlist(struct filter_plan *plan, const struct policy *policy
         for (const char *const *call = syscall_groups[i].calls; *call != NULL; call++) {
             const struct syscall_decision decision = syscall_decide(policy, *call);
             const uint32_t refusal = SECCOMP_RET_ERRNO | (uint32_t)decision.error;
-            plan_call(plan, *call,
-                      decision.verdict == SYSCALL_REFUSED ? refusal : SECCOMP_RET_ALLOW,
-                      decision.checks);
+            struct planned_call *planned = plan_call(
+                plan, *call, decision.verdict == SYSCALL_REFUSED ? refusal : SECCOMP_RET_ALLOW,
+                decision.checks);
+            if (planned != NULL)
+                planned->origin = decision.origin;
         }
     }
 }
@@ -121,6 +127,9 @@ static void plan_watch_connect(struct filter_plan *plan, const struct policy *po
 {
     plan_watch_exec(plan, policy);
     plan_call(plan, "connect", SECCOMP_RET_USER_NOTIF, 0);
+    /* With no resolver to hear a query, this is where the name that was asked for can be seen. */
+    if (!policy_has_network(policy))
+        plan_call(plan, "sendmmsg", SECCOMP_RET_USER_NOTIF, 0);
 }
 
 /* Returns NULL, or what went wrong. */
@@ -134,6 +143,22 @@ static const char *build(struct arena *arena, const struct filter_plan *plan, se
     if (out->count > BPF_MAXINSNS || !filter_equivalent(*out, reference))
         return "the compact seccomp program differs from libseccomp's; this is a bug in Ambit";
     return NULL;
+}
+
+static void name_refusals(struct arena *arena, const struct filter_plan *allowlist,
+                          struct bundle *bundle)
+{
+    for (uint32_t number = 0; number < CALL_NUMBERS; number++) {
+        const struct planned_call *call = &allowlist->calls[number];
+        const bool always = call->action != SECCOMP_RET_ALLOW;
+        if (call->name == NULL || (!always && call->checks == 0))
+            continue;
+        struct refusable_call *named = APPEND(arena, bundle->refused_calls);
+        named->origin = always ? call->origin : ORIGIN_BASELINE;
+        named->kind = always ? REFUSAL_ALWAYS : REFUSAL_BY_ARGUMENT;
+        named->number = number;
+        memcpy(named->name, call->name, strnlen(call->name, sizeof(named->name)));
+    }
 }
 
 const struct backend_fault *backend_seccomp(struct arena *arena, struct bundle *bundle)
@@ -153,9 +178,9 @@ const struct backend_fault *backend_seccomp(struct arena *arena, struct bundle *
         {&bundle->seccomp, plan_allowlist, true},
         {&bundle->seccomp_setid, plan_setid, contained},
         {&bundle->seccomp_no_unix, plan_no_unix, direct},
-        {&bundle->seccomp_watch_exec, plan_watch_exec, true},
-        {&bundle->seccomp_watch_connect, plan_watch_connect,
-         contained && !direct && policy_has_network(policy)},
+        {&bundle->seccomp_watch_exec, plan_watch_exec,
+         !contained || direct || policy_has_network(policy)},
+        {&bundle->seccomp_watch_connect, plan_watch_connect, contained && !direct},
     };
 
     struct filter_plan plan = {.arch = bundle->arch};
@@ -163,6 +188,8 @@ const struct backend_fault *backend_seccomp(struct arena *arena, struct bundle *
         if (!programs[i].needed)
             continue;
         programs[i].fill(&plan, policy);
+        if (programs[i].section == &bundle->seccomp)
+            name_refusals(arena, &plan, bundle);
         const char *problem = build(arena, &plan, programs[i].section);
         if (problem != NULL)
             return fault(arena, ORIGIN_BASELINE, problem);

@@ -10,6 +10,7 @@
 #include "enforcer/base/fail.h"
 #include "enforcer/bundle/landlock.h"
 #include "enforcer/helper/init/meter.h"
+#include "enforcer/helper/init/trace/tracer.h"
 
 long seccomp_install(const seccomp_program *program, unsigned flags)
 {
@@ -72,5 +73,8 @@ void confine(const struct sandbox *sandbox)
              "load the seccomp filter for setuid files");
     if (launch->direct && launch->landlock_abi < ABI_SCOPES)
         must(seccomp_install(&bundle->seccomp_no_unix, 0), "load the seccomp filter for sockets");
-    must(seccomp_install(&bundle->seccomp, 0), "load the seccomp filter");
+    if (launch->options.trace)
+        tracer_install(launch);
+    else
+        must(seccomp_install(&bundle->seccomp, 0), "load the seccomp filter");
 }

@@ -1,13 +1,22 @@
 /*
- * Gives a refused `connect` the answer that eBPF would. This is a courtesy, and can be raced: what
- * enforces is a network namespace with no way out, and the gate.
+ * Where there is no eBPF, reports a refused `connect`, and with a gate gives it the answer that
+ * eBPF would. With no gate, it also reports lookups, which no resolver is there to hear. This is a
+ * courtesy, and can be raced: what enforces is a network namespace with no way out, and the gate.
  */
 #pragma once
 
 #include <linux/seccomp.h>
 
-#include "enforcer/base/event.h"
-#include "enforcer/bundle/bundle.h"
+#include "enforcer/helper/init/init.h"
 
-bool dial_is_refused(const struct bundle *bundle, const struct seccomp_notif *call,
-                     struct event *refusal);
+/* Who last pointed a socket at the resolver's port. */
+struct dialler {
+    pid_t pid;
+    int socket;
+};
+
+bool dial_is_watched(const struct launch *launch);
+
+/* For `connect` and `sendmmsg`. Returns the errno to answer with, or 0. */
+int dial_answer(struct dialler *dialler, const struct sandbox *sandbox,
+                const struct seccomp_notif *call);

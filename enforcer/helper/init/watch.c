@@ -8,9 +8,11 @@
 #include "enforcer/base/channel.h"
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/init/confine.h"
-#include "enforcer/helper/init/dial.h"
 #include "enforcer/helper/init/question.h"
 #include "enforcer/helper/init/spell.h"
+#include "enforcer/helper/init/trace/access.h"
+#include "enforcer/helper/init/trace/refusal.h"
+#include "enforcer/helper/init/trace/tracer.h"
 #include "enforcer/helper/packet.h"
 
 /* From Linux 6.6: the caller and init wake each other on the same core. */
@@ -31,15 +33,11 @@ static void check_log(const struct sandbox *sandbox)
                   launch->audit_path);
 }
 
-void watch_open(struct watch *watch, const struct sandbox *sandbox)
+static void watch_from_init(struct watch *watch, const struct launch *launch)
 {
-    const struct launch *launch = sandbox->launch;
     const struct bundle *bundle = &launch->bundle;
-    *watch = (struct watch){.sandbox = sandbox, .guards = guards_open(&sandbox->plan->view)};
-    check_log(sandbox);
     watch->listener = (int)seccomp_install(
-        launch->gated && !launch->ebpf ? &bundle->seccomp_watch_connect
-                                       : &bundle->seccomp_watch_exec,
+        dial_is_watched(launch) ? &bundle->seccomp_watch_connect : &bundle->seccomp_watch_exec,
         SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
     if (watch->listener >= 0)
         (void)ioctl(watch->listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
@@ -52,6 +50,18 @@ void watch_open(struct watch *watch, const struct sandbox *sandbox)
         fail_rule(
             &bundle->policy, bundle->policy.guards.items[0].origin,
             "an outer sandbox already watches commands, and only one can; move the guard there");
+}
+
+void watch_open(struct watch *watch, const struct sandbox *sandbox)
+{
+    *watch = (struct watch){.sandbox = sandbox,
+                            .adopting = sandbox->launch->options.trace,
+                            .guards = guards_open(&sandbox->plan->view)};
+    check_log(sandbox);
+    if (watch->adopting)
+        watch->listener = tracer_prepare();
+    else
+        watch_from_init(watch, sandbox->launch);
 }
 
 static void report_start(const struct watch *watch, const struct start *start, enum cause cause)
@@ -142,19 +152,33 @@ static void answer_exec(struct watch *watch, const struct seccomp_notif *call)
         ask_first(watch);
 }
 
+static void answer(struct watch *watch, const struct seccomp_notif *call)
+{
+    const struct sandbox *sandbox = watch->sandbox;
+    const int number = call->data.nr;
+    const int refusal = sandbox->launch->options.trace ? refusal_answer(sandbox, call) : 0;
+    if (refusal != 0) {
+        respond(watch, call->id, refusal);
+    } else if (number == SYS_execve || number == SYS_execveat) {
+        answer_exec(watch, call);
+    } else if (number == SYS_connect || number == SYS_sendmmsg) {
+        respond(watch, call->id, dial_answer(&watch->dialler, sandbox, call));
+    } else {
+        access_report(sandbox, call);
+        respond(watch, call->id, 0);
+    }
+}
+
 void watch_answer(struct watch *watch)
 {
     struct seccomp_notif call = {0};
-    struct event refusal;
-    if (ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) {
-        if (errno != ENOENT)
-            fail("cannot hear the workload: %m");
-    } else if (call.data.nr != SYS_connect) {
-        answer_exec(watch, &call);
-    } else if (dial_is_refused(&watch->sandbox->launch->bundle, &call, &refusal)) {
-        packet_report(watch->sandbox->events, refusal, "", "");
-        respond(watch, call.id, EPERM);
-    } else {
-        respond(watch, call.id, 0);
+    if (watch->adopting) {
+        watch->adopting = !tracer_adopt(watch->listener);
+        if (!watch->adopting)
+            (void)ioctl(watch->listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+    } else if (ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0) {
+        answer(watch, &call);
+    } else if (errno != ENOENT) {
+        fail("cannot hear the workload: %m");
     }
 }

@@ -48,7 +48,8 @@ static char *line_for(const struct launch *launch, const struct report *report)
     FREEING char *const rule = cite(&launch->bundle.policy, event->origin);
     if (event->kind == EVENT_LIMIT)
         return format_text("the limit of %s was reached", rule);
-    if (event->cause == CAUSE_NO_RULE || event->cause == CAUSE_INTERPRETER)
+    if (event->cause == CAUSE_NONE || event->cause == CAUSE_NO_RULE ||
+        event->cause == CAUSE_INTERPRETER)
         return line_without_rule(launch, report);
     FREEING char *const request = suggest_request(report);
     if (reasons[event->cause] != NULL)
@@ -62,12 +63,12 @@ static bool is_worth_a_line(const struct report *report)
     const struct event *event = &report->event;
     if (event->kind == EVENT_LIMIT)
         return true;
+    if (event->kind == EVENT_READ && event->cause != CAUSE_DENIED)
+        return *report_next(report, report->text) != '\0' && access(report->text, F_OK) == 0;
     if (event->cause == CAUSE_NONE || event->cause == CAUSE_UNSEEN)
         return false;
     if (event->kind == EVENT_SYSCALL)
         return event->protocol != ENOSYS || event->cause == CAUSE_DENIED;
-    if (event->kind == EVENT_READ && event->cause == CAUSE_NO_RULE)
-        return access(report->text, F_OK) == 0;
     return true;
 }
 
@@ -100,6 +101,11 @@ void explain_event(struct explainer *explainer, const struct report *report)
         (event->kind == EVENT_RUN && (event->cause == CAUSE_GUARD || event->cause == CAUSE_BUDGET));
     if (explainer->silent || !is_worth_a_line(report))
         return;
+    if (event->kind == EVENT_LOOKUP && report->text[0] == '\0') {
+        explainer->nameless_lookup = true;
+        return;
+    }
+    explainer->named_lookup |= event->kind == EVENT_LOOKUP;
     char *line = line_for(explainer->launch, report);
     if (holds(explainer->said.items, explainer->said.count, line) ||
         holds(explainer->pending.items, explainer->pending.count, line)) {
@@ -118,6 +124,8 @@ void explain_outcome(const struct explainer *explainer, const struct outcome *ou
         return;
     FOR_EACH(line, explainer->pending)
         notice("%s", *line);
+    if (explainer->nameless_lookup && !explainer->named_lookup)
+        notice("refused a name lookup; a `connect` rule for the name would allow it");
     if (explainer->unlisted > 0)
         notice("and %" PRIu64 " more refusals before these", explainer->unlisted);
 }

@@ -13,6 +13,8 @@ struct explainer {
     LIST(char *) said;    /* lines printed when they happened, each once */
     LIST(char *) pending; /* lines kept for a run that fails */
     uint64_t unlisted;
+    bool nameless_lookup; /* worth a line only if no lookup had a name */
+    bool named_lookup;
     bool silent;
 };
 

@@ -99,8 +99,8 @@ char *suggest_request(const struct report *report)
     const struct event *event = &report->event;
     if (event->kind == EVENT_INBOUND)
         return format_text("listen %u", event->port);
-    if (event->kind == EVENT_LOOKUP && report->text[0] == '\0')
-        return format_text("%s", "a name lookup");
+    if (event->kind == EVENT_SYSCALL && report->text[0] == '\0')
+        return format_text("syscall number %u", event->port);
     if (verbs[event->kind] == NULL)
         return connect_request(report);
     return format_text("%s %.*s", verbs[event->kind], LONGEST_WORD, report->text);
@@ -133,8 +133,6 @@ static const char *obstacle_to(const struct launch *launch, const struct report 
         return connect_obstacle(launch, report);
     if (event->kind == EVENT_INBOUND && event->protocol == PROTOCOL_UDP)
         return "`listen` is for TCP only";
-    if (event->kind == EVENT_LOOKUP && report->text[0] == '\0')
-        return "the policy has no `connect` rule";
     if (event->kind == EVENT_LOOKUP && !is_plain_host(report->text))
         return "no rule can name it";
     if (event->kind == EVENT_REQUEST)

@@ -98,3 +98,11 @@ def test_a_hostile_host_name_gets_no_rule(ambit, network):
     """
     result = ambit.python(PYTHON + "connect good.test", code)
     assert rules_in(result) == [] and result.stderr.count("no rule can name it") == 3
+
+
+def test_refusals_are_explained_with_no_network_rule_at_all(ambit, network):
+    assert rules_in(dial(ambit, "", "good.test", 443)) == ["connect good.test"]
+    assert rules_in(dial(ambit, "", OTHER, 7)) == [f"connect {OTHER}:7"]
+    assert "ambit" not in dial(ambit, "", "localhost", 7).stderr
+    unnamed = ambit.python(PYTHON, "import socket; socket.gethostbyname('good.test')")
+    assert "refused a name lookup" in unnamed.stderr

@@ -16,15 +16,14 @@ SPIN = "while :; do :; done"
 
 def test_a_run_from_start_to_exit(ambit, log):
     script = "/usr/bin/true 'a b' ''; python3 -V; exit 3"
-    result = ambit.sh(SHELL + "run true\nlimit time 1min", script, options=log.options)
+    bundle = ambit.compile(SHELL + "run true\nlimit time 1min")
+    result = ambit.sh(bundle, script, options=log.options)
     assert result.returncode == 3
     start, shell, allowed, *refused, end = log.records()
     assert start["command"] == ["sh", "-c", script, "sh"]
     assert (start["mode"], start["directory"]) == (ambit.mode, str(ambit.workspace))
     assert start["layers"]["namespaces"] and start["layers"]["landlock"] >= 2
-    assert start["bundle"] == ambit.compile(SHELL + "run true\nlimit time 1min").read_bytes()[
-        8:40
-    ].hex()
+    assert start["bundle"] == bundle.read_bytes()[8:40].hex()
     assert (shell["verdict"], shell["arguments"]) == ("allow", start["command"])
     assert (allowed["file"], allowed["arguments"][1:]) == ("/usr/bin/true", ["a b", ""])
     assert allowed["rule"]["text"] == "run true"

@@ -1,7 +1,7 @@
 /* An interpreter for the part of classic BPF that seccomp programs here use. */
-#include <string.h>
+#include "enforcer/match/call.h"
 
-#include "compiler/backend/seccomp/filter.h"
+#include <string.h>
 
 uint32_t filter_run(seccomp_program program, const struct seccomp_data *data)
 {
