@@ -17,9 +17,10 @@ def assert_accepts(*arguments):
 
 
 @pytest.mark.parametrize("policy", READY, ids=lambda path: path.stem)
-def test_a_ready_policy_is_clean(policy):
+def test_a_ready_policy_is_clean_and_meets_its_expectations(policy):
     assert_accepts("check", "--strict", policy)
     assert_accepts("fmt", "--check", policy)
+    assert_accepts("test", policy)
 
 
 @pytest.mark.parametrize("name", TOOLCHAINS)

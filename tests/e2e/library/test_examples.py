@@ -48,3 +48,8 @@ def test_the_grader(ambit):
     peeking = ambit.outside / "examples/grader/submissions/peeking"
     assert [path.name for path in peeking.iterdir()] == ["main.c"]
     assert ambit.spawn("sh", "-c", "make -s main && ./main", cwd=peeking).finish().stdout == "3\n"
+
+
+def test_the_data_job(ambit):
+    output = run_example(ambit, "data-job/run.sh").stdout
+    assert "totals.csv" in output and output.endswith("north,42\nsouth,7\n")

@@ -17,7 +17,7 @@ def follow_the_advice(ambit, rules, *command):
         advice = re.search(r"the rule `(run [^`]+)` would allow it", result.stderr)
         assert advice and advice[1] not in added, result.stderr
         added.append(advice[1])
-    return [Path(rule.removeprefix("run ")) for rule in added], result.stdout
+    return [Path("/usr/bin", rule.removeprefix("run ")).resolve() for rule in added], result.stdout
 
 
 def script(ambit, name, text):
@@ -55,7 +55,7 @@ def test_a_grant_covers_every_link_to_the_file(ambit, granted, started):
 
 def test_a_link_to_another_program_gains_nothing(ambit):
     (ambit.workspace / "python3").symlink_to("/usr/bin/id")
-    assert_ends(ambit.run(PYTHON + WORKSPACE, "./python3"), 126, "run /usr/bin/id")
+    assert_ends(ambit.run(PYTHON + WORKSPACE, "./python3"), 126, "`run id`")
 
 
 @pytest.mark.needs("git")

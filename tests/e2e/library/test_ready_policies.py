@@ -134,8 +134,10 @@ def test_the_data_job_writes_only_its_capped_output(ambit):
 
 
 @pytest.mark.needs("git", "pytest", "black", "pylint")
-def test_the_opening_policy_runs_its_tools(ambit):
+def test_the_opening_policy_meets_its_expectations_and_runs_its_tools(ambit):
     assert ambit.spawn("git", "init", "-q").finish().returncode == 0
+    expectations = ambit.spawn(ambit.programs / "ambit", "test", ambit.policy(OPENING)).finish()
+    assert (expectations.returncode, "3 passed" in expectations.stdout) == (0, True)
     test = ambit.file(ambit.workspace / "test_sum.py", "def test_sum( ):\n  assert sum([1,1])==2\n")
     result = ambit.sh(OPENING, """
         black -q test_sum.py && pylint --errors-only test_sum.py && pytest -q && git status --short
