@@ -159,7 +159,11 @@ static bool examine(struct inquiry *inquiry, const struct place *place,
 {
     struct answer *answer = inquiry->answer;
     const struct grants *grants = &answer->scene->view.grants;
-    const struct path_verdict verdict = suppose_verdict(answer->scene, place);
+    struct program program = open_program(answer->scene->arena, place);
+    struct path_verdict verdict = suppose_verdict(answer->scene, place);
+    const struct grant *other_name = guards_denial(&inquiry->guards, &program);
+    if (other_name != NULL)
+        verdict = (struct path_verdict){.deny_run = other_name};
     const bool is_loader = has_loader(grants, place->path);
     if (inquiry->depth++ > MOST_INTERPRETERS)
         return true;
@@ -176,7 +180,6 @@ static bool examine(struct inquiry *inquiry, const struct place *place,
         answer_note(answer, "that is scratch space: the workload can run what it writes there");
         answer->beyond_probe = "scratch space starts empty";
     }
-    struct program program = open_program(answer->scene->arena, place);
     guards_meet(&inquiry->guards, &program, arguments, &inquiry->encounter);
     if (is_loader)
         return examine_loaded(inquiry, arguments);
@@ -229,6 +232,7 @@ void answer_command(struct answer *answer)
         apply_guards(answer, &inquiry.encounter);
     mention_host(answer);
     free(inquiry.encounter.budgets.items);
+    free(inquiry.guards.denied.items);
     free(inquiry.guards.files);
     free(inquiry.guards.tallies);
 }

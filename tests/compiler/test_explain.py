@@ -139,7 +139,7 @@ def test_the_text_has_the_use_chain_and_each_reason(explain, compiler):
 def test_it_says_what_this_host_lacks_and_what_would_happen(explain):
     answer = explain("write new.lock")
     assert "quarantined" in answer["notes"][-1]
-    for lack in ("$data has no value", "/no/such/tree", "not-installed"):
+    for lack in ("$data has no value", "/no/such/tree", "not-installed", "$workspace/.git"):
         assert lack in " ".join(answer["missing"])
     assert "can make this path" in explain("write .env")["notes"][-1]
     assert explain("read /usr", "use std/base")["missing"] == []
@@ -160,6 +160,13 @@ def test_a_symlink_is_judged_by_its_target(explain, tmp_path):
     (tmp_path / "home/tools").symlink_to(tmp_path / "work/tools")
     assert explain("read key")["verdict"] == "deny"
     assert explain("read ~/tools")["verdict"] == "allow"
+
+
+def test_a_denial_covers_a_programs_other_names(explain, tmp_path):
+    (tmp_path / "work/tools/deploy").touch(0o755)
+    (tmp_path / "work/tools/old").mkdir()
+    os.link(tmp_path / "work/tools/deploy", tmp_path / "work/tools/old/ship")
+    assert explain("run tools/old/ship")["verdict"] == "deny"
 
 
 def test_a_name_has_no_verdict_where_addresses_decide(explain):

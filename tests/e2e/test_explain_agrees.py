@@ -117,7 +117,7 @@ def verdicts(ambit, rules, requests, *options):
 
 def only_in_scratch(answer):
     """Such a verdict is about a file that the workload has yet to write."""
-    return answer["verdict"] == "allow" and any("scratch" in note for note in answer["notes"])
+    return any("that is scratch space" in note for note in answer["notes"])
 
 
 @pytest.mark.needs("cc", "ip")
