@@ -80,17 +80,37 @@ const struct compilation *compile_file(struct arena *arena, const char *path, en
     return compile_text(arena, path, NULL, 0, arch);
 }
 
-const struct compilation *compile_or_read(struct arena *arena, const char *path)
+const struct compilation *compile_or_read_for(struct arena *arena, const char *path, enum bundle_arch arch)
 {
     struct file file;
     if (file_read(arena, path, BUNDLE_MAX_SIZE, &file) != NULL ||
         !has_prefix(file.bytes, BUNDLE_MAGIC))
-        return compile_file(arena, path, ARCH_NATIVE);
+        return compile_file(arena, path, arch);
 
     struct compilation *result = new_compilation(arena);
     const char *fault = adopt(result, (const uint8_t *)file.bytes, file.size);
     if (fault != NULL)
         ERROR_AT(&result->diagnostics, span_of_file(arena, path), NULL,
                  "cannot read the bundle: %s", fault);
+    return result;
+}
+
+const struct compilation *compile_or_read(struct arena *arena, const char *path)
+{
+    return compile_or_read_for(arena, path, ARCH_NATIVE);
+}
+
+const struct compilation *compilation_with_boundary(struct arena *arena,
+                                                    const struct compilation *compilation,
+                                                    const uint8_t hash[BUNDLE_HASH_SIZE])
+{
+    struct compilation *result = new_compilation(arena);
+    struct bundle bundle = compilation->bundle;
+    bundle.boundary.items = hash;
+    bundle.boundary.count = BUNDLE_HASH_SIZE;
+    size_t size = 0;
+    const uint8_t *bytes = bundle_write(arena, &bundle, &size);
+    if (bytes != NULL)
+        (void)adopt(result, bytes, size);
     return result;
 }

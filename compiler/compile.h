@@ -23,3 +23,10 @@ const struct compilation *compile_text(struct arena *arena, const char *path, co
 
 /* Tells a bundle from a policy by its content. A bundle has no units and no expectations. */
 const struct compilation *compile_or_read(struct arena *arena, const char *path);
+const struct compilation *compile_or_read_for(struct arena *arena, const char *path,
+                                              enum bundle_arch arch);
+
+/* The bundle alone, with its `boundary` section. `bytes` is NULL if that makes it too large. */
+const struct compilation *compilation_with_boundary(struct arena *arena,
+                                                    const struct compilation *compilation,
+                                                    const uint8_t hash[BUNDLE_HASH_SIZE]);

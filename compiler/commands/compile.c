@@ -4,7 +4,15 @@
 
 #include "compiler/base/files.h"
 #include "compiler/cli/command.h"
+#include "compiler/diff/report/report.h"
 #include "compiler/report/report.h"
+
+struct order {
+    const char *policy;
+    const char *output;
+    const char *boundary; /* or NULL */
+    enum bundle_arch arch;
+};
 
 static bool read_arch(const char *name, enum bundle_arch *arch)
 {
@@ -23,6 +31,13 @@ static bool read_arch(const char *name, enum bundle_arch *arch)
     return false;
 }
 
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
+}
+
 static bool is_source(const struct compilation *result, const char *path)
 {
     struct stat status;
@@ -34,15 +49,41 @@ static bool is_source(const struct compilation *result, const char *path)
     return false;
 }
 
-static int compile_to(const struct invocation *call, const char *policy, const char *output,
-                      enum bundle_arch arch)
+/* Returns a status. Only with STATUS_YES has `*result` become a bundle that names the boundary. */
+static int hold_within(const struct invocation *call, const struct order *order,
+                       const struct compilation **result)
 {
-    const struct compilation *result = compile_file(call->arena, policy, arch);
+    const struct compilation *boundary = compile_or_read_for(call->arena, order->boundary, order->arch);
+    report_errors(&boundary->diagnostics, stderr);
+    if (boundary->bytes == NULL)
+        return STATUS_CANNOT_ANSWER;
+    if (is_source(boundary, order->output) || is_same_file(order->boundary, order->output))
+        return command_fail(call, "the bundle would overwrite the boundary `%s`", order->output);
+
+    const struct comparison comparison = diff_widenings(call->arena, &boundary->bundle, &(*result)->bundle);
+    const enum diff_answer answer = diff_answer(&comparison);
+    if (answer != DIFF_NO_WIDER) {
+        diff_print_text(&(struct diff_report){call->arena, &comparison, "boundary", "policy"}, stderr);
+        (void)command_fail(call, "`%s` is not %swithin `%s`; no bundle was written", order->policy,
+                           answer == DIFF_WIDER ? "" : "proved to be ", order->boundary);
+        return answer == DIFF_WIDER ? STATUS_NO : STATUS_CANNOT_ANSWER;
+    }
+    *result = compilation_with_boundary(call->arena, *result, boundary->bundle.checksum);
+    return (*result)->bytes != NULL ? STATUS_YES : command_fail(call, "the bundle is too large");
+}
+
+static int compile_to(const struct invocation *call, const struct order *order)
+{
+    const char *output = order->output;
+    const struct compilation *result = compile_file(call->arena, order->policy, order->arch);
     report_text(&result->diagnostics, stderr);
     if (result->bytes == NULL)
         return STATUS_CANNOT_ANSWER;
     if (is_source(result, output))
         return command_fail(call, "the bundle would overwrite the policy `%s`", output);
+    const int status = order->boundary != NULL ? hold_within(call, order, &result) : STATUS_YES;
+    if (status != STATUS_YES)
+        return status;
     const char *fault = file_replace(call->arena, output, result->bytes, result->size);
     return fault == NULL ? STATUS_YES : command_fail(call, "cannot write `%s`: %s", output, fault);
 }
@@ -52,34 +93,40 @@ static int run(const struct invocation *call)
     static const struct option options[] = {
         {"output", required_argument, NULL, 'o'},
         {"arch", required_argument, NULL, 'a'},
+        {"within", required_argument, NULL, 'w'},
         {0},
     };
-    const char *output = NULL;
-    enum bundle_arch arch = ARCH_NATIVE;
+    struct order order = {.arch = ARCH_NATIVE};
     for (int option; (option = command_option(call, "o:", options)) != OPTIONS_END;) {
         if (option == OPTION_REFUSED)
             return STATUS_CANNOT_ANSWER;
-        if (option == 'o')
-            output = optarg;
-        else if (!read_arch(optarg, &arch))
+        if (option == 'w' && order.boundary != NULL)
+            return command_misused(call, "a bundle has one boundary; `ambit diff` checks others");
+        if (option == 'w')
+            order.boundary = optarg;
+        else if (option == 'o')
+            order.output = optarg;
+        else if (!read_arch(optarg, &order.arch))
             return command_misused(call, "unknown architecture `%s`", optarg);
     }
-    const char *policy = command_operand(call, "a policy");
-    if (policy == NULL)
+    order.policy = command_operand(call, "a policy");
+    if (order.policy == NULL)
         return STATUS_CANNOT_ANSWER;
-    if (output == NULL)
+    if (order.output == NULL)
         return command_misused(call, "name the bundle to write with `-o`");
-    return compile_to(call, policy, output, arch);
+    return compile_to(call, &order);
 }
 
 const struct command command_compile = {
     .name = "compile",
     .summary = "Compile a policy into a bundle for ambit-run",
-    .usage = "POLICY -o BUNDLE [--arch x86_64|aarch64]",
+    .usage = "POLICY -o BUNDLE [--arch x86_64|aarch64] [--within BOUNDARY]",
     .details = "The same sources give the same bundle on any host. If the policy has an error, an\n"
                "existing bundle stays as it is.\n\n"
                "  -o, --output BUNDLE  the file to write\n"
-               "  --arch ARCH          the machine that will run it; by default, this kind\n",
+               "  --arch ARCH          the machine that will run it; by default, this kind\n"
+               "  --within BOUNDARY    prove, as `ambit diff` does, that the policy is no wider than\n"
+               "                       this one, and record its hash; the status is 1 if it is wider\n",
     .example = "ambit compile agent.ambit -o agent.ambc",
     .run = run,
 };

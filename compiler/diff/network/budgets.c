@@ -1,0 +1,145 @@
+/*
+ * An old budget bounds the sum over all that its rule matches. The new side keeps that bound if one
+ * budget that is no larger matches all those cells, or if the cells' tightest add up to no more.
+ */
+#include <stdlib.h>
+
+#include "compiler/base/order.h"
+#include "compiler/diff/network/network.h"
+
+#define UNBOUNDED UINT64_MAX
+
+enum measure {
+    UPLOAD,
+    RATE,
+    TOTAL,
+    MEASURES
+};
+
+struct share {
+    origin_id origin;
+    uint64_t amount;
+};
+
+/* One measure of one old rule. */
+struct account {
+    uint64_t bound; /* 0 until a cell is charged */
+    TABLE(struct share) tightest;
+    origin_id *common; /* the new rules that alone keep the bound, in every cell so far */
+    size_t common_count;
+    bool exceeded; /* by a single cell */
+    bool overlaps; /* some cell has several budgets, so the sum may never be reached */
+    origin_id culprit;
+};
+
+/* How much `budget` lets through, in the terms of the old rule's. */
+static uint64_t amount_of(const struct budget *budget, enum measure measure, uint32_t window)
+{
+    const uint64_t total = budget->total != 0 ? budget->total : UNBOUNDED;
+    if (measure == UPLOAD)
+        return budget->upload != 0 ? budget->upload : UNBOUNDED;
+    const uint64_t rate = measure == RATE && budget->rate != 0
+                              ? uses_within(budget->rate, budget->period, window)
+                              : UNBOUNDED;
+    return rate < total ? rate : total;
+}
+
+void budgets_open(struct survey *survey)
+{
+    survey->accounts = arena_alloc(survey->pass->arena, survey->pass->old->origins.count * MEASURES,
+                                   sizeof(struct account));
+}
+
+static void keep_common(struct account *account, const struct cell *cell)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < account->common_count; i++) {
+        bool matches = false;
+        for (size_t j = 0; j < cell->counts[NEW]; j++)
+            matches = matches || cell->rules[NEW][j].origin == account->common[i];
+        if (matches)
+            account->common[kept++] = account->common[i];
+    }
+    account->common_count = kept;
+}
+
+static void charge(struct survey *survey, const struct cell *cell, const struct host_rule *old,
+                   enum measure measure, uint64_t bound)
+{
+    struct arena *arena = survey->pass->arena;
+    struct account *account = &survey->accounts[old->origin * MEASURES + measure];
+    const bool first = account->bound == 0;
+    account->bound = bound;
+    if (first)
+        account->common = arena_alloc(arena, cell->counts[NEW], sizeof(origin_id));
+
+    struct share tightest = {ORIGIN_BASELINE, UNBOUNDED};
+    size_t budgets = 0;
+    for (size_t i = 0; i < cell->counts[NEW]; i++) {
+        const struct host_rule *new = &cell->rules[NEW][i];
+        const uint64_t amount = amount_of(&new->budget, measure, old->budget.period);
+        budgets += amount != UNBOUNDED;
+        if (amount <= tightest.amount && !(new->flags & RULE_DENY))
+            tightest = (struct share){new->origin, amount};
+        if (first && amount <= bound)
+            account->common[account->common_count++] = new->origin;
+    }
+    keep_common(account, cell);
+    *APPEND(arena, account->tightest) = tightest;
+    account->overlaps |= budgets > 1;
+    if (!account->exceeded)
+        account->culprit = tightest.origin;
+    account->exceeded |= tightest.amount > bound;
+}
+
+void budgets_charge(struct survey *survey, const struct cell *cell)
+{
+    for (size_t i = 0; i < cell->counts[OLD]; i++) {
+        const struct host_rule *old = &cell->rules[OLD][i];
+        const uint64_t bounds[MEASURES] = {old->budget.upload, old->budget.rate, old->budget.total};
+        for (enum measure measure = 0; measure < MEASURES; measure++)
+            if (bounds[measure] != 0)
+                charge(survey, cell, old, measure, bounds[measure]);
+    }
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+    return ORDER(((const struct share *)left)->origin, ((const struct share *)right)->origin);
+}
+
+static bool sum_is_within(const struct account *account)
+{
+    qsort((void *)account->tightest.items, account->tightest.count, sizeof(struct share),
+          compare_shares);
+    uint64_t left = account->bound;
+    FOR_EACH(share, account->tightest) {
+        if (share > account->tightest.items && share[-1].origin == share->origin)
+            continue;
+        if (share->amount > left)
+            return false;
+        left -= share->amount;
+    }
+    return true;
+}
+
+void budgets_close(struct survey *survey)
+{
+    static const char *const subjects[MEASURES] = {
+        "the budget of bytes sent", "the rate of connections", "the total of connections"};
+    struct pass *pass = survey->pass;
+    for (size_t i = 0; i < pass->old->origins.count * MEASURES; i++) {
+        const struct account *account = &survey->accounts[i];
+        if (account->bound == 0 || account->common_count > 0 || sum_is_within(account))
+            continue;
+        const bool certain = account->exceeded || !account->overlaps;
+        pass_add(pass, (struct finding){
+                           .effect = certain ? EFFECT_WIDER : EFFECT_UNPROVEN,
+                           .subject = subjects[i % MEASURES],
+                           .note = account->exceeded ? NULL
+                                                     : "separate budgets add up to more than the one",
+                           .old_rule = (origin_id)(i / MEASURES),
+                           .new_rule = account->culprit,
+                       });
+    }
+}
