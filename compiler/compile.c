@@ -80,7 +80,8 @@ const struct compilation *compile_file(struct arena *arena, const char *path, en
     return compile_text(arena, path, NULL, 0, arch);
 }
 
-const struct compilation *compile_or_read_for(struct arena *arena, const char *path, enum bundle_arch arch)
+const struct compilation *compile_or_read_for(struct arena *arena, const char *path,
+                                              enum bundle_arch arch)
 {
     struct file file;
     if (file_read(arena, path, BUNDLE_MAX_SIZE, &file) != NULL ||

@@ -53,17 +53,20 @@ static bool is_source(const struct compilation *result, const char *path)
 static int hold_within(const struct invocation *call, const struct order *order,
                        const struct compilation **result)
 {
-    const struct compilation *boundary = compile_or_read_for(call->arena, order->boundary, order->arch);
+    const struct compilation *boundary =
+        compile_or_read_for(call->arena, order->boundary, order->arch);
     report_errors(&boundary->diagnostics, stderr);
     if (boundary->bytes == NULL)
         return STATUS_CANNOT_ANSWER;
     if (is_source(boundary, order->output) || is_same_file(order->boundary, order->output))
         return command_fail(call, "the bundle would overwrite the boundary `%s`", order->output);
 
-    const struct comparison comparison = diff_widenings(call->arena, &boundary->bundle, &(*result)->bundle);
+    const struct comparison comparison =
+        diff_widenings(call->arena, &boundary->bundle, &(*result)->bundle);
     const enum diff_answer answer = diff_answer(&comparison);
     if (answer != DIFF_NO_WIDER) {
-        diff_print_text(&(struct diff_report){call->arena, &comparison, "boundary", "policy"}, stderr);
+        diff_print_text(&(struct diff_report){call->arena, &comparison, "boundary", "policy"},
+                        stderr);
         (void)command_fail(call, "`%s` is not %swithin `%s`; no bundle was written", order->policy,
                            answer == DIFF_WIDER ? "" : "proved to be ", order->boundary);
         return answer == DIFF_WIDER ? STATUS_NO : STATUS_CANNOT_ANSWER;
@@ -121,12 +124,13 @@ const struct command command_compile = {
     .name = "compile",
     .summary = "Compile a policy into a bundle for ambit-run",
     .usage = "POLICY -o BUNDLE [--arch x86_64|aarch64] [--within BOUNDARY]",
-    .details = "The same sources give the same bundle on any host. If the policy has an error, an\n"
-               "existing bundle stays as it is.\n\n"
-               "  -o, --output BUNDLE  the file to write\n"
-               "  --arch ARCH          the machine that will run it; by default, this kind\n"
-               "  --within BOUNDARY    prove, as `ambit diff` does, that the policy is no wider than\n"
-               "                       this one, and record its hash; the status is 1 if it is wider\n",
+    .details =
+        "The same sources give the same bundle on any host. If the policy has an error, an\n"
+        "existing bundle stays as it is.\n\n"
+        "  -o, --output BUNDLE  the file to write\n"
+        "  --arch ARCH          the machine that will run it; by default, this kind\n"
+        "  --within BOUNDARY    prove, as `ambit diff` does, that the policy is no wider than\n"
+        "                       this one, and record its hash; the status is 1 if it is wider\n",
     .example = "ambit compile agent.ambit -o agent.ambc",
     .run = run,
 };

@@ -58,11 +58,12 @@ const struct command command_diff = {
     .name = "diff",
     .summary = "Tell whether a policy allows more than another",
     .usage = "OLD NEW [--json|--markdown]",
-    .details = "Compares two policies or bundles by meaning. Each widening comes with a request for\n"
-               "`ambit explain`, or with the setting that was loosened. The status is 0 if NEW is\n"
-               "no wider, 1 if it is wider, and 2 if there is no proof either way.\n\n"
-               "  --json      for tools\n"
-               "  --markdown  for a pull request\n",
+    .details =
+        "Compares two policies or bundles by meaning. Each widening comes with a request for\n"
+        "`ambit explain`, or with the setting that was loosened. The status is 0 if NEW is\n"
+        "no wider, 1 if it is wider, and 2 if there is no proof either way.\n\n"
+        "  --json      for tools\n"
+        "  --markdown  for a pull request\n",
     .example = "ambit diff main/agent.ambit agent.ambit",
     .run = run,
 };

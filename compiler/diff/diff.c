@@ -43,7 +43,8 @@ void pass_add(struct pass *pass, struct finding finding)
 
 void pass_loosened(struct pass *pass, const char *subject, origin_id old_rule, origin_id new_rule)
 {
-    pass_add(pass, (struct finding){.subject = subject, .old_rule = old_rule, .new_rule = new_rule});
+    pass_add(pass,
+             (struct finding){.subject = subject, .old_rule = old_rule, .new_rule = new_rule});
 }
 
 struct witness witness_of(struct arena *arena, const char *first, const char *second,

@@ -81,7 +81,8 @@ static void add_trigger(struct trial *trial, phrase *arguments, const char *word
 static bool slips_through(struct trial *trial, phrase start)
 {
     const struct pass *pass = trial->pass;
-    const char *list = trial->old->kind == GUARD_ONLY ? "" : policy_text(pass->old, trial->old->words);
+    const char *list =
+        trial->old->kind == GUARD_ONLY ? "" : policy_text(pass->old, trial->old->words);
     const phrase triggers = take_words(pass->arena, &list);
     phrase arguments = {0};
     FOR_EACH(word, start)
@@ -169,8 +170,9 @@ static bool keeps_count(const struct guard *old, const struct guard *new)
 {
     if (new->kind == GUARD_TOTAL)
         return new->count <= old->count;
-    return new->kind == GUARD_RATE && old->kind == GUARD_RATE &&
-           uses_within(new->count, new->period, old->period) <= old->count;
+    return new->kind == GUARD_RATE &&
+           old->kind ==
+               GUARD_RATE &&uses_within(new->count, new->period, old->period) <= old->count;
 }
 
 static void compare_guard(struct pass *pass, const struct guard *old, guard_table new)
@@ -179,8 +181,9 @@ static void compare_guard(struct pass *pass, const struct guard *old, guard_tabl
     const bool counts = old->kind == GUARD_RATE || old->kind == GUARD_TOTAL;
     struct finding finding = {.old_rule = old->origin};
     FOR_EACH(guard, new) {
-        const bool same = guard->kind == old->kind && strcmp(policy_text(pass->new, guard->words),
-                                                             policy_text(pass->old, old->words)) == 0;
+        const bool same =
+            guard->kind == old->kind &&
+            strcmp(policy_text(pass->new, guard->words), policy_text(pass->old, old->words)) == 0;
         if (counts ? keeps_count(old, guard) : same)
             return;
         if (guard->kind == old->kind && (counts || old->kind == GUARD_ONLY))
@@ -204,7 +207,8 @@ void compare_guards(struct pass *pass)
         while (end < new->guards.count &&
                strcmp(policy_text(new, new->guards.items[end].command), command) <= 0)
             end++;
-        while (first < end && strcmp(policy_text(new, new->guards.items[first].command), command) != 0)
+        while (first < end &&
+               strcmp(policy_text(new, new->guards.items[first].command), command) != 0)
             first++;
         compare_guard(pass, old,
                       (guard_table){first < end ? &new->guards.items[first] : NULL, end - first});

@@ -109,7 +109,8 @@ void compare_variables(struct pass *pass)
             pass_add(pass, (struct finding){.witness = witness_of(pass->arena, "env", name, NULL),
                                             .old_rule = ORIGIN_OF(old),
                                             .new_rule = new->origin});
-        else if (old == NULL || (old->kind == new->kind && !same_text(pass, old->value, new->value)))
+        else if (old == NULL ||
+                 (old->kind == new->kind && !same_text(pass, old->value, new->value)))
             note_value(pass, name, ORIGIN_OF(old), new->origin);
     }
     FOR_EACH(old, pass->old->variables) {
@@ -123,9 +124,9 @@ void compare_limits(struct pass *pass)
 {
     FOR_EACH(old, pass->old->limits) {
         const struct limit *new = policy_limit(pass->new, old->kind);
-        if (new == NULL || new->value > old->value || (new->flags & ~old->flags & RULE_BEST_EFFORT))
-            pass_loosened(pass,
-                          arena_format(pass->arena, "the limit on %s", limit_formats[old->kind].name),
-                          old->origin, ORIGIN_OF(new));
+        if (new == NULL || new->value > old->value || (new->flags & ~old->flags &RULE_BEST_EFFORT))
+            pass_loosened(
+                pass, arena_format(pass->arena, "the limit on %s", limit_formats[old->kind].name),
+                old->origin, ORIGIN_OF(new));
     }
 }

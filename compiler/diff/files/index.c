@@ -124,7 +124,8 @@ static void add_param(struct builder *builder, struct root *root)
         struct bound bound = {.root = take_root(builder, &path)};
         bound.names = split(builder, path);
         builder->malformed |= bound.root >= FIRST_PARAM;
-        add_point(builder->arena, &builder->index.roots[bound.root].top, bound.names)->is_bound = true;
+        add_point(builder->arena, &builder->index.roots[bound.root].top, bound.names)->is_bound =
+            true;
         root->in_home |= bound.root == ROOT_HOME;
         builder->index.in_home |= root->in_home;
         *APPEND(builder->arena, root->bounds) = bound;
@@ -136,7 +137,8 @@ static void add_roots(struct builder *builder)
     const struct pass *pass = builder->pass;
     struct arena *arena = builder->arena;
     FOR_EACH(param, pass->new->params)
-        *APPEND(arena, builder->names) = arena_format(arena, "$%s", policy_text(pass->new, param->name));
+        *APPEND(arena, builder->names) =
+            arena_format(arena, "$%s", policy_text(pass->new, param->name));
     FOR_EACH(param, pass->old->params)
         if (param_named(pass->new, policy_text(pass->old, param->name)) == NULL)
             *APPEND(arena, builder->names) =
@@ -147,7 +149,8 @@ static void add_roots(struct builder *builder)
     struct index *index = &builder->index;
     index->root_count = FIRST_PARAM + builder->names.count;
     index->roots = arena_alloc(arena, index->root_count, sizeof(*index->roots));
-    index->roots[ROOT_ABSOLUTE] = (struct root){"", {.is_point = true, .is_bound = true}, .shared = true};
+    index->roots[ROOT_ABSOLUTE] =
+        (struct root){"", {.is_point = true, .is_bound = true}, .shared = true};
     index->roots[ROOT_HOME] = (struct root){"~", .shared = true};
     for (size_t i = FIRST_PARAM; i < index->root_count; i++) {
         index->roots[i].name = builder->names.items[i - FIRST_PARAM];
@@ -195,12 +198,13 @@ static void add_side(struct builder *builder, enum side side)
 
 static int compare_rules(const struct entry *a, const struct entry *b)
 {
-    const int order = a->root != b->root ? ORDER(a->root, b->root) : strcmp(a->directory, b->directory);
-    return order != 0 ? order
-                      : FIRST_ORDER(strcmp(a->wildcard, b->wildcard), ORDER(a->rule.kind, b->rule.kind),
-                                    ORDER(a->rule.flags, b->rule.flags),
-                                    ORDER(a->rule.size, b->rule.size),
-                                    ORDER(a->command != NULL, b->command != NULL));
+    const int order =
+        a->root != b->root ? ORDER(a->root, b->root) : strcmp(a->directory, b->directory);
+    return order != 0
+               ? order
+               : FIRST_ORDER(strcmp(a->wildcard, b->wildcard), ORDER(a->rule.kind, b->rule.kind),
+                             ORDER(a->rule.flags, b->rule.flags), ORDER(a->rule.size, b->rule.size),
+                             ORDER(a->command != NULL, b->command != NULL));
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -215,7 +219,8 @@ static void mark_changes(struct index *index)
     if (index->entry_count > 0)
         qsort(index->entries, index->entry_count, sizeof(*index->entries), compare_entries);
     for (size_t first = 0, end = 0; first < index->entry_count; first = end) {
-        while (end < index->entry_count && compare_rules(&index->entries[first], &index->entries[end]) == 0)
+        while (end < index->entry_count &&
+               compare_rules(&index->entries[first], &index->entries[end]) == 0)
             end++;
         const bool changed = index->entries[first].side == index->entries[end - 1].side;
         for (size_t i = first; i < end; i++)
@@ -241,7 +246,8 @@ static bool is_unheard_of(const struct builder *builder, const char *name)
 
 static const char *find_other(const struct builder *builder)
 {
-    static const char *const names[] = {"other", "xyz", "Other0", "_other_", "9other9", "@other@", "%other%"};
+    static const char *const names[] = {"other",   "xyz",     "Other0", "_other_",
+                                        "9other9", "@other@", "%other%"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (is_unheard_of(builder, names[i]))
             return names[i];
@@ -277,8 +283,8 @@ struct index index_build(const struct pass *pass)
     index->other = find_other(&builder);
     for (size_t i = 0; index->other != NULL && i < index->entry_count; i++) {
         struct entry *entry = &index->entries[i];
-        struct node *node =
-            add_point(pass->arena, &index->roots[entry->root].top, split(&builder, entry->directory));
+        struct node *node = add_point(pass->arena, &index->roots[entry->root].top,
+                                      split(&builder, entry->directory));
         *APPEND(pass->arena, node->entries) = entry;
         add_matches(&builder, node, entry);
     }

@@ -69,18 +69,22 @@ static bool loses_protection(const struct ruling *old, const struct ruling *new)
         return may_be_missing && new->tree == new->write;
     return cover->entry->rule.kind == PATH_READ &&
            (cover->depth > new->write->depth + 1 ||
-            (may_be_missing && (cover->entry->pattern.count > 0 || has_flag(cover, RULE_OPTIONAL))));
+            (may_be_missing &&
+             (cover->entry->pattern.count > 0 || has_flag(cover, RULE_OPTIONAL))));
 }
 
 static uint32_t gains(const struct probe *probe, const struct ruling *old, const struct ruling *new)
 {
     const bool denied = old->hide != NULL || old->protect != NULL;
-    uint32_t gained = (new->rights & ~old->rights) | (loses_protection(old, new) ? RIGHT_CREATE : 0);
+    uint32_t gained =
+        (new->rights & ~old->rights) | (loses_protection(old, new) ? RIGHT_CREATE : 0);
     if (gained == 0 || (!denied && old->deny_run == NULL && home_is_unusual(probe)))
         return 0;
-    /* A scratch is the workload's own memory: more of it is a gain, and more names in it are not. */
+    /* A scratch is the workload's own memory: more of it is a gain, and more names in it are not.
+     */
     if (new->tree->entry->rule.kind != PATH_SCRATCH ||
-        (denied ? probe->mixed && new->tree->depth < probe->depth : new->tree->depth < probe->depth))
+        (denied ? probe->mixed && new->tree->depth < probe->depth
+                : new->tree->depth < probe->depth))
         gained &= ~(uint32_t)RIGHT_SPACE;
     /* Without `optional`, the old side would not have started at all. */
     if ((gained & RIGHT_HOST_WRITE) || (probe->mixed && !denied && new->protect == NULL))
@@ -106,8 +110,8 @@ static const struct hit *enabler(const struct ruling *new, uint32_t right)
         return new->protect;
     if (!(right & CODE_RIGHTS))
         return new->tree;
-    const bool runs = new->code != NULL && new->code->entry->rule.kind == PATH_RUN;
-    return runs || !(new->rights & RIGHT_RUN) ? new->code : NULL;
+    const bool runs = new->code != NULL &&new->code->entry->rule.kind == PATH_RUN;
+    return runs || !(new->rights &RIGHT_RUN) ? new->code : NULL;
 }
 
 /* A dropped denial comes first, then a new grant, then a dropped tree. */
@@ -151,7 +155,8 @@ static void report(struct judge *judge, const struct form *form, const struct ru
     struct finding finding = {
         .effect = blame == BLAME_CERTAIN ? EFFECT_WIDER : EFFECT_UNPROVEN,
         .old_rule = against != NULL ? against->entry->rule.origin : ORIGIN_BASELINE,
-        .new_rule = by != NULL ? by->entry->rule.origin : policy_setting(pass->new, SETTING_RUN_ANY)->origin,
+        .new_rule = by != NULL ? by->entry->rule.origin
+                               : policy_setting(pass->new, SETTING_RUN_ANY)->origin,
     };
     uint8_t *blamed = culprit(judge, &finding, against, by, new->tree);
     if (*blamed >= blame)
@@ -198,7 +203,8 @@ static uint32_t judge_name(struct judge *judge, uint32_t otherwise)
             marked = entry->marked = true;
     }
     if (!marked)
-        report_all(judge, gained & ~otherwise, &old, &new, by_denial ? BLAME_CERTAIN : BLAME_SUSPECTED);
+        report_all(judge, gained & ~otherwise, &old, &new,
+                   by_denial ? BLAME_CERTAIN : BLAME_SUSPECTED);
     return gained;
 }
 
@@ -254,7 +260,7 @@ static void settle_protections(struct judge *judge)
     FOR_EACH(new, pass->new->paths) {
         const char *path = policy_text(pass->new, new->path);
         const struct path_rule *old =
-            new->flags & RULE_BEST_EFFORT ? rule_on_path(pass->old, path, KIND(PROTECT)) : NULL;
+            new->flags &RULE_BEST_EFFORT ? rule_on_path(pass->old, path, KIND(PROTECT)) : NULL;
         if (old != NULL && !(old->flags & RULE_BEST_EFFORT) &&
             judge->blamed[OLD][old->origin] != BLAME_CERTAIN)
             pass_loosened(pass, arena_format(pass->arena, "the protection of %s", path),

@@ -6,9 +6,9 @@
 struct judge {
     struct pass *pass;
     struct probe *probe;
-    bool apart; /* each root lies in a directory of its own, as at most launches */
+    bool apart;             /* each root lies in a directory of its own, as at most launches */
     uint8_t *blamed[SIDES]; /* by origin */
-    struct room *rooms;     /* by old origin: what the new side puts in a scratch or draft's place */
+    struct room *rooms; /* by old origin: what the new side puts in a scratch or draft's place */
 };
 
 struct judge judge_open(struct pass *pass, struct probe *probe);

@@ -79,10 +79,12 @@ static bool is_tree(uint32_t kind)
 /* No root can be, or lie in, one of these. */
 static bool is_sealed(uint32_t kind)
 {
-    return kind == PATH_DEVICE || kind == PATH_SOCKET || (kind >= PATH_KINDS && kind != MOUNT_EMPTY);
+    return kind == PATH_DEVICE || kind == PATH_SOCKET ||
+           (kind >= PATH_KINDS && kind != MOUNT_EMPTY);
 }
 
-/* Where two roots put different trees on one path, a launch goes on only for `write` over `read`. */
+/* Where two roots put different trees on one path, a launch goes on only for `write` over `read`.
+ */
 static bool is_impossible(const struct probe *probe)
 {
     const struct hit *trees[SIDES] = {NULL};
@@ -112,7 +114,7 @@ void probe_look(struct probe *probe)
         const struct node *node = &probe->index.roots[probe->placed[i].root].top;
         for (size_t depth = probe->placed[i].depth; node != NULL; depth++) {
             FOR_EACH(entry, node->entries)
-                meet(probe, *entry, depth);
+                meet(probe, (struct entry *)*entry, depth);
             node = depth < probe->depth ? node_child(node, probe->names[depth]) : NULL;
             probe->steps++;
         }
@@ -133,7 +135,8 @@ static uint32_t rights_of(const struct path_verdict *verdict)
     const uint32_t kind = verdict->tree->entry.kind;
     const bool hosts = kind < PATH_KINDS && kind != PATH_SCRATCH;
     const bool writes = hosts && verdict->writable;
-    return (kind == PATH_DEVICE && writes ? RIGHT_DEVICE : 0) | (kind == PATH_SOCKET ? RIGHT_SOCKET : 0) |
+    return (kind == PATH_DEVICE && writes ? RIGHT_DEVICE : 0) |
+           (kind == PATH_SOCKET ? RIGHT_SOCKET : 0) |
            (writes && kind != PATH_DRAFT ? RIGHT_HOST_WRITE | RIGHT_CREATE : 0) |
            (writes ? RIGHT_WRITE : 0) | (hosts ? RIGHT_READ : 0) |
            (verdict->writable && kind < PATH_KINDS ? RIGHT_SPACE : 0) |
@@ -146,8 +149,9 @@ static bool is_creatable(const struct probe *probe, struct grants grants, const 
     const size_t tree_length = strlen(tree->path);
     size_t kept = 0;
     FOR_EACH(grant, grants) {
-        const bool lapses = (grant->entry.flags & RULE_OPTIONAL) ||
-                            ((grant->entry.flags & RULE_BEST_EFFORT) && strlen(grant->path) > tree_length);
+        const bool lapses =
+            (grant->entry.flags & RULE_OPTIONAL) ||
+            ((grant->entry.flags & RULE_BEST_EFFORT) && strlen(grant->path) > tree_length);
         if (!lapses)
             probe->grants[kept++] = *grant;
     }
@@ -158,7 +162,8 @@ static bool is_creatable(const struct probe *probe, struct grants grants, const 
     return rights_of(&verdict) & RIGHT_HOST_WRITE;
 }
 
-static const struct hit *source_of(const struct probe *probe, enum side side, const struct grant *grant)
+static const struct hit *source_of(const struct probe *probe, enum side side,
+                                   const struct grant *grant)
 {
     return grant == NULL ? NULL : probe->sources[side][grant - probe->grants];
 }
@@ -170,10 +175,12 @@ struct ruling probe_decide(struct probe *probe, enum side side, bool found)
                             policy_setting(&probe->pass->bundles[side]->policy, SETTING_RUN_ANY)};
     for (const struct hit *hit = probe->hits; hit < probe->hits + probe->hit_count; hit++) {
         const struct entry *entry = hit->entry;
-        if (entry->side != side || (!found && entry->command != NULL && entry->rule.kind == PATH_RUN))
+        if (entry->side != side ||
+            (!found && entry->command != NULL && entry->rule.kind == PATH_RUN))
             continue;
         probe->sources[side][grants.count] = hit;
-        probe->grants[grants.count++] = (struct grant){.path = chain_of(probe, hit->depth), .entry = entry->rule};
+        probe->grants[grants.count++] =
+            (struct grant){.path = chain_of(probe, hit->depth), .entry = entry->rule};
         if (entry->rule.kind == PATH_WRITE)
             ruling.write = hit;
     }

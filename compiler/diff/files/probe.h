@@ -5,8 +5,8 @@
 #include "enforcer/match/path.h"
 
 enum {
-    MOST_PLACED = 4,   /* `/`, `~` and two parameters */
-    PROBE_DEPTH = 400, /* a rule's path for each of them, and a wildcard's */
+    MOST_PLACED = 4,        /* `/`, `~` and two parameters */
+    PROBE_DEPTH = 400,      /* a rule's path for each of them, and a wildcard's */
     MOST_STEPS = 200000000, /* of a few seconds; then the answer is that there is no proof */
 };
 

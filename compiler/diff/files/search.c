@@ -5,7 +5,8 @@
  * At a launch the roots may also lie within one another. A gain then comes from one new grant and
  * one old obstacle, and stays if every other root is moved aside. So it is enough to let two roots
  * meet, in each way that their bounds permit: at each point, another root is placed on every
- * directory above it, on it and just beneath it, and that root's own points are followed from there.
+ * directory above it, on it and just beneath it, and that root's own points are followed from
+ * there.
  */
 #include <string.h>
 
@@ -116,7 +117,8 @@ static bool has_room(const struct search *search, bool in_home)
 
 static uint64_t describe_hit(const struct probe *probe, const struct hit *hit)
 {
-    return hit == NULL ? 0 : 1 | (hit->depth == probe->depth) << 1 | (hit->entry->rule.flags != 0) << 2;
+    return hit == NULL ? 0
+                       : 1 | (hit->depth == probe->depth) << 1 | (hit->entry->rule.flags != 0) << 2;
 }
 
 /* All that the rules above a path pass on to the verdicts beneath it. 0 if that is more. */
@@ -134,7 +136,8 @@ static uint64_t class_of(struct probe *probe)
         for (size_t i = 0; i < COUNT_OF(hits); i++)
             class = class << 3 | describe_hit(probe, hits[i]);
         class = class << 5 | (ruling.tree != NULL ? ruling.tree->entry->rule.kind : 0);
-        class = class << 2 | (ruling.code == NULL ? 0 : 1 + (ruling.code->entry->rule.kind == PATH_RUN));
+        class = class << 2 |
+                (ruling.code == NULL ? 0 : 1 + (ruling.code->entry->rule.kind == PATH_RUN));
         class = class << 2 | (ruling.hide != NULL) << 1 | (ruling.deny_run != NULL);
         class = class << 9 | ruling.rights;
     }
@@ -143,7 +146,8 @@ static uint64_t class_of(struct probe *probe)
 
 static void explore(struct search *search, const struct node *node);
 
-/* Many paths are alike to a root beneath them. Following it once for each class keeps this linear. */
+/* Many paths are alike to a root beneath them. Following it once for each class keeps this linear.
+ */
 static void follow_once(struct search *search, size_t root)
 {
     struct probe *probe = search->probe;
@@ -189,7 +193,8 @@ static void watch(struct search *search)
     for (size_t i = 0; i < probe->hit_count; i++) {
         const struct hit *hit = &probe->hits[i];
         const struct placement *start = placement_of(probe, hit->entry->root);
-        search->disturbed |= hit->depth > search->watched.depth && start < placement_of(probe, search->watched.root);
+        search->disturbed |=
+            hit->depth > search->watched.depth && start < placement_of(probe, search->watched.root);
     }
 }
 
@@ -204,8 +209,10 @@ static void explore(struct search *search, const struct node *node)
         watch(search);
     if (!has_room(search, probe->index.in_home))
         return;
-    for (size_t root = ROOT_HOME; root < probe->index.root_count && probe->steps++ <= MOST_STEPS; root++) {
-        if (placement_of(probe, root) != NULL || !has_room(search, probe->index.roots[root].in_home))
+    for (size_t root = ROOT_HOME; root < probe->index.root_count && probe->steps++ <= MOST_STEPS;
+         root++) {
+        if (placement_of(probe, root) != NULL ||
+            !has_room(search, probe->index.roots[root].in_home))
             continue;
         for (size_t depth = 0; depth <= probe->depth; depth++)
             try_placement(search, root, depth);
@@ -217,7 +224,8 @@ static void explore(struct search *search, const struct node *node)
 
 static void give_up(struct pass *pass, const char *why)
 {
-    pass_add(pass, (struct finding){.effect = EFFECT_UNPROVEN, .subject = "the rules on files", .note = why});
+    pass_add(pass, (struct finding){
+                       .effect = EFFECT_UNPROVEN, .subject = "the rules on files", .note = why});
 }
 
 void compare_files(struct pass *pass)

@@ -9,7 +9,8 @@ struct room {
 
 void sizes_open(struct judge *judge)
 {
-    judge->rooms = arena_alloc(judge->pass->arena, judge->pass->old->origins.count, sizeof(struct room));
+    judge->rooms =
+        arena_alloc(judge->pass->arena, judge->pass->old->origins.count, sizeof(struct room));
 }
 
 static bool is_sized(const struct hit *tree)
@@ -21,7 +22,7 @@ static bool is_sized(const struct hit *tree)
 /* `write` has no quota, so anything fits in it; anywhere else, the tree itself is a gain. */
 void sizes_count(struct judge *judge, const struct ruling *old, const struct ruling *new)
 {
-    if (!is_sized(old->tree) || !is_sized(new->tree) || !(new->rights & RIGHT_SPACE) ||
+    if (!is_sized(old->tree) || !is_sized(new->tree) || !(new->rights &RIGHT_SPACE) ||
         new->tree->depth != judge->probe->depth || new->tree->entry->marked)
         return;
     struct entry *inner = new->tree->entry;

@@ -107,7 +107,8 @@ void judge_with_wildcards(struct judge *judge)
     for (size_t i = 0; i < count && probe->steps <= MOST_STEPS; i++) {
         const struct entry *entry = open[i].entry;
         const bool may_lapse = entry->rule.flags & RULE_BEST_EFFORT;
-        if (entry->changed && (entry->side == OLD || !is_denial_kind(entry->rule.kind) || may_lapse))
+        if (entry->changed &&
+            (entry->side == OLD || !is_denial_kind(entry->rule.kind) || may_lapse))
             follow(judge, entry);
     }
 }

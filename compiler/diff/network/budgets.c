@@ -79,7 +79,7 @@ static void charge(struct survey *survey, const struct cell *cell, const struct 
         const struct host_rule *new = &cell->rules[NEW][i];
         const uint64_t amount = amount_of(&new->budget, measure, old->budget.period);
         budgets += amount != UNBOUNDED;
-        if (amount <= tightest.amount && !(new->flags & RULE_DENY))
+        if (amount <= tightest.amount && !(new->flags &RULE_DENY))
             tightest = (struct share){new->origin, amount};
         if (first && amount <= bound)
             account->common[account->common_count++] = new->origin;
@@ -133,13 +133,14 @@ void budgets_close(struct survey *survey)
         if (account->bound == 0 || account->common_count > 0 || sum_is_within(account))
             continue;
         const bool certain = account->exceeded || !account->overlaps;
-        pass_add(pass, (struct finding){
-                           .effect = certain ? EFFECT_WIDER : EFFECT_UNPROVEN,
-                           .subject = subjects[i % MEASURES],
-                           .note = account->exceeded ? NULL
-                                                     : "separate budgets add up to more than the one",
-                           .old_rule = (origin_id)(i / MEASURES),
-                           .new_rule = account->culprit,
-                       });
+        pass_add(
+            pass,
+            (struct finding){
+                .effect = certain ? EFFECT_WIDER : EFFECT_UNPROVEN,
+                .subject = subjects[i % MEASURES],
+                .note = account->exceeded ? NULL : "separate budgets add up to more than the one",
+                .old_rule = (origin_id)(i / MEASURES),
+                .new_rule = account->culprit,
+            });
     }
 }

@@ -58,7 +58,8 @@ static const struct host_rule *rule_in(const struct cell *cell, enum side side, 
 }
 
 /* The verdict names the most specific grant, which need not be the one that adds the right. */
-static origin_id grant_of(const struct cell *cell, origin_id chosen, uint32_t gained, uint32_t flags)
+static origin_id grant_of(const struct cell *cell, origin_id chosen, uint32_t gained,
+                          uint32_t flags)
 {
     origin_id found = chosen;
     for (size_t i = 0; i < cell->counts[NEW]; i++) {

@@ -64,7 +64,8 @@ static void sweep_ports(struct sweep *sweep, struct target sample)
             cell->rules[starting->side][cell->counts[starting->side]++] = *starting->rule;
         }
         cell->sample.port_low = cell->sample.port_high = port;
-        cell->last_port = next < sweep->count ? sweep->covering[next].rule->port_low - 1 : UINT16_MAX;
+        cell->last_port =
+            next < sweep->count ? sweep->covering[next].rule->port_low - 1 : UINT16_MAX;
         if (port == RESOLVER_PORT) /* which on loopback is unlike its neighbours */
             cell->last_port = port;
         trim(cell, OLD);
@@ -146,9 +147,9 @@ void sweep_names(struct survey *survey)
 
 /* Where the enforcer answers differently though no rule starts or ends there. */
 static const struct address_range landmarks[] = {
-    IPV4_RANGE(127, 0, 0, 0, 8), {{{[15] = 1}}, ADDRESS_BITS},
+    IPV4_RANGE(127, 0, 0, 0, 8),  {{{[15] = 1}}, ADDRESS_BITS},
     IPV4_RANGE(127, 0, 0, 1, 32), IPV4_RANGE(0, 0, 0, 0, 32),
-    IPV4_RANGE(0, 0, 0, 0, 0),   IPV4_RANGE(198, 18, 0, 0, STAND_IN_PREFIX),
+    IPV4_RANGE(0, 0, 0, 0, 0),    IPV4_RANGE(198, 18, 0, 0, STAND_IN_PREFIX),
 };
 enum {
     LOOPBACK_LANDMARKS = 2 /* the first two are what `localhost` means */
@@ -168,7 +169,8 @@ static void add_range(struct arena *arena, edge_list *edges, struct address_rang
     address_number first = 0;
     for (size_t i = 0; i < sizeof(range.address.bytes); i++)
         first = first << 8 | range.address.bytes[i];
-    const address_number rest = range.prefix >= ADDRESS_BITS ? 0 : ~(address_number)0 >> range.prefix;
+    const address_number rest =
+        range.prefix >= ADDRESS_BITS ? 0 : ~(address_number)0 >> range.prefix;
     *APPEND(arena, *edges) = (struct edge){first & ~rest, first | rest, rule};
     *APPEND(arena, *edges) = (struct edge){.at = (first | rest) + 1};
 }

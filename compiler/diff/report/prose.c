@@ -32,8 +32,9 @@ static const char *summary(const struct diff_report *report)
     for (enum effect effect = 0; effect < EFFECTS; effect++) {
         const size_t count = report->comparison->counts[effect];
         if (count > 0)
-            buffer_add(&text, arena_format(report->arena, "%s%zu %s", text.bytes.count > 0 ? ", " : "",
-                                           count, sections[effect].counted));
+            buffer_add(&text,
+                       arena_format(report->arena, "%s%zu %s", text.bytes.count > 0 ? ", " : "",
+                                    count, sections[effect].counted));
     }
     return text.bytes.count > 0 ? buffer_text(&text) : "no difference was found";
 }
@@ -52,7 +53,8 @@ static const char *launch_of(struct arena *arena, const struct witness *witness)
 /* How a layout makes the user's text harmless. */
 typedef const char *quoter(struct arena *arena, const char *text);
 
-static const char *cite(struct arena *arena, const struct policy *policy, origin_id origin, quoter *quote)
+static const char *cite(struct arena *arena, const struct policy *policy, origin_id origin,
+                        quoter *quote)
 {
     const struct origin *place = &policy->origins.items[origin];
     if (origin == ORIGIN_BASELINE)
@@ -65,7 +67,8 @@ static const char *cite(struct arena *arena, const struct policy *policy, origin
     return arena_format(arena, "%s (%s)", quote(arena, rule), quote(arena, where));
 }
 
-static void print_finding(const struct diff_report *report, const struct finding *finding, FILE *out)
+static void print_finding(const struct diff_report *report, const struct finding *finding,
+                          FILE *out)
 {
     struct arena *arena = report->arena;
     const char *launch = launch_of(arena, &finding->witness);

@@ -1,0 +1,399 @@
+/* Compares `diff` with brute force, on seeded pairs of small policies that differ in a few rules.
+ */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/base/buffer.h"
+#include "compiler/compile.h"
+#include "compiler/diff/diff.h"
+#include "enforcer/base/system.h"
+#include "enforcer/match/address.h"
+#include "enforcer/match/guard.h"
+#include "enforcer/match/host.h"
+#include "enforcer/match/path.h"
+
+#define ONE_OF(...)                                                                                \
+    ((const char *[]){__VA_ARGS__})[below(sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *))]
+#define TEXT(...) arena_format(&arena, __VA_ARGS__)
+
+static struct arena arena;
+static uint64_t seed;
+
+static size_t below(size_t bound)
+{
+    seed = seed * 6364136223846793005U + 1442695040888963407U;
+    return (size_t)(seed >> 33) % bound;
+}
+
+struct property {
+    const char *(*header)(void);
+    const char *(*rule)(void);
+    bool (*is_wider)(const struct bundle *old, const struct bundle *new);
+    /* Whether brute force must see what this finding says; NULL if it tries only some launches. */
+    bool (*is_visible)(const struct finding *finding);
+};
+
+static void check_pair(const struct property *property, const char *const texts[2], size_t seen[2])
+{
+    const struct compilation *old =
+        compile_text(&arena, "p", texts[0], strlen(texts[0]), ARCH_NATIVE);
+    const struct compilation *new =
+        compile_text(&arena, "p", texts[1], strlen(texts[1]), ARCH_NATIVE);
+    for (int turn = 0; turn < 2 && old->bytes != NULL && new->bytes != NULL; turn++) {
+        const struct bundle *from = turn ? &new->bundle : &old->bundle;
+        const struct bundle *to = turn ? &old->bundle : &new->bundle;
+        const struct comparison result = diff_widenings(&arena, from, to);
+        const bool wider = property->is_wider(from, to);
+        seen[wider]++;
+        if (wider && diff_answer(&result) != DIFF_WIDER)
+            fail_msg("missed a widening from\n%s\nto\n%s", texts[turn], texts[!turn]);
+        FOR_EACH(finding, result.findings)
+            if (!wider && property->is_visible != NULL && property->is_visible(finding))
+                fail_msg("invented %s from\n%s\nto\n%s", finding->subject, texts[turn],
+                         texts[!turn]);
+    }
+}
+
+static void check(const struct property *property)
+{
+    const char *wanted = getenv("AMBIT_TEST_PAIRS");
+    const size_t pairs = wanted != NULL ? strtoul(wanted, NULL, 10) : 120;
+    size_t seen[2] = {0};
+    for (size_t pair = 0; pair < pairs; pair++) {
+        seed = pair;
+        const char *header = TEXT("ambit 1\n%s\n", property->header());
+        const char *texts[2] = {header, header};
+        for (size_t left = 2 + below(5); left > 0; left--) {
+            const char *rule = property->rule();
+            const size_t lacking = below(left == 1 ? 2 : 7);
+            for (size_t side = 0; side < 2; side++)
+                if (side != lacking)
+                    texts[side] = TEXT("%s%s\n", texts[side], rule);
+        }
+        check_pair(property, texts, seen);
+        arena_free(&arena);
+    }
+    assert_true(seen[false] > pairs / 8 && seen[true] > pairs / 8);
+}
+
+/* Files. All lies in /home, where the proof lets the home directory be anywhere. */
+
+static const char *no_header(void)
+{
+    return "";
+}
+
+static const char *params(void)
+{
+    const char *first = ONE_OF("", "under /home/a", "under /home/a/b, /home/b", "under ~/a");
+    return TEXT("param p %s\nparam q %s", first, ONE_OF("", "", "under /home/a", "under ~"));
+}
+
+static const char *rule_from(const char *root, bool wild)
+{
+    const char *kind = ONE_OF("read", "read", "write", "write", "draft", "scratch", "protect",
+                              "hide", "run", "deny run", "load");
+    const char *path = TEXT("%s%s", root, ONE_OF("", "", "/a", "/a", "/b", "/a/a", "/a/b", "/b/a"));
+    if (below(30) == 0)
+        return "run any";
+    if (!wild || below(2) == 0 || strcmp(kind, "scratch") == 0 || strcmp(kind, "draft") == 0)
+        return TEXT("%s %s", kind, path);
+    const bool protects = strcmp(kind, "protect") == 0;
+    const bool deep = (protects || strcmp(kind, "hide") == 0) && below(2) == 0;
+    const char *middle = deep ? ONE_OF("/**", "/**", "/**/a") : "";
+    const char *last = deep ? ONE_OF("a", "b", "*b") : ONE_OF("*", "a*", "*b", "a*b");
+    return TEXT("%s %s%s/%s%s", kind, path, middle, last, protects ? " best-effort" : "");
+}
+
+static const char *literal_rule(void)
+{
+    return rule_from("/home", false);
+}
+
+static const char *wild_rule(void)
+{
+    return rule_from("/home", true);
+}
+
+static const char *rooted_rule(void)
+{
+    return rule_from(ONE_OF("/home", "$p", "$p", "$q", "~"), below(4) == 0);
+}
+
+struct world {
+    const char *roots[3]; /* ~, $p, $q */
+    phrase files;
+};
+
+static void add_files(struct world *world, const char *path, size_t depth, size_t width)
+{
+    static const char *const names[] = {"a", "b", "o", "ab", "aob"};
+    *APPEND(&arena, world->files) = path;
+    for (size_t i = 0; depth > 0 && i < width; i++)
+        add_files(world, TEXT("%s/%s", path, names[i]), depth - 1, width);
+}
+
+static const char *resolved(const struct world *world, const char *path)
+{
+    if (path[0] == '/')
+        return path;
+    return path[0] == '~' ? TEXT("%s%s", world->roots[0], path + 1)
+                          : TEXT("%s%s", world->roots[1 + path[1] - 'p'], path + 2);
+}
+
+static bool names_file(const char *pattern, const char *path)
+{
+    const char *deep = strstr(pattern, "/**/");
+    if (deep == NULL)
+        return fnmatch(pattern, path, FNM_PATHNAME) == 0;
+    const size_t length = (size_t)(deep - pattern);
+    if (strncmp(pattern, path, length + 1) != 0)
+        return false;
+    for (const char *rest = path + length; rest != NULL; rest = strchr(rest + 1, '/'))
+        if (fnmatch(deep + 3, rest, FNM_PATHNAME) == 0)
+            return true;
+    return false;
+}
+
+/* Returns false if two trees meet, so that the launch would be refused. */
+static bool expand(const struct world *world, const struct bundle *bundle, struct grants *grants)
+{
+    *grants = (struct grants){.run_any = policy_setting(&bundle->policy, SETTING_RUN_ANY)};
+    FOR_EACH(entry, bundle->mounts) {
+        const char *path = resolved(world, policy_text(&bundle->policy, entry->path));
+        if (strchr(path, '*') == NULL)
+            *APPEND(&arena, *grants) = (struct grant){.path = path, .entry = *entry};
+        else
+            FOR_EACH(file, world->files)
+                if (names_file(path, *file))
+                    *APPEND(&arena, *grants) = (struct grant){.path = *file, .entry = *entry};
+    }
+    qsort((void *)grants->items, grants->count, sizeof(struct grant), grant_compare);
+    for (size_t i = 1; world->roots[0] != NULL && i < grants->count; i++) {
+        const struct grant *grant = &grants->items[i];
+        if (grant->entry.kind > PATH_WRITE && grant->entry.kind <= PATH_SCRATCH &&
+            grant[-1].entry.kind != grant->entry.kind && strcmp(grant[-1].path, grant->path) == 0)
+            return false;
+    }
+    return true;
+}
+
+static unsigned rights(const struct grants *grants, const char *path)
+{
+    const struct path_verdict verdict = match_path(grants, path);
+    const bool hosts = verdict.readable && verdict.tree->entry.kind != PATH_SCRATCH;
+    const bool writes = hosts && verdict.writable;
+    return hosts | writes << 1 | (writes && verdict.tree->entry.kind == PATH_WRITE) << 2 |
+           verdict.runnable << 3 | verdict.mappable << 4;
+}
+
+static bool gains_in(const struct world *world, const struct bundle *old, const struct bundle *new)
+{
+    struct grants before;
+    struct grants after;
+    if (!expand(world, old, &before) || !expand(world, new, &after))
+        return false;
+    FOR_EACH(file, world->files)
+        if (rights(&after, *file) & ~rights(&before, *file))
+            return true;
+    return false;
+}
+
+static bool literals_widen(const struct bundle *old, const struct bundle *new)
+{
+    struct world world = {0};
+    add_files(&world, "/home", 3, 3);
+    return gains_in(&world, old, new);
+}
+
+static bool wildcards_widen(const struct bundle *old, const struct bundle *new)
+{
+    struct world world = {0};
+    add_files(&world, "/home", 5, 5);
+    return gains_in(&world, old, new);
+}
+
+static const char *somewhere_in(const char *path)
+{
+    return TEXT("%s%s", path, ONE_OF("", "", "", "/a", "/a", "/b", "/o", "/a/a", "/a/b"));
+}
+
+static bool some_launch_widens(const struct bundle *old, const struct bundle *new)
+{
+    struct world world = {0};
+    add_files(&world, "/home", 5, 3);
+    for (int launch = 0; launch < 30; launch++) {
+        world.roots[0] = somewhere_in(ONE_OF("/home/a", "/home/b"));
+        for (size_t i = 0; i < 2; i++) {
+            const char *under = policy_text(&new->policy, new->policy.params.items[i].under);
+            const char *bound = below(2) ? under : strchr(under, '\n');
+            bound = bound == NULL || strlen(bound) < 2 ? under : bound + (*bound == '\n');
+            bound = *under == '\0' ? "/home" : arena_copy(&arena, bound, strcspn(bound, "\n"));
+            world.roots[1 + i] = somewhere_in(resolved(&world, bound));
+        }
+        if (gains_in(&world, old, new))
+            return true;
+    }
+    return false;
+}
+
+/* The oracle knows nothing of sizes, of new scratch space, or of paths missing at launch. */
+static bool is_about_host_files(const struct finding *finding)
+{
+    return finding->effect != EFFECT_WIDER || has_prefix(finding->subject, "changing") ||
+           (finding->witness.words.count > 0 && !has_prefix(finding->subject, "scratch") &&
+            !has_prefix(finding->subject, "syscall") && strstr(finding->subject, " /home") != NULL);
+}
+
+static void literal_paths_are_decided_exactly(void **state)
+{
+    (void)state;
+    check(&(struct property){no_header, literal_rule, literals_widen, is_about_host_files});
+}
+
+static void no_widening_hides_in_wildcards(void **state)
+{
+    (void)state;
+    check(&(struct property){no_header, wild_rule, wildcards_widen, NULL});
+}
+
+static void no_widening_hides_where_roots_meet(void **state)
+{
+    (void)state;
+    check(&(struct property){params, rooted_rule, some_launch_widens, NULL});
+}
+
+/* Hosts. */
+
+static const char *host_rule(void)
+{
+    const bool named = below(2) == 0;
+    const char *host = named
+                           ? ONE_OF("*.x.test", "*.a.x.test", "a.x.test", "b.x.test", "a.a.x.test")
+                           : ONE_OF("192.0.2.0/30", "192.0.2.0/31", "192.0.2.2/31", "192.0.2.1",
+                                    "0.0.0.0/0", "[::/0]", "localhost");
+    const char *ports = ONE_OF("1", "2", "1-2", "2-3", "1-3");
+    if (below(4) == 0)
+        return TEXT("deny connect %s:%s", host, ports);
+    return TEXT("connect %s:%s %s", host, ports,
+                named ? ONE_OF("tcp", "tls", "http", "tls private", "tcp private") : "");
+}
+
+static uint32_t streams(uint32_t protocols)
+{
+    return protocols & PROTOCOL_TCP ? PROTOCOL_TCP | PROTOCOL_TLS | PROTOCOL_HTTP : protocols;
+}
+
+static bool names_widen(const struct policy *old, const struct policy *new, uint16_t port,
+                        bool *any)
+{
+    static const char *const names[] = {"x.test",   "a.x.test",   "b.x.test",
+                                        "o.x.test", "a.a.x.test", "o.a.x.test"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const struct host_verdict before = match_name(old, names[i], port);
+        const struct host_verdict after = match_name(new, names[i], port);
+        *any |= after.protocols != 0;
+        if ((streams(after.protocols) & ~streams(before.protocols)) ||
+            (streams(after.private_protocols) & ~streams(before.private_protocols)))
+            return true;
+    }
+    return false;
+}
+
+static bool is_denied(const struct bundle *bundle, const struct address *address, uint16_t port)
+{
+    const struct host_verdict verdict = match_address(&bundle->policy, address, port);
+    return verdict.protocols == 0 && verdict.origin != ORIGIN_BASELINE;
+}
+
+static bool hosts_widen(const struct bundle *old, const struct bundle *new)
+{
+    struct address addresses[8] = {address_from_ipv4(0x7f000001), {{[15] = 1}}, {{0x20, 1}}};
+    for (uint32_t i = 3; i < COUNT_OF(addresses); i++)
+        addresses[i] = address_from_ipv4(0xc0000200 + i - 3);
+    for (uint16_t port = 1; port <= 4; port++) {
+        bool named = false;
+        if (names_widen(&old->policy, &new->policy, port, &named))
+            return true;
+        for (const struct address *at = addresses; at < addresses + COUNT_OF(addresses); at++) {
+            origin_id origin = ORIGIN_BASELINE;
+            if ((match_dial(new, at, port, PROTOCOL_TCP, &origin) == ROUTE_OUT &&
+                 match_dial(old, at, port, PROTOCOL_TCP, &origin) != ROUTE_OUT) ||
+                (named && is_denied(old, at, port) && !is_denied(new, at, port)))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool always(const struct finding *finding)
+{
+    return finding != NULL;
+}
+
+static void hosts_are_decided_exactly(void **state)
+{
+    (void)state;
+    check(&(struct property){no_header, host_rule, hosts_widen, always});
+}
+
+/* Guards. */
+
+static const char *guard_rule(void)
+{
+    const char *kind = ONE_OF("deny", "deny", "ask", "only");
+    const char *first = ONE_OF("a", "ab", "a*", "-r", "-rf", "-r*");
+    const char *second = ONE_OF("", "", "a", "-f");
+    return TEXT("guard x %s %s %s%s", kind, first, second,
+                kind[0] == 'o' ? ONE_OF("", ", ab") : "");
+}
+
+/* 0 lets the command start, 1 asks, 2 refuses. */
+static int strictness(const struct policy *policy, const char *const *arguments)
+{
+    int worst = 0;
+    FOR_EACH(guard, policy->guards)
+        if (worst < 2 && guard_objects(policy, guard, arguments))
+            worst = guard->kind == GUARD_ASK ? 1 : 2;
+    return worst;
+}
+
+static bool guards_widen(const struct bundle *old, const struct bundle *new)
+{
+    static const char *const words[] = {NULL, "a",   "ab",  "ao",  "-r",
+                                        "-f", "-rf", "-or", "-of", "-ro"};
+    const size_t count = COUNT_OF(words);
+    for (size_t code = 0; code < count * count * count * count; code++) {
+        const char *arguments[5] = {NULL};
+        for (size_t i = 0, rest = code; i < 4; i++, rest /= count)
+            arguments[i] = words[rest % count];
+        if (strictness(&new->policy, arguments) < strictness(&old->policy, arguments))
+            return true;
+    }
+    return false;
+}
+
+static void guards_are_decided_exactly(void **state)
+{
+    (void)state;
+    check(&(struct property){no_header, guard_rule, guards_widen, always});
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(literal_paths_are_decided_exactly),
+        cmocka_unit_test(no_widening_hides_in_wildcards),
+        cmocka_unit_test(no_widening_hides_where_roots_meet),
+        cmocka_unit_test(hosts_are_decided_exactly),
+        cmocka_unit_test(guards_are_decided_exactly),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
