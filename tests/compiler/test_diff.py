@@ -32,10 +32,10 @@ FILES = [
     (JOB + "write $w", "read $w/a", "read $w/a optional", "creating"),
     (JOB + "write $w", "read $w/a", "", "write $w/a"),
     (JOB + "write $w", "scratch $w/a", "", "write $w/a"),
-    (JOB + "write $w", "hide $w/**/.env", "hide $w/.env", "write $w/other/.env"),
+    (JOB + "write $w", "hide $w/**/.env", "hide $w/.env", "write $w/xyz/.env"),
     (JOB + "write $w", "hide $w/.env, $w/a/*.key", "hide $w/**/.env, $w/**/*key", None),
     (JOB + "write $w", "hide /srv/jobs/a/key", "", "write /srv/jobs/a/key"),
-    (JOB + "write $w", "hide /srv/other/key", "", None),
+    ("param w under /srv/jobs; write $w", "hide /srv/other/key", "", None),
     (ANYWHERE + "write $w", "read /opt/data", "", "write /opt/data"),
     (MODULES, "read /home", "read /home/alice/.ssh", "read /home/alice/.ssh"),
     ("", "write /srv", "param w under /srv/jobs; write $w", None),
@@ -48,6 +48,9 @@ FILES = [
     ("", "read /a", "load /a", "load /a"),
     ("", "scratch /a size 1GiB", "scratch /a, /a/b size 512MiB", None),
     ("", "scratch /a size 1GiB", "scratch /a, /a/b size 513MiB", "the space in /a"),
+    ("", "write /a; draft /b size 1MiB", "param w under /a, /b; draft $w", "the space in /b"),
+    (ANYWHERE, "write $w; scratch /tmp size 9MiB", "draft $w; scratch /tmp size 1MiB", None),
+    (ANYWHERE, "draft $w size 2GiB", "draft $w; scratch $w/build", None),
     ("", "draft /a size 1GiB", "draft /a size 2GiB", "the space in /a"),
 ]
 COMMANDS = [

@@ -216,7 +216,7 @@ static bool literals_widen(const struct bundle *old, const struct bundle *new)
 static bool wildcards_widen(const struct bundle *old, const struct bundle *new)
 {
     struct world world = {0};
-    add_files(&world, "/home", 5, 5);
+    add_files(&world, "/home", 4, 5);
     return gains_in(&world, old, new);
 }
 

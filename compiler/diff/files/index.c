@@ -168,6 +168,7 @@ static void add_entry(struct builder *builder, struct entry entry, const char *p
     entry.deep = has_prefix(entry.wildcard, "/**/");
     entry.pattern = split(builder, entry.wildcard + (entry.deep ? strlen("/**") : 0));
     builder->malformed |= entry.deep && entry.pattern.count == 0;
+    builder->malformed |= split(builder, path).count > MAX_PATH_DEPTH + 1;
     /* Nothing is uncovered where one of these is missing. */
     if (entry.rule.kind != PATH_READ)
         entry.rule.flags &= ~(uint32_t)RULE_OPTIONAL;

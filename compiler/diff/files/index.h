@@ -20,7 +20,8 @@ struct entry {
     bool deep;             /* it had that `**` */
     const char *command;   /* the bare name, or NULL */
     bool changed;          /* the other side lacks it */
-    bool marked;           /* for the judge: a size was counted, or a command gains here */
+    bool gains;            /* for the judge: the command gains a right if it is found here */
+    const struct entry *counted_in; /* for the judge: the old tree that this one's size uses up */
 };
 
 struct node {

@@ -159,7 +159,7 @@ static void report(struct judge *judge, const struct form *form, const struct ru
                                : policy_setting(pass->new, SETTING_RUN_ANY)->origin,
     };
     uint8_t *blamed = culprit(judge, &finding, against, by, new->tree);
-    if (*blamed >= blame)
+    if (*blamed >= (judge->apart ? blame : BLAME_SUSPECTED))
         return;
     *blamed = blame;
 
@@ -197,10 +197,12 @@ static uint32_t judge_name(struct judge *judge, uint32_t otherwise)
         return gained;
     const bool by_denial = old.hide != NULL || old.deny_run != NULL;
     bool marked = false;
-    for (size_t i = 0; judge->apart && (gained & RIGHT_RUN) && i < probe->hit_count; i++) {
+    for (size_t i = 0; i < probe->hit_count; i++) {
         struct entry *entry = probe->hits[i].entry;
-        if (entry->side == NEW && entry->command != NULL && entry->rule.kind == PATH_RUN)
-            marked = entry->marked = true;
+        if (entry->side != NEW || entry->command == NULL || entry->rule.kind != PATH_RUN)
+            continue;
+        entry->gains |= judge->apart && (gained & RIGHT_RUN);
+        marked |= entry->gains;
     }
     if (!marked)
         report_all(judge, gained & ~otherwise, &old, &new,
@@ -216,8 +218,7 @@ void judge_path(struct judge *judge)
     struct ruling old = probe_decide(probe, OLD, false);
     struct ruling new = probe_decide(probe, NEW, false);
     const uint32_t gained = gains(probe, &old, &new);
-    if (judge->apart)
-        sizes_count(judge, &old, &new);
+    sizes_count(judge, &old, &new);
     uint32_t certain = gained;
     if (probe->named && probe->changed) {
         certain &= judge_name(judge, gained);
@@ -235,7 +236,7 @@ static void settle_names(struct judge *judge)
     const struct index *index = &judge->probe->index;
     size_t *places = arena_alloc(pass->arena, pass->new->origins.count, sizeof(*places));
     for (size_t i = 0; i < index->entry_count; i++)
-        if (index->entries[i].command != NULL && index->entries[i].marked)
+        if (index->entries[i].command != NULL && index->entries[i].gains)
             places[index->entries[i].rule.origin]++;
     FOR_EACH(rule, pass->new->paths) {
         if (places[rule->origin] == 0 || judge->blamed[NEW][rule->origin] == BLAME_CERTAIN)

@@ -111,6 +111,8 @@ void probe_look(struct probe *probe)
     probe->changed = policy_setting(probe->pass->old, SETTING_RUN_ANY) == NULL &&
                      policy_setting(probe->pass->new, SETTING_RUN_ANY) != NULL;
     for (size_t i = 0; i < probe->placed_count; i++) {
+        if (i > 0 && i == probe->watched && probe->hit_count > 0)
+            probe->disturbed |= probe->hits[probe->hit_count - 1].depth > probe->placed[i].depth;
         const struct node *node = &probe->index.roots[probe->placed[i].root].top;
         for (size_t depth = probe->placed[i].depth; node != NULL; depth++) {
             FOR_EACH(entry, node->entries)

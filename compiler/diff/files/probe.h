@@ -52,6 +52,8 @@ struct probe {
     struct placement placed[MOST_PLACED];
     size_t placed_count;
     uint64_t steps; /* a measure of the work so far */
+    size_t watched; /* an index into `placed`, or 0 */
+    bool disturbed; /* some look found a rule beneath that root, from one placed before it */
 
     /* What `probe_look` found. */
     struct hit *hits; /* from the top down */

@@ -15,6 +15,7 @@
 /* A root was followed beneath a path of this class, and no other root's rule got in the way. */
 struct lesson {
     size_t root;
+    size_t first; /* the root that was placed first */
     uint64_t class;
 };
 
@@ -23,8 +24,6 @@ struct search {
     struct probe *probe;
     size_t most_roots; /* beside `/`: two at a bound, one at an absolute rule */
     TABLE(struct lesson) lessons;
-    struct placement watched; /* the root that is being followed for a lesson */
-    bool disturbed;
 };
 
 typedef void visitor(struct search *search, const struct node *node);
@@ -151,18 +150,18 @@ static void explore(struct search *search, const struct node *node);
 static void follow_once(struct search *search, size_t root)
 {
     struct probe *probe = search->probe;
-    const struct lesson lesson = {root, class_of(probe)};
+    const struct lesson lesson = {root, probe->placed[1].root, class_of(probe)};
     if (probe->impossible)
         return;
     FOR_EACH(known, search->lessons)
-        if (known->root == root && known->class == lesson.class)
+        if (known->root == root && known->first == lesson.first && known->class == lesson.class)
             return;
-    search->watched = (struct placement){root, probe->depth};
-    search->disturbed = false;
+    probe->watched = probe->placed_count - 1;
+    probe->disturbed = false;
     visit_beneath(search, &probe->index.roots[root].top, explore);
-    if (!search->disturbed && lesson.class != 0)
+    if (!probe->disturbed && lesson.class != 0)
         *APPEND(search->judge.pass->arena, search->lessons) = lesson;
-    search->watched.root = ROOT_ABSOLUTE;
+    probe->watched = 0;
 }
 
 static void try_placement(struct search *search, size_t root, size_t depth)
@@ -178,24 +177,12 @@ static void try_placement(struct search *search, size_t root, size_t depth)
     /* A lesson holds only if no root can yet be placed above this one. */
     const bool is_last = !has_room(search, root != ROOT_HOME && probe->index.in_home);
     if (node != NULL && node->children.count > 0) {
-        if (depth == probe->depth && is_last && search->watched.root == ROOT_ABSOLUTE)
+        if (depth == probe->depth && is_last && probe->watched == 0)
             follow_once(search, root);
         else
             visit_beneath(search, node, explore);
     }
     probe->placed_count--;
-}
-
-static void watch(struct search *search)
-{
-    struct probe *probe = search->probe;
-    probe_look(probe);
-    for (size_t i = 0; i < probe->hit_count; i++) {
-        const struct hit *hit = &probe->hits[i];
-        const struct placement *start = placement_of(probe, hit->entry->root);
-        search->disturbed |=
-            hit->depth > search->watched.depth && start < placement_of(probe, search->watched.root);
-    }
 }
 
 static void explore(struct search *search, const struct node *node)
@@ -205,8 +192,6 @@ static void explore(struct search *search, const struct node *node)
         search->most_roots = node->is_bound ? 2 : 1;
     else
         judge_with_wildcards(&search->judge);
-    if (search->watched.root != ROOT_ABSOLUTE)
-        watch(search);
     if (!has_room(search, probe->index.in_home))
         return;
     for (size_t root = ROOT_HOME; root < probe->index.root_count && probe->steps++ <= MOST_STEPS;

@@ -1,4 +1,6 @@
 /* The new side's `scratch` and `draft` trees must together fit in the old tree that they lie in. */
+#include <sys/param.h>
+
 #include "compiler/diff/files/judge.h"
 
 struct room {
@@ -23,26 +25,25 @@ static bool is_sized(const struct hit *tree)
 void sizes_count(struct judge *judge, const struct ruling *old, const struct ruling *new)
 {
     if (!is_sized(old->tree) || !is_sized(new->tree) || !(new->rights &RIGHT_SPACE) ||
-        new->tree->depth != judge->probe->depth || new->tree->entry->marked)
+        new->tree->depth != judge->probe->depth)
         return;
     struct entry *inner = new->tree->entry;
     const struct entry *outer = old->tree->entry;
-    struct room *room = &judge->rooms[outer->rule.origin];
-    const bool same_path = old->tree->depth == new->tree->depth;
-    const bool many = inner->pattern.count > 0;
-    inner->marked = !many;
-    room->old = outer;
+    if (inner->counted_in == outer || home_is_unusual(judge->probe) ||
+        (!judge->apart && !inner->changed))
+        return;
 
     /* A wildcard's size is for each of its matches, of which there may be any number. */
+    struct room *room = &judge->rooms[outer->rule.origin];
+    const bool same_path = old->tree->depth == new->tree->depth;
     const bool separate = same_path && outer->pattern.count > 0;
-    const uint64_t left = outer->rule.size - (separate ? 0 : room->used);
-    if (inner->rule.size <= left && (same_path || !many)) {
-        if (!separate)
-            room->used += inner->rule.size;
-        else if (inner->rule.size > room->used)
-            room->used = inner->rule.size;
-    } else if (room->excess == NULL) {
-        room->excess = inner;
+    const uint64_t used = separate ? 0 : room->used;
+    room->old = outer;
+    if (inner->rule.size > outer->rule.size - used || (inner->pattern.count > 0 && !same_path)) {
+        room->excess = room->excess != NULL ? room->excess : inner;
+    } else if (judge->apart) {
+        room->used = MAX(room->used, used + inner->rule.size);
+        inner->counted_in = inner->pattern.count == 0 ? outer : NULL;
     }
 }
 
