@@ -6,12 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
-#include "enforcer/helper/git_index.h"
+#include "enforcer/helper/git/directory.h"
 #include "enforcer/helper/plan/openings.h"
 
 #define SUFFIX ".quarantined"
@@ -79,44 +77,13 @@ static char *remove_link(const struct wildcard_match *match)
                        match->path, target);
 }
 
-/* Settings that the workload could write are quarantined, so git will not read them. */
-static size_t hash_size_for(const struct sweep *sweep, const char *index)
-{
-    static const char linked[] = "/worktrees";
-    FREEING char *const directory = format_text("%.*s", (int)(strrchr(index, '/') - index), index);
-    char *name = strrchr(directory, '/');
-    char *holder = name == NULL ? NULL : memrchr(directory, '/', (size_t)(name - directory));
-    if (holder != NULL && holder + strlen(linked) == name &&
-        strncmp(holder, linked, strlen(linked)) == 0)
-        *holder = '\0';
-    FREEING char *const path = format_text("%s/config", directory);
-    const bool is_protected = match_path(&sweep->view->mounted, path).protect != NULL;
-    FREEING char *const config = is_protected ? read_text_at(AT_FDCWD, path) : NULL;
-    return git_hash_size(config);
-}
-
-static bool is_harmless_index(const struct sweep *sweep, const struct wildcard_match *match)
-{
-    struct stat status;
-    CLOSING const int file =
-        openat(match->directory, match->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (file < 0 || fstat(file, &status) < 0)
-        return false;
-    const size_t size = (size_t)status.st_size;
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
-    if (bytes == MAP_FAILED)
-        return size == 0;
-    const bool harmless = git_index_is_harmless(bytes, size, hash_size_for(sweep, match->path));
-    munmap(bytes, size);
-    return harmless;
-}
-
 static bool may_stay(const struct sweep *sweep, const struct wildcard_match *match)
 {
     const char *suffix = strrchr(match->name, '.');
     if (match->kind != MATCH_LINK && suffix != NULL && strcmp(suffix, SUFFIX) == 0)
         return true;
-    return match->kind == MATCH_GIT_INDEX && is_harmless_index(sweep, match);
+    return match->kind == MATCH_GIT_INDEX &&
+           !git_index_leads_away(&sweep->view->grants, match->directory, match->name, match->path);
 }
 
 static void on_match(void *context, const struct wildcard_match *match)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "enforcer/bundle/policy.h"
-#include "enforcer/helper/git_index.h"
+#include "enforcer/helper/git/index.h"
 
 #include <cmocka.h>
 

@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <string.h>
 
-#include "enforcer/helper/git_index.h"
+#include "enforcer/helper/git/index.h"
 
 struct pattern pattern_at(const struct wildcard *wildcard, const char *at)
 {

@@ -1,4 +1,4 @@
-#include "enforcer/helper/git_index.h"
+#include "enforcer/helper/git/index.h"
 
 #include <string.h>
 #include <strings.h>
