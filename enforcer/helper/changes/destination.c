@@ -34,7 +34,8 @@ static char *locate(const struct destination *destination, const char *path)
     FREEING char *const head = format_text("%s", path);
     FREEING char *const tail = format_text("%s", path);
     FREEING char *const parent = realpath(dirname(head), NULL);
-    check(destination, parent == NULL ? -1 : 0, "reach its parent");
+    if (parent == NULL)
+        fail("--changes %s: cannot reach its parent: %m", destination->path);
     return format_text("%s/%s", strcmp(parent, "/") == 0 ? "" : parent, basename(tail));
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Each of these four takes paths that end at a NUL, and names that end at a slash too. */
+/* Patterns and paths are read in place: a name ends at a slash, or with the text. */
 static const char *after_name(const char *path)
 {
     const char *end = strchrnul(path, '/');

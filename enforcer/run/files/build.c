@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -17,6 +16,7 @@
 #include "enforcer/run/files/idmap.h"
 #include "enforcer/run/files/ruleset.h"
 #include "enforcer/run/identity.h"
+#include "enforcer/run/no_links.h"
 
 /* One of the two trees, with the directory last used in it: most steps share their parent. */
 struct side {
@@ -54,14 +54,10 @@ static struct entry find(const struct builder *builder, struct side *side, const
     const int length = (int)(slash - path);
     if (side->parent_path == NULL || strncmp(side->parent_path, path, (size_t)length + 1) != 0 ||
         side->parent_path[length + 1] != '\0') {
-        const struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-                                     .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
         free(side->parent_path);
         close_owned(&side->parent);
         side->parent_path = format_text("%.*s/", length, path);
-        side->parent =
-            check(builder, syscall(SYS_openat2, side->root, side->parent_path, &how, sizeof(how)),
-                  "reach");
+        side->parent = check(builder, open_without_links(side->root, side->parent_path), "reach");
     }
     return (struct entry){side->parent, slash[1] == '\0' ? "." : slash + 1};
 }
@@ -139,15 +135,16 @@ static int make_file(const struct builder *builder, struct entry at)
     return ruleset_allow(&builder->ruleset, file, step->access);
 }
 
-/* Nodes are made with the workload's rights: those in scratch space must be its own. */
+/* Nodes in scratch space must be the workload's. Root can give them away, which is quicker. */
 static void make_node(struct builder *builder)
 {
     const struct launch *launch = builder->launch;
     const struct step *step = builder->step;
     const struct entry at = find(builder, &builder->inside, step->path);
-    const bool differs = launch->workload.uid != launch->caller.uid;
+    const struct user *owner = &launch->workload;
+    const bool differs = launch->caller.uid != 0 && owner->uid != launch->caller.uid;
     if (differs)
-        identity_use_files_as(launch, &launch->workload);
+        identity_use_files_as(launch, owner);
     if (S_ISDIR(step->mode))
         check(builder, mkdirat(at.directory, at.name, step->mode & ALLPERMS), "make");
     else if (S_ISLNK(step->mode))
@@ -158,6 +155,9 @@ static void make_node(struct builder *builder)
         check(builder, mknodat(at.directory, at.name, step->mode, 0), "make");
     if (differs)
         identity_use_files_as(launch, &launch->caller);
+    else if (launch->caller.uid == 0)
+        check(builder, fchownat(at.directory, at.name, owner->uid, owner->gid, AT_SYMLINK_NOFOLLOW),
+              "give away");
 }
 
 static void mount_memory(struct builder *builder)

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <linux/loop.h>
 #include <linux/magic.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/statfs.h>
@@ -25,14 +26,14 @@ enum {
     LOOP_ATTEMPTS = 64
 };
 
+/* Where a file cannot be born without a name, as in many containers, it loses it at once. */
 static int open_image(void)
 {
-    struct statfs system;
-    if (statfs(IMAGES, &system) == 0 && system.f_type == TMPFS_MAGIC) {
-        errno = EMEDIUMTYPE;
-        return -1;
-    }
-    return open(IMAGES, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    char name[] = IMAGES "/ambit-draft-XXXXXX";
+    int image = open(IMAGES, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    if (image < 0 && errno == EOPNOTSUPP && (image = mkostemp(name, O_CLOEXEC)) >= 0)
+        must(unlink(name), "unlink a draft's file");
+    return image;
 }
 
 /* The program gets nothing of the caller's: no argument, no variable and no search path. */
@@ -87,7 +88,12 @@ static int attach_loop(int image)
 
 int disk_make(uint64_t size, const char **failed)
 {
-    *failed = "make a file on disk in " IMAGES;
+    struct statfs system;
+    *failed = "use " IMAGES ", which is not on a disk";
+    errno = ENOTSUP;
+    if (statfs(IMAGES, &system) < 0 || system.f_type == TMPFS_MAGIC)
+        return -1;
+    *failed = "make a file in " IMAGES;
     CLOSING const int image = open_image();
     if (image < 0 || ftruncate(image, (off_t)(size - size % DISK_BLOCK)) < 0)
         return -1;

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import stat
@@ -5,6 +6,16 @@ import stat
 from harness.checks import SHELL
 
 MIB = 1 << 20
+
+
+def has_rootless_drafts():
+    """The harness has mounted a tmpfs of its own on /run."""
+    try:
+        os.setxattr("/run", "user.probe", b"")
+    except OSError as error:
+        assert error.errno == errno.ENOTSUP
+        return False
+    return True
 
 
 def drafting(rules="", size="8MiB"):

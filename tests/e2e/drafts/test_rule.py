@@ -1,5 +1,6 @@
 """What the workload sees of a draft, and what the host keeps."""
 
+import math
 import os
 import shutil
 from pathlib import Path
@@ -10,7 +11,7 @@ from harness.checks import assert_prints, assert_refuses_to_start
 from harness.namespaces import bind, mount
 from harness.waiting import wait_until
 
-from .support import MIB, drafting, populate, tree
+from .support import MIB, drafting, has_rootless_drafts, populate, tree
 
 FILL = "head -c {} /dev/zero > big 2> /dev/null || echo full; stat -c %s big"
 
@@ -50,9 +51,21 @@ def test_a_draft_may_be_larger_than_the_memory_limit(ambit, delegated):
 @pytest.mark.modes("root")
 def test_without_a_loop_device_the_draft_stays_capped_in_memory(ambit):
     bind("/dev/null", "/dev/loop-control")
-    result = ambit.sh(drafting(size="2GiB"), "stat -f -c '%b * %S' .")
-    assert result.stdout == f"{(2 << 30) // os.sysconf('SC_PAGESIZE')} * 4096\n"
-    assert "cannot get a loop device" in result.stderr and "kept in memory" in result.stderr
+    result = ambit.sh(drafting(size="2GiB"), "stat -f -c '%b %S' .")
+    assert "cannot get a loop device" in result.stderr
+    if has_rootless_drafts():
+        assert math.prod(map(int, result.stdout.split())) == 2 << 30
+        assert "kept in memory" in result.stderr
+    else:
+        assert (result.returncode, result.stdout) == (125, "")
+
+
+@pytest.mark.modes("rootless")
+def test_a_rootless_draft_works_or_its_refusal_names_the_remedy(ambit):
+    if has_rootless_drafts():
+        assert_prints(ambit.sh(drafting(), "touch new; ls"), "new\n")
+    else:
+        assert_refuses_to_start(ambit, drafting(), "Linux 6.6", "sudo")
 
 
 def test_other_rules_hold_beneath_a_draft(ambit):
