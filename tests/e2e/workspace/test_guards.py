@@ -1,13 +1,16 @@
 """Guards and the approver."""
 
+import fcntl
 import json
 import os
 import platform
 import shutil
+import termios
 
 import pytest
 
 from harness.checks import SHELL, WORKSPACE, assert_ends, assert_outcomes, assert_prints
+from harness.waiting import wait_until
 
 LOADER = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}[
     platform.machine()]
@@ -193,6 +196,21 @@ def test_a_silent_approver_stops_neither_other_commands_nor_the_end(ambit):
     script = "env echo push & until env test -e asked; do sleep 0.02; done; env echo other"
     result = ambit.sh(SHELL + WORKSPACE + "guard echo ask push", script, options=options)
     assert_prints(result, "other\n")
+
+
+@pytest.mark.modes("root", "rootless")
+def test_the_approver_may_ask_at_the_terminal(ambit):
+    asked = ambit.outside / "asked"
+    options = approver(ambit, f'touch {asked}; read answer < /dev/tty; test "$answer" = yes')
+    keyboard, terminal = os.openpty()
+    process = ambit.start(SHELL + "guard true ask a", "true", "a", options=options,
+                          stdin=terminal, stdout=terminal,
+                          preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    wait_until(asked.exists, "the approver asks")
+    os.write(keyboard, b"yes\r")
+    assert process.finish().returncode == 0
+    os.close(keyboard)
+    os.close(terminal)
 
 
 def test_a_missing_approver_stops_the_start(ambit):

@@ -127,6 +127,22 @@ def test_a_hidden_link_may_lead_anywhere_and_grants_nothing(ambit, target):
     assert os.listdir(ambit.workspace) == [".env"]
 
 
+def test_covers_hold_in_a_draft(ambit):
+    for name in ("a/.env", "a/kept", "real"):
+        ambit.file(ambit.workspace / name)
+    (ambit.workspace / ".env").symlink_to("real")
+    assert_outcomes(ambit, """param workspace default cwd
+                              draft $workspace size 8MiB
+                              hide $workspace/**/.env
+                              protect $workspace/a/kept""", {
+        "read('a/.env')": "EACCES",
+        "read('real')": "EACCES",
+        "write('a/kept')": "EROFS",
+        "os.rename('a', 'moved')": "EBUSY",
+        "write('a/new'); os.rename('a/new', 'new')": "ok",
+    })
+
+
 def test_wildcards(ambit):
     hidden = [".env", "a/.env", "a/b/.c/.env", "k.pem", ".pem", "a b\n.pem", "d.pem/file",
               "a/conf/k.key", "conf/k.key"]
@@ -192,6 +208,11 @@ def test_the_approver_and_the_enforcer_cannot_be_changed(ambit):
     files = [approver, *ambit.programs.iterdir()]
     result = ambit.sh(SHELL + WORKSPACE, CHANGE_ALL, *files, options=["--approver", "./approve"])
     assert_prints(result, "kept\n" * len(files))
+
+
+def test_the_audit_file_cannot_be_changed(ambit):
+    result = ambit.sh(SHELL + WORKSPACE, CHANGE_ALL, "log", options=["--audit", "log"])
+    assert_prints(result, "kept\n")
 
 
 def test_a_missing_file_cannot_be_protected_from_the_command_line(ambit):
