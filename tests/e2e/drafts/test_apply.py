@@ -243,3 +243,17 @@ def test_damaged_changes_apply_nothing(ambit):
     next(f for f in (kept(ambit) / "content").iterdir() if "two" in f.read_text()).write_text("")
     assert_ends(review(ambit, "apply"), 2, "damaged", "nothing was applied")
     assert os.listdir(ambit.workspace) == [] and os.listdir(ambit.home) == ["work"]
+
+
+@pytest.mark.needs("git")
+def test_a_commit_in_a_draft_reaches_the_host(ambit):
+    def on_host(script):
+        return ambit.spawn("sh", "-ec", script).finish().stdout
+
+    commit = "git add -A; git -c user.name=A -c user.email=a@example.com commit -qm"
+    on_host(f"git init -q; echo one > file; {commit} first")
+    rules = "use std/git\nprotect $workspace/**/.git/hooks, $workspace/**/.git/config"
+    work(ambit, f"echo two > file; {commit} second; git gc -q", rules)
+    assert on_host("git log --format=%s") == "first\n"
+    assert review(ambit, "apply").returncode == 0
+    assert on_host("git fsck; git status -s; git log --format=%s") == "second\nfirst\n"

@@ -43,8 +43,13 @@ def test_each_kind_of_change_is_listed(ambit):
 
 
 def test_changes_are_kept_after_the_time_limit(ambit):
-    script = "echo half > result; sleep 60"
-    assert_ends(ambit.sh(drafting("limit time 1s"), script, **keeping(ambit)), 124)
+    script = "echo half > result; echo written; sleep 600"
+    for seconds in (1, 20):  # the second is for a machine too slow to get that far in the first
+        shutil.rmtree(kept(ambit), ignore_errors=True)
+        result = ambit.sh(drafting(f"limit time {seconds}s"), script, **keeping(ambit))
+        if result.stdout:
+            break
+    assert_ends(result, 124)
     assert listed(ambit) == {"result": "added"}
 
 
