@@ -18,6 +18,7 @@
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/changes/content.h"
 #include "enforcer/helper/changes/record.h"
+#include "enforcer/helper/git/directory.h"
 #include "enforcer/helper/json.h"
 
 enum {
@@ -161,11 +162,17 @@ static void keep_original(struct job *job, int host, const char *name, const str
     free(store(job, host, name, NULL));
 }
 
-static void add_record(struct job *job, struct change change, bool differs)
+static void add_record(struct job *job, const struct level *level, const char *name,
+                       struct change change, bool differs)
 {
     const bool diverts = change.after.type != TYPE_DIRECTORY && change.after.type != TYPE_ABSENT;
     FREEING char *const path = format_text("%s/%s", job->step->path, change.path);
-    FREEING char *const protector = differs ? shield_protector(job->shield, path, diverts) : NULL;
+    const bool leads_away =
+        change.after.type == TYPE_SYMLINK ||
+        (change.after.type == TYPE_FILE &&
+         git_index_leads_away(&job->shield->view->grants, dirfd(level->upper), name, path));
+    FREEING char *const protector =
+        differs ? shield_protector(job->shield, path, diverts, leads_away) : NULL;
     change.protector = protector;
     const size_t size = destination_add(job->destination, record_of_change(&change));
     if (change.before.type != TYPE_ABSENT)
@@ -226,7 +233,7 @@ static void export_name(struct job *job, const struct level *level, const char *
     if (differs)
         keep_original(job, level->host, name, &change);
     if (differs || read_only)
-        add_record(job, change, differs);
+        add_record(job, level, name, change, differs);
     if (entered)
         export_level(job, &inner);
 }

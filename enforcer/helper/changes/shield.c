@@ -72,7 +72,8 @@ static void follow_links(struct shield *shield, struct shield_pattern pattern)
             continue;
         const char *target = realpath(grant->path, NULL);
         if (target != NULL)
-            *PUSH(shield->patterns) = (struct shield_pattern){pattern.origin, target, left};
+            *PUSH(shield->patterns) =
+                (struct shield_pattern){pattern.origin, target, left, pattern.only_leading_away};
     }
 }
 
@@ -84,9 +85,13 @@ struct shield shield_make(const struct view *view)
         if (rule->kind != PATH_PROTECT && rule->kind != PATH_HIDE)
             continue;
         const char *path = policy_text(policy, rule->path);
-        struct shield_pattern pattern = {rule->origin, "/", path + 1};
+        struct shield_pattern pattern = {rule->origin, "/", path + 1, false};
         if (path[0] != '/') /* for those, `roots_start` would write to the plan's pool */
             pattern.root = roots_start(&view->roots, path, &pattern.rest).path;
+        pattern.only_leading_away =
+            strstr(path, "/**/") != NULL && strcmp(strrchr(path, '/'), "/@") == 0;
+        if (pattern.only_leading_away)
+            pattern.rest = format_text("%.*s*", (int)strlen(pattern.rest) - 1, pattern.rest);
         *PUSH(shield.patterns) = pattern;
     }
     for (size_t i = 0; i < shield.patterns.count; i++)
@@ -103,7 +108,7 @@ static char *cite(const struct shield *shield, origin_id origin)
         "%s", policy_cite(&shield->view->roots.launch->bundle.policy, origin, rule, sizeof(rule)));
 }
 
-char *shield_protector(const struct shield *shield, const char *path, bool diverts)
+char *shield_protector(const struct shield *shield, const char *path, bool diverts, bool leads_away)
 {
     const struct path_verdict verdict = match_path(&shield->view->grants, path);
     const struct grant *cover = verdict.hide != NULL ? verdict.hide : verdict.protect;
@@ -111,7 +116,7 @@ char *shield_protector(const struct shield *shield, const char *path, bool diver
         return cite(shield, cover->entry.origin);
     FOR_EACH(pattern, shield->patterns) {
         const char *left = match_pattern(pattern, path);
-        if (left != NULL && (*left == '\0' || diverts))
+        if (left != NULL && (*left == '\0' ? leads_away || !pattern->only_leading_away : diverts))
             return cite(shield, pattern->origin);
     }
     return NULL;

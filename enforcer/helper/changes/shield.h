@@ -11,6 +11,7 @@ struct shield_pattern {
     origin_id origin;
     const char *root;
     const char *rest;
+    bool only_leading_away; /* the rule ends in `@`, and `rest` has `*` in its place */
 };
 
 struct shield {
@@ -24,5 +25,7 @@ struct shield shield_make(const struct view *view);
 /*
  * The rule that covers an absolute path, cited, on the heap; or NULL. With `diverts`, the change
  * puts something other than a directory there, which a covered path's parents must not become.
+ * With `leads_away`, it is a symlink or a forged git index, which is what `@` stands for.
  */
-char *shield_protector(const struct shield *shield, const char *path, bool diverts);
+char *shield_protector(const struct shield *shield, const char *path, bool diverts,
+                       bool leads_away);

@@ -257,3 +257,12 @@ def test_a_commit_in_a_draft_reaches_the_host(ambit):
     assert on_host("git log --format=%s") == "first\n"
     assert review(ambit, "apply").returncode == 0
     assert on_host("git fsck; git status -s; git log --format=%s") == "second\nfirst\n"
+
+
+@pytest.mark.needs("git")
+def test_the_git_recipe_refuses_a_link_and_a_forged_index(ambit):
+    ambit.spawn("sh", "-c", "git init -q . && git init -q honest").finish()
+    work(ambit, """mkdir xgit; touch xgit/x honest/x; git add xgit; git -C honest add x
+                   sed -i s,xgit/x,.git/x, .git/index; ln -s config .git/COMMIT_EDITMSG
+                   ln -s xgit free""", "use std/git-commit")
+    assert_refused(ambit, {".git/index": "@", ".git/COMMIT_EDITMSG": "@"})
