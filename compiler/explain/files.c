@@ -105,34 +105,37 @@ static void deny_by(struct answer *answer, const struct grant *denial)
                     denial->path);
 }
 
-static void deny_for_want(struct answer *answer, const struct path_verdict *verdict,
-                          enum request_kind kind)
+/* Of two trees on one path, only `write` over `read` compiles. */
+static bool would_clash(const struct grant *tree, const char *path, enum request_kind kind)
 {
-    const enum backing backing = backing_of(verdict);
-    const bool is_root =
-        verdict->tree != NULL && strcmp(verdict->tree->path, answer->place.path) == 0;
-    if (backing != BACKING_NONE && kind != REQUEST_LOAD)
-        answer_by(answer, VERDICT_DENY, verdict->tree->entry.origin);
-    if (backing == BACKING_BASELINE) {
-        answer_note(answer, "the sandbox has its own %s; no rule can grant the host's",
-                    verdict->tree->path);
+    const uint32_t other = tree->entry.kind;
+    if (other > PATH_SCRATCH || strcmp(tree->path, path) != 0)
+        return false;
+    return kind == REQUEST_READ || kind == REQUEST_SCRATCH ||
+           (kind == REQUEST_WRITE && other != PATH_READ);
+}
+
+/* The path lies in a tree that does not give this right. */
+static void deny_in_tree(struct answer *answer, const struct path_verdict *verdict,
+                         enum request_kind kind)
+{
+    const struct grant *tree = verdict->tree;
+    if (kind != REQUEST_LOAD)
+        answer_by(answer, VERDICT_DENY, tree->entry.origin);
+    if (backing_of(verdict) == BACKING_BASELINE) {
+        answer_note(answer, "the sandbox has its own %s; no rule can grant the host's", tree->path);
         return;
     }
-    if (backing == BACKING_SCRATCH)
+    if (backing_of(verdict) == BACKING_SCRATCH) {
         answer_note(answer,
                     "inside, %s is private and starts empty; `scratch PATH` asks about that",
-                    verdict->tree->path);
-    if (kind == REQUEST_SOCKET && shows_host(verdict)) {
+                    tree->path);
+    } else if (kind == REQUEST_SOCKET) {
         answer_note(answer, "before Linux 7.1 a socket in a visible tree can be reached; `hide` "
                             "and `require socket-rules` each prevent that");
         answer->beyond_probe = "only a real connection would tell";
     }
-    /* Of two trees on one path, only `write` over `read` compiles. */
-    const bool is_tree = kind == REQUEST_READ || kind == REQUEST_WRITE || kind == REQUEST_SCRATCH;
-    const bool clashes = is_tree && is_root && verdict->tree->entry.kind != PATH_RUN &&
-                         verdict->tree->entry.kind != PATH_LOAD &&
-                         (kind != REQUEST_WRITE || backing != BACKING_HOST);
-    if (!clashes)
+    if (!would_clash(tree, answer->place.path, kind))
         answer_propose(answer, request_keyword(kind), answer->place.path);
 }
 
@@ -149,6 +152,8 @@ void answer_file(struct answer *answer)
         deny_by(answer, denial);
     else if (grants(&verdict, kind))
         allow(answer, &verdict, kind);
+    else if (verdict.readable && verdict.tree != NULL)
+        deny_in_tree(answer, &verdict, kind);
     else
-        deny_for_want(answer, &verdict, kind);
+        answer_propose(answer, request_keyword(kind), answer->place.path);
 }

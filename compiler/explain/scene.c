@@ -12,14 +12,17 @@
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/plan/pool.h"
 
+/* As at launch: through sudo it is the invoking user's, whatever HOME says. */
 static const char *home_directory(struct arena *arena)
 {
-    const char *home = getenv("HOME");
+    const char *sudo_user = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
+    const uid_t user = sudo_user != NULL ? (uid_t)strtoul(sudo_user, NULL, 10) : geteuid();
+    const char *home = user == geteuid() ? getenv("HOME") : NULL;
     if (home != NULL && home[0] == '/')
         return home;
-    const struct passwd *entry = getpwuid(geteuid());
+    const struct passwd *entry = getpwuid(user);
     if (entry == NULL)
-        fail("user %u is not in the user database, and has no HOME", geteuid());
+        fail("user %u is not in the user database, and has no HOME", user);
     return arena_format(arena, "%s", entry->pw_dir);
 }
 
@@ -45,6 +48,7 @@ struct scene *scene_open(struct arena *arena, const char *path,
     scene->policy = &compilation->bundle.policy;
     launch->bundle = compilation->bundle;
     launch->workload = (struct user){.uid = geteuid(), .gid = getegid(), .name = "user"};
+    launch->caller = launch->workload;
     launch->in_place = policy_setting(scene->policy, SETTING_IN_PLACE) != NULL;
     tolerate_absence(scene);
 

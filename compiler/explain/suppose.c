@@ -3,50 +3,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compiler/base/buffer.h"
 #include "compiler/values/path.h"
-#include "enforcer/helper/plan/pool.h"
+#include "enforcer/helper/changes/shield.h"
 
-static bool name_fits(const char *pattern, size_t length, const char *name, size_t size)
+/* A draft's shield matches patterns against paths that need not exist, so it is asked. */
+static bool is_covered(const struct scene *scene, struct shield_pattern pattern, const char *path)
 {
-    const char *star = memchr(pattern, '*', length);
-    if (star == NULL)
-        return size == length && memcmp(name, pattern, length) == 0;
-    const size_t head = (size_t)(star - pattern);
-    const size_t tail = length - head - 1;
-    return size >= head + tail && memcmp(name, pattern, head) == 0 &&
-           memcmp(name + size - tail, star + 1, tail) == 0;
-}
-
-/* Both are empty or start with a slash. Returns where the shallowest match ends, or NULL. */
-static const char *end_of_match(const char *pattern, const char *path)
-{
-    if (*pattern == '\0')
-        return path;
-    if (*path == '\0')
-        return NULL;
-    const char *deeper = strchrnul(path + 1, '/');
-    if (has_prefix(pattern, "/**/")) {
-        const char *end = end_of_match(pattern + 3, path);
-        return end != NULL ? end : end_of_match(pattern, deeper);
-    }
-    const size_t length = strcspn(pattern + 1, "/") + 1;
-    return name_fits(pattern, length, path, (size_t)(deeper - path))
-               ? end_of_match(pattern + length, deeper)
-               : NULL;
+    const struct view no_grants = {.roots = scene->view.roots};
+    FREEING char *const rule =
+        shield_protector(&(struct shield){&no_grants, {&pattern, 1}}, path, false);
+    return rule != NULL;
 }
 
 /* The path, or the directory above it, that a rule's path or wildcard names; or NULL. */
 static const char *named_by_path(struct scene *scene, const char *rule, const char *path)
 {
     const char *star = strchr(rule, '*');
-    const char *pattern = star == NULL ? strchr(rule, '\0') : memrchr(rule, '/', star - rule);
-    const char *fixed = pattern == rule ? "/" : arena_copy(scene->arena, rule, pattern - rule);
-    const char *start = roots_walk(&scene->view.roots, fixed).path;
-    if (!path_within(path, start))
+    const char *cut = star == NULL ? strchr(rule, '\0') : memrchr(rule, '/', star - rule);
+    const char *fixed = cut == rule ? "/" : arena_copy(scene->arena, rule, cut - rule);
+    const struct shield_pattern pattern = {.root = roots_walk(&scene->view.roots, fixed).path,
+                                           .rest = cut + (*cut == '/')};
+    if (!is_covered(scene, pattern, path))
         return NULL;
-    const char *end = end_of_match(pattern, path + (start[1] == '\0' ? 0 : strlen(start)));
-    return end == NULL || end == path ? NULL : arena_copy(scene->arena, path, end - path);
+    while (strcmp(path, "/") != 0 && is_covered(scene, pattern, parent_of(path)))
+        path = parent_of(path);
+    return path;
 }
 
 static bool is_installed(const struct scene *scene, const struct mount_entry *entry)

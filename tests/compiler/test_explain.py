@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+SANITIZER_SETTINGS = {name: os.environ[name] for name in os.environ if name.endswith("SAN_OPTIONS")}
 RULES = """use std/base, std/shell
 param workspace default cwd
 param data under /srv
@@ -36,7 +37,7 @@ def explain(compiler, tmp_path):
     def ask(request, rules=RULES, options=("--json",)):
         result = compiler("explain", tmp_path / compiler.save(rules), *options,
                           *shlex.split(request), cwd=tmp_path / "work",
-                          env=os.environ | {"HOME": str(tmp_path / "home")})
+                          env={"HOME": str(tmp_path / "home")} | SANITIZER_SETTINGS)
         if "--json" not in options:
             return result
         answer = json.loads(result.stdout)

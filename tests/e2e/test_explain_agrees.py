@@ -15,6 +15,7 @@ SEEDS = range(int(os.environ.get("AMBIT_TEST_SEEDS", "8")))
 PROBED = 8  # of each policy's requests; each costs a launch
 DIRECTORIES = ["a", "b", "a/a", "a/b", "b/a", "a/a/a", "a/b/a"]
 FILES = [f"{directory}/{name}" for directory in DIRECTORIES for name in ("x.txt", "tool", "go")]
+FILE_REQUESTS = [f"{kind} $w/{name}" for kind in ("read", "write", "load") for name in FILES]
 NAMES = ["a.test", "x.a.test", "y.x.a.test", "b.test"]
 ADDRESSES = ["192.0.2.1", "192.0.2.130"]
 PORTS = [21, 22, 23]
@@ -115,6 +116,16 @@ def verdicts(ambit, rules, requests, *options):
     return json.loads(result.stdout)["expectations"] if result.stdout else None
 
 
+def launchable_rules(ambit, pick, requests):
+    for _ in range(20):
+        rules = random_rules(pick)
+        found = verdicts(ambit, rules, requests)
+        if found is not None:
+            print(rules)
+            return rules, found
+    pytest.fail("no policy could be launched")
+
+
 def only_in_scratch(answer):
     """Such a verdict is about a file that the workload has yet to write."""
     return any("that is scratch space" in note for note in answer["notes"])
@@ -129,13 +140,7 @@ def test_three_ways_to_one_verdict(ambit, seed):
     plant(ambit)
     pick = random.Random(f"{ambit.mode}{seed}")
     requests = all_requests(ambit.workspace, pick)
-    for _ in range(20):
-        rules = random_rules(pick)
-        found = verdicts(ambit, rules, requests)
-        if found is not None:
-            break
-    assert found is not None, "no policy could be launched"
-    print(rules)
+    rules, found = launchable_rules(ambit, pick, requests)
 
     answers = [each["policy"] for each in found if not only_in_scratch(each["policy"])]
     explained = {answer["request"]: answer["verdict"] for answer in answers}
@@ -148,3 +153,12 @@ def test_three_ways_to_one_verdict(ambit, seed):
     probed = verdicts(ambit, rules, sample, "--live", *ambit.cgroup.run_options())
     assert {each["policy"]["request"]: each["kernel"]["verdict"] for each in probed} == {
         request: explained[request] for request in sample}
+
+
+@pytest.mark.modes("rootless")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_missing_file_gets_the_verdict_that_it_would_have(ambit, seed):
+    plant(ambit)
+    rules, found = launchable_rules(ambit, random.Random(seed), FILE_REQUESTS)
+    supposed = verdicts(ambit, rules, FILE_REQUESTS, "--set", f"w={ambit.home}/missing")
+    assert [each["holds"] for each in supposed] == [each["holds"] for each in found]

@@ -31,18 +31,18 @@ def snapshot(directory):
             for path in (directory, *directory.rglob("*"))}
 
 
-@pytest.mark.modes("root", "rootless")
 def test_files_are_probed_and_stay_as_they_are(ambit):
     for name in ("notes", ".git/config", "deep/.env", "plugins/a.so", "copy/page"):
         ambit.file(ambit.workspace / name, "text")
     ambit.file(ambit.home / ".ssh/id_ed25519", "key")
+    ambit.file(ambit.home / ".gitconfig")
     before = snapshot(ambit.home)
     rules = (SHELL + WORKSPACE + "protect $workspace/.git\nhide $workspace/**/.env\n"
-             "load $workspace/plugins\ndraft $workspace/copy")
+             "load $workspace/plugins\ndraft $workspace/copy\nread ~/.gitconfig")
     assert_confirmed(
         ambit, rules,
         ["read notes", "write notes", "write new/file", "read .git/config", "load plugins/a.so",
-         "scratch /tmp/x", "write /dev/null", "write copy/page"],
+         "scratch /tmp/x", "write /dev/null", "write copy/page", "read ~/.gitconfig"],
         ["read ~/.ssh/id_ed25519", "write ~/.bashrc", "write .git/config", "write .git/new",
          "read deep/.env", "load notes", "read /etc/passwd", "read /etc", "scratch notes"])
     assert snapshot(ambit.home) == before
@@ -72,6 +72,19 @@ def assert_untouched(*servers):
     for server in servers:
         with server, pytest.raises(BlockingIOError):
             server.accept() if server.type == socket.SOCK_STREAM else server.recv(1)
+
+
+@pytest.mark.modes("root", "rootless")
+def test_a_hosts_socket_sees_no_connection(ambit):
+    servers = [socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+               for _ in range(2)]
+    paths = [ambit.outside / "granted", ambit.outside / "other"]
+    for server, path in zip(servers, paths):
+        server.bind(str(path))
+        server.listen()
+        path.chmod(0o777)
+    assert_confirmed(ambit, f"socket {paths[0]}", [f"socket {paths[0]}"], [f"socket {paths[1]}"])
+    assert_untouched(*servers)
 
 
 @pytest.fixture

@@ -20,11 +20,14 @@ static int status_of(long result)
 static int find(char *const *operands, struct stat *status)
 {
     struct statfs system;
-    if (stat(operands[0], status) < 0 || statfs(operands[0], &system) < 0)
+    if (stat(operands[0], status) < 0)
         return probe_refusal();
-    const bool same = status->st_dev == probe_number(operands[1], UINT64_MAX) &&
-                      status->st_ino == probe_number(operands[2], UINT64_MAX);
-    return same || system.f_type == OVERLAYFS_SUPER_MAGIC ? PROBE_ALLOWED : PROBE_OTHER_FILE;
+    if (status->st_dev == probe_number(operands[1], UINT64_MAX) &&
+        status->st_ino == probe_number(operands[2], UINT64_MAX))
+        return PROBE_ALLOWED;
+    if (statfs(operands[0], &system) < 0)
+        return PROBE_UNDECIDED;
+    return system.f_type == OVERLAYFS_SUPER_MAGIC ? PROBE_ALLOWED : PROBE_OTHER_FILE;
 }
 
 /* Opening a device or a FIFO can have effects, so there only the mount and the mode are asked. */
