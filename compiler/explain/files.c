@@ -156,4 +156,6 @@ void answer_file(struct answer *answer)
         deny_in_tree(answer, &verdict, kind);
     else
         answer_propose(answer, request_keyword(kind), answer->place.path);
+    if (answer->remedy != NULL && kind == REQUEST_WRITE && answer->place.error == ENOENT)
+        answer_note(answer, "to let the workload create it, grant its directory instead");
 }

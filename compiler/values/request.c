@@ -38,6 +38,9 @@ static const struct problem *read_path(struct cursor *words, struct request *req
 
 static const struct problem *read_command(struct cursor *words, struct request *request)
 {
+    if (**words->next == '-')
+        return problem_new(words->arena, "the command comes straight after `run`",
+                           "`%s` is not a command", *words->next);
     const struct problem *problem =
         strchr(*words->next, '/') != NULL
             ? read_path(words, request)

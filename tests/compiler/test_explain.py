@@ -143,6 +143,7 @@ def test_it_says_what_this_host_lacks_and_what_would_happen(explain):
     for lack in ("$data has no value", "/no/such/tree", "not-installed", "$workspace/.git"):
         assert lack in " ".join(answer["missing"])
     assert "can make this path" in explain("write .env")["notes"][-1]
+    assert "grant its directory" in explain("write $data/new")["notes"][-1]
     assert explain("read /usr", "use std/base")["missing"] == []
 
 
@@ -191,7 +192,8 @@ def test_control_characters_stay_text(explain):
     ("", "name a policy, then a request"), ("raed /a", "did you mean `read`"),
     ("read $nope/a", "no parameter called nope"), ("read a/../b", "`..`"),
     ("read '/a/*'", "wildcard"), ("--set data=/etc read /a", "not under"),
-    ("syscall opne", "opne"), ("connect '*.a.test'", "one host"),
+    ("syscall opne", "opne"), ("run -- ls", "not a command"),
+    ("connect '*.a.test'", "one host"),
 ])
 def test_a_bad_request_gets_no_verdict(explain, asked, cause):
     result = explain(asked, options=())
