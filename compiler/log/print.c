@@ -56,11 +56,11 @@ static const char *layers_in(struct page *page, const json_t *start)
     struct buffer list = {.arena = &page->arena};
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(json_object_get(start, "layers"), name, value) if (!json_is_false(value))
-    {
-        buffer_add(&list, list.bytes.count == 0 ? "" : ", ");
-        buffer_add(&list, name);
-    }
+    json_object_foreach(json_object_get(start, "layers"), name, value)
+        if (!json_is_false(value)) {
+            buffer_add(&list, list.bytes.count == 0 ? "" : ", ");
+            buffer_add(&list, name);
+        }
     return arena_format(&page->arena, "%s (%s)", buffer_text(&list), text_in(start, "mode"));
 }
 
@@ -130,7 +130,8 @@ static void print_table(struct page *page, const char *title, json_t *table)
     struct row *next = rows;
     const char *subject = NULL;
     json_t *counts = NULL;
-    json_object_foreach(table, subject, counts) *next++ = (struct row){subject, counts};
+    json_object_foreach(table, subject, counts)
+        *next++ = (struct row){subject, counts};
     qsort(rows, count, sizeof(*rows), most_frequent_first);
 
     const size_t listed = page->all || count <= MOST_ROWS ? count : MOST_ROWS;

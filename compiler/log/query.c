@@ -65,8 +65,7 @@ static void print_summaries(struct query *query)
 {
     const char *run = NULL;
     json_t *summary = NULL;
-    json_object_foreach(query->summaries, run, summary)
-    {
+    json_object_foreach(query->summaries, run, summary) {
         if (!is_recent(query, text_in(summary, "last")))
             continue;
         if (query->selected++ > 0 && !query->json)

@@ -13,12 +13,12 @@ struct query {
     enum query_kind kind;
     bool json;
     bool all;
-    /* Filters; NULL selects all. */
+    /* Filters; false and NULL select all. */
+    bool denied;
     const char *run;    /* the start of an id */
     const char *since;  /* the start of a time as records spell it */
     const char *events; /* names, each between two commas */
     const char *match;
-    bool denied;
     FILE *out;
     FILE *errors;
 

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "enforcer/base/system.h"
 #include "enforcer/helper/monitor/audit/chain.h"
 
 enum {
@@ -73,12 +72,15 @@ static void take_line(const struct log_reader *reader, const char *text, size_t 
 
 static void hold(struct log_reader *reader, const char *bytes, size_t size)
 {
-    if (reader->held == NULL)
-        reader->held = allocate(LONGEST_LINE);
     reader->too_long |= size > LONGEST_LINE - reader->size;
     if (reader->too_long)
         return;
-    memcpy(reader->held + reader->size, bytes, size);
+    char *held = realloc(reader->held, reader->size + size + 1);
+    reader->too_long = held == NULL;
+    if (held == NULL)
+        return;
+    reader->held = held;
+    memcpy(held + reader->size, bytes, size);
     reader->size += size;
 }
 

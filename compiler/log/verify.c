@@ -87,8 +87,8 @@ bool verify_finish(struct verifier *verifier)
 {
     const char *run = NULL;
     json_t *chain = NULL;
-    json_object_foreach(verifier->runs, run, chain) verifier->problems +=
-        !conclude(verifier->out, run, chain);
+    json_object_foreach(verifier->runs, run, chain)
+        verifier->problems += !conclude(verifier->out, run, chain);
     if (json_object_size(verifier->runs) == 0) {
         (void)fputs("there is no record to verify\n", verifier->out);
         verifier->problems++;

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "enforcer/base/printable.h"
 #include "enforcer/match/host.h"
@@ -140,6 +141,12 @@ static const char *obstacle_to(const struct launch *launch, const struct report 
     return NULL;
 }
 
+static bool is_device(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode));
+}
+
 char *suggest_rule(const struct launch *launch, const struct report *report, const char **obstacle)
 {
     const uint32_t kind = report->event.kind;
@@ -147,6 +154,8 @@ char *suggest_rule(const struct launch *launch, const struct report *report, con
     if (*obstacle != NULL)
         return NULL;
     *obstacle = "no rule can name it";
+    if ((kind == EVENT_READ || kind == EVENT_WRITE) && is_device(report->text))
+        return rule_with_word("device", report_next(report, report->text));
     if (kind == EVENT_RUN || kind == EVENT_READ || kind == EVENT_WRITE)
         return rule_with_word(verbs[kind], report_next(report, report->text));
     if (kind == EVENT_SYSCALL)

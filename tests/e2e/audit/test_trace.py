@@ -1,8 +1,10 @@
 """--trace records file accesses and refused calls, and changes no answer."""
 
+import os
 import platform
 import re
 import signal
+import stat
 import subprocess
 
 import pytest
@@ -130,3 +132,10 @@ def test_suggested_rules_work_when_pasted(ambit):
 def test_a_file_that_the_host_lacks_too_is_not_blamed(ambit):
     result = ambit.run(SHELL, "cat", ambit.outside / "absent", options=TRACE)
     assert result.returncode == 1 and not [rule for rule in rules_in(result) if "absent" in rule]
+
+
+@pytest.mark.modes("rootless")
+def test_a_device_is_suggested_as_one(ambit):
+    node = ambit.outside / "node"
+    os.mknod(node, stat.S_IFCHR | 0o666, os.stat("/dev/null").st_rdev)
+    assert f"device {node}" in rules_in(ambit.run(SHELL, "cat", node, options=TRACE))

@@ -65,7 +65,9 @@ static void judge(struct event *event, const struct path_verdict *verdict)
 static char *spell_grant(const struct view *view, const struct target *target, bool of_directory)
 {
     const char *slash = strrchr(target->path, '/');
-    const size_t length = of_directory ? (size_t)(slash - target->path) : strlen(target->path);
+    const bool is_device = path_within(target->path, "/dev");
+    const size_t length =
+        of_directory && !is_device ? (size_t)(slash - target->path) : strlen(target->path);
     FREEING char *const path = format_text("%.*s", (int)length, target->path);
     return length <= 1 || path_within(path, "/proc") ? NULL : spell_path(view, path);
 }

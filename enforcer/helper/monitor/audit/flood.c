@@ -91,7 +91,8 @@ static void release(struct allowance *allowance, struct journal *journal)
 {
     const char *key = NULL;
     json_t *record = NULL;
-    json_object_foreach(allowance->merged, key, record) journal_add(journal, json_incref(record));
+    json_object_foreach(allowance->merged, key, record)
+        journal_add(journal, json_incref(record));
     json_decref(allowance->merged);
     allowance->merged = NULL;
 }
