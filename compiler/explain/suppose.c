@@ -11,7 +11,7 @@ static bool is_covered(const struct scene *scene, struct shield_pattern pattern,
 {
     const struct view no_grants = {.roots = scene->view.roots};
     FREEING char *const rule =
-        shield_protector(&(struct shield){&no_grants, {&pattern, 1}}, path, false);
+        shield_protector(&(struct shield){&no_grants, {&pattern, 1}}, path, false, false);
     return rule != NULL;
 }
 
