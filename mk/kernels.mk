@@ -1,6 +1,7 @@
 # The end-to-end tests on Debian's kernels, with systemd and pure cgroup v2, under slow emulation.
 KERNELS ?= 6.1
-GUEST_TESTS ?= tests/kernels $(addprefix tests/e2e/test_,limits.py cleanup.py files.py commands.py)
+GUEST_TESTS ?= tests/kernels $(addprefix tests/e2e/test_,limits.py cleanup.py files.py commands.py) \
+	tests/e2e/network/test_addresses.py tests/e2e/network/test_direct.py
 GUEST_PYTEST = env AMBIT_BUILD=$(abspath $(BUILD)) AMBIT_TEST_PATIENCE=300 \
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider $(PYTEST_FLAGS)
 

@@ -47,17 +47,15 @@ static void map_caller(const struct launch *launch)
  */
 static void enter_namespaces(const struct launch *launch, int control)
 {
-    const int network = launch->direct ? 0 : CLONE_NEWNET;
     if (!launch->privileged)
         map_caller(launch);
-    need_namespaces(launch,
-                    unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP | network),
+    need_namespaces(launch, unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP),
                     "make the namespaces");
     need_namespaces(launch, mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL),
                     "make the mounts private");
     must(sethostname(HOST_NAME_INSIDE, strlen(HOST_NAME_INSIDE)), "name the sandbox");
-    if (network != 0)
-        network_set_up(launch, control);
+    if (!launch->direct)
+        network_begin(launch, control);
 }
 
 /* Without a pid namespace, orphans come to the nearest subreaper, which must be able to list them.
@@ -97,6 +95,7 @@ static _Noreturn void be_init(const struct run *run, struct sandbox sandbox, int
         channel_await(settler, MESSAGE_GO);
     }
     sandbox.ruleset = files_build(launch, &run->plan->layout.steps, settler);
+    network_enter();
     if (settler >= 0)
         channel_send(settler, MESSAGE_READY, 0, -1);
     keep_descriptors((int[]){sandbox.control, sandbox.events, sandbox.gate, sandbox.ruleset}, 4);

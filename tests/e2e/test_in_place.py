@@ -51,7 +51,7 @@ def test_files_and_commands_are_bounded(ambit, shared):
 def test_the_loader_starts_only_allowed_programs(ambit):
     loader = next(path for path in Path("/usr/lib").glob("*/ld-linux*.so.?") if "64" in str(path))
     assert_prints(ambit.sh(IN_PLACE, '"$1" /usr/bin/echo yes', loader), "yes\n")
-    assert_ends(ambit.sh(IN_PLACE, '"$1" /usr/bin/perl -e1', loader), 126, "run /usr/bin/perl")
+    assert_ends(ambit.sh(IN_PLACE, '"$1" /usr/bin/perl -e1', loader), 126, "`run perl`")
 
 
 def test_sockets_need_a_shared_network_and_never_reach_the_hosts_unix_ones(ambit):

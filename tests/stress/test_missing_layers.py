@@ -42,7 +42,8 @@ LAYERS = {
                       "test_limits.py"),
     "ebpf-filter": (RUN + "network/ebpf.c", "attach(cgroup, loaded, program->attach_type);",
                     "close(loaded);", "network/test_direct.py"),
-    "host-changes": (INIT + "covers.c", "if (is_in_place(cover))", "if (true)", ""),
+    "host-changes": (INIT + "covers.c", "if (is_in_place(cover))", "if (true)",
+                     "workspace/test_host_changes.py"),
     "symlink-bounds": ("enforcer/helper/plan/bounds.c", "return link;", "return NULL;",
                        "test_parameters.py"),
 }

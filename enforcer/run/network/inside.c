@@ -3,8 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/rtnetlink.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <netinet/in.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "enforcer/base/channel.h"
@@ -17,13 +21,17 @@
 enum {
     LOOPBACK_INDEX = 1,
     DNS_PORT = 53,
+    ROOM_FOR_A_THREAD = 4, /* under `limit processes`, which init's own threads count against */
     MOST_PORT_LISTENERS = 256
 };
 
 struct network {
     const struct launch *launch;
     int control;
-    int kernel;
+    int kernel;   /* a netlink socket inside */
+    int settings; /* /proc/sys, opened before the host's files go out of reach */
+    bool threaded;
+    pthread_t thread;
     struct netlink batch;
 };
 
@@ -102,24 +110,48 @@ static bool grants_a_host(const struct policy *policy)
     return false;
 }
 
-void network_set_up(const struct launch *launch, int control)
+static void *make_namespace(void *argument)
 {
-    static struct network network;
-    CLOSING const int kernel =
+    struct network *network = argument;
+    must(unshare(CLONE_NEWNET), "make the network namespace");
+    network->kernel =
         must(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE), "open a netlink socket");
-    network.launch = launch;
-    network.control = control;
-    network.kernel = kernel;
-    raise_loopback(&network);
+    raise_loopback(network);
     /* This namespace's own setting. Where /proc/sys is read-only, low ports just stay closed. */
-    write_text_at(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
-    if (!launch->gated)
-        return;
+    write_text_at(network->settings, "net/ipv4/ip_unprivileged_port_start", "0");
+    if (!network->launch->gated)
+        return NULL;
 
-    hand_over(&network, SOCKET_DNS_UDP, socket_serving(AF_INET, SOCK_DGRAM, false, DNS_PORT));
-    hand_over(&network, SOCKET_DNS_TCP, socket_serving(AF_INET, SOCK_STREAM, false, DNS_PORT));
-    if (grants_a_host(&launch->bundle.policy)) {
-        open_way_out(&network, AF_INET);
-        open_way_out(&network, AF_INET6);
+    hand_over(network, SOCKET_DNS_UDP, socket_serving(AF_INET, SOCK_DGRAM, false, DNS_PORT));
+    hand_over(network, SOCKET_DNS_TCP, socket_serving(AF_INET, SOCK_STREAM, false, DNS_PORT));
+    if (grants_a_host(&network->launch->bundle.policy)) {
+        open_way_out(network, AF_INET);
+        open_way_out(network, AF_INET6);
     }
+    return NULL;
+}
+
+static struct network begun;
+
+void network_begin(const struct launch *launch, int control)
+{
+    const struct limit *processes = policy_limit(&launch->bundle.policy, LIMIT_PROCESSES);
+    begun.launch = launch;
+    begun.control = control;
+    begun.settings = open("/proc/sys", O_PATH | O_CLOEXEC);
+    begun.threaded = (processes == NULL || processes->value >= ROOM_FOR_A_THREAD) &&
+                     pthread_create(&begun.thread, NULL, make_namespace, &begun) == 0;
+    if (!begun.threaded)
+        make_namespace(&begun);
+}
+
+void network_enter(void)
+{
+    if (!begun.threaded)
+        return;
+    errno = pthread_join(begun.thread, NULL);
+    must(-errno, "wait for the network namespace");
+    CLOSING const int namespace =
+        must(ioctl(begun.kernel, SIOCGSKNS), "find the network namespace");
+    must(setns(namespace, CLONE_NEWNET), "enter the network namespace");
 }
