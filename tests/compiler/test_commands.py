@@ -51,12 +51,13 @@ def test_run_hands_a_sealed_bundle_to_the_enforcer_beside_it(compiler):
     assert compiler("run", "p.ambit", "--", "ls").returncode == 125
 
     enforcer = compiler.directory / "ambit-run"
-    enforcer.write_text('#!/bin/sh\ncat "$3" >seen; (echo >>"$3") 2>/dev/null; cmp "$3" seen\n'
+    enforcer.write_text('#!/bin/sh\ncat "$2" >seen; (echo >>"$2") 2>/dev/null; cmp "$2" seen\n'
                         'echo "$@"; exit 7\n')
     enforcer.chmod(0o755)
     result = compiler("run", "p.ambit", "--set", "a=/b", "--", "ls", "--help")
     assert (result.returncode, result.stderr) == (7, "")
-    assert re.fullmatch(r"--set a=/b /proc/self/fd/\d+ -- ls --help\n", result.stdout)
+    assert re.fullmatch(r"--protect=p.ambit /proc/self/fd/\d+ --set a=/b -- ls --help\n",
+                        result.stdout)
     assert (compiler.directory / "seen").read_bytes() == expected
     for words in (["p.ambit"], ["missing", "--", "ls"], [compiler.save("rnu ls"), "--", "ls"]):
         result = compiler("run", *words)

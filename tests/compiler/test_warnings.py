@@ -35,7 +35,8 @@ def test_warning(compiler, warning, risky, neighbour):
 def test_the_standard_library_alone_gives_no_warning(compiler):
     modules = compiler.errors("use std/no-such-module")[0]["hint"].removeprefix("there are ")
     for module in modules.split(", "):
-        assert compiler.findings(f"use std/base, {module}" + LIMITS, 0) == []
+        recipe = "\nparam workspace\nwrite $workspace" if module.startswith("std/git-") else ""
+        assert compiler.findings(f"use std/base, {module}{recipe}" + LIMITS, 0) == []
 
 
 def test_missing_limits_fail_only_a_strict_check(compiler):
