@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -24,6 +25,12 @@ struct lesson {
     char *const *command;
 };
 
+static bool misused(const struct invocation *call, const char *message)
+{
+    command_misused(call, "%s", message);
+    return false;
+}
+
 static bool read_arguments(const struct invocation *call, struct lesson *lesson)
 {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'},
@@ -35,7 +42,7 @@ static bool read_arguments(const struct invocation *call, struct lesson *lesson)
         if (strcmp(call->argv[before.argc], "--") == 0)
             break;
     if (before.argc + 1 >= call->argc)
-        return !command_misused(call, "put `--` and a command after the options");
+        return misused(call, "put `--` and a command after the options");
     lesson->command = call->argv + before.argc + 1;
 
     for (int option; (option = command_option(&before, "o:", options)) != OPTIONS_END;) {
@@ -47,9 +54,9 @@ static bool read_arguments(const struct invocation *call, struct lesson *lesson)
             *(option == 'o' ? &lesson->output : &lesson->from) = optarg;
     }
     if (optind < before.argc)
-        return !command_misused(call, "unexpected `%s`", call->argv[optind]);
+        return misused(call, arena_format(call->arena, "unexpected `%s`", call->argv[optind]));
     if (lesson->output == NULL || *lesson->output == '\0')
-        return !command_misused(call, "name the new policy with `-o`");
+        return misused(call, "name the new policy with `-o`");
     return true;
 }
 

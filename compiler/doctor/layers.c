@@ -6,6 +6,7 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/doctor/kernel.h"
+#include "enforcer/base/fail.h"
 #include "enforcer/base/system.h"
 
 #define BASICS (1U << LAYER_LANDLOCK | 1U << LAYER_SECCOMP)
@@ -90,6 +91,8 @@ static struct finding try_rules(struct arena *arena, const struct layer *layer, 
     const struct trial trial = trial_run(arena, policy, options);
     if (trial.started)
         return (struct finding){PRESENT, detail};
+    if (has_prefix(trial.messages.items[0], "--")) /* the fault is in an option, not in the host */
+        fail("%s", trial.messages.items[0]);
     return (struct finding){MISSING, without_citation(trial.messages.items[0])};
 }
 

@@ -82,6 +82,7 @@ def test_a_missing_layer_comes_with_its_remedy(ambit, call, error, layer, remedy
 
 @pytest.mark.modes("rootless")
 def test_bad_input_is_no_answer(ambit):
-    for arguments in ([ambit.policy("raed /usr")], ["absent"], ["--set", "a=/b"], ["a", "b"]):
+    options = (["--set", "a=/b"], ["--user", "no-such-user"])
+    for arguments in ([ambit.policy("raed /usr")], ["absent"], ["a", "b"], *options):
         result = doctor(ambit, *arguments)
         assert (result.returncode, result.stdout) == (2, "")
