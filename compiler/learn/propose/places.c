@@ -68,7 +68,7 @@ static const char *const secret_names[] = {
 static const char *const trusted[] = {"/etc", "/usr", "/opt",  "/boot", "/var/spool",
                                       "/sys", "~/.*", "~/bin", NULL};
 
-static const char *const caches[] = {"~/.cache/*", "~/.npm", "~/.ccache", NULL};
+static const char *const caches[] = {"~/.cache/*", "~/.npm", "~/.ccache", "/tmp/pytest-of-*", NULL};
 
 static bool matches(const char *const *patterns, const char *text, int flags)
 {

@@ -21,10 +21,11 @@ if __name__ == "__main__":
     print(page(sys.argv[1]) if "/" not in sys.argv[1] else open(sys.argv[1]).read(), end="")
 """,
     "test_fetch.py": """
-import fetch
-def test_page(tmp_path):
-    (tmp_path / "copy").write_text(fetch.page("used.test"))
-    assert (tmp_path / "copy").read_text() == "hello"
+import fetch, tempfile
+def test_page():
+    with tempfile.NamedTemporaryFile("w") as copy:
+        print(fetch.page("used.test"), file=copy, flush=True)
+        assert open(copy.name).read().strip() == "hello"
 """,
 }
 
