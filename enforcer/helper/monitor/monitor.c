@@ -28,6 +28,12 @@ enum {
     EVENTS_AT_THE_END = 1 << 20
 };
 
+/* To wake for each command would cost an audited build more than its records do. */
+enum {
+    GATHERING_MS = 25,
+    FEW_EVENTS = 128
+};
+
 struct monitor {
     const struct launch *launch;
     const struct monitor_ends *ends;
@@ -84,10 +90,13 @@ static bool receive_refusal(struct monitor *monitor)
     return found;
 }
 
-static void drain(struct monitor *monitor, bool (*receive)(struct monitor *), size_t most)
+/* Returns how many it took. */
+static size_t drain(struct monitor *monitor, bool (*receive)(struct monitor *), size_t most)
 {
-    while (most-- > 0 && receive(monitor))
-        continue;
+    size_t taken = 0;
+    while (taken < most && receive(monitor))
+        taken++;
+    return taken;
 }
 
 /* `outcome` is NULL if the supervisor went without a word. */
@@ -146,6 +155,32 @@ static int sooner(int timeout, int other)
     return timeout < 0 || (other >= 0 && other < timeout) ? other : timeout;
 }
 
+/* While `resting`, events do not wake it. Returns true if a few came: more would fill the channel.
+ */
+static bool take_turn(struct monitor *monitor, bool resting)
+{
+    const struct monitor_ends *ends = monitor->ends;
+    struct pollfd sources[SOURCES] = {{ends->control, POLLIN, 0},
+                                      {resting ? -1 : ends->events, POLLIN, 0},
+                                      {ends->refusals, POLLIN, 0}};
+    const int timeout =
+        sooner(audit_flush(&monitor->audit), relay_prepare(&monitor->relay, sources + FROM_RELAY));
+    must(poll(sources, SOURCES, resting ? sooner(timeout, GATHERING_MS) : timeout),
+         "wait for events");
+    if (relay_move(&monitor->relay, sources + FROM_RELAY))
+        channel_send(ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);
+
+    /* A lookup is taken before the refusal that it gives a name to. */
+    const bool heard =
+        resting || sources[FROM_EVENTS].revents != 0 || sources[FROM_RING].revents != 0;
+    const size_t taken = heard ? drain(monitor, receive_event, EVENTS_A_TURN) : 0;
+    if (sources[FROM_RING].revents != 0)
+        drain(monitor, receive_refusal, EVENTS_A_TURN);
+    if (sources[FROM_CONTROL].revents != 0)
+        on_control(monitor);
+    return taken > 0 && taken < FEW_EVENTS;
+}
+
 void monitor_serve(const struct launch *launch, const struct monitor_ends *ends)
 {
     static struct monitor monitor;
@@ -159,19 +194,7 @@ void monitor_serve(const struct launch *launch, const struct monitor_ends *ends)
     fail_through(return_terminal);
     channel_send(ends->control, MESSAGE_READY, 0, -1);
 
-    struct pollfd sources[SOURCES] = {
-        {ends->control, POLLIN, 0}, {ends->events, POLLIN, 0}, {ends->refusals, POLLIN, 0}};
-    for (;;) {
-        const int timeout = sooner(audit_flush(&monitor.audit),
-                                   relay_prepare(&monitor.relay, sources + FROM_RELAY));
-        must(poll(sources, SOURCES, timeout), "wait for events");
-        if (relay_move(&monitor.relay, sources + FROM_RELAY))
-            channel_send(ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);
-        if (sources[FROM_EVENTS].revents != 0)
-            drain(&monitor, receive_event, EVENTS_A_TURN);
-        if (sources[FROM_RING].revents != 0)
-            drain(&monitor, receive_refusal, EVENTS_A_TURN);
-        if (sources[FROM_CONTROL].revents != 0)
-            on_control(&monitor);
-    }
+    const bool gathers = ends->audit >= 0 && !launch->options.trace;
+    for (bool resting = false;;)
+        resting = take_turn(&monitor, resting) && gathers;
 }
