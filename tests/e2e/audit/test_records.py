@@ -119,7 +119,7 @@ def test_lookups_connections_and_their_bytes(ambit, network, sandbox, log):
     start = log.only("start")
     assert start["layers"]["ebpf"] == (ambit.mode != "rootless")
     if ambit.mode == "rootless":
-        assert "no eBPF" in start["notes"][0] and refused[0]["pid"] == 2
+        assert "no eBPF" in start["notes"][0] and refused[0]["pid"] == log.only("run")["pid"]
     else:
         assert refused[0]["process"] == "python3" and refused[0]["host_pid"] > 2
     assert "good.test:7  sent 5B, received 5B" in log.read().stdout
