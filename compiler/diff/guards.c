@@ -2,7 +2,6 @@
  * For each old guard, looks for arguments that it stops and the new guards on that command let by.
  * Each attempt is as general as can be: a guard that stops it stops all arguments of its shape.
  */
-#include <ctype.h>
 #include <string.h>
 
 #include "compiler/base/buffer.h"
@@ -53,19 +52,23 @@ static bool is_mentioned(const struct trial *trial, char letter)
     return false;
 }
 
-static bool is_short_options(const char *word)
+/* Whether the enforcer takes the word for options that may also come one by one. */
+static bool is_short_options(struct arena *arena, const char *word)
 {
-    size_t length = 1;
-    while (word[0] == '-' && isalnum((unsigned char)word[length]))
-        length++;
-    return length > 1 && word[length] == '\0';
+    phrase apart = {0};
+    for (const char *letter = word + 1; word[0] == '-' && *letter != '\0'; letter++)
+        *APPEND(arena, apart) = arena_format(arena, "-%c*", *letter);
+    *APPEND(arena, apart) = NULL;
+    const struct policy policy = {.texts = {word, strlen(word) + 1}};
+    return !has_suffix(word, "*") &&
+           guard_objects(&policy, &(struct guard){.kind = GUARD_DENY}, apart.items);
 }
 
 /* `-rf` also stands for `-Qr -Qf`, where Q is a letter that no new guard cares about. */
 static void add_trigger(struct trial *trial, phrase *arguments, const char *word)
 {
     struct arena *arena = trial->pass->arena;
-    if (!trial->general || !is_short_options(word)) {
+    if (!trial->general || !is_short_options(arena, word)) {
         *APPEND(arena, *arguments) = instance_of(trial, word);
         return;
     }

@@ -65,6 +65,8 @@ COMMANDS = [
     (MODULES, "", "path /opt/bin", "the search path"),
     (MODULES, "guard rm deny -rf", "", "run rm -rf"),
     (MODULES, "guard rm deny -rf", "guard rm deny -r", None),
+    (MODULES, "guard rm deny -rf", "guard rm deny -rf*", "run rm -Qr -Qf"),
+    (MODULES, "guard find deny -delete", "guard find deny -del*", None),
     (MODULES, "guard rm deny -rf", "guard rm ask -rf", "the guard on rm"),
     (MODULES, "guard git only status, log", "guard git only log -p", None),
     (MODULES, "guard git only status", "guard git only status, push", "run git push"),

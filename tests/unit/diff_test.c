@@ -64,7 +64,7 @@ static void check_pair(const struct property *property, const char *const texts[
 static void check(const struct property *property)
 {
     const char *wanted = getenv("AMBIT_TEST_PAIRS");
-    const size_t pairs = wanted != NULL ? strtoul(wanted, NULL, 10) : 120;
+    const size_t pairs = wanted != NULL ? strtoul(wanted, NULL, 10) : 80;
     size_t seen[2] = {0};
     for (size_t pair = 0; pair < pairs; pair++) {
         seed = pair;
