@@ -175,3 +175,15 @@ def test_a_bundle_in_a_writable_tree_cannot_be_changed(ambit):
     script = "echo > ci/job.ambc; rm ci/job.ambc; mv ci moved; touch ci/new && echo ran"
     assert_prints(ambit.sh(bundle, script), "ran\n")
     assert bundle.read_bytes() == original
+
+
+def test_saving_a_single_granted_file_by_rename_is_warned_of_beforehand(ambit):
+    note = ambit.file(ambit.outside / "notes.txt", "old")
+    save = f"write('{note}.new', b'saved'); os.rename('{note}.new', '{note}')"
+    policy = ambit.policy(f"write {note}")
+    warnings = ambit.spawn(ambit.programs / "ambit", "check", policy).finish()
+    assert "grant its directory" in warnings.stderr
+    assert_outcomes(ambit, f"write {note}", {f"write('{note}')": "ok", save: "EROFS"})
+    assert note.read_text() == "written"
+    assert_outcomes(ambit, f"write {note.parent}", {save: "ok"})
+    assert note.read_text() == "saved"
