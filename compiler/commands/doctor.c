@@ -46,7 +46,7 @@ static int run(const struct invocation *call)
         if (policy->bytes == NULL)
             return STATUS_CANNOT_ANSWER;
     }
-    if (trial_enforcer(call->arena) == NULL)
+    if (handover_enforcer(call->arena) == NULL)
         return command_fail(call, "there is no ambit-run beside this program; install both");
 
     fail_as("ambit doctor", STATUS_CANNOT_ANSWER);

@@ -1,51 +1,11 @@
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "compiler/base/buffer.h"
-#include "compiler/base/files.h"
 #include "compiler/cli/command.h"
-#include "compiler/compile.h"
+#include "compiler/cli/handover.h"
 #include "compiler/report/report.h"
-
-/* Inside another sandbox there are no memfds. A file without a name leaves nothing behind either.
- */
-static int open_nameless(bool *sealable)
-{
-    const int descriptor = memfd_create("ambit-bundle", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    *sealable = descriptor >= 0;
-    if (descriptor >= 0 || errno != ENOSYS)
-        return descriptor;
-    return open(P_tmpdir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR);
-}
-
-/* Gives a descriptor that survives `exec`, and is none of the standard three. */
-static const char *hold_bundle(const struct compilation *result, int *held)
-{
-    const int seals = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
-    bool sealable = false;
-    const int descriptor = open_nameless(&sealable);
-    if (descriptor < 0)
-        return strerror(errno);
-    const char *fault = file_write_all(descriptor, result->bytes, result->size);
-    if (fault == NULL && ((sealable && fcntl(descriptor, F_ADD_SEALS, seals) != 0) ||
-                          (*held = fcntl(descriptor, F_DUPFD, STDERR_FILENO + 1)) < 0))
-        fault = strerror(errno);
-    close(descriptor);
-    return fault;
-}
-
-/* Never from PATH: the caller's environment must not choose the enforcer. */
-static char *find_enforcer(struct arena *arena)
-{
-    char self[PATH_MAX];
-    const ssize_t length = readlink("/proc/self/exe", self, sizeof(self));
-    const char *slash = length > 0 ? memrchr(self, '/', (size_t)length) : NULL;
-    return slash == NULL ? NULL : arena_format(arena, "%.*s/ambit-run", (int)(slash - self), self);
-}
 
 /* Where the options end: at `--`, or with the last word. */
 static int options_end(const struct invocation *call)
@@ -70,9 +30,9 @@ static bool holds_sandbox(const struct invocation *call)
  */
 static int launch(const struct invocation *call, const struct units *units, int bundle)
 {
-    char *enforcer = find_enforcer(call->arena);
+    char *enforcer = handover_enforcer(call->arena);
     if (enforcer == NULL)
-        return command_fail(call, "cannot find ambit-run, since /proc/self/exe is unreadable");
+        return command_fail(call, "cannot find ambit-run beside this program");
 
     char **words =
         arena_alloc(call->arena, (size_t)call->argc + units->list.count + 1, sizeof(*words));
@@ -99,7 +59,7 @@ static int run(const struct invocation *call)
     if (result->bytes == NULL)
         return STATUS_CANNOT_LAUNCH;
     int bundle = -1;
-    const char *fault = hold_bundle(result, &bundle);
+    const char *fault = handover_bundle(result, &bundle);
     if (fault != NULL)
         return command_fail(call, "cannot hold the bundle in memory: %s", fault);
     return launch(call, &result->units, bundle);

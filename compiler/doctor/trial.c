@@ -2,15 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "compiler/base/buffer.h"
-#include "compiler/base/files.h"
 #include "enforcer/base/fail.h"
 #include "enforcer/base/system.h"
 
@@ -22,23 +19,12 @@ enum {
     MOST_OUTPUT = 1 << 20
 };
 
-const char *trial_enforcer(struct arena *arena)
-{
-    char self[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", self, sizeof(self) - 1) <= 0)
-        return NULL;
-    const char *path =
-        arena_format(arena, "%.*s/ambit-run", (int)(strrchr(self, '/') - self), self);
-    return access(path, X_OK) == 0 ? path : NULL;
-}
-
 static int hold(const struct compilation *policy)
 {
-    int file = memfd_create("ambit-bundle", 0);
-    if (file < 0)
-        file = open(P_tmpdir, O_TMPFILE | O_EXCL | O_RDWR, S_IRUSR);
-    if (file < 0 || file_write_all(file, policy->bytes, policy->size) != NULL)
-        fail("cannot hold the bundle in memory: %m");
+    int file = -1;
+    const char *fault = handover_bundle(policy, &file);
+    if (fault != NULL)
+        fail("cannot hold the bundle in memory: %s", fault);
     return file;
 }
 
@@ -51,7 +37,7 @@ static _Noreturn void be_enforcer(struct arena *arena, const struct compilation 
     must(dup2(nowhere, STDOUT_FILENO), "close the enforcer's output");
 
     text_list words = {0};
-    *APPEND(arena, words) = trial_enforcer(arena);
+    *APPEND(arena, words) = handover_enforcer(arena);
     FOR_EACH(option, options)
         *APPEND(arena, words) = *option;
     *APPEND(arena, words) = arena_format(arena, "/proc/self/fd/%d", hold(policy));

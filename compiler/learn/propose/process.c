@@ -52,7 +52,7 @@ static bool host_enforces(struct arena *arena, const char *limit)
     const char *text = arena_format(arena, "ambit 1\nlimit %s\n", limit);
     const struct compilation *policy =
         compile_text(arena, "limit", text, strlen(text), ARCH_NATIVE);
-    return policy->bytes == NULL || trial_enforcer(arena) == NULL ||
+    return policy->bytes == NULL || handover_enforcer(arena) == NULL ||
            trial_run(arena, policy, (text_list){0}).started;
 }
 
