@@ -5,8 +5,8 @@
 
 #include "compiler/values/names.h"
 #include "compiler/values/path.h"
-#include "enforcer/base/system.h"
 #include "compiler/values/quantity.h"
+#include "enforcer/base/system.h"
 
 static const unsigned extra_features[PATH_KINDS] = {
     [PATH_PROTECT] = MAY_HAVE_DOUBLE_STAR,

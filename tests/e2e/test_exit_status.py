@@ -35,7 +35,8 @@ def test_a_trapped_signal_is_the_workloads_to_handle(ambit):
 
 def test_the_workload_starts_with_no_signal_blocked_or_ignored(ambit):
     result = ambit.run(SHELL, "grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status")
-    assert [int(word, 16) for word in result.stdout.split()[1::2]] == [0, 0]
+    reserved = 0b11 << 31  # The C library keeps 32 and 33, and `make` hands them on ignored.
+    assert [int(word, 16) & ~reserved for word in result.stdout.split()[1::2]] == [0, 0]
 
 
 def test_a_launcher_that_ignores_sigchld_still_gets_the_status(ambit):

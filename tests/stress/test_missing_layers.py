@@ -37,7 +37,7 @@ LAYERS = {
     "descriptors": ("enforcer/base/system.c", "if (next > from)", "if (false)",
                     "test_isolation.py"),
     "command-line": (INIT + "init.c", "explicit_bzero(*word, strlen(*word))", "(void)0",
-                    "test_isolation.py"),
+                     "test_isolation.py"),
     "cgroup-limits": (RUN + "cgroup/cgroup.c", "limits_write(cgroups, launch);", "",
                       "test_limits.py"),
     "ebpf-filter": (RUN + "network/ebpf.c", "attach(cgroup, loaded, program->attach_type);",
