@@ -175,7 +175,8 @@ static bool expand(const struct world *world, const struct bundle *bundle, struc
                 if (names_file(path, *file))
                     *APPEND(&arena, *grants) = (struct grant){.path = *file, .entry = *entry};
     }
-    qsort((void *)grants->items, grants->count, sizeof(struct grant), grant_compare);
+    if (grants->count > 0)
+        qsort((void *)grants->items, grants->count, sizeof(struct grant), grant_compare);
     for (size_t i = 1; world->roots[0] != NULL && i < grants->count; i++) {
         const struct grant *grant = &grants->items[i];
         if (grant->entry.kind > PATH_WRITE && grant->entry.kind <= PATH_SCRATCH &&
@@ -233,8 +234,8 @@ static bool some_launch_widens(const struct bundle *old, const struct bundle *ne
         world.roots[0] = somewhere_in(ONE_OF("/home/a", "/home/b"));
         for (size_t i = 0; i < 2; i++) {
             const char *under = policy_text(&new->policy, new->policy.params.items[i].under);
-            const char *bound = below(2) ? under : strchr(under, '\n');
-            bound = bound == NULL || strlen(bound) < 2 ? under : bound + (*bound == '\n');
+            const char *second = under + strcspn(under, "\n");
+            const char *bound = strlen(second) > 1 && below(2) ? second + 1 : under;
             bound = *under == '\0' ? "/home" : arena_copy(&arena, bound, strcspn(bound, "\n"));
             world.roots[1 + i] = somewhere_in(resolved(&world, bound));
         }

@@ -5,9 +5,9 @@
 #include "enforcer/match/path.h"
 
 enum {
-    MOST_PLACED = 4,        /* `/`, `~` and two parameters */
-    PROBE_DEPTH = 400,      /* a rule's path for each of them, and a wildcard's */
-    MOST_STEPS = 200000000, /* of a few seconds; then the answer is that there is no proof */
+    MOST_PLACED = 4,       /* `/`, `~` and two parameters */
+    PROBE_DEPTH = 400,     /* a rule's path for each of them, and a wildcard's */
+    MOST_STEPS = 50000000, /* of a few seconds; then the answer is that there is no proof */
 };
 
 enum right {
