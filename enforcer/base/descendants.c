@@ -16,6 +16,18 @@ bool list_children(pid_t process, pid_t thread, pid_list *children)
     return text != NULL;
 }
 
+/* Each is stopped first, so that it neither forks nor reaps while its children are ended. */
+void end_tree(pid_t process)
+{
+    pid_list children = {0};
+    if (kill(process, SIGSTOP) == 0)
+        list_children(process, process, &children);
+    FOR_EACH(child, children)
+        end_tree(*child);
+    free(children.items);
+    kill(process, SIGKILL);
+}
+
 /* Only children are signalled, whose ids cannot be reused. Each round inherits their children. */
 void end_descendants(pid_t spared_session)
 {

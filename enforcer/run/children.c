@@ -60,7 +60,9 @@ int child_reap(struct run *run, enum child child, int flags)
 
 void child_kill(struct run *run, enum child child)
 {
-    if (run->children[child] != 0)
+    if (run->children[child] != 0 && child == CHILD_APPROVER)
+        end_tree(run->children[child]); /* a script's prompt must not go on reading the terminal */
+    else if (run->children[child] != 0)
         must(kill(run->children[child], SIGKILL), "end a child");
     child_reap(run, child, 0);
 }

@@ -17,16 +17,19 @@ void inherit_fill_streams(void)
 }
 
 /*
- * `> /dev/stdout` opens the stream anew, with the workload's rights. An anonymous pipe is opened up
- * in that one direction: only a process that may trace its holder can name it at all.
+ * `> /dev/stdout` opens the stream anew, with the workload's rights. An anonymous pipe of the
+ * caller's is opened up in the direction that it was passed in: only a process that may trace its
+ * holder can name it at all.
  */
-static bool can_reopen(const struct launch *launch, int stream, const struct stat *status)
+static bool can_reopen(const struct launch *launch, int stream, const struct stat *status,
+                       bool read_only)
 {
-    const mode_t right = stream == STDIN_FILENO ? S_IROTH : S_IWOTH;
+    const mode_t right = read_only ? S_IROTH : S_IWOTH;
     struct statfs system;
     if (status->st_uid == launch->workload.uid || (status->st_mode & right))
         return true;
-    return fstatfs(stream, &system) == 0 && system.f_type == PIPEFS_MAGIC &&
+    return (launch->caller.uid == 0 || launch->caller.uid == status->st_uid) &&
+           fstatfs(stream, &system) == 0 && system.f_type == PIPEFS_MAGIC &&
            fchmod(stream, (status->st_mode & ACCESSPERMS) | right) == 0;
 }
 
@@ -42,9 +45,14 @@ static enum stream_way choose_way(const struct launch *launch, int stream,
     const bool is_output = stream != STDIN_FILENO;
     if (is_output && policy_limit(&launch->bundle.policy, LIMIT_OUTPUT) != NULL)
         return STREAM_PIPE;
+    const bool read_only =
+        (must(fcntl(stream, F_GETFL), "examine a standard stream") & O_ACCMODE) == O_RDONLY;
+    /* The file's own descriptor would let its owner change its mode and times. */
+    if (!is_output && read_only && S_ISREG(status->st_mode))
+        return STREAM_PIPE;
     const bool has_name = S_ISFIFO(status->st_mode) || S_ISREG(status->st_mode);
-    return has_name && !can_reopen(launch, stream, status) && is_output ? STREAM_PIPE
-                                                                        : STREAM_DIRECT;
+    const bool out_of_reach = has_name && !can_reopen(launch, stream, status, read_only);
+    return out_of_reach && is_output ? STREAM_PIPE : STREAM_DIRECT;
 }
 
 void inherit_streams(struct launch *launch)

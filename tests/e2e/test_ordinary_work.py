@@ -83,7 +83,7 @@ def test_rename_and_link_cross_directories(ambit):
 def test_standard_streams_open_by_name_on_pipes(ambit):
     script = "cat /dev/stdin > /dev/stdout; echo error > /dev/stderr; echo last > /dev/fd/1"
     process = ambit.start(SHELL, "sh", "-c", "read -r go; " + script)
-    if ambit.mode == "rootless":  # A user can reopen only its own input, outside a sandbox too.
+    if ambit.mode != "root":  # A user can reopen only its own input, outside a sandbox too.
         os.fchown(process.stdin.fileno(), ambit.account.id, -1)
     result = process.finish("go\nfirst\n")
     assert (result.returncode, result.stdout, result.stderr) == (0, "first\nlast\n", "error\n")

@@ -139,8 +139,10 @@ static _Noreturn void serve(struct init *init)
             if (init->sources[i].revents != 0)
                 handlers[i](init);
         const int spent = meter_check(&init->meter);
-        if (spent >= 0)
+        if (spent >= 0) {
             channel_send(init->sandbox->control, MESSAGE_LIMIT, spent, -1);
+            end_workload(); /* the supervisor may be suspended */
+        }
     }
 }
 

@@ -77,16 +77,22 @@ static void measure(const struct meter *meter, pid_t pid, pid_list *found, uint6
     if (threads == NULL)
         return;
     const bool is_init = pid == getpid();
-    for (const struct dirent *thread; (thread = readdir(threads)) != NULL;)
-        if (thread->d_name[0] != '.') {
-            list_children(pid, (pid_t)strtol(thread->d_name, NULL, 10), found);
-            used[LIMIT_PROCESSES] += !is_init;
+    uint64_t memory = 0;
+    for (const struct dirent *thread; (thread = readdir(threads)) != NULL;) {
+        if (thread->d_name[0] == '.')
+            continue;
+        list_children(pid, (pid_t)strtol(thread->d_name, NULL, 10), found);
+        used[LIMIT_PROCESSES] += !is_init;
+        /* Any thread shows the process's memory, but for a first one that has exited. */
+        if (memory == 0 && !is_init && (meter->kinds & (1U << LIMIT_MEMORY))) {
+            CLOSING const int task = openat(dirfd(threads), thread->d_name, O_PATH | O_CLOEXEC);
+            memory = memory_bytes(task);
         }
+    }
     CLOSING const int process = openat(dirfd(threads), "..", O_PATH | O_CLOEXEC);
     closedir(threads);
     used[LIMIT_CPU_TIME] += cpu_time_ms(process);
-    if (!is_init && (meter->kinds & (1U << LIMIT_MEMORY)))
-        used[LIMIT_MEMORY] += memory_bytes(process);
+    used[LIMIT_MEMORY] += memory;
 }
 
 int meter_check(struct meter *meter)

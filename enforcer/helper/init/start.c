@@ -38,7 +38,8 @@ static void cannot_read(const struct examination *exam)
 {
     name_file(exam->start, "");
     exam->start->cause = CAUSE_UNREADABLE;
-    exam->start->error = exam->guards->view->guarded.count > 0 ? EPERM : 0;
+    const struct guards *guards = exam->guards;
+    exam->start->error = guards->view->guarded.count + guards->denied.count > 0 ? EPERM : 0;
 }
 
 static bool is_loader(const struct grants *grants, const char *path)

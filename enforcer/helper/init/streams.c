@@ -41,10 +41,11 @@ static int open_terminal(const struct sandbox *sandbox, int stream)
 static int open_pipe(const struct sandbox *sandbox, int stream)
 {
     int ends[2];
-    must(pipe2(ends, O_CLOEXEC), "make a pipe for output");
-    channel_send(sandbox->control, MESSAGE_STREAM, stream, ends[0]);
-    close(ends[0]);
-    return ends[1];
+    const bool is_input = stream == STDIN_FILENO;
+    must(pipe2(ends, O_CLOEXEC), "make a pipe for a standard stream");
+    channel_send(sandbox->control, MESSAGE_STREAM, stream, ends[is_input]);
+    close(ends[is_input]);
+    return ends[!is_input];
 }
 
 /* After `2>&1` both streams share one pipe, which keeps their order. */

@@ -45,6 +45,10 @@ void relay_open(struct relay *relay, const struct launch *launch, const int ends
         must(fcntl(ends[stream], F_SETFL, O_NONBLOCK), "set a stream up");
         if (launch->streams[stream] == STREAM_TERMINAL) {
             open_terminal(relay, launch, ends[stream]);
+        } else if (stream == STDIN_FILENO) {
+            relay->flows[FLOW_FILE].from = stream;
+            relay->flows[FLOW_FILE].to = ends[stream];
+            relay->file_offset = lseek(stream, 0, SEEK_CUR);
         } else {
             relay->flows[FLOW_TERMINAL + stream].from = ends[stream];
             relay->flows[FLOW_TERMINAL + stream].to = stream;
@@ -76,7 +80,7 @@ static void end_flow(struct relay *relay, struct flow *flow)
         flow = &relay->flows[FLOW_TERMINAL];
         relay->terminal.master = -1;
     }
-    close_owned(&flow->from);
+    close_owned(flow == &relay->flows[FLOW_FILE] ? &flow->to : &flow->from);
     *flow = (struct flow){.from = -1};
 }
 
@@ -93,6 +97,17 @@ static void read_keys(struct relay *relay, struct flow *flow, bool hung_up)
         flow->bytes[0] = (char)relay->terminal.saved.c_cc[VEOF];
         flow->end = 1;
     }
+}
+
+static void read_file(struct relay *relay, struct flow *flow)
+{
+    const ssize_t size = relay->file_offset < 0 ? read(flow->from, flow->bytes, sizeof(flow->bytes))
+                                                : pread(flow->from, flow->bytes,
+                                                        sizeof(flow->bytes), relay->file_offset);
+    flow->end = (size_t)must(size, "read standard input");
+    relay->file_offset += relay->file_offset < 0 ? 0 : size;
+    if (size == 0)
+        end_flow(relay, flow);
 }
 
 /* Returns false when there is nothing to read now. */
@@ -135,6 +150,8 @@ bool relay_move(struct relay *relay, const struct pollfd *sources)
             continue;
         if (flow->start < flow->end)
             write_some(relay, flow);
+        else if (i == FLOW_FILE)
+            read_file(relay, flow);
         else if (i == FLOW_KEYS)
             read_keys(relay, flow, sources[i].revents & (POLLHUP | POLLERR));
         else

@@ -18,6 +18,7 @@ struct flow {
 };
 
 enum {
+    FLOW_FILE, /* standard input, where that is a file */
     FLOW_KEYS,
     FLOW_TERMINAL,
     FLOW_OUT,
@@ -30,6 +31,7 @@ struct relay {
     struct flow flows[FLOWS];
     struct terminal terminal;
     int resizes;
+    off_t file_offset; /* of the next read; the launcher's own offset stays where it is */
     uint64_t output_left;
     bool overflowed;
     bool suspended;

@@ -64,13 +64,14 @@ static bool await_move(const char *scope)
 /* `pids.max` is not compared: systemd sets it on every unit, the new scope included. */
 static void check_nothing_left(const char *own, const char *scope)
 {
-    static const char *const limits[] = {"memory.max", "memory.high", "cpu.max", "io.max"};
+    static const char *const limits[] = {"memory.max", "memory.high", "memory.swap.max",
+                                         "cpu.max",    "cpuset.cpus", "io.max"};
     FREEING char *const left = format_text("%s", own);
     for (; *left != '\0' && !path_within(scope, left); *strrchr(left, '/') = '\0')
         for (size_t i = 0; i < COUNT_OF(limits); i++) {
             FREEING char *const file = format_text("%s/%s", left, limits[i]);
             FREEING char *const value = read_text_at(AT_FDCWD, file);
-            if (value != NULL && *value != '\0' && strncmp(value, "max", 3) != 0)
+            if (value != NULL && *value != '\0' && *value != '\n' && strncmp(value, "max", 3) != 0)
                 fail("a cgroup from systemd would escape the launcher's %s; set Delegate=yes on "
                      "its unit, and pass --cgroup",
                      file);
@@ -80,6 +81,9 @@ static void check_nothing_left(const char *own, const char *scope)
 bool systemd_delegate(const struct launch *launch, const char *own)
 {
     FREEING char *const scope = format_text("ambit-%d-%ld.scope", getpid(), (long)now_ms());
+    /* A user whom a service confines, by more than can be compared here, must not leave it. */
+    if (launch->privileged && launch->caller.uid != 0 && strstr(own, "/user.slice/") == NULL)
+        return false;
     if (access("/run/systemd/system", F_OK) < 0 || !ask(launch, own, scope) || !await_move(scope))
         return false;
     const char *moved = hierarchies_find(NULL).parents[CONTROLLER_UNIFIED];
