@@ -15,6 +15,7 @@ typedef LIST(const char *) word_list;
 struct options {
     word_list sets;     /* NAME=PATH */
     word_list protects; /* files of the run itself, which the workload must not change */
+    word_list secrets;  /* NAME=FILE */
     const char *user;
     const char *cgroup;
     const char *proxy;

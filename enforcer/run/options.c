@@ -14,6 +14,7 @@ static const char help[] =
     "  --user USER         as root: run as USER, not as nobody\n"
     "  --cgroup DIR        make the run's cgroup in DIR, not in the caller's own\n"
     "  --proxy URL         send the gate's connections through this HTTP proxy\n"
+    "  --secret NAME=FILE  take the policy's secret NAME from FILE, not from $NAME\n"
     "  --approver PROGRAM  decide `guard ... ask`: JSON on its input, status 0 allows\n"
     "  --protect FILE      keep the workload from changing FILE\n"
     "  --changes DIR       keep what the workload changes under `draft` in DIR\n"
@@ -76,6 +77,7 @@ static char *const *take_option(struct options *options, char *const *word)
         {"--changes", .text = &options->changes},   {"--trust", .text = &options->trust},
         {"--audit", .text = &options->audit},       {"--trace", .flag = &options->trace},
         {"--quiet", .flag = &options->quiet},       {"--probe", .flag = &options->probe},
+        {"--secret", .list = &options->secrets},
     };
     const size_t length = strcspn(*word, "=");
     answer_and_exit(*word);
