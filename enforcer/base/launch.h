@@ -7,29 +7,8 @@
 #include <signal.h>
 #include <sys/types.h>
 
-#include "enforcer/base/system.h"
+#include "enforcer/base/options.h"
 #include "enforcer/bundle/bundle.h"
-
-typedef LIST(const char *) word_list;
-
-struct options {
-    word_list sets;     /* NAME=PATH */
-    word_list protects; /* files of the run itself, which the workload must not change */
-    word_list secrets;  /* NAME=FILE */
-    const char *user;
-    const char *cgroup;
-    const char *proxy;
-    const char *approver;
-    const char *changes;
-    const char *trust;
-    const char *audit;
-    bool trace;
-    bool quiet;
-    bool probe; /* the command is a question for the kernel: see helper/probe/probe.h */
-    const char *bundle;
-    char *const *command;
-    char *const *arguments; /* the whole command line */
-};
 
 struct user {
     uid_t uid;
