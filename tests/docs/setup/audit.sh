@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+ambit compile agent.ambit -o agent.ambc

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+mkdir job
+echo 'print("hello")' > job/main.py
