@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "compiler/base/status.h"
+
 enum {
     BLOCK_SIZE = 64 << 10,
     FIRST_CAPACITY = 8
@@ -21,7 +23,7 @@ struct arena_block {
 static _Noreturn void out_of_memory(void)
 {
     (void)fputs("ambit: out of memory\n", stderr);
-    exit(2);
+    exit(STATUS_CANNOT_ANSWER);
 }
 
 static void add_block(struct arena *arena, size_t size)

@@ -4,6 +4,8 @@
 #include "compiler/base/arena.h"
 #include "enforcer/bundle/policy.h"
 
+typedef TABLE(const char *) text_list;
+
 /* Start with `{.arena = arena}`. */
 struct buffer {
     struct arena *arena;

@@ -110,6 +110,19 @@ const char *file_replace(struct arena *arena, const char *path, const void *byte
     return fault;
 }
 
+const char *file_create(const char *path, const char *text)
+{
+    const int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+    if (file < 0)
+        return errno == EEXIST ? "it exists; name another file with `-o`" : strerror(errno);
+    const char *fault = file_write_all(file, text, strlen(text));
+    if (close(file) < 0 && fault == NULL)
+        fault = strerror(errno);
+    if (fault != NULL)
+        (void)unlink(path);
+    return fault;
+}
+
 bool same_file(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;

@@ -21,5 +21,8 @@ const char *file_read(struct arena *arena, const char *path, size_t limit, struc
  */
 const char *file_replace(struct arena *arena, const char *path, const void *bytes, size_t size);
 
+/* Never replaces a file nor follows a link, and leaves nothing behind if it fails. */
+const char *file_create(const char *path, const char *text);
+
 const char *file_write_all(int descriptor, const void *bytes, size_t size);
 bool same_file(const struct stat *a, const struct stat *b);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "compiler/base/buffer.h"
+#include "compiler/base/json.h"
 #include "enforcer/helper/changes/content.h"
 #include "enforcer/helper/json.h"
 
@@ -126,8 +127,5 @@ void changes_list_json(const struct changes *changes)
         json_array_append_new(drafts,
                               json_pack("{s:o, s:o}", "path", json_text(*root), "changes", list));
     }
-    json_t *report = json_pack("{s:i, s:o}", "version", CHANGES_VERSION, "drafts", drafts);
-    json_dumpf(report, stdout, JSON_INDENT(2));
-    (void)putchar('\n');
-    json_decref(report);
+    print_document(json_pack("{s:i, s:o}", "version", CHANGES_VERSION, "drafts", drafts), stdout);
 }

@@ -7,13 +7,7 @@
 #include <getopt.h>
 
 #include "compiler/base/arena.h"
-
-enum status {
-    STATUS_YES = 0,
-    STATUS_NO = 1,
-    STATUS_CANNOT_ANSWER = 2,
-    STATUS_CANNOT_LAUNCH = 125,
-};
+#include "compiler/base/status.h"
 
 /* One use of a command. `argv[0]` is its name. */
 struct invocation {

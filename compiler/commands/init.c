@@ -1,9 +1,5 @@
-#include <errno.h>
-#include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "compiler/base/buffer.h"
 #include "compiler/base/files.h"
@@ -75,20 +71,6 @@ static const char *compose(struct arena *arena)
     return buffer_text(&text);
 }
 
-/* Returns NULL, or why it failed. It never replaces a file, nor follows a link. */
-static const char *create(const char *path, const char *text)
-{
-    const int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
-    if (file < 0)
-        return errno == EEXIST ? "it exists; name another file with `-o`" : strerror(errno);
-    const char *fault = file_write_all(file, text, strlen(text));
-    if (close(file) < 0 && fault == NULL)
-        fault = strerror(errno);
-    if (fault != NULL)
-        (void)unlink(path);
-    return fault;
-}
-
 static int run(const struct invocation *call)
 {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'}, {0}};
@@ -99,7 +81,7 @@ static int run(const struct invocation *call)
     if (optind < call->argc)
         return command_misused(call, "unexpected `%s`", call->argv[optind]);
 
-    const char *fault = create(path, compose(call->arena));
+    const char *fault = file_create(path, compose(call->arena));
     if (fault != NULL)
         return command_fail(call, "cannot write `%s`: %s", path, fault);
     const char *name = shown(call->arena, path);

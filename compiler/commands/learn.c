@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -21,7 +20,7 @@
 struct lesson {
     const char *output;
     const char *from;
-    TABLE(const char *) sets;
+    text_list sets;
     char *const *command;
 };
 
@@ -96,17 +95,6 @@ static void check_output(struct arena *arena, const char *path)
         fail("cannot write `%s`: %m", path);
 }
 
-static const char *save_new(const char *path, const char *text)
-{
-    CLOSING const int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
-    if (file < 0)
-        return strerror(errno);
-    const char *fault = file_write_all(file, text, strlen(text));
-    if (fault != NULL)
-        unlink(path);
-    return fault;
-}
-
 static int deliver(const struct invocation *call, const struct proposal *proposal, const char *job)
 {
     const char *text = print_policy(proposal, job);
@@ -116,7 +104,7 @@ static int deliver(const struct invocation *call, const struct proposal *proposa
     const char *fault = "it does not compile";
     if (result->bytes != NULL) {
         text = format_tree(call->arena, result->units.list.items[0].tree);
-        fault = save_new(proposal->path, text);
+        fault = file_create(proposal->path, text);
     }
     if (fault != NULL) {
         (void)fputs(text, stdout);

@@ -4,7 +4,7 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/cli/command.h"
-#include "compiler/cli/handover.h"
+#include "compiler/launch/handover.h"
 #include "compiler/report/report.h"
 
 /* Where the options end: at `--`, or with the last word. */

@@ -1,7 +1,7 @@
 /* Compares two policies by meaning. docs/diff.md says what is proved. All lives in the arena. */
 #pragma once
 
-#include "compiler/base/arena.h"
+#include "compiler/base/buffer.h"
 #include "enforcer/bundle/bundle.h"
 
 enum effect {
@@ -12,7 +12,7 @@ enum effect {
     EFFECTS
 };
 
-typedef TABLE(const char *) phrase;
+typedef text_list phrase;
 
 /* A request that only the wider policy allows, and a launch at which that is so. */
 struct witness {

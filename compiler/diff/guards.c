@@ -173,9 +173,9 @@ static bool keeps_count(const struct guard *old, const struct guard *new)
 {
     if (new->kind == GUARD_TOTAL)
         return new->count <= old->count;
-    return new->kind == GUARD_RATE &&
-           old->kind ==
-               GUARD_RATE &&uses_within(new->count, new->period, old->period) <= old->count;
+    if (new->kind != GUARD_RATE || old->kind != GUARD_RATE)
+        return false;
+    return uses_within(new->count, new->period, old->period) <= old->count;
 }
 
 static void compare_guard(struct pass *pass, const struct guard *old, guard_table new)

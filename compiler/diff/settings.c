@@ -124,7 +124,7 @@ void compare_limits(struct pass *pass)
 {
     FOR_EACH(old, pass->old->limits) {
         const struct limit *new = policy_limit(pass->new, old->kind);
-        if (new == NULL || new->value > old->value || (new->flags & ~old->flags &RULE_BEST_EFFORT))
+        if (new == NULL || new->value > old->value || (RULE_BEST_EFFORT & new->flags & ~old->flags))
             pass_loosened(
                 pass, arena_format(pass->arena, "the limit on %s", limit_formats[old->kind].name),
                 old->origin, ORIGIN_OF(new));

@@ -50,14 +50,6 @@ const struct layer layers[LAYERS] = {
                             .rules = "require socket-rules"},
 };
 
-enum launch_mode launch_mode(void)
-{
-    const char *invoker = getenv("SUDO_UID");
-    if (geteuid() != 0)
-        return MODE_ROOTLESS;
-    return invoker != NULL && strcmp(invoker, "0") != 0 ? MODE_SUDO : MODE_ROOT;
-}
-
 /* What mounts can do depends on the file system, and the likeliest workspace is where we are. */
 static const char *sample_directory(struct arena *arena)
 {

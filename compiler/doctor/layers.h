@@ -1,13 +1,8 @@
 /* The layers that a host may offer, and how each is tried. */
 #pragma once
 
-#include "compiler/doctor/trial.h"
-
-enum launch_mode {
-    MODE_ROOTLESS = 1 << 0,
-    MODE_ROOT = 1 << 1,
-    MODE_SUDO = 1 << 2,
-};
+#include "compiler/launch/launcher.h"
+#include "compiler/launch/trial.h"
 
 enum layer_id {
     LAYER_LANDLOCK,
@@ -54,8 +49,6 @@ struct finding {
     enum presence presence;
     const char *detail; /* for MISSING, the cause and the remedy */
 };
-
-enum launch_mode launch_mode(void);
 
 /* `options` go to `ambit-run`. */
 void layers_examine(struct arena *arena, text_list options, struct finding findings[LAYERS]);

@@ -1,9 +1,7 @@
 /* Answers, for people and for tools. Every text is made printable first. */
 #pragma once
 
-#include <jansson.h>
-#include <stdio.h>
-
+#include "compiler/base/json.h"
 #include "compiler/explain/answer.h"
 
 /* One indented line: a label, and a text. */
@@ -13,12 +11,5 @@ void print_detail(struct arena *arena, const char *label, const char *text, FILE
 void print_answer(const struct answer *answer, FILE *out);
 json_t *answer_json(const struct answer *answer, const char *request);
 
-/* A rule with its file, line, reason and `use` chain. */
-json_t *origin_json(struct arena *arena, const struct policy *policy, origin_id origin);
-
 /* What a launch on this host would miss. */
 void print_lacks(const struct scene *scene, FILE *out);
-json_t *texts_json(struct arena *arena, text_list texts);
-
-/* Takes the document over. */
-void print_document(json_t *document, FILE *out);

@@ -1,30 +1,16 @@
 #include "compiler/explain/scene.h"
 
-#include <pwd.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "compiler/base/buffer.h"
-#include "compiler/cli/command.h"
+#include "compiler/base/status.h"
+#include "compiler/launch/launcher.h"
+#include "compiler/launch/shorten.h"
 #include "compiler/values/names.h"
 #include "compiler/values/path.h"
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/plan/pool.h"
-
-/* As at launch: through sudo it is the invoking user's, whatever HOME says. */
-static const char *home_directory(struct arena *arena)
-{
-    const char *sudo_user = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
-    const uid_t user = sudo_user != NULL ? (uid_t)strtoul(sudo_user, NULL, 10) : geteuid();
-    const char *home = user == geteuid() ? getenv("HOME") : NULL;
-    if (home != NULL && home[0] == '/')
-        return home;
-    const struct passwd *entry = getpwuid(user);
-    if (entry == NULL)
-        fail("user %u is not in the user database, and has no HOME", user);
-    return arena_format(arena, "%s", entry->pw_dir);
-}
 
 static void tolerate_absence(struct scene *scene)
 {
@@ -113,7 +99,7 @@ const struct view *scene_view(struct scene *scene)
 {
     if (!scene->resolved) {
         scene->resolved = true;
-        scene->launch.home = home_directory(scene->arena);
+        scene->launch.home = launcher_home(scene->arena);
         stand_in_for_params(scene);
         pool_open();
         scene->view = view_resolve(&scene->launch);
@@ -130,20 +116,7 @@ struct place scene_walk(struct scene *scene, const char *path)
 
 const char *scene_spell(const struct scene *scene, const char *path)
 {
-    const struct roots *roots = &scene->view.roots;
-    const char *root = "";
-    size_t length = 0;
-    for (size_t i = 0; i <= scene->policy->params.count; i++) {
-        const struct param *param = i == 0 ? NULL : &scene->policy->params.items[i - 1];
-        const char *start = param == NULL ? roots->home.path : roots->params[i - 1].path;
-        if (strlen(start) <= 1 || strlen(start) < length || !path_within(path, start))
-            continue;
-        length = strlen(start);
-        root = param == NULL
-                   ? "~"
-                   : arena_format(scene->arena, "$%s", policy_text(scene->policy, param->name));
-    }
-    const char *text = arena_format(scene->arena, "%s%s", root, path + length);
+    const char *text = path_shortened(scene->arena, scene->policy, &scene->view.roots, path);
     if (path_parse(scene->arena, text, MAY_HAVE_PARAM | MAY_HAVE_SHELL, &text) != NULL)
         return NULL;
     return (strpbrk(text, "?[{") != NULL ? word_quoted : word_spelling)(scene->arena, text);

@@ -7,10 +7,9 @@
  */
 #pragma once
 
+#include "compiler/base/buffer.h"
 #include "compiler/compile.h"
 #include "enforcer/helper/plan/view.h"
-
-typedef TABLE(const char *) text_list;
 
 struct scene {
     struct arena *arena;

@@ -68,7 +68,7 @@ static const struct {
     const char *cidr;
     struct host_rule range;
 } link_local[] = {
-    {"169.254.0.0/16", {.address = {{[10] = 0xff, 0xff, 169, 254}}, .prefix = IPV4_START + 16}},
+    {"169.254.0.0/16", {.address = {{[10] = 0xff, 0xff, 169, 254}}, .prefix = IPV4_PREFIX + 16}},
     {"fe80::/10", {.address = {{0xfe, 0x80}}, .prefix = 10}},
 };
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "compiler/base/buffer.h"
-#include "compiler/cli/command.h"
+#include "compiler/base/status.h"
 #include "compiler/log/print.h"
 #include "compiler/log/tally.h"
 #include "compiler/log/words.h"

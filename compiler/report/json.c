@@ -2,19 +2,12 @@
 #include "compiler/report/report.h"
 
 #include <ctype.h>
-#include <jansson.h>
 #include <string.h>
 
 #include "compiler/base/buffer.h"
+#include "compiler/base/json.h"
 
 #define ERROR_ID "invalid-policy"
-
-static void print_json(json_t *document, FILE *out)
-{
-    (void)json_dumpf(document, out, JSON_INDENT(2));
-    (void)fputc('\n', out);
-    json_decref(document);
-}
 
 static const char *severity_of(const struct diagnostic *diagnostic)
 {
@@ -52,9 +45,9 @@ void report_json(const struct diagnostics *diagnostics, FILE *out)
     json_t *list = json_array();
     FOR_EACH(diagnostic, diagnostics->list)
         json_array_append_new(list, plain_diagnostic(diagnostics->arena, diagnostic));
-    print_json(json_pack("{sI sI so}", "errors", (json_int_t)diagnostics->errors, "warnings",
-                         (json_int_t)diagnostics->warnings, "diagnostics", list),
-               out);
+    print_document(json_pack("{sI sI so}", "errors", (json_int_t)diagnostics->errors, "warnings",
+                             (json_int_t)diagnostics->warnings, "diagnostics", list),
+                   out);
 }
 
 static const char *uri_of(struct arena *arena, const char *path)
@@ -125,7 +118,7 @@ void report_sarif(const struct diagnostics *diagnostics, FILE *out)
         json_array_append_new(results, sarif_result(diagnostics->arena, diagnostic));
     json_t *tool = json_pack("{s{ss ss so}}", "driver", "name", "ambit", "version", AMBIT_VERSION,
                              "rules", sarif_rules(diagnostics));
-    print_json(json_pack("{ss s[{so ss so}]}", "version", "2.1.0", "runs", "tool", tool,
-                         "columnKind", "unicodeCodePoints", "results", results),
-               out);
+    print_document(json_pack("{ss s[{so ss so}]}", "version", "2.1.0", "runs", "tool", tool,
+                             "columnKind", "unicodeCodePoints", "results", results),
+                   out);
 }

@@ -74,6 +74,9 @@ static void check_gated(struct resolver *resolver, const struct host_rule *rule)
                "only `network direct` reaches the real addresses in it");
     if (rule->kind != HOST_LOCALHOST || (rule->flags & RULE_DENY))
         return;
+    if (rule->port_low == RESOLVER_PORT && rule->port_high == RESOLVER_PORT)
+        refuse(resolver, rule->origin, "port 53 of the sandbox's loopback is its own resolver",
+               "only `network direct` reaches the host's");
     const struct listen_rule *listen = listen_from(resolver->policy, rule->port_low);
     if (listen != NULL && listen->port <= rule->port_high)
         report_conflict(resolver, rule->origin, listen->origin,

@@ -18,7 +18,7 @@ static bool is_named(const struct target *target)
 static const struct problem *check_grant(struct arena *arena, const struct target *target,
                                          const struct option_values *options)
 {
-    static const char *const own_addresses[] = {"127.0.0.0/8", "0.0.0.0/32", "::/128"};
+    static const char *const own_addresses[] = {"127.0.0.0/8", "0.0.0.0/32", "::/127"};
     if (target->kind == HOST_WILDCARD && host_name_suffix(target->name) == SUFFIX_PUBLIC)
         return problem_new(arena, "name the domain that you trust, as in `*.example.com`",
                            "`*.%s` covers a public suffix: anybody can get a name beneath it",

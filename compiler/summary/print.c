@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "compiler/base/buffer.h"
-#include "compiler/explain/print.h"
+#include "compiler/base/json.h"
 #include "compiler/summary/summary.h"
 
 enum {

@@ -74,7 +74,7 @@ static bool read_address(const char *text, struct address *address)
     *address = (struct address){.bytes = {[10] = 0xff, [11] = 0xff}};
     if (strchr(text, ':') != NULL)
         return inet_pton(AF_INET6, text, address->bytes) == 1;
-    return inet_pton(AF_INET, text, address->bytes + IPV4_START / 8) == 1;
+    return inet_pton(AF_INET, text, address->bytes + IPV4_PREFIX / 8) == 1;
 }
 
 static struct address masked(struct address address, uint32_t prefix)
@@ -84,20 +84,13 @@ static struct address masked(struct address address, uint32_t prefix)
     return address;
 }
 
-static bool same_start(const struct address *a, const struct address *b, uint32_t prefix)
-{
-    const struct address left = masked(*a, prefix);
-    const struct address right = masked(*b, prefix);
-    return memcmp(&left, &right, sizeof(left)) == 0;
-}
-
 static uint32_t read_constant_range(const char *cidr, struct address *address)
 {
     char text[INET6_ADDRSTRLEN] = {0};
     const size_t length = strcspn(cidr, "/");
     memcpy(text, cidr, length);
     (void)read_address(text, address);
-    return (uint32_t)strtoul(cidr + length + 1, NULL, 10) + (strchr(cidr, ':') ? 0 : IPV4_START);
+    return (uint32_t)strtoul(cidr + length + 1, NULL, 10) + (strchr(cidr, ':') ? 0 : IPV4_PREFIX);
 }
 
 bool range_meets(const struct address *address, uint32_t prefix, const char *cidr)
@@ -105,7 +98,7 @@ bool range_meets(const struct address *address, uint32_t prefix, const char *cid
     struct address other;
     const uint32_t other_prefix = read_constant_range(cidr, &other);
     return address_is_ipv4(address) == address_is_ipv4(&other) &&
-           same_start(address, &other, MIN(prefix, other_prefix));
+           address_within(address, &other, MIN(prefix, other_prefix));
 }
 
 bool range_within(const struct address *address, uint32_t prefix, const char *cidr)
@@ -117,7 +110,7 @@ bool range_within(const struct address *address, uint32_t prefix, const char *ci
 static const struct problem *read_range(struct arena *arena, const char *host, const char *bits,
                                         struct target *target)
 {
-    const uint32_t start = strchr(host, ':') != NULL ? 0 : IPV4_START;
+    const uint32_t start = strchr(host, ':') != NULL ? 0 : IPV4_PREFIX;
     uint32_t prefix = ADDRESS_BITS - start;
     if (bits != NULL && !read_decimal(bits, prefix, &prefix))
         return problem_new(arena, NULL, "`/%s` is not a prefix length from 0 to %u", bits,
@@ -236,7 +229,7 @@ static const char *format_host(struct arena *arena, const struct target *target)
     const bool ipv4 = address_is_ipv4(&target->address);
     const char *bits = target->prefix == ADDRESS_BITS
                            ? ""
-                           : arena_format(arena, "/%u", target->prefix - (ipv4 ? IPV4_START : 0));
+                           : arena_format(arena, "/%u", target->prefix - (ipv4 ? IPV4_PREFIX : 0));
     return arena_format(arena, "%s%s%s%s", ipv4 ? "" : "[",
                         address_format(&target->address, buffer, sizeof(buffer)), bits,
                         ipv4 ? "" : "]");

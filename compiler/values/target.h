@@ -7,7 +7,6 @@
 enum {
     HTTP_PORT = 80,
     HTTPS_PORT = 443,
-    IPV4_START = 96, /* the prefix of the IPv6 range that holds the IPv4 addresses */
 };
 
 struct target {

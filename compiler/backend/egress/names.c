@@ -2,10 +2,10 @@
  * Gives each name and wildcard its stand-in addresses. A denial beneath a granted wildcard gets
  * its own too, so that all names that share a block are covered by the same rules.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "compiler/backend/egress/egress.h"
+#include "compiler/resolve/lookup.h"
 #include "enforcer/base/gate_start.h"
 
 enum {
@@ -15,60 +15,28 @@ enum {
     SMALLEST_BLOCK = 4
 };
 
-struct named_rule {
-    uint32_t kind;
-    const char *name;
-    const struct host_rule *rule;
-};
-
-/* Names, then wildcards, each in alphabetical order. */
-typedef TABLE(struct named_rule) name_index;
-
 struct pattern {
     const struct host_rule *rule; /* one that spells it */
     host_rules covering;
 };
 typedef TABLE(struct pattern) pattern_list;
 
-static int compare_patterns(const void *left, const void *right)
+static void gather(struct arena *arena, const struct policy *policy, enum host_kind kind,
+                   const char *name, host_rules *rules)
 {
-    const struct named_rule *a = left;
-    const struct named_rule *b = right;
-    return a->kind != b->kind ? (int)a->kind - (int)b->kind : strcmp(a->name, b->name);
+    for (const struct host_rule *rule = first_rule_on_name(policy, kind, name); rule != NULL;
+         rule = next_rule_on_name(policy, rule))
+        *APPEND(arena, *rules) = *rule;
 }
 
-static name_index index_names(struct arena *arena, const struct policy *policy)
-{
-    name_index index = {0};
-    FOR_EACH(rule, policy->hosts)
-        if (rule->kind == HOST_NAME || rule->kind == HOST_WILDCARD)
-            *APPEND(arena, index) =
-                (struct named_rule){rule->kind, policy_text(policy, rule->name), rule};
-    if (index.count > 0)
-        qsort((void *)index.items, index.count, sizeof(*index.items), compare_patterns);
-    return index;
-}
-
-static void gather(struct arena *arena, name_index index, struct named_rule wanted,
-                   host_rules *rules)
-{
-    const struct named_rule *found =
-        bsearch(&wanted, index.items, index.count, sizeof(wanted), compare_patterns);
-    if (found == NULL)
-        return;
-    while (found > index.items && compare_patterns(found - 1, &wanted) == 0)
-        found--;
-    for (; found < index.items + index.count && compare_patterns(found, &wanted) == 0; found++)
-        *APPEND(arena, *rules) = *found->rule;
-}
-
-static host_rules rules_covering(struct arena *arena, name_index index,
-                                 const struct named_rule *pattern)
+static host_rules rules_covering(struct arena *arena, const struct policy *policy,
+                                 const struct host_rule *pattern)
 {
     host_rules rules = {0};
-    gather(arena, index, *pattern, &rules);
-    for (const char *dot = strchr(pattern->name, '.'); dot != NULL; dot = strchr(dot + 1, '.'))
-        gather(arena, index, (struct named_rule){HOST_WILDCARD, dot + 1, NULL}, &rules);
+    const char *name = policy_text(policy, pattern->name);
+    gather(arena, policy, pattern->kind, name, &rules);
+    for (const char *dot = strchr(name, '.'); dot != NULL; dot = strchr(dot + 1, '.'))
+        gather(arena, policy, HOST_WILDCARD, dot + 1, &rules);
     return rules;
 }
 
@@ -81,18 +49,19 @@ static bool has_grant(host_rules rules)
 }
 
 /* Returns false if the rules overlap so much that no table could hold them. */
-static bool find_patterns(struct arena *arena, name_index index, pattern_list *patterns)
+static bool find_patterns(struct arena *arena, const struct policy *policy, pattern_list *patterns)
 {
     size_t overlaps = 0;
-    FOR_EACH(entry, index) {
-        if (entry > index.items && compare_patterns(entry - 1, entry) == 0)
+    FOR_EACH(rule, policy->hosts) {
+        if ((rule->kind != HOST_NAME && rule->kind != HOST_WILDCARD) ||
+            rule != first_rule_on_name(policy, rule->kind, policy_text(policy, rule->name)))
             continue;
-        const host_rules covering = rules_covering(arena, index, entry);
+        const host_rules covering = rules_covering(arena, policy, rule);
         overlaps += covering.count;
         if (overlaps > TABLE_MAX_ENTRIES)
             return false;
         if (has_grant(covering))
-            *APPEND(arena, *patterns) = (struct pattern){entry->rule, covering};
+            *APPEND(arena, *patterns) = (struct pattern){rule, covering};
     }
     return true;
 }
@@ -114,7 +83,7 @@ static bool lay_out(pattern_list patterns, uint32_t block, struct stand_in *stan
 const char *egress_add_names(struct egress_table *table, struct bundle *bundle)
 {
     pattern_list patterns = {0};
-    if (!find_patterns(table->arena, index_names(table->arena, &bundle->policy), &patterns))
+    if (!find_patterns(table->arena, &bundle->policy, &patterns))
         return "too many names lie beneath wildcards that have many rules; use port ranges";
 
     struct stand_in *stand_ins = arena_alloc(table->arena, patterns.count, sizeof(*stand_ins));

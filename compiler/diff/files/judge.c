@@ -110,8 +110,9 @@ static const struct hit *enabler(const struct ruling *new, uint32_t right)
         return new->protect;
     if (!(right & CODE_RIGHTS))
         return new->tree;
-    const bool runs = new->code != NULL &&new->code->entry->rule.kind == PATH_RUN;
-    return runs || !(new->rights &RIGHT_RUN) ? new->code : NULL;
+    const struct hit *code = new->code;
+    const bool runs = code != NULL && code->entry->rule.kind == PATH_RUN;
+    return runs || !(RIGHT_RUN & new->rights) ? code : NULL;
 }
 
 /* A dropped denial comes first, then a new grant, then a dropped tree. */
@@ -261,7 +262,7 @@ static void settle_protections(struct judge *judge)
     FOR_EACH(new, pass->new->paths) {
         const char *path = policy_text(pass->new, new->path);
         const struct path_rule *old =
-            new->flags &RULE_BEST_EFFORT ? rule_on_path(pass->old, path, KIND(PROTECT)) : NULL;
+            (RULE_BEST_EFFORT & new->flags) ? rule_on_path(pass->old, path, KIND(PROTECT)) : NULL;
         if (old != NULL && !(old->flags & RULE_BEST_EFFORT) &&
             judge->blamed[OLD][old->origin] != BLAME_CERTAIN)
             pass_loosened(pass, arena_format(pass->arena, "the protection of %s", path),

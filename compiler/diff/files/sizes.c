@@ -24,7 +24,7 @@ static bool is_sized(const struct hit *tree)
 /* `write` has no quota, so anything fits in it; anywhere else, the tree itself is a gain. */
 void sizes_count(struct judge *judge, const struct ruling *old, const struct ruling *new)
 {
-    if (!is_sized(old->tree) || !is_sized(new->tree) || !(new->rights &RIGHT_SPACE) ||
+    if (!is_sized(old->tree) || !is_sized(new->tree) || !(RIGHT_SPACE & new->rights) ||
         new->tree->depth != judge->probe->depth)
         return;
     struct entry *inner = new->tree->entry;

@@ -79,7 +79,7 @@ static void charge(struct survey *survey, const struct cell *cell, const struct 
         const struct host_rule *new = &cell->rules[NEW][i];
         const uint64_t amount = amount_of(&new->budget, measure, old->budget.period);
         budgets += amount != UNBOUNDED;
-        if (amount <= tightest.amount && !(new->flags &RULE_DENY))
+        if (amount <= tightest.amount && !(RULE_DENY & new->flags))
             tightest = (struct share){new->origin, amount};
         if (first && amount <= bound)
             account->common[account->common_count++] = new->origin;

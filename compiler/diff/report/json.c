@@ -1,5 +1,7 @@
-#include "enforcer/helper/json.h"
 #include "compiler/diff/report/report.h"
+
+#include "compiler/base/json.h"
+#include "enforcer/helper/json.h"
 
 static json_t *json_phrase(phrase words)
 {
@@ -40,7 +42,5 @@ void diff_print_json(const struct diff_report *report, FILE *out)
                 json_array_append_new(list, json_finding(comparison, finding));
         json_object_set_new(root, keys[effect], list);
     }
-    (void)json_dumpf(root, out, JSON_INDENT(2));
-    (void)fputc('\n', out);
-    json_decref(root);
+    print_document(root, out);
 }

@@ -107,11 +107,11 @@ static void add_name(struct proposal *proposal, const struct use *use)
 static void propose_code(struct proposal *proposal, enum use_kind kind, const char *keyword,
                          size_t enough)
 {
-    path_list paths = {0};
+    text_list paths = {0};
     FOR_EACH(use, proposal->record->uses)
         if (use->kind == kind && use_needs_rule(proposal, use))
             *APPEND(proposal->arena, paths) = lasting_path(proposal, use);
-    const path_list chosen = gather(proposal, paths, enough);
+    const text_list chosen = gather(proposal, paths, enough);
     FOR_EACH(path, chosen)
         if (!place_is_shared(proposal, *path) || is_writable(proposal, *path) ||
             !S_ISDIR(walk(NULL, *path).mode))

@@ -99,7 +99,7 @@ static bool is_device(const struct use *use)
 
 void propose_writes(struct proposal *proposal)
 {
-    path_list paths = {0};
+    text_list paths = {0};
     FOR_EACH(use, proposal->record->uses) {
         if (use->kind != USE_WRITE || is_device(use) || !use_needs_rule(proposal, use))
             continue;
@@ -109,14 +109,14 @@ void propose_writes(struct proposal *proposal)
         else if (!path_within(proposal->home, use->anchor))
             *APPEND(proposal->arena, paths) = cache != NULL ? cache : use->anchor;
     }
-    const path_list chosen = gather(proposal, paths, ENOUGH_ENTRIES);
+    const text_list chosen = gather(proposal, paths, ENOUGH_ENTRIES);
     FOR_EACH(path, chosen)
         add_path(proposal, "write", *path);
 }
 
 void propose_reads(struct proposal *proposal)
 {
-    path_list paths = {0};
+    text_list paths = {0};
     FOR_EACH(use, proposal->record->uses) {
         if (!use_needs_rule(proposal, use))
             continue;
@@ -125,7 +125,7 @@ void propose_reads(struct proposal *proposal)
         else if (use->kind == USE_READ)
             *APPEND(proposal->arena, paths) = use->path;
     }
-    const path_list chosen = gather(proposal, paths, ENOUGH_ENTRIES);
+    const text_list chosen = gather(proposal, paths, ENOUGH_ENTRIES);
     FOR_EACH(path, chosen)
         add_path(proposal, "read", *path);
 }

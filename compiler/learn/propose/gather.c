@@ -8,7 +8,7 @@
 struct gathering {
     const struct proposal *proposal;
     size_t enough;
-    path_list chosen;
+    text_list chosen;
 };
 
 static int compare_paths(const void *left, const void *right)
@@ -53,7 +53,7 @@ static void visit(struct gathering *gathering, const char *const *first, const c
         visit(gathering, at, entry_end(at, end, length), entry_length(*at, length));
 }
 
-path_list gather(const struct proposal *proposal, path_list paths, size_t enough)
+text_list gather(const struct proposal *proposal, text_list paths, size_t enough)
 {
     struct gathering gathering = {proposal, enough, {0}};
     if (paths.count > 0) {

@@ -3,7 +3,7 @@
 
 #include "compiler/backend/seccomp/catalog.h"
 #include "compiler/backend/seccomp/filter.h"
-#include "compiler/doctor/trial.h"
+#include "compiler/launch/trial.h"
 #include "compiler/learn/propose/steps.h"
 #include "compiler/values/quantity.h"
 

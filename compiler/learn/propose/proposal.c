@@ -1,13 +1,12 @@
 #include "compiler/learn/propose/proposal.h"
 
 #include <errno.h>
-#include <pwd.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "compiler/launch/launcher.h"
 #include "compiler/learn/propose/print.h"
 #include "compiler/learn/propose/spell.h"
 #include "compiler/report/report.h"
@@ -54,22 +53,11 @@ static bool refresh(struct proposal *proposal, bool quietly)
     return true;
 }
 
-static const char *find_home(struct arena *arena)
-{
-    const char *home = getenv("HOME");
-    if (home != NULL && home[0] == '/')
-        return home;
-    const struct passwd *entry = getpwuid(geteuid());
-    if (entry == NULL)
-        fail("user %u is not in the user database, and has no HOME", geteuid());
-    return arena_format(arena, "%s", entry->pw_dir);
-}
-
 bool proposal_open(struct proposal *proposal, const char *from, word_list sets)
 {
     struct arena *arena = proposal->arena;
-    proposal->launch =
-        (struct launch){.options.sets = sets, .workload.name = "user", .home = find_home(arena)};
+    proposal->launch = (struct launch){
+        .options.sets = sets, .workload.name = "user", .home = launcher_home(arena)};
     proposal->extends = from != NULL;
     if (from != NULL)
         *APPEND(arena, proposal->rules) = (struct proposed){.keyword = "use", .word = from};

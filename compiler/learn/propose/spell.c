@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "compiler/base/buffer.h"
+#include "compiler/launch/shorten.h"
+#include "compiler/values/names.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+@~$"
 
@@ -18,18 +20,7 @@ static const char *quote(struct arena *arena, const char *text)
     bool plain = text[strspn(text, PLAIN)] == '\0';
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
         plain &= strcasecmp(text, keywords[i]) != 0;
-    if (plain)
-        return text;
-
-    struct buffer word = {.arena = arena};
-    buffer_add(&word, "\"");
-    for (; *text != '\0'; text++) {
-        if (*text == '"' || *text == '\\')
-            buffer_add(&word, "\\");
-        buffer_add_bytes(&word, text, 1);
-    }
-    buffer_add(&word, "\"");
-    return buffer_text(&word);
+    return plain ? text : word_quoted(arena, text);
 }
 
 const char *spell_word(struct arena *arena, const char *text)
@@ -39,22 +30,7 @@ const char *spell_word(struct arena *arena, const char *text)
 
 const char *spell_short(const struct proposal *proposal, const char *path)
 {
-    const struct policy *policy = proposal_policy(proposal);
-    const char *root = "";
-    size_t length = 0;
-    if (proposal->home[1] != '\0' && path_within(path, proposal->home)) {
-        root = "~";
-        length = strlen(proposal->home);
-    }
-    for (size_t i = 0; i < policy->params.count; i++) {
-        const char *value = proposal->view.roots.params[i].path;
-        if (value[1] == '\0' || !path_within(path, value) || strlen(value) <= length)
-            continue;
-        root =
-            arena_format(proposal->arena, "$%s", policy_text(policy, policy->params.items[i].name));
-        length = strlen(value);
-    }
-    return arena_format(proposal->arena, "%s%s", root, path + length);
+    return path_shortened(proposal->arena, proposal_policy(proposal), &proposal->view.roots, path);
 }
 
 const char *spell_path(const struct proposal *proposal, const char *path)

@@ -1,9 +1,8 @@
 /* Puts a bundle to the real `ambit-run`, which sets the whole sandbox up and runs nothing in it. */
 #pragma once
 
-#include "compiler/cli/handover.h"
-
-typedef TABLE(const char *) text_list;
+#include "compiler/base/buffer.h"
+#include "compiler/launch/handover.h"
 
 struct trial {
     bool started;

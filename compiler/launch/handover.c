@@ -1,4 +1,4 @@
-#include "compiler/cli/handover.h"
+#include "compiler/launch/handover.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "compiler/doctor/trial.h"
+#include "compiler/launch/trial.h"
 
 #include <errno.h>
 #include <fcntl.h>
