@@ -13,7 +13,7 @@
 #include "enforcer/base/fail.h"
 #include "enforcer/run/users.h"
 
-static const struct user nobody = {.uid = 65534, .gid = 65534, .name = "nobody"};
+const struct user identity_nobody = {.uid = 65534, .gid = 65534, .name = "nobody"};
 
 static struct user user_of(const struct passwd *entry, bool with_groups)
 {
@@ -59,7 +59,7 @@ static const char *settle_caller(struct launch *launch)
 static void settle_workload(struct launch *launch)
 {
     const char *wanted = launch->options.user;
-    launch->workload = launch->caller.uid == 0 ? nobody : launch->caller;
+    launch->workload = launch->caller.uid == 0 ? identity_nobody : launch->caller;
     if (wanted == NULL)
         return;
     const struct user user = find_user(wanted);
@@ -154,5 +154,5 @@ void identity_drop_to_caller(const struct launch *launch, uint64_t roots_capabil
 
 const struct user *identity_for_helpers(const struct launch *launch)
 {
-    return launch->caller.uid == 0 ? &nobody : &launch->caller;
+    return launch->caller.uid == 0 ? &identity_nobody : &launch->caller;
 }

@@ -5,6 +5,8 @@
 
 #define CAPABILITY(number) ((uint64_t)1 << (number))
 
+extern const struct user identity_nobody;
+
 /* Fills in `privileged`, `caller`, `workload` and `home`. */
 void identity_settle(struct launch *launch);
 

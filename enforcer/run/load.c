@@ -8,7 +8,7 @@
 #include "enforcer/base/fail.h"
 #include "enforcer/bundle/landlock.h"
 #include "enforcer/run/identity.h"
-#include "enforcer/run/trust/trust.h"
+#include "enforcer/run/trust.h"
 
 void load_bundle(struct launch *launch)
 {

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "enforcer/run/trust/signature.h"
-#include "enforcer/run/trust/signers.h"
+#include "enforcer/helper/trust/signature.h"
+#include "enforcer/helper/trust/signers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,4 +1,4 @@
-#include "enforcer/run/trust/signature.h"
+#include "enforcer/helper/trust/signature.h"
 
 #include <sodium/crypto_hash_sha256.h>
 #include <sodium/crypto_hash_sha512.h>

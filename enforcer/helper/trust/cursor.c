@@ -1,4 +1,4 @@
-#include "enforcer/run/trust/cursor.h"
+#include "enforcer/helper/trust/cursor.h"
 
 #include <sodium/utils.h>
 #include <string.h>

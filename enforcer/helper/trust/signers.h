@@ -4,7 +4,7 @@
 
 #include <time.h>
 
-#include "enforcer/run/trust/cursor.h"
+#include "enforcer/helper/trust/cursor.h"
 
 enum {
     SIGNERS_MAX_SIZE = 1 << 20

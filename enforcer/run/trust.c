@@ -1,13 +1,15 @@
-#include "enforcer/run/trust/trust.h"
+#include "enforcer/run/trust.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include "enforcer/base/channel.h"
 #include "enforcer/base/fail.h"
+#include "enforcer/helper/trust/judge.h"
 #include "enforcer/run/identity.h"
-#include "enforcer/run/trust/signature.h"
-#include "enforcer/run/trust/signers.h"
 
 #define MACHINE_DIRECTORY "/etc/ambit"
 #define MACHINE_FILE "trusted-signers"
@@ -61,28 +63,41 @@ static void refuse_option(const char *name, const char *value)
         fail("%s is refused through sudo, because " MACHINE_SIGNERS " exists", name);
 }
 
-static void verify(struct launch *launch, const char *signers_path, struct slice signers)
+/* The judge has no privilege. Nor is it the invoking user, who might trace it and forge its word.
+ */
+static void await_judge(const struct launch *launch, struct document signature,
+                        struct document signers)
 {
-    const char *bundle = launch->options.bundle;
-    const char *path = format_text("%s.sig", bundle);
+    const struct document bundle = {launch->options.bundle,
+                                    {(const char *)launch->bytes, launch->size}};
+    const bool through_sudo = launch->privileged && launch->caller.uid != 0;
+    int ends[2];
+    channel_open(ends);
+    const pid_t judge = must(fork(), "check the signature");
+    if (judge == 0) {
+        keep_descriptors(&ends[1], 1);
+        identity_drop(launch, through_sudo ? &identity_nobody : &launch->workload, 0);
+        trust_judge(bundle, signature, signers);
+        _exit(!channel_send(ends[1], MESSAGE_READY, 0, -1));
+    }
+    close(ends[1]);
+    int status = 0;
+    if (waitpid(judge, &status, 0) == judge && WIFSIGNALED(status))
+        fail("the check of %s was killed by signal %d", signature.path, WTERMSIG(status));
+    channel_await(ends[0], MESSAGE_READY);
+    close(ends[0]);
+}
+
+static void verify(struct launch *launch, struct document signers)
+{
+    const char *path = format_text("%s.sig", launch->options.bundle);
     size_t size = 0;
     FREEING char *const text = read_as_caller(launch, path, SIGNATURE_MAX_SIZE, &size);
     if (text == NULL)
         fail("%s demands a signature, and %s cannot be read: %m; sign a compiled bundle with "
              "`ssh-keygen -Y sign -n " SIGNATURE_NAMESPACE " -f KEY BUNDLE`",
-             signers_path, path);
-
-    uint8_t key[KEY_SIZE];
-    const struct slice message = {(const char *)launch->bytes, launch->size};
-    const char *fault = signature_verify((struct slice){text, size}, message, key);
-    if (fault != NULL)
-        fail("cannot use the signature %s: %s", path, fault);
-    const struct standing standing = signers_judge(signers, key, time(NULL));
-    if (standing.fault != NULL && standing.line == 0)
-        fail("the bundle %s is not trusted: %s: %s", bundle, signers_path, standing.fault);
-    if (standing.fault != NULL)
-        fail("the bundle %s is not trusted: %s:%zu: %s", bundle, signers_path, standing.line,
-             standing.fault);
+             signers.path, path);
+    await_judge(launch, (struct document){path, {text, size}}, signers);
 }
 
 void trust_check(struct launch *launch)
@@ -95,11 +110,11 @@ void trust_check(struct launch *launch)
         refuse_option("--trust", options->trust);
         refuse_option("--user", options->user);
         refuse_option("--cgroup", options->cgroup);
-        verify(launch, MACHINE_SIGNERS, (struct slice){machine, size});
+        verify(launch, (struct document){MACHINE_SIGNERS, {machine, size}});
     } else if (options->trust != NULL) {
         FREEING char *const given = read_as_caller(launch, options->trust, SIGNERS_MAX_SIZE, &size);
         if (given == NULL)
             fail("--trust %s: %m", options->trust);
-        verify(launch, options->trust, (struct slice){given, size});
+        verify(launch, (struct document){options->trust, {given, size}});
     }
 }

@@ -1,7 +1,7 @@
 /* The detached signatures of `ssh-keygen -Y sign`, as OpenSSH's PROTOCOL.sshsig describes them. */
 #pragma once
 
-#include "enforcer/run/trust/cursor.h"
+#include "enforcer/helper/trust/cursor.h"
 
 #define SIGNATURE_NAMESPACE "ambit"
 enum {

@@ -1,4 +1,4 @@
-#include "enforcer/run/trust/signers.h"
+#include "enforcer/helper/trust/signers.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "enforcer/base/system.h"
-#include "enforcer/run/trust/signature.h"
+#include "enforcer/helper/trust/signature.h"
 
 #define BLANKS " \t\r"
 
