@@ -11,7 +11,7 @@ enum message_kind {
     MESSAGE_GO,           /* supervisor to init: every layer is in force */
     MESSAGE_SIGNAL,       /* supervisor to init: `value` for the command */
     MESSAGE_SIGNAL_GROUP, /* the same, for its process group */
-    MESSAGE_STOPPED,      /* init to supervisor: the command was suspended */
+    MESSAGE_STOPPED,      /* init to supervisor: the command stopped; `value` is 1 if interactive */
     MESSAGE_EXITED,       /* init to supervisor: `value` is the run's status */
     MESSAGE_LIMIT,        /* to supervisor: the limit of kind `value` is spent, so end the run */
     MESSAGE_STREAM,       /* init to supervisor: the far end of standard stream `value` */

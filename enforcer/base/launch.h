@@ -17,13 +17,6 @@ struct user {
     LIST(gid_t) groups;
 };
 
-/* How a standard stream reaches the workload. The monitor relays all but the direct ones. */
-enum stream_way {
-    STREAM_DIRECT,
-    STREAM_TERMINAL,
-    STREAM_PIPE
-};
-
 struct launch {
     struct options options;
     struct bundle bundle;
@@ -43,8 +36,6 @@ struct launch {
     int landlock_abi;
     uint32_t approximated; /* a bit for each `best-effort` limit that no cgroup holds */
 
-    enum stream_way streams[3];
-    bool interactive; /* the launcher's terminal goes raw, and the sandbox's own does the editing */
     sigset_t signal_mask; /* as the launcher had it */
 };
 

@@ -27,7 +27,8 @@ void planner_start(struct run *run)
     run->planned = ends[NEAR];
     if (child_begins(run, CHILD_PLANNER, fork())) {
         keep_descriptors(&ends[FAR], 1);
-        identity_drop_to_caller(&run->launch, CAPABILITY(CAP_DAC_READ_SEARCH));
+        identity_drop_to_caller(&run->launch,
+                                CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_FOWNER));
         helper_tie_to(supervisor);
         plan_make(&run->launch, run->plan);
         channel_send(ends[FAR], MESSAGE_READY, 0, -1);

@@ -4,7 +4,7 @@
 
 #include "enforcer/run/run.h"
 
-/* With the caller's right to read, and no other. */
+/* With the caller's rights to read files and to open its pipes up, and no other. */
 void planner_start(struct run *run);
 
 void monitor_start(struct run *run);

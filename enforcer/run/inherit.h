@@ -6,8 +6,5 @@
 /* Fills any closed standard stream, so that no later descriptor takes its number. */
 void inherit_fill_streams(void);
 
-/* Closes all other descriptors, and decides how each stream reaches the workload. */
-void inherit_streams(struct launch *launch);
-
 /* Blocks signals in this process and its helpers. Returns a signalfd for those it acts on. */
 int inherit_signals(struct launch *launch);

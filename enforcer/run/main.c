@@ -29,7 +29,7 @@ static void examine(struct launch *launch, char *const *argv)
     identity_settle(launch);
     load_bundle(launch);
     load_choose_layers(launch);
-    inherit_streams(launch);
+    keep_descriptors(NULL, 0);
 }
 
 static void set_up(struct run *run)

@@ -5,30 +5,7 @@
 #include <string.h>
 
 #include "enforcer/base/fail.h"
-
-static const char help[] =
-    "Usage: ambit-run [OPTION]... BUNDLE -- COMMAND...\n"
-    "Runs COMMAND under the policy that `ambit compile` made into BUNDLE.\n"
-    "\n"
-    "  --set NAME=PATH     give the policy's parameter NAME a value\n"
-    "  --user USER         as root: run as USER, not as nobody\n"
-    "  --cgroup DIR        make the run's cgroup in DIR, not in the caller's own\n"
-    "  --proxy URL         send the gate's connections through this HTTP proxy\n"
-    "  --secret NAME=FILE  take the policy's secret NAME from FILE, not from $NAME\n"
-    "  --approver PROGRAM  decide `guard ... ask`: JSON on its input, status 0 allows\n"
-    "  --protect FILE      keep the workload from changing FILE\n"
-    "  --changes DIR       keep what the workload changes under `draft` in DIR\n"
-    "  --trust FILE        run only a bundle signed by one of FILE's allowed signers\n"
-    "  --audit FILE        record the run in FILE, as JSON Lines\n"
-    "  --trace             show each decision on standard error as it is made\n"
-    "  --probe             run no command, but answer a question of `ambit test --live`\n"
-    "  --quiet             do not explain refusals\n"
-    "  --help, --version\n"
-    "\n"
-    "The status is the command's; 128+N after signal N; 124 at the time limit; 125 if\n"
-    "Ambit fails; 126 if the command is not allowed; 127 if it is not found.\n"
-    "\n"
-    "Example: ambit-run --set workspace=/srv/job agent.ambc -- pytest -q\n";
+#include "enforcer/helper/usage.h"
 
 /* Each option has one of the three places for its value. */
 struct option {
@@ -43,7 +20,7 @@ static void answer_and_exit(const char *word)
     const bool wants_help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
     if (!wants_help && strcmp(word, "--version") != 0)
         return;
-    (void)fputs(wants_help ? help : "ambit-run " AMBIT_VERSION "\n", stdout);
+    (void)fputs(wants_help ? usage_text : "ambit-run " AMBIT_VERSION "\n", stdout);
     exit(0);
 }
 

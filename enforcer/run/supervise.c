@@ -109,10 +109,10 @@ static bool stop_for(int wait_ms, bool whole_job)
 }
 
 /* The command stopped, so the launcher's shell must see this job stop. The clocks keep running. */
-static void suspend(struct supervisor *supervisor)
+static void suspend(struct supervisor *supervisor, bool interactive)
 {
     bool whole_job = !supervisor->asked_to_stop;
-    if (whole_job && (!supervisor->run->launch.interactive || tcgetpgrp(STDIN_FILENO) != getpgrp()))
+    if (whole_job && (!interactive || tcgetpgrp(STDIN_FILENO) != getpgrp()))
         return;
     supervisor->asked_to_stop = false;
     lend_terminal(supervisor, true);
@@ -138,7 +138,7 @@ static void on_init(struct supervisor *supervisor)
     } else if (message.kind == MESSAGE_LIMIT) {
         end_at(supervisor, (uint32_t)message.value % LIMIT_KINDS);
     } else if (message.kind == MESSAGE_STOPPED) {
-        suspend(supervisor);
+        suspend(supervisor, message.value != 0);
     } else if (message.kind == MESSAGE_ASK && run->launch.options.approver != NULL &&
                run->children[CHILD_APPROVER] == 0) {
         lend_terminal(supervisor, true);

@@ -89,7 +89,8 @@ static void on_children(struct init *init)
         if (pid != init->command)
             continue;
         if (WIFSTOPPED(status))
-            channel_send(init->sandbox->control, MESSAGE_STOPPED, 0, -1);
+            channel_send(init->sandbox->control, MESSAGE_STOPPED,
+                         init->sandbox->plan->streams.interactive, -1);
         else
             finish(init,
                    WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNAL + WTERMSIG(status));

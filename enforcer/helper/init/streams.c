@@ -1,13 +1,17 @@
 #include "enforcer/helper/init/streams.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/landlock.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "enforcer/base/channel.h"
 #include "enforcer/base/fail.h"
+#include "enforcer/bundle/landlock.h"
 
 static void copy_settings(int outer, int inner, bool interactive)
 {
@@ -32,7 +36,7 @@ static int open_terminal(const struct sandbox *sandbox, int stream)
     CLOSING const int master = must(open("/dev/ptmx", FLAGS), "make a terminal for the sandbox");
     must(ioctl(master, TIOCSPTLCK, &unlocked), "unlock the sandbox's terminal");
     const int terminal = must(ioctl(master, TIOCGPTPEER, FLAGS), "open the sandbox's terminal");
-    copy_settings(stream, terminal, sandbox->launch->interactive);
+    copy_settings(stream, terminal, sandbox->plan->streams.interactive);
     must(ioctl(terminal, TIOCSCTTY, 0), "take the sandbox's terminal");
     channel_send(sandbox->control, MESSAGE_STREAM, stream, master);
     return terminal;
@@ -57,9 +61,23 @@ static bool outputs_are_one(void)
            out.st_dev == error.st_dev && out.st_ino == error.st_ino;
 }
 
+/* Only in the direction that it is open in. EBADFD is for pipes and sockets, which need no rule. */
+static void allow_reopening(const struct sandbox *sandbox, int stream)
+{
+    const int mode = must(fcntl(stream, F_GETFL), "examine a standard stream") & O_ACCMODE;
+    const uint32_t writing =
+        RIGHT_WRITE_FILE | (sandbox->launch->landlock_abi >= ABI_TRUNCATE ? RIGHT_TRUNCATE : 0);
+    const struct landlock_path_beneath_attr rule = {
+        (mode == O_WRONLY ? 0 : RIGHT_READ_FILE) | (mode == O_RDONLY ? 0 : writing), stream};
+    if (syscall(SYS_landlock_add_rule, sandbox->ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) <
+            0 &&
+        errno != EBADFD)
+        fail("cannot add a Landlock rule for a standard stream: %m");
+}
+
 struct streams streams_open(const struct sandbox *sandbox)
 {
-    const enum stream_way *ways = sandbox->launch->streams;
+    const enum stream_way *ways = sandbox->plan->streams.of;
     struct streams streams = {{-1, -1, -1}, -1};
     must(setsid(), "start a session");
     for (int stream = 0; stream < 3; stream++) {
@@ -67,8 +85,8 @@ struct streams streams_open(const struct sandbox *sandbox)
             streams.terminal = open_terminal(sandbox, stream);
         if (ways[stream] == STREAM_TERMINAL)
             streams.ends[stream] = streams.terminal;
-        else if (ways[stream] != STREAM_PIPE)
-            continue;
+        else if (ways[stream] == STREAM_DIRECT)
+            allow_reopening(sandbox, stream);
         else if (stream == STDERR_FILENO && ways[1] == STREAM_PIPE && outputs_are_one())
             streams.ends[stream] = streams.ends[1];
         else

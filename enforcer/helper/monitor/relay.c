@@ -6,21 +6,22 @@
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
+#include "enforcer/helper/stream_ways.h"
 
 /* A shell sends no signal when it brings a running job to the foreground. */
 enum {
     FOREGROUND_CHECK_MS = 100
 };
 
-static void open_terminal(struct relay *relay, const struct launch *launch, int master)
+static void open_terminal(struct relay *relay, const struct stream_ways *ways, int master)
 {
     int outer = STDIN_FILENO;
     for (int stream = STDERR_FILENO; stream > STDIN_FILENO; stream--)
-        outer = launch->streams[stream] == STREAM_TERMINAL ? stream : outer;
-    relay->terminal = (struct terminal){outer, master, launch->interactive, false, {0}};
+        outer = ways->of[stream] == STREAM_TERMINAL ? stream : outer;
+    relay->terminal = (struct terminal){outer, master, ways->interactive, false, {0}};
     relay->flows[FLOW_TERMINAL].from = master;
     relay->flows[FLOW_TERMINAL].to = outer;
-    if (launch->streams[STDIN_FILENO] == STREAM_TERMINAL) {
+    if (ways->of[STDIN_FILENO] == STREAM_TERMINAL) {
         relay->flows[FLOW_KEYS].from = STDIN_FILENO;
         relay->flows[FLOW_KEYS].to = master;
         terminal_claim(&relay->terminal);
@@ -35,6 +36,7 @@ static void open_terminal(struct relay *relay, const struct launch *launch, int 
 void relay_open(struct relay *relay, const struct launch *launch, const int ends[3])
 {
     const struct limit *limit = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT);
+    const struct stream_ways ways = ways_of_terminals();
     relay->output_left = limit == NULL ? UINT64_MAX : limit->value;
     relay->resizes = -1;
     for (size_t i = 0; i < FLOWS; i++)
@@ -43,8 +45,8 @@ void relay_open(struct relay *relay, const struct launch *launch, const int ends
         if (ends[stream] < 0)
             continue;
         must(fcntl(ends[stream], F_SETFL, O_NONBLOCK), "set a stream up");
-        if (launch->streams[stream] == STREAM_TERMINAL) {
-            open_terminal(relay, launch, ends[stream]);
+        if (ways.of[stream] == STREAM_TERMINAL) {
+            open_terminal(relay, &ways, ends[stream]);
         } else if (stream == STDIN_FILENO) {
             relay->flows[FLOW_FILE].from = stream;
             relay->flows[FLOW_FILE].to = ends[stream];

@@ -66,6 +66,9 @@ static const char *const *make_environment(const struct view *view)
 
 void plan_make(const struct launch *launch, struct plan *plan)
 {
+    plan->streams = ways_choose((struct stream_needs){
+        .workload = launch->workload.uid,
+        .counted = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT) != NULL});
     plan->view = view_resolve(launch);
     plan->layout = layout_view(&plan->view);
     plan->environment = make_environment(&plan->view);

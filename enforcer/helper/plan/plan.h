@@ -2,11 +2,13 @@
 #pragma once
 
 #include "enforcer/helper/plan/layout.h"
+#include "enforcer/helper/stream_ways.h"
 
 /* It lives in the pool, as does all that it points to outside the launch. */
 struct plan {
     struct view view;
     struct layout layout;
+    struct stream_ways streams;
     const char *const *environment;
     const char *directory; /* the caller's working directory if it is visible, else NULL */
     bool complete;

@@ -1,7 +1,5 @@
 #include "enforcer/run/files/ruleset.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/landlock.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -34,16 +32,6 @@ static uint64_t scopes_for(const struct launch *launch)
     return launch->direct ? SCOPE_ABSTRACT_SOCKETS : 0;
 }
 
-/* Only in the direction that it is open in. EBADFD is for pipes and sockets, which need no rule. */
-static void allow_stream(const struct ruleset *ruleset, int stream)
-{
-    const int mode = must(fcntl(stream, F_GETFL), "examine a standard stream") & O_ACCMODE;
-    const uint32_t access = (mode == O_WRONLY ? 0 : RIGHT_READ_FILE) |
-                            (mode == O_RDONLY ? 0 : RIGHT_WRITE_FILE | RIGHT_TRUNCATE);
-    if (ruleset_allow(ruleset, stream, access) < 0 && errno != EBADFD)
-        fail("cannot add a Landlock rule for a standard stream: %m");
-}
-
 struct ruleset ruleset_open(const struct launch *launch)
 {
     struct ruleset ruleset = {.handled = rights_known(launch->landlock_abi)};
@@ -54,9 +42,6 @@ struct ruleset ruleset_open(const struct launch *launch)
     } handled = {ruleset.handled, 0, scopes_for(launch)};
     ruleset.descriptor = must(syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0),
                               "make a Landlock ruleset");
-    for (int stream = 0; stream < 3; stream++)
-        if (launch->streams[stream] == STREAM_DIRECT)
-            allow_stream(&ruleset, stream);
     return ruleset;
 }
 
