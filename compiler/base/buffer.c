@@ -32,13 +32,23 @@ bool has_suffix(const char *text, const char *suffix)
     return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
-char *lower_case(struct arena *arena, const char *text)
+static char *with_letters_moved(struct arena *arena, const char *text, char from, char to)
 {
     char *copy = arena_copy(arena, text, strlen(text));
     for (char *next = copy; *next != '\0'; next++)
-        if (*next >= 'A' && *next <= 'Z')
-            *next = (char)(*next - 'A' + 'a');
+        if (*next >= from && *next <= from + ('z' - 'a'))
+            *next = (char)(*next - from + to);
     return copy;
+}
+
+char *lower_case(struct arena *arena, const char *text)
+{
+    return with_letters_moved(arena, text, 'A', 'a');
+}
+
+char *upper_case(struct arena *arena, const char *text)
+{
+    return with_letters_moved(arena, text, 'a', 'A');
 }
 
 const char *shown(struct arena *arena, const char *text)

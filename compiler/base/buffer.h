@@ -19,7 +19,8 @@ char *buffer_text(const struct buffer *buffer);
 
 bool has_prefix(const char *text, const char *prefix);
 bool has_suffix(const char *text, const char *suffix);
-/* A copy with its ASCII letters in lower case. */
+/* Copies with all ASCII letters in one case. */
 char *lower_case(struct arena *arena, const char *text);
+char *upper_case(struct arena *arena, const char *text);
 /* A copy that is safe to put on a terminal. */
 const char *shown(struct arena *arena, const char *text);

@@ -14,6 +14,7 @@ struct inquiry {
 static bool read_arguments(const struct invocation *call, struct inquiry *inquiry)
 {
     static const struct option options[] = {{"set", required_argument, NULL, 's'},
+                                            {"secret", required_argument, NULL, 'k'},
                                             {"user", required_argument, NULL, 'u'},
                                             {"cgroup", required_argument, NULL, 'c'},
                                             {0}};
@@ -25,12 +26,12 @@ static bool read_arguments(const struct invocation *call, struct inquiry *inquir
             option++;
         const char *word = arena_format(call->arena, "--%s=%s", option->name, optarg);
         *APPEND(call->arena, inquiry->policy_options) = word;
-        if (letter != 's')
+        if (letter != 's' && letter != 'k')
             *APPEND(call->arena, inquiry->host_options) = word;
     }
     if (optind == call->argc && inquiry->policy_options.count == inquiry->host_options.count)
         return true;
-    inquiry->policy = command_operand(call, "the policy that `--set` is for");
+    inquiry->policy = command_operand(call, "the policy that `--set` or `--secret` is for");
     return inquiry->policy != NULL;
 }
 
@@ -62,7 +63,7 @@ static int run(const struct invocation *call)
 const struct command command_doctor = {
     .name = "doctor",
     .summary = "Say which layers this host offers, and how to get the others",
-    .usage = "[POLICY|BUNDLE] [--set NAME=PATH] [--user USER] [--cgroup DIR]",
+    .usage = "[POLICY|BUNDLE] [--set NAME=PATH] [--secret NAME=FILE] [--user USER] [--cgroup DIR]",
     .details =
         "It has ambit-run set up a small sandbox for each layer, and then the policy's own.\n"
         "No command runs in them. Start it as you would the job: same user, same\n"

@@ -99,7 +99,8 @@ const struct command command_explain = {
     .details = "The status is 0 for allow and 1 for deny. A request is one of:\n\n"
                "  read|write|scratch|load|device|socket PATH   run COMMAND ARG...\n"
                "  connect HOST:PORT [PROTOCOL]                 request METHOD URL\n"
-               "  listen PORT        env NAME                  syscall NAME\n\n"
+               "  listen PORT        env NAME                  secret NAME for HOST\n"
+               "  syscall NAME\n\n"
                "A path may start with `~` or `$PARAMETER`, or be relative, and need not exist.\n\n"
                "  --set NAME=PATH  give a parameter its value, as at launch\n"
                "  --json           print the answer as JSON\n",

@@ -143,18 +143,19 @@ const struct command command_log = {
     .name = "log",
     .summary = "Report what the runs in an audit log did, or verify the log",
     .usage = "FILE [OPTION]...",
-    .details = "Sums each run up: commands, hosts, refusals and limits. FILE may be `-`.\n\n"
-               "  --run ID, --last   only this run (the start of its id will do), or the latest\n"
-               "  --since WHEN       only from 10min ago, or from 2030-01-31T09:00 (UTC)\n"
-               "  --all              every row of a table, not the ten most frequent\n"
-               "  --json             one JSON object a line\n"
-               "  --records          list the records instead; so do the next four\n"
-               "  --denied           only refusals\n"
-               "  --event KIND,...   only these: run, lookup, connect, limit, exit and so on\n"
-               "  --match TEXT       only records whose line holds TEXT\n"
-               "  -f, --follow       go on listing records as they are written\n"
-               "  --verify           check each run's hash chain; status 1 if one is not whole\n\n"
-               "The status is 1 if nothing is selected, and 2 if a line is not a record.\n",
+    .details =
+        "Sums each run up: commands, hosts, requests, refusals and limits. FILE may be `-`.\n\n"
+        "  --run ID, --last   only this run (the start of its id will do), or the latest\n"
+        "  --since WHEN       only from 10min ago, or from 2030-01-31T09:00 (UTC)\n"
+        "  --all              every row of a table, not the ten most frequent\n"
+        "  --json             one JSON object a line\n"
+        "  --records          list the records instead; so do the next four\n"
+        "  --denied           only refusals\n"
+        "  --event KIND,...   only these: run, lookup, connect, limit, exit and so on\n"
+        "  --match TEXT       only records whose line holds TEXT\n"
+        "  -f, --follow       go on listing records as they are written\n"
+        "  --verify           check each run's hash chain; status 1 if one is not whole\n\n"
+        "The status is 1 if nothing is selected, and 2 if a line is not a record.\n",
     .example = "ambit log audit.jsonl --last --denied",
     .run = run,
 };

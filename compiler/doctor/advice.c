@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "compiler/base/buffer.h"
+#include "compiler/resolve/lookup.h"
 
 static const char one_layer_less[] =
     "Rootless, the kernel lets nobody load eBPF. The network namespace and the gate keep the same\n"
@@ -59,7 +60,7 @@ static void print_gaps(struct arena *arena, const struct finding findings[LAYERS
                        const struct policy *policy)
 {
     for (origin_id origin = ORIGIN_BASELINE + 1; origin < policy->origins.count; origin++) {
-        const char *rule = policy_text(policy, policy->origins.items[origin].rule);
+        const char *rule = origin_rule(policy, origin);
         for (size_t i = 0; i < LAYERS; i++) {
             if (findings[i].presence != MISSING || !needs(&layers[i], rule))
                 continue;

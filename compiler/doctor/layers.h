@@ -17,6 +17,7 @@ enum layer_id {
     LAYER_IO,
     LAYER_CPU_TIME,
     LAYER_GATE,
+    LAYER_INSPECTION,
     LAYER_EBPF,
     LAYER_NFTABLES,
     LAYER_ID_MAPPING,
@@ -30,7 +31,7 @@ struct layer {
     const char *purpose;
     uint32_t after;           /* a bit for each layer without which it cannot be tried */
     unsigned unused_in;       /* enum launch_mode */
-    const char *needed_by[3]; /* how the rules that need it start */
+    const char *needed_by[4]; /* how the rules that need it start */
     /* It is tried by asking the kernel, or by launching these rules. */
     const char *(*ask)(struct arena *arena);
     const char *rules;

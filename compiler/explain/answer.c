@@ -53,6 +53,12 @@ static void answer_variable(struct answer *answer)
 {
     const char *name = answer->request->subject;
     const struct variable *variable = variable_named(answer->scene->policy, name);
+    FOR_EACH(secret, answer->scene->policy->secrets)
+        if (strcmp(policy_text(answer->scene->policy, secret->variable), name) == 0) {
+            answer_by(answer, VERDICT_DENY, secret->origin);
+            answer_note(answer, "the workload gets a stand-in; only the gate has the value");
+            return;
+        }
     if (variable != NULL) {
         answer_by(answer, variable->kind == VARIABLE_PASS ? VERDICT_ALLOW : VERDICT_DENY,
                   variable->origin);
@@ -105,9 +111,10 @@ struct answer answer_request(struct scene *scene, const struct request *request)
         [REQUEST_READ] = answer_file,          [REQUEST_WRITE] = answer_file,
         [REQUEST_LOAD] = answer_file,          [REQUEST_DEVICE] = answer_file,
         [REQUEST_SOCKET] = answer_file,        [REQUEST_SCRATCH] = answer_file,
-        [REQUEST_RUN] = answer_command,        [REQUEST_HTTP] = answer_connection,
+        [REQUEST_RUN] = answer_command,        [REQUEST_HTTP] = answer_http,
         [REQUEST_CONNECT] = answer_connection, [REQUEST_LISTEN] = answer_listen,
         [REQUEST_ENV] = answer_variable,       [REQUEST_SYSCALL] = answer_syscall,
+        [REQUEST_SECRET] = answer_secret,
     };
     struct answer answer = {.scene = scene, .request = request};
     answerers[request->kind](&answer);

@@ -30,6 +30,8 @@ const char *verdict_name(enum verdict verdict);
 void answer_file(struct answer *answer);
 void answer_command(struct answer *answer);
 void answer_connection(struct answer *answer);
+void answer_http(struct answer *answer);
+void answer_secret(struct answer *answer);
 void answer_listen(struct answer *answer);
 
 void answer_by(struct answer *answer, enum verdict verdict, origin_id origin);

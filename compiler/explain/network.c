@@ -3,7 +3,7 @@
 
 #include "compiler/explain/answer.h"
 #include "compiler/resolve/lookup.h"
-#include "enforcer/match/host.h"
+#include "compiler/resolve/reach.h"
 
 static const char *protocol_word(uint32_t protocol)
 {
@@ -22,14 +22,6 @@ static const char *protocol_word(uint32_t protocol)
 static uint32_t protocol_asked(const struct request *request)
 {
     return request->kind == REQUEST_HTTP ? request->target.scheme : request->protocol;
-}
-
-/* The grants that carry what was asked: `tcp` carries any stream. */
-static uint32_t carriers(uint32_t asked)
-{
-    if (asked == 0)
-        return ~(uint32_t)PROTOCOL_UDP;
-    return asked == PROTOCOL_UDP ? asked : asked | PROTOCOL_TCP;
 }
 
 static bool is_host_denial(const struct policy *policy, origin_id origin)
@@ -66,21 +58,29 @@ static void connect_by_name(struct answer *answer)
 {
     const struct target *target = &answer->request->target;
     const uint32_t asked = protocol_asked(answer->request);
-    const struct host_verdict verdict =
-        match_name(answer->scene->policy, target->name, (uint16_t)target->port_low);
-    const uint32_t carried = verdict.protocols & carriers(asked);
+    const struct policy *policy = answer->scene->policy;
+    const uint16_t port = (uint16_t)target->port_low;
+    const struct host_verdict verdict = name_reach(policy, target->name, port);
+    const bool inspected = host_is_inspected(policy, target->name, port);
+    const uint32_t carried = verdict.protocols & (asked != 0 ? asked : ~(uint32_t)PROTOCOL_UDP);
     if (carried != 0) {
         answer_by(answer, VERDICT_ALLOW, verdict.origin);
-        if (asked == 0 && !(carried & PROTOCOL_TCP))
+        if (inspected && answer->request->kind == REQUEST_CONNECT)
+            answer_note(answer, "the gate inspects each request: ask `request METHOD URL`");
+        else if (asked == 0 && !(carried & PROTOCOL_TCP))
             answer_note(answer, "the client must speak the rule's protocol, and name this host");
         if (!(verdict.private_protocols & carried))
             answer_note(answer, "not if the name resolves to a private or denied address");
         return;
     }
-    if (verdict.protocols != 0 && asked != PROTOCOL_UDP) {
+    if (match_name(policy, target->name, port).protocols != 0 && asked != PROTOCOL_UDP) {
         answer_by(answer, VERDICT_DENY, verdict.origin);
         answer_note(answer, "the rule is for another protocol");
         answer->beyond_probe = "the gate decides this from what is sent";
+    }
+    if (inspected && (asked & ~PROTOCOL_TLS) && !is_host_denial(policy, verdict.origin)) {
+        answer_note(answer, "the host is inspected, so only HTTP over TLS can get to it");
+        return;
     }
     deny(answer, verdict.origin, false);
 }

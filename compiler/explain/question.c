@@ -74,6 +74,8 @@ static void ask_about_connection(const struct answer *answer, struct question *q
     else
         ADD(target->kind == HOST_LOCALHOST ? "127.0.0.1" : target->name);
     ADD_NUMBER(target->port_low);
+    if (answer->request->kind == REQUEST_HTTP)
+        question->instead = "the connection";
 }
 
 static void ask_about_variable(const struct answer *answer, struct question *question)

@@ -6,7 +6,7 @@
 struct question {
     text_list words;
     const char *variable; /* NAME=VALUE to put in the launcher's environment, or NULL */
-    const char *instead;  /* the directory that is asked about for a missing file, or NULL */
+    const char *instead;  /* what is asked about, if not the very thing; or NULL */
     const char *obstacle; /* why there is no question, or NULL */
     bool only_confirms;   /* a refusal may be for the probe's own arguments, and proves nothing */
 };

@@ -24,13 +24,21 @@ static void add_gap(struct layout *layout, const struct token *token)
         buffer_add(&layout->text, " ");
 }
 
-static void add_token(struct buffer *text, const struct token *token)
+static bool is_method(const struct token *previous)
 {
+    return previous != NULL && previous->starts_rule && strcasecmp(previous->text, "request") == 0;
+}
+
+static void add_token(struct layout *layout, const struct token *token)
+{
+    struct buffer *text = &layout->text;
     const char *raw = token->span.source->text + token->span.offset;
     size_t length = token->span.length;
     while (token->kind == TOKEN_COMMENT && strchr(" \t", raw[length - 1]) != NULL)
         length--;
-    if (token->kind == TOKEN_KEYWORD)
+    if (is_method(layout->previous))
+        buffer_add(text, upper_case(text->arena, arena_copy(text->arena, raw, length)));
+    else if (token->kind == TOKEN_KEYWORD)
         buffer_add(text, lower_case(text->arena, token->text));
     else
         buffer_add_bytes(text, raw, length);
@@ -42,7 +50,7 @@ const char *format_tree(struct arena *arena, const struct tree *tree)
     for (const struct token *token = tree->tokens; token != NULL; token = token->next) {
         if (layout.previous != NULL)
             add_gap(&layout, token);
-        add_token(&layout.text, token);
+        add_token(&layout, token);
         if (token->starts_rule)
             layout.indent = strlen(token->text) + 1;
         if (token->kind != TOKEN_COMMENT)

@@ -15,11 +15,12 @@ static const struct warning_kind kinds[WARNING_IDS] = {
     [WARNING_WRITE_SINGLE_FILE] = {"write-single-file", "A single file cannot be saved by rename"},
     [WARNING_LINK_LOCAL_RANGE] = {"link-local-range", "A grant covers link-local addresses"},
     [WARNING_SHARED_SUFFIX] = {"shared-suffix", "A wildcard covers the names of many owners"},
+    [WARNING_UNKNOWN_METHOD] = {"unknown-method", "The HTTP method may be misspelt"},
 };
 
 const char *rule_text(const struct linter *linter, origin_id origin)
 {
-    return policy_text(linter->policy, linter->policy->origins.items[origin].rule);
+    return origin_rule(linter->policy, origin);
 }
 
 /* A rule of the standard library cannot be edited, so a reason on its `use` stands for it. */
@@ -130,4 +131,5 @@ void lint(const struct resolution *resolution)
     lint_limits(&linter);
     lint_files(&linter);
     lint_network(&linter);
+    lint_requests(&linter);
 }

@@ -6,12 +6,6 @@
 #include "compiler/values/host_name.h"
 #include "enforcer/match/host.h"
 
-/* How many rules one search looks at. Past that a warning is missed, but the compile stays quick.
- */
-enum {
-    MOST_CANDIDATES = 64
-};
-
 static bool takes_all_of(const struct host_rule *denial, const struct host_rule *grant)
 {
     return (denial->flags & RULE_DENY) && denial->port_low <= grant->port_low &&

@@ -14,7 +14,13 @@ enum warning_id {
     WARNING_WRITE_SINGLE_FILE,
     WARNING_LINK_LOCAL_RANGE,
     WARNING_SHARED_SUFFIX,
+    WARNING_UNKNOWN_METHOD,
     WARNING_IDS
+};
+
+/* How many rules one search looks at. Past that a warning is missed, but compiling stays quick. */
+enum {
+    MOST_CANDIDATES = 64
 };
 
 struct linter {
@@ -38,3 +44,4 @@ const char *rule_text(const struct linter *linter, origin_id origin);
 
 void lint_files(struct linter *linter);
 void lint_network(struct linter *linter);
+void lint_requests(struct linter *linter);

@@ -22,21 +22,23 @@ static json_t *summary_of(json_t *runs, const json_t *record)
     if (json_object_get(runs, run) == NULL)
         json_object_set_new(
             runs, run,
-            json_pack("{s:s, s:s, s:n, s:n, s:i, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}}", "run",
-                      run, "first", text_in(record, "time"), "start", "exit", "lost", 0, "commands",
-                      "hosts", "read", "written", "refused", "failed", "limits_hit"));
+            json_pack("{s:s, s:s, s:n, s:n, s:i, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}}",
+                      "run", run, "first", text_in(record, "time"), "start", "exit", "lost", 0,
+                      "commands", "hosts", "requests", "read", "written", "refused", "failed",
+                      "limits_hit"));
     return json_object_get(runs, run);
 }
 
 static const char *table_for(const json_t *record)
 {
     static const char *const tables[][2] = {
-        {"run", "commands"}, {"connect", "hosts"}, {"listen", "hosts"},     {"request", "hosts"},
+        {"run", "commands"}, {"connect", "hosts"}, {"listen", "hosts"},     {"request", "requests"},
         {"read", "read"},    {"write", "written"}, {"limit", "limits_hit"},
     };
     if (has_text(record, "verdict", "deny"))
         return "refused";
-    if (has_text(record, "event", "connect") && *text_in(record, "cause") != '\0')
+    if ((has_text(record, "event", "connect") || has_text(record, "event", "request")) &&
+        *text_in(record, "cause") != '\0')
         return "failed";
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         if (has_text(record, "event", tables[i][0]))

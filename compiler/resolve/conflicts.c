@@ -129,6 +129,14 @@ static void check_secrets(struct resolver *resolver)
         if (variable != NULL)
             report_conflict(resolver, secret->origin, variable->origin,
                             "one variable would have two values", "keep one of the two rules");
+        const request_rules requests =
+            requests_on_host(policy, policy_text(policy, secret->name), secret->port);
+        FOR_EACH(rule, requests)
+            if (strcmp(policy_text(policy, rule->method), "TRACE") == 0) {
+                report_conflict(resolver, secret->origin, rule->origin,
+                                "TRACE would send the secret back", "remove the TRACE rule");
+                break;
+            }
     }
 }
 

@@ -14,19 +14,27 @@ struct key {
 
 typedef int key_order(const struct key *key, const void *record);
 
-/* The first record that is not less than the key, or NULL. */
-static const void *lower_bound(const void *items, size_t count, size_t size, key_order *order,
-                               const struct key *key)
+/* How many records have an order below `bound`: with 0, those before the key. */
+static size_t count_below(const void *items, size_t count, size_t size, key_order *order,
+                          const struct key *key, int bound)
 {
     size_t low = 0;
     for (size_t high = count; low < high;) {
         const size_t middle = low + (high - low) / 2;
-        if (order(key, (const char *)items + middle * size) < 0)
+        if (order(key, (const char *)items + middle * size) < bound)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < count ? (const char *)items + low * size : NULL;
+    return low;
+}
+
+/* The first record that is not less than the key, or NULL. */
+static const void *lower_bound(const void *items, size_t count, size_t size, key_order *order,
+                               const struct key *key)
+{
+    const size_t first = count_below(items, count, size, order, key, 0);
+    return first < count ? (const char *)items + first * size : NULL;
 }
 
 static const void *find(const void *items, size_t count, size_t size, key_order *order,
@@ -56,6 +64,20 @@ static int host_order(const struct key *key, const void *record)
     return FIRST_ORDER(ORDER(rule->kind, key->number), text_order(key, rule->name));
 }
 
+static int request_host_order(const struct key *key, const void *record)
+{
+    const struct request_rule *rule = record;
+    return FIRST_ORDER(text_order(key, rule->name), ORDER(rule->port, key->number));
+}
+
+static int request_path_order(const struct key *key, const void *record)
+{
+    const char *path = policy_text(key->policy, ((const struct request_rule *)record)->path);
+    const int order = strncmp(path, key->text, key->length);
+    return order != 0 || key->text[key->length - 1] == '\0' ? order
+                                                            : strcmp(path + key->length, "*");
+}
+
 static int variable_order(const struct key *key, const void *record)
 {
     return text_order(key, ((const struct variable *)record)->name);
@@ -82,6 +104,11 @@ static const struct path_rule *rule_on_key(const struct key *key, unsigned kinds
             return rule;
     }
     return NULL;
+}
+
+const char *origin_rule(const struct policy *policy, origin_id origin)
+{
+    return policy_text(policy, policy->origins.items[origin].rule);
 }
 
 const struct path_rule *rule_on_path(const struct policy *policy, const char *path, unsigned kinds)
@@ -122,6 +149,25 @@ const struct host_rule *next_rule_on_name(const struct policy *policy, const str
     const struct host_rule *next = rule + 1;
     return next < policy->hosts.items + policy->hosts.count && host_order(&key, next) == 0 ? next
                                                                                            : NULL;
+}
+
+static request_rules requests_on_key(const struct key *key, key_order *order)
+{
+    const request_rules all = key->policy->requests;
+    const size_t first = count_below(IN(all), order, key, 0);
+    if (first == all.count || order(key, &all.items[first]) != 0)
+        return (request_rules){0};
+    return (request_rules){&all.items[first], count_below(IN(all), order, key, 1) - first};
+}
+
+request_rules requests_on_host(const struct policy *policy, const char *name, uint32_t port)
+{
+    return requests_on_key(&(struct key){policy, name, strlen(name), port}, request_host_order);
+}
+
+request_rules requests_on_path(const struct policy *site, const char *path, size_t length)
+{
+    return requests_on_key(&(struct key){site, path, length, 0}, request_path_order);
 }
 
 const struct variable *variable_named(const struct policy *policy, const char *name)

@@ -13,6 +13,9 @@ enum {
     TREES = KIND(READ) | WRITABLE_TREES,
 };
 
+/* The rule of an origin, as it would be spelt. */
+const char *origin_rule(const struct policy *policy, origin_id origin);
+
 /* A rule of one of `kinds` on exactly this path, and the deepest on it or above it. */
 const struct path_rule *rule_on_path(const struct policy *policy, const char *path, unsigned kinds);
 const struct path_rule *rule_over_path(const struct policy *policy, const char *path,
@@ -27,6 +30,16 @@ const struct host_rule *first_rule_on_name(const struct policy *policy, enum hos
 /* The next rule on the same name. */
 const struct host_rule *next_rule_on_name(const struct policy *policy,
                                           const struct host_rule *rule);
+
+typedef __typeof__((struct policy){0}.requests) request_rules;
+
+/* The `request` rules on one port of a name, perhaps none. */
+request_rules requests_on_host(const struct policy *policy, const char *name, uint32_t port);
+/*
+ * In a policy whose `request` rules are all on one host: those whose path is the first `length`
+ * bytes of `path` and a `*`. With a `length` that takes in the NUL, those on exactly that path.
+ */
+request_rules requests_on_path(const struct policy *site, const char *path, size_t length);
 
 const struct variable *variable_named(const struct policy *policy, const char *name);
 const struct param *param_named(const struct policy *policy, const char *name);

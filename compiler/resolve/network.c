@@ -5,6 +5,7 @@
 
 #include "compiler/values/host_name.h"
 #include "compiler/values/names.h"
+#include "enforcer/match/request.h"
 
 enum {
     STREAM_PROTOCOLS = PROTOCOL_TCP | PROTOCOL_TLS | PROTOCOL_HTTP | PROTOCOL_REQUESTS
@@ -125,27 +126,43 @@ static const struct problem *read_inspected_host(struct arena *arena, const char
     return problem;
 }
 
-static const struct problem *check_url_path(struct arena *arena, const struct target *target)
+/* Gives the path in the form in which the gate compares, so that one path has one spelling. */
+static const struct problem *read_url_path(struct arena *arena, struct target *target)
 {
-    static const char *const ambiguous[] = {"//", "/./", "/../", "%2e", "%2f", "%5c", "\\", ";"};
-    const char *path = target->path;
+    const char *path = *target->path == '\0' ? "/" : target->path;
+    const int length = (int)strcspn(path, "*");
+    const bool has_rest = path[length] == '*';
     if (target->scheme == 0)
         return problem_new(arena, "write `https://NAME/PATH`", "`request` takes a URL");
     if (strpbrk(path, "?#") != NULL)
         return problem_new(arena, "end the rule at the path",
                            "a rule matches the path, never a query or a fragment");
-    if (strchr(path, '*') != NULL && strchr(path, '*')[1] != '\0')
-        return problem_new(arena, NULL, "`*` may only end the path");
-    for (const char *next = path; *next != '\0'; next++)
-        if ((unsigned char)*next <= ' ' || (unsigned char)*next > '~')
-            return problem_new(arena, "use percent-encoding", "a URL's path is printable ASCII");
+    if (has_rest && path[length + 1] != '\0')
+        return problem_new(arena, "end the rule at the first `*`, or write one rule for each path",
+                           "`*` may only end the path");
 
-    const char *closed = has_suffix(path, "/") ? path : arena_format(arena, "%s/", path);
-    for (size_t i = 0; i < COUNT_OF(ambiguous); i++)
-        if (strcasestr(closed, ambiguous[i]) != NULL)
-            return problem_new(arena, "write the plain path",
-                               "servers read `%s` in a path in different ways", ambiguous[i]);
+    /* A letter stands for the rest, so that `/.*` is not taken for a dot segment. */
+    char normal[REQUEST_PATH_MAX];
+    const char *fault = request_path_normalise(
+        arena_format(arena, "%.*s%s", length, path, has_rest ? "x" : ""), normal);
+    if (fault == NULL && strlen(normal) > REQUEST_PATH_MAX / 2)
+        fault = "the path is too long";
+    if (fault != NULL)
+        return problem_new(arena, "write the plain path, percent-encoded where it is not ASCII",
+                           "the gate refuses every such request: %s", fault);
+    if (has_rest)
+        normal[strlen(normal) - 1] = '*';
+    target->path = arena_format(arena, "%s", normal);
     return NULL;
+}
+
+static const struct problem *read_method(struct arena *arena, const char *text, const char **method)
+{
+    const struct problem *problem = method_parse(arena, text, method);
+    if (problem == NULL && strcmp(*method, "CONNECT") == 0)
+        return problem_new(arena, "`connect` grants a whole host",
+                           "the gate refuses CONNECT, since it cannot inspect a tunnel");
+    return problem;
 }
 
 void resolve_request(struct resolver *resolver, const struct item *item)
@@ -154,13 +171,12 @@ void resolve_request(struct resolver *resolver, const struct item *item)
     const struct token *word = item->rule->method;
     const char *method = NULL;
     struct target target;
-    if (failed(resolver, word->span, method_parse(arena, word->text, &method)) ||
+    if (failed(resolver, word->span, read_method(arena, word->text, &method)) ||
         failed(resolver, item->word->span, read_inspected_host(arena, item->word->text, &target)) ||
-        failed(resolver, item->word->span, check_url_path(arena, &target)))
+        failed(resolver, item->word->span, read_url_path(arena, &target)))
         return;
 
-    const char *path = *target.path == '\0' ? "/" : target.path;
-    const char *url = arena_format(arena, "https://%s%s", target_format(arena, &target), path);
+    const char *url = url_format(arena, target.name, target.port_low, target.path);
     struct host_rule host = host_rule_for(resolver, &target, item);
     host.protocols = PROTOCOL_REQUESTS;
     host.origin = origin_add_item(resolver, item,
@@ -169,7 +185,7 @@ void resolve_request(struct resolver *resolver, const struct item *item)
 
     struct request_rule rule = {.origin = host.origin, .name = host.name, .port = host.port_low};
     rule.method = text_add(resolver, method);
-    rule.path = text_add(resolver, path);
+    rule.path = text_add(resolver, target.path);
     rule.budget = item->options->budget;
     *APPEND(arena, resolver->policy->requests) = rule;
 }

@@ -5,6 +5,7 @@
 
 #include "compiler/backend/seccomp/catalog.h"
 #include "compiler/base/buffer.h"
+#include "compiler/resolve/lookup.h"
 #include "compiler/values/names.h"
 #include "compiler/values/quantity.h"
 #include "enforcer/match/path.h"
@@ -14,20 +15,15 @@ static void add(struct summary *summary, enum topic_id id, struct summary_item i
     *APPEND(summary->arena, summary->topics[id].items) = item;
 }
 
-static const char *rule_of(const struct summary *summary, origin_id origin)
-{
-    return policy_text(summary->policy, summary->policy->origins.items[origin].rule);
-}
-
 static void add_rule(struct summary *summary, enum topic_id id, origin_id origin)
 {
-    add(summary, id, (struct summary_item){rule_of(summary, origin), origin, false});
+    add(summary, id, (struct summary_item){origin_rule(summary->policy, origin), origin, false});
 }
 
 /* Without the rule's first word, which the topic's title says already. */
 static void add_operands(struct summary *summary, enum topic_id id, origin_id origin)
 {
-    const char *space = strchr(rule_of(summary, origin), ' ');
+    const char *space = strchr(origin_rule(summary->policy, origin), ' ');
     add(summary, id, (struct summary_item){space != NULL ? space + 1 : "", origin, false});
 }
 
@@ -102,7 +98,9 @@ static void add_network(struct summary *summary)
             add_operands(summary, rule->flags & RULE_DENY ? TOPIC_DENIES : TOPIC_CONNECTS,
                          rule->origin);
     FOR_EACH(rule, policy->requests)
-        add_rule(summary, TOPIC_CONNECTS, rule->origin);
+        add_operands(summary, TOPIC_REQUESTS, rule->origin);
+    if (policy->requests.count > 0)
+        summary->topics[TOPIC_CONNECTS].absent = "only for the requests below";
     FOR_EACH(rule, policy->secrets)
         add_operands(summary, TOPIC_SECRETS, rule->origin);
     FOR_EACH(rule, policy->listens)

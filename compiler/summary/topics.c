@@ -14,7 +14,14 @@ const struct topic blank_topics[TOPICS] = {
     [TOPIC_SYSCALLS] = {.id = "syscalls", .title = "Extra calls"},
     [TOPIC_WRITES] = {.id = "writes", .title = "Writes", .absent = "nothing on the host"},
     [TOPIC_CONNECTS] = {.id = "connects", .title = "Connects", .absent = "nowhere"},
-    [TOPIC_SECRETS] = {.id = "secrets", .title = "Secrets"},
+    [TOPIC_REQUESTS] = {.id = "requests",
+                        .title = "Requests",
+                        .remark = "any query and any body may go with these"},
+    [TOPIC_SECRETS] =
+        {.id = "secrets",
+         .title = "Secrets",
+         .remark =
+             "it cannot read these, but can use them in every request that their host is allowed"},
     [TOPIC_LISTENS] = {.id = "listens", .title = "Listens"},
     [TOPIC_PASSES] = {.id = "passes", .title = "Variables"},
     [TOPIC_RUNS] = {.id = "runs", .title = "Runs", .absent = "nothing"},

@@ -102,9 +102,12 @@ static const struct problem *read_http(struct cursor *words, struct request *req
     problem = read_endpoint(words, &request->target);
     if (problem == NULL && request->target.scheme == 0)
         return problem_new(words->arena, hint, "`%s` is not a URL", *words->next);
-    if (*request->target.path == '\0')
-        request->target.path = "/";
-    return problem;
+    if (problem != NULL)
+        return problem;
+    /* A client keeps the fragment to itself. */
+    const char *path = request->target.path;
+    request->target.path = *path == '\0' ? "/" : arena_copy(words->arena, path, strcspn(path, "#"));
+    return NULL;
 }
 
 static const struct problem *read_port(struct cursor *words, struct request *request)
@@ -120,6 +123,21 @@ static const struct problem *read_variable(struct cursor *words, struct request 
 {
     request->subject = *words->next;
     return variable_name_check(words->arena, *words->next);
+}
+
+static const struct problem *read_secret(struct cursor *words, struct request *request)
+{
+    const char *hint = "write `secret NAME for HOST`";
+    const struct problem *problem = read_variable(words, request);
+    if (problem != NULL)
+        return problem;
+    if (words->last - words->next < 2 || strcasecmp(*++words->next, "for") != 0)
+        return problem_new(words->arena, hint, "a secret goes to a host");
+    words->next++;
+    problem = read_endpoint(words, &request->target);
+    if (problem == NULL && (request->target.kind != HOST_NAME || strlen(request->target.path) > 1))
+        return problem_new(words->arena, hint, "`%s` is not a host's name", *words->next);
+    return problem;
 }
 
 static const struct problem *read_syscall(struct cursor *words, struct request *request)
@@ -146,6 +164,7 @@ static const struct {
     [REQUEST_ENV] = {"env", "NAME", read_variable},
     [REQUEST_SYSCALL] = {"syscall", "NAME", read_syscall},
     [REQUEST_SCRATCH] = {"scratch", "PATH", read_path},
+    [REQUEST_SECRET] = {"secret", "NAME for HOST", read_secret},
 };
 
 const char *request_keyword(enum request_kind kind)
@@ -184,7 +203,7 @@ const struct problem *request_parse(struct arena *arena, const char *const *word
     return problem_new(arena,
                        suggestion_hint(arena, &suggestion,
                                        "there are read, write, scratch, load, device, socket, run, "
-                                       "connect, request, listen, env and syscall"),
+                                       "connect, request, secret, listen, env and syscall"),
                        "unknown request `%s`", words[0]);
 }
 

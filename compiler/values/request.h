@@ -16,6 +16,7 @@ enum request_kind {
     REQUEST_ENV,
     REQUEST_SYSCALL,
     REQUEST_SCRATCH,
+    REQUEST_SECRET,
     REQUEST_KINDS
 };
 

@@ -1,7 +1,6 @@
 #include "compiler/values/target.h"
 
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -34,9 +33,7 @@ const struct problem *method_parse(struct arena *arena, const char *text, const 
     enum {
         LONGEST = 20
     };
-    char *upper = arena_copy(arena, text, strlen(text));
-    for (char *next = upper; *next != '\0'; next++)
-        *next = (char)toupper((unsigned char)*next);
+    const char *upper = upper_case(arena, text);
     *method = upper;
     const size_t length = strspn(upper, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-");
     if (strcmp(upper, "*") == 0 || (length > 0 && length <= LONGEST && upper[length] == '\0'))
@@ -174,8 +171,10 @@ static const struct problem *read_url(struct arena *arena, char **text, struct t
     target->scheme = secure ? PROTOCOL_TLS : PROTOCOL_HTTP;
     target->port_low = target->port_high = secure ? HTTPS_PORT : HTTP_PORT;
     target->has_port = true;
-    target->path = host + strcspn(host, "/");
-    *text = arena_copy(arena, host, strcspn(host, "/"));
+    target->path = host + strcspn(host, "/?#");
+    *text = arena_copy(arena, host, strcspn(host, "/?#"));
+    if (*target->path == '?' || *target->path == '#')
+        target->path = arena_format(arena, "/%s", target->path);
     return NULL;
 }
 
@@ -243,4 +242,10 @@ const char *target_format(struct arena *arena, const struct target *target)
     if (target->port_low == target->port_high)
         return arena_format(arena, "%s:%u", host, target->port_low);
     return arena_format(arena, "%s:%u-%u", host, target->port_low, target->port_high);
+}
+
+const char *url_format(struct arena *arena, const char *name, uint32_t port, const char *path)
+{
+    return port == HTTPS_PORT ? arena_format(arena, "https://%s%s", name, path)
+                              : arena_format(arena, "https://%s:%u%s", name, port, path);
 }

@@ -29,6 +29,7 @@ const struct problem *method_parse(struct arena *arena, const char *text, const 
 
 /* The target as a rule would spell it, without scheme and path. */
 const char *target_format(struct arena *arena, const struct target *target);
+const char *url_format(struct arena *arena, const char *name, uint32_t port, const char *path);
 
 /* Whether all of a range lies in, or any of it meets, the range that `cidr` spells. */
 bool range_within(const struct address *address, uint32_t prefix, const char *cidr);

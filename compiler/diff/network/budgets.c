@@ -24,6 +24,7 @@ struct share {
 /* One measure of one old rule. */
 struct account {
     uint64_t bound; /* 0 until a cell is charged */
+    const char *unit;
     TABLE(struct share) tightest;
     origin_id *common; /* the new rules that alone keep the bound, in every cell so far */
     size_t common_count;
@@ -50,56 +51,57 @@ void budgets_open(struct survey *survey)
                                    sizeof(struct account));
 }
 
-static void keep_common(struct account *account, const struct cell *cell)
+static void keep_common(struct account *account, allowance_list new)
 {
     size_t kept = 0;
     for (size_t i = 0; i < account->common_count; i++) {
         bool matches = false;
-        for (size_t j = 0; j < cell->counts[NEW]; j++)
-            matches = matches || cell->rules[NEW][j].origin == account->common[i];
+        FOR_EACH(rule, new)
+            matches = matches || rule->origin == account->common[i];
         if (matches)
             account->common[kept++] = account->common[i];
     }
     account->common_count = kept;
 }
 
-static void charge(struct survey *survey, const struct cell *cell, const struct host_rule *old,
-                   enum measure measure, uint64_t bound)
+static void charge(struct arena *arena, struct account *account, enum measure measure,
+                   uint32_t window, allowance_list new)
 {
-    struct arena *arena = survey->pass->arena;
-    struct account *account = &survey->accounts[old->origin * MEASURES + measure];
-    const bool first = account->bound == 0;
-    account->bound = bound;
+    const bool first = account->tightest.count == 0;
     if (first)
-        account->common = arena_alloc(arena, cell->counts[NEW], sizeof(origin_id));
+        account->common = arena_alloc(arena, new.count, sizeof(origin_id));
 
     struct share tightest = {ORIGIN_BASELINE, UNBOUNDED};
     size_t budgets = 0;
-    for (size_t i = 0; i < cell->counts[NEW]; i++) {
-        const struct host_rule *new = &cell->rules[NEW][i];
-        const uint64_t amount = amount_of(&new->budget, measure, old->budget.period);
+    FOR_EACH(rule, new) {
+        const uint64_t amount = amount_of(&rule->budget, measure, window);
         budgets += amount != UNBOUNDED;
-        if (amount <= tightest.amount && !(RULE_DENY & new->flags))
-            tightest = (struct share){new->origin, amount};
-        if (first && amount <= bound)
-            account->common[account->common_count++] = new->origin;
+        if (amount <= tightest.amount)
+            tightest = (struct share){rule->origin, amount};
+        if (first && amount <= account->bound)
+            account->common[account->common_count++] = rule->origin;
     }
-    keep_common(account, cell);
+    keep_common(account, new);
     *APPEND(arena, account->tightest) = tightest;
     account->overlaps |= budgets > 1;
     if (!account->exceeded)
         account->culprit = tightest.origin;
-    account->exceeded |= tightest.amount > bound;
+    account->exceeded |= tightest.amount > account->bound;
 }
 
-void budgets_charge(struct survey *survey, const struct cell *cell)
+void budgets_charge(struct survey *survey, allowance_list old, allowance_list new, const char *unit)
 {
-    for (size_t i = 0; i < cell->counts[OLD]; i++) {
-        const struct host_rule *old = &cell->rules[OLD][i];
-        const uint64_t bounds[MEASURES] = {old->budget.upload, old->budget.rate, old->budget.total};
-        for (enum measure measure = 0; measure < MEASURES; measure++)
-            if (bounds[measure] != 0)
-                charge(survey, cell, old, measure, bounds[measure]);
+    FOR_EACH(rule, old) {
+        const uint64_t bounds[MEASURES] = {rule->budget.upload, rule->budget.rate,
+                                           rule->budget.total};
+        for (enum measure measure = 0; measure < MEASURES; measure++) {
+            if (bounds[measure] == 0)
+                continue;
+            struct account *account = &survey->accounts[rule->origin * MEASURES + measure];
+            account->bound = bounds[measure];
+            account->unit = measure == UPLOAD ? "bytes sent" : unit;
+            charge(survey->pass->arena, account, measure, rule->budget.period, new);
+        }
     }
 }
 
@@ -125,8 +127,7 @@ static bool sum_is_within(const struct account *account)
 
 void budgets_close(struct survey *survey)
 {
-    static const char *const subjects[MEASURES] = {
-        "the budget of bytes sent", "the rate of connections", "the total of connections"};
+    static const char *const names[MEASURES] = {"budget", "rate", "total"};
     struct pass *pass = survey->pass;
     for (size_t i = 0; i < pass->old->origins.count * MEASURES; i++) {
         const struct account *account = &survey->accounts[i];
@@ -137,7 +138,8 @@ void budgets_close(struct survey *survey)
             pass,
             (struct finding){
                 .effect = certain ? EFFECT_WIDER : EFFECT_UNPROVEN,
-                .subject = subjects[i % MEASURES],
+                .subject =
+                    arena_format(pass->arena, "the %s of %s", names[i % MEASURES], account->unit),
                 .note = account->exceeded ? NULL : "separate budgets add up to more than the one",
                 .old_rule = (origin_id)(i / MEASURES),
                 .new_rule = account->culprit,

@@ -2,7 +2,7 @@
 #include "compiler/diff/network/network.h"
 
 #include "compiler/resolve/lookup.h"
-#include "enforcer/match/host.h"
+#include "compiler/resolve/reach.h"
 
 enum {
     PORTS = UINT16_MAX + 1
@@ -13,27 +13,34 @@ struct outcome {
     uint32_t private_protocols;
     origin_id origin;
     bool screened; /* a denial here also stops the names that resolve here */
+    bool inspected;
 };
 
-/* `tcp` carries any stream, and `tls` any request. */
-static uint32_t carried(uint32_t protocols)
+struct policy cell_policy(const struct pass *pass, const struct cell *cell, enum side side)
 {
-    if (protocols & PROTOCOL_TCP)
-        protocols |= PROTOCOL_TLS | PROTOCOL_HTTP;
-    return protocols & PROTOCOL_TLS ? protocols | PROTOCOL_REQUESTS : protocols;
+    struct policy policy = pass->bundles[side]->policy;
+    policy.hosts.items = cell->rules[side];
+    policy.hosts.count = cell->counts[side];
+    policy.listens.count = 0; /* no `localhost` grant may share a port with one */
+    policy.requests = requests_on_host(&policy, cell->sample.name, cell->sample.port_low);
+    policy.secrets.items = NULL;
+    policy.secrets.count = 0;
+    FOR_EACH(rule, policy.hosts)
+        if (rule->protocols == 0)
+            *APPEND(pass->arena, policy.secrets) = (struct secret_rule){
+                .origin = rule->origin, .name = rule->name, .port = rule->port_low};
+    return policy;
 }
 
 static struct outcome decide(const struct pass *pass, const struct cell *cell, enum side side)
 {
-    struct bundle bundle = {.policy = pass->bundles[side]->policy};
-    bundle.policy.hosts.items = cell->rules[side];
-    bundle.policy.hosts.count = cell->counts[side];
-    bundle.policy.listens.count = 0; /* no `localhost` grant may share a port with one */
+    const struct bundle bundle = {.policy = cell_policy(pass, cell, side)};
     const uint16_t port = (uint16_t)cell->sample.port_low;
     if (cell->sample.kind == HOST_NAME) {
-        const struct host_verdict verdict = match_name(&bundle.policy, cell->sample.name, port);
-        return (struct outcome){carried(verdict.protocols), carried(verdict.private_protocols),
-                                verdict.origin, false};
+        const struct host_verdict verdict = name_reach(&bundle.policy, cell->sample.name, port);
+        return (struct outcome){verdict.protocols, verdict.private_protocols, verdict.origin,
+                                .inspected =
+                                    host_is_inspected(&bundle.policy, cell->sample.name, port)};
     }
 
     const struct address *address = &cell->sample.address;
@@ -64,7 +71,8 @@ static origin_id grant_of(const struct cell *cell, origin_id chosen, uint32_t ga
     origin_id found = chosen;
     for (size_t i = 0; i < cell->counts[NEW]; i++) {
         const struct host_rule *rule = &cell->rules[NEW][i];
-        if ((rule->flags & (RULE_DENY | flags)) != flags || !(carried(rule->protocols) & gained))
+        if ((rule->flags & (RULE_DENY | flags)) != flags ||
+            !(protocols_carried(rule->protocols) & gained))
             continue;
         if (rule->origin == chosen)
             return chosen;
@@ -73,8 +81,7 @@ static origin_id grant_of(const struct cell *cell, origin_id chosen, uint32_t ga
     return found;
 }
 
-/* Blames the old denial if there is one, else the new grant. Returns whether that is news. */
-static bool blame(struct survey *survey, const struct cell *cell, const struct finding *finding)
+bool claim_blame(struct survey *survey, const struct cell *cell, const struct finding *finding)
 {
     const struct host_rule *old = rule_in(cell, OLD, finding->old_rule);
     bool *reported = old != NULL && (old->flags & RULE_DENY)
@@ -110,6 +117,19 @@ static bool names_reach(const struct survey *survey, const struct cell *cell)
            address_classify(&cell->sample.address) != ADDRESS_NEVER;
 }
 
+static void charge(struct survey *survey, const struct cell *cell)
+{
+    allowance_list lists[SIDES] = {{cell->allowances[OLD], 0}, {cell->allowances[NEW], 0}};
+    for (enum side side = OLD; side < SIDES; side++)
+        for (size_t i = 0; i < cell->counts[side]; i++) {
+            const struct host_rule *rule = &cell->rules[side][i];
+            if (!(rule->flags & RULE_DENY))
+                cell->allowances[side][lists[side].count++] =
+                    (struct allowance){rule->origin, rule->budget};
+        }
+    budgets_charge(survey, lists[OLD], lists[NEW], "connections");
+}
+
 void judge_cell(struct survey *survey, const struct cell *cell)
 {
     struct pass *pass = survey->pass;
@@ -120,17 +140,21 @@ void judge_cell(struct survey *survey, const struct cell *cell)
         survey->named_ports[cell->last_port + 1]--;
     }
     if (old.protocols != 0 && new.protocols != 0)
-        budgets_charge(survey, cell);
+        charge(survey, cell);
 
-    const uint32_t gained = new.protocols & ~old.protocols;
-    const uint32_t inward = new.private_protocols & ~old.private_protocols;
+    /* A request says more than the connection that carries it. */
+    const bool by_request = new.inspected || (old.inspected && old.protocols != 0);
+    const bool has_request = by_request && judge_requests(survey, cell);
+    const uint32_t said = has_request ? PROTOCOL_TLS & ~old.protocols : 0;
+    const uint32_t gained = new.protocols & ~old.protocols & ~said;
+    const uint32_t inward = new.private_protocols & ~old.private_protocols & ~said;
     struct finding finding = {.old_rule = old.origin, .new_rule = new.origin};
     if (gained != 0 || inward != 0)
         finding.new_rule = gained != 0 ? grant_of(cell, new.origin, gained, 0)
                                        : grant_of(cell, new.origin, inward, RULE_PRIVATE);
     else if (!old.screened || new.screened || !names_reach(survey, cell))
         return;
-    if (!blame(survey, cell, &finding))
+    if (!claim_blame(survey, cell, &finding))
         return;
     const char *sample = spell_sample(pass->arena, cell);
     if (gained != 0)
@@ -166,25 +190,12 @@ static void compare_listens(struct pass *pass)
     }
 }
 
-/* No compiler of this release makes such a bundle, so nothing is claimed about one. */
-static void doubt_inspection(struct pass *pass, origin_id rule)
-{
-    pass_add(pass, (struct finding){.effect = EFFECT_UNPROVEN,
-                                    .subject = "`request` and `secret` rules",
-                                    .note = "this release does not compare them",
-                                    .new_rule = rule});
-}
-
 void compare_network(struct pass *pass)
 {
     /* A shared network is wider than any rule, and is reported as a mode. */
     if (policy_setting(pass->old, SETTING_SHARED_NETWORK) != NULL ||
         policy_setting(pass->new, SETTING_SHARED_NETWORK) != NULL)
         return;
-    if (pass->new->requests.count > 0)
-        doubt_inspection(pass, pass->new->requests.items->origin);
-    else if (pass->new->secrets.count > 0)
-        doubt_inspection(pass, pass->new->secrets.items->origin);
 
     struct survey survey = {.pass = pass};
     survey.named_ports = arena_alloc(pass->arena, PORTS + 1, sizeof(*survey.named_ports));
@@ -195,5 +206,6 @@ void compare_network(struct pass *pass)
     total_named_ports(survey.named_ports);
     sweep_addresses(&survey);
     budgets_close(&survey);
+    compare_secrets(pass);
     compare_listens(pass);
 }

@@ -7,17 +7,18 @@
 #include "compiler/diff/pass.h"
 #include "compiler/values/target.h"
 
+/* A secret cuts cells too. It takes part as a denial of no protocol, which matches nothing. */
 struct sided_rule {
     const struct host_rule *rule;
     enum side side;
 };
-typedef TABLE(struct sided_rule) rule_set;
 
 struct cell {
     struct target sample;
     uint32_t last_port;
     struct host_rule *rules[SIDES]; /* copies */
     size_t counts[SIDES];
+    struct allowance *allowances[SIDES]; /* room for as many */
 };
 
 struct survey {
@@ -33,7 +34,23 @@ void sweep_names(struct survey *survey);
 void sweep_addresses(struct survey *survey);
 void judge_cell(struct survey *survey, const struct cell *cell);
 
+/* One side's policy, with no network rule but the cell's. */
+struct policy cell_policy(const struct pass *pass, const struct cell *cell, enum side side);
+/* Blames the old denial if there is one, else the new grant. Returns whether that is news. */
+bool claim_blame(struct survey *survey, const struct cell *cell, const struct finding *finding);
+
+/* For a name that either side inspects. Returns whether the new side allows another request. */
+bool judge_requests(struct survey *survey, const struct cell *cell);
+void compare_secrets(struct pass *pass);
+
+struct allowance {
+    origin_id origin;
+    struct budget budget;
+};
+typedef TABLE(struct allowance) allowance_list;
+
 void budgets_open(struct survey *survey);
-/* Takes a cell that both sides allow. */
-void budgets_charge(struct survey *survey, const struct cell *cell);
+/* Takes the grants that match something that both sides allow. `unit` is what they count. */
+void budgets_charge(struct survey *survey, allowance_list old, allowance_list new,
+                    const char *unit);
 void budgets_close(struct survey *survey);

@@ -20,10 +20,13 @@ struct sweep {
 static struct sweep sweep_open(struct survey *survey)
 {
     const struct pass *pass = survey->pass;
-    const size_t room = pass->old->hosts.count + pass->new->hosts.count;
+    const size_t room = pass->old->hosts.count + pass->new->hosts.count + pass->old->secrets.count +
+                        pass->new->secrets.count;
     struct sweep sweep = {survey, arena_alloc(pass->arena, room, sizeof(struct sided_rule)), 0, {}};
-    for (enum side side = OLD; side < SIDES; side++)
+    for (enum side side = OLD; side < SIDES; side++) {
         sweep.cell.rules[side] = arena_alloc(pass->arena, room, sizeof(struct host_rule));
+        sweep.cell.allowances[side] = arena_alloc(pass->arena, room, sizeof(struct allowance));
+    }
     return sweep;
 }
 
@@ -116,6 +119,15 @@ static const char *unnamed(struct arena *arena, name_index index, const char *su
     return name;
 }
 
+static const struct host_rule *secret_as_rule(struct arena *arena, const struct secret_rule *secret)
+{
+    struct host_rule *rule = arena_alloc(arena, 1, sizeof(*rule));
+    *rule = (struct host_rule){
+        secret->origin,           secret->name, HOST_NAME, RULE_DENY, .port_low = secret->port,
+        .port_high = secret->port};
+    return rule;
+}
+
 void sweep_names(struct survey *survey)
 {
     const struct pass *pass = survey->pass;
@@ -126,6 +138,11 @@ void sweep_names(struct survey *survey)
             if (rule->kind == HOST_NAME || rule->kind == HOST_WILDCARD)
                 *APPEND(pass->arena, index) =
                     (struct named){rule->kind, policy_text(policy, rule->name), {rule, side}};
+        FOR_EACH(secret, policy->secrets)
+            *APPEND(pass->arena, index) =
+                (struct named){HOST_NAME,
+                               policy_text(policy, secret->name),
+                               {secret_as_rule(pass->arena, secret), side}};
     }
     if (index.count == 0)
         return;

@@ -5,7 +5,8 @@
 #include "compiler/base/buffer.h"
 #include "compiler/learn/propose/naming.h"
 #include "compiler/learn/propose/steps.h"
-#include "enforcer/match/host.h"
+#include "compiler/resolve/lookup.h"
+#include "compiler/resolve/reach.h"
 
 /* A connection, in the terms of a rule. */
 struct wish {
@@ -68,7 +69,7 @@ static struct host_verdict verdict_on(const struct proposal *proposal, const str
     const struct policy *policy = proposal_policy(proposal);
     if (wish->named.name == NULL)
         return match_address(policy, &wish->connection->peer.address, wish->port);
-    struct host_verdict verdict = match_name(policy, wish->named.name, wish->port);
+    struct host_verdict verdict = name_reach(policy, wish->named.name, wish->port);
     if (wish->class != ADDRESS_PUBLIC && verdict.protocols != 0) {
         verdict.protocols = verdict.private_protocols;
         verdict.origin = ORIGIN_BASELINE;
@@ -80,8 +81,8 @@ static bool is_allowed(const struct wish *wish, struct host_verdict verdict)
 {
     if (wish->protocol == PROTOCOL_UDP)
         return verdict.protocols & PROTOCOL_UDP;
-    const uint32_t enough = wish->protocol == 0 ? ~(uint32_t)PROTOCOL_UDP
-                                                : wish->protocol | PROTOCOL_TCP | PROTOCOL_REQUESTS;
+    const uint32_t enough =
+        wish->protocol == 0 ? ~(uint32_t)PROTOCOL_UDP : wish->protocol | PROTOCOL_TCP;
     return verdict.protocols & enough;
 }
 
@@ -118,13 +119,32 @@ static const char *comment_for(struct arena *arena, const struct wish *wish)
     return wish->named.name == NULL ? "No lookup of a valid name gave this address." : NULL;
 }
 
+/* The watcher sees no request inside TLS, and `connect` would undo the user's `request` rules. */
+static bool is_left_to_requests(struct proposal *proposal, const struct wish *wish)
+{
+    const char *name = wish->named.name;
+    if (name == NULL || requests_on_host(proposal_policy(proposal), name, wish->port).count == 0)
+        return false;
+    const struct host_verdict verdict = verdict_on(proposal, wish);
+    const char *advice = "they were not seen; a run with --audit lists any that are refused";
+    if (verdict.protocols == 0 && verdict.origin != ORIGIN_BASELINE)
+        return false;
+    if (verdict.protocols == 0)
+        advice = "it has a private address, so a `request` rule needs `private`";
+    else if (!is_allowed(wish, verdict))
+        advice = "the job did not use TLS with that name, which `request` rules need";
+    proposal_note(proposal, "Requests to %s: %s.", wish->target, advice);
+    return true;
+}
+
 static void grant(struct proposal *proposal, const struct wish *wish)
 {
     struct arena *arena = proposal->arena;
     const struct connection *connection = wish->connection;
     const struct host_verdict verdict = verdict_on(proposal, wish);
     const bool stays_inside = wish->protocol == PROTOCOL_UDP && wish->class == ADDRESS_LOOPBACK;
-    if (is_own_server(proposal->record, wish) || stays_inside || is_allowed(wish, verdict))
+    if (is_own_server(proposal->record, wish) || stays_inside ||
+        is_left_to_requests(proposal, wish) || is_allowed(wish, verdict))
         return;
     const char *what = arena_format(arena, "Connecting to %s", wish->target);
     const struct proposed rule = {"connect", wish->target, options_for(arena, wish),

@@ -1,0 +1,84 @@
+/* HTTP requests, and where a secret goes. */
+#include <string.h>
+
+#include "compiler/explain/answer.h"
+#include "compiler/resolve/lookup.h"
+#include "compiler/resolve/reach.h"
+#include "compiler/values/names.h"
+
+static void note_allowed(struct answer *answer, const struct http_request *request)
+{
+    const struct policy *policy = answer->scene->policy;
+    FOR_EACH(rule, policy->requests)
+        if ((rule->budget.rate != 0 || rule->budget.total != 0) &&
+            request_rule_covers(policy, rule, request))
+            answer_note(answer, "it counts against `%s`", origin_rule(policy, rule->origin));
+    FOR_EACH(rule, policy->secrets)
+        if (secret_rule_covers(policy, rule, request->name, request->port))
+            answer_note(answer, "in its headers, the gate puts the secret %s for its stand-in",
+                        policy_text(policy, rule->variable));
+}
+
+static void propose_request(struct answer *answer, const struct http_request *request)
+{
+    struct arena *arena = answer->scene->arena;
+    char path[REQUEST_PATH_MAX];
+    if (request_path_normalise(request->target, path) == NULL)
+        answer->remedy = arena_format(
+            arena, "request %s %s", request->method,
+            word_spelling(arena, url_format(arena, request->name, request->port, path)));
+}
+
+void answer_http(struct answer *answer)
+{
+    const struct target *target = &answer->request->target;
+    const struct http_request request = {target->name, (uint16_t)target->port_low,
+                                         answer->request->subject, target->path};
+    answer_connection(answer);
+    /* A whole host is more than was asked for. */
+    if (answer->remedy != NULL && !answer->has_rule && target->kind == HOST_NAME &&
+        target->scheme == PROTOCOL_TLS && strcmp(request.method, "CONNECT") != 0)
+        propose_request(answer, &request);
+    if (answer->verdict != VERDICT_ALLOW ||
+        !host_is_inspected(answer->scene->policy, request.name, request.port))
+        return;
+
+    const struct request_verdict verdict = match_request(answer->scene->policy, &request);
+    if (verdict.allowed) {
+        answer_by(answer, VERDICT_ALLOW, verdict.origin);
+        note_allowed(answer, &request);
+        return;
+    }
+    *answer = (struct answer){.scene = answer->scene,
+                              .request = answer->request,
+                              .beyond_probe = "the gate decides this from what is sent"};
+    if (verdict.fault != NULL)
+        answer_note(answer, "no rule can allow it: %s", verdict.fault);
+    else
+        propose_request(answer, &request);
+}
+
+void answer_secret(struct answer *answer)
+{
+    const struct policy *policy = answer->scene->policy;
+    const char *variable = answer->request->subject;
+    const struct target *target = &answer->request->target;
+    const uint16_t port = (uint16_t)target->port_low;
+    const struct variable *other = variable_named(policy, variable);
+    origin_id origin = ORIGIN_BASELINE;
+    if (other != NULL && other->kind == VARIABLE_PASS) {
+        answer_connection(answer);
+        answer_note(answer, "the workload holds the value itself, by `%s`",
+                    origin_rule(policy, other->origin));
+        answer->remedy = NULL;
+    } else if (secret_reaches(policy, variable, target->name, port, &origin)) {
+        answer_by(answer, VERDICT_ALLOW, origin);
+    } else if (origin != ORIGIN_BASELINE) {
+        answer_by(answer, VERDICT_DENY, origin);
+        answer_note(answer, "a secret grants nothing, and no rule allows a request to its host");
+    } else if (other == NULL && name_reach(policy, target->name, port).protocols & PROTOCOL_TLS) {
+        answer->remedy = arena_format(answer->scene->arena, "secret %s for %s", variable,
+                                      target_format(answer->scene->arena, target));
+    }
+    answer->beyond_probe = "only the server would see it";
+}

@@ -1,0 +1,18 @@
+/* What one port of a name carries, once the enforcer's rules for hosts and requests have met. */
+#pragma once
+
+#include "enforcer/match/host.h"
+#include "enforcer/match/request.h"
+
+/* `tcp` carries any stream, so `tls` and `http` come with it. A `request` rule carries `tls`. */
+uint32_t protocols_carried(uint32_t granted);
+
+/* As `match_name`, but with all that the grants carry. An inspected host carries `tls` alone. */
+struct host_verdict name_reach(const struct policy *policy, const char *name, uint16_t port);
+
+/*
+ * Whether the launcher's value of a variable can get to a host: in the gate's hands, or because the
+ * workload is given it. `*origin` is the rule that lets the value in, or ORIGIN_BASELINE.
+ */
+bool secret_reaches(const struct policy *policy, const char *variable, const char *name,
+                    uint16_t port, origin_id *origin);
