@@ -32,6 +32,7 @@ struct step {
     mode_t mode;         /* type and permissions: what to make, or the type that a bind expects */
     uint32_t attributes; /* MOUNT_ATTR_RDONLY, _NODEV and _NOEXEC; nosuid goes without saying */
     uint32_t access;     /* Landlock rights on `path` */
+    bool owned;          /* a node that the workload may change, and so must own */
     bool mapped;         /* the workload acts as `owner` and `group` here */
     uid_t owner;
     gid_t group;

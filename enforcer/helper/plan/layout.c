@@ -126,7 +126,10 @@ static void add_mount(struct layer *layer, const struct spot *spot, struct step 
     } else if (strcmp(spot->path, "/") != 0) {
         const mode_t mode = S_ISDIR(step.mode) ? S_IFDIR | 0755 : S_IFREG | 0644;
         script_make(&layer->script, root_of(&spot->above),
-                    (struct step){.origin = spot->origin, .path = spot->path, .mode = mode});
+                    (struct step){.origin = spot->origin,
+                                  .path = spot->path,
+                                  .mode = mode,
+                                  .owned = spot->above.writable});
     }
     script_add(&layer->script, step);
 }
@@ -206,6 +209,7 @@ static void lay_baseline(struct layer *layer, const struct spot *spot)
     else if (kind == MOUNT_PROC)
         *PUSH(layer->last) = (struct step){.kind = STEP_PROC,
                                            .path = spot->path,
+                                           .mode = S_IFDIR,
                                            .attributes = INERT | sealed,
                                            .access = spot->access};
     else if (backing_of(&spot->above) != BACKING_NONE)
@@ -237,7 +241,8 @@ static void lay_spot(struct layer *layer, const struct spot *spot)
                     (struct step){.origin = spot->origin,
                                   .path = spot->path,
                                   .text = spot->link->text,
-                                  .mode = S_IFLNK});
+                                  .mode = S_IFLNK,
+                                  .owned = spot->above.writable});
     }
 }
 

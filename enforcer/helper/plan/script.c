@@ -45,7 +45,8 @@ void script_make(struct script *script, const char *tree, struct step node)
             script_add(script, (struct step){.kind = STEP_NODE,
                                              .origin = node.origin,
                                              .path = prefix_of(path, end),
-                                             .mode = S_IFDIR | 0755});
+                                             .mode = S_IFDIR | 0755,
+                                             .owned = node.owned});
     node.kind = STEP_NODE;
     script_add(script, node);
     script->made = path;

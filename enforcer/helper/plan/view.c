@@ -10,6 +10,7 @@
 #include "enforcer/helper/plan/openings.h"
 #include "enforcer/helper/plan/own_files.h"
 #include "enforcer/helper/plan/pool.h"
+#include "enforcer/helper/plan/sight.h"
 
 struct builder {
     const struct launch *launch;
@@ -191,6 +192,7 @@ static void sort_into(struct view *view, struct builder *builder)
 
 struct view view_resolve(const struct launch *launch)
 {
+    sight_remember(true);
     struct view view = {.roots = roots_resolve(launch)};
     struct builder builder = {.launch = launch, .policy = &launch->bundle.policy};
     struct expansion expansion = {.roots = &view.roots};
@@ -214,6 +216,7 @@ struct view view_resolve(const struct launch *launch)
     view.grants.items =
         pool_copy(builder.grants.items, builder.grants.count * sizeof(struct grant));
 
+    sight_remember(false);
     free(builder.grants.items);
     free(builder.unsettled.items);
     free(expansion.candidates.items);

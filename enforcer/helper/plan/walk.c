@@ -1,7 +1,6 @@
 #include "enforcer/helper/plan/walk.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -9,6 +8,7 @@
 
 #include "enforcer/base/system.h"
 #include "enforcer/helper/plan/pool.h"
+#include "enforcer/helper/plan/sight.h"
 
 /* As in the kernel. */
 enum {
@@ -39,27 +39,26 @@ bool is_shut(const char *path)
             (statvfs(barrier, &mount) == 0 && mount.f_flag & ST_RDONLY));
 }
 
-static void look(struct place *place)
+/* Returns the target of a link. */
+static const char *look(struct place *place)
 {
-    struct stat status;
-    if (place->error == 0 && lstat(place->path, &status) < 0)
-        place->error = errno;
-    if (place->error != 0)
-        status = (struct stat){0};
-    place->mode = status.st_mode;
-    place->owner = status.st_uid;
-    place->group = status.st_gid;
+    const struct sight sight =
+        place->error == 0 ? sight_of(place->path) : (struct sight){.error = place->error};
+    place->error = sight.error;
+    place->mode = sight.mode;
+    place->owner = sight.owner;
+    place->group = sight.group;
+    return sight.target;
 }
 
-static void follow(struct place *place, const char *directory, int *links_left)
+static void follow(struct place *place, const char *directory, const char *target, int *links_left)
 {
-    char target[PATH_MAX] = "";
-    if (--*links_left < 0 || readlink(place->path, target, sizeof(target) - 1) < 0) {
-        place->error = *links_left < 0 ? ELOOP : errno;
+    if (--*links_left < 0) {
+        place->error = ELOOP;
         place->mode = 0;
         return;
     }
-    const struct link link = {place->path, pool_text(target), place->links};
+    const struct link link = {place->path, target, place->links};
     place->links = pool_copy(&link, sizeof(link));
     place->path = directory;
     place->mode = S_IFDIR;
@@ -77,9 +76,9 @@ static void step(struct place *place, const char *name, size_t length, int *link
     else if (length != 1 || name[0] != '.')
         place->path = pool_join(directory, name, length);
     place->dangling = false;
-    look(place);
-    if (S_ISLNK(place->mode))
-        follow(place, directory, links_left);
+    const char *target = look(place);
+    if (target != NULL)
+        follow(place, directory, target, links_left);
 }
 
 static void walk_on(struct place *place, const char *path, int *links_left)

@@ -70,7 +70,8 @@ static void attach(struct builder *builder, int mount)
                                         : find(builder, &builder->inside, builder->step->path);
     check(builder, move_mount(mount, "", target.directory, target.name, MOVE_MOUNT_F_EMPTY_PATH),
           "mount");
-    check(builder, ruleset_allow(&builder->ruleset, mount, builder->step->access),
+    check(builder,
+          ruleset_allow(&builder->ruleset, mount, builder->step->mode, builder->step->access),
           "add a Landlock rule for");
     if (is_root)
         builder->inside.root = mount;
@@ -132,7 +133,7 @@ static int make_file(const struct builder *builder, struct entry at)
                                     step->mode & ALLPERMS);
     if (file < 0 || write_all(file, step->text, strlen(step->text)) < 0)
         return -1;
-    return ruleset_allow(&builder->ruleset, file, step->access);
+    return ruleset_allow(&builder->ruleset, file, step->mode, step->access);
 }
 
 /* Nodes in scratch space must be the workload's. Root can give them away, which is quicker. */
@@ -155,7 +156,7 @@ static void make_node(struct builder *builder)
         check(builder, mknodat(at.directory, at.name, step->mode, 0), "make");
     if (differs)
         identity_use_files_as(launch, &launch->caller);
-    else if (launch->caller.uid == 0)
+    else if (launch->caller.uid == 0 && step->owned)
         check(builder, fchownat(at.directory, at.name, owner->uid, owner->gid, AT_SYMLINK_NOFOLLOW),
               "give away");
 }
@@ -218,7 +219,9 @@ static void allow(struct builder *builder)
     const struct entry at = find(builder, &builder->inside, builder->step->path);
     CLOSING const int file =
         check(builder, openat(at.directory, at.name, O_PATH | O_NOFOLLOW | O_CLOEXEC), "open");
-    check(builder, ruleset_allow(&builder->ruleset, file, builder->step->access),
+    struct stat status;
+    check(builder, fstat(file, &status), "examine");
+    check(builder, ruleset_allow(&builder->ruleset, file, status.st_mode, builder->step->access),
           "add a Landlock rule for");
 }
 

@@ -45,15 +45,10 @@ struct ruleset ruleset_open(const struct launch *launch)
     return ruleset;
 }
 
-int ruleset_allow(const struct ruleset *ruleset, int file, uint32_t access)
+int ruleset_allow(const struct ruleset *ruleset, int file, mode_t type, uint32_t access)
 {
-    struct stat status;
-    if (access == 0)
-        return 0;
-    if (fstat(file, &status) < 0)
-        return -1;
     const struct landlock_path_beneath_attr rule = {
-        access & ruleset->handled & (S_ISDIR(status.st_mode) ? UINT32_MAX : RIGHTS_OF_FILES), file};
+        access & ruleset->handled & (S_ISDIR(type) ? UINT32_MAX : RIGHTS_OF_FILES), file};
     if (rule.allowed_access == 0)
         return 0;
     return (int)syscall(SYS_landlock_add_rule, ruleset->descriptor, LANDLOCK_RULE_PATH_BENEATH,
