@@ -11,15 +11,11 @@
 #include "enforcer/helper/probe/probe.h"
 
 /* Off the terminal, so that the launch neither takes it over nor reads from it. */
-static _Noreturn void become_launch(const struct policy *policy, text_list words,
-                                    const char *variable)
+static _Noreturn void become_launch(text_list words, const char *variable)
 {
     const int nowhere = must(open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
     must(dup2(nowhere, STDIN_FILENO), "close the probe's input");
     must(dup2(nowhere, STDOUT_FILENO), "close the probe's output");
-    /* Nothing is sent, so the gate needs no real secret. */
-    FOR_EACH(secret, policy->secrets)
-        must(setenv(policy_text(policy, secret->variable), "ambit-probe", 1), "set a variable");
     if (variable != NULL)
         must(putenv((char *)variable), "set a variable");
     execv("/proc/self/exe", (char *const *)words.items);
@@ -27,10 +23,8 @@ static _Noreturn void become_launch(const struct policy *policy, text_list words
 }
 
 /* It goes through `ambit run`, and so gets the very sandbox that a command would. */
-static int launch_probe(const struct scene *scene, text_list launch,
-                        const struct question *question)
+static int launch_probe(struct arena *arena, text_list launch, const struct question *question)
 {
-    struct arena *arena = scene->arena;
     const char *start[] = {"ambit", "run"};
     const char *middle[] = {"--quiet", "--probe", "--"};
     const text_list parts[] = {
@@ -45,7 +39,7 @@ static int launch_probe(const struct scene *scene, text_list launch,
     const pid_t child = must(fork(), "start the probe");
     if (child == 0) {
         fail_as("ambit", STATUS_FAILURE);
-        become_launch(scene->policy, words, question->variable);
+        become_launch(words, question->variable);
     }
     int status = 0;
     must(waitpid(child, &status, 0), "wait for the probe");
@@ -79,8 +73,7 @@ struct live_result live_ask(const struct answer *answer, text_list launch)
     if (question.obstacle != NULL)
         return (struct live_result){.verdict = VERDICT_UNKNOWN, .detail = question.obstacle};
 
-    struct live_result result =
-        interpret(answer->request, launch_probe(answer->scene, launch, &question));
+    struct live_result result = interpret(answer->request, launch_probe(arena, launch, &question));
     if (result.verdict == VERDICT_DENY && question.only_confirms)
         return (struct live_result){.verdict = VERDICT_UNKNOWN,
                                     .detail = "it depends on the arguments"};

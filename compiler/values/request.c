@@ -200,6 +200,9 @@ const struct problem *request_parse(struct arena *arena, const char *const *word
         *culprit = (size_t)(cursor.next - words);
         return problem;
     }
+    if (strchr(words[0], ' ') != NULL)
+        return problem_new(arena, "leave the quotes out",
+                           "`%s` is one word, and a request has several", words[0]);
     return problem_new(arena,
                        suggestion_hint(arena, &suggestion,
                                        "there are read, write, scratch, load, device, socket, run, "

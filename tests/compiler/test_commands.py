@@ -1,11 +1,14 @@
 """The command line."""
 
+import os
 import re
+import shlex
 import shutil
 
 import pytest
 
 from .bundle import Bundle
+from .conftest import ROOT
 
 RULES = 'use std/base, "lib/more.ambit"\nconnect bücher.test'
 
@@ -73,11 +76,18 @@ def test_fmt(compiler):
     assert (compiler.directory / "p.ambit").read_text() == "ambit 1\nRUN  a b\n"
 
 
-def test_every_command_has_help_with_an_example(compiler):
+def test_every_command_has_help_with_an_example_that_it_takes(compiler):
     names = re.findall(r"^  ([a-z]+) ", compiler("--help").stdout, re.MULTILINE)
-    assert {"check", "compile", "fmt", "run", "show"} <= set(names)
+    assert sorted(names) == sorted(path.stem for path in ROOT.glob("compiler/commands/*.c"))
     for name in names:
-        assert f"Example:\n  ambit {name}" in compiler(name, "--help").stdout
+        text = compiler(name, "--help").stdout
+        example = re.search(rf"^Example:\n  ambit ({name}\b.*)", text, re.MULTILINE)[1]
+        # In an empty directory and with no PATH, each gets as far as a missing file.
+        directory = compiler.directory / name
+        directory.mkdir()
+        words = shlex.split(example.replace("/tmp/", f"{directory}/"))
+        result = compiler(*words, cwd=directory, env=os.environ | {"PATH": str(directory)})
+        assert "usage:" not in result.stderr and result.returncode >= 0, example
     assert re.fullmatch(r"ambit \d+\.\d+\.\d+\n", compiler("--version").stdout)
 
 

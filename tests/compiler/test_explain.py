@@ -190,6 +190,7 @@ def test_control_characters_stay_text(explain):
 
 @pytest.mark.parametrize("asked, cause", [
     ("", "name a policy, then a request"), ("raed /a", "did you mean `read`"),
+    ("'read /a'", "leave the quotes out"),
     ("read $nope/a", "no parameter called nope"), ("read a/../b", "`..`"),
     ("read '/a/*'", "wildcard"), ("--set data=/etc read /a", "not under"),
     ("syscall opne", "opne"), ("run -- ls", "not a command"),
