@@ -23,9 +23,10 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
+# Thin, so that members keep their paths for enforcer/rarely_run.ld.
 $(BUILD)/%.a:
 	@rm -f $@
-	$(AR) rcsD $@ $^
+	$(AR) rcsDT $@ $^
 
 clean:
 	rm -rf $(BUILD)

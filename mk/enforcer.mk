@@ -5,7 +5,8 @@ ENFORCER_LIBS := -l:libsodium.a -l:libjansson.a
 $(ENFORCER_LIBRARY): $(call objects,$(call sources,$(addprefix enforcer/,base bundle match helper)))
 
 # Static, so that no library is looked for or loaded with privilege; it also starts and forks faster.
-RUN_LINKING ?= $(if $(SANITIZE),,-static-pie)
+RUN_LINKING ?= $(if $(SANITIZE),,-static-pie -Wl,-T,enforcer/rarely_run.ld)
 
-$(BUILD)/ambit-run: $(call objects,$(call sources,enforcer/run)) $(ENFORCER_LIBRARY)
-	$(CC) $(ALL_LDFLAGS) $(RUN_LINKING) $^ $(ENFORCER_LIBS) -o $@
+$(BUILD)/ambit-run: $(call objects,$(call sources,enforcer/run)) $(ENFORCER_LIBRARY) \
+		enforcer/rarely_run.ld
+	$(CC) $(ALL_LDFLAGS) $(RUN_LINKING) $(filter-out %.ld,$^) $(ENFORCER_LIBS) -o $@

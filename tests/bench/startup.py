@@ -1,26 +1,22 @@
-"""Start to exit of /bin/true, and of a compile, beside bubblewrap with the same five namespaces."""
+"""Start to exit of /bin/true and of the compiler, beside bubblewrap and other sandboxes."""
 
 import os
-from pathlib import Path
+import subprocess
 
+from harness import REPOSITORY
 from support import call_as, private_bench, report, time_commands
+from support.peers import bubblewrap, installed_peers
 
 ROUNDS = int(os.environ.get("AMBIT_BENCH_ROUNDS", "300"))
-POLICIES = Path(__file__).resolve().parents[2] / "policies"
+COMMAND = ["/bin/true"]
 BASE = "use std/base\nrun /bin/true"
-MODULES = "use std/base, std/shell, std/git, std/python\nrun /bin/true"
+LIMITED = f"{BASE}\nconnect api.example.com:443\nlimit memory 1GiB\nlimit processes 100"
+AGENT = REPOSITORY / "policies/coding-agent.ambit"
 
 
-def bubblewrap():
-    """A usual minimal sandbox: far fewer mounts than std/base, no seccomp and no Landlock."""
-    words = ["/usr/bin/bwrap", "--die-with-parent", "--ro-bind", "/usr", "/usr"]
-    words += [f"--unshare-{name}" for name in ("pid", "net", "ipc", "uts", "cgroup")]
-    for path in ("/bin", "/lib", "/lib64"):
-        if os.path.islink(path):
-            words += ["--symlink", os.readlink(path), path]
-        elif os.path.exists(path):
-            words += ["--ro-bind", path, path]
-    return [*words, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+def time_in(directory, commands, rounds):
+    os.chdir(directory)
+    return time_commands(commands, rounds)
 
 
 def compile_commands(bench):
@@ -28,26 +24,40 @@ def compile_commands(bench):
     commands = {}
     for name, extra in (("coding-agent", ""), ("with-a-syscall-rule", "syscall ptrace\n")):
         source = bench.machine.directory / f"{name}.ambit"
-        source.write_text((POLICIES / "coding-agent.ambit").read_text() + extra)
-        commands[name] = [bench.programs / "ambit", "compile", source, "-o",
-                          source.with_suffix(".ambc")]
+        source.write_text(AGENT.read_text() + extra)
+        bundle = source.with_suffix(".ambc")
+        commands[name] = [bench.programs / "ambit", "compile", source, "-o", bundle]
     return commands
 
 
 def main():
     with private_bench() as bench:
-        prefixes = {
-            "no sandbox": [],
-            "bubblewrap": bubblewrap(),
-            "ambit-run, std/base": bench.prefix("base", BASE),
-            "ambit-run, with shell, git and python": bench.prefix("modules", MODULES),
+        directory = bench.machine.directory
+        subprocess.run(["git", "init", "--quiet", directory / "checkout"], check=True)
+        agent = AGENT.read_text().removeprefix("ambit 1\n")
+        shared = {
+            "no sandbox": COMMAND,
+            "bubblewrap": [*bubblewrap(), *COMMAND],
+            "std/base": [*bench.prefix("base", BASE), *COMMAND],
         }
-        commands = {name: [*prefix, "/bin/true"] for name, prefix in prefixes.items()}
-        for mode, account in (("as root", bench.machine.root), ("rootless", bench.machine.user)):
-            samples = call_as(account, time_commands, commands, ROUNDS)
-            report(f"/bin/true, start to exit, {mode}", samples, "bubblewrap")
-        compiles = {"bubblewrap": commands["bubblewrap"], **compile_commands(bench)}
+        as_root = {
+            **shared,
+            "with a host and two limits": [*bench.prefix("limited", LIMITED), *COMMAND],
+            "coding-agent": [*bench.prefix("agent", agent), *COMMAND],
+        }
+        samples = call_as(bench.machine.root, time_in, directory / "checkout", as_root, ROUNDS)
+        report("/bin/true, start to exit, as root", samples, "bubblewrap")
+
+        samples = call_as(bench.machine.user, time_commands, shared, ROUNDS)
+        report("/bin/true, start to exit, rootless", samples, "bubblewrap")
+
+        compiles = {"bubblewrap": shared["bubblewrap"], **compile_commands(bench)}
         report("ambit compile, to a file", time_commands(compiles, ROUNDS), "bubblewrap")
+
+        print()
+        if peers := installed_peers(directory, COMMAND):
+            samples = call_as(bench.machine.root, time_commands, shared | peers, ROUNDS // 10 + 2)
+            report("/bin/true, start to exit, beside other sandboxes", samples, "bubblewrap")
 
 
 if __name__ == "__main__":

@@ -74,13 +74,19 @@ def interleave(measures, rounds, warm_up=5):
 
 
 def start_to_exit(command):
-    """A measure, in milliseconds. Only posix_spawn and waitpid lie between the clock readings."""
+    """A measure, in milliseconds. Only posix_spawn and waitpid lie between the clock readings.
+
+    The command's streams are /dev/null, so the result does not depend on where the report goes.
+    """
     words = [os.fsencode(word) for word in command]
     environment = dict(os.environb)
+    streams = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDWR, 0)]
+    streams += [(os.POSIX_SPAWN_DUP2, 0, stream) for stream in (1, 2)]
 
     def measure():
         started = time.perf_counter()
-        _, status = os.waitpid(os.posix_spawn(words[0], words, environment), 0)
+        child = os.posix_spawn(words[0], words, environment, file_actions=streams)
+        _, status = os.waitpid(child, 0)
         elapsed = time.perf_counter() - started
         if status != 0:
             raise RuntimeError(f"{command} ended with {os.waitstatus_to_exitcode(status)}")

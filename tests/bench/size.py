@@ -1,0 +1,55 @@
+"""The enforcer's memory while the workload waits, and the lines of code that run with privilege."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from harness import REPOSITORY
+from support import call_as, private_bench
+
+RULES = "use std/base, std/shell"
+NOT_CODE = re.compile(r"\s*($|//|/\*|\*( |/|$))")
+
+
+def family(pid):
+    yield pid
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        for child in (task / "children").read_text().split():
+            yield from family(int(child))
+
+
+def proportional_kib(pid):
+    return int(re.search(r"^Pss:\s*(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)[1])
+
+
+def measure(command):
+    """The sizes of the enforcer's own processes. A planner that has exited has none."""
+    script = ["sh", "-c", "echo started; exec cat"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([*command, *script], **pipes) as run:
+        assert run.stdout.readline() == b"started\n"
+        programs = {pid: Path(f"/proc/{pid}/exe") for pid in family(run.pid)}
+        own = [pid for pid, link in programs.items() if link.exists() and link.samefile(command[0])]
+        return [proportional_kib(pid) for pid in own]
+
+
+def code_lines(*folders):
+    files = [path for name in folders for path in (REPOSITORY / name).rglob("*.[ch]")]
+    return sum(not NOT_CODE.match(line) for path in files for line in path.read_text().splitlines())
+
+
+def main():
+    with private_bench() as bench:
+        program, *rest = bench.prefix("shell", RULES)
+        print("\nProportional set size while the workload waits")
+        for name, options in {"plain": [], "with an audit log": ["--audit", "/run/log"]}.items():
+            sizes = call_as(bench.machine.root, measure, [program, *options, *rest])
+            print(f"  {name:18} {sum(sizes):5} KiB in {len(sizes)} processes")
+
+    print("\nLines that are neither blank nor comment")
+    for folders in (["enforcer/run", "enforcer/bundle"], ["enforcer/base"]):
+        print(f"  {', '.join(folders):30} {code_lines(*folders):5}")
+
+
+if __name__ == "__main__":
+    main()
