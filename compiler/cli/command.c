@@ -61,6 +61,20 @@ int command_option(const struct invocation *call, const char *letters, const str
     return option == ':' ? OPTION_REFUSED : option;
 }
 
+int command_format(const struct invocation *call, const struct option *formats)
+{
+    int format = 0;
+    for (int option; (option = command_option(call, "", formats)) != OPTIONS_END; format = option) {
+        if (option == OPTION_REFUSED)
+            return option;
+        if (format != 0 && format != option) {
+            command_misused(call, "choose one format");
+            return OPTION_REFUSED;
+        }
+    }
+    return format;
+}
+
 const char *command_operand(const struct invocation *call, const char *what)
 {
     if (optind + 1 == call->argc)

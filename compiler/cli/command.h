@@ -45,5 +45,9 @@ enum {
 int command_option(const struct invocation *call, const char *letters,
                    const struct option *options);
 
+/* Reads options that each choose a format. Returns the `val` of the one given, 0 for none, or
+ * OPTION_REFUSED. */
+int command_format(const struct invocation *call, const struct option *formats);
+
 /* After the options: the one operand, or NULL after reporting that there is not exactly one. */
 const char *command_operand(const struct invocation *call, const char *what);

@@ -42,13 +42,9 @@ static int run(const struct invocation *call)
         {"markdown", no_argument, NULL, LAYOUT_MARKDOWN},
         {0},
     };
-    int layout = LAYOUT_TEXT;
-    for (int option; (option = command_option(call, "", options)) != OPTIONS_END; layout = option) {
-        if (option == OPTION_REFUSED)
-            return STATUS_CANNOT_ANSWER;
-        if (layout != LAYOUT_TEXT && layout != option)
-            return command_misused(call, "choose `--json` or `--markdown`");
-    }
+    const int layout = command_format(call, options);
+    if (layout == OPTION_REFUSED)
+        return STATUS_CANNOT_ANSWER;
     if (call->argc - optind != 2)
         return command_misused(call, "name two policies or bundles: the old one, then the new");
     return compare(call->arena, call->argv + optind, (enum layout)layout);

@@ -52,7 +52,7 @@ static int run(const struct invocation *call)
 
     fail_as("ambit doctor", STATUS_CANNOT_ANSWER);
     (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, no child leaves a status */
-    struct finding findings[LAYERS] = {0};
+    struct diagnosis findings[LAYERS] = {0};
     layers_examine(call->arena, inquiry.host_options, findings);
     bool starts = advise_on_host(call->arena, findings);
     if (policy != NULL)

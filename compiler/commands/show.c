@@ -35,13 +35,9 @@ static int run(const struct invocation *call)
         {"mounts", no_argument, NULL, VIEW_MOUNTS},
         {0},
     };
-    int view = VIEW_TEXT;
-    for (int option; (option = command_option(call, "", options)) != OPTIONS_END; view = option) {
-        if (option == OPTION_REFUSED)
-            return STATUS_CANNOT_ANSWER;
-        if (view != VIEW_TEXT && view != option)
-            return command_misused(call, "choose one format");
-    }
+    const int view = command_format(call, options);
+    if (view == OPTION_REFUSED)
+        return STATUS_CANNOT_ANSWER;
     const char *path = command_operand(call, "a policy or a bundle");
     if (path == NULL)
         return STATUS_CANNOT_ANSWER;

@@ -4,7 +4,7 @@
 #include "compiler/explain/print.h"
 #include "compiler/report/report.h"
 
-struct trial {
+struct suite {
     struct arena *arena;
     text_list sets;
     text_list launch; /* the policy and the options for `ambit run` */
@@ -17,7 +17,7 @@ struct trial {
     size_t confirmed; /* by the kernel */
 };
 
-struct finding {
+struct test_case {
     const struct expectation *expectation;
     struct answer answer;
     struct live_result live;
@@ -32,93 +32,92 @@ static const char *describe_live(struct arena *arena, const struct live_result *
                         verdict_name(live->verdict), live->detail);
 }
 
-static void print_finding(const struct trial *trial, const struct finding *finding)
+static void print_test(const struct suite *suite, const struct test_case *test)
 {
-    struct arena *arena = trial->arena;
-    const struct expectation *expectation = finding->expectation;
+    struct arena *arena = suite->arena;
+    const struct expectation *expectation = test->expectation;
     const char *line =
         arena_format(arena, "%s:%u: expect %s %s", expectation->span.source->path,
                      expectation->span.line, verdict_name(expectation->allow), expectation->text);
-    (void)printf("%-4s %s\n", finding->holds ? "ok" : "FAIL", shown(arena, line));
-    if (!finding->holds) {
+    (void)printf("%-4s %s\n", test->holds ? "ok" : "FAIL", shown(arena, line));
+    if (!test->holds) {
         if (*expectation->reason != '\0')
             print_detail(arena, "expected", expectation->reason, stdout);
-        print_detail(arena, "policy", verdict_name(finding->answer.verdict), stdout);
-        print_answer(&finding->answer, stdout);
+        print_detail(arena, "policy", verdict_name(test->answer.verdict), stdout);
+        print_answer(&test->answer, stdout);
     }
-    if (trial->live)
-        print_detail(arena, "kernel", describe_live(arena, &finding->live), stdout);
+    if (suite->live)
+        print_detail(arena, "kernel", describe_live(arena, &test->live), stdout);
 }
 
-static json_t *finding_json(const struct trial *trial, const struct finding *finding)
+static json_t *test_json(const struct suite *suite, const struct test_case *test)
 {
-    const struct expectation *expectation = finding->expectation;
-    json_t *live = !trial->live
-                       ? NULL
-                       : json_pack("{ss ss}", "verdict", verdict_name(finding->live.verdict),
-                                   "detail", shown(trial->arena, finding->live.detail));
+    const struct expectation *expectation = test->expectation;
+    json_t *live = !suite->live ? NULL
+                                : json_pack("{ss ss}", "verdict", verdict_name(test->live.verdict),
+                                            "detail", shown(suite->arena, test->live.detail));
     return json_pack(
-        "{ss si ss sb so so?}", "file", shown(trial->arena, expectation->span.source->path), "line",
+        "{ss si ss sb so so?}", "file", shown(suite->arena, expectation->span.source->path), "line",
         (int)expectation->span.line, "expected", verdict_name(expectation->allow), "holds",
-        finding->holds, "policy", answer_json(&finding->answer, expectation->text), "kernel", live);
+        test->holds, "policy", answer_json(&test->answer, expectation->text), "kernel", live);
 }
 
 /* Returns false if the sandbox does not start. */
-static bool try_expectation(struct trial *trial, struct scene *scene,
+static bool try_expectation(struct suite *suite, struct scene *scene,
                             const struct expectation *expectation)
 {
     const enum verdict wanted = expectation->allow ? VERDICT_ALLOW : VERDICT_DENY;
-    struct finding finding = {.expectation = expectation,
-                              .answer = answer_request(scene, &expectation->request),
-                              .live.verdict = VERDICT_UNKNOWN};
-    if (trial->live)
-        finding.live = live_ask(&finding.answer, trial->launch);
-    if (finding.live.broken)
+    struct test_case test = {.expectation = expectation,
+                             .answer = answer_request(scene, &expectation->request),
+                             .live.verdict = VERDICT_UNKNOWN};
+    if (suite->live)
+        test.live = live_ask(&test.answer, suite->launch);
+    if (test.live.broken)
         return false;
 
-    const bool asked = finding.live.verdict != VERDICT_UNKNOWN;
-    finding.holds = finding.answer.verdict == wanted && (!asked || finding.live.verdict == wanted);
-    trial->passed += finding.holds;
-    trial->failed += !finding.holds;
-    trial->confirmed += finding.holds && asked;
-    trial->unanswered += finding.answer.verdict == VERDICT_UNKNOWN;
-    if (trial->json)
-        json_array_append_new(trial->results, finding_json(trial, &finding));
+    const bool asked = test.live.verdict != VERDICT_UNKNOWN;
+    test.holds = test.answer.verdict == wanted && (!asked || test.live.verdict == wanted);
+    suite->passed += test.holds;
+    suite->failed += !test.holds;
+    suite->confirmed += test.holds && asked;
+    suite->unanswered += test.answer.verdict == VERDICT_UNKNOWN;
+    if (suite->json)
+        json_array_append_new(suite->results, test_json(suite, &test));
     else
-        print_finding(trial, &finding);
+        print_test(suite, &test);
     return true;
 }
 
-static int conclude(const struct trial *trial, const struct scene *scene)
+static int conclude(const struct suite *suite, const struct scene *scene)
 {
-    if (trial->json) {
-        print_document(json_pack("{sI sI sO so}", "passed", (json_int_t)trial->passed, "failed",
-                                 (json_int_t)trial->failed, "expectations", trial->results,
-                                 "missing", texts_json(trial->arena, scene->lacks)),
+    if (suite->json) {
+        print_document(json_pack("{sI sI sO so}", "passed", (json_int_t)suite->passed, "failed",
+                                 (json_int_t)suite->failed, "expectations", suite->results,
+                                 "missing", texts_json(suite->arena, scene->lacks)),
                        stdout);
     } else {
         print_lacks(scene, stdout);
-        (void)printf("%zu passed, %zu failed", trial->passed, trial->failed);
-        if (trial->live)
-            (void)printf("; the kernel confirmed %zu", trial->confirmed);
-        (void)puts(trial->passed + trial->failed == 0 ? "; the policy has no `expect` rule" : "");
+        (void)printf("%zu passed, %zu failed", suite->passed, suite->failed);
+        if (suite->live)
+            (void)printf("; the kernel confirmed %zu", suite->confirmed);
+        (void)puts(suite->passed + suite->failed == 0 ? "; the policy has no `expect` rule" : "");
     }
-    if (trial->failed > trial->unanswered)
+    if (suite->failed > suite->unanswered)
         return STATUS_NO;
-    return trial->unanswered > 0 ? STATUS_CANNOT_ANSWER : STATUS_YES;
+    return suite->unanswered > 0 ? STATUS_CANNOT_ANSWER : STATUS_YES;
 }
 
-static int try_policy(const struct invocation *call, struct trial *trial, const char *path)
+static int try_policy(const struct invocation *call, struct suite *suite, const char *path)
 {
     const struct compilation *result = compile_file(call->arena, path, ARCH_NATIVE);
     report_errors(&result->diagnostics, stderr);
     if (result->bytes == NULL)
         return STATUS_CANNOT_ANSWER;
-    struct scene *scene = scene_open(call->arena, path, result, trial->sets);
+    struct scene *scene = scene_open(call->arena, path, result, suite->sets);
     FOR_EACH(expectation, result->expectations)
-        if (!try_expectation(trial, scene, expectation))
+        if (!try_expectation(suite, scene, expectation))
             return command_fail(call, "`--live` needs a host on which the policy can be launched");
-    return conclude(trial, scene);
+    return conclude(suite, scene);
 }
 
 static int run(const struct invocation *call)
@@ -128,15 +127,15 @@ static int run(const struct invocation *call)
         {"cgroup", required_argument, NULL, 'c'}, {"live", no_argument, NULL, 'l'},
         {"json", no_argument, NULL, 'j'},         {0},
     };
-    struct trial trial = {.arena = call->arena};
+    struct suite suite = {.arena = call->arena};
     text_list passed_on = {0};
     for (int option; (option = command_option(call, "", options)) != OPTIONS_END;) {
         if (option == OPTION_REFUSED)
             return STATUS_CANNOT_ANSWER;
-        trial.live = trial.live || option == 'l';
-        trial.json = trial.json || option == 'j';
+        suite.live = suite.live || option == 'l';
+        suite.json = suite.json || option == 'j';
         if (option == 's')
-            *APPEND(call->arena, trial.sets) = optarg;
+            *APPEND(call->arena, suite.sets) = optarg;
         for (const struct option *known = options; known->has_arg; known++)
             if (known->val == option)
                 *APPEND(call->arena, passed_on) =
@@ -145,13 +144,13 @@ static int run(const struct invocation *call)
     const char *path = command_operand(call, "a policy");
     if (path == NULL)
         return STATUS_CANNOT_ANSWER;
-    *APPEND(call->arena, trial.launch) = path;
+    *APPEND(call->arena, suite.launch) = path;
     FOR_EACH(option, passed_on)
-        *APPEND(call->arena, trial.launch) = *option;
+        *APPEND(call->arena, suite.launch) = *option;
 
-    trial.results = json_array();
-    const int status = try_policy(call, &trial, path);
-    json_decref(trial.results);
+    suite.results = json_array();
+    const int status = try_policy(call, &suite, path);
+    json_decref(suite.results);
     return status;
 }
 

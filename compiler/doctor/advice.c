@@ -21,7 +21,7 @@ static void print_heading(struct arena *arena)
                  modes[launch_mode()]);
 }
 
-bool advise_on_host(struct arena *arena, const struct finding findings[LAYERS])
+bool advise_on_host(struct arena *arena, const struct diagnosis findings[LAYERS])
 {
     static const char *const presences[] = {
         [PRESENT] = "yes", [MISSING] = "NO", [UNTRIED] = "untried", [UNUSED] = "unused"};
@@ -56,7 +56,7 @@ static bool needs(const struct layer *layer, const char *rule)
 }
 
 /* The enforcer stops at its first refusal. This names every rule that meets a gap. */
-static void print_gaps(struct arena *arena, const struct finding findings[LAYERS],
+static void print_gaps(struct arena *arena, const struct diagnosis findings[LAYERS],
                        const struct policy *policy)
 {
     for (origin_id origin = ORIGIN_BASELINE + 1; origin < policy->origins.count; origin++) {
@@ -72,7 +72,7 @@ static void print_gaps(struct arena *arena, const struct finding findings[LAYERS
     }
 }
 
-bool advise_on_policy(struct arena *arena, const struct finding findings[LAYERS],
+bool advise_on_policy(struct arena *arena, const struct diagnosis findings[LAYERS],
                       const struct compilation *policy, text_list options)
 {
     const struct trial trial = trial_run(arena, policy, options);

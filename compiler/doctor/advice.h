@@ -3,6 +3,6 @@
 
 #include "compiler/doctor/layers.h"
 
-bool advise_on_host(struct arena *arena, const struct finding findings[LAYERS]);
-bool advise_on_policy(struct arena *arena, const struct finding findings[LAYERS],
+bool advise_on_host(struct arena *arena, const struct diagnosis findings[LAYERS]);
+bool advise_on_policy(struct arena *arena, const struct diagnosis findings[LAYERS],
                       const struct compilation *policy, text_list options);

@@ -69,12 +69,12 @@ static const char *without_citation(const char *message)
     return end == NULL ? message : end + strlen("): ");
 }
 
-static struct finding try_rules(struct arena *arena, const struct layer *layer, text_list given)
+static struct diagnosis try_rules(struct arena *arena, const struct layer *layer, text_list given)
 {
     const char *text = arena_format(arena, "ambit 1\n%s\n", layer->rules);
     const struct compilation *policy = compile_text(arena, SOURCE, text, strlen(text), ARCH_NATIVE);
     if (policy->bytes == NULL)
-        return (struct finding){UNTRIED, policy->diagnostics.list.items[0].problem.message};
+        return (struct diagnosis){UNTRIED, policy->diagnostics.list.items[0].problem.message};
 
     text_list options = {0};
     FOR_EACH(option, given)
@@ -86,38 +86,39 @@ static struct finding try_rules(struct arena *arena, const struct layer *layer, 
     }
     const struct trial trial = trial_run(arena, policy, options);
     if (trial.started)
-        return (struct finding){PRESENT, detail};
+        return (struct diagnosis){PRESENT, detail};
     if (has_prefix(trial.messages.items[0], "--")) /* the fault is in an option, not in the host */
         fail("%s", trial.messages.items[0]);
-    return (struct finding){MISSING, without_citation(trial.messages.items[0])};
+    return (struct diagnosis){MISSING, without_citation(trial.messages.items[0])};
 }
 
-static struct finding examine(struct arena *arena, const struct layer *layer, text_list options,
-                              const struct finding findings[LAYERS])
+static struct diagnosis examine(struct arena *arena, const struct layer *layer, text_list options,
+                                const struct diagnosis findings[LAYERS])
 {
     if (layer->unused_in & launch_mode())
-        return (struct finding){UNUSED, layer->purpose};
+        return (struct diagnosis){UNUSED, layer->purpose};
     for (size_t i = 0; i < LAYERS; i++) {
         if (!(layer->after & 1U << i) || findings[i].presence == PRESENT)
             continue;
         return findings[i].presence == UNTRIED
                    ? findings[i]
-                   : (struct finding){UNTRIED, arena_format(arena, "needs %s", layers[i].name)};
+                   : (struct diagnosis){UNTRIED, arena_format(arena, "needs %s", layers[i].name)};
     }
     if (layer->ask == NULL)
         return try_rules(arena, layer, options);
     const char *gap = layer->ask(arena);
-    return gap == NULL ? (struct finding){PRESENT, layer->purpose} : (struct finding){MISSING, gap};
+    return gap == NULL ? (struct diagnosis){PRESENT, layer->purpose}
+                       : (struct diagnosis){MISSING, gap};
 }
 
-void layers_examine(struct arena *arena, text_list options, struct finding findings[LAYERS])
+void layers_examine(struct arena *arena, text_list options, struct diagnosis findings[LAYERS])
 {
     for (size_t i = 0; i < LAYERS; i++) {
-        struct finding *finding = &findings[i];
+        struct diagnosis *finding = &findings[i];
         *finding = examine(arena, &layers[i], options, findings);
         /* One launch needs both. It mounts /proc only once it has its namespaces. */
         if (i == LAYER_NAMESPACES && strstr(finding->detail, "new /proc") != NULL)
-            *finding = (struct finding){PRESENT, layers[i].purpose};
+            *finding = (struct diagnosis){PRESENT, layers[i].purpose};
         if (i == LAYER_LANDLOCK && finding->presence == PRESENT)
             finding->detail =
                 arena_format(arena, "%s (ABI %d)", finding->detail, kernel_landlock_abi());

@@ -46,10 +46,10 @@ enum presence {
     UNUSED
 };
 
-struct finding {
+struct diagnosis {
     enum presence presence;
     const char *detail; /* for MISSING, the cause and the remedy */
 };
 
 /* `options` go to `ambit-run`. */
-void layers_examine(struct arena *arena, text_list options, struct finding findings[LAYERS]);
+void layers_examine(struct arena *arena, text_list options, struct diagnosis findings[LAYERS]);

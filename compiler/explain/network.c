@@ -5,20 +5,6 @@
 #include "compiler/resolve/lookup.h"
 #include "compiler/resolve/reach.h"
 
-static const char *protocol_word(uint32_t protocol)
-{
-    switch (protocol) {
-    case PROTOCOL_TCP:
-        return " tcp";
-    case PROTOCOL_TLS:
-        return " tls";
-    case PROTOCOL_HTTP:
-        return " http";
-    default:
-        return protocol == PROTOCOL_UDP ? " udp" : "";
-    }
-}
-
 static uint32_t protocol_asked(const struct request *request)
 {
     return request->kind == REQUEST_HTTP ? request->target.scheme : request->protocol;
@@ -41,9 +27,9 @@ static void propose(struct answer *answer, bool direct)
         answer_note(answer, "datagrams leave only under `network direct`, and only to addresses");
         return;
     }
-    const bool says_protocol = target->kind == HOST_NAME || asked == PROTOCOL_UDP;
-    answer->remedy = arena_format(arena, "connect %s%s", target_format(arena, target),
-                                  says_protocol ? protocol_word(asked) : "");
+    answer->remedy = arena_format(arena, "connect %s", target_format(arena, target));
+    if (asked == PROTOCOL_UDP || (asked != 0 && target->kind == HOST_NAME))
+        answer->remedy = arena_format(arena, "%s %s", answer->remedy, protocol_name(asked));
 }
 
 static void deny(struct answer *answer, origin_id origin, bool direct)

@@ -41,7 +41,7 @@ struct connection {
     bool failed;
 };
 
-struct answer {
+struct dns_answer {
     const char *name; /* as the job asked for it; unchecked */
     struct address address;
 };
@@ -55,7 +55,7 @@ struct record {
     struct arena *arena;
     TABLE(struct use) uses;
     TABLE(struct connection *) connections;
-    TABLE(struct answer) answers;
+    TABLE(struct dns_answer) answers;
     TABLE(struct served_port) served;
     TABLE(struct seccomp_data) calls; /* that the default policy may refuse */
     uint64_t peaks[LIMIT_KINDS];

@@ -4,8 +4,7 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/base/files.h"
-#include "compiler/base/suggest.h"
-#include "compiler/load/library.h"
+#include "compiler/load/locate.h"
 
 struct loader {
     struct arena *arena;
@@ -22,12 +21,6 @@ struct inclusion {
     struct unit unit;
     struct source source;
 };
-
-static size_t directory_length(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash == NULL ? 0 : (size_t)(slash - path) + 1;
-}
 
 static const struct tree *parse_source(struct source source, struct diagnostics *diagnostics)
 {
@@ -71,67 +64,6 @@ static void count_rules(struct loader *loader, const struct tree *tree)
     }
 }
 
-static const struct problem *find_module(struct arena *arena, const char *name,
-                                         struct source *source)
-{
-    struct suggestion suggestion = {.typed = name};
-    struct buffer known = {.arena = arena};
-    for (const struct module *module = library; module->name != NULL; module++) {
-        if (strcasecmp(module->name, name) == 0) {
-            *source = (struct source){.path = module->name,
-                                      .name = module->name,
-                                      .text = module->text,
-                                      .size = strlen(module->text),
-                                      .built_in = true};
-            return NULL;
-        }
-        suggestion_offer(&suggestion, module->name);
-        buffer_add(&known, module == library ? "there are " : ", ");
-        buffer_add(&known, module->name);
-    }
-    return problem_new(arena, suggestion_hint(arena, &suggestion, buffer_text(&known)),
-                       "the standard library has no module `%s`", name);
-}
-
-static bool names_module(const char *name)
-{
-    return strncasecmp(name, "std/", strlen("std/")) == 0 && !has_suffix(name, ".ambit");
-}
-
-/* Joins by spelling alone, so that the name in the bundle does not depend on the host. */
-static const struct problem *name_file(struct loader *loader, const char *from, const char *written,
-                                       struct source *source)
-{
-    struct arena *arena = loader->arena;
-    if (written[0] == '\0' || strchr("/~$", written[0]) != NULL)
-        return problem_new(arena, "the same sources must give the same bundle on any host",
-                           "`use` takes a path that is relative to this file");
-
-    const char *directory = arena_copy(arena, from, directory_length(from));
-    for (; has_prefix(written, "./") || has_prefix(written, "../");
-         written = strchr(written, '/') + 1) {
-        if (written[1] == '/')
-            continue;
-        char *parent = arena_copy(arena, directory, strlen(directory) - (*directory != '\0'));
-        const bool outside =
-            *parent == '\0' || strcmp(parent + directory_length(parent), "..") == 0;
-        parent[directory_length(parent)] = '\0';
-        directory = outside ? arena_format(arena, "%s../", directory) : parent;
-    }
-    const char *framed = arena_format(arena, "/%s/", written);
-    if (strstr(framed, "/../") != NULL || strstr(framed, "/./") != NULL ||
-        strstr(framed, "//") != NULL)
-        return problem_new(arena, "write the direct path; `../` may only start it",
-                           "this path has a `..`, a `.` or an empty component");
-
-    source->name = arena_format(arena, "%s%s", directory, written);
-    source->path = arena_format(arena, "%s%s", loader->directory, source->name);
-    if (names_module(source->name))
-        return problem_new(arena, "give the file a name that ends in `.ambit`",
-                           "the file `%s` would pass for a standard module", source->name);
-    return NULL;
-}
-
 static const char *read_source(struct arena *arena, struct source *source, struct stat *status)
 {
     struct file file = {0};
@@ -148,12 +80,8 @@ static const struct problem *read_used_file(struct arena *arena, const char *wri
     const char *fault = read_source(arena, &inclusion->source, &inclusion->unit.status);
     if (fault == NULL)
         return NULL;
-    struct suggestion suggestion = {.typed = arena_format(arena, "std/%s", written)};
-    for (const struct module *module = library; module->name != NULL; module++)
-        suggestion_offer(&suggestion, module->name);
-    return problem_new(arena,
-                       suggestion_hint(arena, &suggestion, "the path is relative to this file"),
-                       "cannot read `%s`: %s", inclusion->source.path, fault);
+    return problem_new(arena, locate_hint(arena, written), "cannot read `%s`: %s",
+                       inclusion->source.path, fault);
 }
 
 static bool is_same_source(const struct source *a, const struct source *b)
@@ -211,9 +139,8 @@ static const struct problem *fetch(struct loader *loader, struct inclusion *incl
     const char *written = inclusion->unit.item->text;
     const char *from = loader->units.list.items[inclusion->unit.parent].tree->source->name;
     struct source *source = &inclusion->source;
-    const struct problem *problem = names_module(written)
-                                        ? find_module(loader->arena, written, source)
-                                        : name_file(loader, from, written, source);
+    const struct problem *problem =
+        locate_source(loader->arena, loader->directory, from, written, source);
     if (problem != NULL)
         return problem;
     if (is_loaded(loader, source)) {

@@ -47,11 +47,8 @@ static uint32_t granted_protocol(const struct target *target, uint32_t stated)
         return PROTOCOL_TCP;
     if (target->scheme != 0)
         return target->scheme;
-    if (target->port_low != target->port_high)
-        return PROTOCOL_TCP;
-    if (target->port_low == HTTPS_PORT)
-        return PROTOCOL_TLS;
-    return target->port_low == HTTP_PORT ? PROTOCOL_HTTP : PROTOCOL_TCP;
+    return target->port_low == target->port_high ? protocol_of_port(target->port_low)
+                                                 : PROTOCOL_TCP;
 }
 
 static uint32_t denied_protocols(uint32_t stated)

@@ -27,7 +27,7 @@ origin_id origin_add(struct resolver *resolver, const struct item *item, const c
         .column = span.column,
     };
     *APPEND(resolver->arena, result->policy.origins) = origin;
-    *APPEND(resolver->arena, result->places) = (struct place){.span = span};
+    *APPEND(resolver->arena, result->places) = (struct rule_place){.span = span};
     refuse_unenforced(resolver, span, spelling);
     return (origin_id)result->policy.origins.count - 1;
 }

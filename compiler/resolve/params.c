@@ -95,7 +95,7 @@ const struct problem *param_use(struct resolver *resolver, const char *name)
 {
     const struct param *param = param_named(resolver->policy, name);
     if (param != NULL)
-        ((struct place *)resolver->result->places.items)[param->origin].used = true;
+        ((struct rule_place *)resolver->result->places.items)[param->origin].used = true;
     if (param != NULL || resolver->incomplete)
         return NULL;
     return problem_new(resolver->arena, declaration_hint(resolver, name),

@@ -35,5 +35,6 @@ bool secret_reaches(const struct policy *policy, const char *variable, const cha
         if (strcmp(policy_text(policy, rule->variable), variable) == 0 &&
             secret_rule_covers(policy, rule, name, port))
             *origin = rule->origin;
-    return *origin != ORIGIN_BASELINE && name_reach(policy, name, port).protocols != 0;
+    return *origin != ORIGIN_BASELINE && (policy_setting(policy, SETTING_SHARED_NETWORK) != NULL ||
+                                          name_reach(policy, name, port).protocols != 0);
 }

@@ -105,7 +105,7 @@ static void add_baseline_origin(struct resolver *resolver, const struct tree *to
         result->header = &top->rules.items[0];
     const struct span span =
         result->header != NULL ? result->header->span : (struct span){.source = top->source};
-    *APPEND(resolver->arena, result->places) = (struct place){.span = span};
+    *APPEND(resolver->arena, result->places) = (struct rule_place){.span = span};
     *APPEND(resolver->arena, result->policy.origins) = (struct origin){0};
 }
 

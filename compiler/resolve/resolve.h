@@ -5,7 +5,7 @@
 #include "compiler/values/request.h"
 
 /* What the compiler knows about an origin, beyond what a bundle holds. */
-struct place {
+struct rule_place {
     struct span span;
     bool used; /* for a parameter: some rule refers to it */
 };
@@ -19,7 +19,7 @@ struct redundancy {
 struct resolution {
     struct policy policy;
     expectation_table expectations;
-    TABLE(struct place) places; /* one for each origin */
+    TABLE(struct rule_place) places; /* one for each origin */
     TABLE(struct redundancy) redundancies;
     const struct rule *header; /* the top policy's `ambit 1`, or NULL */
     struct diagnostics *diagnostics;

@@ -65,14 +65,6 @@ static const struct problem *read_endpoint(struct cursor *words, struct target *
 
 static const struct problem *read_connection(struct cursor *words, struct request *request)
 {
-    static const struct {
-        const char *name;
-        enum protocol protocol;
-    } protocols[] = {{"tcp", PROTOCOL_TCP},
-                     {"tls", PROTOCOL_TLS},
-                     {"http", PROTOCOL_HTTP},
-                     {"udp", PROTOCOL_UDP}};
-
     const struct problem *problem = read_endpoint(words, &request->target);
     if (problem == NULL && strlen(request->target.path) > 1)
         return problem_new(words->arena, "`request METHOD URL` asks about a path",
@@ -81,9 +73,9 @@ static const struct problem *read_connection(struct cursor *words, struct reques
     if (problem != NULL || words->next == words->last)
         return problem;
     words->next++;
-    for (size_t i = 0; i < COUNT_OF(protocols); i++)
-        if (strcasecmp(*words->next, protocols[i].name) == 0) {
-            request->protocol = protocols[i].protocol;
+    for (uint32_t protocol = 1; protocol_name(protocol) != NULL; protocol <<= 1)
+        if (strcasecmp(*words->next, protocol_name(protocol)) == 0) {
+            request->protocol = protocol;
             return NULL;
         }
     return problem_new(words->arena, "there are tcp, tls, http and udp", "unknown protocol `%s`",

@@ -42,6 +42,22 @@ const struct problem *method_parse(struct arena *arena, const char *text, const 
                        "`%s` is not an HTTP method", text);
 }
 
+enum protocol protocol_of_port(uint32_t port)
+{
+    if (port == HTTPS_PORT)
+        return PROTOCOL_TLS;
+    return port == HTTP_PORT ? PROTOCOL_HTTP : PROTOCOL_TCP;
+}
+
+const char *protocol_name(uint32_t protocol)
+{
+    static const char *const names[] = {[PROTOCOL_TCP] = "tcp",
+                                        [PROTOCOL_TLS] = "tls",
+                                        [PROTOCOL_HTTP] = "http",
+                                        [PROTOCOL_UDP] = "udp"};
+    return protocol < COUNT_OF(names) ? names[protocol] : NULL;
+}
+
 /* Ends `text` at the first `separator`, and returns what followed it; or NULL. */
 static char *split(char *text, char separator)
 {

@@ -27,6 +27,11 @@ const struct problem *port_parse(struct arena *arena, const char *text, uint32_t
 /* Gives the method in upper case. */
 const struct problem *method_parse(struct arena *arena, const char *text, const char **method);
 
+/* What `connect NAME:PORT` means, if it states no protocol. */
+enum protocol protocol_of_port(uint32_t port);
+/* The word for one of `tcp`, `tls`, `http` and `udp`; else NULL. */
+const char *protocol_name(uint32_t protocol);
+
 /* The target as a rule would spell it, without scheme and path. */
 const char *target_format(struct arena *arena, const struct target *target);
 const char *url_format(struct arena *arena, const char *name, uint32_t port, const char *path);

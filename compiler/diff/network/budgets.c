@@ -51,7 +51,7 @@ void budgets_open(struct survey *survey)
                                    sizeof(struct account));
 }
 
-static void keep_common(struct account *account, allowance_list new)
+static void keep_common(struct account *account, budget_list new)
 {
     size_t kept = 0;
     for (size_t i = 0; i < account->common_count; i++) {
@@ -65,7 +65,7 @@ static void keep_common(struct account *account, allowance_list new)
 }
 
 static void charge(struct arena *arena, struct account *account, enum measure measure,
-                   uint32_t window, allowance_list new)
+                   uint32_t window, budget_list new)
 {
     const bool first = account->tightest.count == 0;
     if (first)
@@ -89,7 +89,7 @@ static void charge(struct arena *arena, struct account *account, enum measure me
     account->exceeded |= tightest.amount > account->bound;
 }
 
-void budgets_charge(struct survey *survey, allowance_list old, allowance_list new, const char *unit)
+void budgets_charge(struct survey *survey, budget_list old, budget_list new, const char *unit)
 {
     FOR_EACH(rule, old) {
         const uint64_t bounds[MEASURES] = {rule->budget.upload, rule->budget.rate,

@@ -119,13 +119,13 @@ static bool names_reach(const struct survey *survey, const struct cell *cell)
 
 static void charge(struct survey *survey, const struct cell *cell)
 {
-    allowance_list lists[SIDES] = {{cell->allowances[OLD], 0}, {cell->allowances[NEW], 0}};
+    budget_list lists[SIDES] = {{cell->budgets[OLD], 0}, {cell->budgets[NEW], 0}};
     for (enum side side = OLD; side < SIDES; side++)
         for (size_t i = 0; i < cell->counts[side]; i++) {
             const struct host_rule *rule = &cell->rules[side][i];
             if (!(rule->flags & RULE_DENY))
-                cell->allowances[side][lists[side].count++] =
-                    (struct allowance){rule->origin, rule->budget};
+                cell->budgets[side][lists[side].count++] =
+                    (struct rule_budget){rule->origin, rule->budget};
         }
     budgets_charge(survey, lists[OLD], lists[NEW], "connections");
 }
@@ -192,6 +192,7 @@ static void compare_listens(struct pass *pass)
 
 void compare_network(struct pass *pass)
 {
+    compare_secrets(pass);
     /* A shared network is wider than any rule, and is reported as a mode. */
     if (policy_setting(pass->old, SETTING_SHARED_NETWORK) != NULL ||
         policy_setting(pass->new, SETTING_SHARED_NETWORK) != NULL)
@@ -206,6 +207,5 @@ void compare_network(struct pass *pass)
     total_named_ports(survey.named_ports);
     sweep_addresses(&survey);
     budgets_close(&survey);
-    compare_secrets(pass);
     compare_listens(pass);
 }

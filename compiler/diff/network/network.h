@@ -18,7 +18,7 @@ struct cell {
     uint32_t last_port;
     struct host_rule *rules[SIDES]; /* copies */
     size_t counts[SIDES];
-    struct allowance *allowances[SIDES]; /* room for as many */
+    struct rule_budget *budgets[SIDES]; /* room for as many */
 };
 
 struct survey {
@@ -43,14 +43,13 @@ bool claim_blame(struct survey *survey, const struct cell *cell, const struct fi
 bool judge_requests(struct survey *survey, const struct cell *cell);
 void compare_secrets(struct pass *pass);
 
-struct allowance {
+struct rule_budget {
     origin_id origin;
     struct budget budget;
 };
-typedef TABLE(struct allowance) allowance_list;
+typedef TABLE(struct rule_budget) budget_list;
 
 void budgets_open(struct survey *survey);
 /* Takes the grants that match something that both sides allow. `unit` is what they count. */
-void budgets_charge(struct survey *survey, allowance_list old, allowance_list new,
-                    const char *unit);
+void budgets_charge(struct survey *survey, budget_list old, budget_list new, const char *unit);
 void budgets_close(struct survey *survey);

@@ -13,18 +13,18 @@
 /* A path that no `request` rule can allow, and that `connect` does. */
 #define AMBIGUOUS_PATH "/.."
 
-struct site {
+struct request_site {
     struct survey *survey;
     const struct cell *cell;
     struct policy whole[SIDES];  /* with the rules on this host and port */
     struct policy narrow[SIDES]; /* with only those that cover the path in hand */
     struct request_rule *room[SIDES];
-    struct allowance *allowances[SIDES];
+    struct rule_budget *budgets[SIDES];
     bool gains;
 };
 
 /* Returns the length of the longest path among them, without its `*`; 1 more for a whole path. */
-static size_t narrow_to(struct site *site, const char *path)
+static size_t narrow_to(struct request_site *site, const char *path)
 {
     size_t deepest = 0;
     for (enum side side = OLD; side < SIDES; side++) {
@@ -46,18 +46,18 @@ static size_t narrow_to(struct site *site, const char *path)
     return deepest;
 }
 
-static void charge(struct site *site, const struct http_request *request)
+static void charge(struct request_site *site, const struct http_request *request)
 {
-    allowance_list lists[SIDES] = {{site->allowances[OLD], 0}, {site->allowances[NEW], 0}};
+    budget_list lists[SIDES] = {{site->budgets[OLD], 0}, {site->budgets[NEW], 0}};
     for (enum side side = OLD; side < SIDES; side++)
         FOR_EACH(rule, site->narrow[side].requests)
             if (request_rule_covers(&site->narrow[side], rule, request))
-                site->allowances[side][lists[side].count++] =
-                    (struct allowance){rule->origin, rule->budget};
+                site->budgets[side][lists[side].count++] =
+                    (struct rule_budget){rule->origin, rule->budget};
     budgets_charge(site->survey, lists[OLD], lists[NEW], "requests");
 }
 
-static void judge_request(struct site *site, const char *method, const char *path)
+static void judge_request(struct request_site *site, const char *method, const char *path)
 {
     const struct target *target = &site->cell->sample;
     const struct http_request request = {target->name, (uint16_t)target->port_low, method, path};
@@ -82,7 +82,7 @@ static void judge_request(struct site *site, const char *method, const char *pat
     pass_add(pass, finding);
 }
 
-static bool names_method(const struct site *site, const char *method)
+static bool names_method(const struct request_site *site, const char *method)
 {
     for (enum side side = OLD; side < SIDES; side++)
         FOR_EACH(rule, site->narrow[side].requests)
@@ -92,7 +92,7 @@ static bool names_method(const struct site *site, const char *method)
 }
 
 /* One that only `*` covers. */
-static const char *unnamed_method(const struct site *site)
+static const char *unnamed_method(const struct request_site *site)
 {
     static const char *const usual[] = {"GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS"};
     for (size_t i = 0; i < COUNT_OF(usual); i++)
@@ -105,7 +105,7 @@ static const char *unnamed_method(const struct site *site)
     return method;
 }
 
-static void judge_path(struct site *site, const char *path)
+static void judge_path(struct request_site *site, const char *path)
 {
     static const char *const special[] = {METHOD_WEBSOCKET, "TRACE", "CONNECT"};
     judge_request(site, unnamed_method(site), path);
@@ -120,7 +120,7 @@ static void judge_path(struct site *site, const char *path)
 }
 
 /* Narrows to a path that starts with `prefix` and that no deeper rule covers; or returns NULL. */
-static const char *narrow_to_rest(struct site *site, const char *prefix)
+static const char *narrow_to_rest(struct request_site *site, const char *prefix)
 {
     static const char *const words[] = {"other", "x", "y", "z", "q", "_", "-", "~", "0", "Z"};
     enum {
@@ -138,7 +138,7 @@ static const char *narrow_to_rest(struct site *site, const char *prefix)
 }
 
 /* Takes the class of a rule's path: that path itself, or what only its `*` covers. */
-static void judge_class(struct site *site, const char *pattern, origin_id new_rule)
+static void judge_class(struct request_site *site, const char *pattern, origin_id new_rule)
 {
     struct pass *pass = site->survey->pass;
     const size_t length = strcspn(pattern, "*");
@@ -162,12 +162,12 @@ static void judge_class(struct site *site, const char *pattern, origin_id new_ru
 bool judge_requests(struct survey *survey, const struct cell *cell)
 {
     struct arena *arena = survey->pass->arena;
-    struct site site = {.survey = survey, .cell = cell};
+    struct request_site site = {.survey = survey, .cell = cell};
     for (enum side side = OLD; side < SIDES; side++) {
         site.whole[side] = cell_policy(survey->pass, cell, side);
         const size_t count = site.whole[side].requests.count + 1;
         site.room[side] = arena_alloc(arena, count, sizeof(struct request_rule));
-        site.allowances[side] = arena_alloc(arena, count, sizeof(struct allowance));
+        site.budgets[side] = arena_alloc(arena, count, sizeof(struct rule_budget));
     }
 
     for (enum side side = SIDES; side-- > OLD;) {

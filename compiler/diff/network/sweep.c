@@ -25,7 +25,7 @@ static struct sweep sweep_open(struct survey *survey)
     struct sweep sweep = {survey, arena_alloc(pass->arena, room, sizeof(struct sided_rule)), 0, {}};
     for (enum side side = OLD; side < SIDES; side++) {
         sweep.cell.rules[side] = arena_alloc(pass->arena, room, sizeof(struct host_rule));
-        sweep.cell.allowances[side] = arena_alloc(pass->arena, room, sizeof(struct allowance));
+        sweep.cell.budgets[side] = arena_alloc(pass->arena, room, sizeof(struct rule_budget));
     }
     return sweep;
 }

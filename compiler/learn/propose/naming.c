@@ -25,7 +25,7 @@ static void read_hosts_line(struct naming *naming, char *line)
     else if (word == NULL || inet_pton(AF_INET6, word, address.bytes) != 1)
         return;
     while ((word = strtok_r(NULL, BLANKS, &rest)) != NULL)
-        *APPEND(arena, naming->hosts) = (struct answer){lower_case(arena, word), address};
+        *APPEND(arena, naming->hosts) = (struct dns_answer){lower_case(arena, word), address};
 }
 
 struct naming naming_open(const struct record *record)
@@ -50,7 +50,7 @@ static const char *checked(struct arena *arena, const char *text)
 }
 
 /* Returns true once the name is certain. A search domain may have lengthened what was claimed. */
-static bool consider(struct arena *arena, struct named *named, const struct answer *answer,
+static bool consider(struct arena *arena, struct named *named, const struct dns_answer *answer,
                      const struct address *peer, const char *claim)
 {
     if (!address_within(&answer->address, peer, ADDRESS_BITS))

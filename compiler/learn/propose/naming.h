@@ -5,8 +5,8 @@
 
 struct naming {
     const struct record *record;
-    TABLE(struct answer) hosts; /* from the hosts file, if the job read it */
-    bool unseen_lookups;        /* the job used a resolver whose answers are not watched */
+    TABLE(struct dns_answer) hosts; /* from the hosts file, if the job read it */
+    bool unseen_lookups;            /* the job used a resolver whose answers are not watched */
 };
 
 struct naming naming_open(const struct record *record);

@@ -88,17 +88,12 @@ static bool is_allowed(const struct wish *wish, struct host_verdict verdict)
 
 static const char *options_for(struct arena *arena, const struct wish *wish)
 {
-    static const char *const words[] = {
-        [PROTOCOL_TCP] = "tcp", [PROTOCOL_TLS] = "tls", [PROTOCOL_HTTP] = "http"};
     if (wish->protocol == PROTOCOL_UDP)
         return "udp";
     if (wish->named.name == NULL)
         return NULL;
-    const enum protocol usual = wish->port == HTTPS_PORT  ? PROTOCOL_TLS
-                                : wish->port == HTTP_PORT ? PROTOCOL_HTTP
-                                                          : PROTOCOL_TCP;
     const char *protocol =
-        wish->protocol == 0 || wish->protocol == usual ? NULL : words[wish->protocol];
+        wish->protocol == protocol_of_port(wish->port) ? NULL : protocol_name(wish->protocol);
     if (wish->class == ADDRESS_PUBLIC)
         return protocol;
     return protocol == NULL ? "private" : arena_format(arena, "%s private", protocol);

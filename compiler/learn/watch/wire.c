@@ -48,7 +48,7 @@ void wire_read_answers(struct record *record, const uint8_t *bytes, size_t size)
         else
             continue;
         *APPEND(record->arena, record->answers) =
-            (struct answer){lower_case(record->arena, asked), address};
+            (struct dns_answer){lower_case(record->arena, asked), address};
     }
 }
 
