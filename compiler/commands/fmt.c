@@ -51,8 +51,8 @@ const struct command command_fmt = {
     .summary = "Rewrite policies in the standard layout",
     .usage = "[--check] POLICY...",
     .details =
-        "Only white space and the case of keywords change. Comments, the order of rules and\n"
-        "line breaks in lists stay. A file with a syntax error is left alone.\n\n"
+        "Only white space and the case of keywords and methods change. Comments, the order of\n"
+        "rules and line breaks in lists stay. A file with a syntax error is left alone.\n\n"
         "  --check  change nothing; name the files that would change, and give status 1\n",
     .example = "ambit fmt --check agent.ambit",
     .run = run,

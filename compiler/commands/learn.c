@@ -95,6 +95,14 @@ static void check_output(struct arena *arena, const char *path)
         fail("cannot write `%s`: %m", path);
 }
 
+/* Alone, so that a fault is not reported in a file that does not exist yet. */
+static bool compiles(struct arena *arena, const char *path)
+{
+    const struct compilation *result = compile_file(arena, path, ARCH_NATIVE);
+    report_errors(&result->diagnostics, stderr);
+    return result->bytes != NULL;
+}
+
 static int deliver(const struct invocation *call, const struct proposal *proposal, const char *job)
 {
     const char *text = print_policy(proposal, job);
@@ -130,6 +138,8 @@ static int run(const struct invocation *call)
     fail_as("ambit learn", STATUS_CANNOT_ANSWER);
     (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, no child leaves a status */
     check_output(arena, lesson.output);
+    if (lesson.from != NULL && !compiles(arena, lesson.from))
+        return STATUS_CANNOT_ANSWER;
     struct proposal proposal = {.arena = arena, .path = lesson.output};
     const word_list sets = {(const char **)lesson.sets.items, lesson.sets.count};
     if (!proposal_open(&proposal, lesson.from == NULL ? NULL : spell_use(arena, &lesson), sets))

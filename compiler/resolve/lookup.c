@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "compiler/base/buffer.h"
 #include "compiler/base/order.h"
 #include "compiler/values/path.h"
 
@@ -109,6 +110,12 @@ static const struct path_rule *rule_on_key(const struct key *key, unsigned kinds
 const char *origin_rule(const struct policy *policy, origin_id origin)
 {
     return policy_text(policy, policy->origins.items[origin].rule);
+}
+
+bool origin_is_standard(const struct policy *policy, origin_id origin)
+{
+    const char *file = policy_text(policy, policy->origins.items[origin].file);
+    return has_prefix(file, "std/") && !has_suffix(file, ".ambit");
 }
 
 const struct path_rule *rule_on_path(const struct policy *policy, const char *path, unsigned kinds)

@@ -15,6 +15,8 @@ enum {
 
 /* The rule of an origin, as it would be spelt. */
 const char *origin_rule(const struct policy *policy, origin_id origin);
+/* Whether it stands in a standard module. A user's file in `std/` must end in `.ambit`. */
+bool origin_is_standard(const struct policy *policy, origin_id origin);
 
 /* A rule of one of `kinds` on exactly this path, and the deepest on it or above it. */
 const struct path_rule *rule_on_path(const struct policy *policy, const char *path, unsigned kinds);

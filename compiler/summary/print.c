@@ -3,6 +3,7 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/base/json.h"
+#include "compiler/resolve/lookup.h"
 #include "compiler/summary/summary.h"
 
 enum {
@@ -19,7 +20,7 @@ static bool is_shown(const struct topic *topic)
 static const char *own_reason(const struct summary *summary, const struct summary_item *item)
 {
     const struct origin *origin = &summary->policy->origins.items[item->origin];
-    if (has_prefix(policy_text(summary->policy, origin->file), "std/"))
+    if (origin_is_standard(summary->policy, item->origin))
         return "";
     return policy_text(summary->policy, origin->reason);
 }

@@ -198,11 +198,9 @@ static void put_library_last(struct summary *summary, struct topic *topic)
     topic->items.items = NULL;
     topic->items.count = 0;
     for (int library = 0; library <= 1; library++)
-        FOR_EACH(item, before.items) {
-            const text_id file = summary->policy->origins.items[item->origin].file;
-            if (has_prefix(policy_text(summary->policy, file), "std/") == library)
+        FOR_EACH(item, before.items)
+            if (origin_is_standard(summary->policy, item->origin) == library)
                 *APPEND(summary->arena, topic->items) = *item;
-        }
 }
 
 const struct summary *summary_make(struct arena *arena, const struct bundle *bundle)

@@ -98,3 +98,9 @@ def test_init_replaces_nothing(compiler):
     assert (compiler.directory / "agent.ambit").read_text() == "mine"
     assert not (compiler.directory / "target").exists()
     assert compiler("init", "-o", "other.ambit").returncode == 0
+
+
+def test_a_file_in_a_folder_called_std_does_not_pass_for_the_library(compiler):
+    compiler.save('read /srv because "our own"', "std/more.ambit")
+    result = compiler("show", compiler.save('use std/base, "std/more.ambit"'))
+    assert "Reads         /srv (our own), " in result.stdout
