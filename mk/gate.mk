@@ -1,5 +1,6 @@
 # libgate.a is all of ambit-gate but its main. Libraries are linked statically where Debian allows,
-# since a workload's first connection waits for the gate to start.
+# since a workload's first connection waits for the gate to start. OpenSSL is loaded only when a
+# policy needs it (tls/library.h), so the build takes nothing but its headers.
 GATE_LIBRARY := $(BUILD)/libgate.a
 GATE_LIBS := -l:libev.a -lm -pthread
 GATE_SOURCES := $(filter-out enforcer/gate/main.c,$(call sources,enforcer/gate))

@@ -5,8 +5,6 @@
 
 /* Each entry is the words that start a rule: "secret", or "limit disk-io". NULL ends the list. */
 static const char *const unenforced[] = {
-    "request",
-    "secret",
     NULL,
 };
 

@@ -18,7 +18,7 @@ enum event_kind {
     EVENT_CONNECT, /* strings: the name or "", then any other name that the client claimed */
     EVENT_CLOSE,   /* an allowed connection ended; strings: the name or "" */
     EVENT_INBOUND, /* a connection to a `listen` port */
-    EVENT_REQUEST, /* strings: the name, the method, the path */
+    EVENT_REQUEST, /* strings: the name, the method, the path, perhaps what is wrong with it */
     EVENT_LIMIT,   /* the limit or budget of `origin` was hit */
     EVENT_LOST,    /* `count` events could not be sent */
     EVENT_READ,    /* strings: the path, then its spelling if a rule would show more, or "" */
@@ -46,6 +46,9 @@ enum cause {
     CAUSE_TIMEOUT,     /* the peer stayed silent */
     CAUSE_UNSEEN,      /* left to the kernel: the caller could not be read, and no guard applies */
     CAUSE_ARGUMENTS,   /* the system call is allowed, but not with these arguments */
+    CAUSE_AMBIGUOUS,   /* servers could read the request in different ways */
+    CAUSE_UNTRUSTED,   /* the client refused the certificate of an inspected host */
+    CAUSE_UNVERIFIED,  /* the real server did not prove its name */
     CAUSE_KINDS
 };
 

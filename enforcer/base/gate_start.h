@@ -1,6 +1,7 @@
 /*
  * How the supervisor starts `ambit-gate`: in the caller's network namespace, without privilege,
- * with an empty environment but for the resolver's variables, and with these descriptors.
+ * with an empty environment but for the resolver's variables and SSL_CERT_FILE, and with these
+ * descriptors.
  *
  * Each argument names the role of one more descriptor, from GATE_FD_SOCKETS upwards. The gate is
  * usually started when the first of those becomes readable, so clients may already be waiting.
@@ -20,15 +21,21 @@ enum gate_descriptor {
      */
     GATE_FD_INIT,
     /*
-     * A file of NUL-terminated `KEY=VALUE` settings, kept off the command line: `proxy=URL`. With
-     * no argument but GATE_CHECK, the gate only reads these and the bundle, and exits with 0 or
-     * 125.
+     * A file of NUL-terminated `KEY=VALUE` settings, kept off the command line: `proxy=URL`,
+     * `secret=NAME=VALUE`, and `unrecorded=` if nobody wants to hear of allowed requests.
      */
     GATE_FD_SETTINGS,
     GATE_FD_SOCKETS
 };
 
-#define GATE_CHECK "check"
+/*
+ * With this one argument the gate only checks the bundle and the settings, and exits with 0 or 125.
+ * If the policy inspects a host, it first adds to the settings what the later gate needs:
+ * `certificate=`, `key=` and `trusted=` in PEM, and `stand-in=NAME=TEXT`. What the sandbox needs
+ * goes to its output: a line `NAME=TEXT` for each stand-in, an empty line, and the authority in
+ * PEM.
+ */
+#define GATE_PREPARE "prepare"
 
 /* Inside the sandbox, on 127.0.0.1:53. */
 #define GATE_ROLE_DNS_UDP "dns-udp"

@@ -28,6 +28,8 @@ struct launch {
     struct user workload; /* never uid 0 */
     const char *home;
     const char *audit_path; /* the real path of `--audit` */
+    int gate_settings;      /* see gate_start.h; -1 if there are none */
+    const char *issued;     /* what the gate wrote under GATE_PREPARE, or NULL */
 
     bool in_place;
     bool direct; /* `network direct` */

@@ -1,6 +1,7 @@
 #include <ev.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "enforcer/base/fail.h"
 #include "enforcer/base/gate_start.h"
@@ -13,6 +14,7 @@
 #include "enforcer/gate/report.h"
 #include "enforcer/gate/resolver/resolver.h"
 #include "enforcer/gate/start/start.h"
+#include "enforcer/match/request.h"
 
 static const struct {
     const char *name;
@@ -53,7 +55,11 @@ int main(int argc, char **argv)
     confine_process();
     start_read_bundle(&gate);
     start_read_settings(&gate);
-    if (strcmp(argv[1], GATE_CHECK) == 0)
+    const bool only_prepares = strcmp(argv[1], GATE_PREPARE) == 0;
+    if (policy_inspects(&gate.bundle.policy))
+        (only_prepares ? start_prepare_inspection : start_inspection)(&gate);
+    close(GATE_FD_SETTINGS);
+    if (only_prepares)
         return 0;
     start_raise_descriptor_limit(&gate, (size_t)argc);
     confine_files();

@@ -69,11 +69,11 @@ void report_start(int channel)
     ev_prepare_start(EV_DEFAULT, &before_sleep);
 }
 
-void report(const struct event *event, const char *name, const char *claimed)
+void report_strings(const struct event *event, const char *const *strings)
 {
-    const size_t name_size = name != NULL ? strlen(name) + 1 : 0;
-    const size_t claimed_size = claimed != NULL ? strlen(claimed) + 1 : 0;
-    const size_t size = sizeof(*event) + name_size + claimed_size;
+    size_t size = sizeof(*event);
+    for (const char *const *text = strings; *text != NULL; text++)
+        size += strlen(*text) + 1;
     /* Each limit is reported only once, so a flood need not push those events out. */
     if (queue_size + size > QUEUE_MAX && event->kind != EVENT_LIMIT) {
         lost++;
@@ -82,12 +82,15 @@ void report(const struct event *event, const char *name, const char *claimed)
     struct queued *queued = allocate(sizeof(*queued) + size);
     queued->size = size;
     char *out = mempcpy(queued->bytes, event, sizeof(*event));
-    if (name != NULL)
-        out = mempcpy(out, name, name_size);
-    if (claimed != NULL)
-        memcpy(out, claimed, claimed_size);
+    for (const char *const *text = strings; *text != NULL; text++)
+        out = mempcpy(out, *text, strlen(*text) + 1);
     STAILQ_INSERT_TAIL(&queue, queued, link);
     queue_size += size;
+}
+
+void report(const struct event *event, const char *name, const char *claimed)
+{
+    report_strings(event, (const char *[]){name, claimed, NULL});
 }
 
 void report_limit_once(origin_id origin, bool *reported)

@@ -49,14 +49,6 @@ static int file_holding(const void *bytes, size_t size)
     return file;
 }
 
-static int settings_file(const struct options *options)
-{
-    if (options->proxy == NULL)
-        return file_holding("", 0);
-    FREEING char *const setting = format_text("proxy=%s", options->proxy);
-    return file_holding(setting, strlen(setting) + 1);
-}
-
 /* Moves them to 3 and up, by way of numbers above all those. Returns the last one's new number. */
 static int renumber(int *descriptors, size_t count)
 {
@@ -71,9 +63,9 @@ static int renumber(int *descriptors, size_t count)
     return end - 1;
 }
 
-static word_list resolver_variables(void)
+static word_list passed_variables(void)
 {
-    static const char *const names[] = {"RES_OPTIONS", "LOCALDOMAIN"};
+    static const char *const names[] = {"RES_OPTIONS", "LOCALDOMAIN", "SSL_CERT_FILE"};
     word_list variables = {0};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (getenv(names[i]) != NULL)
@@ -82,7 +74,8 @@ static word_list resolver_variables(void)
     return variables;
 }
 
-static _Noreturn void be_gate(const struct run *run, pid_t supervisor, bool only_check)
+/* With an `output` other than -1, it only prepares. */
+static _Noreturn void be_gate(const struct run *run, pid_t supervisor, int output)
 {
     static const char *const roles[] = {GATE_ROLE_DNS_UDP, GATE_ROLE_DNS_TCP, GATE_ROLE_STEERED,
                                         GATE_ROLE_REDIRECTED, GATE_ROLE_INBOUND};
@@ -91,12 +84,12 @@ static _Noreturn void be_gate(const struct run *run, pid_t supervisor, bool only
     word_list arguments = {0};
     LIST(int) descriptors = {0};
     *PUSH(arguments) = "ambit-gate";
-    if (only_check)
-        *PUSH(arguments) = GATE_CHECK;
+    if (output >= 0)
+        *PUSH(arguments) = GATE_PREPARE;
     *PUSH(descriptors) = file_holding(launch->bytes, launch->size);
-    *PUSH(descriptors) = only_check ? nowhere : run->events[FAR];
-    *PUSH(descriptors) = only_check ? nowhere : run->gate_channel;
-    *PUSH(descriptors) = settings_file(&launch->options);
+    *PUSH(descriptors) = output >= 0 ? nowhere : run->events[FAR];
+    *PUSH(descriptors) = output >= 0 ? nowhere : run->gate_channel;
+    *PUSH(descriptors) = launch->gate_settings >= 0 ? launch->gate_settings : nowhere;
     FOR_EACH(socket, run->gate_sockets) {
         *PUSH(arguments) = roles[socket->role % COUNT_OF(roles)];
         *PUSH(descriptors) = socket->descriptor;
@@ -107,34 +100,40 @@ static _Noreturn void be_gate(const struct run *run, pid_t supervisor, bool only
     must(setsid(), "start a session");
     must(chdir("/"), "leave the working directory");
     must(dup2(nowhere, STDIN_FILENO), "close the gate's input");
-    must(dup2(nowhere, STDOUT_FILENO), "close the gate's output");
+    must(dup2(output >= 0 ? output : nowhere, STDOUT_FILENO), "set the gate's output");
     const int program = renumber(descriptors.items, descriptors.count);
     identity_drop(launch, identity_for_helpers(launch), 0);
     helper_tie_to(supervisor);
     must(sigprocmask(SIG_SETMASK, &launch->signal_mask, NULL), "restore the signal mask");
-    fexecve(program, (char *const *)arguments.items, (char *const *)resolver_variables().items);
+    fexecve(program, (char *const *)arguments.items, (char *const *)passed_variables().items);
     fail("cannot run ambit-gate: %m");
 }
 
-/* Only the gate can parse a URL, and a bad one must stop the run before the workload starts. */
-static void check_settings(struct run *run)
+/* Only the gate can parse a URL or make a certificate, and both come before the workload. */
+static void run_preparation(struct run *run)
 {
     const pid_t supervisor = getpid();
+    CLOSING const int output = file_holding("", 0);
     if (child_begins(run, CHILD_GATE, fork()))
-        be_gate(run, supervisor, true);
+        be_gate(run, supervisor, output);
     const int status = child_reap(run, CHILD_GATE, 0);
     if (status != 0)
         child_failed(run, CHILD_GATE, status);
     run->started[CHILD_GATE] = false;
+    size_t size = 0;
+    run->launch.issued =
+        lseek(output, 0, SEEK_SET) == 0 ? read_all(output, BUNDLE_MAX_SIZE, &size) : NULL;
+    if (run->launch.issued == NULL)
+        fail("cannot read the run's certificate: %m");
 }
 
 void gate_prepare(struct run *run)
 {
-    if (!run->launch.gated)
+    if (!run->launch.gated && run->launch.bundle.policy.secrets.count == 0)
         return;
     run->gate_program = open_program(&run->launch.options);
-    if (run->launch.options.proxy != NULL)
-        check_settings(run);
+    if (run->launch.gate_settings >= 0)
+        run_preparation(run);
     FOR_EACH(rule, run->launch.bundle.policy.listens) {
         listen_on_host(run, rule, AF_INET);
         listen_on_host(run, rule, AF_INET6);
@@ -145,7 +144,7 @@ void gate_start(struct run *run)
 {
     const pid_t supervisor = getpid();
     if (child_begins(run, CHILD_GATE, fork()))
-        be_gate(run, supervisor, false);
+        be_gate(run, supervisor, -1);
     FOR_EACH(socket, run->gate_sockets)
         close(socket->descriptor);
     run->gate_sockets.count = 0;

@@ -19,6 +19,7 @@
 #include "enforcer/run/load.h"
 #include "enforcer/run/options.h"
 #include "enforcer/run/sandbox.h"
+#include "enforcer/run/secrets.h"
 #include "enforcer/run/settler.h"
 #include "enforcer/run/supervise.h"
 
@@ -29,7 +30,8 @@ static void examine(struct launch *launch, char *const *argv)
     identity_settle(launch);
     load_bundle(launch);
     load_choose_layers(launch);
-    keep_descriptors(NULL, 0);
+    secrets_take(launch);
+    keep_descriptors(&launch->gate_settings, 1);
 }
 
 static void set_up(struct run *run)

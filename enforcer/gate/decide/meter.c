@@ -22,6 +22,14 @@ struct meter *meters_of_hosts(const struct policy *policy)
     return meters;
 }
 
+struct meter *meters_of_requests(const struct policy *policy)
+{
+    struct meter *meters = allocate((policy->requests.count + 1) * sizeof(*meters));
+    FOR_EACH(rule, policy->requests)
+        meter_init(&meters[rule - policy->requests.items], &rule->budget, rule->origin);
+    return meters;
+}
+
 struct meters meters_for_site(struct meter *hosts, const struct policy *policy,
                               const struct site *site)
 {
@@ -50,12 +58,25 @@ static void forget_old_uses(struct meter *meter, double now)
     }
 }
 
-static bool is_spent(const struct meter *meter)
+static bool is_spent_for_good(const struct meter *meter)
 {
     const struct budget *budget = meter->budget;
     return (budget->total != 0 && meter->uses >= budget->total) ||
-           (budget->rate != 0 && meter->recent_count >= budget->rate) ||
            (budget->upload != 0 && meter->uploaded >= budget->upload);
+}
+
+static bool is_spent(const struct meter *meter)
+{
+    return is_spent_for_good(meter) ||
+           (meter->budget->rate != 0 && meter->recent_count >= meter->budget->rate);
+}
+
+uint32_t meter_seconds_to_wait(const struct meter *meter, double now)
+{
+    if (is_spent_for_good(meter) || STAILQ_EMPTY(&meter->recent))
+        return 0;
+    const double left = STAILQ_FIRST(&meter->recent)->time + meter->budget->period - now;
+    return (uint32_t)MIN(MAX(left, 0) + 1, meter->budget->period);
 }
 
 static void count_use(struct meter *meter, double now)
@@ -71,11 +92,18 @@ static void count_use(struct meter *meter, double now)
 
 struct meter *meters_use(const struct meters *meters, double now)
 {
+    struct meter *spent = NULL;
     for (size_t i = 0; i < meters->count; i++) {
-        forget_old_uses(meters->items[i], now);
-        if (is_spent(meters->items[i]))
-            return meters->items[i];
+        struct meter *meter = meters->items[i];
+        forget_old_uses(meter, now);
+        if (is_spent_for_good(meter))
+            return meter;
+        if (is_spent(meter) && (spent == NULL || meter_seconds_to_wait(meter, now) >
+                                                     meter_seconds_to_wait(spent, now)))
+            spent = meter;
     }
+    if (spent != NULL)
+        return spent;
     for (size_t i = 0; i < meters->count; i++)
         count_use(meters->items[i], now);
     return NULL;

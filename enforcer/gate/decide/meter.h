@@ -29,8 +29,15 @@ struct meter *meters_of_hosts(const struct policy *policy);
 struct meters meters_for_site(struct meter *hosts, const struct policy *policy,
                               const struct site *site);
 
-/* Counts one use on every meter and returns NULL; or counts none and returns one that is spent. */
+/* One meter for each of `policy->requests`. */
+struct meter *meters_of_requests(const struct policy *policy);
+
+/* Counts one use on every meter and returns NULL; or counts none and returns the one that
+ * stays spent longest. */
 struct meter *meters_use(const struct meters *meters, double now);
+
+/* For a meter that is spent: when it will allow a use again, rounded up; 0 if it never will. */
+uint32_t meter_seconds_to_wait(const struct meter *meter, double now);
 
 /* How many of `wanted` bytes may be sent. If none, `spent` is set to the meter that says so. */
 size_t meters_allow_upload(const struct meters *meters, size_t wanted, struct meter **spent);

@@ -1,6 +1,7 @@
 /* Decides whether a connection may go on, and what it must show first. */
 #include "enforcer/gate/relay/connection.h"
 #include "enforcer/gate/relay/state.h"
+#include "enforcer/match/request.h"
 
 static const struct {
     uint32_t protocols;
@@ -30,13 +31,31 @@ static void admit(struct connection *connection, uint32_t protocols)
     connection_refuse(connection, ruling_refused_by(connection->verdict.origin));
 }
 
+/* Whatever else is granted, an inspected host takes nothing but requests that the gate has read. */
+static void admit_inspected(struct connection *connection)
+{
+    struct host_verdict *verdict = &connection->verdict;
+    const uint32_t granted =
+        verdict->protocols &
+        (verdict->protocols & PROTOCOL_REQUESTS ? PROTOCOL_REQUESTS : PROTOCOL_TCP | PROTOCOL_TLS);
+    verdict->private_protocols = verdict->private_protocols & granted ? PROTOCOL_TLS : 0;
+    if (granted != 0)
+        interception_begin(connection);
+    else
+        connection_refuse(connection, verdict->protocols == 0
+                                          ? ruling_refused_by(verdict->origin)
+                                          : (struct ruling){.cause = CAUSE_NO_RULE});
+}
+
 static void on_dialled(void *owner, const struct dial_result *result)
 {
     struct connection *connection = owner;
     connection->dial = NULL;
     connection->reached = result->address;
     const uint32_t private_protocols = connection->verdict.private_protocols;
-    if (result->socket >= 0) {
+    if (connection->intercepted) {
+        interception_dialled(connection, result);
+    } else if (result->socket >= 0) {
         connection_report(connection, result->ruling);
         connection_relay(connection, result->socket);
     } else if (result->ruling.cause == CAUSE_PRIVATE && connection->inspector == NULL &&
@@ -73,10 +92,13 @@ static void open_connection(struct connection *connection, int client)
 {
     connection->reached = connection->site.address;
     connection_prepare(connection, client);
-    if (connection_register(connection))
-        admit(connection, connection->verdict.protocols);
-    else
+    const struct site *site = &connection->site;
+    if (!connection_register(connection))
         connection_refuse(connection, (struct ruling){.cause = CAUSE_EXHAUSTED});
+    else if (host_is_inspected(&connection->gate->bundle.policy, site->name, site->port))
+        admit_inspected(connection);
+    else
+        admit(connection, connection->verdict.protocols);
 }
 
 void connection_open_outbound(struct gate *gate, int client, const struct site *site)

@@ -148,13 +148,15 @@ void connection_settle(struct connection *connection)
 static void drain(struct connection *connection, int64_t elapsed)
 {
     const struct flow *flow = outward(connection);
-    const bool is_unused = connection->stage < STAGE_RELAYING && flow->held.size == 0 &&
-                           queued(flow->from, FIONREAD) == 0;
+    const bool is_unused = connection->stage < STAGE_RELAYING && !connection->intercepted &&
+                           flow->held.size == 0 && queued(flow->from, FIONREAD) == 0;
     if (elapsed >= DRAIN_MS || (is_unused && elapsed >= DRAIN_UNUSED_MS)) {
         if (connection->stage < STAGE_RELAYING)
             connection_report(connection, (struct ruling){.cause = CAUSE_TIMEOUT});
         connection->broken = true;
         connection_end(connection);
+    } else if (connection->intercepted && connection->stage != STAGE_SETTLING) {
+        interception_drain(connection);
     } else if (connection->stage == STAGE_RELAYING && flow->state != FLOW_OPEN) {
         connection_settle(connection);
     }

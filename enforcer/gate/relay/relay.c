@@ -1,7 +1,6 @@
 /* Follows a connection's two flows: half-closes, failures, refusals and silence. */
 #include "enforcer/gate/relay/state.h"
 
-#define HALF_CLOSED_SECONDS 600.0
 #define BROKEN_SECONDS 5.0
 
 /* How long the connection may now stay silent; 0 is for ever. */

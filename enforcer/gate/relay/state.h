@@ -4,6 +4,8 @@
 #include "enforcer/gate/dial/dial.h"
 #include "enforcer/gate/relay/flow.h"
 
+#define HALF_CLOSED_SECONDS 600.0
+
 enum stage {
     STAGE_GREETING, /* the inspector has cleared nothing yet */
     STAGE_DIALLING,
@@ -21,6 +23,7 @@ struct connection {
     struct host_verdict verdict;
     struct address reached;      /* for reports: the real address, once there is one */
     struct inspector *inspector; /* NULL under `tcp` */
+    bool intercepted;            /* intercept.c moves its bytes, and the flows only count them */
     struct meters meters;
     bool counted; /* against `rate` and `total` */
     struct dial *dial;
@@ -40,6 +43,12 @@ void connection_dial(struct connection *connection);
 /* relay.c. Sets the flows and the timer up; and starts them once there is a server. */
 void connection_prepare(struct connection *connection, int client);
 void connection_relay(struct connection *connection, int server);
+
+/* intercept.c. Each may end the connection; the last does once the workload's bytes have gone on.
+ */
+void interception_begin(struct connection *connection);
+void interception_dialled(struct connection *connection, const struct dial_result *result);
+void interception_drain(struct connection *connection);
 
 /* ending.c. Returns false if the gate is full; the connection must be ended either way. */
 bool connection_register(struct connection *connection);

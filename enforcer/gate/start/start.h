@@ -5,6 +5,9 @@
 
 void start_read_bundle(struct gate *gate);
 void start_read_settings(struct gate *gate);
+/* For a policy that inspects. Both need the settings' file, which the caller then closes. */
+void start_prepare_inspection(const struct gate *gate);
+void start_inspection(const struct gate *gate);
 /* Also sets how many connections fit beside the given number of sockets. */
 void start_raise_descriptor_limit(struct gate *gate, size_t sockets);
 

@@ -84,6 +84,7 @@ static int on_head(llhttp_t *parser)
     struct request_head *head = &reader->head;
     head->method = parser->method;
     head->has_body = (parser->flags & F_CHUNKED) || parser->content_length > 0;
+    head->is_old = parser->http_minor == 0;
     reader->in_body = true;
     reader->has_read_head = true;
     /* Asking for an upgrade changes nothing: only the server's answer can. */

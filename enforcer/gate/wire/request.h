@@ -25,6 +25,7 @@ struct request_head {
     struct span upgrade_name; /* the name of the one Upgrade header, and its value */
     struct span upgrade;
     bool has_body;
+    bool is_old; /* HTTP/1.0 */
 };
 
 enum request_part {

@@ -19,6 +19,8 @@ static const char *const reasons[CAUSE_KINDS] = {
     [CAUSE_UNREACHABLE] = "it is allowed, but nothing there accepts connections",
     [CAUSE_TIMEOUT] = "the peer stayed silent",
     [CAUSE_ARGUMENTS] = "the sandbox refuses it with these arguments",
+    [CAUSE_UNTRUSTED] = "the client does not trust the run's authority; point it at $SSL_CERT_FILE",
+    [CAUSE_UNVERIFIED] = "the server showed no certificate for that name that the host trusts",
 };
 
 static char *cite(const struct policy *policy, origin_id origin)
@@ -52,6 +54,10 @@ static char *line_for(const struct launch *launch, const struct report *report)
         event->cause == CAUSE_INTERPRETER)
         return line_without_rule(launch, report);
     FREEING char *const request = suggest_request(report);
+    const char *detail =
+        report_next(report, report_next(report, report_next(report, report->text)));
+    if (event->kind == EVENT_REQUEST && *detail != '\0')
+        return format_text("%s was refused: %s", request, detail);
     if (reasons[event->cause] != NULL)
         return format_text("%s failed: %s", request, reasons[event->cause]);
     return format_text("%s was refused by %s", request, rule);

@@ -13,12 +13,13 @@
 enum {
     LONGEST_WORD = 800, /* so that no message is cut */
     DEEPEST_PATH = 64,
-    LONGEST_LABEL = 63
+    LONGEST_LABEL = 63,
+    HTTPS_PORT = 443
 };
 
 static const char *const verbs[EVENT_KINDS] = {
     [EVENT_RUN] = "run",         [EVENT_READ] = "read",      [EVENT_WRITE] = "write",
-    [EVENT_SYSCALL] = "syscall", [EVENT_LOOKUP] = "connect", [EVENT_REQUEST] = "request",
+    [EVENT_SYSCALL] = "syscall", [EVENT_LOOKUP] = "connect",
 };
 
 /* Those that a policy may not hold, and that `printable` lets through. */
@@ -95,6 +96,21 @@ static char *connect_request(const struct report *report)
                : format_text("connect [%s]:%u%s", address, event->port, transport);
 }
 
+static char *http_request(const struct report *report)
+{
+    const char *method = report_next(report, report->text);
+    FREEING char *const port = format_text(":%u", report->event.port);
+    return format_text("request %s%shttps://%s%s%.*s", method, *method != '\0' ? " " : "",
+                       report->text, report->event.port != HTTPS_PORT ? port : "", LONGEST_WORD,
+                       report_next(report, method));
+}
+
+/* Whether a rule that spells this path means just this path. */
+static bool is_plain_path(const char *path)
+{
+    return strlen(path) < LONGEST_WORD && path[strspn(path, ALPHANUMERIC "/._+-@~:=%")] == '\0';
+}
+
 char *suggest_request(const struct report *report)
 {
     const struct event *event = &report->event;
@@ -102,6 +118,8 @@ char *suggest_request(const struct report *report)
         return format_text("listen %u", event->port);
     if (event->kind == EVENT_SYSCALL && report->text[0] == '\0')
         return format_text("syscall number %u", event->port);
+    if (event->kind == EVENT_REQUEST)
+        return http_request(report);
     if (verbs[event->kind] == NULL)
         return connect_request(report);
     return format_text("%s %.*s", verbs[event->kind], LONGEST_WORD, report->text);
@@ -136,7 +154,8 @@ static const char *obstacle_to(const struct launch *launch, const struct report 
         return "`listen` is for TCP only";
     if (event->kind == EVENT_LOOKUP && !is_plain_host(report->text))
         return "no rule can name it";
-    if (event->kind == EVENT_REQUEST)
+    if (event->kind == EVENT_REQUEST &&
+        !is_plain_path(report_next(report, report_next(report, report->text))))
         return "no `request` rule matches it";
     return NULL;
 }

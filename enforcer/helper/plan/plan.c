@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "enforcer/base/fail.h"
+#include "enforcer/helper/plan/inspection.h"
 #include "enforcer/helper/plan/pool.h"
 
 struct environment {
@@ -11,8 +12,9 @@ struct environment {
     size_t count;
 };
 
-static void set(struct environment *environment, const char *name, const char *value)
+static void set(void *list, const char *name, const char *value)
 {
+    struct environment *environment = list;
     FREEING char *const entry = format_text("%s=%s", name, value);
     size_t i = 0;
     while (i < environment->count && strncmp(environment->items[i], entry, strlen(name) + 1) != 0)
@@ -41,17 +43,19 @@ static char *search_path(const struct view *view)
 static const char *const *make_environment(const struct view *view)
 {
     enum {
-        FIXED = 4
+        FIXED = 4 + TRUST_VARIABLES
     };
     const struct launch *launch = view->roots.launch;
     const struct policy *policy = &launch->bundle.policy;
     struct environment environment = {
-        pool_alloc((FIXED + policy->variables.count + 1) * sizeof(char *)), 0};
+        pool_alloc((FIXED + policy->secrets.count + policy->variables.count + 1) * sizeof(char *)),
+        0};
     FREEING char *const path = search_path(view);
     set(&environment, "PATH", path == NULL ? "" : path);
     set(&environment, "HOME", launch->home);
     set(&environment, "USER", launch->workload.name);
     set(&environment, "TMPDIR", "/tmp");
+    inspection_variables(launch, &environment, set);
 
     FOR_EACH(variable, policy->variables) {
         const char *name = policy_text(policy, variable->name);

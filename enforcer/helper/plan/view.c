@@ -7,6 +7,7 @@
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/plan/commands.h"
+#include "enforcer/helper/plan/inspection.h"
 #include "enforcer/helper/plan/openings.h"
 #include "enforcer/helper/plan/own_files.h"
 #include "enforcer/helper/plan/pool.h"
@@ -190,6 +191,15 @@ static void sort_into(struct view *view, struct builder *builder)
                                    policy_setting(builder->policy, SETTING_RUN_ANY)};
 }
 
+/* The view must be sorted before, and again afterwards. */
+static void add_inspection_files(struct builder *builder, const struct view *view)
+{
+    const grant_list files = inspection_files(view);
+    FOR_EACH(file, files)
+        *PUSH(builder->grants) = *file;
+    free(files.items);
+}
+
 struct view view_resolve(const struct launch *launch)
 {
     sight_remember(true);
@@ -206,11 +216,16 @@ struct view view_resolve(const struct launch *launch)
     builder.bounds = bounds_collect(&expansion);
     commands_look_up(&view, &builder.bounds, &expansion);
     own_files_cover(&builder.bounds, &expansion);
+    inspection_hide_secrets(&expansion);
     admit_all(&builder, &expansion);
 
     sort_into(&view, &builder);
     settle(&builder, &view);
     sort_into(&view, &builder);
+    if (launch->issued != NULL) {
+        add_inspection_files(&builder, &view);
+        sort_into(&view, &builder);
+    }
     check_meetings(&builder);
     openings_settle(&view, &expansion);
     view.grants.items =

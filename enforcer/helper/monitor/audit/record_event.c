@@ -21,6 +21,9 @@ static const char *const causes[CAUSE_KINDS] = {
     [CAUSE_TIMEOUT] = "timeout",
     [CAUSE_UNSEEN] = "unreadable",
     [CAUSE_ARGUMENTS] = "arguments",
+    [CAUSE_AMBIGUOUS] = "ambiguous",
+    [CAUSE_UNTRUSTED] = "untrusted",
+    [CAUSE_UNVERIFIED] = "unverified",
 };
 
 static void set_text(json_t *record, const char *key, const char *text)
@@ -84,10 +87,14 @@ static void add_close(json_t *record, const struct report *report)
 static void add_request(json_t *record, const struct report *report)
 {
     const char *method = report_next(report, report->text);
+    const char *path = report_next(report, method);
     set_text(record, "name", report->text);
     set_number(record, "port", report->event.port);
     set_text(record, "method", method);
-    set_text(record, "path", report_next(report, method));
+    set_text(record, "path", path);
+    set_text(record, "detail", report_next(report, path));
+    if (report->event.count > 0)
+        set_number(record, "omitted_bytes", report->event.count);
 }
 
 static void add_path(json_t *record, const struct report *report)

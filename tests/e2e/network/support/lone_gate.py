@@ -16,7 +16,8 @@ from .network import tool
 
 KINDS = "run lookup connect close inbound request limit lost".split()
 CAUSES = """none no-rule denied guard unreadable interpreter wrong-name malformed private link-local
-    budget exhausted unresolved unreachable timeout""".split()
+    budget exhausted unresolved unreachable timeout unseen arguments ambiguous untrusted
+    unverified""".split()
 HEADER = struct.Struct("<IIIi16sIIQQQ")
 Event = collections.namedtuple("Event", "kind cause strings port sent received count")
 

@@ -5,6 +5,8 @@ A call that fails gives the name of its error, such as "EPERM", "ECONNRESET" or 
 
 import ast
 import errno
+import http.client
+import os
 import socket
 import ssl
 import subprocess
@@ -92,6 +94,49 @@ def https(host, claimed, authority, newest="TLSv1_3"):
     with context.wrap_socket(dial(host, 443), server_hostname=claimed) as handle:
         handle.sendall(f"GET /page HTTP/1.0\r\nHost: {host}\r\n\r\n".encode())
         return read_to_end(handle).partition(b"\r\n\r\n")[2]
+
+
+def variable(name):
+    return os.environ.get(name)
+
+
+def dial_inspected(host, port, claimed=None):
+    context = ssl.create_default_context(cafile=os.environ["NODE_EXTRA_CA_CERTS"])
+    context.verify_flags |= ssl.VERIFY_X509_STRICT
+    context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+    handle = dial(host, port)
+    return context.wrap_socket(handle, server_hostname=claimed or host, suppress_ragged_eofs=False)
+
+
+def connect_inspected(key, host, port=443, claimed=None):
+    sockets[key] = dial_inspected(host, port, claimed)
+
+
+def receive_until(key, marker):
+    """Without a marker, until the end, which is then named too."""
+    data = b""
+    try:
+        while (marker is None or not data.endswith(marker)) and (byte := sockets[key].recv(1)):
+            data += byte
+    except OSError:
+        return data, "cut"
+    return (data, "closed") if marker is None else data
+
+
+def close(key):
+    sockets.pop(key).close()
+
+
+def requests(host, port, *messages):
+    """Sends each on one connection, and gives each response's status, headers and body."""
+    replies = []
+    with dial_inspected(host, port) as handle:
+        for message in messages:
+            handle.sendall(message)
+            response = http.client.HTTPResponse(handle, method=message.split()[0].decode())
+            response.begin()
+            replies.append((response.status, dict(response.headers), response.read().decode()))
+    return replies
 
 
 def datagrams(host, port, *messages, answered=False, connected=False):
