@@ -1,5 +1,6 @@
 #include <ev.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,6 +16,12 @@
 #include "enforcer/gate/resolver/resolver.h"
 #include "enforcer/gate/start/start.h"
 #include "enforcer/match/request.h"
+
+static const char help[] =
+    "ambit-gate answers a sandbox's DNS queries, and carries the connections that rules allow.\n"
+    "Only ambit-run starts it.\n"
+    "\n"
+    "Example: ambit-run agent.ambc -- COMMAND\n";
 
 static const struct {
     const char *name;
@@ -50,6 +57,9 @@ int main(int argc, char **argv)
     fail_as("ambit-gate", STATUS_FAILURE);
     if (argc < 2)
         fail("only ambit-run starts this program");
+    if (argv[1][0] == '-')
+        return fputs(strcmp(argv[1], "--version") == 0 ? "ambit-gate " AMBIT_VERSION "\n" : help,
+                     stdout) < 0;
     (void)signal(SIGPIPE, SIG_IGN);
 
     confine_process();

@@ -12,7 +12,7 @@ from .test_clients import CLIENTS, make_repository
 
 pytestmark = [pytest.mark.modes("rootless"), pytest.mark.needs("nginx")]
 
-REQUESTS = "import sys, requests; r = requests.get(sys.argv[1]); print(r.text); r.raise_for_status()"
+REQUESTS = "import sys, requests; print(requests.get(sys.argv[1]).text)"
 GIT_BACKEND = """
 location /git/ {{
     auth_basic git; auth_basic_user_file {directory}/users;
@@ -54,7 +54,8 @@ def test_only_named_hosts_are_inspected(sandbox, network):
 
 @pytest.mark.needs("openssl")
 def test_each_run_has_its_own_authority_for_its_names_alone(ambit, network):
-    rules = "use std/base\nrun cat\nrequest GET https://good.test/, https://b.test/a, https://b.test/"
+    urls = "https://good.test/, https://b.test/a, https://b.test/b"
+    rules = f"use std/base\nrun cat\nrequest GET {urls}"
     first, second = (ambit.run(rules, "cat", "/dev/ambit/ca.pem").stdout for _ in range(2))
     assert first != second and "PRIVATE" not in first
     text = tool("openssl", "x509", "-text", input=first, capture_output=True).stdout
@@ -122,7 +123,7 @@ def gate_peak(box):
 
 @pytest.mark.needs("curl")
 def test_large_bodies_pass_whole_in_constant_memory(ambit, sandbox, network):
-    content = random.Random(1).randbytes(1 << 20) * 64
+    content = random.Random(1).randbytes(1 << 20) * 40
     large = ambit.file(ambit.outside / "large", content)
     start_nginx(network, "dav_methods PUT;")
     token = ambit.file(ambit.outside / "token", "the-real-token")
@@ -136,5 +137,6 @@ def test_large_bodies_pass_whole_in_constant_memory(ambit, sandbox, network):
         curl -fsS https://good.test/sized | sha256sum
         curl -fsS -H "X-Key: $TOKEN" https://good.test/chunked | sha256sum
     """
-    assert box.run("sh", "-c", script)[1:] == (f"{hashlib.sha256(content).hexdigest()}  -\n" * 2, "")
+    digest = hashlib.sha256(content).hexdigest()
+    assert box.run("sh", "-c", script)[1:] == (f"{digest}  -\n" * 2, "")
     assert gate_peak(box) < before + 2

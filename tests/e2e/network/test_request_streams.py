@@ -81,7 +81,8 @@ def test_responses_without_a_body_keep_the_connection_in_step(sandbox, network):
     start_tls(network, answers(lambda head: replies[head.split()[1]]))
     starts = ["HEAD /head", "GET /none", "GET /same", "GET /parts", "GET /"]
     got = sandbox(ANYTHING).requests("good.test", 443, *map(request, starts))
-    assert [each[::2] for each in got] == [(200, ""), (204, ""), (304, ""), (200, "ab"), (200, "ok")]
+    assert [each[0] for each in got] == [200, 204, 304, 200, 200]
+    assert [each[2] for each in got] == ["", "", "", "ab", "ok"]
 
 
 def test_a_cut_response_never_looks_whole(sandbox, network):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from .support.inspected import answers, ask, start_tls
+from .support.inspected import answers, ask, request, start_tls
 from .support.sandbox import Sandbox
 
 pytestmark = pytest.mark.modes("rootless")
@@ -73,7 +73,7 @@ def test_the_value_is_taken_out_of_responses(ambit, network):
         assert reply.body == f"bad {'*' * len(VALUE)}, {masked}"
 
     box.connect_inspected("raw", "good.test")
-    box.send("raw", f"GET / HTTP/1.1\r\nHost: good.test\r\nAuthorization: {stand_in}\r\n\r\n".encode())
+    box.send("raw", request("GET /", f"Authorization: {stand_in}"))
     assert VALUE[:7].encode() not in box.receive_until("raw", b"\r\n0\r\n\r\n")
     ask(box, "GET /", "Authorization: none", "Accept-Encoding: gzip")
     box.end()
