@@ -32,4 +32,4 @@ clean:
 	rm -rf $(BUILD)
 
 include mk/enforcer.mk $(filter-out mk/enforcer.mk,$(sort $(wildcard mk/*.mk)))
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

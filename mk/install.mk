@@ -1,0 +1,40 @@
+# Installation and releases. The scripts in packaging/ take these variables from the environment,
+# so that no path passes through a shell.
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+ZSHDIR ?= $(DATADIR)/zsh/site-functions
+# Debian requires an address. Whoever publishes a package gives their own.
+MAINTAINER ?= Ambit project <ambit@example.com>
+
+TARBALL := $(BUILD)/ambit-$(VERSION).tar.gz
+
+.PHONY: install uninstall dist deb test-packaging
+
+install uninstall: export DESTDIR := $(DESTDIR)
+install uninstall: export BINDIR := $(BINDIR)
+install uninstall: export DATADIR := $(DATADIR)
+install uninstall: export ZSHDIR := $(ZSHDIR)
+deb: export MAINTAINER := $(MAINTAINER)
+
+install: all
+	@packaging/install install $(BUILD)
+
+uninstall:
+	@packaging/install uninstall $(BUILD)
+
+dist:
+	@packaging/make-tarball $(TARBALL)
+
+deb: dist
+	@tools/install-packages tools/packages/build.txt packaging/packages.txt
+	@packaging/make-deb $(TARBALL) $(VERSION) $(BUILD)/deb
+
+# It builds Ambit twice more, from a clone of the last commit, so it is not a part of `make test`.
+test-packaging:
+	@$(INSTALL_ALL) packaging/packages.txt tests/packaging/packages.txt
+	@$(MAKE) -s $(PARALLEL) all
+	@tests/packaging/unpack-apparmor $(BUILD)/apparmor
+	@mkdir -p $(REPORTS)
+	$(PRIVILEGED) env AMBIT_TEST_PATIENCE=900 $(PYTEST) --junitxml=$(REPORTS)/packaging.xml \
+		tests/packaging

@@ -1,0 +1,116 @@
+# bash completion for ambit and ambit-run.
+# shellcheck shell=bash
+
+_ambit_words() {
+    mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -W "$1" -- "$current")
+}
+
+# _ambit_files [ENDING...]: directories, and the files that end so.
+_ambit_files() {
+    local ending
+    compopt -o filenames
+    for ending in "$@"; do
+        mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -X "!*$ending" -- "$current")
+    done
+    mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -d -- "$current")
+}
+
+_ambit_options() {
+    local launch="--set --user --cgroup --proxy --secret --approver --protect --changes --trust
+        --audit --trace --probe --quiet --hold --join --version"
+    case $1 in
+    apply) echo --exclude --dry-run ;;
+    changes) echo --patch --raw --json ;;
+    check) echo --strict --json --sarif ;;
+    compile) echo --output --arch --within ;;
+    diff) echo --json --markdown ;;
+    doctor) echo --set --secret --user --cgroup ;;
+    explain) echo --set --json ;;
+    export)
+        echo --to --output --set --accept-loss --user --name --ambit-run --runtime --image \
+            --network --claim --cilium --arch
+        ;;
+    fmt) echo --check ;;
+    init) echo --output ;;
+    learn) echo --output --from --set ;;
+    log) echo --run --last --since --all --json --records --denied --event --match --follow --verify ;;
+    run | ambit-run) echo "$launch" ;;
+    show) echo --json --markdown --seccomp --egress --mounts ;;
+    test) echo --set --json --live --user --cgroup ;;
+    esac
+}
+
+# Fails if the option takes no value.
+_ambit_value() {
+    case $1 in
+    --arch) _ambit_words "x86_64 aarch64" ;;
+    --to) _ambit_words "oci docker kubernetes" ;;
+    --runtime) _ambit_words "runc runsc" ;;
+    --user) mapfile -t COMPREPLY < <(compgen -u -- "$current") ;;
+    --cgroup | --changes) _ambit_files ;;
+    --from) _ambit_files .ambit ;;
+    --within) _ambit_files .ambit .ambc ;;
+    -o | --output | -x | --exclude | --approver | --protect | --trust | --audit | --hold | --join | \
+        --ambit-run)
+        _ambit_files ""
+        ;;
+    --set | --secret | --claim | --proxy | --run | --since | --event | --match | --accept-loss | \
+        --name | --image | --network) ;;
+    *) return 1 ;;
+    esac
+}
+
+_ambit_operand() {
+    case $1 in
+    apply | changes) _ambit_files ;;
+    check | compile | fmt | run | test) _ambit_files .ambit ;;
+    diff | doctor | export | show) _ambit_files .ambit .ambc ;;
+    explain)
+        case $previous in
+        *.ambit | *.ambc)
+            _ambit_words "read write scratch load device socket run connect request listen env syscall"
+            ;;
+        read | write | scratch | load | device | socket) _ambit_files "" ;;
+        explain) _ambit_files .ambit .ambc ;;
+        esac
+        ;;
+    log) _ambit_files "" ;;
+    ambit-run) _ambit_files .ambc ;;
+    esac
+}
+
+_ambit() {
+    local current=$2 previous=$3 command=${1##*/} index
+    local commands="apply changes check compile diff doctor explain export fmt init learn log run show test"
+    COMPREPLY=()
+
+    for ((index = 1; index < COMP_CWORD; index++)); do
+        if [[ ${COMP_WORDS[index]} == -- ]]; then
+            # That is another command's line, which the bash-completion package can finish.
+            ! declare -F _command_offset > /dev/null || _command_offset $((index + 1))
+            return
+        fi
+    done
+
+    if [[ $command == ambit ]]; then
+        if ((COMP_CWORD == 1)) || [[ $previous == help ]]; then
+            _ambit_words "$commands --help --version"
+            return
+        fi
+        command=${COMP_WORDS[1]}
+    fi
+
+    # bash makes a word of each `=`, in `--arch=x86_64` as in `--set NAME=PATH`.
+    if [[ $previous == = || ${COMP_WORDS[COMP_CWORD]} == = ]]; then
+        [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
+        _ambit_value "$previous" || _ambit_files ""
+    elif _ambit_value "$previous"; then
+        return
+    elif [[ $current == -* ]]; then
+        _ambit_words "$(_ambit_options "$command") --help"
+    else
+        _ambit_operand "$command"
+    fi
+}
+
+complete -F _ambit ambit ambit-run

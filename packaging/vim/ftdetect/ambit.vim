@@ -1,0 +1,1 @@
+autocmd BufNewFile,BufRead *.ambit setfiletype ambit

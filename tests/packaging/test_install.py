@@ -1,0 +1,75 @@
+"""`make install` and `make uninstall` with unusual variables, and the samples that they install."""
+
+import os
+import re
+
+import pytest
+
+from harness import BUILD
+
+from .support import files_in, make, tool
+
+
+@pytest.fixture
+def samples(overlaid, machine):
+    prefix = machine.directory / "prefix"
+    assert make("install", f"PREFIX={prefix}").returncode == 0
+    for name in ("sudoers", "apparmor", "ambit-job@.service"):
+        assert f" {prefix}/bin/ambit-run" in (prefix / "share/ambit" / name).read_text().replace(
+            "=", " ")
+    return prefix / "share/ambit"
+
+
+@pytest.mark.parametrize("name", ["plain", "a b", "it's;`id`&|\"*"])
+def test_destdir_holds_everything_and_uninstall_spares_strangers(overlaid, machine, name):
+    stage = machine.directory / name
+    variables = [f"DESTDIR={stage}", f"PREFIX=/usr/{name}"]
+    os.umask(0o077)
+    assert make("install", *variables).returncode == 0
+    assert files_in(overlaid) == set()
+    assert {path.stat().st_mode & 0o7777 for path in stage.rglob("*")} == {0o644, 0o755}
+    assert tool(stage / "usr" / name / "bin/ambit-run", "--version").returncode == 0
+    assert str(stage) not in (stage / "usr" / name / "share/ambit/sudoers").read_text()
+
+    strangers = {f"usr/{name}/bin/other", f"usr/{name}/share/doc/ambit/policies/mine.ambit"}
+    for stranger in strangers:
+        (stage / stranger).touch()
+    assert make("uninstall", *variables).returncode == 0
+    assert files_in(stage) == strangers
+
+
+@pytest.mark.parametrize("prefix", ["~/.local", "local"])
+def test_a_relative_prefix_is_refused(overlaid, machine, prefix):
+    result = make("install", f"DESTDIR={machine.directory}/stage/", f"PREFIX={prefix}")
+    assert result.returncode != 0 and "not an absolute path" in result.stderr
+    assert not (machine.directory / "stage").exists()
+
+
+def test_the_installed_manual_keeps_its_links(samples):
+    manual = samples.parent / "doc/ambit"
+    links = [(page, link) for page in manual.rglob("*.md")
+             for link in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text())]
+    assert links and not [link for page, link in links if not (page.parent / link).exists()]
+
+
+def test_sudo_accepts_its_sample(samples):
+    assert tool("visudo", "-c", "-f", samples / "sudoers").returncode == 0
+
+
+def test_systemd_accepts_its_sample(samples):
+    unit = samples / "ambit-job@.service"
+    result = tool("systemd-analyze", "verify", "--man=no", f"{unit}:ambit-job@one.service")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_apparmor_compiles_its_sample(samples):
+    """unpack-apparmor has put the parser there. It is told to leave the kernel alone."""
+    root = BUILD / "apparmor"
+    (loader,) = root.glob("usr/lib/*/ld-linux*")
+    parser = [loader, "--library-path", loader.parent, root / "usr/sbin/apparmor_parser",
+              "--config-file=/dev/null", "--skip-kernel-load", "--skip-cache",
+              "--base", root / "etc/apparmor.d", "--kernel-features",
+              root / "etc/apparmor.d/abi/4.0"]
+    profile = samples / "apparmor"
+    assert tool(*parser, "--warn=rule-not-enforced", "--Werror", profile).returncode == 0
+    assert tool(*parser, input=profile.read_text().replace("userns,", "usernz,")).returncode != 0
