@@ -1,4 +1,4 @@
-"""Reads the manual's Markdown."""
+"""Reads the manual's Markdown, and the examples in its man pages."""
 
 import re
 import textwrap
@@ -11,6 +11,7 @@ PAGES = sorted(
     for pattern in ("*.md", "docs/*.md")
     for path in REPOSITORY.glob(pattern)
 )
+MAN_PAGES = sorted(f"docs/man/{path.name}" for path in REPOSITORY.glob("docs/man/*"))
 FENCED = re.compile(r"^( *)```([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 
@@ -42,6 +43,12 @@ def blocks(page):
         line = text.count("\n", 0, match.start()) + 1
         yield Block(f"{page}:{line}", kind, next(iter(files), None), next(iter(tests), None),
                     textwrap.dedent(match[3]))
+
+
+def man_examples(page):
+    text = (REPOSITORY / page).read_text().replace(r"\(ti", "~")
+    for example in re.findall(r"^\.Bd -literal[^\n]*\n(.*?)^\.Ed$", text, re.MULTILINE | re.DOTALL):
+        yield Block(page, "ambit" if example.startswith("ambit 1") else "sh", None, None, example)
 
 
 def prose(page):

@@ -16,18 +16,21 @@ from pathlib import Path
 from e2e.library.support import copy_tree
 from e2e.network.support.network import PUBLIC, Network, tool
 from harness import REPOSITORY, SYSTEM_PATH
+from harness.cgroups import PURE_V2
 from harness.namespaces import bind, check, libc
 
 HERE = Path(__file__).parent
 SITES = [f"{name}.example.com" for name in ("api", "packages", "docs")] + ["paste.example.org"]
 MNT_DETACH = 2
 READER = {
-    "PATH": f"/usr/local/bin:{SYSTEM_PATH}",
     "LANG": "C.UTF-8",
     **{f"GIT_{role}_NAME": "me" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "me@example.com" for role in ("AUTHOR", "COMMITTER")},
 }
 FIRST_COMMIT = "git init -q -b main && git add . && git commit -q -m 'Count words' || exit\n"
+ALONE = """#!/bin/sh
+mkdir {top}/$$ && echo $$ > {top}/$$/cgroup.procs && exec /usr/local/bin/{name} "$@"
+"""
 
 
 class AnswerOk(http.server.BaseHTTPRequestHandler):
@@ -85,7 +88,19 @@ def covered(covers):
         yield
 
 
-def furnish(ambit):
+def programs_for(ambit):
+    """On pure cgroup v2, each start gets a cgroup to itself, as systemd would give it."""
+    if not PURE_V2:
+        return Path("/usr/local/bin")
+    top = ambit.cgroup.by_controller["unified"]
+    available = (top / "cgroup.controllers").read_text().split()
+    (top / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in available))
+    for name in ("ambit", "ambit-run"):
+        ambit.file(ambit.outside / "bin" / name, ALONE.format(top=top, name=name), mode=0o755)
+    return ambit.outside / "bin"
+
+
+def furnish(ambit, programs):
     project, checkout = ambit.home / "project", ambit.home / "checkout"
     for name in ("wordcount.py", "test_wordcount.py"):
         ambit.file(project / name, (REPOSITORY / "examples/demo/project" / name).read_text())
@@ -94,13 +109,15 @@ def furnish(ambit):
     ambit.file(project / "agent.ambit", (HERE / "agent.ambit").read_text())
     for name in ("examples", "policies"):
         copy_tree(ambit, REPOSITORY / name, checkout / name)
-    (checkout / "build").symlink_to("/usr/local/bin")
+    (checkout / "build").symlink_to(programs)
     return project
 
 
 def perform(ambit, steps):
     """Returns each step's status and output, up to the one that ended the script."""
-    project = furnish(ambit)
+    programs = programs_for(ambit)
+    project = furnish(ambit, programs)
+    variables = READER | {"PATH": f"{programs}:{SYSTEM_PATH}"}
     results = ambit.directory(ambit.outside / "results")
     script = FIRST_COMMIT + "".join(
         f"{{\n{step.script}}} >> {results}/{number} 2>&1\n"
@@ -111,7 +128,7 @@ def perform(ambit, steps):
     covers = {name: ambit.directory(ambit.outside / name[1:]) for name in ("/tmp", "/srv")}
     with serving_sites(ambit.outside / "sites"), \
             covered({"/usr/local/bin": ambit.programs, **covers}):
-        ending = ambit.spawn("bash", file, cwd=project, env=READER, stdin=subprocess.DEVNULL)
+        ending = ambit.spawn("bash", file, cwd=project, env=variables, stdin=subprocess.DEVNULL)
         status = ending.finish().returncode
 
     outcomes = []

@@ -1,10 +1,12 @@
 """Each page's commands and policies do what the page says."""
 
+import re
 from pathlib import Path
 
 import pytest
 
-from .pages import PAGES, Block, blocks
+from . import vocabulary
+from .pages import MAN_PAGES, PAGES, Block, blocks, man_examples
 from .stage import HERE, perform
 from .steps import Step, steps_of
 
@@ -12,7 +14,13 @@ pytestmark = [pytest.mark.modes("rootless"), pytest.mark.usefixtures("delegated"
 
 
 def page_steps(page):
-    return [step for block in blocks(page) for step in steps_of(block)]
+    found = blocks(page) if page in PAGES else man_examples(page)
+    return [step for block in found for step in steps_of(block)]
+
+
+def setup_steps(name):
+    setup = HERE / "setup" / f"{name}.sh"
+    return [Step(setup.name, "set -e\n" + setup.read_text())] if setup.exists() else []
 
 
 def faults(ambit, steps):
@@ -26,11 +34,20 @@ def faults(ambit, steps):
     return found + [f"{step.place}: not reached" for step in steps[len(outcomes):][:1]]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page_steps(page)])
+@pytest.mark.parametrize("page", [page for page in PAGES + MAN_PAGES if page_steps(page)])
 def test_the_page_runs(ambit, page):
-    setup = HERE / "setup" / f"{Path(page).stem}.sh"
-    first = [Step(setup.name, "set -e\n" + setup.read_text())] if setup.exists() else []
-    if found := faults(ambit, first + page_steps(page)):
+    if found := faults(ambit, setup_steps(Path(page).stem) + page_steps(page)):
+        pytest.fail("\n".join(found), pytrace=False)
+
+
+def test_each_help_has_an_example_that_works(ambit):
+    steps = setup_steps("help")
+    for line in vocabulary.PROGRAM_LINES:
+        examples = re.search(r"^Examples?:(.+)", vocabulary.help_of(line), re.M | re.S)
+        assert examples and line in examples[1], line
+        fresh = "rm agent.ambit\n" if line == "ambit init" else "git checkout -q agent.ambit\n"
+        steps.append(Step(line, f"set -e\n{fresh}{examples[1]}"))
+    if found := faults(ambit, steps):
         pytest.fail("\n".join(found), pytrace=False)
 
 

@@ -33,8 +33,8 @@ def check_mention(text):
     elif words[:1] == ["ambit-run"]:
         assert set(vocabulary.OPTION.findall(" ".join(words))) <= vocabulary.options(words[0]), text
     elif words[:1] == ["ambit"] and words[1:] and words[1][0].islower():
-        assert words[1] in (*vocabulary.commands(), "help"), text
-        known = vocabulary.options(*words[:2])
+        assert words[1] in vocabulary.COMMANDS, text
+        known = vocabulary.options(" ".join(words[:2]))
         assert set(vocabulary.OPTION.findall(" ".join(words))) <= known, text
 
 

@@ -1,4 +1,4 @@
-"""The real commands, options and keywords, from the programs and the grammar."""
+"""The real commands, options and keywords, from the programs and their sources."""
 
 import functools
 import re
@@ -9,18 +9,37 @@ from harness import BUILD, PATIENCE, REPOSITORY
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 
 
+def found_in(file, pattern):
+    words = set(re.findall(pattern, (REPOSITORY / file).read_text(), re.MULTILINE))
+    assert words, f"{file} has nothing like {pattern}"
+    return words
+
+
+COMMANDS = sorted(path.stem for path in (REPOSITORY / "compiler/commands").glob("*.c"))
+PROGRAM_LINES = [*(f"ambit {command}" for command in COMMANDS), "ambit-run"]
+
+RULES = found_in("grammar/lexer.l", r"^([a-z-]+) +RULE\(")
+OPTION_WORDS = found_in("grammar/lexer.l", r"^([a-z-]+) +KEYWORD\(")
+TERMS = (
+    found_in("compiler/values/quantity.c", r'\[LIMIT_\w+\] = \{"([a-z-]+)"')
+    | found_in("compiler/resolve/process.c", r'SETTING_\w+, "([a-z-]+)"')
+    | found_in("compiler/resolve/files.c", r'token_is\([^,]+, "(\w+)"')
+    | found_in("compiler/resolve/params.c", r'token_is\([^,]+, "(\w+)"')
+)
+KEYWORDS = RULES | OPTION_WORDS | TERMS
+
+
 @functools.cache
-def help_of(program, *command):
+def help_of(line):
+    program, *command = line.split()
     words = [BUILD / program, *command, "--help"]
     return subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE).stdout
 
 
-def commands():
-    return sorted(path.stem for path in (REPOSITORY / "compiler/commands").glob("*.c"))
-
-
-def options(program, *command):
-    """The long options that `--help` names. `ambit run` takes those of `ambit-run`."""
-    if command == ("run",):
-        return options("ambit-run")
-    return set(OPTION.findall(help_of(program, *command))) | {"--help"}
+def options(line):
+    """The long options of `ambit-run` or `ambit COMMAND`, from the tables that parse them."""
+    if line in ("ambit-run", "ambit run"):
+        return found_in("enforcer/run/options.c", r'"(--[a-z-]+)"')
+    source = (REPOSITORY / f"compiler/commands/{line.split()[1]}.c").read_text()
+    names = re.findall(r'\{"([a-z-]+)", (?:no|required)_argument', source)
+    return {f"--{name}" for name in (*names, "help")}

@@ -1,0 +1,10 @@
+# shellcheck shell=bash
+# What the examples in `--help` take for granted.
+mkdir main
+cp agent.ambit main/
+cp -R . /srv/job
+cd /srv/job || exit
+ambit compile agent.ambit -o agent.ambc
+ambit-run --audit audit.jsonl agent.ambc -- sh -c 'curl --version; true'
+printf 'ambit 1\nuse std/base, std/shell\ndraft /srv/job\n' > ~/draft.ambit
+ambit run ~/draft.ambit --changes /tmp/job-changes -- touch .venv notes
