@@ -28,7 +28,6 @@ origin_id origin_add(struct resolver *resolver, const struct item *item, const c
     };
     *APPEND(resolver->arena, result->policy.origins) = origin;
     *APPEND(resolver->arena, result->places) = (struct rule_place){.span = span};
-    refuse_unenforced(resolver, span, spelling);
     return (origin_id)result->policy.origins.count - 1;
 }
 

@@ -51,7 +51,6 @@ text_id text_add(struct resolver *resolver, const char *text);
 origin_id origin_add(struct resolver *resolver, const struct item *item, const char *spelling);
 /* With the spelling `KEYWORD OPERAND OPTIONS`. */
 origin_id origin_add_item(struct resolver *resolver, const struct item *item, const char *operand);
-void refuse_unenforced(struct resolver *resolver, struct span span, const char *spelling);
 
 /* Reports the problem, if there is one, and says whether there was. */
 bool failed(struct resolver *resolver, struct span span, const struct problem *problem);

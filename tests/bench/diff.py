@@ -29,6 +29,7 @@ FORMS = (
     "connect host{number}.team{group}.test upload 1MiB",
     "connect *.zone{number}.test:8000-8080",
     "connect 10.{high}.{low}.0/24:5432",
+    "request POST https://api{group}.test/v1/job{number}/* total 100",
     "env VARIABLE_{number}",
 )
 

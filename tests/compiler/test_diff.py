@@ -92,6 +92,53 @@ NETWORK = [
     ("", "connect a.test rate 60/min", "connect a.test rate 1/s", None),
     ("", "connect a.test rate 1/s", "connect a.test rate 60/min", "the rate"),
 ]
+GET = "request GET https://a.test"
+POST = "request POST https://a.test"
+ANY = "request * https://a.test"
+SECRET = "secret KEY for a.test"
+REQUESTS = [
+    ("", "", f"{GET}/v1", f"{GET}/v1"),
+    ("", f"{GET}/v1/*", f"{GET}/v1/a, https://a.test/v1/b/*; {GET}/%761/", None),
+    ("", f"{GET}/v1/*", f"{GET}/v1*", f"{GET}/v1other"),
+    ("", f"{GET}/v1/*", f"{GET}/v1", f"{GET}/v1"),
+    ("", f"{GET}/v1; {GET}/v1o*", f"{GET}/v1*", f"{GET}/v1x"),
+    ("", f"{GET}/v1", f"{GET}:8443/v1", f"{GET}:8443/v1"),
+    ("", f"{GET}/*", f"{POST}/a", f"{POST}/a"),
+    ("", f"{GET}/*; {POST}/*", f"{ANY}/*", "request PUT"),
+    ("", f"{ANY}/*", f"{GET}/a; {POST}/*", None),
+    ("", f"{ANY}/*", "request websocket https://a.test/a", "request WEBSOCKET"),
+    ("", f"{GET}/a", f"{GET}/a private", "private addresses"),
+    ("", "connect a.test", f"{ANY}/*", None),
+    ("", "connect a.test http", f"{GET}/", f"{GET}/"),
+    ("", "connect a.test upload 1MiB", f"{GET}/", "the budget of bytes"),
+    ("", "connect a.test total 5", f"{GET}/ total 5", "the total of connections"),
+    ("", f"{GET}/a", "connect a.test", "request POST"),
+    ("", f"{ANY}/*; request WEBSOCKET https://a.test/*", "connect a.test", "request CONNECT"),
+    ("connect *.x.test", "request GET https://a.x.test/*", "", "request POST"),
+    ("connect *.x.test tcp private", "", "request GET https://a.x.test/*", None),
+    ("connect *.x.test private", "request GET https://a.x.test/", "", "request POST"),
+    (f"{GET}/a", "deny connect a.test", "", f"{GET}/a"),
+    ("", f"{POST}/a total 5", f"{POST}/a total 6", "the total of requests"),
+    ("", f"{POST}/a total 5", f"{POST}/a rate 1/h", "the total of requests"),
+    ("", f"{POST}/a rate 1/s", f"{POST}/a rate 60/min", "the rate of requests"),
+    ("", f"{POST}/a rate 60/min", f"{POST}/a rate 1/s", None),
+    ("", f"{ANY}/* total 10", f"{GET}/a total 5; {POST}/a total 5", None),
+    ("", f"{ANY}/* total 10", f"{GET}/a total 5; {POST}/a total 6", "the total of requests"),
+    (f"{ANY}/*", f"{POST}/pay total 1", "", "the total of requests"),
+    (f"{ANY}/* total 9", "", f"{POST}/pay total 99", None),
+    ("connect a.test", "", SECRET, "secret KEY for a.test:443"),
+    ("connect a.test, b.test", SECRET, f"{SECRET}, b.test", "secret KEY for b.test:443"),
+    ("connect a.test", SECRET, "secret OTHER for a.test", "secret OTHER"),
+    ("connect a.test", "env KEY", SECRET, None),
+    (f"{GET}/", SECRET, "env KEY", "env KEY"),
+    (f"{GET}/", SECRET, "", None),
+    ("connect a.test", SECRET, "", "request TRACE"),
+    ("connect a.test http", SECRET, "", "connect a.test:443 http"),
+    (SECRET, f"{ANY}/*; request WEBSOCKET https://a.test/*", "connect a.test", f"{GET}/.."),
+    ("", "", SECRET, None),
+    ("", "isolation in-place shared-network", f"{GET}/; {SECRET}", "secret KEY"),
+    ("", "isolation in-place shared-network; env KEY", f"{GET}/; {SECRET}", "the arguments"),
+]
 SETTINGS = [
     ("", "limit memory 2GiB", "limit memory 1GiB; limit time 1s", None),
     ("", "limit memory 1GiB", "limit memory 2GiB", "the limit on memory"),
@@ -137,7 +184,8 @@ def assert_explain_confirms(compiler, finding):
         assert result.returncode == status, (name, text, finding, result.stdout, result.stderr)
 
 
-@pytest.mark.parametrize("shared, old, new, expected", FILES + COMMANDS + NETWORK + SETTINGS,
+@pytest.mark.parametrize("shared, old, new, expected",
+                         FILES + COMMANDS + NETWORK + REQUESTS + SETTINGS,
                          ids=lambda value: str(value).splitlines()[-1] if value else "")
 def test_the_answer_and_its_witness(compiler, shared, old, new, expected):
     report = compare(compiler, *(f"{shared}\n{rules}".replace("; ", "\n") for rules in (old, new)))

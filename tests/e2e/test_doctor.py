@@ -86,3 +86,14 @@ def test_bad_input_is_no_answer(ambit):
     for arguments in ([ambit.policy("raed /usr")], ["absent"], ["a", "b"], *options):
         result = doctor(ambit, *arguments)
         assert (result.returncode, result.stdout) == (2, "")
+
+
+@pytest.mark.modes("root", "rootless")
+def test_a_policy_with_a_secret_starts_only_with_it(ambit):
+    policy = ambit.policy(BASE + "request GET https://good.test/\nsecret KEY for good.test")
+    result = doctor(ambit, policy)
+    assert (result.returncode, result.layers["inspection"]) == (1, "yes")
+    assert "--secret KEY=" in result.stdout
+    key = ambit.file(ambit.home / "key", "the-real-value-of-the-key", 0o600)
+    result = doctor(ambit, policy, "--secret", f"KEY={key}")
+    assert result.returncode == 0 and "real-value" not in result.stdout

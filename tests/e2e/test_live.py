@@ -108,6 +108,20 @@ def test_no_connection_or_lookup_leaves_the_sandbox(ambit, site):
     assert_untouched(*servers)
 
 
+@pytest.mark.needs("ip")
+@pytest.mark.modes("root", "rootless")
+def test_requests_are_probed_as_far_as_the_connection_and_need_no_secret(ambit, site):
+    servers = listener(site, 443), listener(site, 53, socket.SOCK_DGRAM)
+    rules = "request GET https://good.test/a\nsecret KEY for good.test"
+    assert_confirmed(ambit, rules, ["request GET https://good.test/a"],
+                     ["request GET https://evil.test/a", "request GET https://good.test:1/a",
+                      "env KEY"])
+    result = live(ambit, rules + "\nexpect deny request GET https://good.test/b"
+                  "\nexpect allow secret KEY for good.test")
+    assert result.stdout.endswith("2 passed, 0 failed; the kernel confirmed 0\n")
+    assert_untouched(*servers)
+
+
 @pytest.mark.needs("ip", "ipv6")
 @pytest.mark.modes("root", "rootless")
 def test_ipv6(ambit):

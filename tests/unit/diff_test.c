@@ -18,6 +18,7 @@
 #include "enforcer/match/guard.h"
 #include "enforcer/match/host.h"
 #include "enforcer/match/path.h"
+#include "enforcer/match/request.h"
 
 #define ONE_OF(...)                                                                                \
     ((const char *[]){__VA_ARGS__})[below(sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *))]
@@ -345,6 +346,75 @@ static void hosts_are_decided_exactly(void **state)
     check(&(struct property){no_header, host_rule, hosts_widen, always});
 }
 
+/* Requests and secrets. */
+
+static const char *request_rule(void)
+{
+    const char *host = ONE_OF("a.x.test", "a.x.test", "a.x.test", "a.x.test:1", "b.x.test");
+    if (below(5) == 0)
+        return ONE_OF("connect *.x.test", "connect *.x.test", "connect b.x.test",
+                      "deny connect b.x.test", "deny connect *.x.test:1");
+    if (below(6) == 0)
+        return TEXT("secret %s for %s", ONE_OF("K", "L"), host);
+    const char *method = ONE_OF("GET", "GET", "POST", "*", "*", "WEBSOCKET");
+    const char *path = ONE_OF("/", "/*", "/*", "/a", "/a*", "/%61*", "/a/*", "/a/b", "/o*", "/ab");
+    return TEXT("request %s https://%s%s %s", method, host, path,
+                ONE_OF("", "", "", "total 2", "total 3"));
+}
+
+/* How often the request can be made, if no other is. */
+static uint64_t times_allowed(const struct policy *policy, const struct http_request *request)
+{
+    uint64_t times = match_request(policy, request).allowed ? UINT64_MAX : 0;
+    FOR_EACH(rule, policy->requests)
+        if (request_rule_covers(policy, rule, request) && rule->budget.total != 0 &&
+            rule->budget.total < times)
+            times = rule->budget.total;
+    return times;
+}
+
+/* A bit for each secret that goes with the request. */
+static unsigned secrets_sent(const struct policy *policy, const struct http_request *request)
+{
+    unsigned sent = 0;
+    FOR_EACH(rule, policy->secrets)
+        if (secret_rule_covers(policy, rule, request->name, request->port))
+            sent |= 1U << (*policy_text(policy, rule->variable) - 'K');
+    return match_request(policy, request).allowed ? sent : 0;
+}
+
+static bool requests_widen(const struct bundle *old, const struct bundle *new)
+{
+    static const struct http_request sites[] = {{.name = "a.x.test", .port = 443},
+                                                {.name = "a.x.test", .port = 1},
+                                                {.name = "b.x.test", .port = 443},
+                                                {.name = "c.x.test", .port = 443}};
+    static const char *const methods[] = {"GET", "POST", "PUT", "TRACE", "CONNECT", "WEBSOCKET"};
+    static const char *const paths[] = {"/",    "/a",    "/ab", "/abc", "/a/",  "/a/b",
+                                        "/a/c", "/a/bc", "/o",  "/z",   "/a/.."};
+    for (size_t i = 0; i < COUNT_OF(sites) * COUNT_OF(methods) * COUNT_OF(paths); i++) {
+        struct http_request request = sites[i % COUNT_OF(sites)];
+        request.method = methods[i / COUNT_OF(sites) % COUNT_OF(methods)];
+        request.target = paths[i / COUNT_OF(sites) / COUNT_OF(methods)];
+        if (times_allowed(&new->policy, &request) > times_allowed(&old->policy, &request) ||
+            (secrets_sent(&new->policy, &request) & ~secrets_sent(&old->policy, &request)))
+            return true;
+    }
+    return false;
+}
+
+/* The oracle does not add separate budgets up. */
+static bool is_about_one_request(const struct finding *finding)
+{
+    return finding->note == NULL || !has_prefix(finding->note, "separate budgets");
+}
+
+static void requests_are_decided_exactly(void **state)
+{
+    (void)state;
+    check(&(struct property){no_header, request_rule, requests_widen, is_about_one_request});
+}
+
 /* Guards. */
 
 static const char *guard_rule(void)
@@ -394,6 +464,7 @@ int main(void)
         cmocka_unit_test(no_widening_hides_in_wildcards),
         cmocka_unit_test(no_widening_hides_where_roots_meet),
         cmocka_unit_test(hosts_are_decided_exactly),
+        cmocka_unit_test(requests_are_decided_exactly),
         cmocka_unit_test(guards_are_decided_exactly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

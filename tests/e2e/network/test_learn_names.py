@@ -91,3 +91,16 @@ def test_a_hostile_name_in_an_answer_or_a_header_is_no_rule(ambit, network, name
     lookup = f"socket.create_connection(('{PUBLIC}', 53)).recv(512)"
     learned = learn(ambit, f"{lookup}; send('{OTHER}', 80, {request})")
     assert learned.starting("connect", "run") == [f"connect {OTHER}:80"]
+
+
+@pytest.mark.needs("openssl")
+def test_a_host_with_request_rules_never_gets_a_connect(ambit, network):
+    network.https()
+    rules = "use std/base\nrequest GET https://good.test/a\nsecret KEY for good.test"
+    learned = Learned(ambit, "python3", "-ISc", PRELUDE + """
+for name in "good.test", "evil.test":
+    plain = socket.create_connection((name, 443))
+    ssl._create_unverified_context().wrap_socket(plain, server_hostname=name)
+""", options=["--from", ambit.policy(rules)])
+    assert learned.starting("connect") == ["connect evil.test:443"]
+    assert "Requests to good.test:443: they were not seen" in learned.text

@@ -1,0 +1,54 @@
+"""What `explain` and `log` say about requests is what the real gate does."""
+
+import json
+import os
+import random
+import subprocess
+
+import pytest
+
+from harness import PATIENCE
+
+from .support.inspected import answers, ask, start_tls
+
+pytestmark = pytest.mark.modes("rootless")
+
+PATTERNS = ["/", "/*", "/a", "/%61*", "/a/*", "/a/b", "/.*", "/b%20c"]
+PATHS = ["/", "/a", "/ab", "/%61/b", "/a/c?d", "/a/../b", "/a//b", "/.x", "/b%20c", "/A", "/a%2Fb"]
+
+
+def review(ambit, *words):
+    command = [ambit.programs / "ambit", *words]
+    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("AMBIT_TEST_SEEDS", "2"))))
+def test_explain_agrees_with_the_gate(ambit, sandbox, network, seed):
+    chance = random.Random(seed)
+    start_tls(network, answers())
+    rules = [f"request {chance.choice(['GET', 'PUT', '*'])} https://good.test{pattern}"
+             for pattern in chance.sample(PATTERNS, 4)]
+    box = sandbox(*rules)
+    policy = ambit.policy("\n".join(rules))
+    seen = set()
+    for method, path in [(method, path) for method in ("GET", "PUT") for path in PATHS]:
+        status = review(ambit, "explain", policy, "request", method, f"https://good.test{path}")
+        seen.add((status.returncode, ask(box, f"{method} {path}").status))
+    assert seen == {(0, 200), (1, 403)}, rules
+
+
+def test_the_log_counts_requests_and_says_why_some_were_refused(ambit, sandbox, network):
+    start_tls(network, answers())
+    log = ambit.outside / "audit.jsonl"
+    box = sandbox("request GET https://good.test/a* total 2", options=["--audit", log])
+    starts = ["GET /a?x", "GET /a", "PUT /a", "GET /a/../b", "GET /ab"]
+    assert [ask(box, start).status for start in starts] == [200, 200, 403, 403, 429]
+    box.end()
+
+    summary = json.loads(review(ambit, "log", log, "--json").stdout)
+    assert summary["requests"] == {"GET good.test:443/a": {"count": 2}}
+    text = review(ambit, "log", log).stdout
+    assert "Requests\n        2  GET good.test:443/a\n" in text
+    assert "request PUT good.test:443/a (no rule allows it)" in text
+    assert "/a/../b (ambiguous: the path has a dot segment" in text
+    assert "/ab (budget, `request GET https://good.test/a* total 2` at" in text
