@@ -2,6 +2,7 @@
 #include "compiler/backend/seccomp/catalog.h"
 
 #include <seccomp.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Calls that libseccomp 2.5 may not know. From 424 on, all architectures share their numbers. */
@@ -58,20 +59,31 @@ const char *syscall_name_at(size_t index)
     return NULL;
 }
 
+static uint32_t token_of(enum bundle_arch arch)
+{
+    return arch == ARCH_X86_64 ? SCMP_ARCH_X86_64 : SCMP_ARCH_AARCH64;
+}
+
 int syscall_number(enum bundle_arch arch, const char *call)
 {
     for (size_t i = 0; i < COUNT_OF(recent); i++)
         if (strcmp(recent[i].call, call) == 0)
             return recent[i].x86_only && arch != ARCH_X86_64 ? -1 : recent[i].number;
-    return seccomp_syscall_resolve_name_arch(
-        arch == ARCH_X86_64 ? SCMP_ARCH_X86_64 : SCMP_ARCH_AARCH64, call);
+    return seccomp_syscall_resolve_name_arch(token_of(arch), call);
 }
 
 const char *syscall_name(enum bundle_arch arch, uint32_t number)
 {
-    for (size_t i = 0; i < syscall_group_count && number <= INT32_MAX; i++)
-        for (const char *const *member = syscall_groups[i].calls; *member != NULL; member++)
-            if (syscall_number(arch, *member) == (int)number)
-                return *member;
-    return NULL;
+    if (number > INT32_MAX)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(recent); i++)
+        if (recent[i].number == (int)number && syscall_number(arch, recent[i].call) >= 0)
+            return recent[i].call;
+    char *name = seccomp_syscall_resolve_num_arch(token_of(arch), (int)number);
+    const struct syscall_group *group = name == NULL ? NULL : syscall_group_of(name);
+    const char *const *member = group == NULL ? NULL : group->calls;
+    while (member != NULL && strcmp(*member, name) != 0)
+        member++;
+    free(name);
+    return member == NULL ? NULL : *member;
 }
