@@ -18,6 +18,7 @@ enum message_kind {
     MESSAGE_ASK, /* init to supervisor: a file for the approver; and back: `value` is 1 for yes */
     MESSAGE_SUSPEND, /* supervisor to monitor, and back: give the terminal up */
     MESSAGE_RESUME,
+    MESSAGE_CHECK,  /* init to supervisor; and back with its `value`, unless memory has run out */
     MESSAGE_FINISH, /* supervisor to monitor: a `struct outcome` follows */
 };
 

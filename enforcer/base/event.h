@@ -2,7 +2,8 @@
  * What the supervisor, init and the gate tell the monitor, which alone writes reports.
  *
  * One event is one SOCK_SEQPACKET message: this header, then strings that each end in NUL. The
- * strings may come from the workload and may hold any other byte.
+ * strings may come from the workload and may hold any other byte. In a held sandbox, a message of
+ * one byte brings a joiner's connection, and is 1 for `--quiet`.
  */
 #pragma once
 

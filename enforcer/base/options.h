@@ -16,10 +16,12 @@ struct options {
     const char *changes;
     const char *trust;
     const char *audit;
+    const char *hold;
+    const char *join;
     bool trace;
     bool quiet;
     bool probe; /* the command is a question for the kernel: see helper/probe/probe.h */
     const char *bundle;
-    char *const *command;
+    char *const *command;   /* empty under `--hold` */
     char *const *arguments; /* the whole command line */
 };

@@ -81,6 +81,10 @@ enum cgroup_flag {
     CGROUP_EACH_DISK = 1 << 3, /* written once a disk, after its "MAJOR:MINOR " */
 };
 
+enum {
+    MOST_PIDS = 4 << 20 /* that `pids.max` takes */
+};
+
 /* One write to a file of the run's cgroup. */
 struct cgroup_write {
     origin_id origin;

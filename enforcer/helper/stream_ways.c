@@ -8,6 +8,12 @@
 
 #include "enforcer/base/fail.h"
 
+bool ways_have_terminal(const struct stream_ways *ways)
+{
+    return ways->of[0] == STREAM_TERMINAL || ways->of[1] == STREAM_TERMINAL ||
+           ways->of[2] == STREAM_TERMINAL;
+}
+
 static struct stream_ways find_terminals(struct stat status[3])
 {
     struct stream_ways ways = {0};
@@ -16,12 +22,18 @@ static struct stream_ways find_terminals(struct stat status[3])
         must(fstat(stream, &status[stream]), "examine a standard stream");
         if (!S_ISCHR(status[stream].st_mode) || !isatty(stream))
             continue;
-        terminal = terminal != 0 ? terminal : status[stream].st_rdev;
+        if (terminal == 0) {
+            terminal = status[stream].st_rdev;
+            must(tcgetattr(stream, &ways.settings), "read the terminal's settings");
+            (void)ioctl(stream, TIOCGWINSZ, &ways.size);
+        }
         ways.of[stream] = terminal == status[stream].st_rdev ? STREAM_TERMINAL : STREAM_PIPE;
     }
     /* In a pipeline the terminal is shared with the commands that follow. */
     ways.interactive = ways.of[STDIN_FILENO] == STREAM_TERMINAL && !S_ISFIFO(status[1].st_mode) &&
                        !S_ISSOCK(status[1].st_mode);
+    ways.outputs_are_one =
+        status[1].st_dev == status[2].st_dev && status[1].st_ino == status[2].st_ino;
     return ways;
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/ioctl.h>
 #include <sys/types.h>
+#include <termios.h>
 
 /* All but the direct ones are relayed. */
 enum stream_way {
@@ -14,6 +16,9 @@ enum stream_way {
 struct stream_ways {
     enum stream_way of[3];
     bool interactive; /* the launcher's terminal goes raw, and the sandbox's own does the editing */
+    bool outputs_are_one;    /* as after `2>&1` */
+    struct termios settings; /* of the terminal, if there is one */
+    struct winsize size;
 };
 
 struct stream_needs {
@@ -22,6 +27,8 @@ struct stream_needs {
     bool rules_fixed; /* it is too late for a Landlock rule, so nothing with a path can be reopened
                        */
 };
+
+bool ways_have_terminal(const struct stream_ways *ways);
 
 /* Decides for the terminals alone, and changes nothing. */
 struct stream_ways ways_of_terminals(void);

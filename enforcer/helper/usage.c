@@ -2,6 +2,8 @@
 
 const char usage_text[] =
     "Usage: ambit-run [OPTION]... BUNDLE -- COMMAND...\n"
+    "       ambit-run [OPTION]... --hold SOCKET BUNDLE\n"
+    "       ambit-run [--quiet] --join SOCKET -- COMMAND...\n"
     "Runs COMMAND under the policy that `ambit compile` made into BUNDLE.\n"
     "\n"
     "  --set NAME=PATH     give the policy's parameter NAME a value\n"
@@ -17,6 +19,8 @@ const char usage_text[] =
     "  --trace             show each decision on standard error as it is made\n"
     "  --probe             run no command, but answer a question of `ambit test --live`\n"
     "  --quiet             do not explain refusals\n"
+    "  --hold SOCKET       keep the sandbox for commands that join it, until SIGTERM\n"
+    "  --join SOCKET       run COMMAND in the sandbox that is held at SOCKET\n"
     "  --help, --version\n"
     "\n"
     "The status is the command's; 128+N after signal N; 124 at the time limit; 125 if\n"

@@ -9,8 +9,8 @@
 #include "enforcer/run/cgroup/limits.h"
 #include "enforcer/run/identity.h"
 
-static const char *const names[CHILDREN] = {"init",     "the planner", "the monitor",
-                                            "the gate", "the settler", "the approver"};
+static const char *const names[CHILDREN] = {
+    "init", "the planner", "the monitor", "the gate", "the settler", "the approver", "the keeper"};
 
 static struct run *guarded;
 
@@ -94,6 +94,9 @@ void child_lost(struct run *run, enum child child)
 void children_end_workload(struct run *run)
 {
     child_kill(run, CHILD_INIT);
+    if (run->children[CHILD_KEEPER] != 0)
+        close(run->keeper); /* which has it remove the socket */
+    child_reap(run, CHILD_KEEPER, 0);
     if (run->launch.in_place)
         end_descendants(getsid(0));
 }

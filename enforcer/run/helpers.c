@@ -5,10 +5,14 @@
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
+#include "enforcer/helper/hold/joiner.h"
+#include "enforcer/helper/hold/keeper.h"
+#include "enforcer/helper/hold/knock.h"
 #include "enforcer/helper/monitor/monitor.h"
 #include "enforcer/helper/plan/pool.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/identity.h"
+#include "enforcer/run/inherit.h"
 
 void helper_tie_to(pid_t supervisor)
 {
@@ -35,6 +39,37 @@ void planner_start(struct run *run)
         _exit(0);
     }
     close(ends[FAR]);
+}
+
+void keeper_start(struct run *run)
+{
+    int ends[2];
+    struct message ready;
+    if (run->launch.options.hold == NULL)
+        return;
+    channel_open(ends);
+    run->keeper = ends[NEAR];
+    if (child_begins(run, CHILD_KEEPER, fork())) {
+        keep_descriptors(&ends[FAR], 1);
+        identity_drop_to_caller(&run->launch, CAPABILITY(CAP_DAC_OVERRIDE));
+        keeper_serve(run->launch.options.hold, ends[FAR]);
+    }
+    close(ends[FAR]);
+    if (!channel_receive(run->keeper, &ready, &run->listener))
+        child_lost(run, CHILD_KEEPER);
+}
+
+/* Root connects as itself. Then it keeps only the right to stop its job, as Ctrl-Z would. */
+void joiner_become(struct launch *launch)
+{
+    const int signals = inherit_signals(launch);
+    identity_drop_to_caller(launch, UINT64_MAX);
+    const int connection = knock(launch, signals);
+    if (launch->caller.uid == 0) {
+        must(prctl(PR_SET_KEEPCAPS, 1), "change the user");
+        identity_drop(launch, identity_for_helpers(launch), CAPABILITY(CAP_KILL));
+    }
+    _exit(joiner_attend(launch, connection, signals));
 }
 
 void monitor_start(struct run *run)

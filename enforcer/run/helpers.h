@@ -7,6 +7,11 @@
 /* With the caller's rights to read files and to open its pipes up, and no other. */
 void planner_start(struct run *run);
 
+/* Under `--hold`, returns once the socket exists. */
+void keeper_start(struct run *run);
+/* Under `--join`, this process is only a helper. */
+_Noreturn void joiner_become(struct launch *launch);
+
 void monitor_start(struct run *run);
 
 /* Checks that `--approver` can be run, and has it protected from the workload. */

@@ -28,6 +28,8 @@ static void examine(struct launch *launch, char *const *argv)
     inherit_fill_streams();
     launch->options = options_parse(argv);
     identity_settle(launch);
+    if (launch->options.join != NULL)
+        joiner_become(launch);
     load_bundle(launch);
     load_choose_layers(launch);
     secrets_take(launch);
@@ -42,6 +44,7 @@ static void set_up(struct run *run)
     audit_open(run);
     approver_prepare(run);
     gate_prepare(run);
+    keeper_start(run);
     planner_start(run);
     sandbox_start(run);
     settler_start(run);
@@ -59,6 +62,7 @@ int main(int argc, char **argv)
     static struct run run = {.ebpf = {{-1, -1, -1, -1}, -1},
                              .monitor = -1,
                              .audit = -1,
+                             .listener = -1,
                              .streams = {-1, -1, -1},
                              .outcome.limit = -1};
     (void)argc;

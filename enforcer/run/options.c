@@ -54,7 +54,8 @@ static char *const *take_option(struct options *options, char *const *word)
         {"--changes", .text = &options->changes},   {"--trust", .text = &options->trust},
         {"--audit", .text = &options->audit},       {"--trace", .flag = &options->trace},
         {"--quiet", .flag = &options->quiet},       {"--probe", .flag = &options->probe},
-        {"--secret", .list = &options->secrets},
+        {"--secret", .list = &options->secrets},    {"--hold", .text = &options->hold},
+        {"--join", .text = &options->join},
     };
     const size_t length = strcspn(*word, "=");
     answer_and_exit(*word);
@@ -76,8 +77,11 @@ struct options options_parse(char *const *argv)
         else
             fail("expected `--` between the bundle and the command %s", *word);
     }
-    if (options.bundle == NULL || *word == NULL || word[1] == NULL)
+    options.command = word + (*word != NULL);
+    if (options.hold != NULL && (*options.command != NULL || options.probe))
+        fail("--hold takes no command; run one with `ambit-run --join SOCKET -- COMMAND...`");
+    if ((options.bundle == NULL && options.join == NULL) ||
+        (*options.command == NULL && options.hold == NULL))
         fail("usage: ambit-run [OPTION]... BUNDLE -- COMMAND...; see `ambit-run --help`");
-    options.command = word + 1;
     return options;
 }

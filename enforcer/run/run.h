@@ -16,6 +16,7 @@ enum child {
     CHILD_GATE,
     CHILD_SETTLER,
     CHILD_APPROVER,
+    CHILD_KEEPER,
     CHILDREN
 };
 
@@ -45,6 +46,8 @@ struct run {
     int audit;     /* the log, until the monitor has it; else -1 */
     int events[2]; /* NEAR is the monitor's */
     int streams[3];
+    int keeper;   /* to the keeper, under `--hold` */
+    int listener; /* its socket, until init has it; else -1 */
     int gate_program;
     int gate_channel; /* the gate's end of its channel to init */
     LIST(struct gate_socket) gate_sockets;

@@ -82,8 +82,9 @@ static _Noreturn void be_init(const struct run *run, struct sandbox sandbox, int
 {
     const struct launch *launch = &run->launch;
     cgroups_join(&run->cgroups);
-    keep_descriptors((int[]){sandbox.control, sandbox.events, sandbox.gate, run->planned, settler},
-                     5);
+    keep_descriptors((int[]){sandbox.control, sandbox.events, sandbox.gate, run->planned, settler,
+                             sandbox.listener},
+                     6);
     if (launch->in_place)
         adopt_orphans();
     else
@@ -98,7 +99,9 @@ static _Noreturn void be_init(const struct run *run, struct sandbox sandbox, int
     network_enter();
     if (settler >= 0)
         channel_send(settler, MESSAGE_READY, 0, -1);
-    keep_descriptors((int[]){sandbox.control, sandbox.events, sandbox.gate, sandbox.ruleset}, 4);
+    keep_descriptors(
+        (int[]){sandbox.control, sandbox.events, sandbox.gate, sandbox.ruleset, sandbox.listener},
+        5);
     if (!launch->in_place)
         empty_bounding_set();
     identity_drop(launch, &launch->workload, 0);
@@ -144,7 +147,7 @@ void sandbox_start(struct run *run)
     if (child_begins(run, CHILD_INIT, clone_init(run)))
         be_init(run,
                 (struct sandbox){&run->launch, run->plan, control[FAR], run->events[FAR], gate[FAR],
-                                 -1},
+                                 -1, run->listener},
                 settler);
 
     run->control = control[NEAR];
@@ -152,6 +155,7 @@ void sandbox_start(struct run *run)
     close(control[FAR]);
     close(run->planned);
     close_owned(&gate[FAR]);
+    close_owned(&run->listener);
 }
 
 void sandbox_await(struct run *run)

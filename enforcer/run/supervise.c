@@ -137,6 +137,10 @@ static void on_init(struct supervisor *supervisor)
         supervisor->over = true;
     } else if (message.kind == MESSAGE_LIMIT) {
         end_at(supervisor, (uint32_t)message.value % LIMIT_KINDS);
+    } else if (message.kind == MESSAGE_CHECK) {
+        supervisor->over = limits_ran_out_of_memory(&run->cgroups);
+        if (!supervisor->over)
+            channel_send(run->control, MESSAGE_CHECK, message.value, -1);
     } else if (message.kind == MESSAGE_STOPPED) {
         suspend(supervisor, message.value != 0);
     } else if (message.kind == MESSAGE_ASK && run->launch.options.approver != NULL &&
@@ -150,7 +154,7 @@ static void on_init(struct supervisor *supervisor)
  */
 static void on_children(struct supervisor *supervisor)
 {
-    static const enum child quiet[] = {CHILD_PLANNER, CHILD_GATE, CHILD_SETTLER};
+    static const enum child quiet[] = {CHILD_PLANNER, CHILD_GATE, CHILD_SETTLER, CHILD_KEEPER};
     struct run *run = supervisor->run;
     for (size_t i = 0; i < COUNT_OF(quiet); i++) {
         const int status = child_reap(run, quiet[i], WNOHANG);

@@ -7,7 +7,6 @@
 enum {
     PERIOD_US = 100000,
     SHORTEST_QUOTA_US = 1000,
-    MOST_PIDS = 4 << 20,
 };
 
 struct writer {

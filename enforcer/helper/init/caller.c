@@ -208,3 +208,11 @@ bool caller_find(pid_t caller, int directory, const char *path, struct program *
         content < 0 || read(content, program->head, sizeof(program->head) - 1) < 0;
     return true;
 }
+
+char *caller_directory(pid_t caller)
+{
+    char directory[PATH_MAX];
+    FREEING char *const link = format_text("/proc/%d/cwd", caller);
+    const ssize_t length = readlink(link, directory, sizeof(directory));
+    return format_text("%.*s", length < 0 ? 0 : (int)length, directory);
+}

@@ -21,3 +21,6 @@ const char **caller_read_words(pid_t caller, uint64_t address);
 
 /* Returns false with errno set: to EPERM where init cannot tell what the path means. */
 bool caller_find(pid_t caller, int directory, const char *path, struct program *program);
+
+/* Its working directory, or "", for `free`. */
+char *caller_directory(pid_t caller);

@@ -44,12 +44,13 @@ static void keep_to_cores(uint64_t thousandths)
 static void apply_limit(const struct launch *launch, const struct limit *limit)
 {
     const bool approximated = launch->approximated & (1U << limit->kind);
+    const uint64_t init_threads = launch->options.hold != NULL ? 2 : 1;
     if (limit->kind == LIMIT_OPEN_FILES)
         lower_limit(RLIMIT_NOFILE, limit->value);
     else if (limit->kind == LIMIT_FILE_SIZE)
         lower_limit(RLIMIT_FSIZE, limit->value);
     else if (limit->kind == LIMIT_PROCESSES && approximated && counts_processes_apart(launch))
-        lower_limit(RLIMIT_NPROC, limit->value + 1); /* init is counted too */
+        lower_limit(RLIMIT_NPROC, limit->value + init_threads);
     else if (limit->kind == LIMIT_CPU && approximated)
         keep_to_cores(limit->value);
     else if (limit->kind == LIMIT_DISK_IO && approximated)
@@ -58,23 +59,37 @@ static void apply_limit(const struct launch *launch, const struct limit *limit)
             "lower the workload's disk priority");
 }
 
-void confine(const struct sandbox *sandbox)
+void confine_limits(const struct launch *launch)
+{
+    /* A size of 1 also stops the host's crash collector from being started on the workload. */
+    lower_limit(RLIMIT_CORE, 1);
+    FOR_EACH(limit, launch->bundle.policy.limits)
+        apply_limit(launch, limit);
+}
+
+void confine_files(const struct sandbox *sandbox)
 {
     const struct launch *launch = sandbox->launch;
     const struct bundle *bundle = &launch->bundle;
-    /* A size of 1 also stops the host's crash collector from being started on the workload. */
-    lower_limit(RLIMIT_CORE, 1);
-    FOR_EACH(limit, bundle->policy.limits)
-        apply_limit(launch, limit);
-
     must(syscall(SYS_landlock_restrict_self, sandbox->ruleset, 0), "apply the Landlock rules");
     if (sandbox->plan->layout.writes_as_another)
         must(seccomp_install(&bundle->seccomp_setid, 0),
              "load the seccomp filter for setuid files");
     if (launch->direct && launch->landlock_abi < ABI_SCOPES)
         must(seccomp_install(&bundle->seccomp_no_unix, 0), "load the seccomp filter for sockets");
+}
+
+void confine_calls(const struct launch *launch)
+{
     if (launch->options.trace)
         tracer_install(launch);
     else
-        must(seccomp_install(&bundle->seccomp, 0), "load the seccomp filter");
+        must(seccomp_install(&launch->bundle.seccomp, 0), "load the seccomp filter");
+}
+
+void confine(const struct sandbox *sandbox)
+{
+    confine_limits(sandbox->launch);
+    confine_files(sandbox);
+    confine_calls(sandbox->launch);
 }

@@ -12,6 +12,7 @@
 #include "enforcer/base/channel.h"
 #include "enforcer/base/descendants.h"
 #include "enforcer/base/fail.h"
+#include "enforcer/helper/hold/seats.h"
 #include "enforcer/helper/init/covers.h"
 #include "enforcer/helper/init/meter.h"
 #include "enforcer/helper/init/streams.h"
@@ -24,6 +25,7 @@ enum source {
     FROM_COVERS,
     FROM_WATCH,
     FROM_GATE,
+    FROM_SEATS,
     SOURCES
 };
 
@@ -33,11 +35,14 @@ struct init {
     struct watch watch;
     struct covers covers;
     struct meter meter;
-    pid_t command;
+    pid_t command; /* of a plain run */
 };
+
+static struct seats seats; /* of a held sandbox */
 
 static void end_workload(void)
 {
+    seats_close(&seats);
     if (getpid() != 1)
         end_descendants(-1);
     else
@@ -68,6 +73,18 @@ static char **forget_launcher(const struct options *options)
     return command.items;
 }
 
+/* A holder has no command to pass a signal to. Like any server, it ends when it is asked to. */
+static void signal_holder(const struct init *init, int number)
+{
+    struct sigaction action;
+    if (sigaction(number, NULL, &action) < 0 || action.sa_handler == SIG_IGN)
+        return;
+    if (number == SIGTSTP)
+        channel_send(init->sandbox->control, MESSAGE_STOPPED, 0, -1);
+    else if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT)
+        finish(init, 0);
+}
+
 static void on_control(struct init *init)
 {
     struct message message;
@@ -75,6 +92,10 @@ static void on_control(struct init *init)
         finish(init, STATUS_FAILURE);
     if (message.kind == MESSAGE_ASK)
         watch_approval(&init->watch, message.value == 1);
+    else if (message.kind == MESSAGE_CHECK)
+        seats_checked(&seats, message.value);
+    else if (init->command == 0)
+        signal_holder(init, message.value);
     else if (message.kind == MESSAGE_SIGNAL || kill(-init->command, message.value) < 0)
         kill(init->command, message.value);
 }
@@ -87,13 +108,12 @@ static void on_children(struct init *init)
     pid_t pid = 0;
     while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
         if (pid != init->command)
-            continue;
-        if (WIFSTOPPED(status))
+            seats_reap(&seats, pid, status);
+        else if (WIFSTOPPED(status))
             channel_send(init->sandbox->control, MESSAGE_STOPPED,
                          init->sandbox->plan->streams.interactive, -1);
         else
-            finish(init,
-                   WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNAL + WTERMSIG(status));
+            finish(init, workload_status(status));
     }
     if (pid < 0 && errno != ECHILD)
         fail("cannot wait for the workload: %m");
@@ -122,6 +142,12 @@ static void on_gate(struct init *init)
     channel_send_bytes(init->sandbox->gate, &family, 1, inside);
 }
 
+static void on_seats(struct init *init)
+{
+    (void)init;
+    seats_serve(&seats);
+}
+
 static int open_child_signals(void)
 {
     sigset_t signals;
@@ -133,7 +159,7 @@ static int open_child_signals(void)
 static _Noreturn void serve(struct init *init)
 {
     static void (*const handlers[SOURCES])(struct init *) = {on_control, on_children, on_covers,
-                                                             on_watch, on_gate};
+                                                             on_watch,   on_gate,     on_seats};
     for (;;) {
         must(poll(init->sources, SOURCES, meter_wait_ms(&init->meter)), "wait for the workload");
         for (size_t i = 0; i < SOURCES; i++)
@@ -151,18 +177,26 @@ void init_serve(const struct sandbox *sandbox)
 {
     struct init init = {.sandbox = sandbox, .meter = meter_open(sandbox->launch)};
     char **command = forget_launcher(&sandbox->launch->options);
-    const struct streams streams = streams_open(sandbox);
+    must(setsid(), "start a session"); /* away from the launcher's terminal and process group */
+    const bool held = sandbox->listener >= 0;
+    const struct streams streams = held ? (struct streams){0} : streams_open(sandbox);
     covers_open(&init.covers, sandbox);
-    watch_open(&init.watch, sandbox);
-    const int descriptors[SOURCES] = {sandbox->control, open_child_signals(), init.covers.inotify,
-                                      init.watch.listener, sandbox->gate};
+    watch_open(&init.watch, sandbox, &seats);
+    const int descriptors[SOURCES] = {sandbox->control,    open_child_signals(),
+                                      init.covers.inotify, init.watch.listener,
+                                      sandbox->gate,       -1};
     for (size_t i = 0; i < SOURCES; i++)
         init.sources[i] = (struct pollfd){.fd = descriptors[i], .events = POLLIN};
 
     channel_send(sandbox->control, MESSAGE_READY, 0, -1);
     channel_await(sandbox->control, MESSAGE_GO);
-    streams_adopt(&streams);
-    init.command = workload_start(sandbox, command, streams.terminal);
+    if (held) {
+        seats_open(&seats, sandbox, &init.watch.refusals);
+        init.sources[FROM_SEATS].fd = seats.poller;
+    } else {
+        streams_adopt(&streams);
+        init.command = workload_start(sandbox, command, streams.terminal);
+    }
     fail_through(end_workload);
     serve(&init);
 }

@@ -10,10 +10,11 @@
 struct sandbox {
     const struct launch *launch;
     const struct plan *plan;
-    int control; /* to the supervisor */
-    int events;  /* to the monitor */
-    int gate;    /* the gate's requests for sockets, or -1 */
-    int ruleset; /* Landlock */
+    int control;  /* to the supervisor */
+    int events;   /* to the monitor */
+    int gate;     /* the gate's requests for sockets, or -1 */
+    int ruleset;  /* Landlock */
+    int listener; /* the socket of `--hold`, or -1 */
 };
 
 _Noreturn void init_serve(const struct sandbox *sandbox);

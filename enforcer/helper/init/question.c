@@ -1,6 +1,5 @@
 #include "enforcer/helper/init/question.h"
 
-#include <limits.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,17 +8,12 @@
 
 int question_write(const struct policy *policy, const struct start *start)
 {
-    char directory[PATH_MAX] = "";
-    FREEING char *const link = format_text("/proc/%d/cwd", start->pid);
-    if (readlink(link, directory, sizeof(directory) - 1) < 0)
-        directory[0] = '\0';
-
     json_t *arguments = json_array();
     for (const char *const *argument = start->arguments; *argument != NULL; argument++)
         json_array_append_new(arguments, json_text(*argument));
     json_t *request =
         json_pack("{s:o, s:o, s:o, s:i, s:o}", "file", json_text(start->file), "arguments",
-                  arguments, "directory", json_text(directory), "pid", start->pid, "rule",
+                  arguments, "directory", json_text(start->directory), "pid", start->pid, "rule",
                   json_rule(policy, start->encounter.question->origin));
     const int file = must(memfd_create("request", MFD_CLOEXEC), "make the approver's request");
     must(json_write_line(file, request), "write the approver's request");

@@ -208,5 +208,6 @@ void start_free(struct start *start)
 {
     free(start->file);
     free(start->arguments);
+    free(start->directory);
     free(start->encounter.budgets.items);
 }

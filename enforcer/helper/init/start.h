@@ -17,6 +17,7 @@ struct start {
     pid_t pid;
     char *file; /* what would run or, after a refusal, what was refused; NULL if nothing would */
     const char **arguments;
+    char *directory; /* the caller's, where the approver is to be asked */
     enum cause cause;
     origin_id origin;
     int error; /* what to answer; 0 leaves the call to the kernel */

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/landlock.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <termios.h>
 #include <unistd.h>
@@ -13,52 +12,65 @@
 #include "enforcer/base/fail.h"
 #include "enforcer/bundle/landlock.h"
 
-static void copy_settings(int outer, int inner, bool interactive)
-{
-    struct termios settings;
-    struct winsize size;
-    must(tcgetattr(outer, &settings), "read the terminal's settings");
-    if (!interactive) { /* the launcher's terminal still echoes, and still ends lines */
-        settings.c_lflag &= ~(tcflag_t)ECHO;
-        settings.c_oflag &= ~(tcflag_t)OPOST;
-    }
-    must(tcsetattr(inner, TCSANOW, &settings), "set the sandbox's terminal up");
-    if (ioctl(outer, TIOCGWINSZ, &size) == 0)
-        must(ioctl(inner, TIOCSWINSZ, &size), "size the sandbox's terminal");
-}
-
-static int open_terminal(const struct sandbox *sandbox, int stream)
+int streams_make_terminal(int ends[2])
 {
     enum {
         FLAGS = O_RDWR | O_NOCTTY | O_CLOEXEC
     };
     const int unlocked = 0;
-    CLOSING const int master = must(open("/dev/ptmx", FLAGS), "make a terminal for the sandbox");
-    must(ioctl(master, TIOCSPTLCK, &unlocked), "unlock the sandbox's terminal");
-    const int terminal = must(ioctl(master, TIOCGPTPEER, FLAGS), "open the sandbox's terminal");
-    copy_settings(stream, terminal, sandbox->plan->streams.interactive);
-    must(ioctl(terminal, TIOCSCTTY, 0), "take the sandbox's terminal");
-    channel_send(sandbox->control, MESSAGE_STREAM, stream, master);
-    return terminal;
+    const int master = open("/dev/ptmx", FLAGS);
+    const bool ready = master >= 0 && ioctl(master, TIOCSPTLCK, &unlocked) == 0;
+    const int terminal = ready ? ioctl(master, TIOCGPTPEER, FLAGS) : -1;
+    if (terminal < 0) {
+        close_owned(&master);
+        return -1;
+    }
+    ends[0] = master;
+    ends[1] = terminal;
+    return 0;
 }
 
-static int open_pipe(const struct sandbox *sandbox, int stream)
+static void take_terminal(const struct stream_ways *ways, int terminal)
 {
-    int ends[2];
-    const bool is_input = stream == STDIN_FILENO;
-    must(pipe2(ends, O_CLOEXEC), "make a pipe for a standard stream");
-    channel_send(sandbox->control, MESSAGE_STREAM, stream, ends[is_input]);
-    close(ends[is_input]);
-    return ends[!is_input];
+    struct termios settings = ways->settings;
+    if (!ways->interactive) { /* the launcher's terminal still echoes, and still ends lines */
+        settings.c_lflag &= ~(tcflag_t)ECHO;
+        settings.c_oflag &= ~(tcflag_t)OPOST;
+    }
+    must(tcsetattr(terminal, TCSANOW, &settings), "set the sandbox's terminal up");
+    must(ioctl(terminal, TIOCSWINSZ, &ways->size), "size the sandbox's terminal");
+    must(ioctl(terminal, TIOCSCTTY, 0), "take the sandbox's terminal");
 }
 
 /* After `2>&1` both streams share one pipe, which keeps their order. */
-static bool outputs_are_one(void)
+static void add_pipe(struct streams *streams, const struct stream_ways *ways, int stream)
 {
-    struct stat out;
-    struct stat error;
-    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
-           out.st_dev == error.st_dev && out.st_ino == error.st_ino;
+    if (stream == STDERR_FILENO && ways->of[1] == STREAM_PIPE && ways->outputs_are_one) {
+        streams->ends[stream] = streams->ends[1];
+        return;
+    }
+    int ends[2];
+    const bool is_input = stream == STDIN_FILENO;
+    must(pipe2(ends, O_CLOEXEC), "make a pipe for a standard stream");
+    streams->far[stream] = ends[is_input];
+    streams->ends[stream] = ends[!is_input];
+}
+
+struct streams streams_make(const struct stream_ways *ways, const int terminal[2])
+{
+    struct streams streams = {{-1, -1, -1}, {-1, -1, -1}, -1};
+    for (int stream = 0; stream < 3; stream++) {
+        if (ways->of[stream] == STREAM_PIPE)
+            add_pipe(&streams, ways, stream);
+        if (ways->of[stream] != STREAM_TERMINAL)
+            continue;
+        if (streams.terminal < 0) {
+            take_terminal(ways, terminal[1]);
+            streams.far[stream] = terminal[0];
+        }
+        streams.ends[stream] = streams.terminal = terminal[1];
+    }
+    return streams;
 }
 
 /* Only in the direction that it is open in. EBADFD is for pipes and sockets, which need no rule. */
@@ -77,20 +89,17 @@ static void allow_reopening(const struct sandbox *sandbox, int stream)
 
 struct streams streams_open(const struct sandbox *sandbox)
 {
-    const enum stream_way *ways = sandbox->plan->streams.of;
-    struct streams streams = {{-1, -1, -1}, -1};
-    must(setsid(), "start a session");
+    const struct stream_ways *ways = &sandbox->plan->streams;
+    int terminal[2] = {-1, -1};
+    if (ways_have_terminal(ways))
+        must(streams_make_terminal(terminal), "make a terminal for the sandbox");
+    const struct streams streams = streams_make(ways, terminal);
     for (int stream = 0; stream < 3; stream++) {
-        if (ways[stream] == STREAM_TERMINAL && streams.terminal < 0)
-            streams.terminal = open_terminal(sandbox, stream);
-        if (ways[stream] == STREAM_TERMINAL)
-            streams.ends[stream] = streams.terminal;
-        else if (ways[stream] == STREAM_DIRECT)
+        if (ways->of[stream] == STREAM_DIRECT)
             allow_reopening(sandbox, stream);
-        else if (stream == STDERR_FILENO && ways[1] == STREAM_PIPE && outputs_are_one())
-            streams.ends[stream] = streams.ends[1];
-        else
-            streams.ends[stream] = open_pipe(sandbox, stream);
+        if (streams.far[stream] >= 0)
+            channel_send(sandbox->control, MESSAGE_STREAM, stream, streams.far[stream]);
+        close_owned(&streams.far[stream]);
     }
     return streams;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "enforcer/base/channel.h"
 #include "enforcer/base/fail.h"
@@ -52,9 +53,10 @@ static void watch_from_init(struct watch *watch, const struct launch *launch)
             "an outer sandbox already watches commands, and only one can; move the guard there");
 }
 
-void watch_open(struct watch *watch, const struct sandbox *sandbox)
+void watch_open(struct watch *watch, const struct sandbox *sandbox, struct seats *seats)
 {
     *watch = (struct watch){.sandbox = sandbox,
+                            .seats = seats,
                             .adopting = sandbox->launch->options.trace,
                             .guards = guards_open(&sandbox->plan->view)};
     check_log(sandbox);
@@ -101,7 +103,7 @@ static void stop_at(struct start *start, const struct guard *guard)
 }
 
 /* The report goes first, so that nothing runs unrecorded. */
-static void conclude(const struct watch *watch, struct start *start)
+static void conclude(struct watch *watch, struct start *start)
 {
     stop_at(start, guards_spent(&watch->guards, &start->encounter));
     if (start->cause == CAUSE_NONE)
@@ -109,6 +111,7 @@ static void conclude(const struct watch *watch, struct start *start)
     const bool audited = watch->sandbox->launch->options.audit != NULL;
     const bool unseen = start->cause == CAUSE_UNREADABLE && start->error == 0;
     const bool refused = start->cause != CAUSE_NONE && !unseen;
+    watch->refusals += refused;
     if (refused || (audited && start->file != NULL))
         report_start(watch, start, unseen ? CAUSE_UNSEEN : start->cause);
     respond(watch, start->id, start->error);
@@ -133,12 +136,26 @@ void watch_approval(struct watch *watch, bool approved)
         ask_first(watch);
 }
 
+/* An usher cannot be read. But init has the same words at the same addresses, and stands in. */
+static struct start examine(const struct watch *watch, const struct seccomp_notif *call)
+{
+    struct seccomp_notif readable = *call;
+    const char *directory = seats_claim_exec(watch->seats, (pid_t)call->pid);
+    if (directory != NULL && chdir(directory) == 0)
+        readable.pid = (uint32_t)getpid();
+    struct start start = start_examine(&watch->guards, &readable);
+    if (start.encounter.question != NULL)
+        start.directory = caller_directory(start.pid);
+    start.pid = (pid_t)call->pid;
+    return start;
+}
+
 static void answer_exec(struct watch *watch, const struct seccomp_notif *call)
 {
     enum {
         MOST_WAITING = 64
     };
-    struct start start = start_examine(&watch->guards, call);
+    struct start start = examine(watch, call);
     stop_at(&start, start.encounter.refusal);
     stop_at(&start, guards_spent(&watch->guards, &start.encounter));
     if (watch->sandbox->launch->options.approver == NULL || watch->waiting.count == MOST_WAITING)

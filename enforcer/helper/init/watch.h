@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "enforcer/helper/hold/seats.h"
 #include "enforcer/helper/init/dial.h"
 #include "enforcer/helper/init/init.h"
 #include "enforcer/helper/init/start.h"
@@ -14,6 +15,8 @@ struct watch {
     int listener;  /* -1 where an outer sandbox has the only one */
     bool adopting; /* under `--trace`, `listener` is a timer until the command has made the real one
                     */
+    struct seats *seats; /* of a held sandbox; else there are none */
+    uint64_t refusals;   /* of starts */
     struct dialler dialler;
     struct guards guards;
     LIST(struct start) waiting; /* for the approver, who has the first */
@@ -21,7 +24,7 @@ struct watch {
 
 /* Puts the filter on init, which never execs, so that all its children inherit it; but see
  * trace/tracer.h. */
-void watch_open(struct watch *watch, const struct sandbox *sandbox);
+void watch_open(struct watch *watch, const struct sandbox *sandbox, struct seats *seats);
 
 /* Call when `listener` is readable. */
 void watch_answer(struct watch *watch);

@@ -6,17 +6,28 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/init/confine.h"
 #include "enforcer/helper/probe/probe.h"
 
-static void enter_directory(const struct sandbox *sandbox)
+void workload_lead_group(int terminal)
 {
-    const char *directory = sandbox->plan->directory;
-    if ((directory == NULL || chdir(directory) < 0) && chdir(sandbox->launch->home) < 0)
-        must(chdir("/"), "enter the working directory");
+    must(setpgid(0, 0), "start a process group");
+    if (terminal >= 0)
+        must(tcsetpgrp(terminal, getpid()), "put the command in the foreground");
+}
+
+const char *workload_enter(const struct sandbox *sandbox, const char *directory)
+{
+    if (directory != NULL && chdir(directory) == 0)
+        return directory;
+    if (chdir(sandbox->launch->home) == 0)
+        return sandbox->launch->home;
+    must(chdir("/"), "enter the working directory");
+    return "/";
 }
 
 /* As a shell would: the first that may be run, else the first there is, for its error. */
@@ -57,9 +68,18 @@ static const char *why_denied(const struct view *view, const char *file)
                                   : "the policy does not allow its interpreter";
 }
 
-static _Noreturn void execute(const struct sandbox *sandbox, const char *file, char *const *command)
+const char *workload_find(const struct sandbox *sandbox, const char *name)
 {
-    execve(file, command, (char *const *)sandbox->plan->environment);
+    const char *file = look_up(&sandbox->plan->view, name);
+    if (file == NULL)
+        refuse(name, STATUS_NOT_FOUND, "not found on the policy's search path");
+    return file;
+}
+
+void workload_execute(const struct sandbox *sandbox, const char *file, char *const *command,
+                      const char *const *environment)
+{
+    execve(file, command, (char *const *)environment);
     const int error = errno;
     if ((error == ENOENT || error == ENOTDIR) && access(file, F_OK) < 0)
         refuse(command[0], STATUS_NOT_FOUND, "not found inside the sandbox");
@@ -78,11 +98,9 @@ pid_t workload_start(const struct sandbox *sandbox, char *const *command, int te
     if (pid > 0)
         return pid;
 
-    must(setpgid(0, 0), "start a process group");
-    if (terminal >= 0)
-        must(tcsetpgrp(terminal, getpid()), "put the command in the foreground");
+    workload_lead_group(terminal);
     keep_descriptors(&sandbox->ruleset, 1); /* which closes on exec */
-    enter_directory(sandbox);
+    workload_enter(sandbox, sandbox->plan->directory);
 
     /* Init must be able to read this exec's arguments, like those of every later one. */
     must(prctl(PR_SET_DUMPABLE, 1), "let init watch the command");
@@ -90,9 +108,13 @@ pid_t workload_start(const struct sandbox *sandbox, char *const *command, int te
     if (sandbox->launch->options.probe)
         probe_answer(sandbox, command);
 
-    const char *file = look_up(&sandbox->plan->view, command[0]);
-    if (file == NULL)
-        refuse(command[0], STATUS_NOT_FOUND, "not found on the policy's search path");
+    const char *file = workload_find(sandbox, command[0]);
     confine(sandbox);
-    execute(sandbox, file, command);
+    workload_execute(sandbox, file, command, sandbox->plan->environment);
+}
+
+int workload_status(int wait_status)
+{
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
+                                  : STATUS_SIGNAL + WTERMSIG(wait_status);
 }

@@ -78,6 +78,14 @@ static bool is_worth_a_line(const struct report *report)
     return true;
 }
 
+static void say(const struct explainer *explainer, const char *line)
+{
+    if (explainer->tell != NULL)
+        explainer->tell(explainer, line);
+    else
+        notice("%s", line);
+}
+
 static bool holds(char *const *lines, size_t count, const char *line)
 {
     while (count > 0 && strcmp(lines[count - 1], line) != 0)
@@ -117,7 +125,7 @@ void explain_event(struct explainer *explainer, const struct report *report)
         holds(explainer->pending.items, explainer->pending.count, line)) {
         free(line);
     } else if (urgent && explainer->said.count < MOST_EXPLAINED) {
-        notice("%s", line);
+        say(explainer, line);
         *PUSH(explainer->said) = line;
     } else {
         keep(explainer, line);
@@ -129,9 +137,21 @@ void explain_outcome(const struct explainer *explainer, const struct outcome *ou
     if (outcome->status == 0)
         return;
     FOR_EACH(line, explainer->pending)
-        notice("%s", *line);
+        say(explainer, *line);
     if (explainer->nameless_lookup && !explainer->named_lookup)
-        notice("refused a name lookup; a `connect` rule for the name would allow it");
+        say(explainer, "refused a name lookup; a `connect` rule for the name would allow it");
+    FREEING char *const more =
+        format_text("and %" PRIu64 " more refusals before these", explainer->unlisted);
     if (explainer->unlisted > 0)
-        notice("and %" PRIu64 " more refusals before these", explainer->unlisted);
+        say(explainer, more);
+}
+
+void explainer_free(const struct explainer *explainer)
+{
+    FOR_EACH(line, explainer->said)
+        free(*line);
+    FOR_EACH(line, explainer->pending)
+        free(*line);
+    free(explainer->said.items);
+    free(explainer->pending.items);
 }

@@ -16,8 +16,12 @@ struct explainer {
     bool nameless_lookup; /* worth a line only if no lookup had a name */
     bool named_lookup;
     bool silent;
+    /* If set, lines go here and not to standard error. */
+    void (*tell)(const struct explainer *explainer, const char *line);
+    int channel;
 };
 
 /* Guards and budgets speak at once, since the workload's own error would mislead. */
 void explain_event(struct explainer *explainer, const struct report *report);
 void explain_outcome(const struct explainer *explainer, const struct outcome *outcome);
+void explainer_free(const struct explainer *explainer);

@@ -7,17 +7,20 @@
 
 #include "enforcer/base/channel.h"
 #include "enforcer/base/fail.h"
+#include "enforcer/helper/hold/audience.h"
 #include "enforcer/helper/monitor/audit/audit.h"
 #include "enforcer/helper/monitor/explain.h"
 #include "enforcer/helper/monitor/names.h"
 #include "enforcer/helper/monitor/relay.h"
 #include "enforcer/helper/monitor/ring.h"
 #include "enforcer/helper/packet.h"
+#include "enforcer/helper/parcel.h"
 
 enum source {
     FROM_CONTROL,
     FROM_EVENTS,
     FROM_RING,
+    FROM_JOINERS,
     FROM_RELAY,
     SOURCES = FROM_RELAY + RELAY_SOURCES
 };
@@ -42,6 +45,7 @@ struct monitor {
     struct names names;
     struct explainer explainer;
     struct audit audit;
+    struct audience audience;
 };
 
 static struct terminal *borrowed_terminal;
@@ -60,14 +64,20 @@ static void take(struct monitor *monitor, struct report report)
     }
     audit_event(&monitor->audit, &report);
     explain_event(&monitor->explainer, &report);
+    audience_explain(&monitor->audience, &report);
 }
 
 /* The senders read hostile bytes, so nothing in a message is taken on trust. */
 static bool receive_event(struct monitor *monitor)
 {
     struct packet message;
-    const size_t room = sizeof(message.event) + EVENT_TEXT_MAX;
-    const ssize_t size = recv(monitor->ends->events, &message, room, MSG_DONTWAIT);
+    struct parcel parcel = {.bytes = &message, .size = sizeof(message.event) + EVENT_TEXT_MAX};
+    const ssize_t size = parcel_receive(monitor->ends->events, &parcel, 1, MSG_DONTWAIT);
+    if (size == 1 && monitor->audience.poller >= 0) {
+        audience_admit(&monitor->audience, parcel.count > 0 ? parcel.descriptors[0] : -1,
+                       *(const uint8_t *)&message != 0);
+        return true;
+    }
     if (size == 0 || (size < 0 && errno == EAGAIN))
         return false;
     if ((size_t)must(size, "receive an event") < sizeof(message.event) ||
@@ -127,13 +137,14 @@ static _Noreturn void finish(struct monitor *monitor)
         abandon(monitor, &outcome);
     if (outcome.limit >= 0 && monitor->ends->audit >= 0)
         conclude(monitor, &outcome);
-    relay_finish(&monitor->relay);
+    relay_finish(&monitor->relay, SIZE_MAX);
     if (monitor->relay.overflowed && outcome.limit < 0) {
         channel_send(monitor->ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);
         outcome.limit = LIMIT_OUTPUT;
         outcome.status = STATUS_SIGNAL + SIGKILL;
     }
     conclude(monitor, &outcome);
+    audience_dismiss(&monitor->audience, &outcome, monitor->relay.output_left);
     explain_outcome(&monitor->explainer, &outcome);
     _exit(0);
 }
@@ -162,7 +173,8 @@ static bool take_turn(struct monitor *monitor, bool resting)
     const struct monitor_ends *ends = monitor->ends;
     struct pollfd sources[SOURCES] = {{ends->control, POLLIN, 0},
                                       {resting ? -1 : ends->events, POLLIN, 0},
-                                      {ends->refusals, POLLIN, 0}};
+                                      {ends->refusals, POLLIN, 0},
+                                      {monitor->audience.poller, POLLIN, 0}};
     const int timeout =
         sooner(audit_flush(&monitor->audit), relay_prepare(&monitor->relay, sources + FROM_RELAY));
     must(poll(sources, SOURCES, resting ? sooner(timeout, GATHERING_MS) : timeout),
@@ -171,11 +183,14 @@ static bool take_turn(struct monitor *monitor, bool resting)
         channel_send(ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);
 
     /* A lookup is taken before the refusal that it gives a name to. */
+    const bool asked = sources[FROM_JOINERS].revents != 0;
     const bool heard =
-        resting || sources[FROM_EVENTS].revents != 0 || sources[FROM_RING].revents != 0;
+        resting || asked || sources[FROM_EVENTS].revents != 0 || sources[FROM_RING].revents != 0;
     const size_t taken = heard ? drain(monitor, receive_event, EVENTS_A_TURN) : 0;
-    if (sources[FROM_RING].revents != 0)
+    if (asked || sources[FROM_RING].revents != 0)
         drain(monitor, receive_refusal, EVENTS_A_TURN);
+    if (asked && audience_serve(&monitor->audience, &monitor->relay.output_left))
+        channel_send(ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);
     if (sources[FROM_CONTROL].revents != 0)
         on_control(monitor);
     return taken > 0 && taken < FEW_EVENTS;
@@ -189,12 +204,14 @@ void monitor_serve(const struct launch *launch, const struct monitor_ends *ends)
     monitor.explainer = (struct explainer){.launch = launch, .silent = launch->options.quiet};
     audit_begin(&monitor.audit, launch, ends->audit);
     monitor.ring = ring_open(ends->refusals, ends->lost);
-    relay_open(&monitor.relay, launch, ends->streams);
+    monitor.audience = audience_open(launch);
+    const struct limit *output = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT);
+    relay_open(&monitor.relay, output == NULL ? UINT64_MAX : output->value, ends->streams);
     borrowed_terminal = &monitor.relay.terminal;
     fail_through(return_terminal);
     channel_send(ends->control, MESSAGE_READY, 0, -1);
 
-    const bool gathers = ends->audit >= 0 && !launch->options.trace;
+    const bool gathers = ends->audit >= 0 && !launch->options.trace && launch->options.hold == NULL;
     for (bool resting = false;;)
         resting = take_turn(&monitor, resting) && gathers;
 }

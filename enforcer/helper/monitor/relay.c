@@ -33,11 +33,10 @@ static void open_terminal(struct relay *relay, const struct stream_ways *ways, i
     relay->resizes = must(signalfd(-1, &signals, SFD_CLOEXEC), "watch the terminal's size");
 }
 
-void relay_open(struct relay *relay, const struct launch *launch, const int ends[3])
+void relay_open(struct relay *relay, uint64_t output_left, const int ends[3])
 {
-    const struct limit *limit = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT);
     const struct stream_ways ways = ways_of_terminals();
-    relay->output_left = limit == NULL ? UINT64_MAX : limit->value;
+    relay->output_left = output_left;
     relay->resizes = -1;
     for (size_t i = 0; i < FLOWS; i++)
         relay->flows[i].from = -1;
@@ -121,6 +120,8 @@ static bool read_output(struct relay *relay, struct flow *flow)
             end_flow(relay, flow);
         return false;
     }
+    if (relay->ask != NULL)
+        relay->output_left = relay->ask((size_t)size);
     relay->overflowed |= (uint64_t)size > relay->output_left;
     flow->end = (uint64_t)size > relay->output_left ? relay->output_left : (size_t)size;
     relay->output_left -= flow->end;
@@ -184,9 +185,9 @@ void relay_suspend(struct relay *relay, bool suspended)
     terminal_release(&relay->terminal);
 }
 
-void relay_finish(struct relay *relay)
+void relay_finish(struct relay *relay, size_t most_reads)
 {
     for (size_t i = FLOW_TERMINAL; i < FLOWS; i++)
-        flush(relay, &relay->flows[i], SIZE_MAX);
+        flush(relay, &relay->flows[i], most_reads);
     terminal_release(&relay->terminal);
 }

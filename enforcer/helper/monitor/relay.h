@@ -33,11 +33,12 @@ struct relay {
     int resizes;
     off_t file_offset; /* of the next read; the launcher's own offset stays where it is */
     uint64_t output_left;
+    uint64_t (*ask)(size_t size); /* if set, it gives `output_left` anew before each piece */
     bool overflowed;
     bool suspended;
 };
 
-void relay_open(struct relay *relay, const struct launch *launch, const int ends[3]);
+void relay_open(struct relay *relay, uint64_t output_left, const int ends[3]);
 
 /* Fills RELAY_SOURCES entries for `poll`, and returns its timeout. */
 int relay_prepare(struct relay *relay, struct pollfd *sources);
@@ -48,5 +49,5 @@ bool relay_move(struct relay *relay, const struct pollfd *sources);
 /* While suspended, the launcher's terminal is as it was found, and is neither read nor written. */
 void relay_suspend(struct relay *relay, bool suspended);
 
-/* Passes on the output that is left once the workload is gone. */
-void relay_finish(struct relay *relay);
+/* Passes on the output that is left once the command is gone, in so many reads of each stream. */
+void relay_finish(struct relay *relay, size_t most_reads);

@@ -6,12 +6,17 @@
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/plan/pool.h"
 
+static bool is_exposed(const struct bounds *bounds, const struct place *place)
+{
+    bool exposed = bounds_hold(bounds, place->path);
+    for (const struct link *link = place->links; link != NULL; link = link->earlier)
+        exposed = exposed || bounds_hold(bounds, link->path);
+    return exposed;
+}
+
 static void protect(const struct bounds *bounds, struct expansion *expansion, struct place place)
 {
-    bool exposed = bounds_hold(bounds, place.path);
-    for (const struct link *link = place.links; link != NULL; link = link->earlier)
-        exposed = exposed || bounds_hold(bounds, link->path);
-    if (exposed && place.error == 0)
+    if (is_exposed(bounds, &place) && place.error == 0)
         *PUSH(expansion->candidates) = (struct candidate){{.kind = PATH_PROTECT}, place};
 }
 
@@ -54,10 +59,26 @@ static void protect_named(const struct bounds *bounds, struct expansion *expansi
     protect(bounds, expansion, place);
 }
 
+/* In place nothing can be covered, but there the workload can make no Unix socket. */
+static void hide_socket(const struct bounds *bounds, struct expansion *expansion, const char *path)
+{
+    const struct place place = roots_walk_argument(expansion->roots, path);
+    if (place.error != 0)
+        fail("--hold %s: %s", path, strerror(place.error));
+    if (!expansion->roots->launch->in_place)
+        *PUSH(expansion->candidates) = (struct candidate){{.kind = PATH_HIDE}, place};
+    else if (is_exposed(bounds, &place))
+        fail("--hold %s: it lies in a parameter or a writable tree, where `isolation in-place` "
+             "cannot protect it; keep the socket elsewhere",
+             path);
+}
+
 void own_files_cover(const struct bounds *bounds, struct expansion *expansion)
 {
     const struct roots *roots = expansion->roots;
     const struct options *options = &roots->launch->options;
+    if (options->hold != NULL)
+        hide_socket(bounds, expansion, options->hold);
     if (bounds->count == 0 || roots->launch->in_place)
         return;
     FOR_EACH(path, options->protects)

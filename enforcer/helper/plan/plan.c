@@ -68,16 +68,22 @@ static const char *const *make_environment(const struct view *view)
     return environment.items;
 }
 
+bool plan_shows(const struct plan *plan, const char *directory)
+{
+    return plan->view.roots.launch->in_place || match_path(&plan->view.grants, directory).readable;
+}
+
 void plan_make(const struct launch *launch, struct plan *plan)
 {
-    plan->streams = ways_choose((struct stream_needs){
-        .workload = launch->workload.uid,
-        .counted = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT) != NULL});
+    if (launch->options.hold == NULL)
+        plan->streams = ways_choose((struct stream_needs){
+            .workload = launch->workload.uid,
+            .counted = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT) != NULL});
     plan->view = view_resolve(launch);
     plan->layout = layout_view(&plan->view);
     plan->environment = make_environment(&plan->view);
     const char *cwd = plan->view.roots.cwd;
-    if (cwd != NULL && (launch->in_place || match_path(&plan->view.grants, cwd).readable))
+    if (cwd != NULL && plan_shows(plan, cwd))
         plan->directory = cwd;
     plan->complete = true;
 }

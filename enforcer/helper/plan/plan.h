@@ -15,3 +15,6 @@ struct plan {
 };
 
 void plan_make(const struct launch *launch, struct plan *plan);
+
+/* Whether a command may start in this directory of the host. */
+bool plan_shows(const struct plan *plan, const char *directory);

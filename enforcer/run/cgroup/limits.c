@@ -55,10 +55,14 @@ static bool is_harmless(const struct cgroup_write *write, int error)
     return write->controller == CONTROLLER_CPU && write->flags == CGROUP_V1 && error == EINVAL;
 }
 
-static void write_one(const struct policy *policy, int directory, const struct cgroup_write *write)
+static void write_one(const struct launch *launch, int directory, const struct cgroup_write *write)
 {
+    const struct policy *policy = &launch->bundle.policy;
     const char *file = policy_text(policy, write->file);
     const char *value = policy_text(policy, write->value);
+    const unsigned long tasks = strtoul(value, NULL, 10);
+    if (write->limit == LIMIT_PROCESSES && launch->options.hold != NULL && tasks < MOST_PIDS)
+        value = format_text("%lu", tasks + 1); /* init's second thread */
     const int result = write->flags & CGROUP_EACH_DISK ? write_for_each_disk(directory, file, value)
                                                        : write_text_at(directory, file, value);
     const int error = errno;
@@ -96,7 +100,7 @@ void limits_write(struct cgroups *cgroups, const struct launch *launch)
         const uint32_t version =
             is_unified(&cgroups->found, write->controller) ? CGROUP_V2 : CGROUP_V1;
         if ((write->flags & version) && !(launch->approximated & (1U << write->limit)))
-            write_one(policy, cgroups_directory(cgroups, write->controller), write);
+            write_one(launch, cgroups_directory(cgroups, write->controller), write);
     }
     FOR_EACH(limit, policy->limits) {
         if (is_unified(&cgroups->found, controller_of(limit)) ||

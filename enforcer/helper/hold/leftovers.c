@@ -1,0 +1,61 @@
+#include "enforcer/helper/hold/leftovers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "enforcer/helper/hold/poller.h"
+
+enum {
+    MOST_LEFTOVERS = 256
+};
+
+struct leftovers leftovers_open(void)
+{
+    return (struct leftovers){.poller = poller_open()};
+}
+
+static struct leftover *find(const struct leftovers *leftovers, int from)
+{
+    for (size_t i = 0; i < leftovers->streams.count; i++)
+        if (leftovers->streams.items[i].from == from)
+            return &leftovers->streams.items[i];
+    return NULL;
+}
+
+void leftovers_add(struct leftovers *leftovers, int from)
+{
+    if (leftovers->streams.count < MOST_LEFTOVERS && fcntl(from, F_SETFL, O_NONBLOCK) == 0 &&
+        poller_add(leftovers->poller, from))
+        *PUSH(leftovers->streams) = (struct leftover){from, -1};
+    else
+        close_owned(&from);
+}
+
+/* Only a file: anything else could keep init waiting. */
+void leftovers_direct(struct leftovers *leftovers, int from, int file)
+{
+    struct leftover *stream = find(leftovers, from);
+    struct stat status;
+    if (stream != NULL && stream->file < 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode))
+        stream->file = file;
+    else
+        close_owned(&file);
+}
+
+void leftovers_move(struct leftovers *leftovers)
+{
+    struct leftover *stream = find(leftovers, poller_next(leftovers->poller));
+    if (stream == NULL)
+        return;
+    char bytes[16 << 10];
+    const ssize_t size = read(stream->from, bytes, sizeof(bytes));
+    if (size < 0 && errno == EAGAIN)
+        return;
+    if (size > 0 && (stream->file < 0 || write_all(stream->file, bytes, (size_t)size) == 0))
+        return;
+    poller_close(leftovers->poller, stream->from);
+    close_owned(&stream->file);
+    *stream = leftovers->streams.items[--leftovers->streams.count];
+}

@@ -1,0 +1,250 @@
+#include "enforcer/helper/hold/seats.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "enforcer/base/channel.h"
+#include "enforcer/base/descendants.h"
+#include "enforcer/base/fail.h"
+#include "enforcer/helper/hold/note.h"
+#include "enforcer/helper/hold/poller.h"
+#include "enforcer/helper/hold/spawner.h"
+#include "enforcer/helper/init/streams.h"
+#include "enforcer/helper/init/workload.h"
+
+#define EACH_SEAT(seat, seats)                                                                     \
+    for (struct seat *seat = (seats)->taken.items;                                                 \
+         seat < (seats)->taken.items + (seats)->taken.count; seat++)
+
+/* With the leftovers, this stays under the usual limit of 1,024 descriptors. */
+enum {
+    MOST_SEATS = 256
+};
+
+static bool has_spare(const struct seats *seats)
+{
+    EACH_SEAT(seat, seats)
+    if (seat->spare)
+        return true;
+    return false;
+}
+
+/* Returns false with errno set. */
+static bool add_spare(struct seats *seats)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return false;
+    CLOSING const int far = ends[1];
+    struct order *order = mmap(NULL, ORDER_SIZE, PROT_READ | PROT_WRITE,
+                               MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    const bool prepared = order != MAP_FAILED && poller_add(seats->poller, ends[0]);
+    const pid_t usher = prepared ? spawner_fork(order, far) : -1;
+    const int error = errno;
+    if (usher > 0) {
+        (void)madvise(order, ORDER_SIZE, MADV_DONTFORK);
+        *PUSH(seats->taken) = (struct seat){
+            .usher = usher, .channel = ends[0], .order = order, .spare = true, .leftover = -1};
+        return true;
+    }
+    poller_close(seats->poller, ends[0]);
+    if (order != MAP_FAILED)
+        munmap(order, ORDER_SIZE);
+    errno = error;
+    return false;
+}
+
+/* Drops the seats that are done with. While all are taken, joiners wait in the socket's queue. */
+static void settle(struct seats *seats)
+{
+    for (size_t i = seats->taken.count; i-- > 0;)
+        if (seats->taken.items[i].usher == 0 && seats->taken.items[i].channel < 0)
+            seats->taken.items[i] = seats->taken.items[--seats->taken.count];
+    const bool wanted = !seats->closed && !has_spare(seats) && seats->taken.count < MOST_SEATS;
+    if (wanted && !seats->listening && !poller_add(seats->poller, seats->sandbox->listener))
+        fail("cannot watch for joiners: %m");
+    if (!wanted && seats->listening)
+        poller_remove(seats->poller, seats->sandbox->listener);
+    seats->listening = wanted;
+}
+
+void seats_open(struct seats *seats, const struct sandbox *sandbox, const uint64_t *refusals)
+{
+    *seats = (struct seats){.sandbox = sandbox,
+                            .refusals = refusals,
+                            .poller = poller_open(),
+                            .leftovers = leftovers_open()};
+    spawner_open(sandbox);
+    if (!poller_add(seats->poller, seats->leftovers.poller) || !add_spare(seats))
+        fail("cannot prepare for joiners: %m");
+}
+
+static void admit(struct seats *seats)
+{
+    if (add_spare(seats))
+        return;
+    FREEING char *const line =
+        format_text("cannot start the command: %m%s",
+                    errno == EAGAIN ? "; the sandbox has no room for another process" : "");
+    CLOSING const int connection = accept4(seats->sandbox->listener, NULL, NULL, SOCK_CLOEXEC);
+    note_send_line(connection, line);
+}
+
+static void give_terminal(const struct seat *seat)
+{
+    int ends[2] = {-1, -1};
+    const int error = streams_make_terminal(ends) < 0 ? errno : 0;
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        note_send(seat->channel, NOTE_TERMINAL, error, 0, ends[i]);
+        close_owned(&ends[i]);
+    }
+}
+
+static void signal_command(const struct seat *seat, int number, bool to_group)
+{
+    const pid_t command = seat->usher == 0 ? 0 : seat->order->command;
+    if (command > 0 && (!to_group || kill(-command, number) < 0))
+        kill(command, number);
+}
+
+/* With its process group, and all that still descends from it. */
+static void end_command(const struct seat *seat)
+{
+    if (seat->usher == 0)
+        return;
+    end_tree(seat->usher);
+    if (seat->order->command > 0)
+        kill(-seat->order->command, SIGKILL);
+}
+
+static void hear(struct seats *seats, struct seat *seat)
+{
+    const struct note note = note_receive(seat->channel, false);
+    if (note.kind == NOTE_LEFTOVER) {
+        seat->leftover = note.descriptor;
+        leftovers_add(&seats->leftovers, note.descriptor);
+        return;
+    }
+    if (note.kind == NOTE_FILE) {
+        leftovers_direct(&seats->leftovers, seat->leftover, note.descriptor);
+        return;
+    }
+    close_owned(&note.descriptor);
+    if (note.kind == NOTE_TAKEN) {
+        seat->spare = false;
+    } else if (note.kind == NOTE_TERMINAL) {
+        give_terminal(seat);
+    } else if (note.kind == NOTE_SIGNAL) {
+        signal_command(seat, note.value, note.extra != 0);
+    } else if (note.kind != NOTE_SILENCE) {
+        end_command(seat);
+        poller_close(seats->poller, seat->channel);
+        seat->channel = -1;
+    }
+}
+
+void seats_serve(struct seats *seats)
+{
+    const int ready = poller_next(seats->poller);
+    if (ready < 0)
+        return;
+    if (ready == seats->sandbox->listener) {
+        admit(seats);
+    } else if (ready == seats->leftovers.poller) {
+        leftovers_move(&seats->leftovers);
+    } else {
+        EACH_SEAT(seat, seats)
+        if (seat->channel == ready)
+            hear(seats, seat);
+    }
+    settle(seats);
+}
+
+static void report(const struct seats *seats, const struct seat *seat)
+{
+    if (!seats->closed)
+        note_send(seat->channel, NOTE_EXITED, seat->status, seat->refusals != *seats->refusals, -1);
+}
+
+/* The workload may stop an usher or a leader, but must not keep a joiner waiting by that. */
+static void on_stop(const struct seat *seat)
+{
+    if (seat->order->command == seat->usher)
+        note_send(seat->channel, NOTE_STOPPED, 0, 0, -1);
+    else
+        kill(seat->usher, SIGCONT);
+}
+
+/* A failure may be the first sign that memory ran out. Then the supervisor ends the run instead. */
+static void on_exit_of(struct seats *seats, struct seat *seat, int status)
+{
+    const pid_t command = seat->order->command;
+    const bool limited = policy_limit(&seats->sandbox->launch->bundle.policy, LIMIT_MEMORY) != NULL;
+    if (WIFSIGNALED(status) && command > 0 && command != seat->usher)
+        signal_command(seat, SIGKILL, true); /* without its leader, nobody would wait for it */
+    seat->status = workload_status(status);
+    if (seat->status != 0 && limited && seat->channel >= 0)
+        channel_send(seats->sandbox->control, MESSAGE_CHECK, seat->usher, -1);
+    else
+        report(seats, seat);
+    munmap(seat->order, ORDER_SIZE);
+    seat->order = NULL;
+    seat->checked_as = seat->usher;
+    seat->usher = 0;
+    seat->spare = false;
+    /* In the place that the command has left, so that the spare never passes `limit processes`. */
+    if (command > 0 && !seats->closed && !has_spare(seats) && seats->taken.count < MOST_SEATS)
+        (void)add_spare(seats);
+}
+
+void seats_reap(struct seats *seats, pid_t child, int status)
+{
+    EACH_SEAT(seat, seats)
+    {
+        if (seat->usher != child)
+            continue;
+        if (WIFSTOPPED(status))
+            on_stop(seat);
+        else
+            on_exit_of(seats, seat, status);
+        settle(seats);
+        return;
+    }
+}
+
+void seats_checked(struct seats *seats, pid_t usher)
+{
+    EACH_SEAT(seat, seats)
+    if (seat->checked_as == usher)
+        report(seats, seat);
+}
+
+const char *seats_claim_exec(struct seats *seats, pid_t pid)
+{
+    EACH_SEAT(seat, seats)
+    if (seat->usher != 0 && !seat->examined && seat->order->command == pid) {
+        seat->examined = true;
+        seat->refusals = *seats->refusals;
+        return seat->order->directory;
+    }
+    return NULL;
+}
+
+void seats_close(struct seats *seats)
+{
+    seats->closed = true;
+    EACH_SEAT(seat, seats)
+    {
+        end_command(seat);
+        /* In place, its children come to init only then, to be ended in their turn. */
+        if (seat->usher != 0 && seats->sandbox->launch->in_place)
+            waitpid(seat->usher, NULL, __WALL);
+        seat->usher = 0;
+    }
+    if (seats->sandbox != NULL)
+        settle(seats);
+}

@@ -1,0 +1,144 @@
+#include "enforcer/helper/hold/spawner.h"
+
+#include <errno.h>
+#include <linux/audit.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "enforcer/base/fail.h"
+#include "enforcer/helper/init/confine.h"
+#include "enforcer/match/call.h"
+
+#define NATIVE (ARCH_NATIVE == ARCH_X86_64 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_AARCH64)
+#define CALL(name)                                                                                 \
+    {                                                                                              \
+#name, SYS_##name                                                                          \
+    }
+
+enum {
+    STACK_SIZE = 256 << 10
+};
+
+/* What this thread and an usher call before the exec. */
+static const struct {
+    const char *name;
+    int number;
+} own_calls[] = {
+    CALL(accept4),
+    CALL(brk),
+    CALL(chdir),
+    CALL(clone),
+    CALL(close),
+    CALL(close_range),
+    CALL(dup3),
+    CALL(faccessat),
+    CALL(futex),
+    CALL(getpid),
+    CALL(getsockopt),
+    CALL(ioctl),
+    CALL(ioprio_set),
+    CALL(mmap),
+    CALL(newfstatat),
+    CALL(pipe2),
+    CALL(ppoll),
+    CALL(prlimit64),
+    CALL(recvmsg),
+    CALL(rt_sigaction),
+    CALL(rt_sigprocmask),
+    CALL(sched_getaffinity),
+    CALL(sched_setaffinity),
+    CALL(sendmsg),
+    CALL(setpgid),
+    CALL(setsid),
+    CALL(umask),
+    CALL(wait4),
+    CALL(write),
+#ifdef SYS_dup2
+    CALL(access),
+    CALL(dup2),
+    CALL(poll),
+#endif
+};
+
+/* The two threads take turns, so nothing else here needs a lock. */
+static struct {
+    sem_t asked;
+    sem_t done;
+    struct usher usher;
+    pid_t pid;
+    int error;
+} spawner;
+
+static const char *first_refused(const struct bundle *bundle)
+{
+    for (size_t i = 0; i < COUNT_OF(own_calls); i++) {
+        const struct seccomp_data call = {.nr = own_calls[i].number, .arch = NATIVE};
+        if (filter_run(bundle->seccomp, &call) != SECCOMP_RET_ALLOW)
+            return own_calls[i].name;
+    }
+    return NULL;
+}
+
+static void await_turn(sem_t *turn)
+{
+    while (sem_wait(turn) < 0)
+        if (errno != EINTR)
+            fail("cannot wait for init's other thread: %m");
+}
+
+static void *serve(void *unused)
+{
+    (void)unused;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
+    confine_files(spawner.usher.sandbox);
+    if (spawner.usher.filtered)
+        confine_calls(spawner.usher.sandbox->launch);
+    for (;;) {
+        sem_post(&spawner.done);
+        await_turn(&spawner.asked);
+        spawner.pid = fork();
+        spawner.error = errno;
+        if (spawner.pid == 0)
+            usher_serve(&spawner.usher);
+    }
+}
+
+/* Where it can, the thread loads the allowlist once for all. Else each usher does, as its last
+ * step. */
+void spawner_open(const struct sandbox *sandbox)
+{
+    const char *refused = first_refused(&sandbox->launch->bundle);
+    if (refused != NULL && sandbox->launch->options.trace)
+        fail("--trace cannot follow a held sandbox whose policy denies the system call %s; trace "
+             "a plain run",
+             refused);
+    spawner.usher = (struct usher){.sandbox = sandbox, .filtered = refused == NULL};
+    must(sem_init(&spawner.asked, 0, 0) | sem_init(&spawner.done, 0, 0), "prepare a thread");
+    mallopt(M_ARENA_MAX, 1);
+
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    const int error = pthread_create(&thread, &attributes, serve, NULL);
+    pthread_attr_destroy(&attributes);
+    if (error != 0)
+        fail("cannot start the thread that starts commands: %s", strerror(error));
+    await_turn(&spawner.done);
+}
+
+pid_t spawner_fork(struct order *order, int seat)
+{
+    spawner.usher.order = order;
+    spawner.usher.seat = seat;
+    sem_post(&spawner.asked);
+    await_turn(&spawner.done);
+    errno = spawner.error;
+    return spawner.pid;
+}

@@ -1,0 +1,30 @@
+/*
+ * An usher waits, confined, for one joiner, and then becomes its command.
+ *
+ * It is a copy of init among the workload's processes. Up to its exec it stays not dumpable, so
+ * that they cannot read or alter it. That shuts init out too, so the two share an `order`.
+ */
+#pragma once
+
+#include "enforcer/helper/hold/request.h"
+#include "enforcer/helper/init/init.h"
+
+/* The start of ORDER_SIZE bytes, mapped at the same address in init and in one usher. */
+struct order {
+    _Atomic pid_t command; /* set before the joiner gets its seat */
+    const char *directory; /* the command's working directory */
+    size_t used;           /* the request follows, then all that `execve` is given */
+};
+
+enum {
+    ORDER_SIZE = 3 * REQUEST_MAX_SIZE
+};
+
+struct usher {
+    const struct sandbox *sandbox;
+    struct order *order;
+    int seat;      /* the end that the joiner will get */
+    bool filtered; /* the system call allowlist is already in force */
+};
+
+_Noreturn void usher_serve(const struct usher *usher);

@@ -1,0 +1,1 @@
+"""Held sandboxes: `ambit-run --hold` and `ambit-run --join`."""
