@@ -12,7 +12,8 @@ from harness.waiting import wait_until
 
 from .support import IN_PLACE, TOOLS, names
 
-both_isolations = pytest.mark.parametrize("rules", [TOOLS, IN_PLACE], ids=["namespaces", "in-place"])
+both_isolations = pytest.mark.parametrize("rules", [TOOLS, IN_PLACE],
+                                          ids=["namespaces", "in-place"])
 
 
 @both_isolations
