@@ -53,13 +53,11 @@ static void answer_variable(struct answer *answer)
 {
     const char *name = answer->request->subject;
     const struct variable *variable = variable_named(answer->scene->policy, name);
-    FOR_EACH(secret, answer->scene->policy->secrets)
-        if (strcmp(policy_text(answer->scene->policy, secret->variable), name) == 0) {
-            answer_by(answer, VERDICT_DENY, secret->origin);
-            answer_note(answer, "the workload gets a stand-in; only the gate has the value");
-            return;
-        }
-    if (variable != NULL) {
+    const secret_rules secrets = secrets_named(answer->scene->policy, name);
+    if (secrets.count > 0) {
+        answer_by(answer, VERDICT_DENY, secrets.items->origin);
+        answer_note(answer, "the workload gets a stand-in; only the gate has the value");
+    } else if (variable != NULL) {
         answer_by(answer, variable->kind == VARIABLE_PASS ? VERDICT_ALLOW : VERDICT_DENY,
                   variable->origin);
         if (variable->kind != VARIABLE_PASS)

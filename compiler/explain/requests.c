@@ -65,18 +65,19 @@ void answer_secret(struct answer *answer)
     const struct target *target = &answer->request->target;
     const uint16_t port = (uint16_t)target->port_low;
     const struct variable *other = variable_named(policy, variable);
-    origin_id origin = ORIGIN_BASELINE;
+    const origin_id origin = secret_source(policy, variable, target->name, port);
+    const bool reached = name_reach(policy, target->name, port).protocols & PROTOCOL_TLS;
     if (other != NULL && other->kind == VARIABLE_PASS) {
         answer_connection(answer);
         answer_note(answer, "the workload holds the value itself, by `%s`",
                     origin_rule(policy, other->origin));
         answer->remedy = NULL;
-    } else if (secret_reaches(policy, variable, target->name, port, &origin)) {
+    } else if (origin != ORIGIN_BASELINE && reached) {
         answer_by(answer, VERDICT_ALLOW, origin);
     } else if (origin != ORIGIN_BASELINE) {
         answer_by(answer, VERDICT_DENY, origin);
         answer_note(answer, "a secret grants nothing, and no rule allows a request to its host");
-    } else if (other == NULL && name_reach(policy, target->name, port).protocols & PROTOCOL_TLS) {
+    } else if (other == NULL && reached) {
         answer->remedy = arena_format(answer->scene->arena, "secret %s for %s", variable,
                                       target_format(answer->scene->arena, target));
     }

@@ -79,6 +79,11 @@ static int request_path_order(const struct key *key, const void *record)
                                                             : strcmp(path + key->length, "*");
 }
 
+static int secret_order(const struct key *key, const void *record)
+{
+    return text_order(key, ((const struct secret_rule *)record)->variable);
+}
+
 static int variable_order(const struct key *key, const void *record)
 {
     return text_order(key, ((const struct variable *)record)->name);
@@ -175,6 +180,14 @@ request_rules requests_on_host(const struct policy *policy, const char *name, ui
 request_rules requests_on_path(const struct policy *site, const char *path, size_t length)
 {
     return requests_on_key(&(struct key){site, path, length, 0}, request_path_order);
+}
+
+secret_rules secrets_named(const struct policy *policy, const char *variable)
+{
+    const struct key key = {policy, variable, strlen(variable), 0};
+    const size_t first = count_below(IN(policy->secrets), secret_order, &key, 0);
+    const size_t end = count_below(IN(policy->secrets), secret_order, &key, 1);
+    return (secret_rules){first < end ? &policy->secrets.items[first] : NULL, end - first};
 }
 
 const struct variable *variable_named(const struct policy *policy, const char *name)

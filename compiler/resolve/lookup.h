@@ -1,6 +1,6 @@
 /*
  * Binary searches in a merged policy. They go by spelling: what a parameter or a symlink stands for
- * is only known at launch. Each returns NULL if there is no such rule.
+ * is only known at launch. Each returns NULL, or an empty table, if there is no such rule.
  */
 #pragma once
 
@@ -34,6 +34,7 @@ const struct host_rule *next_rule_on_name(const struct policy *policy,
                                           const struct host_rule *rule);
 
 typedef __typeof__((struct policy){0}.requests) request_rules;
+typedef __typeof__((struct policy){0}.secrets) secret_rules;
 
 /* The `request` rules on one port of a name, perhaps none. */
 request_rules requests_on_host(const struct policy *policy, const char *name, uint32_t port);
@@ -43,6 +44,7 @@ request_rules requests_on_host(const struct policy *policy, const char *name, ui
  */
 request_rules requests_on_path(const struct policy *site, const char *path, size_t length);
 
+secret_rules secrets_named(const struct policy *policy, const char *variable);
 const struct variable *variable_named(const struct policy *policy, const char *name);
 const struct param *param_named(const struct policy *policy, const char *name);
 /* The first `listen` rule on this port or a higher one. */

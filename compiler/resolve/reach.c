@@ -1,7 +1,5 @@
 #include "compiler/resolve/reach.h"
 
-#include <string.h>
-
 #include "compiler/resolve/lookup.h"
 
 uint32_t protocols_carried(uint32_t granted)
@@ -26,15 +24,13 @@ struct host_verdict name_reach(const struct policy *policy, const char *name, ui
     return verdict;
 }
 
-bool secret_reaches(const struct policy *policy, const char *variable, const char *name,
-                    uint16_t port, origin_id *origin)
+origin_id secret_source(const struct policy *policy, const char *variable, const char *name,
+                        uint16_t port)
 {
+    const secret_rules secrets = secrets_named(policy, variable);
+    FOR_EACH(rule, secrets)
+        if (secret_rule_covers(policy, rule, name, port))
+            return rule->origin;
     const struct variable *passed = variable_named(policy, variable);
-    *origin = passed != NULL && passed->kind == VARIABLE_PASS ? passed->origin : ORIGIN_BASELINE;
-    FOR_EACH(rule, policy->secrets)
-        if (strcmp(policy_text(policy, rule->variable), variable) == 0 &&
-            secret_rule_covers(policy, rule, name, port))
-            *origin = rule->origin;
-    return *origin != ORIGIN_BASELINE && (policy_setting(policy, SETTING_SHARED_NETWORK) != NULL ||
-                                          name_reach(policy, name, port).protocols != 0);
+    return passed != NULL && passed->kind == VARIABLE_PASS ? passed->origin : ORIGIN_BASELINE;
 }

@@ -11,8 +11,8 @@ uint32_t protocols_carried(uint32_t granted);
 struct host_verdict name_reach(const struct policy *policy, const char *name, uint16_t port);
 
 /*
- * Whether the launcher's value of a variable can get to a host: in the gate's hands, or because the
- * workload is given it. `*origin` is the rule that lets the value in, or ORIGIN_BASELINE.
+ * The rule by which the launcher's value of a variable goes to a host, if that can be reached: a
+ * `secret`, or an `env` that gives it to the workload. Else ORIGIN_BASELINE.
  */
-bool secret_reaches(const struct policy *policy, const char *variable, const char *name,
-                    uint16_t port, origin_id *origin);
+origin_id secret_source(const struct policy *policy, const char *variable, const char *name,
+                        uint16_t port);

@@ -187,16 +187,17 @@ bool judge_requests(struct survey *survey, const struct cell *cell)
     return site.gains;
 }
 
-/* The requests that carry a secret are those to its host, and are compared as requests. */
+/* The requests that carry a secret are all those to its host, and are compared as such. */
 void compare_secrets(struct pass *pass)
 {
     FOR_EACH(rule, pass->new->secrets) {
         const char *variable = policy_text(pass->new, rule->variable);
         const char *name = policy_text(pass->new, rule->name);
-        struct finding finding = {0};
-        if (secret_reaches(pass->old, variable, name, (uint16_t)rule->port, &finding.old_rule) ||
-            !secret_reaches(pass->new, variable, name, (uint16_t)rule->port, &finding.new_rule))
+        const uint16_t port = (uint16_t)rule->port;
+        if (secret_source(pass->old, variable, name, port) != ORIGIN_BASELINE ||
+            name_reach(pass->new, name, port).protocols == 0)
             continue;
+        struct finding finding = {.new_rule = rule->origin};
         finding.witness = witness_of(pass->arena, "secret", variable, "for");
         *APPEND(pass->arena, finding.witness.words) =
             arena_format(pass->arena, "%s:%u", name, rule->port);
