@@ -1,7 +1,6 @@
 /*
  * How the supervisor starts `ambit-gate`: in the caller's network namespace, without privilege,
- * with an empty environment but for the resolver's variables and SSL_CERT_FILE, and with these
- * descriptors.
+ * with an empty environment but for the resolver's variables, and with these descriptors.
  *
  * Each argument names the role of one more descriptor, from GATE_FD_SOCKETS upwards. The gate is
  * usually started when the first of those becomes readable, so clients may already be waiting.
@@ -22,7 +21,8 @@ enum gate_descriptor {
     GATE_FD_INIT,
     /*
      * A file of NUL-terminated `KEY=VALUE` settings, kept off the command line: `proxy=URL`,
-     * `secret=NAME=VALUE`, and `unrecorded=` if nobody wants to hear of allowed requests.
+     * `secret=NAME=VALUE`, `trusted=` with the host's authorities in PEM, and `unrecorded=` if
+     * nobody wants to hear of allowed requests.
      */
     GATE_FD_SETTINGS,
     GATE_FD_SOCKETS
@@ -31,7 +31,7 @@ enum gate_descriptor {
 /*
  * With this one argument the gate only checks the bundle and the settings, and exits with 0 or 125.
  * If the policy inspects a host, it first adds to the settings what the later gate needs:
- * `certificate=`, `key=` and `trusted=` in PEM, and `stand-in=NAME=TEXT`. What the sandbox needs
+ * `certificate=` and `key=` in PEM, and `stand-in=NAME=TEXT`. What the sandbox needs
  * goes to its output: a line `NAME=TEXT` for each stand-in, an empty line, and the authority in
  * PEM.
  */

@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
+#include "enforcer/helper/authorities.h"
+#include "enforcer/match/request.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r\n"
@@ -154,6 +156,20 @@ static bool is_first_of_its_name(const struct policy *policy, const struct secre
     return true;
 }
 
+/* It is read now, so that a workload that can write the file gains nothing by it. */
+static char *read_trusted(void)
+{
+    const char *chosen = getenv("SSL_CERT_FILE");
+    if (chosen == NULL || *chosen == '\0')
+        return authorities_read();
+    char *text = read_text_at(AT_FDCWD, chosen);
+    if (text == NULL)
+        fail("cannot read SSL_CERT_FILE, %s: %m", chosen);
+    if (strstr(text, "CERTIFICATE-----") == NULL)
+        fail("SSL_CERT_FILE, %s, holds no certificate in PEM", chosen);
+    return text;
+}
+
 void gate_settings_write(const struct launch *launch, int file)
 {
     const struct options *options = &launch->options;
@@ -171,6 +187,11 @@ void gate_settings_write(const struct launch *launch, int file)
     }
     if (options->proxy != NULL) {
         FREEING char *const setting = format_text("proxy=%s", options->proxy);
+        add(file, setting);
+    }
+    if (policy_inspects(policy)) {
+        FREEING char *const trusted = read_trusted();
+        FREEING char *const setting = format_text("trusted=%s", trusted);
         add(file, setting);
     }
     if (options->audit == NULL && !options->trace)

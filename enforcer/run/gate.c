@@ -63,9 +63,9 @@ static int renumber(int *descriptors, size_t count)
     return end - 1;
 }
 
-static word_list passed_variables(void)
+static word_list resolver_variables(void)
 {
-    static const char *const names[] = {"RES_OPTIONS", "LOCALDOMAIN", "SSL_CERT_FILE"};
+    static const char *const names[] = {"RES_OPTIONS", "LOCALDOMAIN"};
     word_list variables = {0};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (getenv(names[i]) != NULL)
@@ -105,7 +105,7 @@ static _Noreturn void be_gate(const struct run *run, pid_t supervisor, int outpu
     identity_drop(launch, identity_for_helpers(launch), 0);
     helper_tie_to(supervisor);
     must(sigprocmask(SIG_SETMASK, &launch->signal_mask, NULL), "restore the signal mask");
-    fexecve(program, (char *const *)arguments.items, (char *const *)passed_variables().items);
+    fexecve(program, (char *const *)arguments.items, (char *const *)resolver_variables().items);
     fail("cannot run ambit-gate: %m");
 }
 

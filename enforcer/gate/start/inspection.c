@@ -1,7 +1,6 @@
 /* What inspection needs before the workload starts, and then in the gate: see gate_start.h. */
 #include "enforcer/gate/start/start.h"
 
-#include <fcntl.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +10,6 @@
 #include "enforcer/base/gate_start.h"
 #include "enforcer/gate/tls/contexts.h"
 #include "enforcer/gate/tls/issue.h"
-#include "enforcer/helper/authorities.h"
 
 static void add_setting(const char *key, const char *value)
 {
@@ -36,29 +34,12 @@ static void add_stand_in(const struct gate_secret *secret)
     publish("\n");
 }
 
-/* It is read now, so that a workload that can write the file gains nothing by it. */
-static char *read_trusted(void)
-{
-    const char *chosen = getenv("SSL_CERT_FILE");
-    if (chosen == NULL || *chosen == '\0')
-        return authorities_read();
-    char *text = read_text_at(AT_FDCWD, chosen);
-    if (text == NULL)
-        fail("cannot read SSL_CERT_FILE, %s: %m; give a full path that user %u can read", chosen,
-             getuid());
-    if (strstr(text, "CERTIFICATE-----") == NULL)
-        fail("SSL_CERT_FILE, %s, holds no certificate in PEM", chosen);
-    return text;
-}
-
 void start_prepare_inspection(const struct gate *gate)
 {
     openssl_load();
     const struct issued issued = issue_certificates(&gate->bundle.policy);
-    FREEING char *const trusted = read_trusted();
     add_setting("certificate", issued.certificate);
     add_setting("key", issued.key);
-    add_setting("trusted", trusted);
     FOR_EACH(secret, gate->secrets)
         add_stand_in(secret);
     publish("\n");

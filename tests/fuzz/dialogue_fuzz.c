@@ -1,0 +1,120 @@
+/*
+ * Whatever a client and a server say inside an inspected connection, and however it is split, the
+ * server gets only requests that a rule allows, and the client never gets the secret that it used.
+ *
+ * An input is one byte for the size of a piece, the client's bytes, a NUL, and the server's bytes.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "enforcer/gate/dialogue/dialogue.h"
+#include "enforcer/match/request.h"
+#include "tests/unit/support/policies.h"
+
+#define SECRET "real-value"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static const struct site site = {.name = "good.test", .port = 443};
+
+static const struct gate *the_gate(void)
+{
+    static struct arena arena;
+    static struct gate gate;
+    if (gate.request_meters != NULL)
+        return &gate;
+    gate.bundle = *compile_rules(&arena, ARCH_NATIVE,
+                                 "request * https://good.test/a/*\n"
+                                 "request WEBSOCKET https://good.test/a/ws\n"
+                                 "secret KEY for good.test\n");
+    gate.request_meters = meters_of_requests(&gate.bundle.policy);
+    *PUSH(gate.secrets) = (struct gate_secret){"KEY", SECRET, "stand-in"};
+    return &gate;
+}
+
+static void append(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (!buffer_append(buffer, bytes, size))
+        abort();
+}
+
+static void move(struct buffer *from, struct buffer *to)
+{
+    append(to, from->bytes, from->size);
+    buffer_free(from);
+}
+
+static bool feed(struct span *rest, size_t piece_size, struct buffer *to)
+{
+    const size_t size = MIN(piece_size, rest->size);
+    append(to, rest->text, size);
+    *rest = span_after(*rest, size);
+    return size > 0;
+}
+
+static void check_head(const struct request_head *head)
+{
+    FREEING char *const target = strndup(head->target.text, head->target.size);
+    const struct http_request request = {site.name, site.port, llhttp_method_name(head->method),
+                                         target};
+    struct authority host;
+    if (!match_request(&the_gate()->bundle.policy, &request).allowed ||
+        !authority_read(head->host.text, head->host.size, &host) || !site_is_called(&site, &host))
+        abort();
+}
+
+/* Reads what the server was sent as a server would. A head that has grown too long is its affair.
+ */
+static void check_requests(const struct buffer *sent)
+{
+    struct request_reader reader;
+    request_reader_init(&reader);
+    for (size_t at = 0, used = 1; at < sent->size && used > 0; at += used) {
+        const enum request_part part =
+            request_read(&reader, (const char *)sent->bytes + at, sent->size - at, &used);
+        if (part == REQUEST_HEAD)
+            check_head(&reader.head);
+        else if (part != REQUEST_BODY && sent->size - at < REQUEST_HEAD_MAX)
+            abort();
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size == 0)
+        return 0;
+    const size_t piece_size = (size_t)1 << data[0] % 12;
+    struct span client = {(const char *)data + 1, strnlen((const char *)data + 1, size - 1)};
+    struct span server = span_after((struct span){client.text, size - 1}, client.size + 1);
+    struct buffer sent = {0};
+    struct buffer received = {0};
+    struct dialogue dialogue;
+    dialogue_init(&dialogue, the_gate(), &site);
+
+    bool is_masked = true;
+    for (bool fed = true; fed && dialogue.stage < DIALOGUE_TUNNEL;) {
+        fed = feed(&client, piece_size, &dialogue.from_client);
+        if (dialogue.stage == DIALOGUE_EXCHANGE) {
+            is_masked &= dialogue.swaps.used;
+            fed |= feed(&server, piece_size, &dialogue.from_server);
+        }
+        if (!fed)
+            dialogue_server_ended(&dialogue, ENDING_CLEAN);
+        dialogue_advance(&dialogue);
+        if (dialogue.stage == DIALOGUE_TUNNEL && !dialogue.asks_for_websocket)
+            abort();
+        if (dialogue.stage != DIALOGUE_TUNNEL) {
+            move(&dialogue.to_server, &sent);
+            move(&dialogue.to_client, &received);
+        }
+    }
+    check_requests(&sent);
+    if (is_masked && received.size > 0 &&
+        memmem(received.bytes, received.size, SECRET, strlen(SECRET)) != NULL)
+        abort();
+    dialogue_free(&dialogue);
+    buffer_free(&sent);
+    buffer_free(&received);
+    return 0;
+}
