@@ -29,7 +29,7 @@ http {{
         ssl_certificate {certificate}; ssl_certificate_key {directory}/key.pem;
         location /v1/ {{
             proxy_pass https://api; proxy_http_version 1.1; proxy_buffering off;
-            proxy_buffer_size 16k;
+            proxy_buffer_size 16k; proxy_buffers 8 16k;
             proxy_set_header Connection ""; proxy_set_header Host good.test;
             proxy_set_header Authorization "Bearer the-real-key";
             proxy_ssl_protocols TLSv1.3; proxy_ssl_name good.test;

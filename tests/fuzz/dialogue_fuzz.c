@@ -10,7 +10,6 @@
 
 #include "enforcer/gate/dialogue/dialogue.h"
 #include "enforcer/match/request.h"
-#include "tests/unit/support/policies.h"
 
 #define SECRET "real-value"
 
@@ -18,17 +17,40 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static const struct site site = {.name = "good.test", .port = 443};
 
+static text_id add_text(struct policy *policy, const char *text)
+{
+    static char texts[256];
+    const size_t at = MAX(policy->texts.count, 1);
+    memcpy(texts + at, text, strlen(text) + 1);
+    policy->texts.items = texts;
+    policy->texts.count = at + strlen(text) + 1;
+    return (text_id)at;
+}
+
+/* Any method beneath /a/, a WebSocket at /a/ws, and a secret. */
 static const struct gate *the_gate(void)
 {
-    static struct arena arena;
+    static const struct origin origins[2];
+    static struct host_rule host;
+    static struct request_rule requests[2];
+    static struct secret_rule secret;
     static struct gate gate;
     if (gate.request_meters != NULL)
         return &gate;
-    gate.bundle = *compile_rules(&arena, ARCH_NATIVE,
-                                 "request * https://good.test/a/*\n"
-                                 "request WEBSOCKET https://good.test/a/ws\n"
-                                 "secret KEY for good.test\n");
-    gate.request_meters = meters_of_requests(&gate.bundle.policy);
+    struct policy *policy = &gate.bundle.policy;
+    const text_id name = add_text(policy, site.name);
+    host = (struct host_rule){1, name, .protocols = PROTOCOL_REQUESTS, .port_high = site.port};
+    requests[0] = (struct request_rule){1, add_text(policy, "*"), name, .port = site.port};
+    requests[0].path = add_text(policy, "/a/*");
+    requests[1] = (struct request_rule){1, add_text(policy, "WEBSOCKET"), name, .port = site.port};
+    requests[1].path = add_text(policy, "/a/ws");
+    secret = (struct secret_rule){1, add_text(policy, "KEY"), name, site.port};
+    *policy = (struct policy){.texts = policy->texts,
+                              .origins = {origins, COUNT_OF(origins)},
+                              .hosts = {&host, 1},
+                              .requests = {requests, COUNT_OF(requests)},
+                              .secrets = {&secret, 1}};
+    gate.request_meters = meters_of_requests(policy);
     *PUSH(gate.secrets) = (struct gate_secret){"KEY", SECRET, "stand-in"};
     return &gate;
 }
