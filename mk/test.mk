@@ -33,7 +33,7 @@ $(FUZZERS): %: %.o $(TEST_SUPPORT_LIBRARY) $(TESTED_LIBRARIES)
 test:
 	@$(INSTALL_ALL)
 	@$(MAKE) -s $(PARALLEL) all test-programs
-	@$(MAKE) --no-print-directory -j1 --keep-going test-unit test-compiler test-e2e test-docs
+	@$(MAKE) --no-print-directory -j1 --keep-going test-unit test-compiler test-e2e test-docs test-export
 
 test-programs: $(BUILD)/ambit $(UNIT_TESTS)
 

@@ -6,6 +6,7 @@
 #include "compiler/cli/command.h"
 #include "compiler/diff/report/report.h"
 #include "compiler/report/report.h"
+#include "compiler/values/arch.h"
 
 struct order {
     const char *policy;
@@ -13,23 +14,6 @@ struct order {
     const char *boundary; /* or NULL */
     enum bundle_arch arch;
 };
-
-static bool read_arch(const char *name, enum bundle_arch *arch)
-{
-    static const struct {
-        const char *name;
-        enum bundle_arch arch;
-    } names[] = {
-        {"x86_64", ARCH_X86_64},   {"x86-64", ARCH_X86_64}, {"amd64", ARCH_X86_64},
-        {"aarch64", ARCH_AARCH64}, {"arm64", ARCH_AARCH64},
-    };
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcasecmp(name, names[i].name) == 0) {
-            *arch = names[i].arch;
-            return true;
-        }
-    return false;
-}
 
 static bool is_same_file(const char *a, const char *b)
 {
@@ -109,7 +93,7 @@ static int run(const struct invocation *call)
             order.boundary = optarg;
         else if (option == 'o')
             order.output = optarg;
-        else if (!read_arch(optarg, &order.arch))
+        else if (!arch_parse(optarg, &order.arch))
             return command_misused(call, "unknown architecture `%s`", optarg);
     }
     order.policy = command_operand(call, "a policy");

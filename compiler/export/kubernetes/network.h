@@ -1,0 +1,19 @@
+/* A pod's network: nothing in, and out only what its rules name. */
+#pragma once
+
+#include <jansson.h>
+
+#include "compiler/export/export.h"
+
+/* The labels by which the policies find the Job's pod, and an object's `metadata`. */
+json_t *pod_labels(const struct export_job *job);
+json_t *object_metadata(const struct export_job *job, const char *name);
+
+/* These also judge the network rules: the first all but names, and the second those. */
+json_t *network_policy(struct export_job *job);
+/* NULL without `--cilium`, or where no rule grants a name. */
+json_t *cilium_policy(struct export_job *job);
+
+/* For both. */
+const char *rule_cidr(struct arena *arena, const struct host_rule *rule);
+void judge_budget(struct export_job *job, const struct host_rule *rule);

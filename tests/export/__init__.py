@@ -1,0 +1,1 @@
+"""`ambit export`: what it reports and writes, and how its exports hold on real runtimes."""
