@@ -63,9 +63,11 @@ void keeper_start(struct run *run)
 void joiner_become(struct launch *launch)
 {
     const int signals = inherit_signals(launch);
-    identity_drop_to_caller(launch, UINT64_MAX);
+    const bool is_root = launch->caller.uid == 0;
+    if (!is_root)
+        identity_drop_to_caller(launch, 0);
     const int connection = knock(launch, signals);
-    if (launch->caller.uid == 0) {
+    if (is_root) {
         must(prctl(PR_SET_KEEPCAPS, 1), "change the user");
         identity_drop(launch, identity_for_helpers(launch), CAPABILITY(CAP_KILL));
     }

@@ -28,7 +28,6 @@ static struct joiner {
     int seat;       /* -1 before the command starts, and once init has gone */
     int signals;
     int ends[3];
-    struct relay relay;
     bool counted;
     bool stopped;       /* the command is, and this process is yet to follow */
     bool asked_to_stop; /* by SIGTSTP */
@@ -38,7 +37,8 @@ static struct joiner {
     int status;
     int ended_with;
     uint64_t last_output; /* what may still pass once the sandbox has ended */
-} joiner = {.seat = -1, .ends = {-1, -1, -1}, .ended_with = STATUS_FAILURE};
+    struct relay relay;
+} joiner;
 
 static void show(const char *line)
 {
@@ -202,6 +202,7 @@ int joiner_attend(const struct launch *launch, int connection, int signals)
 {
     joiner.connection = connection;
     joiner.signals = signals;
+    joiner.seat = joiner.ends[0] = joiner.ends[1] = joiner.ends[2] = -1;
     await_start(launch);
     relay_open(&joiner.relay, UINT64_MAX, joiner.ends);
     joiner.relay.ask = joiner.counted ? ask_for_output : NULL;

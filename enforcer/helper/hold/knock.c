@@ -87,7 +87,6 @@ int knock(const struct launch *launch, int signals)
 {
     const char *path = launch->options.join;
     check_options(&launch->options);
-    FREEING struct request *const request = request_make(launch);
     const int connection = must(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "make a socket");
     for (const int64_t deadline = now_ms() + PATIENCE_MS; connect_to(connection, path) < 0;) {
         if ((errno != ENOENT && errno != ECONNREFUSED) || now_ms() >= deadline)
@@ -96,6 +95,8 @@ int knock(const struct launch *launch, int signals)
             knock_interrupt(launch, signals);
     }
     check_holder(connection, path);
+    /* Only now, so that the usher wakes meanwhile. */
+    FREEING struct request *const request = request_make(launch);
     request_send(connection, request);
     return connection;
 }

@@ -14,12 +14,13 @@ enum {
     PACKET_SIZE = 32 << 10
 };
 
+/* Each costs a system call, so the real-time signals are left out. */
 static sigset_t ignored_signals(void)
 {
     sigset_t ignored;
     sigemptyset(&ignored);
     struct sigaction action;
-    for (int number = 1; number < NSIG; number++)
+    for (int number = 1; number <= SIGSYS; number++)
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
             sigaddset(&ignored, number);
     return ignored;

@@ -58,13 +58,29 @@ static bool add_spare(struct seats *seats)
     return false;
 }
 
-/* Drops the seats that are done with. While all are taken, joiners wait in the socket's queue. */
+static bool lacks_spare(const struct seats *seats)
+{
+    return !seats->closed && !has_spare(seats) && seats->taken.count < MOST_SEATS;
+}
+
+/*
+ * Drops the seats that are done with. A new spare takes the place that a command has left, so it is
+ * no burden on `limit processes`, and its fork delays nobody. Without one, init hears joiners
+ * arrive.
+ */
 static void settle(struct seats *seats)
 {
-    for (size_t i = seats->taken.count; i-- > 0;)
-        if (seats->taken.items[i].usher == 0 && seats->taken.items[i].channel < 0)
-            seats->taken.items[i] = seats->taken.items[--seats->taken.count];
-    const bool wanted = !seats->closed && !has_spare(seats) && seats->taken.count < MOST_SEATS;
+    bool vacated = false;
+    for (size_t i = seats->taken.count; i-- > 0;) {
+        struct seat *seat = &seats->taken.items[i];
+        if (seat->usher != 0 || seat->channel >= 0)
+            continue;
+        vacated |= seat->used;
+        *seat = seats->taken.items[--seats->taken.count];
+    }
+    if (vacated && lacks_spare(seats))
+        (void)add_spare(seats);
+    const bool wanted = lacks_spare(seats);
     if (wanted && !seats->listening && !poller_add(seats->poller, seats->sandbox->listener))
         fail("cannot watch for joiners: %m");
     if (!wanted && seats->listening)
@@ -193,12 +209,10 @@ static void on_exit_of(struct seats *seats, struct seat *seat, int status)
         report(seats, seat);
     munmap(seat->order, ORDER_SIZE);
     seat->order = NULL;
+    seat->used = command > 0;
     seat->checked_as = seat->usher;
     seat->usher = 0;
     seat->spare = false;
-    /* In the place that the command has left, so that the spare never passes `limit processes`. */
-    if (command > 0 && !seats->closed && !has_spare(seats) && seats->taken.count < MOST_SEATS)
-        (void)add_spare(seats);
 }
 
 void seats_reap(struct seats *seats, pid_t child, int status)

@@ -12,6 +12,7 @@ struct seat {
     int channel;         /* -1 once the joiner has gone */
     struct order *order; /* NULL once the usher is reaped */
     bool spare;
+    bool used;         /* a command has run in it, and ended */
     bool examined;     /* init has seen the command's own exec */
     uint64_t refusals; /* the sandbox's count when the command began */
     pid_t checked_as;  /* the usher, while the status waits for MESSAGE_CHECK */

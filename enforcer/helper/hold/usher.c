@@ -197,6 +197,7 @@ void usher_serve(const struct usher *usher)
     fail_through(NULL);
     keep_descriptors((int[]){usher->seat, sandbox->listener, sandbox->events}, 3);
     struct request *request = take(usher->order, 0);
+    request->size = 0; /* takes the page fault before a joiner waits for it */
     reset_signals();
 
     const int connection = await_joiner(usher);

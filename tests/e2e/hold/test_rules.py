@@ -9,7 +9,7 @@ from harness.checks import ATTEMPTS, WORKSPACE, assert_ends, assert_prints
 
 from ..network.support import servers
 from ..network.support.network import PUBLIC
-from .support import TOOLS
+from .support import TOOLS, Held
 
 PEEK = """
 import os
@@ -54,6 +54,22 @@ def test_a_policy_may_deny_the_calls_that_joining_takes(ambit, hold, denied):
     rules = TOOLS + f"deny syscall {denied}"
     command = ["grep", "Seccomp", "/proc/self/status"]
     assert_prints(hold(rules).run(*command), ambit.run(rules, *command).stdout)
+
+
+@pytest.mark.modes("rootless")
+def test_trace_says_which_denial_it_cannot_follow(ambit):
+    held = Held(ambit, TOOLS + "deny syscall umask", options=["--trace"])
+    assert_ends(held.process.finish(), 125, "--trace", "umask")
+
+
+@pytest.mark.modes("root", "rootless")
+def test_the_hold_ends_when_the_host_uncovers_a_hidden_file(ambit, hold):
+    secret = ambit.file(ambit.workspace / "secret")
+    held = hold(TOOLS + WORKSPACE + "hide $workspace/secret")
+    joiner = held.running("cat secret || echo up; sleep 300")
+    ambit.file(ambit.workspace / "new").rename(secret)
+    assert_ends(held.process.finish(), 125, "uncovered")
+    assert_ends(joiner.finish(), 125, "held sandbox was ended")
 
 
 def test_guards_see_each_joined_command_and_budgets_carry_across(ambit, hold):

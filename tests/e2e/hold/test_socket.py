@@ -76,6 +76,18 @@ def test_a_joiner_waits_for_a_holder_that_is_starting_but_not_for_ever(ambit):
 
 
 @pytest.mark.modes("rootless")
+def test_a_sandbox_can_be_held_inside_another_straight_from_a_policy(ambit):
+    outer = TOOLS + f"use std/nested\npath {ambit.programs}\n" + WORKSPACE
+    ambit.file(ambit.workspace / "inner.ambit", "ambit 1\n" + IN_PLACE)
+    script = """
+        "$1/ambit" run inner.ambit --hold /tmp/s & until [ -S /tmp/s ]; do sleep 0.01; done
+        "$1/ambit-run" --join /tmp/s -- sh -c 'echo inner; echo > made || echo refused'
+        kill $!; wait $! && [ ! -e /tmp/s ]
+    """
+    assert_prints(ambit.sh(outer, script, ambit.programs), "inner\nrefused\n")
+
+
+@pytest.mark.modes("rootless")
 def test_a_path_may_be_longer_than_an_address(ambit, hold):
     directory = ambit.directory(ambit.outside / ("long" * 50))
     assert_prints(hold(TOOLS, socket=directory / "held.sock").run("echo", "far"), "far\n")
@@ -157,10 +169,12 @@ def test_the_workload_cannot_reach_the_socket_in_a_granted_tree(ambit, hold, gra
 
 
 @pytest.mark.modes("rootless")
-def test_a_second_name_that_the_policy_grants_is_refused_too(ambit, hold):
-    alias = ambit.workspace / "alias"
-    alias.symlink_to(ambit.outside / "held.sock")
-    assert_ends(hold(TOOLS + f"socket {alias}").python(ASK, alias), 1, "Error")
+def test_a_name_that_no_mount_covers_is_refused_too(ambit, hold):
+    """By Landlock from Linux 7.1, and before that by the holder."""
+    held = hold(TOOLS + WORKSPACE)
+    os.link(held.socket, ambit.workspace / "alias")
+    result = held.python(ASK, "alias")
+    assert "PermissionError" in result.stderr or "joined from inside" in result.stdout
 
 
 @pytest.mark.modes("rootless")

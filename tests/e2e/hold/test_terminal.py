@@ -123,3 +123,15 @@ def test_a_holders_terminal_is_out_of_reach_and_ctrl_c_ends_it(ambit, terminal):
     terminal.type("\x03")
     assert terminal.status() == 0
     assert not path.exists() and "ambit-run" not in names(ambit)
+
+
+@pytest.mark.modes("rootless")
+def test_a_holder_can_be_put_in_the_background(ambit, terminal):
+    enforcer, path = ambit.programs / "ambit-run", ambit.outside / "held.sock"
+    terminal.type(f"{enforcer} --hold {path} {ambit.compile(TOOLS)}\n")
+    wait_until(path.is_socket, "the socket appears")
+    terminal.type("\x1a")
+    terminal.expect("Stopped")
+    assert terminal.status() == 148
+    terminal.type(f"bg; {enforcer} --join {path} -- sh -c 'exit 3'\n")
+    assert terminal.status() == 3
