@@ -200,6 +200,7 @@ static void return_terminal(void)
 
 int joiner_attend(const struct launch *launch, int connection, int signals)
 {
+    keep_descriptors((int[]){connection, signals}, 2);
     joiner.connection = connection;
     joiner.signals = signals;
     joiner.seat = joiner.ends[0] = joiner.ends[1] = joiner.ends[2] = -1;

@@ -119,6 +119,14 @@ def test_the_network_rules_and_their_budgets_hold(hold, network):
     assert_ends(held.python(code, 7), 1, "ConnectionResetError")
 
 
+@pytest.mark.modes("rootless")
+def test_every_command_gets_the_same_stand_in_for_a_secret(hold):
+    real = {"TOKEN": "the-real-value-of-the-token"}
+    held = hold(TOOLS + "request GET https://good.test/*\nsecret TOKEN for good.test", env=real)
+    first, second = (held.run("printenv", "TOKEN", env=real).stdout for _ in range(2))
+    assert first == second and first.strip() and real["TOKEN"] not in first
+
+
 @pytest.mark.modes("root", "rootless")
 def test_the_time_limit_ends_the_hold_and_tells_each_joiner(hold):
     held = hold(TOOLS + "limit time 3s")
