@@ -16,7 +16,7 @@ const char usage_text[] =
     "  --changes DIR       keep what the workload changes under `draft` in DIR\n"
     "  --trust FILE        run only a bundle signed by one of FILE's allowed signers\n"
     "  --audit FILE        record the run in FILE, as JSON Lines\n"
-    "  --trace             show each decision on standard error as it is made\n"
+    "  --trace             also record files and system calls, and explain their refusals\n"
     "  --probe             run no command, but answer a question of `ambit test --live`\n"
     "  --quiet             do not explain refusals\n"
     "  --hold SOCKET       keep the sandbox for commands that join it, until SIGTERM\n"

@@ -68,7 +68,8 @@ _ambit_operand() {
     explain)
         case $previous in
         *.ambit | *.ambc)
-            _ambit_words "read write scratch load device socket run connect request listen env syscall"
+            _ambit_words "read write scratch load device socket run connect request secret listen
+                env syscall"
             ;;
         read | write | scratch | load | device | socket) _ambit_files "" ;;
         explain) _ambit_files .ambit .ambc ;;

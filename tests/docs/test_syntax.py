@@ -9,7 +9,7 @@ import pytest
 from harness import PATIENCE, REPOSITORY
 
 from . import textmate
-from .vocabulary import KEYWORDS, OPTION_WORDS, RULES, TERMS
+from .vocabulary import KEYWORDS, OPTION_WORDS, REQUESTS, RULES, TERMS
 
 VIM = REPOSITORY / "packaging/vim"
 GRAMMAR = REPOSITORY / "packaging/textmate/ambit.tmLanguage.json"
@@ -30,9 +30,9 @@ CASES = [
     *((f"«{word}» x", "rule") for word in sorted(RULES)),
     *((f"run x «{word}»", "option") for word in sorted(OPTION_WORDS)),
     *((f"limit «{word}» 1", "term") for word in sorted(TERMS)),
+    *((f"expect allow «{word}» x", "rule") for word in sorted(REQUESTS)),
     ("  «READ» /a", "rule"),
     ("deny «run» x", "rule"),
-    ("expect allow «read» /a", "rule"),
     ("guard rm «deny» -rf", "rule"),
     ("«reading» /a", None),
     ("read /srv/«size»", None),

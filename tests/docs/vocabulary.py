@@ -27,6 +27,7 @@ TERMS = (
     | found_in("compiler/resolve/params.c", r'token_is\([^,]+, "(\w+)"')
 )
 KEYWORDS = RULES | OPTION_WORDS | TERMS
+REQUESTS = found_in("compiler/values/request.c", r'\[REQUEST_\w+\] = \{"([a-z]+)"')
 
 
 @functools.cache

@@ -70,29 +70,29 @@ def assert_the_system_finds_the_extras(ambit, prefix):
     assert ambit.spawn("zsh", "-fc", zsh).finish().stdout == "_ambit\n"
 
 
-def programs_started_by(directory):
-    """System programs that the sources start by their whole path."""
+def needed_by(directory):
+    """The system programs that the sources start, and the libraries that they open."""
     sources = (path.read_text() for name in ("compiler", "enforcer")
                for path in (directory / name).rglob("*.c"))
-    return set(re.findall(r'"((?:/usr)?/s?bin/[\w.-]+)"', "".join(sources)))
+    return set(re.findall(r'"((?:/usr)?/s?bin/[\w.-]+|lib\w+\.so\.)"', "".join(sources)))
 
 
-def assert_dependencies_are_declared(programs):
-    fields = "${Depends}, ${Recommends}, ${Suggests}"
+def assert_dependencies_are_declared(needs):
+    fields = "${Depends}, ${Suggests}"
     declared = re.findall(r"[\w.+-]+", tool("dpkg-query", "-Wf", fields, "ambit").stdout)
-    assert {"/sbin/mke2fs", "/usr/bin/diff"} <= programs
-    for program in programs:
-        names = {program, program.removeprefix("/usr")}
+    assert {"/sbin/mke2fs", "/usr/bin/diff", "libssl.so."} <= needs
+    for need in needs:
+        names = {need, need.removeprefix("/usr")}
         owner = tool("dpkg-query", "--search", *names).stdout.split(":")[0]
         essential = tool("dpkg-query", "-Wf", "${Essential}", owner).stdout == "yes"
-        assert owner in declared or essential, program
+        assert owner in declared or essential, need
 
 
 def test_the_package(ambit, machine, clone):
     shell(ambit, AS_PACKAGE, clone)
     lintian = "lintian --fail-on error,warning --display-info build/deb/*.changes"
     shell(ambit, lintian, clone)
-    assert_dependencies_are_declared(programs_started_by(clone))
+    assert_dependencies_are_declared(needed_by(clone))
     shutil.rmtree(clone)
 
     assert_runs_the_main_job(machine, Path("/usr"))

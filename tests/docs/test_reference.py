@@ -1,0 +1,85 @@
+"""`--help`, the man pages and the manual name every command, option and keyword, and no others."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness import REPOSITORY
+
+from .pages import MAN_PAGES, PAGES, blocks, code_spans, prose
+from .vocabulary import (
+    COMMANDS, KEYWORDS, OPTION, PROGRAM_LINES, REQUESTS, RULES, help_of, options)
+
+OWN_OPTIONS = [line for line in PROGRAM_LINES if line != "ambit run"]
+
+
+def man_sections(page, macro):
+    _, *parts = re.split(rf"^\.{macro} (.*)\n", (REPOSITORY / "docs/man" / page).read_text(),
+                         flags=re.MULTILINE)
+    return {title: text.split("\n.Sh ")[0] for title, text in zip(parts[::2], parts[1::2])}
+
+
+def man_options(text):
+    lines = re.findall(r"^\..*\bFl\b.*", text, re.MULTILINE)
+    return {f"-{name}" for name in re.findall(r" (-[a-z][a-z-]*)", " ".join(lines))}
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("line", OWN_OPTIONS)
+def test_help_names_each_option(line):
+    assert options(line) - {"--help"} <= set(OPTION.findall(help_of(line)))
+
+
+@pytest.mark.parametrize("page", MAN_PAGES)
+def test_a_man_page_is_well_formed(page):
+    result = subprocess.run(["mandoc", "-Tlint", "-Wwarning", REPOSITORY / page], text=True,
+                            capture_output=True)
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+def test_the_man_pages_have_each_command_and_option():
+    texts = {f"ambit {name}": text for name, text in man_sections("ambit.1", "Ss").items()}
+    texts["ambit-run"] = man_sections("ambit-run.1", "Sh")["OPTIONS"]
+    assert set(texts) == set(PROGRAM_LINES)
+    for line in OWN_OPTIONS:
+        assert man_options(texts[line]) | {"--help"} == options(line), line
+
+
+def test_the_language_is_described_in_full():
+    text = man_sections("ambit-policy.5", "Sh")["DESCRIPTION"]
+    assert set(re.findall(r"^\.(?:It )?.*?\bIc (\w+)", text, re.MULTILINE)) <= RULES
+    marked = " ".join(re.findall(r"\b(?:Ic|Cm) (.*)", text))
+    assert KEYWORDS <= set(marked.split())
+    assert REQUESTS <= set(text.partition("A request is one of")[2].split())
+    assert KEYWORDS <= set(re.findall(r"[a-z][a-z-]*", " ".join(code_spans("docs/language.md"))))
+
+
+def test_the_synopses_have_each_command_and_option():
+    synopses = [line for block in blocks("docs/commands.md") for line in block.lines]
+    assert {line.split()[1] for line in synopses if line.startswith("ambit ")} == set(COMMANDS)
+    for synopsis in synopses:
+        if synopsis.startswith("ambit ") and "[OPTION]" not in synopsis:
+            line = " ".join(synopsis.split()[:2])
+            assert {*OPTION.findall(synopsis), "--help"} == options(line)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_and_paths_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose(page)):
+        target = (REPOSITORY / page).parent / file if file else REPOSITORY / page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+    folders = "bpf|compiler|docs|enforcer|examples|grammar|mk|packaging|policies|tests|tools"
+    for span in code_spans(page):
+        if re.fullmatch(rf"({folders})/[a-z0-9_./@-]*", span):
+            assert any((REPOSITORY / top / span).exists() for top in (".", "tests")), span
+
+
+def test_the_index_has_each_page():
+    listed = {f"docs/{name}" for name in re.findall(r"\]\(([\w.-]+)", prose("docs/README.md"))}
+    assert {page for page in PAGES if page.startswith("docs/")} - listed == {"docs/README.md"}
