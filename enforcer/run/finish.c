@@ -72,6 +72,9 @@ static void name_limits(const struct run *run)
 
 int finish(struct run *run)
 {
+    /* The kernel is slow to detach it, and init, which is on its way out, to drop its mounts. */
+    if (run->outcome.limit < 0)
+        close_owned(&run->ebpf.link);
     audit_measure(run);
     children_end_workload(run);
     child_kill(run, CHILD_APPROVER);

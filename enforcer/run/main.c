@@ -59,7 +59,7 @@ static void set_up(struct run *run)
 
 int main(int argc, char **argv)
 {
-    static struct run run = {.ebpf = {{-1, -1, -1, -1}, -1},
+    static struct run run = {.ebpf = {{-1, -1, -1, -1}, -1, -1},
                              .monitor = -1,
                              .audit = -1,
                              .listener = -1,

@@ -86,7 +86,7 @@ static void attach(int cgroup, int program, uint32_t type)
 
 struct ebpf ebpf_attach(const struct bundle *bundle, int cgroup)
 {
-    struct ebpf ebpf = {{-1, -1, -1, -1}, -1};
+    struct ebpf ebpf = {{-1, -1, -1, -1}, -1, -1};
     int by_index[MAP_ROLES] = {-1, -1, -1, -1};
     FOR_EACH(map, bundle->ebpf_maps)
         ebpf.maps[map->role] = by_index[map - bundle->ebpf_maps.items] = make_map(bundle, map);
@@ -120,8 +120,7 @@ void ebpf_steer(struct ebpf *ebpf, int listener)
     link.link_create.prog_fd = (uint32_t)ebpf->steering;
     link.link_create.target_fd = (uint32_t)network;
     link.link_create.attach_type = BPF_SK_LOOKUP;
-    call(BPF_LINK_CREATE, &link,
-         "steer connections to the gate"); /* open until this process ends */
+    ebpf->link = call(BPF_LINK_CREATE, &link, "steer connections to the gate");
     close(ebpf->steering);
     ebpf->steering = -1;
 }

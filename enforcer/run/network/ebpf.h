@@ -7,6 +7,7 @@
 struct ebpf {
     int maps[MAP_ROLES];
     int steering; /* the sk_lookup program, not yet attached */
+    int link;     /* which attaches it */
 };
 
 /*
@@ -15,5 +16,5 @@ struct ebpf {
  */
 struct ebpf ebpf_attach(const struct bundle *bundle, int cgroup);
 
-/* Steers allowed connections in the listener's namespace to it, while this process lives. */
+/* Steers allowed connections in the listener's namespace to it, until `link` is closed. */
 void ebpf_steer(struct ebpf *ebpf, int listener);
