@@ -98,9 +98,11 @@ int content_open(int directory, const char *name)
 {
     const int file = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
-    if (file < 0 || (fstat(file, &status) == 0 && S_ISREG(status.st_mode)))
-        return file;
-    close(file);
-    errno = EINVAL;
+    if (file >= 0 && fstat(file, &status) == 0) {
+        if (S_ISREG(status.st_mode))
+            return file;
+        errno = EINVAL;
+    }
+    close_owned(&file);
     return -1;
 }

@@ -119,7 +119,7 @@ static int examine(int upper, const char *name, struct stat *status)
 static void note_fault(struct job *job, struct change *change)
 {
     change->fault = strerror(errno);
-    if (errno == ENOSPC || errno == EDQUOT || errno == EIO)
+    if (is_host_trouble(errno))
         job->complete = false;
 }
 
@@ -184,10 +184,12 @@ static void add_record(struct job *job, const struct level *level, const char *n
     job->manifest_room -= size;
 }
 
-static bool is_opaque(DIR *upper)
+static bool is_opaque(const struct job *job, DIR *upper)
 {
     char value = 0;
-    return fgetxattr(dirfd(upper), "user.overlay.opaque", &value, 1) == 1 && value == 'y';
+    if (fgetxattr(dirfd(upper), "user.overlay.opaque", &value, 1) < 0 && is_host_trouble(errno))
+        fail("cannot read the draft of %s: %m", job->step->path);
+    return value == 'y';
 }
 
 /* Fills in the layers of `inner`. Returns false if there is nothing to look at in it. */
@@ -207,7 +209,7 @@ static bool enter(struct job *job, const struct level *level, const char *name,
         return false;
     }
     inner->host = openat(level->host, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    inner->replaces = level->replaces || inner->upper == NULL || is_opaque(inner->upper);
+    inner->replaces = level->replaces || inner->upper == NULL || is_opaque(job, inner->upper);
     return true;
 }
 

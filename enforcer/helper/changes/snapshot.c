@@ -7,6 +7,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "enforcer/base/fail.h"
+
+bool is_host_trouble(int error)
+{
+    return error == EIO || error == ENOSPC || error == EDQUOT || error == ENOMEM ||
+           error == EMFILE || error == ENFILE;
+}
+
 DIR *listing_open(int directory, const char *name)
 {
     const int opened = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -30,16 +38,29 @@ static int compare_nodes(const void *left, const void *right)
     return strcmp(((const struct node *)left)->name, ((const struct node *)right)->name);
 }
 
+/* The deletion of a file that the snapshot had missed would be lost. */
+static void check_skipped(const char *name)
+{
+    if (is_host_trouble(errno))
+        fail("cannot examine %s, in a draft's tree: %m", name);
+}
+
 static void add_children(struct node *parent, int directory, const char *name, int depth)
 {
-    DIR *listing = depth > DEPTH_MAX ? NULL : listing_open(directory, name);
-    if (listing == NULL)
+    if (depth > DEPTH_MAX)
         return;
+    DIR *listing = listing_open(directory, name);
+    if (listing == NULL) {
+        check_skipped(name);
+        return;
+    }
     for (const char *child; (child = listing_next(listing)) != NULL;) {
         struct statx status;
         if (statx(dirfd(listing), child, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_BASIC_STATS,
-                  &status) < 0)
+                  &status) < 0) {
+            check_skipped(child);
             continue;
+        }
         struct node *node = PUSH(parent->children);
         *node = (struct node){.name = format_text("%s", child),
                               .mode = status.stx_mode,
@@ -49,6 +70,7 @@ static void add_children(struct node *parent, int directory, const char *name, i
         if (S_ISDIR(node->mode) && !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT))
             add_children(node, dirfd(listing), child, depth + 1);
     }
+    check_skipped(name);
     closedir(listing);
     if (parent->children.count > 0)
         qsort(parent->children.items, parent->children.count, sizeof(*parent), compare_nodes);

@@ -21,7 +21,7 @@ struct node {
     bool visited;               /* for the snapshot's user */
 };
 
-/* It follows no link, enters no mount, and takes a directory that it cannot read for empty. */
+/* It follows no link, enters no mount, and takes a directory that it may not read for empty. */
 struct node snapshot_take(int directory);
 void snapshot_free(struct node *node);
 
@@ -33,6 +33,9 @@ struct node *snapshot_child(const struct node *directory, const char *name);
 
 /* Whether the file of that name is still the one that `node` describes, and untouched. */
 bool snapshot_holds(const struct node *node, int directory, const char *name);
+
+/* Whether an errno tells of a failing disk or a lack of resources, and not of the files. */
+bool is_host_trouble(int error);
 
 /* Opens a directory without following a link. Returns NULL with errno set. */
 DIR *listing_open(int directory, const char *name);

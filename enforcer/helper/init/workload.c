@@ -20,11 +20,21 @@ void workload_lead_group(int terminal)
         must(tcsetpgrp(terminal, getpid()), "put the command in the foreground");
 }
 
+/* A passing error must not start the command somewhere else, where its relative paths do harm. */
+static bool enter(const char *directory)
+{
+    if (chdir(directory) == 0)
+        return true;
+    if (errno != ENOENT && errno != ENOTDIR && errno != EACCES)
+        fail("cannot enter %s: %m", directory);
+    return false;
+}
+
 const char *workload_enter(const struct sandbox *sandbox, const char *directory)
 {
-    if (directory != NULL && chdir(directory) == 0)
+    if (directory != NULL && enter(directory))
         return directory;
-    if (chdir(sandbox->launch->home) == 0)
+    if (enter(sandbox->launch->home))
         return sandbox->launch->home;
     must(chdir("/"), "enter the working directory");
     return "/";

@@ -131,7 +131,10 @@ static _Noreturn void abandon(struct monitor *monitor, const struct outcome *out
 static _Noreturn void finish(struct monitor *monitor)
 {
     struct outcome outcome;
-    if (recv(monitor->ends->control, &outcome, sizeof(outcome), 0) != sizeof(outcome))
+    const ssize_t size = recv(monitor->ends->control, &outcome, sizeof(outcome), 0);
+    if (size < 0 && errno != ECONNRESET)
+        notice("cannot learn how the run ended: %m");
+    if (size != sizeof(outcome))
         abandon(monitor, NULL);
     if (outcome.abandoned)
         abandon(monitor, &outcome);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
@@ -111,13 +112,22 @@ static void read_file(struct relay *relay, struct flow *flow)
         end_flow(relay, flow);
 }
 
+/* EIO is how a terminal hangs up. From anything else, it means that output is being lost. */
+static bool has_hung_up(int descriptor)
+{
+    struct stat status;
+    return errno == EIO && fstat(descriptor, &status) == 0 && S_ISCHR(status.st_mode);
+}
+
 /* Returns false when there is nothing to read now. */
 static bool read_output(struct relay *relay, struct flow *flow)
 {
     const ssize_t size = read(flow->from, flow->bytes, sizeof(flow->bytes));
     if (size <= 0) {
-        if (size == 0 || errno != EAGAIN)
+        if (size == 0 || has_hung_up(flow->from))
             end_flow(relay, flow);
+        else if (errno != EAGAIN)
+            fail("cannot read the workload's output: %m");
         return false;
     }
     if (relay->ask != NULL)
@@ -133,7 +143,7 @@ static void write_some(struct relay *relay, struct flow *flow)
     const ssize_t size = write(flow->to, flow->bytes + flow->start, flow->end - flow->start);
     if (size >= 0)
         flow->start += (size_t)size;
-    else if (errno == EPIPE || errno == EIO)
+    else if (errno == EPIPE || has_hung_up(flow->to))
         end_flow(relay, flow);
     else if (errno != EAGAIN)
         fail("cannot pass the workload's output on: %m");
