@@ -98,13 +98,13 @@ static int clone_tree(const struct builder *builder, struct entry source, uint64
     return tree;
 }
 
-static void map_owner(const struct builder *builder, int tree)
+static void map_owner(const struct builder *builder, int tree, unsigned depth)
 {
     const struct step *step = builder->step;
     struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP,
                                 .userns_fd =
                                     (uint64_t)idmap_for(builder->launch, step->owner, step->group)};
-    if (mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof(change)) < 0)
+    if (mount_setattr(tree, "", AT_EMPTY_PATH | depth, &change, sizeof(change)) < 0)
         fail_rule(&builder->launch->bundle.policy, step->origin,
                   "cannot ID-map the file system of %s: %m; give the directory to a user other "
                   "than root, and name that user with --user",
@@ -116,7 +116,7 @@ static void bind_host(struct builder *builder)
 {
     const int tree = clone_tree(builder, find(builder, &builder->host, builder->step->path), 0);
     if (builder->step->mapped)
-        map_owner(builder, tree);
+        map_owner(builder, tree, AT_RECURSIVE);
     attach(builder, tree);
 }
 
@@ -177,7 +177,7 @@ static void mount_draft(struct builder *builder)
     /* The draft's top will be the workload's own, which must not open a closed directory. */
     check(builder, faccessat(lower, ".", R_OK | X_OK, AT_EACCESS), "read");
     if (step->mapped)
-        map_owner(builder, lower);
+        map_owner(builder, lower, 0); /* an overlay does not show the mounts beneath */
     const struct entry at = find(builder, &builder->inside, step->path);
     CLOSING const int place =
         check(builder, openat(at.directory, at.name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
