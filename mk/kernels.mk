@@ -1,18 +1,19 @@
 # The end-to-end tests on Debian's kernels, with systemd and pure cgroup v2, under slow emulation.
-KERNELS ?= 6.1
-GUEST_TESTS ?= tests/kernels $(addprefix tests/e2e/test_,limits.py cleanup.py files.py commands.py) \
-	tests/e2e/network/test_addresses.py tests/e2e/network/test_direct.py
-GUEST_PYTEST = env AMBIT_BUILD=$(abspath $(BUILD)) AMBIT_TEST_PATIENCE=300 \
-	$(PYTHON) -B -m pytest -q -p no:cacheprovider $(PYTEST_FLAGS)
+KERNELS ?= 6.1 6.12
+listed = $(shell sed 's/\#.*//' tests/kernels/$(1).txt)
+GUEST_TESTS ?= $(call listed,enforcement) -k 'not sudo'
 
-.PHONY: test-kernels
-test-kernels:
+.PHONY: test-kernels test-kernels-quick
+test-kernels-quick: KERNELS = 6.1
+test-kernels-quick: GUEST_TESTS = $(call listed,quick)
+test-kernels test-kernels-quick:
 	@$(INSTALL_ALL) tests/kernels/packages.txt
 	@$(MAKE) -s $(PARALLEL) all
-	@for series in $(KERNELS); do \
-		AMBIT_BUILD=$(abspath $(BUILD)) tests/kernels/boot $$series \
-			'tools/with-cgroup $(GUEST_PYTEST) $(GUEST_TESTS)' || exit; \
-	done
+	@mkdir -p $(REPORTS)
+	@status=0; for series in $(KERNELS); do \
+		AMBIT_BUILD=$(abspath $(BUILD)) tools/as-root tests/kernels/run $$series \
+			$(REPORTS)/linux-$$series.tap $(PYTEST_FLAGS) $(GUEST_TESTS) || status=1; \
+	done; exit $$status
 
 # The aarch64 programs cannot enforce anything under user-mode emulation, but the compiler can run.
 .PHONY: test-cross
