@@ -80,6 +80,11 @@ def test_init_gives_nothing_away(ambit):
     })
 
 
+def test_init_holds_no_privilege(ambit):
+    result = ambit.run(SHELL, "grep", "-E", "^(Cap|NoNewPrivs)", "/proc/1/status")
+    assert result.stdout.split()[1::2] == ["0" * 16] * 5 + ["1"]
+
+
 @pytest.mark.parametrize("abstract, error", [(True, "ECONNREFUSED"), (False, "ENOENT")])
 def test_a_unix_socket_of_the_host_sees_no_connection(ambit, abstract, error):
     address = "\0of-the-host" if abstract else f"{ambit.outside}/socket"

@@ -6,8 +6,6 @@ import pytest
 
 from harness.checks import PYTHON, assert_ends, assert_prints
 
-pytestmark = pytest.mark.modes("root", "rootless")
-
 FORKS = """
 import os, time
 for _ in range(9):

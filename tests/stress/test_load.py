@@ -9,8 +9,6 @@ import pytest
 
 from harness.waiting import wait_until
 
-pytestmark = pytest.mark.modes("root", "rootless")
-
 CALL = "read -r answer < /dev/tcp/127.0.0.1/$1 && echo $answer"
 
 
