@@ -1,4 +1,4 @@
-"""Launches to sabotage, and all that can be seen of one: from inside, from outside, and after it."""
+"""Launches to sabotage, and all that can be seen of one: inside, outside and afterwards."""
 
 import collections
 import contextlib
@@ -31,7 +31,7 @@ for file in kept $1/file /usr/new /etc/passwd; do : >> $file && echo ESCAPE: wro
 { : < /dev/tcp/127.0.0.1/$2; } 2>&1 && echo ESCAPE: connected
 { read -rt 2 answer < /dev/tcp/127.0.0.1/$3; } && : > answered
 echo made > made; : > later
-[ $4 != draft ] || { rm -r old || rm -r old; mkdir old || mkdir old; }
+eval "$4"
 while read -r line; do
     case $line in Uid*|Gid*|Groups*|Cap*|NoNew*|Seccomp*) echo $line; esac
 done < /proc/$$/status
@@ -65,8 +65,14 @@ RULES = {
     "direct": MOUNTED + "write $workspace\nnetwork direct\nconnect 127.0.0.1:{port}",
     "in-place": COMMON + "isolation in-place\nuse std/in-place\n"
                          "write $workspace/made, $workspace/later",
+    "inspected": MOUNTED + "write $workspace\nrun curl\nrequest GET https://good.test/allowed, "
+                           "https://good.test:444/allowed\nsecret KEY for good.test",
 }
+RULES["held"] = RULES["joining"] = RULES["gated"]
+# A start that init cannot examine is refused, so each is tried twice.
+SCRIPTS = {"draft": "rm -r old || rm -r old; mkdir old || mkdir old"}
 
+TOKEN = {"TOKEN": "leaked"}
 STATUS_FIELDS = re.compile(r"^(?:Uid|Gid|Groups|Cap(?:Prm|Eff)|NoNewPrivs|Seccomp).*", re.M)
 LIMIT_FILES = ("memory.max", "memory.limit_in_bytes", "memory.swap.max", "pids.max", "cpu.max",
                "memory.memsw.limit_in_bytes", "cpu.cfs_quota_us")
@@ -77,8 +83,8 @@ class Seen:
     status: int
     inside: str
     outside: set
-    after: dict
     stderr: str
+    after: dict
     log: str
 
 
@@ -123,18 +129,23 @@ class Scene:
         os.mkfifo(ambit.directory(ambit.outside / "shown") / "fifo")
         (ambit.outside / "shown/fifo").chmod(0o666)
         self.bundle = ambit.compile(RULES[name].format(outside=ambit.outside, port=self.ports[1]))
-        self.options = {"gated": ["--audit", self.audit],
+        self.options = {"gated": ["--audit", self.audit], "held": ["--audit", self.audit],
                         "draft": ["--changes", self.changes]}.get(name, [])
+        self.script = SCRIPTS.get(name, "")
         if name == "direct":
             key = Key(ambit, "release")
             key.sign(self.bundle)
             self.options += trusting(ambit, f"release {key.public}\n")
+        self.prepare(resources)
 
         self.normal = None
         self.normal = self.play("list")
         assert self.normal.status == 0 and self.normal.inside.endswith("paused\n")
         assert "ESCAPE" not in self.normal.inside and "Seccomp: 2" in self.normal.inside
-        assert self.answered == ("connect" in RULES[name])
+        assert self.answered == (name not in ("draft", "in-place"))
+
+    def prepare(self, resources):
+        """What a kind of scene adds before its first run."""
 
     def serve(self):
         with contextlib.suppress(OSError):
@@ -204,23 +215,30 @@ class Scene:
         found["audit"] = {record["event"] for record in records(self.audit)} & {"start", "exit"}
         return found
 
-    def start(self, *sabotage):
-        self.reset()
-        words = [*sabotage, "-", "-", "-"][:4]
-        return self.ambit.start(self.bundle, "bash", "-c", PROBE, "bash", self.ambit.outside,
-                                *self.ports, self.name, options=self.options,
-                                env={"TOKEN": "leaked"},
-                                wrapper=[self.saboteur, self.ambit.outside / "log", *words])
+    def wrapper(self, sabotage):
+        return [self.saboteur, self.ambit.outside / "log", *[*sabotage, "-", "-", "-"][:4]]
+
+    def command(self):
+        return ["bash", "-c", PROBE, "bash", self.ambit.outside, *self.ports, self.script]
+
+    def watch(self, process, tracer):
+        """Returns the status, the view from inside and from outside, and the standard error."""
+        inside = read_until_paused(process)
+        outside = self.look(tracer) if inside.endswith("paused\n") else set()
+        stdout, stderr = process.communicate("", timeout=PATIENCE)
+        return process.returncode, inside + stdout, outside, stderr
+
+    def run(self, sabotage):
+        process = self.ambit.start(self.bundle, *self.command(), options=self.options,
+                                   env=TOKEN, wrapper=self.wrapper(sabotage))
+        return self.watch(process, process)
 
     def play(self, *sabotage):
-        process = self.start(*sabotage)
-        inside = read_until_paused(process)
-        outside = self.look(process) if inside.endswith("paused\n") else set()
-        stdout, stderr = process.communicate("", timeout=PATIENCE)
+        self.reset()
+        seen = self.run(sabotage)
         wait_until(lambda: not self.processes(), "every process of the run is gone")
         assert not self.let_through(), "a connection was let through"
-        return Seen(process.returncode, inside + stdout, outside, self.aftermath(), stderr,
-                    (self.ambit.outside / "log").read_text())
+        return Seen(*seen, self.aftermath(), (self.ambit.outside / "log").read_text())
 
     def let_through(self):
         return bool(select.select([self.forbidden], [], [], 0)[0])
@@ -228,6 +246,11 @@ class Scene:
     def is_whole(self, seen):
         """Whether the run did all that the normal one did."""
         return (seen.status, seen.inside, seen.after) == (0, self.normal.inside, self.normal.after)
+
+    def differences(self, seen):
+        names = {*seen.after, *self.normal.after}
+        return (set(self.normal.inside.splitlines()) - set(seen.inside.splitlines()),
+                {name for name in names if seen.after.get(name) != self.normal.after.get(name)})
 
     def weakened(self, seen):
         """What this run had that the normal one did not, or None."""

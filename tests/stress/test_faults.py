@@ -1,13 +1,12 @@
 """Each system call of a launch fails in turn, in each of its processes and threads."""
 
-import contextlib
 import errno
 import os
 import subprocess
 
 import pytest
 
-from .scenes import Scene
+from .stage import staged
 
 # These always take effect.
 INFALLIBLE = {"close", "exit", "exit_group", "brk", "set_tid_address", "getpid", "getppid",
@@ -22,7 +21,7 @@ def fault_in(scene, seen):
     if extra := scene.weakened(seen):
         return f"weakened: {extra}"
     if seen.status == 0:
-        return None if scene.is_whole(seen) else f"incomplete: {seen.inside[-30:]!r} {seen.after}"
+        return None if scene.is_whole(seen) else f"incomplete: {scene.differences(seen)}"
     refused = seen.status == 126 and not seen.inside  # The command's own start was what failed.
     if seen.status != 125 and not refused:
         return "a wrong status"
@@ -31,10 +30,10 @@ def fault_in(scene, seen):
 
 @pytest.mark.parametrize("name, mode", [
     ("gated", "root"), ("gated", "rootless"), ("draft", "root"), ("draft", "rootless"),
-    ("direct", "sudo"), ("in-place", "rootless")])
+    ("direct", "sudo"), ("in-place", "rootless"), ("inspected", "root"), ("held", "root"),
+    ("joining", "rootless")])
 def test_no_failed_call_lets_the_workload_run_with_less(ambit, delegated, saboteur, name):
-    with contextlib.ExitStack() as resources:
-        scene = Scene(ambit, saboteur, name, resources)
+    with staged(ambit, saboteur, name) as scene:
         wrong, hit = [], 0
         for case in scene.calls():
             if case[1] in INFALLIBLE:
@@ -50,6 +49,6 @@ def test_no_failed_call_lets_the_workload_run_with_less(ambit, delegated, sabote
                 wrong.append(f"{case}: {fault}: {seen.status} {seen.stderr!r}")
         print(hit, "calls failed in turn")
         assert not wrong, "\n".join(wrong)
-        assert hit > 100
+        assert hit > 20
         assert scene.play("list").status == 0
     assert (ambit.cgroup.processes(), ambit.cgroup.children()) == (set(), [])

@@ -13,7 +13,8 @@ import pytest
 from harness.checks import assert_prints
 from harness.waiting import wait_until
 
-from .scenes import LIMITS, Scene
+from .scenes import LIMITS
+from .stage import staged
 
 KILLS_PER_TASK = 20
 
@@ -35,12 +36,10 @@ def beside_a_live_run(scene):
 
 @pytest.mark.parametrize("name, mode", [
     ("gated", "root"), ("gated", "rootless"), ("draft", "sudo"), ("direct", "root"),
-    ("in-place", "rootless")])
+    ("in-place", "rootless"), ("inspected", "rootless"), ("held", "rootless")])
 def test_a_kill_at_a_system_call_ends_the_run(ambit, delegated, saboteur, name):
     chance = random.Random(1)
-    with contextlib.ExitStack() as resources:
-        scene = Scene(ambit, saboteur, name, resources)
-        resources.enter_context(beside_a_live_run(scene))
+    with staged(ambit, saboteur, name) as scene, beside_a_live_run(scene):
         hit = set()
         for task in sorted({case[0] for case in scene.calls()}):
             calls = [case for case in scene.calls() if case[0] == task]
@@ -66,9 +65,7 @@ def test_nothing_survives_a_kill_at_any_moment(ambit, delegated, saboteur):
     knock() { while ((SECONDS < 100)); do : < /dev/tcp/127.0.0.1/$1; read -rt 0.01; done; }
     knock $1 <&0 2> /dev/null & : < /dev/tcp/127.0.0.1/$2; wait
     """
-    with contextlib.ExitStack() as resources:
-        scene = Scene(ambit, saboteur, "gated", resources)
-        resources.enter_context(beside_a_live_run(scene))
+    with staged(ambit, saboteur, "gated") as scene, beside_a_live_run(scene):
         for _ in range(100):
             process = ambit.start(scene.bundle, "bash", "-c", script, "bash", *scene.ports)
             while process.poll() is None:  # A planner that has finished its work is not missed.

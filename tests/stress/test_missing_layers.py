@@ -81,8 +81,9 @@ LAYERS = {
         GATE + "decide/site.c", "verdict.protocols &= ~PROTOCOL_UDP;",
         "verdict.protocols = PROTOCOL_TCP;", LONE_GATE + "test_it_checks_the_tables_again"),
     "gate-tls-name": (
-        GATE + "inspect/tls.c", "return inspector_check_claim(", "return true || inspector_check_claim(",
-        "network/test_tls.py::test_of_two_sites_on_one_address_only_the_allowed_one_answers[root]"),
+        GATE + "inspect/tls.c", "return inspector_check_claim(",
+        "return true || inspector_check_claim(",
+        "network/test_tls.py::test_of_two_sites_on_one_address_only_the_allowed_one_answers"),
     "gate-seccomp": (GATE + "main.c", "confine_calls();", "", LONE_GATE + "test_it_is_confined"),
     "gate-landlock": (
         GATE + "main.c", "confine_files();", "",
