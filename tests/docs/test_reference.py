@@ -9,7 +9,7 @@ from harness import REPOSITORY
 
 from .pages import MAN_PAGES, PAGES, blocks, code_spans, prose
 from .vocabulary import (
-    COMMANDS, KEYWORDS, OPTION, PROGRAM_LINES, REQUESTS, RULES, help_of, options)
+    COMMANDS, KEYWORDS, OPTION, PROGRAM_LINES, REQUESTS, RULES, found_in, help_of, options)
 
 OWN_OPTIONS = [line for line in PROGRAM_LINES if line != "ambit run"]
 
@@ -57,6 +57,28 @@ def test_the_language_is_described_in_full():
     assert KEYWORDS <= set(marked.split())
     assert REQUESTS <= set(text.partition("A request is one of")[2].split())
     assert KEYWORDS <= set(re.findall(r"[a-z][a-z-]*", " ".join(code_spans("docs/language.md"))))
+
+
+def table_rows(page, heading):
+    """Maps the code in each row's first cell to the last cell, under this heading."""
+    section = prose(page).partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    return dict(re.findall(r"^\| `([^`]+)` \|(?:.*\|)?(.*)\|$", section, re.MULTILINE))
+
+
+def test_the_tables_of_warnings_modules_and_ready_policies_are_whole():
+    warnings = found_in("compiler/lint/lint.c", r'\[WARNING_\w+\] = \{"([a-z-]+)"')
+    assert set(table_rows("docs/language.md", "Warnings")) == warnings
+    for heading, pattern, spell in (("Modules", "std/*.ambit", "std/{0.stem}"),
+                                    ("Ready policies", "*.ambit", "{0.name}")):
+        files = {spell.format(path) for path in (REPOSITORY / "policies").glob(pattern)}
+        assert set(table_rows("docs/library.md", heading)) == files
+
+
+def test_the_table_of_system_calls_is_the_compilers():
+    groups = found_in("compiler/backend/seccomp/groups.c", r'\{"(@\w+)",[^{}]*?CALLS\(([^)]*)\)')
+    listed = table_rows("docs/syscalls.md", "Groups")
+    assert ({name: set(re.findall(r"\w+", calls)) for name, calls in listed.items()}
+            == {name: set(re.findall(r"\w+", calls)) for name, calls in groups})
 
 
 def test_the_synopses_have_each_command_and_option():

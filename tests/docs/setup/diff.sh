@@ -13,3 +13,10 @@ write $workspace
 protect $workspace/.git
 END
 sed '/^hide/d; /^env/d' main/agent.ambit > agent.ambit
+
+cat > without-data.ambit <<'END'
+ambit 1
+param workspace
+write $workspace
+END
+sed '$a read /opt/data' without-data.ambit > with-data.ambit
