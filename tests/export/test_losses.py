@@ -140,3 +140,16 @@ def test_an_image_path_in_a_writable_volume(ambit, export):
     rules = "param place\nwrite $place\nread /etc/ssl, /usr"
     made = export("docker", rules, options=["--set", "place=/etc"])
     assert (made.effects("read /etc/ssl"), made.effects("read /usr")) == (W, KEPT)
+
+
+@pytest.mark.parametrize("target", ["docker", "kubernetes"])
+def test_an_image_path_under_scratch_space(export, target):
+    made = export(target, "scratch /opt\nread /opt/tool, /usr")
+    assert (made.effects("read /opt/tool"), made.effects("read /usr")) == (N, KEPT)
+
+
+@pytest.mark.parametrize("target, fate", [("oci", KEPT), ("docker", N)])
+def test_a_tree_behind_a_symlink(ambit, export, target, fate):
+    (ambit.outside / "link").symlink_to(ambit.workspace)
+    rule = f"read {ambit.outside}/link"
+    assert export(target, rule).effects(rule) == fate

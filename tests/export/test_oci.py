@@ -292,3 +292,36 @@ def test_runsc_applies_the_profile_without_the_flag(make, runtimes):
     made = make(BASE + "deny syscall mkdir, mkdirat", "sh", "-c", "touch a && mkdir b")
     result = runtimes.run_line(made.text.replace("--oci-seccomp ", ""), made.name)
     assert "mkdir: cannot create directory 'b': Operation not permitted" in result.stderr
+
+
+@everywhere
+def test_the_way_to_a_grant_in_scratch_space(ambit, make, runtimes, runtime):
+    real = ambit.file(ambit.outside / "real/note", "seen\n").parent
+    (ambit.directory(ambit.home / ".cache") / "link").symlink_to(real)
+    ambit.file(ambit.home / ".cache/private")
+    made = make(BASE + "read ~/.cache/link", "sh", "-c",
+                "cd ~/.cache && cat link/note && touch made && echo *")
+    assert runtimes.run(made).stdout == ("seen\nlink made\n" if runtime == "runc" else "")
+    assert made.effects("read ~/.cache/link") == (set() if runtime == "runc" else {"narrower"})
+
+
+@on_runc
+def test_scratch_space_in_a_host_tree_starts_empty(export, make, runtimes):
+    export.file("build/old")
+    export.file("build/kept/note")
+    rules = BASE + "scratch $workspace/build\nread $workspace/build/kept"
+    assert runtimes.run(make(rules, "sh", "-c", "echo build/*")).stdout == "build/kept\n"
+
+
+@everywhere
+def test_an_agent_tests_and_commits(ambit, export, make, runtimes):
+    export.file("sum.py", "print(sum(range(5)))\n")
+    assert ambit.spawn("git", "init", "-q").finish().returncode == 0
+    for path in ambit.workspace.rglob("*"):
+        export.give(path)
+    script = """
+        python3 sum.py && git add . && git -c user.name=a -c user.email=a@example.com commit -qm Sum
+        git log --format=%s; git config core.pager x || echo refused
+    """
+    made = make(PYTHON + "use std/git-commit", "sh", "-c", script)
+    assert runtimes.run(made).stdout == "10\nSum\nrefused\n"

@@ -32,16 +32,28 @@ static void add(struct translator *self, enum host_mount_kind kind, const struct
         kind, step->origin, step->path, source, step->mode, step->attributes, step->size};
 }
 
-static void take_node(struct translator *self, const struct step *step)
+/* Whether the target can make this path. The root holds it, or scratch space that covers the root.
+ */
+static bool can_make(const struct translator *self, const char *path)
 {
-    const struct path_verdict above = verdict_above(self, step->path);
-    if (path_within(step->path, "/proc") && strcmp(step->path, "/proc") != 0)
-        *APPEND(self->job->arena, self->stash) = *step;
-    else if (backing_of(&above) == BACKING_NONE)
-        *APPEND(self->job->arena, self->plan.nodes) = *step;
-    else if (S_ISLNK(step->mode) && step->origin != ORIGIN_BASELINE)
-        ledger_lose(&self->job->ledger, step->origin, LOSS_NARROWER,
-                    "it is reached through a symlink, which cannot be made in scratch space");
+    struct path_verdict above = verdict_above(self, path);
+    while (self->abilities.copies && backing_of(&above) == BACKING_SCRATCH)
+        above = verdict_above(self, above.tree->path);
+    return above.tree == NULL && !self->abilities.image;
+}
+
+/* A runtime makes a mount point that is missing, and the baseline's links in /dev. */
+static void take_node(struct translator *self, struct step step)
+{
+    step.mapped = verdict_above(self, step.path).tree != NULL;
+    if (path_within(step.path, "/proc") && strcmp(step.path, "/proc") != 0)
+        *APPEND(self->job->arena, self->stash) = step;
+    else if (can_make(self, step.path))
+        *APPEND(self->job->arena, self->plan.nodes) = step;
+    else if (S_ISLNK(step.mode) && step.origin != ORIGIN_BASELINE)
+        ledger_lose(&self->job->ledger, step.origin, LOSS_NARROWER,
+                    "it is reached through a symlink that the target cannot make, so only the real "
+                    "path leads to it");
 }
 
 static void take_stashed(struct translator *self, const struct step *step)
@@ -98,7 +110,7 @@ static void take_step(struct translator *self, const struct step *step)
 {
     const bool stashed = step->kind == STEP_REBIND && path_within(step->text, "/proc");
     if (step->kind == STEP_NODE)
-        take_node(self, step);
+        take_node(self, *step);
     else if (step->kind == STEP_PROC)
         add(self, HOST_PROC, step, NULL);
     else if (step->kind == STEP_ALLOW || path_within(step->path, "/proc"))

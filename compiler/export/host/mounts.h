@@ -33,14 +33,15 @@ struct host_mount {
 struct host_abilities {
     bool image;  /* it has an image for the system's files, and no `noexec` for the host's */
     bool drafts; /* else they are read-only */
+    bool copies; /* it can fill scratch space from the directory that the space covers */
 };
 
 struct host_plan {
     struct view view;
     TABLE(struct host_mount) mounts; /* each after those that it lies in */
-    step_table nodes;                /* what to make in an empty root */
-    const char *output;              /* the export's directory, absolute and free of symlinks */
-    const char *directory;           /* where the workload starts */
+    step_table nodes;      /* what to make in an empty root; `mapped` ones go on to scratch space */
+    const char *output;    /* the export's directory, absolute and free of symlinks */
+    const char *directory; /* where the workload starts */
 };
 
 #define HOST_DIRECTORY_MASK "masks/directory"

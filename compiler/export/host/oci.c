@@ -193,8 +193,9 @@ void export_oci(struct export_job *job)
     if (job->order->gvisor && job->order->ambit_run != NULL)
         fail("runsc has no Landlock, which --ambit-run needs");
 
+    const bool runc = !job->order->gvisor;
     const struct host_plan plan =
-        host_plan_make(job, (struct host_abilities){.drafts = !job->order->gvisor});
+        host_plan_make(job, (struct host_abilities){.drafts = runc, .copies = runc});
     json_t *process = process_section(job, &plan, rootless);
     json_t *system = linux_section(job, &plan, rootless);
     json_t *config = pack("{ss ss s{ss sb} so so so}", "ociVersion", "1.0.2", "hostname", "ambit",

@@ -15,6 +15,7 @@
 
 struct writer {
     struct export_job *job;
+    const struct host_plan *plan;
     bool rootless;
     json_t *mounts;
     size_t stashed;
@@ -78,6 +79,18 @@ static json_t *add_memory(const struct writer *self, const struct host_mount *mo
         add_option(options, "gid", user->gid);
     }
     return options;
+}
+
+/* The directories and links on the way to a grant are copied in, and so belong to the workload. */
+static void add_scratch(const struct writer *self, const struct host_mount *mount)
+{
+    json_t *options = add_memory(self, mount);
+    FOR_EACH(node, self->plan->nodes) {
+        if (strcmp(node->path, mount->path) != 0 && path_within(node->path, mount->path)) {
+            push(options, pack("s", "tmpcopyup"));
+            return;
+        }
+    }
 }
 
 static void add_terminals(const struct writer *self, const struct host_mount *mount)
@@ -158,7 +171,7 @@ static void add_mount(struct writer *self, const struct host_mount *mount)
         add_pin(self, mount);
         break;
     case HOST_MEMORY:
-        add_memory(self, mount);
+        add_scratch(self, mount);
         break;
     case HOST_DRAFT:
         add_draft(self, mount);
@@ -172,20 +185,21 @@ static void add_mount(struct writer *self, const struct host_mount *mount)
     }
 }
 
-/* The runtime fills /dev. runc gives a tmpfs the mode of the directory beneath it. */
-static void add_root(const struct writer *self, const struct host_plan *plan)
+/* runc gives a tmpfs the mode of the directory beneath it. */
+static void add_root(const struct writer *self)
 {
+    const struct host_plan *plan = self->plan;
     make_directory(self, "", false);
     FOR_EACH(node, plan->nodes) {
-        if (path_within(node->path, "/dev") && strcmp(node->path, "/dev") != 0)
-            continue;
+
         mode_t mode = node->mode;
         FOR_EACH(mount, plan->mounts)
             if (mount->kind == HOST_MEMORY && strcmp(mount->path, node->path) == 0)
                 mode = mount->mode;
         output_add(&self->job->output,
                    (struct output_node){in_root(self, node->path), mode, node->text,
-                                        node->text == NULL ? 0 : strlen(node->text), false});
+                                        node->text == NULL ? 0 : strlen(node->text),
+                                        node->mapped && !self->rootless});
     }
 }
 
@@ -210,8 +224,8 @@ static void add_ambit_run(const struct writer *self)
 
 json_t *oci_mounts(struct export_job *job, const struct host_plan *plan, bool rootless)
 {
-    struct writer self = {job, rootless, pack("[]"), 0};
-    add_root(&self, plan);
+    struct writer self = {job, plan, rootless, pack("[]"), 0};
+    add_root(&self);
     /* Under runsc, the devices on a read-only mount could not be written. */
     const uint32_t sealed = job->order->gvisor ? 0 : MOUNT_ATTR_RDONLY;
     add_memory(&self,

@@ -111,6 +111,10 @@ static void judge_rule(struct export_job *job, const struct view *view,
         ledger_lose(&job->ledger, rule->origin, LOSS_WIDER, "what is in the image is not covered");
     if (image && narrows && container_image_supplies(job->policy, rule->path, rule->kind))
         ledger_lose(&job->ledger, rule->origin, LOSS_WIDER, "it lies in a writable volume");
+    if (image && container_image_supplies(job->policy, rule->path, rule->kind) &&
+        backing_of(&verdict) == BACKING_SCRATCH && strcmp(verdict.tree->path, path) != 0)
+        ledger_lose(&job->ledger, rule->origin, LOSS_NARROWER,
+                    "it lies in scratch space, which starts empty");
 }
 
 struct view host_survey(struct export_job *job, bool image)

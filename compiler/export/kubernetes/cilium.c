@@ -53,8 +53,7 @@ static json_t *open_ports(const struct export_job *job, const struct host_rule *
         FOR_EACH(rule, job->policy->hosts) {
             if (!overrules(job, rule, grant) || rule->port_high < low)
                 continue;
-            const uint32_t last = rule->port_low > low ? rule->port_low - 1 : rule->port_high;
-            high = last < high ? last : high;
+            high = piece_end(rule, low, high);
             denied |= rule->port_low <= low;
         }
         if (denied)

@@ -30,6 +30,12 @@ const char *rule_cidr(struct arena *arena, const struct host_rule *rule)
                         rule->prefix - (is_ipv4_range(rule) ? IPV4_PREFIX : 0));
 }
 
+uint32_t piece_end(const struct host_rule *denial, uint32_t low, uint32_t high)
+{
+    const uint32_t last = denial->port_low > low ? denial->port_low - 1 : denial->port_high;
+    return last < high ? last : high;
+}
+
 void judge_budget(struct export_job *job, const struct host_rule *rule)
 {
     if (rule->budget.upload != 0 || rule->budget.rate != 0 || rule->budget.total != 0)
@@ -62,8 +68,7 @@ static uint32_t add_piece(const struct export_job *job, json_t *egress,
     FOR_EACH(denial, job->policy->hosts) {
         if (!bears_on(denial, grant) || denial->port_high < low)
             continue;
-        const uint32_t last = denial->port_low > low ? denial->port_low - 1 : denial->port_high;
-        high = last < high ? last : high;
+        high = piece_end(denial, low, high);
         if (denial->port_low > low)
             continue;
         denied |= range_holds(denial, grant);

@@ -16,4 +16,7 @@ json_t *cilium_policy(struct export_job *job);
 
 /* For both. */
 const char *rule_cidr(struct arena *arena, const struct host_rule *rule);
+/* Where a piece of ports from `low` to `high` must end, to lie all inside or outside the denial's.
+ */
+uint32_t piece_end(const struct host_rule *denial, uint32_t low, uint32_t high);
 void judge_budget(struct export_job *job, const struct host_rule *rule);

@@ -184,8 +184,10 @@ static void judge_obstacles(const struct planner *self)
         const struct volume_mount *over = mount_over(self, path);
         enum loss_effect effect = LOSS_WIDER;
         const char *why = shapes_volumes(rule->kind) ? obstacle(rule, path, &effect) : NULL;
-        if ((rule->kind == PATH_RUN || rule->kind == PATH_LOAD) && over != NULL && !over->claimed &&
-            strcmp(over->root, path) != 0 && !(rule->flags & RULE_OPTIONAL))
+        const bool from_image = container_image_supplies(job->policy, rule->path, rule->kind);
+        const bool is_code = rule->kind == PATH_RUN || rule->kind == PATH_LOAD;
+        if ((from_image || (is_code && !(rule->flags & RULE_OPTIONAL))) && over != NULL &&
+            !over->claimed && strcmp(over->root, path) != 0)
             ledger_lose(&job->ledger, rule->origin, LOSS_NARROWER,
                         "it lies in scratch space, which starts empty");
         if (why == NULL)
@@ -193,7 +195,7 @@ static void judge_obstacles(const struct planner *self)
         if (rule->kind != PATH_WRITE && rule->kind <= PATH_SCRATCH && over != NULL &&
             over->writable)
             effect = LOSS_WIDER;
-        else if (container_image_supplies(job->policy, rule->path, rule->kind))
+        else if (from_image)
             continue;
         ledger_lose(&job->ledger, rule->origin, effect, why);
     }
