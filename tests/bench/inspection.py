@@ -17,7 +17,7 @@ ROUNDS = int(os.environ.get("AMBIT_BENCH_ROUNDS", "7"))
 LARGE_SIZE = 16 << 20
 
 PROXY = """
-daemon off; master_process off; pid {directory}/proxy.pid; error_log stderr crit;
+daemon off; master_process off; user root; pid {directory}/proxy.pid; error_log stderr crit;
 events {{}}
 http {{
     access_log off; keepalive_requests 10000000;

@@ -7,8 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
+#include "enforcer/base/channel.h"
 #include "enforcer/gate/dialogue/dialogue.h"
+#include "enforcer/gate/report.h"
 #include "enforcer/match/request.h"
 
 #define SECRET "real-value"
@@ -25,6 +28,15 @@ static text_id add_text(struct policy *policy, const char *text)
     policy->texts.items = texts;
     policy->texts.count = at + strlen(text) + 1;
     return (text_id)at;
+}
+
+/* Reports that piled up would set a slow search for leaks off after each input. */
+static void report_to_nobody(void)
+{
+    int ends[2];
+    channel_open(ends);
+    close(ends[1]);
+    report_start(ends[0]);
 }
 
 /* Any method beneath /a/, a WebSocket at /a/ws, and a secret. */
@@ -50,6 +62,7 @@ static const struct gate *the_gate(void)
                               .hosts = {&host, 1},
                               .requests = {requests, COUNT_OF(requests)},
                               .secrets = {&secret, 1}};
+    report_to_nobody();
     gate.request_meters = meters_of_requests(policy);
     *PUSH(gate.secrets) = (struct gate_secret){"KEY", SECRET, "stand-in"};
     return &gate;
@@ -135,6 +148,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (is_masked && received.size > 0 &&
         memmem(received.bytes, received.size, SECRET, strlen(SECRET)) != NULL)
         abort();
+    report_finish();
     dialogue_free(&dialogue);
     buffer_free(&sent);
     buffer_free(&received);
