@@ -45,7 +45,7 @@ test-compiler: $(BUILD)/ambit
 
 test-e2e: all
 	@mkdir -p $(REPORTS)
-	$(PRIVILEGED) $(PYTEST) --junitxml=$(REPORTS)/e2e.xml tests/e2e
+	$(PRIVILEGED) $(PYTEST) --junitxml=$(REPORTS)/e2e.xml tests/e2e tests/compat
 
 SANITIZED = BUILD=$(BUILD)/sanitized REPORTS=$(REPORTS)/sanitized HARDENING= CFLAGS='-O1 -g' \
 	SANITIZE='$(SANITIZERS)'
