@@ -1,7 +1,7 @@
 /* There are few system calls, so each is put to both policies. */
-#include "compiler/backend/seccomp/catalog.h"
 #include "compiler/base/buffer.h"
 #include "compiler/diff/pass.h"
+#include "compiler/syscalls/catalog.h"
 
 /* Calls of one group that differ in the same way, by the same two rules, are one finding. */
 struct batch {

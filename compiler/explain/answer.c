@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "compiler/backend/seccomp/catalog.h"
 #include "compiler/resolve/lookup.h"
+#include "compiler/syscalls/catalog.h"
 
 enum {
     MAX_NOTE = 8192

@@ -3,8 +3,8 @@
 #include <netinet/in.h>
 #include <string.h>
 
-#include "compiler/backend/seccomp/catalog.h"
 #include "compiler/base/buffer.h"
+#include "compiler/syscalls/catalog.h"
 #include "enforcer/match/host.h"
 
 #define ADD(word) (*APPEND(answer->scene->arena, question->words) = (word))

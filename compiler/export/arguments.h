@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "compiler/backend/seccomp/checks.h"
 #include "compiler/base/arena.h"
+#include "compiler/syscalls/checks.h"
 
 enum {
     CALL_ARGUMENTS = 6

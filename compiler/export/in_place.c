@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "compiler/backend/seccomp/catalog.h"
 #include "compiler/export/container.h"
 #include "compiler/report/report.h"
+#include "compiler/syscalls/catalog.h"
 #include "compiler/values/names.h"
 #include "compiler/values/quantity.h"
 #include "enforcer/base/fail.h"

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "compiler/backend/seccomp/catalog.h"
 #include "compiler/export/arguments.h"
 #include "compiler/export/text/document.h"
+#include "compiler/syscalls/catalog.h"
 
 /* runsc ignores `errnoRet` and gives EPERM. A call that waits for an absent tracer gives ENOSYS. */
 static const char *action_for(const struct export_job *job, int error)

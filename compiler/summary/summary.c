@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compiler/backend/seccomp/catalog.h"
 #include "compiler/base/buffer.h"
 #include "compiler/resolve/lookup.h"
+#include "compiler/syscalls/catalog.h"
 #include "compiler/values/names.h"
 #include "compiler/values/quantity.h"
 #include "enforcer/match/path.h"

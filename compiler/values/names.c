@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "compiler/backend/seccomp/catalog.h"
 #include "compiler/base/buffer.h"
 #include "compiler/base/suggest.h"
+#include "compiler/syscalls/catalog.h"
 #include "compiler/values/path.h"
 
 const struct problem *variable_name_check(struct arena *arena, const char *text)

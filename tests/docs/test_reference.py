@@ -75,7 +75,7 @@ def test_the_tables_of_warnings_modules_and_ready_policies_are_whole():
 
 
 def test_the_table_of_system_calls_is_the_compilers():
-    groups = found_in("compiler/backend/seccomp/groups.c", r'\{"(@\w+)",[^{}]*?CALLS\(([^)]*)\)')
+    groups = found_in("compiler/syscalls/groups.c", r'\{"(@\w+)",[^{}]*?CALLS\(([^)]*)\)')
     listed = table_rows("docs/syscalls.md", "Groups")
     assert ({name: set(re.findall(r"\w+", calls)) for name, calls in listed.items()}
             == {name: set(re.findall(r"\w+", calls)) for name, calls in groups})

@@ -7,8 +7,8 @@
  */
 #include <linux/audit.h>
 
-#include "compiler/backend/seccomp/checks.h"
 #include "compiler/backend/seccomp/filter.h"
+#include "compiler/syscalls/checks.h"
 
 /* An instruction's distance from the end of the program. */
 typedef uint32_t label;

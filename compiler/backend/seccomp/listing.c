@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "compiler/backend/seccomp/catalog.h"
 #include "compiler/backend/seccomp/filter.h"
+#include "compiler/syscalls/catalog.h"
 
 enum {
     NUMBER = offsetof(struct seccomp_data, nr),

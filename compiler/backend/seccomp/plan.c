@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "compiler/backend/backend.h"
-#include "compiler/backend/seccomp/catalog.h"
-#include "compiler/backend/seccomp/checks.h"
 #include "compiler/backend/seccomp/filter.h"
+#include "compiler/syscalls/catalog.h"
+#include "compiler/syscalls/checks.h"
 
 static const struct backend_fault *fault(struct arena *arena, origin_id origin, const char *message)
 {

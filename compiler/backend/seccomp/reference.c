@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "compiler/backend/seccomp/checks.h"
 #include "compiler/backend/seccomp/filter.h"
+#include "compiler/syscalls/checks.h"
 
 enum {
     API_LEVEL = 6 /* stated, or libseccomp would ask the kernel that the compiler runs on */

@@ -1,10 +1,10 @@
 /* Rules for the job's system calls, and limits with headroom. */
 #include <string.h>
 
-#include "compiler/backend/seccomp/catalog.h"
 #include "compiler/backend/seccomp/filter.h"
 #include "compiler/launch/trial.h"
 #include "compiler/learn/propose/steps.h"
+#include "compiler/syscalls/catalog.h"
 #include "compiler/values/quantity.h"
 
 enum {

@@ -6,8 +6,8 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "compiler/backend/seccomp/catalog.h"
 #include "compiler/backend/seccomp/filter.h"
+#include "compiler/syscalls/catalog.h"
 #include "enforcer/base/fail.h"
 
 static void index_calls(const struct watched **by_number, const struct watched *table)

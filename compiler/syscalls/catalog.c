@@ -1,5 +1,5 @@
 /* Finds groups, calls and their numbers. */
-#include "compiler/backend/seccomp/catalog.h"
+#include "compiler/syscalls/catalog.h"
 
 #include <seccomp.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The constants here are the same on x86-64 and aarch64, and so is each argument's position. */
-#include "compiler/backend/seccomp/checks.h"
+#include "compiler/syscalls/checks.h"
 
 #include <errno.h>
 #include <fcntl.h>

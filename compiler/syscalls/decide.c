@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "compiler/backend/seccomp/catalog.h"
-#include "compiler/backend/seccomp/checks.h"
+#include "compiler/syscalls/catalog.h"
+#include "compiler/syscalls/checks.h"
 
 /* The grant or denial that names a call or a group, or NULL. */
 static const struct syscall_rule *rule_naming(const struct policy *policy, const char *name,

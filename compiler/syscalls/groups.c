@@ -1,5 +1,5 @@
 /* The groups of system calls. docs/syscalls.md lists them for users. */
-#include "compiler/backend/seccomp/catalog.h"
+#include "compiler/syscalls/catalog.h"
 
 #define CALLS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
