@@ -270,43 +270,6 @@ static void proof_notices_a_changed_instruction(void **state)
     }
 }
 
-static void assert_same_program(seccomp_program a, seccomp_program b)
-{
-    assert_int_equal(a.count, b.count);
-    if (a.count > 0)
-        assert_memory_equal(a.items, b.items, a.count * sizeof(*a.items));
-}
-
-/* A `syscall` rule, even one that changes nothing, makes the compiler prove its programs. */
-static void programs_that_compile_without_a_proof_have_one(void **state)
-{
-    (void)state;
-    static const char *const rules[] = {
-        "run any", DIRECT, "require ebpf",         "require socket-rules",
-        IN_PLACE,  SHARED, "connect 192.0.2.1:22",
-    };
-    _Static_assert(COUNT_OF(rules) == SETTING_KINDS + 1, "each setting, and having a network");
-    size_t proved = 0;
-    for (unsigned choice = 0; choice < 2U << COUNT_OF(rules); choice++) {
-        const enum bundle_arch arch = choice >> COUNT_OF(rules) ? ARCH_AARCH64 : ARCH_X86_64;
-        const char *text = "";
-        for (size_t i = 0; i < COUNT_OF(rules); i++)
-            text = choice >> i & 1 ? arena_format(&arena, "%s%s\n", text, rules[i]) : text;
-        const struct bundle *plain = try_rules(&arena, arch, text);
-        if (plain == NULL)
-            continue;
-        const struct bundle *checked =
-            compile_rules(&arena, arch, arena_format(&arena, "%ssyscall getpid", text));
-        assert_same_program(plain->seccomp, checked->seccomp);
-        assert_same_program(plain->seccomp_setid, checked->seccomp_setid);
-        assert_same_program(plain->seccomp_no_unix, checked->seccomp_no_unix);
-        assert_same_program(plain->seccomp_watch_exec, checked->seccomp_watch_exec);
-        assert_same_program(plain->seccomp_watch_connect, checked->seccomp_watch_connect);
-        proved++;
-    }
-    assert_true(proved >= 64);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -318,7 +281,6 @@ int main(void)
         cmocka_unit_test(catalog_has_each_call_once),
         cmocka_unit_test(random_policies_match_their_decisions),
         cmocka_unit_test(proof_notices_a_changed_instruction),
-        cmocka_unit_test(programs_that_compile_without_a_proof_have_one),
     };
     const int failed = cmocka_run_group_tests(tests, NULL, NULL);
     arena_free(&arena);

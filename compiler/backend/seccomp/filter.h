@@ -3,7 +3,7 @@
  *
  * libseccomp compiles the plan (reference.c), but spends an instruction on every call, and the
  * kernel takes time to load each. So the plan is also laid out as a search over ranges of numbers
- * (compact.c), and that program is used. It is proved to give the same answer to every input
+ * (compact.c), and that program is used once it is proved to give the same answer to every input
  * (equivalence.c).
  */
 #pragma once

@@ -133,14 +133,14 @@ static void plan_watch_connect(struct filter_plan *plan, const struct policy *po
 }
 
 /* Returns NULL, or what went wrong. */
-static const char *prove(struct arena *arena, const struct filter_plan *plan,
-                         seccomp_program program)
+static const char *build(struct arena *arena, const struct filter_plan *plan, seccomp_program *out)
 {
     seccomp_stack reference = {0};
     const int error = filter_reference(arena, plan, &reference);
     if (error != 0)
         return arena_format(arena, "libseccomp could not build the filter: %s", strerror(-error));
-    if (program.count > BPF_MAXINSNS || !filter_equivalent(program, reference))
+    *out = filter_compact(arena, plan);
+    if (out->count > BPF_MAXINSNS || !filter_equivalent(*out, reference))
         return "the compact seccomp program differs from libseccomp's; this is a bug in Ambit";
     return NULL;
 }
@@ -190,13 +190,7 @@ const struct backend_fault *backend_seccomp(struct arena *arena, struct bundle *
         programs[i].fill(&plan, policy);
         if (programs[i].section == &bundle->seccomp)
             name_refusals(arena, &plan, bundle);
-        *programs[i].section = filter_compact(arena, &plan);
-        /*
-         * The proof takes three quarters of a compile. Without a `syscall` rule there are only a
-         * few programs, one for each mode, and tests/unit/seccomp_test.c proves them all.
-         */
-        const char *problem =
-            policy->syscalls.count > 0 ? prove(arena, &plan, *programs[i].section) : NULL;
+        const char *problem = build(arena, &plan, programs[i].section);
         if (problem != NULL)
             return fault(arena, ORIGIN_BASELINE, problem);
     }
