@@ -27,6 +27,8 @@ static const char *word_in(struct arena *arena, const json_t *record, const char
 const char *words_command(struct arena *arena, const json_t *record, const char *key)
 {
     const json_t *words = json_object_get(record, key);
+    if (json_is_array(words) && json_array_size(words) == 0 && has_text(record, "event", "start"))
+        return "(a held sandbox)";
     struct buffer line = {.arena = arena};
     for (size_t i = 0; i < json_array_size(words); i++) {
         const char *word = json_string_value(json_array_get(words, i));

@@ -106,7 +106,7 @@ def test_one_log_has_every_command(hold, log, options):
     assert len({run["pid"] for run in log.records("run")} - {0, 1}) >= 4
     assert bool(log.records("read", path="/etc/shadow")) == bool(options)
     assert (log.only("start")["command"], log.only("exit")["status"]) == ([], 0)
-    assert log.is_intact() and log.read().returncode == 0
+    assert log.is_intact() and "a held sandbox" in log.read().stdout
 
 
 def test_the_network_rules_and_their_budgets_hold(hold, network):
