@@ -67,7 +67,7 @@ static uint32_t token_of(enum bundle_arch arch)
 int syscall_number(enum bundle_arch arch, const char *call)
 {
     for (size_t i = 0; i < COUNT_OF(recent); i++)
-        if (strcmp(recent[i].call, call) == 0)
+        if (*recent[i].call == *call && strcmp(recent[i].call, call) == 0)
             return recent[i].x86_only && arch != ARCH_X86_64 ? -1 : recent[i].number;
     return seccomp_syscall_resolve_name_arch(token_of(arch), call);
 }

@@ -52,3 +52,6 @@ struct syscall_decision {
 
 /* Decides one call, not a group. The seccomp program is built from these answers. */
 struct syscall_decision syscall_decide(const struct policy *policy, const char *call);
+/* The same without the search, for a caller that goes through the groups. */
+struct syscall_decision syscall_decide_in(const struct policy *policy, const char *call,
+                                          const struct syscall_group *group);

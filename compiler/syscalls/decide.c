@@ -99,10 +99,10 @@ static bool close_detour(const struct policy *policy, const char *call,
     return true;
 }
 
-struct syscall_decision syscall_decide(const struct policy *policy, const char *call)
+struct syscall_decision syscall_decide_in(const struct policy *policy, const char *call,
+                                          const struct syscall_group *group)
 {
     struct syscall_decision decision = {.verdict = SYSCALL_REFUSED, .error = ENOSYS};
-    const struct syscall_group *group = syscall_group_of(call);
     if (group == NULL)
         return decision;
 
@@ -116,7 +116,7 @@ struct syscall_decision syscall_decide(const struct policy *policy, const char *
 
     for (size_t i = 0; i < syscall_check_count; i++) {
         const struct check *check = &syscall_checks[i];
-        if (strcmp(check->call, call) != 0 || !is_in_force(policy, check))
+        if (*check->call != *call || strcmp(check->call, call) != 0 || !is_in_force(policy, check))
             continue;
         if (decision.checks == 0)
             decision.condition = check->summary;
@@ -125,4 +125,9 @@ struct syscall_decision syscall_decide(const struct policy *policy, const char *
     decision.verdict = decision.checks != 0 ? SYSCALL_CONDITIONAL : SYSCALL_ALLOWED;
     decision.error = 0;
     return decision;
+}
+
+struct syscall_decision syscall_decide(const struct policy *policy, const char *call)
+{
+    return syscall_decide_in(policy, call, syscall_group_of(call));
 }

@@ -20,7 +20,7 @@ def time_in(directory, commands, rounds):
 
 
 def compile_commands(bench):
-    """With a `syscall` rule, the compiler also proves the seccomp program."""
+    """A `syscall` rule gives the seccomp program more ranges to build and to prove."""
     commands = {}
     for name, extra in (("coding-agent", ""), ("with-a-syscall-rule", "syscall ptrace\n")):
         source = bench.machine.directory / f"{name}.ambit"

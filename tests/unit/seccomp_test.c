@@ -270,6 +270,62 @@ static void proof_notices_a_changed_instruction(void **state)
     }
 }
 
+enum {
+    TESTED_WORDS = 3,
+    LARGEST_OPERAND = 3
+};
+
+/* One test of each word, in turn. Each may go on, or end in one of two answers. */
+static seccomp_program random_program(struct sock_filter code[2 * TESTED_WORDS + 2])
+{
+    static const uint32_t words[TESTED_WORDS] = {offsetof(struct seccomp_data, arch),
+                                                 offsetof(struct seccomp_data, nr),
+                                                 offsetof(struct seccomp_data, args)};
+    static const uint16_t tests[] = {BPF_JEQ, BPF_JGE, BPF_JGT};
+    size_t count = 0;
+    for (uint32_t left = TESTED_WORDS; left > 0; left--) {
+        const uint8_t targets[] = {0, (uint8_t)(2 * left - 2), (uint8_t)(2 * left - 1)};
+        code[count++] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, RANDOM_OF(words));
+        code[count++] = (struct sock_filter){BPF_JMP | BPF_K | RANDOM_OF(tests), RANDOM_OF(targets),
+                                             RANDOM_OF(targets), random_below(LARGEST_OPERAND + 1)};
+    }
+    code[count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    code[count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO);
+    return (seccomp_program){code, count};
+}
+
+static bool interpreter_agrees(seccomp_program a, seccomp_program b)
+{
+    const uint32_t values = LARGEST_OPERAND + 2;
+    for (uint32_t i = 0; i < values * values * values; i++) {
+        const struct seccomp_data data = {
+            .nr = (int)(i % values), .arch = i / values % values, .args = {i / values / values}};
+        if (filter_run(a, &data) != filter_run(b, &data))
+            return false;
+    }
+    return true;
+}
+
+static void proof_agrees_with_trying_every_input(void **state)
+{
+    (void)state;
+    size_t seen[2] = {0};
+    for (int pair = 0; pair < 5000; pair++) {
+        struct sock_filter code[2][2 * TESTED_WORDS + 2];
+        const seccomp_program a = random_program(code[0]);
+        const seccomp_program b = random_program(code[1]);
+        if (pair % 2 == 0) { /* all but one instruction in common */
+            const size_t kept = random_below(2 * TESTED_WORDS);
+            for (size_t i = 0; i < a.count; i++)
+                code[1][i] = code[i == kept][i];
+        }
+        const bool same = interpreter_agrees(a, b);
+        assert_int_equal(filter_equivalent(a, (seccomp_stack){&b, 1}), same);
+        seen[same]++;
+    }
+    assert_true(seen[false] > 1000 && seen[true] > 1000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,6 +337,7 @@ int main(void)
         cmocka_unit_test(catalog_has_each_call_once),
         cmocka_unit_test(random_policies_match_their_decisions),
         cmocka_unit_test(proof_notices_a_changed_instruction),
+        cmocka_unit_test(proof_agrees_with_trying_every_input),
     };
     const int failed = cmocka_run_group_tests(tests, NULL, NULL);
     arena_free(&arena);

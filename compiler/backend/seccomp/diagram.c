@@ -2,8 +2,8 @@
 
 enum {
     LEAF = INT32_MAX, /* as a bit's number, it sorts after all real ones */
-    BUCKETS = 1 << 15,
-    REMEMBERED = 1 << 10
+    BUCKETS = 1 << 11,
+    REMEMBERED = 1 << 9
 };
 
 struct node {

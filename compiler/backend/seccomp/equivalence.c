@@ -1,4 +1,10 @@
-/* Proves seccomp programs equal by turning each into a decision diagram over its input's bits. */
+/*
+ * Proves seccomp programs equal, case by case. A case is a range of architectures and of call
+ * numbers, over which every test of those two words has one outcome. Within it, each program
+ * becomes a decision diagram over the bits of the other words.
+ */
+#include <sys/param.h>
+
 #include "compiler/backend/seccomp/diagram.h"
 #include "compiler/backend/seccomp/filter.h"
 
@@ -9,25 +15,74 @@ struct accumulator {
 };
 
 struct visit {
-    bool done;
+    uint64_t walk; /* the one that made it */
     struct accumulator accumulator;
     diagram result;
 };
 
+struct range {
+    uint32_t low;
+    uint32_t high;
+};
+
 struct prover {
-    struct arena *arena;
+    struct arena memory; /* of `all` */
     struct diagrams *all;
+    bool has_bits;     /* `all` holds more than leaves */
+    struct range arch; /* the case. A test that would split it lowers `high` */
+    struct range number;
     seccomp_program program;
+    uint64_t walk;        /* counts the walks through a program */
     struct visit *visits; /* the latest at each instruction */
     bool invalid;
 };
 
-/* The architecture comes before the number, and a word's high bits before its low ones. */
+/* A word's high bits come before its low ones. */
 static uint32_t bit_number(uint32_t offset, uint32_t bit)
 {
-    const uint32_t place =
-        offset < offsetof(struct seccomp_data, instruction_pointer) ? offset ^ 4 : offset;
-    return place * 8 + 31 - bit;
+    return offset * 8 + 31 - bit;
+}
+
+/* Decides an ordering test for the lowest value, and ends the range before the outcome changes. */
+static bool holds_in_range(struct range *range, const struct sock_filter *jump)
+{
+    const uint16_t test = BPF_OP(jump->code);
+    const uint32_t operand = jump->k;
+    if (range->low > operand)
+        return test != BPF_JEQ;
+    const uint32_t last = range->low < operand ? operand - 1 : operand;
+    if (last < range->high)
+        range->high = last;
+    return range->low == operand && test != BPF_JGT;
+}
+
+static bool is_ordering(const struct sock_filter *instruction)
+{
+    return instruction->code == (BPF_JMP | BPF_JEQ | BPF_K) ||
+           instruction->code == (BPF_JMP | BPF_JGE | BPF_K) ||
+           instruction->code == (BPF_JMP | BPF_JGT | BPF_K);
+}
+
+/* NULL for a word that the case says nothing about. */
+static struct range *range_of(struct prover *prover, struct accumulator accumulator)
+{
+    if (accumulator.mask == 0)
+        return NULL;
+    if (accumulator.offset == offsetof(struct seccomp_data, nr))
+        return &prover->number;
+    return accumulator.offset == offsetof(struct seccomp_data, arch) ? &prover->arch : NULL;
+}
+
+/* Takes the jumps that the case decides, and returns the first instruction that is not one. */
+static size_t skip_decided(struct prover *prover, size_t at, struct accumulator accumulator)
+{
+    struct range *range = accumulator.mask == UINT32_MAX ? range_of(prover, accumulator) : NULL;
+    const seccomp_program program = prover->program;
+    while (range != NULL && at < program.count && is_ordering(&program.items[at])) {
+        const struct sock_filter *jump = &program.items[at];
+        at += 1U + (holds_in_range(range, jump) ? jump->jt : jump->jf);
+    }
+    return at;
 }
 
 /* Built from the lowest bit up: `result` is the test's outcome if no higher bit settles it. */
@@ -75,6 +130,9 @@ static diagram step(struct prover *prover, size_t at, struct accumulator accumul
     case BPF_JMP | BPF_JGE | BPF_K:
     case BPF_JMP | BPF_JGT | BPF_K:
     case BPF_JMP | BPF_JSET | BPF_K: {
+        if (range_of(prover, accumulator) != NULL) /* a range says nothing about single bits */
+            break;
+        prover->has_bits = true;
         const diagram yes = follow(prover, at + 1 + instruction->jt, accumulator);
         const diagram no = follow(prover, at + 1 + instruction->jf, accumulator);
         return diagram_choose(prover->all, test_holds(prover->all, accumulator, instruction), yes,
@@ -90,6 +148,7 @@ static diagram step(struct prover *prover, size_t at, struct accumulator accumul
 /* What the program answers from instruction `at` on. */
 static diagram follow(struct prover *prover, size_t at, struct accumulator accumulator)
 {
+    at = skip_decided(prover, at, accumulator);
     if (at >= prover->program.count) {
         prover->invalid = true;
         return DIAGRAM_FALSE;
@@ -98,29 +157,68 @@ static diagram follow(struct prover *prover, size_t at, struct accumulator accum
         accumulator = (struct accumulator){0};
 
     struct visit *visit = &prover->visits[at];
-    if (!visit->done || visit->accumulator.offset != accumulator.offset ||
+    if (visit->walk != prover->walk || visit->accumulator.offset != accumulator.offset ||
         visit->accumulator.mask != accumulator.mask)
-        *visit = (struct visit){true, accumulator, step(prover, at, accumulator)};
+        *visit = (struct visit){prover->walk, accumulator, step(prover, at, accumulator)};
     return visit->result;
 }
 
 static diagram meaning(struct prover *prover, seccomp_program program)
 {
     prover->program = program;
-    prover->visits = arena_alloc(prover->arena, program.count, sizeof(*prover->visits));
+    prover->walk++;
     return follow(prover, 0, (struct accumulator){0});
+}
+
+/* No case needs another's diagrams, and a small table stays in the processor's cache. */
+static void start_afresh(struct prover *prover)
+{
+    arena_free(&prover->memory);
+    prover->all = diagrams_new(&prover->memory, SECCOMP_RET_ALLOW);
+    prover->has_bits = false;
+}
+
+static bool agree_in_case(struct prover *prover, seccomp_program program, seccomp_stack stack)
+{
+    if (prover->has_bits)
+        start_afresh(prover);
+    diagram stacked = DIAGRAM_FALSE;
+    for (size_t i = stack.count; i-- > 0;) {
+        const diagram layer = meaning(prover, stack.items[i]);
+        stacked = diagram_choose(prover->all, layer, layer, stacked);
+    }
+    return meaning(prover, program) == stacked && !prover->invalid;
+}
+
+/* Moves on to the values after the range. Returns false if there are none. */
+static bool advance(struct range *range)
+{
+    const bool more = range->high < UINT32_MAX;
+    *range = (struct range){range->high + 1, UINT32_MAX};
+    return more;
+}
+
+/* What holds for a range of architectures still holds when a later number shortens that range. */
+static bool agree_in_all_cases(struct prover *prover, seccomp_program program, seccomp_stack stack)
+{
+    prover->arch = prover->number = (struct range){0, UINT32_MAX};
+    do {
+        if (!agree_in_case(prover, program, stack))
+            return false;
+    } while (advance(&prover->number) || advance(&prover->arch));
+    return true;
 }
 
 bool filter_equivalent(seccomp_program program, seccomp_stack stack)
 {
+    size_t longest = program.count;
+    FOR_EACH(layer, stack)
+        longest = MAX(longest, layer->count);
     struct arena arena = {0};
-    struct prover prover = {.arena = &arena, .all = diagrams_new(&arena, SECCOMP_RET_ALLOW)};
-    diagram stacked = DIAGRAM_FALSE;
-    for (size_t i = stack.count; i-- > 0;) {
-        const diagram layer = meaning(&prover, stack.items[i]);
-        stacked = diagram_choose(prover.all, layer, layer, stacked);
-    }
-    const bool same = meaning(&prover, program) == stacked;
+    struct prover prover = {.visits = arena_alloc(&arena, longest, sizeof(struct visit))};
+    start_afresh(&prover);
+    const bool same = agree_in_all_cases(&prover, program, stack);
+    arena_free(&prover.memory);
     arena_free(&arena);
-    return same && !prover.invalid;
+    return same;
 }

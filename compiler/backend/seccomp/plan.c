@@ -85,7 +85,8 @@ static void plan_allowlist(struct filter_plan *plan, const struct policy *policy
     plan_reset(plan, SECCOMP_RET_ERRNO | ENOSYS);
     for (size_t i = 0; i < syscall_group_count; i++) {
         for (const char *const *call = syscall_groups[i].calls; *call != NULL; call++) {
-            const struct syscall_decision decision = syscall_decide(policy, *call);
+            const struct syscall_decision decision =
+                syscall_decide_in(policy, *call, &syscall_groups[i]);
             const uint32_t refusal = SECCOMP_RET_ERRNO | (uint32_t)decision.error;
             struct planned_call *planned = plan_call(
                 plan, *call, decision.verdict == SYSCALL_REFUSED ? refusal : SECCOMP_RET_ALLOW,

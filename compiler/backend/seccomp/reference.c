@@ -138,7 +138,8 @@ static void add_check(struct builder *builder, int number, const struct check *c
 static void add_numbers(struct builder *builder, const struct filter_plan *plan)
 {
     begin(builder, plan->fallback);
-    for (int number = 0; number < CALL_NUMBERS; number++)
+    /* From the top down, since libseccomp searches its sorted list from the lowest number. */
+    for (int number = CALL_NUMBERS - 1; number >= 0; number--)
         if (plan->calls[number].action != plan->fallback)
             note(builder,
                  seccomp_rule_add_exact(builder->context, plan->calls[number].action, number, 0));
