@@ -255,7 +255,7 @@ static int export(const struct arguments *self, const struct compilation *compil
 static int run(const struct invocation *call)
 {
     struct arguments self = {.call = call, .order = {.name = "ambit", .arch = ARCH_NATIVE}};
-    if (read_arguments(&self) != STATUS_YES)
+    if (read_arguments(&self) != STATUS_YES || self.target == NULL)
         return STATUS_CANNOT_ANSWER;
     const struct compilation *compilation =
         compile_or_read_for(call->arena, self.order.policy, self.order.arch);

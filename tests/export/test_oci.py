@@ -200,7 +200,7 @@ def test_restrictions_reach_what_is_mounted_beneath(ambit, make, runtimes):
     inner = ambit.directory(ambit.outside / "tree/inner")
     mount("tmpfs", inner, "tmpfs", options="mode=777")
     ambit.file(inner / "note", "seen\n")
-    script = f"cat {inner}/note; touch {inner}/made"
+    script = f"find {inner} -name note -exec cat {{}} +; touch {inner}/made"
     result = runtimes.run(make(BASE + f"read {inner.parent}", "sh", "-c", script))
     assert result.stdout == "seen\n" and "Read-only" in result.stderr
 

@@ -177,7 +177,7 @@ static const char *start_command(const struct export_job *job, const struct host
 static void check_rootless(const struct export_order *order)
 {
     if (order->gvisor)
-        fail("runsc needs root to run a bundle, so export it as root");
+        fail("a bundle for runsc is made to be run by root, so export it as root");
     if (order->user.name != NULL)
         fail("a rootless container runs as its caller; only root can choose --user");
     if (order->ambit_run != NULL)

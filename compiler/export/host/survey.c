@@ -112,7 +112,8 @@ static void judge_rule(struct export_job *job, const struct view *view,
     if (image && narrows && container_image_supplies(job->policy, rule->path, rule->kind))
         ledger_lose(&job->ledger, rule->origin, LOSS_WIDER, "it lies in a writable volume");
     if (image && container_image_supplies(job->policy, rule->path, rule->kind) &&
-        backing_of(&verdict) == BACKING_SCRATCH && strcmp(verdict.tree->path, path) != 0)
+        verdict.tree != NULL && backing_of(&verdict) == BACKING_SCRATCH &&
+        strcmp(verdict.tree->path, path) != 0)
         ledger_lose(&job->ledger, rule->origin, LOSS_NARROWER,
                     "it lies in scratch space, which starts empty");
 }
