@@ -59,7 +59,7 @@ def by_vim(lines, directory):
     groups = "{row -> map(range(1, col([row, '$'])), 'synIDattr(synID(row, v:val, 1), \"name\")')}"
     rows = f"map(range(1, line('$')), {{_, row -> {groups}(row)}})"
     dump = f"call writefile([json_encode({rows})], 'out')"
-    subprocess.run(["vim", "-es", "-N", "-u", "NONE", "-i", "NONE", "-c", f"set rtp^={VIM}",
+    subprocess.run(["vim", "-es", "-u", "NONE", "-i", "NONE", "-c", f"set rtp^={VIM}",
                     "-c", "syntax on", "-c", "edit p.ambit", "-c", dump, "-c", "quit"],
                    cwd=directory, check=True, stdin=subprocess.DEVNULL, timeout=PATIENCE)
     kinds = {group: kind for kind, (groups, _) in KINDS.items() for group in groups}

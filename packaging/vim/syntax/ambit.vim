@@ -2,6 +2,8 @@
 if exists('b:current_syntax')
   finish
 endif
+let s:cpoptions = &cpoptions
+set cpoptions&vim
 
 syntax case ignore
 syntax sync minlines=100
@@ -44,3 +46,5 @@ highlight default link ambitString String
 highlight default link ambitComment Comment
 
 let b:current_syntax = 'ambit'
+let &cpoptions = s:cpoptions
+unlet s:cpoptions
