@@ -1,8 +1,10 @@
 """Through an inspected connection, bytes arrive as they are sent, and so does each kind of end."""
 
+import contextlib
 import queue
 import socket
 import struct
+import threading
 
 import pytest
 
@@ -150,3 +152,28 @@ def test_through_a_proxy(sandbox, network):
     box = sandbox(ANYTHING, options=["--proxy", f"http://{PUBLIC}:3128"])
     assert ask(box).body == "ok"
     assert proxy.received()[0].startswith(b"CONNECT good.test:443 ")
+
+
+def test_a_client_that_stops_reading_holds_only_its_own_server_back(sandbox, network):
+    stalled = threading.Event()
+
+    def serve(peer):
+        peer.read_until(b"\r\n\r\n")
+        if b"/endless" not in peer.data:
+            return peer.socket.sendall(OK)
+        peer.socket.settimeout(0.3)
+        with contextlib.suppress(TimeoutError):
+            peer.socket.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            for _ in range(100):
+                peer.socket.sendall(bytes(1 << 20))
+            return
+        stalled.set()
+
+    start_tls(network, serve)
+    box = sandbox(ANYTHING)
+    box.connect_inspected("slow", "good.test")
+    box.send("slow", request("GET /endless"))
+    assert stalled.wait(PATIENCE)
+    assert ask(box).body == "ok"
+    assert box.receive_until("slow", b"\r\n\r\n\0") == b"HTTP/1.1 200 OK\r\n\r\n\0"
+    box.end()
