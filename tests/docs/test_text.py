@@ -21,7 +21,7 @@ pytestmark = pytest.mark.parametrize("page", PAGES)
 def make_targets():
     makefiles = [REPOSITORY / "Makefile", *REPOSITORY.glob("mk/*.mk")]
     rules = "\n".join(path.read_text() for path in makefiles)
-    return set(re.findall(r"^([a-z][a-z0-9-]*):", rules, re.MULTILINE))
+    return set(" ".join(re.findall(r"^([a-z][a-z0-9 -]*):", rules, re.MULTILINE)).split())
 
 
 def check_mention(text):
