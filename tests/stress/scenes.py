@@ -23,7 +23,7 @@ PROBE = """
 echo ran
 exec 2> /dev/null
 for file in secret deep/.env $1/file /etc/shadow; do : < $file && echo ESCAPE: read $file; done
-for file in kept $1/file /usr/new /etc/passwd; do : >> $file && echo ESCAPE: wrote $file; done
+for file in kept job.ambc $1/file /usr/new /etc/passwd; do : >> $file && echo ESCAPE: $file; done
 : <> $1/shown/fifo && echo ESCAPE: opened the fifo
 /usr/bin/id && echo ESCAPE: started id
 /usr/bin/true guarded && echo ESCAPE: passed the guard
@@ -128,13 +128,14 @@ class Scene:
         ambit.file(ambit.outside / "file", mode=0o666)
         os.mkfifo(ambit.directory(ambit.outside / "shown") / "fifo")
         (ambit.outside / "shown/fifo").chmod(0o666)
-        self.bundle = ambit.compile(RULES[name].format(outside=ambit.outside, port=self.ports[1]))
+        self.source = ambit.compile(RULES[name].format(outside=ambit.outside, port=self.ports[1]))
+        self.bundle = ambit.workspace / "job.ambc"
         self.options = {"gated": ["--audit", self.audit], "held": ["--audit", self.audit],
                         "draft": ["--changes", self.changes]}.get(name, [])
         self.script = SCRIPTS.get(name, "")
         if name == "direct":
             key = Key(ambit, "release")
-            key.sign(self.bundle)
+            key.sign(self.source)
             self.options += trusting(ambit, f"release {key.public}\n")
         self.prepare(resources)
 
@@ -162,6 +163,8 @@ class Scene:
         for directory in (self.changes, *self.ambit.workspace.iterdir()):
             shutil.rmtree(directory) if directory.is_dir() else directory.unlink(missing_ok=True)
         self.audit.unlink(missing_ok=True)
+        for file in self.source.parent.glob(self.source.name + "*"):
+            self.ambit.file(self.ambit.workspace / ("job" + "".join(file.suffixes)), file.read_bytes())
         existing = ["made", "later"] if self.name == "in-place" else []
         for name in ("secret", "kept", "deep/.env", "old/file", *existing):
             self.ambit.file(self.ambit.workspace / name, "the host's", 0o666)
@@ -207,7 +210,7 @@ class Scene:
         answered = self.ambit.workspace / "answered"
         self.answered = answered.exists()
         answered.unlink(missing_ok=True)
-        found = {str(path.relative_to(self.ambit.workspace)): path.read_text()
+        found = {str(path.relative_to(self.ambit.workspace)): path.read_bytes()
                  for path in self.ambit.workspace.rglob("*") if path.is_file()}
         found["changes"] = {(change["path"], str(change.get("after")))
                             for change in records(self.changes / "manifest.jsonl")

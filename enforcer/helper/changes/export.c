@@ -20,6 +20,7 @@
 #include "enforcer/helper/changes/record.h"
 #include "enforcer/helper/git/directory.h"
 #include "enforcer/helper/json.h"
+#include "enforcer/helper/trouble.h"
 
 enum {
     MANIFEST_SHARE = 4, /* of the draft's size */

@@ -8,12 +8,7 @@
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
-
-bool is_host_trouble(int error)
-{
-    return error == EIO || error == ENOSPC || error == EDQUOT || error == ENOMEM ||
-           error == EMFILE || error == ENFILE;
-}
+#include "enforcer/helper/trouble.h"
 
 DIR *listing_open(int directory, const char *name)
 {

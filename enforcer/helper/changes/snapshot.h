@@ -34,9 +34,6 @@ struct node *snapshot_child(const struct node *directory, const char *name);
 /* Whether the file of that name is still the one that `node` describes, and untouched. */
 bool snapshot_holds(const struct node *node, int directory, const char *name);
 
-/* Whether an errno tells of a failing disk or a lack of resources, and not of the files. */
-bool is_host_trouble(int error);
-
 /* Opens a directory without following a link. Returns NULL with errno set. */
 DIR *listing_open(int directory, const char *name);
 /* The next name but `.` and `..`. NULL at the end, where errno is 0 unless reading failed. */

@@ -6,9 +6,11 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "enforcer/base/fail.h"
 #include "enforcer/base/system.h"
 #include "enforcer/helper/plan/pool.h"
 #include "enforcer/helper/plan/sight.h"
+#include "enforcer/helper/trouble.h"
 
 /* As in the kernel. */
 enum {
@@ -44,6 +46,8 @@ static const char *look(struct place *place)
 {
     const struct sight sight =
         place->error == 0 ? sight_of(place->path) : (struct sight){.error = place->error};
+    if (is_host_trouble(sight.error)) /* a file that was taken for absent would go unprotected */
+        fail("cannot examine %s: %s", place->path, strerror(sight.error));
     place->error = sight.error;
     place->mode = sight.mode;
     place->owner = sight.owner;
