@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from harness.cgroups import PURE_V2
 from harness.checks import BASE, WORKSPACE, assert_ends
 from harness.learning import Learned
 from harness.waiting import wait_until
@@ -32,9 +33,10 @@ def test_a_small_job_gets_a_small_formatted_policy(ambit, delegated):
     learned = learn_sh(ambit, "cat note; echo token=hunter2 > /dev/null")
     assert "NOT confined" in learned.result.stderr
     assert "hunter2" not in learned.text
+    weaker = " best-effort" if PURE_V2 else ""  # There it takes systemd, which tests cannot reach.
     assert learned.rules == [
-        "ambit 1", "use std/base", "param workspace default cwd", "read $workspace",
-        "run sh", "run cat", "limit memory 512MiB", "limit processes 64", "limit time 5min",
+        "ambit 1", "use std/base", "param workspace default cwd", "read $workspace", "run sh",
+        "run cat", "limit memory 512MiB" + weaker, "limit processes 64" + weaker, "limit time 5min",
     ]
     for check in (["fmt", "--check"], ["check", "--strict"]):
         assert ambit.spawn(ambit.programs / "ambit", *check, learned.path).finish().returncode == 0

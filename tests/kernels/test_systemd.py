@@ -17,15 +17,20 @@ SERVICE = ["systemd-run", "--quiet", "--wait", "--pipe", "--collect"]
 
 
 @pytest.fixture(scope="module")
-def launch():
-    """Gives the words that fill so many mebibytes under the limit."""
+def programs():
     subprocess.run(["useradd", "--create-home", USER], check=True)
-    with staged_programs() as programs:
-        (programs / "p.ambit").write_text(POLICY)
-        subprocess.run([programs / "ambit", "compile", "p.ambit", "-o", "p.ambc"], cwd=programs,
-                       check=True)
-        yield lambda size: (f"{programs}/ambit-run {programs}/p.ambc -- "
-                            f"dd if=/dev/zero of=/dev/null count=1 bs={size}M")
+    with staged_programs() as directory:
+        yield directory
+
+
+@pytest.fixture(scope="module")
+def launch(programs):
+    """Gives the words that fill so many mebibytes under the limit."""
+    (programs / "p.ambit").write_text(POLICY)
+    subprocess.run([programs / "ambit", "compile", "p.ambit", "-o", "p.ambc"], cwd=programs,
+                   check=True)
+    return lambda size: (f"{programs}/ambit-run {programs}/p.ambc -- "
+                         f"dd if=/dev/zero of=/dev/null count=1 bs={size}M")
 
 
 def run(*command):
@@ -52,6 +57,15 @@ def test_a_user_scope_needs_no_help(launch):
     scope = "systemd-run --quiet --user --scope --property=Delegate=yes "
     assert run(*AS_USER, scope + launch(8)).returncode == 0
     assert run(*AS_USER, scope + launch(200)).returncode == 137
+
+
+def test_learn_and_doctor_find_the_cgroup_that_a_login_shell_can_get(programs):
+    script = f"""set -e; mkdir job; cd job; PATH={programs}:$PATH
+    ambit learn -o ../learned.ambit -- cat /dev/null; cat ../learned.ambit
+    ambit doctor ../learned.ambit; ambit run ../learned.ambit -- cat /dev/null"""
+    result = run(*AS_USER, script)
+    assert result.returncode == 0
+    assert "limit memory 512MiB" in result.stdout and "best-effort" not in result.stdout
 
 
 def test_a_run_never_leaves_a_limited_service(launch):
