@@ -164,7 +164,8 @@ class Scene:
             shutil.rmtree(directory) if directory.is_dir() else directory.unlink(missing_ok=True)
         self.audit.unlink(missing_ok=True)
         for file in self.source.parent.glob(self.source.name + "*"):
-            self.ambit.file(self.ambit.workspace / ("job" + "".join(file.suffixes)), file.read_bytes())
+            name = "job" + "".join(file.suffixes)
+            self.ambit.file(self.ambit.workspace / name, file.read_bytes())
         existing = ["made", "later"] if self.name == "in-place" else []
         for name in ("secret", "kept", "deep/.env", "old/file", *existing):
             self.ambit.file(self.ambit.workspace / name, "the host's", 0o666)
@@ -194,13 +195,15 @@ class Scene:
                      if str(pid) in (cgroup / "cgroup.procs").read_text().split()
                      for name in LIMIT_FILES if (cgroup / name).exists())
 
-    def look(self, process):
+    def look(self, process, tracer):
         """A helper that has only just started, or a run that is ending, gets time to settle."""
         if self.normal is None:
             time.sleep(1)
-            return self.look_once(process.pid)
+            return self.look_once(tracer.pid)
         deadline = time.monotonic() + 5
-        while (facts := self.look_once(process.pid)) - self.normal.outside:
+        while (facts := self.look_once(tracer.pid)) - self.normal.outside:
+            if process.poll() is not None:
+                return set()
             if time.monotonic() > deadline:
                 break
             time.sleep(0.01)
@@ -227,7 +230,7 @@ class Scene:
     def watch(self, process, tracer):
         """Returns the status, the view from inside and from outside, and the standard error."""
         inside = read_until_paused(process)
-        outside = self.look(tracer) if inside.endswith("paused\n") else set()
+        outside = self.look(process, tracer) if inside.endswith("paused\n") else set()
         stdout, stderr = process.communicate("", timeout=PATIENCE)
         return process.returncode, inside + stdout, outside, stderr
 

@@ -57,7 +57,7 @@ LAYERS = {
         "test_isolation.py::test_init_holds_no_privilege[rootless]"),
     "bounding-set": (RUN + "sandbox.c", "empty_bounding_set();", "{}", PRIVILEGE + "[root]"),
     "user": (
-        RUN + "identity.c", "launch->workload = launch->caller.uid == 0 ? nobody :",
+        RUN + "identity.c", "launch->workload = launch->caller.uid == 0 ? identity_nobody :",
         "launch->workload =", PRIVILEGE + "[root]"),
     "network-namespace": (
         RUN + "sandbox.c", "network_begin(launch, control);", "{}", NAMESPACES),
