@@ -5,10 +5,19 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "enforcer/base/fail.h"
+#include "enforcer/helper/trouble.h"
+
 union control {
     struct cmsghdr header;
     char space[CMSG_SPACE(PARCEL_DESCRIPTORS * sizeof(int))];
 };
+
+/* A peer may vanish or stall. But one whose packet was lost here would wait for it for ever. */
+static ssize_t checked(ssize_t size, const char *action)
+{
+    return size < 0 && is_host_trouble(errno) ? must(size, action) : size;
+}
 
 ssize_t parcel_send(int channel, const struct parcel *parcel, int flags)
 {
@@ -23,7 +32,7 @@ ssize_t parcel_send(int channel, const struct parcel *parcel, int flags)
         header.msg_control = &control;
         header.msg_controllen = CMSG_SPACE(size);
     }
-    return sendmsg(channel, &header, flags | MSG_NOSIGNAL);
+    return checked(sendmsg(channel, &header, flags | MSG_NOSIGNAL), "send a message");
 }
 
 ssize_t parcel_receive(int channel, struct parcel *parcel, size_t most, int flags)
@@ -39,7 +48,7 @@ ssize_t parcel_receive(int channel, struct parcel *parcel, size_t most, int flag
     if (size < 0 && errno == ECONNRESET)
         size = recvmsg(channel, &header, flags | MSG_CMSG_CLOEXEC);
     parcel->count = 0;
-    if (size < 0 || control.header.cmsg_len <= CMSG_LEN(0))
+    if (checked(size, "receive a message") < 0 || control.header.cmsg_len <= CMSG_LEN(0))
         return size;
     parcel->count = (control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
     memcpy(parcel->descriptors, CMSG_DATA(&control.header), parcel->count * sizeof(int));

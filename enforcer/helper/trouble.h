@@ -7,5 +7,5 @@
 static inline bool is_host_trouble(int error)
 {
     return error == EIO || error == ENOSPC || error == EDQUOT || error == ENOMEM ||
-           error == EMFILE || error == ENFILE;
+           error == ENOBUFS || error == EMFILE || error == ENFILE;
 }

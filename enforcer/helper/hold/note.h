@@ -4,7 +4,7 @@
  *     joiner ── its connection ──  the usher that accepted it, which hands it on to the monitor
  *     joiner ── its seat ────────  init; the usher speaks on it first, then hands it to the joiner
  *
- * A joiner may vanish or stall at any moment, so nothing here fails the process.
+ * A joiner may vanish or stall at any moment, so only trouble of the host's fails the process.
  */
 #pragma once
 

@@ -7,6 +7,7 @@
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/parcel.h"
+#include "enforcer/helper/trouble.h"
 
 #define VERSION AMBIT_VERSION "/1"
 
@@ -32,6 +33,8 @@ struct request *request_make(const struct launch *launch)
     const struct stream_ways streams =
         ways_choose((struct stream_needs){.workload = (uid_t)-1, .rules_fixed = true});
     FREEING char *const directory = getcwd(NULL, 0);
+    if (directory == NULL && is_host_trouble(errno))
+        fail("cannot find the working directory: %m");
     const char *terminal = ways_have_terminal(&streams) ? getenv("TERM") : NULL;
     const char *const facts[] = {directory == NULL ? "" : directory,
                                  terminal == NULL ? "" : terminal};

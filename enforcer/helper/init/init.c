@@ -77,7 +77,8 @@ static char **forget_launcher(const struct options *options)
 static void signal_holder(const struct init *init, int number)
 {
     struct sigaction action;
-    if (sigaction(number, NULL, &action) < 0 || action.sa_handler == SIG_IGN)
+    must(sigaction(number, NULL, &action), "examine a signal");
+    if (action.sa_handler == SIG_IGN)
         return;
     if (number == SIGTSTP)
         channel_send(init->sandbox->control, MESSAGE_STOPPED, 0, -1);

@@ -7,6 +7,7 @@
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/plan/pool.h"
+#include "enforcer/helper/trouble.h"
 
 static bool is_named(const char *name, const char *text, size_t length)
 {
@@ -133,6 +134,8 @@ struct roots roots_resolve(const struct launch *launch)
     const struct policy *policy = &launch->bundle.policy;
     struct place *params = pool_alloc(policy->params.count * sizeof(*params));
     FREEING char *const cwd = getcwd(NULL, 0);
+    if (cwd == NULL && is_host_trouble(errno))
+        fail("cannot find the working directory: %m");
     const struct roots roots = {launch, walk(NULL, launch->home), params,
                                 cwd == NULL ? NULL : pool_text(cwd)};
     check_names_given(launch);
