@@ -104,13 +104,14 @@ static struct streams open_streams(const struct usher *usher, struct stream_ways
     return streams;
 }
 
-/* The monitor hears of the joiner before it can hear of anything that the command does. */
+/*
+ * The monitor hears of the joiner before it can hear of anything that the command does. But it
+ * comes after the seat: until then, only the connection's closing tells the joiner of this
+ * process's death.
+ */
 static void hand_over(const struct usher *usher, int connection, const struct streams *streams,
                       bool counted, bool quiet)
 {
-    const uint8_t is_quiet = quiet;
-    if (!channel_send_bytes(usher->sandbox->events, &is_quiet, sizeof(is_quiet), connection))
-        fail("the monitor is gone");
     bool heard = true;
     for (int stream = 0; stream < 3; stream++)
         if (streams->far[stream] >= 0)
@@ -118,6 +119,9 @@ static void hand_over(const struct usher *usher, int connection, const struct st
     usher->order->command = getpid();
     if (!heard || !note_send(connection, NOTE_STARTED, counted, 0, usher->seat))
         _exit(STATUS_FAILURE);
+    const uint8_t is_quiet = quiet;
+    if (!channel_send_bytes(usher->sandbox->events, &is_quiet, sizeof(is_quiet), connection))
+        fail("the monitor is gone");
     streams_adopt(streams);
     keep_descriptors(NULL, 0);
 }
