@@ -1,5 +1,6 @@
 """Limits on a systemd host with pure cgroup v2. This changes the machine: it is for guests only."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -61,11 +62,13 @@ def test_a_user_scope_needs_no_help(launch):
 
 def test_learn_and_doctor_find_the_cgroup_that_a_login_shell_can_get(programs):
     script = f"""set -e; mkdir job; cd job; PATH={programs}:$PATH
-    ambit learn -o ../learned.ambit -- cat /dev/null; cat ../learned.ambit
+    ambit learn -o ../learned.ambit -- cat /dev/null
     ambit doctor ../learned.ambit; ambit run ../learned.ambit -- cat /dev/null"""
     result = run(*AS_USER, script)
     assert result.returncode == 0
-    assert "limit memory 512MiB" in result.stdout and "best-effort" not in result.stdout
+    assert re.search(r"cgroup: memory +yes", result.stdout)
+    learned = Path(f"/home/{USER}/learned.ambit").read_text()
+    assert "limit memory 512MiB" in learned and "best-effort" not in learned
 
 
 def test_a_run_never_leaves_a_limited_service(launch):

@@ -1,6 +1,7 @@
 """Many launches with limits and egress, in a row and at once, leave nothing behind."""
 
 import ctypes
+import os
 import socket
 import threading
 from pathlib import Path
@@ -62,3 +63,21 @@ def test_two_hundred_at_once(job):
         run.stdin.flush()
     assert {(result.returncode, result.stdout) for result in (run.finish() for run in runs)} == {
         (0, "served\n")}
+
+
+def test_a_long_run_gathers_no_descriptors(ambit, job):
+    def descriptors():
+        return sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in ambit.cgroup.processes())
+
+    calls = f"for ((i = 0; i < count; i++)); do {CALL}; /usr/bin/id; done &> /dev/null"
+    run = job(f"while read -r count; do {calls}; echo done; done; ")
+
+    def call(count):
+        print(count, file=run.stdin, flush=True)
+        assert run.read_line() == "done"
+
+    call(20)
+    early = descriptors()
+    call(1000)
+    wait_until(lambda: descriptors() <= early, "the descriptors are closed")
+    assert run.finish("").stdout == "served\n"
