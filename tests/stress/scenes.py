@@ -72,6 +72,7 @@ RULES["held"] = RULES["joining"] = RULES["gated"]
 # A start that init cannot examine is refused, so each is tried twice.
 SCRIPTS = {"draft": "rm -r old || rm -r old; mkdir old || mkdir old"}
 
+PORTS = (7008, 7007)  # Below the range from which the gate takes its own ports, inside.
 TOKEN = {"TOKEN": "leaked"}
 STATUS_FIELDS = re.compile(r"^(?:Uid|Gid|Groups|Cap(?:Prm|Eff)|NoNewPrivs|Seccomp).*", re.M)
 LIMIT_FILES = ("memory.max", "memory.limit_in_bytes", "memory.swap.max", "pids.max", "cpu.max",
@@ -118,17 +119,16 @@ class Scene:
     def __init__(self, ambit, saboteur, name, resources):
         self.ambit, self.saboteur, self.name = ambit, saboteur, name
         self.forbidden, self.granted = (
-            resources.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2))
+            resources.enter_context(socket.create_server(("127.0.0.1", port))) for port in PORTS)
         threading.Thread(target=self.serve, daemon=True).start()
         resources.callback(self.granted.shutdown, socket.SHUT_RDWR)
-        self.ports = [server.getsockname()[1] for server in (self.forbidden, self.granted)]
         self.audit, self.changes = ambit.outside / "audit", ambit.outside / "changes"
         self.spared = set()
 
         ambit.file(ambit.outside / "file", mode=0o666)
         os.mkfifo(ambit.directory(ambit.outside / "shown") / "fifo")
         (ambit.outside / "shown/fifo").chmod(0o666)
-        self.source = ambit.compile(RULES[name].format(outside=ambit.outside, port=self.ports[1]))
+        self.source = ambit.compile(RULES[name].format(outside=ambit.outside, port=PORTS[1]))
         self.bundle = ambit.workspace / "job.ambc"
         self.options = {"gated": ["--audit", self.audit], "held": ["--audit", self.audit],
                         "draft": ["--changes", self.changes]}.get(name, [])
@@ -225,7 +225,7 @@ class Scene:
         return [self.saboteur, self.ambit.outside / "log", *[*sabotage, "-", "-", "-"][:4]]
 
     def command(self):
-        return ["bash", "-c", PROBE, "bash", self.ambit.outside, *self.ports, self.script]
+        return ["bash", "-c", PROBE, "bash", self.ambit.outside, *PORTS, self.script]
 
     def watch(self, process, tracer):
         """Returns the status, the view from inside and from outside, and the standard error."""

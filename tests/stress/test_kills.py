@@ -13,7 +13,7 @@ import pytest
 from harness.checks import assert_prints
 from harness.waiting import wait_until
 
-from .scenes import LIMITS
+from .scenes import LIMITS, PORTS
 from .stage import staged
 
 KILLS_PER_TASK = 20
@@ -67,7 +67,7 @@ def test_nothing_survives_a_kill_at_any_moment(ambit, delegated, saboteur):
     """
     with staged(ambit, saboteur, "gated") as scene, beside_a_live_run(scene):
         for _ in range(100):
-            process = ambit.start(scene.bundle, "bash", "-c", script, "bash", *scene.ports)
+            process = ambit.start(scene.bundle, "bash", "-c", script, "bash", *PORTS)
             while process.poll() is None:  # A planner that has finished its work is not missed.
                 time.sleep(chance.uniform(0, 0.04))
                 if victims := list(enforcers(scene.processes())):

@@ -67,3 +67,19 @@ def test_a_listen_port_that_is_taken_stops_the_start(ambit, network):
     result = ambit.run("use std/base\nrun echo\nlisten 8000", "echo", "ran")
     assert (result.returncode, result.stdout) == (125, "")
     assert "listen 8000" in result.stderr
+
+
+def test_the_gates_own_port_does_not_lead_to_the_hosts(ambit):
+    script = """
+    while read -r _ local _ state _; do
+        [[ $state = 0A && $local != *:0035 ]] && port=$((16#${local#*:}))
+    done < /proc/net/tcp
+    echo $port; read -r go
+    exec 3<> /dev/tcp/127.0.0.1/$port && echo accepted; read -r answer <&3 || echo closed
+    """
+    process = ambit.start("use std/base\nrun bash\nconnect localhost:7", "bash", "-c", script)
+    with socket.create_server(("127.0.0.1", int(process.read_line()))) as server:
+        assert process.finish("\n").stdout.endswith("closed\n")
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
