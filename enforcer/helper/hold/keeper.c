@@ -104,7 +104,9 @@ void keeper_serve(const char *path, int channel)
     const int listener = listen_at(&address, path, &node);
     channel_send(channel, MESSAGE_READY, 0, listener);
     close(listener);
-    (void)poll(&(struct pollfd){channel, POLLIN, 0}, 1, -1);
+    const bool waited = poll(&(struct pollfd){channel, POLLIN, 0}, 1, -1) > 0;
+    if (!waited)
+        notice("cannot wait for the hold to end: %m");
     remove_own(address.sun_path, node, path);
-    _exit(0);
+    _exit(waited ? 0 : STATUS_FAILURE);
 }
