@@ -8,6 +8,8 @@ import pytest
 from harness.checks import SHELL, WORKSPACE
 from harness.checks import assert_ends, assert_outcomes, assert_prints, assert_refuses_to_start
 
+from ..drafts.support import has_rootless_drafts
+
 
 def test_a_hidden_file_does_not_open_or_move(ambit):
     secret = ambit.file(ambit.workspace / ".env", "token")
@@ -128,6 +130,8 @@ def test_a_hidden_link_may_lead_anywhere_and_grants_nothing(ambit, target):
 
 
 def test_covers_hold_in_a_draft(ambit):
+    if ambit.mode == "rootless" and not has_rootless_drafts():
+        pytest.skip("this kernel's tmpfs holds no extended attributes")
     for name in ("a/.env", "a/kept", "real"):
         ambit.file(ambit.workspace / name)
     (ambit.workspace / ".env").symlink_to("real")
