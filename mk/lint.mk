@@ -25,12 +25,16 @@ warnings: all $(call objects,$(HOST_C_FILES))
 
 tidy: $(patsubst %.c,$(BUILD)/%.tidy,$(TIDY_FILES))
 
+# How many states the analyzer explores in a function. Its own default, 225000, takes four times as
+# long, which CI cannot spare.
+TIDY_STATES ?= 50000
+TIDY_DEPTH = -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STATES)
 TIDY_FLAGS = $(INCLUDES) $(CPPFLAGS)
 $(BUILD)/bpf/%.tidy: TIDY_FLAGS = -target bpf -I. -I/usr/include/$(shell $(CC) -print-multiarch)
 
 # The object stands for every header that the file includes, generated ones too.
 $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
-	@clang-tidy --quiet $< -- $(TIDY_FLAGS) > $@ 2>&1 || { cat $@; exit 1; }
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) $(TIDY_DEPTH) > $@ 2>&1 || { cat $@; exit 1; }
 
 shellcheck:
 	shellcheck $(SHELL_FILES)
