@@ -24,10 +24,11 @@ void load_bundle(struct launch *launch)
     const char *fault = bundle_read(launch->bytes, launch->size, &launch->bundle);
     if (fault != NULL)
         fail("cannot use the bundle %s: %s", path, fault);
+    static const char *const architectures[] = {
+        [ARCH_X86_64] = "x86_64", [ARCH_AARCH64] = "aarch64"};
     if (launch->bundle.arch != ARCH_NATIVE)
         fail("the bundle %s is for %s; compile it with --arch %s", path,
-             ARCH_NATIVE == ARCH_X86_64 ? "aarch64" : "x86_64",
-             ARCH_NATIVE == ARCH_X86_64 ? "x86_64" : "aarch64");
+             architectures[launch->bundle.arch], architectures[ARCH_NATIVE]);
 }
 
 static void require(const struct policy *policy, enum setting_kind kind, bool present,
