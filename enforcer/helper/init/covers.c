@@ -98,3 +98,13 @@ void covers_notice(struct covers *covers)
         at += sizeof(*change) + change->len;
     }
 }
+
+/*
+ * Closing an instance that still has watches often waits several milliseconds for the kernel to
+ * free them. Given up now, they are mostly freed while init's mounts are.
+ */
+void covers_release(const struct covers *covers)
+{
+    FOR_EACH(watched, covers->names)
+        (void)inotify_rm_watch(covers->inotify, watched->watch);
+}

@@ -23,3 +23,6 @@ void covers_open(struct covers *covers, const struct sandbox *sandbox);
 
 /* Call when `inotify` is readable. */
 void covers_notice(struct covers *covers);
+
+/* Stops watching. Only for when the workload has been killed, so that init exits sooner. */
+void covers_release(const struct covers *covers);

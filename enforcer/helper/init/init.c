@@ -52,6 +52,7 @@ static void end_workload(void)
 static _Noreturn void finish(const struct init *init, int status)
 {
     end_workload();
+    covers_release(&init->covers);
     /* The kernel adds a process's use to init's only if init reaps it. */
     while (init->sandbox->launch->options.audit != NULL && waitpid(-1, NULL, __WALL) > 0)
         continue;
