@@ -8,7 +8,8 @@ SECTIONS
     .text.rare : {
         /* Signatures, drafts, audit logs, relayed streams and held sandboxes. */
         *helper/trust/*(.text*) *helper/changes/*(.text*) *helper/git/*(.text*)
-        *helper/monitor/*(.text*) *helper/probe/*(.text*) *helper/hold/*(.text*)
+        *helper/monitor/*(.text*) *helper/probe/*(.text*) *helper/hold/[a-ru]*(.text*)
+        *helper/gate_settings.o(.text*) *helper/usage.o(.text*)
         *helper/quarantine.o(.text*) *helper/init/trace/*(.text*)
         *libsodium.a:*25519*(.text*) *libsodium.a:*sandy2x*(.text*)
         *libsodium.a:*salsa*(.text*) *libsodium.a:*chacha*(.text*) *libsodium.a:*poly1305*(.text*)
@@ -24,8 +25,7 @@ SECTIONS
         *libc.a:str?time*(.text*) *libc.a:tz*(.text*) *libc.a:mktime*(.text*)
         *libc.a:res_[ih]*(.text*) *libc.a:if*(.text*) *libc.a:str*case_l-*(.text*)
         *libc.a:strcasecmp_l-*(.text*)
-        *libc.a:dl-[cv]*(.text*) *libc.a:dl-load.o(.text*)
-        *libc.a:dl-open.o(.text*) *libc.a:dl-reloc.o(.text*) *libc.a:dl-pr*(.text*)
+        *libc.a:dl-[cv]*(.text*) *libc.a:dl-open.o(.text*) *libc.a:dl-pr*(.text*)
 
         /* String functions for processors that are rare by now. */
         *libc.a:str*-sse2*(.text*) *libc.a:str*cmp-sse4*(.text*) *libc.a:*-ssse3*(.text*)

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness import REPOSITORY
 from support import call_as, private_bench
 
+ROUNDS = 21  # the size moves with the address that the program is loaded at
 RULES = "use std/base, std/shell"
 NOT_CODE = re.compile(r"\s*($|//|/\*|\*( |/|$))")
 
@@ -41,10 +42,13 @@ def code_lines(*folders):
 def main():
     with private_bench() as bench:
         program, *rest = bench.prefix("shell", RULES)
-        print("\nProportional set size while the workload waits")
+        print("\nProportional set size while the workload waits (median)")
         for name, options in {"plain": [], "with an audit log": ["--audit", "/run/log"]}.items():
-            sizes = call_as(bench.machine.root, measure, [program, *options, *rest])
-            print(f"  {name:18} {sum(sizes):5} KiB in {len(sizes)} processes")
+            command = [program, *options, *rest]
+            runs = [call_as(bench.machine.root, measure, command) for _ in range(ROUNDS)]
+            totals = sorted(map(sum, runs))
+            print(f"  {name:18} {totals[ROUNDS // 2]:5} KiB in {len(runs[0])} processes,",
+                  f"from {totals[0]} to {totals[-1]}")
 
     print("\nLines that are neither blank nor comment")
     for folders in (["enforcer/run", "enforcer/bundle"], ["enforcer/base"]):
