@@ -13,6 +13,8 @@
 #include "enforcer/helper/hold/leader.h"
 #include "enforcer/helper/hold/note.h"
 #include "enforcer/helper/init/confine.h"
+#include "enforcer/helper/init/execute.h"
+#include "enforcer/helper/init/process_limits.h"
 #include "enforcer/helper/init/streams.h"
 #include "enforcer/helper/init/workload.h"
 
@@ -187,11 +189,11 @@ static _Noreturn void become(const struct usher *usher, const struct request *re
     char *const *command = texts + 2;
     usher->order->directory = workload_enter(sandbox, wanted);
     inherit_from(request);
-    const char *file = take_text(usher->order, workload_find(sandbox, command[0]));
-    confine_limits(sandbox->launch);
+    const char *file = take_text(usher->order, command_find(sandbox, command[0]));
+    process_limits_apply(sandbox->launch);
     if (!usher->filtered)
         confine_calls(sandbox->launch);
-    workload_execute(sandbox, file, command, environment);
+    command_execute(sandbox, file, command, environment);
 }
 
 void usher_serve(const struct usher *usher)

@@ -6,13 +6,11 @@
 /* Returns what the `seccomp` call returns. */
 long seccomp_install(const seccomp_program *program, unsigned flags);
 
-/* The per-process limits. */
-void confine_limits(const struct launch *launch);
 /* Landlock, and the filters that close its gaps. Like the next, it binds the calling thread alone.
  */
 void confine_files(const struct sandbox *sandbox);
 /* The system call allowlist. */
 void confine_calls(const struct launch *launch);
 
-/* All three, in that order. */
+/* The per-process limits, and then those two. */
 void confine(const struct sandbox *sandbox);

@@ -5,14 +5,10 @@
 /* Forks the command, confined, as a process group of its own in front on `terminal` (or -1). */
 pid_t workload_start(const struct sandbox *sandbox, char *const *command, int terminal);
 
-/* The steps that a joined command shares with it. Those that find no way on exit with 125 to 127.
- */
+/* The steps that a joined command shares with it. */
 void workload_lead_group(int terminal);
 /* Enters `directory`, which may be NULL; else the home directory. Returns where it went. */
 const char *workload_enter(const struct sandbox *sandbox, const char *directory);
-const char *workload_find(const struct sandbox *sandbox, const char *name);
-_Noreturn void workload_execute(const struct sandbox *sandbox, const char *file,
-                                char *const *command, const char *const *environment);
 
 /* The exit status, as a shell gives it. */
 int workload_status(int wait_status);
