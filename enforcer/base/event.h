@@ -50,6 +50,9 @@ enum cause {
     CAUSE_AMBIGUOUS,   /* servers could read the request in different ways */
     CAUSE_UNTRUSTED,   /* the client refused the certificate of an inspected host */
     CAUSE_UNVERIFIED,  /* the real server did not prove its name */
+    CAUSE_ECH,         /* the TLS hello may hide the server's real name */
+    CAUSE_FOREIGN_ABI, /* a system call of another architecture, which kills the process */
+    CAUSE_SETID,       /* it would leave a setuid or setgid file on the host */
     CAUSE_KINDS
 };
 

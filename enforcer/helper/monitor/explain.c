@@ -97,9 +97,10 @@ static void keep(struct explainer *explainer, char *line)
 void explain_event(struct explainer *explainer, const struct report *report)
 {
     const struct event *event = &report->event;
-    const bool urgent =
-        event->kind == EVENT_LIMIT ||
-        (event->kind == EVENT_RUN && (event->cause == CAUSE_GUARD || event->cause == CAUSE_BUDGET));
+    const bool urgent = event->kind == EVENT_LIMIT ||
+                        (event->kind == EVENT_RUN &&
+                         (event->cause == CAUSE_GUARD || event->cause == CAUSE_BUDGET)) ||
+                        event->cause == CAUSE_FOREIGN_ABI;
     if (explainer->silent || !is_worth_a_line(report))
         return;
     if (event->kind == EVENT_LOOKUP && report->text[0] == '\0') {

@@ -13,6 +13,13 @@ static const char *const reasons[CAUSE_KINDS] = {
     [CAUSE_ARGUMENTS] = "the sandbox refuses it with these arguments",
     [CAUSE_UNTRUSTED] = "the client does not trust the run's authority; point it at $SSL_CERT_FILE",
     [CAUSE_UNVERIFIED] = "the server showed no certificate for that name that the host trusts",
+    [CAUSE_ECH] = "the client may be hiding the server's real name with Encrypted Client Hello; "
+                  "turn that off in the client, or add `ech` to the rule",
+    [CAUSE_FOREIGN_ABI] =
+        "the program is built for another architecture, such as 32-bit x86, whose system calls no "
+        "rule can allow, so it was killed; use a native build of it",
+    [CAUSE_SETID] = "it would leave a setuid or setgid file of another user's on the host; drop "
+                    "those bits, or launch as the directory's owner",
 };
 
 char *reason_for(const struct report *report)

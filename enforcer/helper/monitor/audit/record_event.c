@@ -24,6 +24,9 @@ static const char *const causes[CAUSE_KINDS] = {
     [CAUSE_AMBIGUOUS] = "ambiguous",
     [CAUSE_UNTRUSTED] = "untrusted",
     [CAUSE_UNVERIFIED] = "unverified",
+    [CAUSE_ECH] = "ech",
+    [CAUSE_FOREIGN_ABI] = "foreign-abi",
+    [CAUSE_SETID] = "setid",
 };
 
 static void set_text(json_t *record, const char *key, const char *text)
