@@ -28,8 +28,10 @@ static bool holds_sandbox(const struct invocation *call)
  * `run POLICY OPTION... -- COMMAND...` becomes `ambit-run BUNDLE OPTION... -- COMMAND...`. The
  * enforcer sees only the bundle, so it is told which files the workload must not rewrite.
  */
-static int launch(const struct invocation *call, const struct units *units, int bundle)
+static int launch(const struct invocation *call, const struct compilation *result, int bundle)
 {
+    const struct units *units = &result->units;
+    const bool can_protect = policy_setting(&result->bundle.policy, SETTING_IN_PLACE) == NULL;
     char *enforcer = handover_enforcer(call->arena);
     if (enforcer == NULL)
         return command_fail(call, "cannot find ambit-run beside this program");
@@ -39,7 +41,7 @@ static int launch(const struct invocation *call, const struct units *units, int 
     char **next = words;
     *next++ = enforcer;
     FOR_EACH(unit, units->list)
-        if (S_ISREG(unit->status.st_mode))
+        if (can_protect && S_ISREG(unit->status.st_mode))
             *next++ = arena_format(call->arena, "--protect=%s", unit->tree->source->path);
     *next++ = arena_format(call->arena, "/proc/self/fd/%d", bundle);
     memcpy(next, call->argv + 2, (size_t)(call->argc - 2) * sizeof(*words));
@@ -62,7 +64,7 @@ static int run(const struct invocation *call)
     const char *fault = handover_bundle(result, &bundle);
     if (fault != NULL)
         return command_fail(call, "cannot hold the bundle in memory: %s", fault);
-    return launch(call, &result->units, bundle);
+    return launch(call, result, bundle);
 }
 
 const struct command command_run = {

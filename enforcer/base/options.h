@@ -9,6 +9,7 @@ struct options {
     word_list sets;     /* NAME=PATH */
     word_list protects; /* files of the run itself, which the workload must not change */
     word_list secrets;  /* NAME=FILE */
+    size_t protects_given; /* how many of `protects`, from the first, are from `--protect` */
     const char *user;
     const char *cgroup;
     const char *proxy;

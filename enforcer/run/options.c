@@ -77,6 +77,7 @@ struct options options_parse(char *const *argv)
         else
             fail("expected `--` between the bundle and the command %s", *word);
     }
+    options.protects_given = options.protects.count;
     options.command = word + (*word != NULL);
     if (options.hold != NULL && (*options.command != NULL || options.probe))
         fail("--hold takes no command; run one with `ambit-run --join SOCKET -- COMMAND...`");

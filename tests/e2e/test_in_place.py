@@ -160,3 +160,24 @@ def test_an_inner_policy_that_needs_namespaces_is_refused(ambit):
     result = nested(ambit, SHELL, "echo", "ran", stdin=subprocess.DEVNULL)
     assert result.stdout == ""
     assert_ends(result, 125, "isolation in-place")
+
+
+@pytest.mark.parametrize("option", ["--protect", "--approver"])
+def test_a_file_that_an_option_relies_on_must_be_out_of_reach(ambit, shared, option):
+    exposed = ambit.file(shared / "file", "#!/bin/sh\n", 0o777)
+    safe = ambit.file(ambit.outside / "file", "#!/bin/sh\n", 0o777)
+    (shared / "link").symlink_to(safe)
+    rules = IN_PLACE + WORKSPACE + f"read {safe}"
+    for path in (exposed, shared / "link"):
+        result = ambit.sh(rules, "echo started", options=[option, path])
+        assert_ends(result, 125, option, "outside every writable tree")
+        assert result.stdout == ""
+    result = ambit.sh(rules, f"echo x > {safe} || echo kept", options=[option, safe])
+    assert_prints(result, "kept\n")
+
+
+def test_a_policy_in_the_workspace_still_runs_from_source(ambit, shared):
+    policy = ambit.file(shared / "job.ambit", "ambit 1\n" + IN_PLACE + WORKSPACE)
+    command = [ambit.programs / "ambit", "run", policy]
+    assert_prints(ambit.launch(*command, "--", "echo", "ran").finish(), "ran\n")
+    assert_ends(ambit.launch(*command, "--protect", policy, "--", "echo").finish(), 125)

@@ -73,12 +73,48 @@ static void hide_socket(const struct bounds *bounds, struct expansion *expansion
              path);
 }
 
+/* Whether the workload could change the file, something in it, or a link on the way to it. */
+static bool can_change(const struct place *tree, const struct place *place)
+{
+    bool changes = path_within(place->path, tree->path) || path_within(tree->path, place->path);
+    for (const struct link *link = place->links; link != NULL; link = link->earlier)
+        changes = changes || path_within(link->path, tree->path);
+    return changes;
+}
+
+static void refuse_if_writable(const struct expansion *expansion, const char *option,
+                               const char *path)
+{
+    if (path == NULL)
+        return;
+    const struct place place = roots_walk_argument(expansion->roots, path);
+    FOR_EACH(grant, expansion->candidates)
+        if (grant->entry.kind == PATH_WRITE && grant->place.error == 0 &&
+            can_change(&grant->place, &place))
+            fail_rule(&expansion->roots->launch->bundle.policy, grant->entry.origin,
+                      "the workload could change the file of %s %s, and `isolation in-place` "
+                      "cannot protect it; keep the file outside every writable tree",
+                      option, path);
+}
+
+/* Without mounts, a file is safe only where no rule makes it writable. */
+static void check_in_place(const struct expansion *expansion)
+{
+    const struct options *options = &expansion->roots->launch->options;
+    for (size_t i = 0; i < options->protects_given; i++)
+        refuse_if_writable(expansion, "--protect", options->protects.items[i]);
+    refuse_if_writable(expansion, "--trust", options->trust);
+    refuse_if_writable(expansion, "--approver", options->approver);
+}
+
 void own_files_cover(const struct bounds *bounds, struct expansion *expansion)
 {
     const struct roots *roots = expansion->roots;
     const struct options *options = &roots->launch->options;
     if (options->hold != NULL)
         hide_socket(bounds, expansion, options->hold);
+    if (roots->launch->in_place)
+        check_in_place(expansion);
     if (bounds->count == 0 || roots->launch->in_place)
         return;
     FOR_EACH(path, options->protects)
