@@ -84,8 +84,8 @@ static void add_trigger(struct trial *trial, phrase *arguments, const char *word
 static bool slips_through(struct trial *trial, phrase start)
 {
     const struct pass *pass = trial->pass;
-    const char *list =
-        trial->old->kind == GUARD_ONLY ? "" : policy_text(pass->old, trial->old->words);
+    const bool needs_no_word = guard_objects(pass->old, trial->old, (const char *[]){NULL});
+    const char *list = needs_no_word ? "" : policy_text(pass->old, trial->old->words);
     const phrase triggers = take_words(pass->arena, &list);
     phrase arguments = {0};
     FOR_EACH(word, start)

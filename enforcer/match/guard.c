@@ -80,11 +80,20 @@ static bool begins_with_one(const char *const *arguments, const char *words)
     return false;
 }
 
+bool guard_matches_any_argument(const struct policy *policy, const struct guard *guard)
+{
+    const char *words = policy_text(policy, guard->words);
+    return *words != '\0' && words[strspn(words, "*\n")] == '\0';
+}
+
 bool guard_objects(const struct policy *policy, const struct guard *guard,
                    const char *const *arguments)
 {
     const char *words = policy_text(policy, guard->words);
     if (guard->kind == GUARD_ONLY)
         return !begins_with_one(arguments, words);
+    /* `ask *` means every start. `deny *` is the one way to allow a command without arguments. */
+    if (guard->kind == GUARD_ASK && guard_matches_any_argument(policy, guard))
+        return true;
     return (guard->kind == GUARD_DENY || guard->kind == GUARD_ASK) && has_all(arguments, words);
 }

@@ -9,3 +9,6 @@
  */
 bool guard_objects(const struct policy *policy, const struct guard *guard,
                    const char *const *arguments);
+
+/* Whether the guard has no word but a lone `*`. */
+bool guard_matches_any_argument(const struct policy *policy, const struct guard *guard);

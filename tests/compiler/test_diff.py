@@ -68,6 +68,7 @@ COMMANDS = [
     (MODULES, "guard rm deny -rf", "guard rm deny -rf*", "run rm -Qr -Qf"),
     (MODULES, "guard find deny -delete", "guard find deny -del*", None),
     (MODULES, "guard rm deny -rf", "guard rm ask -rf", "the guard on rm"),
+    (MODULES, "guard rm ask *", "guard rm deny *", "run rm"),
     (MODULES, "guard git only status, log", "guard git only log -p", None),
     (MODULES, "guard git only status", "guard git only status, push", "run git push"),
     (MODULES, "guard git rate 60/min", "guard git rate 1/s", None),

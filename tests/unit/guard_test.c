@@ -42,6 +42,9 @@ static void deny_and_ask_need_all_their_words(void **state)
         {"deny \"a b\"", {"a", "b"}, false},
         {"deny *", {""}, true},
         {"deny *", {NULL}, false},
+        {"ask *", {NULL}, true},
+        {"ask *", {"any"}, true},
+        {"ask push*", {NULL}, false},
         {"ask push", {"-C", ".", "push"}, true},
         {"ask push", {"pull"}, false},
     };

@@ -160,6 +160,12 @@ def test_ask_without_an_approver_refuses(ambit):
     assert_prints(ambit.run(rules, "echo", "pull"), "pull\n")
 
 
+def test_a_lone_star_asks_about_a_start_with_no_argument(ambit):
+    rules = SHELL + "guard echo ask *"
+    assert_ends(ambit.run(rules, "echo", options=approver(ambit, "exit 1")), 126, "ask *")
+    assert_prints(ambit.run(rules, "echo", options=approver(ambit, "exit 0")), "\n")
+
+
 def test_the_approver_gets_the_request_and_runs_as_the_launcher(ambit):
     request = ambit.outside / "request"
     rules = SHELL + WORKSPACE + 'guard echo ask push because "it is public"'
