@@ -12,7 +12,7 @@
 #include "enforcer/bundle/policy.h"
 
 enum step_kind {
-    STEP_NODE,   /* make a directory, a file holding `text`, a link to `text`, or a socket node */
+    STEP_NODE,   /* make a directory, a file holding `text`, a link to `text`, or a special file */
     STEP_BIND,   /* mount the host's `path` at the same path */
     STEP_REBIND, /* mount the sandbox's own `text` at `path` */
     STEP_TMPFS,

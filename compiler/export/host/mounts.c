@@ -12,6 +12,8 @@
 #include "enforcer/helper/plan/script.h"
 
 #define FILE_MASK "masks/file"
+#define FIFO_MASK "masks/fifo"
+#define SOCKET_MASK "masks/socket"
 
 struct translator {
     struct export_job *job;
@@ -56,13 +58,23 @@ static void take_node(struct translator *self, struct step step)
                     "path leads to it");
 }
 
+/* runsc can mount nothing but files and directories. */
+static const char *mask_of(const struct export_job *job, mode_t type)
+{
+    if (S_ISDIR(type))
+        return HOST_DIRECTORY_MASK;
+    if (S_ISREG(type) || job->order->gvisor)
+        return FILE_MASK;
+    return S_ISFIFO(type) ? FIFO_MASK : SOCKET_MASK;
+}
+
 static void take_stashed(struct translator *self, const struct step *step)
 {
     FOR_EACH(node, self->stash) {
         if (strcmp(node->path, step->text) != 0)
             continue;
-        const char *source = S_ISDIR(node->mode) ? HOST_DIRECTORY_MASK : FILE_MASK;
-        if (node->text != NULL) {
+        const char *source = mask_of(self->job, node->mode);
+        if (node->text != NULL && (node->mode & ALLPERMS) != 0) {
             source = arena_format(self->job->arena, "generated-%s", strrchr(step->path, '/') + 1);
             output_add_text(&self->job->output, source, node->text);
         }
@@ -185,13 +197,15 @@ static void put_in_order(struct host_plan *plan)
     plan->mounts.count = kept;
 }
 
-/* A file's mask is a socket node, as at a launch; but runsc cannot mount one. */
+/* As at a launch, a mask has the type of what it hides, and no permissions. */
 static void add_masks(struct export_job *job)
 {
     output_add(&job->output, (struct output_node){.path = "masks", .mode = S_IFDIR | 0755});
     output_add(&job->output, (struct output_node){.path = HOST_DIRECTORY_MASK, .mode = S_IFDIR});
-    output_add(&job->output, (struct output_node){.path = FILE_MASK,
-                                                  .mode = job->order->gvisor ? S_IFREG : S_IFSOCK});
+    output_add(&job->output,
+               (struct output_node){FILE_MASK, S_IFREG, MASK_CONTENT, strlen(MASK_CONTENT), false});
+    output_add(&job->output, (struct output_node){.path = FIFO_MASK, .mode = S_IFIFO});
+    output_add(&job->output, (struct output_node){.path = SOCKET_MASK, .mode = S_IFSOCK});
 }
 
 static const char *starting_directory(const struct view *view)

@@ -229,7 +229,7 @@ static void lay_spot(struct layer *layer, const struct spot *spot)
 
     if (spot->here.hide != NULL) {
         if (shows_host(&spot->above) && spot->mode != 0)
-            script_mask(&layer->script, spot->origin, spot->path, S_ISDIR(spot->mode));
+            script_mask(&layer->script, spot->origin, spot->path, spot->mode);
     } else if (shows_host(&spot->here)) {
         lay_host(layer, spot);
     } else if (is_tree && backing == BACKING_SCRATCH) {

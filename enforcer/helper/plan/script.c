@@ -66,16 +66,25 @@ const char *script_stash(struct script *script, mode_t mode, const char *text)
     return path;
 }
 
-/* A file's mask is a socket node, so that no program takes it for an empty file. */
-void script_mask(struct script *script, origin_id origin, const char *path, bool is_directory)
+/*
+ * Programs that walk a tree expect a name to be what its directory says it is, so a mask has the
+ * type of what it hides. Nobody without privilege can make a device, so that becomes a socket.
+ */
+static mode_t mask_type(mode_t mode)
 {
-    const mode_t type = is_directory ? S_IFDIR : S_IFSOCK;
-    if (script->masks[is_directory] == NULL)
-        script->masks[is_directory] = script_stash(script, type, NULL);
+    return S_ISDIR(mode) || S_ISREG(mode) || S_ISFIFO(mode) ? mode & S_IFMT : S_IFSOCK;
+}
+
+void script_mask(struct script *script, origin_id origin, const char *path, mode_t mode)
+{
+    const mode_t type = mask_type(mode);
+    const char **mask = &script->masks[IFTODT(type)];
+    if (*mask == NULL)
+        *mask = script_stash(script, type, S_ISREG(type) ? MASK_CONTENT : NULL);
     script_add(script, (struct step){.kind = STEP_REBIND,
                                      .origin = origin,
                                      .path = path,
-                                     .text = script->masks[is_directory],
+                                     .text = *mask,
                                      .mode = type,
                                      .attributes = SEALED});
 }
@@ -102,6 +111,6 @@ void script_pin(struct script *script, origin_id origin, const char *directory)
 void script_end_pins(struct script *script)
 {
     if (script->pins != NULL)
-        script_mask(script, ORIGIN_BASELINE, script->pins, true);
+        script_mask(script, ORIGIN_BASELINE, script->pins, S_IFDIR);
     script->pins = NULL;
 }

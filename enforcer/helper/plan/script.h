@@ -1,6 +1,7 @@
 /* A list of steps in the making, and the scaffolding of mounts: mount points, masks and pins. */
 #pragma once
 
+#include <dirent.h>
 #include <linux/mount.h>
 
 #include "enforcer/base/steps.h"
@@ -11,13 +12,16 @@ enum {
     SEALED = INERT | MOUNT_ATTR_RDONLY,
 };
 
+/* A file's mask is not empty: some programs skip opening an empty file, and would not fail. */
+#define MASK_CONTENT "The sandbox's policy hides this file.\n"
+
 /* Paths must be given in the order of `grant_compare`. */
 struct script {
     LIST(struct step) steps; /* on the heap */
     const char *made;        /* the last node made; so all its parents exist */
     bool root_is_hosts;
-    const char *masks[2]; /* for files and for directories, once made */
-    const char *pins;     /* the stack of pinned directories in the making */
+    const char *masks[DT_SOCK + 1]; /* by type, once made */
+    const char *pins;               /* the stack of pinned directories in the making */
     size_t pin_count;
     size_t stashed;
 };
@@ -30,8 +34,8 @@ void script_make(struct script *script, const char *tree, struct step node);
 /* Makes a node out of the workload's sight, and returns its path for a STEP_REBIND. */
 const char *script_stash(struct script *script, mode_t mode, const char *text);
 
-/* Covers `path` with a node that cannot be opened. */
-void script_mask(struct script *script, origin_id origin, const char *path, bool is_directory);
+/* Covers `path`, whose mode is `mode`, with a node of the same type that cannot be opened. */
+void script_mask(struct script *script, origin_id origin, const char *path, mode_t mode);
 
 /* Stops a directory from being renamed or removed. */
 void script_pin(struct script *script, origin_id origin, const char *directory);

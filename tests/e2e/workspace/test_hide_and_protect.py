@@ -22,7 +22,7 @@ def test_a_hidden_file_does_not_open_or_move(ambit):
         "os.rename('.env', 'copy')": "EBUSY",
         "os.rename('.env.example', '.env')": "EBUSY",
         "os.unlink('.env')": "EBUSY",
-        "assert not os.path.isfile('.env')": "ok",
+        "assert os.path.isfile('.env')": "ok",
         "read('.env.example')": "ok",
     })
     assert secret.read_text() == "token"
