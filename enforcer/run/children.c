@@ -30,6 +30,36 @@ static void abandon(void)
     cgroups_remove(&guarded->cgroups);
 }
 
+static volatile sig_atomic_t status_on_giving_up;
+
+/* A FUSE server that has taken a request holds its client even against SIGKILL. */
+static void leave_stuck_children(int number)
+{
+    static const char line[] = "ambit-run: a process of the set-up is stuck in a file system; it "
+                               "was killed, and will go when that file system answers\n";
+    (void)number;
+    for (size_t child = 0; child < CHILDREN; child++)
+        if (guarded->children[child] != 0)
+            kill(guarded->children[child], SIGKILL);
+    (void)!write(STDERR_FILENO, line, sizeof(line) - 1);
+    _exit(status_on_giving_up);
+}
+
+void children_give_up(int status)
+{
+    sigset_t alarms;
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    status_on_giving_up = status;
+    (void)signal(SIGALRM, SIG_IGN); /* which discards one that is pending */
+    (void)signal(SIGALRM, leave_stuck_children);
+    must(sigprocmask(SIG_UNBLOCK, &alarms, NULL), "time the clean-up");
+    alarm(1);
+    fail_through(NULL);
+    abandon();
+    _exit(status);
+}
+
 void children_guard(struct run *run)
 {
     guarded = run;

@@ -18,5 +18,8 @@ void child_kill(struct run *run, enum child child);
 _Noreturn void child_failed(struct run *run, enum child child, int status);
 _Noreturn void child_lost(struct run *run, enum child child);
 
+/* Ends a set-up that has stalled, and exits with `status` even if a child cannot be ended. */
+_Noreturn void children_give_up(int status);
+
 /* Returns once no process of the workload is left. */
 void children_end_workload(struct run *run);

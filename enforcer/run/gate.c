@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 #include "enforcer/run/helpers.h"
 #include "enforcer/run/identity.h"
 #include "enforcer/run/network/sockets.h"
+#include "enforcer/run/setup_wait.h"
 
 /* It lies beside this program; no variable or option can name another. */
 static int open_program(struct options *options)
@@ -116,6 +118,8 @@ static void run_preparation(struct run *run)
     CLOSING const int output = file_holding("", 0);
     if (child_begins(run, CHILD_GATE, fork()))
         be_gate(run, supervisor, output);
+    CLOSING const int gate = must(pidfd_open(run->children[CHILD_GATE], 0), "watch the gate");
+    setup_await(run, gate, "the gate to read the host's certificates");
     const int status = child_reap(run, CHILD_GATE, 0);
     if (status != 0)
         child_failed(run, CHILD_GATE, status);

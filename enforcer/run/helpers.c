@@ -13,6 +13,7 @@
 #include "enforcer/run/children.h"
 #include "enforcer/run/identity.h"
 #include "enforcer/run/inherit.h"
+#include "enforcer/run/setup_wait.h"
 
 void helper_tie_to(pid_t supervisor)
 {
@@ -55,6 +56,7 @@ void keeper_start(struct run *run)
         keeper_serve(run->launch.options.hold, ends[FAR]);
     }
     close(ends[FAR]);
+    setup_await(run, run->keeper, "the socket of --hold");
     if (!channel_receive(run->keeper, &ready, &run->listener))
         child_lost(run, CHILD_KEEPER);
 }

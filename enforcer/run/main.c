@@ -21,10 +21,13 @@
 #include "enforcer/run/sandbox.h"
 #include "enforcer/run/secrets.h"
 #include "enforcer/run/settler.h"
+#include "enforcer/run/setup_wait.h"
 #include "enforcer/run/supervise.h"
 
-static void examine(struct launch *launch, char *const *argv)
+/* Signals are still fatal here, and nothing needs cleaning up. */
+static void examine(struct run *run, char *const *argv)
 {
+    struct launch *launch = &run->launch;
     inherit_fill_streams();
     launch->options = options_parse(argv);
     identity_settle(launch);
@@ -32,8 +35,12 @@ static void examine(struct launch *launch, char *const *argv)
         joiner_become(launch);
     load_bundle(launch);
     load_choose_layers(launch);
+    setup_begin(launch);
     secrets_take(launch);
-    keep_descriptors(&launch->gate_settings, 1);
+    audit_open(run);
+    approver_prepare(run);
+    setup_files_opened();
+    keep_descriptors((int[]){launch->gate_settings, run->audit}, 2);
 }
 
 static void set_up(struct run *run)
@@ -41,8 +48,6 @@ static void set_up(struct run *run)
     run->signals = inherit_signals(&run->launch);
     children_guard(run);
     cgroups_make(&run->cgroups, &run->launch);
-    audit_open(run);
-    approver_prepare(run);
     gate_prepare(run);
     keeper_start(run);
     planner_start(run);
@@ -66,7 +71,7 @@ int main(int argc, char **argv)
                              .streams = {-1, -1, -1},
                              .outcome.limit = -1};
     (void)argc;
-    examine(&run.launch, argv);
+    examine(&run, argv);
     set_up(&run);
     supervise(&run);
     _exit(finish(&run));

@@ -19,6 +19,7 @@
 #include "enforcer/run/identity.h"
 #include "enforcer/run/network/inside.h"
 #include "enforcer/run/settler.h"
+#include "enforcer/run/setup_wait.h"
 
 #define HOST_NAME_INSIDE "ambit"
 
@@ -162,7 +163,10 @@ void sandbox_await(struct run *run)
 {
     struct message message;
     int descriptor = -1;
-    while (channel_receive(run->control, &message, &descriptor)) {
+    for (;;) {
+        setup_await(run, run->control, "the policy's paths to be found and mounted");
+        if (!channel_receive(run->control, &message, &descriptor))
+            child_lost(run, CHILD_INIT);
         if (message.kind == MESSAGE_READY)
             return;
         if (message.kind == MESSAGE_STREAM && message.value >= 0 && message.value < 3)
@@ -173,5 +177,4 @@ void sandbox_await(struct run *run)
         if (message.value == SOCKET_STEERED && run->launch.ebpf)
             ebpf_steer(&run->ebpf, descriptor);
     }
-    child_lost(run, CHILD_INIT);
 }

@@ -8,6 +8,7 @@
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/gate_settings.h"
+#include "enforcer/run/helpers.h"
 #include "enforcer/run/identity.h"
 
 /* In place, since init is a copy of this process and /proc shows the original bytes. */
@@ -28,9 +29,11 @@ void secrets_take(struct launch *launch)
         return;
     launch->gate_settings = must(memfd_create("ambit", MFD_CLOEXEC), "make a file for the gate");
     (void)signal(SIGCHLD, SIG_DFL);
+    const pid_t supervisor = getpid();
     const pid_t reader = must(fork(), "read the secrets");
     if (reader == 0) {
         identity_drop_to_caller(launch, CAPABILITY(CAP_DAC_READ_SEARCH));
+        helper_tie_to(supervisor);
         gate_settings_write(launch, launch->gate_settings);
         _exit(0);
     }

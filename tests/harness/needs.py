@@ -36,6 +36,7 @@ FEATURES = {
     "user-namespaces": has_user_namespaces,
     "cgroup-controllers": cgroups.has_controllers,
     "cgroup-v2": lambda: "unified" in cgroups.current_directories(),
+    "fuse": lambda: Path("/dev/fuse").exists(),
     "ipv6": lambda: Path("/proc/net/if_inet6").exists(),
 }
 

@@ -1,0 +1,88 @@
+"""A set-up that waits for a dead file system, or a silent pipe, can still be ended."""
+
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.checks import SHELL, assert_ends, assert_prints
+from harness.namespaces import mount
+from harness.needs import need
+from harness.waiting import wait_until
+
+pytestmark = pytest.mark.modes("root", "rootless")
+
+
+@pytest.fixture
+def dead(ambit):
+    """A FUSE mount whose server never answers. Closing the device releases all who wait."""
+    need("fuse")
+    place = ambit.directory(ambit.outside / "dead")
+    device = os.open("/dev/fuse", os.O_RDWR)
+    options = f"fd={device},rootmode=40000,user_id=0,group_id=0,allow_other"
+    mount("dead", place, "fuse", options=options)
+    yield place
+    os.close(device)
+    assert os.system(f"umount --lazy --no-canonicalize {place}") == 0
+
+
+def family(pid):
+    yield pid
+    with contextlib.suppress(OSError):
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            yield from family(int(child))
+
+
+def await_stall(process):
+    def is_stalled():
+        with contextlib.suppress(OSError):
+            return any("fuse" in Path(f"/proc/{pid}/stack").read_text()
+                       for pid in family(process.pid))
+
+    wait_until(is_stalled, "the set-up waits for the file system")
+
+
+def start(ambit, dead, where, rules=""):
+    if where == "rule":
+        return ambit.start(SHELL + rules + f"read {dead}/file", "echo", "started")
+    return ambit.start(SHELL + rules, "echo", "started", options=[where, dead / "file"])
+
+
+@pytest.mark.parametrize("where", ["rule", "--audit", "--approver"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_it(ambit, dead, where, number):
+    process = start(ambit, dead, where)
+    await_stall(process)
+    everyone = list(family(process.pid))
+    process.send_signal(number)
+    result = process.finish()
+    assert result.returncode in (128 + number, -number) and result.stdout == ""
+    assert not [pid for pid in everyone if Path(f"/proc/{pid}").exists()]
+
+
+@pytest.mark.parametrize("where", ["rule", "--audit"])
+def test_the_time_limit_ends_it(ambit, dead, where):
+    result = start(ambit, dead, where, "limit time 500ms\n").finish()
+    assert_ends(result, 124, "limit time", "never ran")
+    assert result.stdout == ""
+
+
+def test_the_time_limit_ends_a_wait_for_a_secret(ambit):
+    os.mkfifo(ambit.outside / "pipe", 0o666)
+    rules = SHELL + "limit time 500ms\nrequest GET https://api.test/*\nsecret KEY for api.test"
+    result = ambit.run(rules, "echo", options=["--secret", f"KEY={ambit.outside}/pipe"])
+    assert_ends(result, 124, "never ran")
+
+
+def test_an_ignored_signal_does_not(ambit, dead):
+    rules = SHELL + f"limit time 500ms\nread {dead}/file"
+    process = ambit.start(rules, "echo", wrapper=["env", "--ignore-signal=HUP"])
+    await_stall(process)
+    process.send_signal(signal.SIGHUP)
+    assert_ends(process.finish(), 124, "never ran")
+
+
+def test_a_dead_file_system_that_no_rule_names_is_no_obstacle(ambit, dead):
+    assert_prints(ambit.run(SHELL + "limit time 1min", "echo", "started"), "started\n")
