@@ -38,8 +38,9 @@ void end_descendants(pid_t spared_session)
         FOR_EACH(child, children)
             if (getsid(*child) != spared_session && kill(*child, SIGKILL) == 0)
                 children.items[ended++] = *child;
+        /* A tracer hears of a child's end only after it has reaped that child's threads. */
         for (size_t i = 0; i < ended; i++)
-            waitpid(children.items[i], NULL, __WALL);
+            waitpid(spared_session < 0 ? -1 : children.items[i], NULL, __WALL);
         free(children.items);
     }
 }

@@ -147,8 +147,14 @@ void sandbox_start(struct run *run)
         channel_open(gate);
     if (child_begins(run, CHILD_INIT, clone_init(run)))
         be_init(run,
-                (struct sandbox){&run->launch, run->plan, control[FAR], run->events[FAR], gate[FAR],
-                                 -1, run->listener},
+                (struct sandbox){&run->launch,
+                                 run->plan,
+                                 control[FAR],
+                                 run->events[FAR],
+                                 gate[FAR],
+                                 -1,
+                                 run->listener,
+                                 {0}},
                 settler);
 
     run->control = control[NEAR];

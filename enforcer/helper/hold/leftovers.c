@@ -5,11 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "enforcer/base/fail.h"
 #include "enforcer/helper/hold/poller.h"
-
-enum {
-    MOST_LEFTOVERS = 256
-};
 
 struct leftovers leftovers_open(void)
 {
@@ -26,11 +23,12 @@ static struct leftover *find(const struct leftovers *leftovers, int from)
 
 void leftovers_add(struct leftovers *leftovers, int from)
 {
-    if (leftovers->streams.count < MOST_LEFTOVERS && fcntl(from, F_SETFL, O_NONBLOCK) == 0 &&
-        poller_add(leftovers->poller, from))
-        *PUSH(leftovers->streams) = (struct leftover){from, -1};
-    else
+    if (fcntl(from, F_SETFL, O_NONBLOCK) < 0 || !poller_add(leftovers->poller, from)) {
+        notice("cannot keep the output of a background process, which may die of SIGPIPE: %m");
         close_owned(&from);
+        return;
+    }
+    *PUSH(leftovers->streams) = (struct leftover){from, -1};
 }
 
 /* Only a file: anything else could keep init waiting. */
@@ -55,6 +53,8 @@ void leftovers_move(struct leftovers *leftovers)
         return;
     if (size > 0 && (stream->file < 0 || write_all(stream->file, bytes, (size_t)size) == 0))
         return;
+    if (size > 0)
+        notice("cannot write the output of a background process, which may die of SIGPIPE: %m");
     poller_close(leftovers->poller, stream->from);
     close_owned(&stream->file);
     *stream = leftovers->streams.items[--leftovers->streams.count];

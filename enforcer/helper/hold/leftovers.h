@@ -18,7 +18,7 @@ struct leftovers {
 
 struct leftovers leftovers_open(void);
 
-/* These take the descriptors over. A stream for which there is no room is closed. */
+/* These take the descriptors over. Each stream keeps up to two of them open. */
 void leftovers_add(struct leftovers *leftovers, int from);
 void leftovers_direct(struct leftovers *leftovers, int from, int file);
 

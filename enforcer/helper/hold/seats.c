@@ -13,6 +13,7 @@
 #include "enforcer/helper/hold/note.h"
 #include "enforcer/helper/hold/poller.h"
 #include "enforcer/helper/hold/spawner.h"
+#include "enforcer/helper/init/intercept/tracer.h"
 #include "enforcer/helper/init/streams.h"
 #include "enforcer/helper/init/workload.h"
 
@@ -20,9 +21,10 @@
     for (struct seat *seat = (seats)->taken.items;                                                 \
          seat < (seats)->taken.items + (seats)->taken.count; seat++)
 
-/* With the leftovers, this stays under the usual limit of 1,024 descriptors. */
 enum {
-    MOST_SEATS = 256
+    MOST_SEATS = 256,
+    SEAT_DESCRIPTORS = 7, /* its channel, and a stream and a file for each that it may leave over */
+    OWN_DESCRIPTORS = 64  /* init's own, and those that it opens for a moment */
 };
 
 static bool has_spare(const struct seats *seats)
@@ -40,27 +42,50 @@ static bool add_spare(struct seats *seats)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return false;
     CLOSING const int far = ends[1];
+    int tracing[2] = {-1, -1};
+    const bool traced = seats->sandbox->interception.method == INTERCEPT_BY_PTRACE;
+    const bool traceable =
+        !traced || (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, tracing) == 0 &&
+                    poller_add(seats->poller, tracing[0]));
+    CLOSING const int far_tracing = tracing[1];
     struct order *order = mmap(NULL, ORDER_SIZE, PROT_READ | PROT_WRITE,
                                MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    const bool prepared = order != MAP_FAILED && poller_add(seats->poller, ends[0]);
-    const pid_t usher = prepared ? spawner_fork(order, far) : -1;
+    const bool prepared = traceable && order != MAP_FAILED && poller_add(seats->poller, ends[0]);
+    const pid_t usher = prepared ? spawner_fork(order, far, far_tracing) : -1;
     const int error = errno;
     if (usher > 0) {
         (void)madvise(order, ORDER_SIZE, MADV_DONTFORK);
-        *PUSH(seats->taken) = (struct seat){
-            .usher = usher, .channel = ends[0], .order = order, .spare = true, .leftover = -1};
+        *PUSH(seats->taken) = (struct seat){.usher = usher,
+                                            .channel = ends[0],
+                                            .tracing = tracing[0],
+                                            .order = order,
+                                            .spare = true,
+                                            .leftover = -1};
         return true;
     }
     poller_close(seats->poller, ends[0]);
+    if (tracing[0] >= 0)
+        poller_close(seats->poller, tracing[0]);
     if (order != MAP_FAILED)
         munmap(order, ORDER_SIZE);
     errno = error;
     return false;
 }
 
+/* A command is let in only if init can keep all the streams that it may leave to the background. */
+static bool has_room(const struct seats *seats)
+{
+    return OWN_DESCRIPTORS + (seats->taken.count + 1) * SEAT_DESCRIPTORS +
+                   2 * seats->leftovers.streams.count <=
+               seats->most_descriptors ||
+           seats->taken.count + seats->leftovers.streams.count == 0;
+}
+
+/* A joiner waits for running commands to make room, but not for background processes. */
 static bool lacks_spare(const struct seats *seats)
 {
-    return !seats->closed && !has_spare(seats) && seats->taken.count < MOST_SEATS;
+    return !seats->closed && !has_spare(seats) && seats->taken.count < MOST_SEATS &&
+           (has_room(seats) || seats->leftovers.streams.count > 0);
 }
 
 /*
@@ -73,12 +98,12 @@ static void settle(struct seats *seats)
     bool vacated = false;
     for (size_t i = seats->taken.count; i-- > 0;) {
         struct seat *seat = &seats->taken.items[i];
-        if (seat->usher != 0 || seat->channel >= 0)
+        if (seat->usher != 0 || seat->channel >= 0 || seat->tracing >= 0)
             continue;
         vacated |= seat->used;
         *seat = seats->taken.items[--seats->taken.count];
     }
-    if (vacated && lacks_spare(seats))
+    if (vacated && lacks_spare(seats) && has_room(seats))
         (void)add_spare(seats);
     const bool wanted = lacks_spare(seats);
     if (wanted && !seats->listening && !poller_add(seats->poller, seats->sandbox->listener))
@@ -88,24 +113,39 @@ static void settle(struct seats *seats)
     seats->listening = wanted;
 }
 
-void seats_open(struct seats *seats, const struct sandbox *sandbox, const uint64_t *refusals)
+int seats_open(struct seats *seats, const struct sandbox *sandbox, const uint64_t *refusals)
 {
+    struct rlimit open_files;
+    must(getrlimit(RLIMIT_NOFILE, &open_files), "read the limit on open files");
+    must(setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files.rlim_max, open_files.rlim_max}),
+         "raise init's limit on open files");
     *seats = (struct seats){.sandbox = sandbox,
                             .refusals = refusals,
                             .poller = poller_open(),
+                            .most_descriptors = open_files.rlim_max,
                             .leftovers = leftovers_open()};
-    spawner_open(sandbox);
+    const int listener = spawner_open(sandbox, open_files);
     if (!poller_add(seats->poller, seats->leftovers.poller) || !add_spare(seats))
         fail("cannot prepare for joiners: %m");
+    return listener;
+}
+
+static char *why_not_admitted(const struct seats *seats)
+{
+    if (!has_room(seats))
+        return format_text("cannot start the command: background processes hold %zu output "
+                           "streams, and the holder may open %zu files; end some of them, or "
+                           "start the holder with a higher `ulimit -Hn`",
+                           seats->leftovers.streams.count, seats->most_descriptors);
+    return format_text("cannot start the command: %m%s",
+                       errno == EAGAIN ? "; the sandbox has no room for another process" : "");
 }
 
 static void admit(struct seats *seats)
 {
-    if (add_spare(seats))
+    if (has_room(seats) && add_spare(seats))
         return;
-    FREEING char *const line =
-        format_text("cannot start the command: %m%s",
-                    errno == EAGAIN ? "; the sandbox has no room for another process" : "");
+    FREEING char *const line = why_not_admitted(seats);
     CLOSING const int connection = accept4(seats->sandbox->listener, NULL, NULL, SOCK_CLOEXEC);
     note_send_line(connection, line);
 }
@@ -163,6 +203,15 @@ static void hear(struct seats *seats, struct seat *seat)
     }
 }
 
+/* If the usher has died instead of asking, there is nothing to attach to. */
+static void trace_command(struct seats *seats, struct seat *seat)
+{
+    const bool attached = seat->usher != 0 && tracer_attach(seat->tracing, seat->order->command);
+    tracer_release(seat->tracing, &attached, sizeof(attached));
+    poller_close(seats->poller, seat->tracing);
+    seat->tracing = -1;
+}
+
 void seats_serve(struct seats *seats)
 {
     const int ready = poller_next(seats->poller);
@@ -176,6 +225,8 @@ void seats_serve(struct seats *seats)
         EACH_SEAT(seat, seats)
         if (seat->channel == ready)
             hear(seats, seat);
+        else if (seat->tracing == ready)
+            trace_command(seats, seat);
     }
     settle(seats);
 }
@@ -248,6 +299,14 @@ const char *seats_claim_exec(struct seats *seats, pid_t pid)
     return NULL;
 }
 
+/* A tracer hears of a child's end only after it has reaped that child's threads. */
+static void await_end(pid_t child)
+{
+    siginfo_t ended;
+    while (waitid(P_PID, (id_t)child, &ended, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0)
+        waitpid(-1, NULL, __WALL);
+}
+
 void seats_close(struct seats *seats)
 {
     seats->closed = true;
@@ -256,7 +315,7 @@ void seats_close(struct seats *seats)
         end_command(seat);
         /* In place, its children come to init only then, to be ended in their turn. */
         if (seat->usher != 0 && seats->sandbox->launch->in_place)
-            waitpid(seat->usher, NULL, __WALL);
+            await_end(seat->usher);
         seat->usher = 0;
     }
     if (seats->sandbox != NULL)

@@ -10,6 +10,7 @@
 struct seat {
     pid_t usher;         /* 0 once it is reaped */
     int channel;         /* -1 once the joiner has gone */
+    int tracing;         /* where the usher will ask to be traced; else -1 */
     struct order *order; /* NULL once the usher is reaped */
     bool spare;
     bool used;         /* a command has run in it, and ended */
@@ -26,11 +27,13 @@ struct seats {
     int poller;               /* readable when `seats_serve` has work */
     bool listening;           /* the listener is in it, because there is no spare */
     bool closed;
+    size_t most_descriptors;
     LIST(struct seat) taken;
     struct leftovers leftovers;
 };
 
-void seats_open(struct seats *seats, const struct sandbox *sandbox, const uint64_t *refusals);
+/* Returns the seccomp listener, or -1. */
+int seats_open(struct seats *seats, const struct sandbox *sandbox, const uint64_t *refusals);
 void seats_serve(struct seats *seats);
 
 /* Takes the wait status of any child of init. */

@@ -1,7 +1,6 @@
 #include "enforcer/helper/hold/spawner.h"
 
 #include <errno.h>
-#include <linux/audit.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -11,9 +10,8 @@
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/init/confine.h"
-#include "enforcer/match/call.h"
+#include "enforcer/helper/init/intercept/filter.h"
 
-#define NATIVE (ARCH_NATIVE == ARCH_X86_64 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_AARCH64)
 #define CALL(name)                                                                                 \
     {                                                                                              \
 #name, SYS_##name                                                                          \
@@ -42,6 +40,7 @@ static const struct {
     CALL(ioctl),
     CALL(ioprio_set),
     CALL(mmap),
+    CALL(munmap),
     CALL(newfstatat),
     CALL(pipe2),
     CALL(ppoll),
@@ -71,15 +70,14 @@ static struct {
     struct usher usher;
     pid_t pid;
     int error;
+    int listener;
 } spawner;
 
-static const char *first_refused(const struct bundle *bundle)
+static const char *first_refused(const struct launch *launch)
 {
-    for (size_t i = 0; i < COUNT_OF(own_calls); i++) {
-        const struct seccomp_data call = {.nr = own_calls[i].number, .arch = NATIVE};
-        if (filter_run(bundle->seccomp, &call) != SECCOMP_RET_ALLOW)
+    for (size_t i = 0; i < COUNT_OF(own_calls); i++)
+        if (!filter_allows(launch, own_calls[i].number))
             return own_calls[i].name;
-    }
     return NULL;
 }
 
@@ -97,8 +95,11 @@ static void *serve(void *unused)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
     confine_files(spawner.usher.sandbox);
-    if (spawner.usher.filtered)
-        confine_calls(spawner.usher.sandbox->launch);
+    /* There is one listener for all, so then the filter is loaded here, if only in part. */
+    const struct sandbox *sandbox = spawner.usher.sandbox;
+    spawner.listener = -1;
+    if (spawner.usher.filtered || sandbox->interception.method == INTERCEPT_BY_NOTIFICATION)
+        spawner.listener = filter_install(sandbox, spawner.usher.filtered);
     for (;;) {
         sem_post(&spawner.done);
         await_turn(&spawner.asked);
@@ -109,16 +110,22 @@ static void *serve(void *unused)
     }
 }
 
-/* Where it can, the thread loads the allowlist once for all. Else each usher does, as its last
- * step. */
-void spawner_open(const struct sandbox *sandbox)
+/*
+ * Where it can, the thread loads the filter once for all. Else each usher does, as its last step.
+ * Under `--trace` the filter stops file calls, which would fail in an usher that is not yet traced.
+ */
+int spawner_open(const struct sandbox *sandbox, struct rlimit open_files)
 {
-    const char *refused = first_refused(&sandbox->launch->bundle);
-    if (refused != NULL && sandbox->launch->options.trace)
-        fail("--trace cannot follow a held sandbox whose policy denies the system call %s; trace "
-             "a plain run",
+    const char *refused = first_refused(sandbox->launch);
+    const bool stops_files = sandbox->launch->options.trace;
+    const bool traced = sandbox->interception.method == INTERCEPT_BY_PTRACE;
+    if (refused != NULL && stops_files && !traced)
+        fail("without ptrace, --trace cannot follow a held sandbox whose policy denies the system "
+             "call %s; trace a plain run",
              refused);
-    spawner.usher = (struct usher){.sandbox = sandbox, .filtered = refused == NULL};
+    spawner.usher = (struct usher){.sandbox = sandbox,
+                                   .open_files = open_files,
+                                   .filtered = refused == NULL && !(stops_files && traced)};
     must(sem_init(&spawner.asked, 0, 0) | sem_init(&spawner.done, 0, 0), "prepare a thread");
     mallopt(M_ARENA_MAX, 1);
 
@@ -131,10 +138,12 @@ void spawner_open(const struct sandbox *sandbox)
     if (error != 0)
         fail("cannot start the thread that starts commands: %s", strerror(error));
     await_turn(&spawner.done);
+    return spawner.listener;
 }
 
-pid_t spawner_fork(struct order *order, int seat)
+pid_t spawner_fork(struct order *order, int seat, int tracing)
 {
+    spawner.usher.tracing = tracing;
     spawner.usher.order = order;
     spawner.usher.seat = seat;
     sem_post(&spawner.asked);

@@ -10,8 +10,8 @@
 
 #include "enforcer/helper/hold/usher.h"
 
-/* Returns once the thread is confined. */
-void spawner_open(const struct sandbox *sandbox);
+/* Returns once the thread is confined: the seccomp listener, or -1. */
+int spawner_open(const struct sandbox *sandbox, struct rlimit open_files);
 
 /* Returns the usher's pid, or -1 with errno set. It is init's child. */
-pid_t spawner_fork(struct order *order, int seat);
+pid_t spawner_fork(struct order *order, int seat, int tracing);

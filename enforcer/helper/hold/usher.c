@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdalign.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,6 +15,8 @@
 #include "enforcer/helper/hold/note.h"
 #include "enforcer/helper/init/confine.h"
 #include "enforcer/helper/init/execute.h"
+#include "enforcer/helper/init/intercept/filter.h"
+#include "enforcer/helper/init/intercept/tracer.h"
 #include "enforcer/helper/init/process_limits.h"
 #include "enforcer/helper/init/streams.h"
 #include "enforcer/helper/init/workload.h"
@@ -125,7 +128,7 @@ static void hand_over(const struct usher *usher, int connection, const struct st
     if (!channel_send_bytes(usher->sandbox->events, &is_quiet, sizeof(is_quiet), connection))
         fail("the monitor is gone");
     streams_adopt(streams);
-    keep_descriptors(NULL, 0);
+    keep_descriptors(&usher->tracing, 1); /* which closes on exec */
 }
 
 /* Returns the request's texts, and then NULL. */
@@ -153,7 +156,8 @@ static bool passes_in(const struct policy *policy, const char *name)
 }
 
 /* It is the holder's, but TERM goes with the joiner's terminal. */
-static const char *const *environment_for(const struct usher *usher, const char *terminal)
+static const char *const *environment_for(const struct usher *usher, struct order *space,
+                                          const char *terminal)
 {
     const char *const *held = usher->sandbox->plan->environment;
     if (*terminal == '\0' || !passes_in(&usher->sandbox->launch->bundle.policy, "TERM"))
@@ -161,13 +165,13 @@ static const char *const *environment_for(const struct usher *usher, const char 
     size_t count = 0;
     while (held[count] != NULL)
         count++;
-    const char **const variables = take(usher->order, (count + 2) * sizeof(*variables));
+    const char **const variables = take(space, (count + 2) * sizeof(*variables));
     const char **next = variables;
     for (; *held != NULL; held++)
         if (strncmp(*held, "TERM=", strlen("TERM=")) != 0)
             *next++ = *held;
     FREEING char *const entry = format_text("TERM=%s", terminal);
-    *next = take_text(usher->order, entry);
+    *next = take_text(space, entry);
     return variables;
 }
 
@@ -180,20 +184,43 @@ static void inherit_from(const struct request *request)
     must(sigprocmask(SIG_SETMASK, &request->blocked, NULL), "restore the signal mask");
 }
 
-static _Noreturn void become(const struct usher *usher, const struct request *request,
-                             char *const *texts)
+static _Noreturn void become(const struct usher *usher, struct order *space,
+                             const struct request *request, char *const *texts)
 {
     const struct sandbox *sandbox = usher->sandbox;
     const char *wanted = *texts[0] == '/' && plan_shows(sandbox->plan, texts[0]) ? texts[0] : NULL;
-    const char *const *environment = environment_for(usher, texts[1]);
+    const char *const *environment = environment_for(usher, space, texts[1]);
     char *const *command = texts + 2;
     usher->order->directory = workload_enter(sandbox, wanted);
     inherit_from(request);
-    const char *file = take_text(usher->order, command_find(sandbox, command[0]));
+    const char *file = take_text(space, command_find(sandbox, command[0]));
+    if (space != usher->order)
+        must(munmap(usher->order, ORDER_SIZE), "give up the memory shared with init");
     process_limits_apply(sandbox->launch);
-    if (!usher->filtered)
-        confine_calls(sandbox->launch);
+    if (!usher->filtered && sandbox->interception.method == INTERCEPT_BY_NOTIFICATION)
+        confine_allowlist(sandbox->launch);
+    else if (!usher->filtered)
+        filter_install(sandbox, true);
+    if (usher->tracing >= 0) {
+        bool traced = false;
+        tracer_ask(usher->tracing);
+        tracer_await(usher->tracing, &traced, sizeof(traced));
+        if (!traced)
+            fail("init cannot trace the command; is a debugger attached to it?");
+    }
     command_execute(sandbox, file, command, environment);
+}
+
+/* Init reads a traced command's arguments from the command itself, so they need not be shared. */
+static struct order *space_for_arguments(const struct usher *usher)
+{
+    if (usher->tracing < 0)
+        return usher->order;
+    struct order *space = mmap(NULL, ORDER_SIZE, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (space == MAP_FAILED)
+        fail("cannot prepare for a joiner: %m");
+    return space;
 }
 
 void usher_serve(const struct usher *usher)
@@ -201,21 +228,23 @@ void usher_serve(const struct usher *usher)
     const struct sandbox *sandbox = usher->sandbox;
     const bool counted = policy_limit(&sandbox->launch->bundle.policy, LIMIT_OUTPUT) != NULL;
     fail_through(NULL);
-    keep_descriptors((int[]){usher->seat, sandbox->listener, sandbox->events}, 3);
-    struct request *request = take(usher->order, 0);
+    keep_descriptors((int[]){usher->seat, sandbox->listener, sandbox->events, usher->tracing}, 4);
+    struct order *space = space_for_arguments(usher);
+    struct request *request = take(space, 0);
     request->size = 0; /* takes the page fault before a joiner waits for it */
     reset_signals();
+    must(setrlimit(RLIMIT_NOFILE, &usher->open_files), "restore the limit on open files");
 
     const int connection = await_joiner(usher);
     int given[3];
     check_peer(sandbox->launch, connection);
     request_receive(connection, request, given);
-    take(usher->order, request->size);
-    char *const *texts = index_texts(usher->order, request);
+    take(space, request->size);
+    char *const *texts = index_texts(space, request);
     const struct streams streams = open_streams(usher, request->streams, given, counted);
     if (streams.terminal >= 0)
         leader_fork(streams.terminal, connection);
     workload_lead_group(streams.terminal);
     hand_over(usher, connection, &streams, counted, request->quiet);
-    become(usher, request, texts);
+    become(usher, space, request, texts);
 }

@@ -1,10 +1,14 @@
 /*
  * An usher waits, confined, for one joiner, and then becomes its command.
  *
- * It is a copy of init among the workload's processes. Up to its exec it stays not dumpable, so
- * that they cannot read or alter it. That shuts init out too, so the two share an `order`.
+ * It is a copy of init among the workload's processes. It is not dumpable, so that they cannot read
+ * or alter it. That shuts init out too, so the two share an `order`. To be traced it must become
+ * dumpable. It does so last of all, when it has no right, descriptor or shared memory left that the
+ * command would not have.
  */
 #pragma once
+
+#include <sys/resource.h>
 
 #include "enforcer/helper/hold/request.h"
 #include "enforcer/helper/init/init.h"
@@ -23,8 +27,10 @@ enum {
 struct usher {
     const struct sandbox *sandbox;
     struct order *order;
-    int seat;      /* the end that the joiner will get */
-    bool filtered; /* the system call allowlist is already in force */
+    struct rlimit open_files; /* as the launcher had it */
+    int seat;                 /* the end that the joiner will get */
+    int tracing;              /* where it asks init to trace it, or -1 */
+    bool filtered;            /* the whole seccomp filter is already in force */
 };
 
 _Noreturn void usher_serve(const struct usher *usher);

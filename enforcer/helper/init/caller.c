@@ -40,6 +40,13 @@ bool caller_read(pid_t caller, uint64_t address, void *bytes, size_t size)
     return process_vm_readv(caller, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 
+bool caller_write(pid_t caller, uint64_t address, const void *bytes, size_t size)
+{
+    const struct iovec here = {(void *)bytes, size};
+    const struct iovec there = {(void *)(uintptr_t)address, size};
+    return process_vm_writev(caller, &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
 static bool read_byte(struct window *window, uint64_t address, char *byte)
 {
     const uint64_t start = address - address % PAGE;
@@ -170,6 +177,8 @@ static int open_as(pid_t caller, int directory, const char *path)
     const int base = open(start, O_PATH | O_CLOEXEC);
     if (base < 0 && errno == EACCES)
         errno = EPERM;
+    else if (base < 0 && errno == ENOENT && directory != AT_FDCWD)
+        errno = EBADF;
     if (base < 0 || *path == '\0')
         return base;
     CLOSING const int owned = base;
@@ -209,10 +218,31 @@ bool caller_find(pid_t caller, int directory, const char *path, struct program *
     return true;
 }
 
-char *caller_directory(pid_t caller)
+int caller_open(pid_t caller, int directory, const char *path, bool follow)
 {
-    char directory[PATH_MAX];
-    FREEING char *const link = format_text("/proc/%d/cwd", caller);
-    const ssize_t length = readlink(link, directory, sizeof(directory));
-    return format_text("%.*s", length < 0 ? 0 : (int)length, directory);
+    const char *slash = strrchr(path, '/');
+    const char *name = slash == NULL ? path : slash + 1;
+    if (follow || *name == '\0')
+        return open_as(caller, directory, path);
+    FREEING char *const start = format_text("%.*s", (int)(name - path), path);
+    CLOSING const int parent = open_as(caller, directory, start);
+    return parent < 0 ? -1 : openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
+bool caller_shares_root(pid_t caller)
+{
+    struct statx own;
+    struct statx theirs;
+    FREEING char *const root = format_text("/proc/%d/root", caller);
+    return statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &own) == 0 &&
+           statx(AT_FDCWD, root, 0, STATX_INO | STATX_MNT_ID, &theirs) == 0 &&
+           own.stx_mnt_id == theirs.stx_mnt_id && own.stx_ino == theirs.stx_ino;
+}
+
+char *caller_link(pid_t caller, const char *name)
+{
+    char target[PATH_MAX];
+    FREEING char *const link = format_text("/proc/%d/%s", caller, name);
+    const ssize_t length = readlink(link, target, sizeof(target));
+    return format_text("%.*s", length < 0 ? 0 : (int)length, target);
 }

@@ -3,14 +3,10 @@
 
 #include "enforcer/helper/init/init.h"
 
-/* Returns what the `seccomp` call returns. */
-long seccomp_install(const seccomp_program *program, unsigned flags);
-
-/* Landlock, and the filters that close its gaps. Like the next, it binds the calling thread alone.
- */
+/* Each of these two binds the calling thread alone. */
 void confine_files(const struct sandbox *sandbox);
-/* The system call allowlist. */
-void confine_calls(const struct launch *launch);
+/* The system call allowlist by itself, for a process that has the rest of the filter already. */
+void confine_allowlist(const struct launch *launch);
 
-/* The per-process limits, and then those two. */
-void confine(const struct sandbox *sandbox);
+/* Every layer, for the command of a plain run. A seccomp listener goes to init over `channel`. */
+void confine(const struct sandbox *sandbox, int channel);

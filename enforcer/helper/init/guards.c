@@ -26,6 +26,14 @@ struct guards guards_open(const struct view *view)
     return guards;
 }
 
+bool guards_need_init(const struct guards *guards)
+{
+    FOR_EACH(grant, guards->view->grants)
+        if (grant->entry.kind == PATH_DENY_RUN && grant->mode == 0)
+            return true;
+    return policy_of(guards)->guards.count + guards->denied.count > 0;
+}
+
 static bool is_file(const struct stat *file, const struct program *program)
 {
     return file->st_ino == program->status.st_ino && file->st_dev == program->status.st_dev;

@@ -31,6 +31,9 @@ struct encounter {
 
 struct guards guards_open(const struct view *view);
 
+/* Whether the policy has a rule on commands that no mount enforces on this host. */
+bool guards_need_init(const struct guards *guards);
+
 /* The `deny run` on another name of this file, or NULL. */
 const struct grant *guards_denial(const struct guards *guards, const struct program *program);
 

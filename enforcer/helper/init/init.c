@@ -38,6 +38,11 @@ struct init {
     pid_t command; /* of a plain run */
 };
 
+struct waited {
+    pid_t pid;
+    int status;
+};
+
 static struct seats seats; /* of a held sandbox */
 
 static void end_workload(void)
@@ -102,23 +107,37 @@ static void on_control(struct init *init)
         kill(init->command, message.value);
 }
 
+static void on_command(const struct init *init, int status)
+{
+    const struct sandbox *sandbox = init->sandbox;
+    if (WIFSTOPPED(status)) {
+        channel_send(sandbox->control, MESSAGE_STOPPED, sandbox->plan->streams.interactive, -1);
+        return;
+    }
+    interception_explain(&sandbox->interception, sandbox->launch, status);
+    finish(init, workload_status(status));
+}
+
+/* All that wait are collected before any runs on, so that a busy thread cannot starve the rest. */
 static void on_children(struct init *init)
 {
     struct signalfd_siginfo signal;
     must(read(init->sources[FROM_CHILDREN].fd, &signal, sizeof(signal)), "read a signal");
-    int status = 0;
-    pid_t pid = 0;
-    while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
-        if (pid != init->command)
-            seats_reap(&seats, pid, status);
-        else if (WIFSTOPPED(status))
-            channel_send(init->sandbox->control, MESSAGE_STOPPED,
-                         init->sandbox->plan->streams.interactive, -1);
-        else
-            finish(init, workload_status(status));
-    }
-    if (pid < 0 && errno != ECHILD)
+    LIST(struct waited) batch = {0};
+    struct waited next = {0};
+    while ((next.pid = waitpid(-1, &next.status, WNOHANG | WUNTRACED | __WALL)) > 0)
+        *PUSH(batch) = next;
+    if (next.pid < 0 && errno != ECHILD)
         fail("cannot wait for the workload: %m");
+    FOR_EACH(waited, batch) {
+        if (!watch_status(&init->watch, waited->pid, waited->status))
+            continue;
+        if (waited->pid == init->command)
+            on_command(init, waited->status);
+        else
+            seats_reap(&seats, waited->pid, waited->status);
+    }
+    free(batch.items);
 }
 
 static void on_covers(struct init *init)
@@ -128,7 +147,10 @@ static void on_covers(struct init *init)
 
 static void on_watch(struct init *init)
 {
-    watch_answer(&init->watch);
+    if (init->sources[FROM_WATCH].revents & POLLIN)
+        watch_notification(&init->watch);
+    else
+        init->sources[FROM_WATCH].fd = -1; /* No process is left under the filter. */
 }
 
 /* The gate lives outside this network namespace, and needs a socket in it for each `listen`. */
@@ -158,12 +180,19 @@ static int open_child_signals(void)
     return must(signalfd(-1, &signals, SFD_CLOEXEC), "watch for exits");
 }
 
+/* Of two waits in milliseconds, where -1 stands for ever. */
+static int sooner(int first, int second)
+{
+    return first < 0 || (second >= 0 && second < first) ? second : first;
+}
+
 static _Noreturn void serve(struct init *init)
 {
     static void (*const handlers[SOURCES])(struct init *) = {on_control, on_children, on_covers,
                                                              on_watch,   on_gate,     on_seats};
     for (;;) {
-        must(poll(init->sources, SOURCES, meter_wait_ms(&init->meter)), "wait for the workload");
+        const int wait_ms = sooner(meter_wait_ms(&init->meter), watch_release_killed(&init->watch));
+        must(poll(init->sources, SOURCES, wait_ms), "wait for the workload");
         for (size_t i = 0; i < SOURCES; i++)
             if (init->sources[i].revents != 0)
                 handlers[i](init);
@@ -175,7 +204,7 @@ static _Noreturn void serve(struct init *init)
     }
 }
 
-void init_serve(const struct sandbox *sandbox)
+void init_serve(struct sandbox *sandbox)
 {
     struct init init = {.sandbox = sandbox, .meter = meter_open(sandbox->launch)};
     char **command = forget_launcher(&sandbox->launch->options);
@@ -184,21 +213,23 @@ void init_serve(const struct sandbox *sandbox)
     const struct streams streams = held ? (struct streams){0} : streams_open(sandbox);
     covers_open(&init.covers, sandbox);
     watch_open(&init.watch, sandbox, &seats);
-    const int descriptors[SOURCES] = {sandbox->control,    open_child_signals(),
-                                      init.covers.inotify, init.watch.listener,
-                                      sandbox->gate,       -1};
+    const int descriptors[SOURCES] = {
+        sandbox->control, open_child_signals(), init.covers.inotify, -1, sandbox->gate, -1};
     for (size_t i = 0; i < SOURCES; i++)
         init.sources[i] = (struct pollfd){.fd = descriptors[i], .events = POLLIN};
 
     channel_send(sandbox->control, MESSAGE_READY, 0, -1);
     channel_await(sandbox->control, MESSAGE_GO);
+    int listener = -1;
     if (held) {
-        seats_open(&seats, sandbox, &init.watch.refusals);
+        listener = seats_open(&seats, sandbox, &init.watch.refusals);
         init.sources[FROM_SEATS].fd = seats.poller;
     } else {
         streams_adopt(&streams);
-        init.command = workload_start(sandbox, command, streams.terminal);
+        init.command = workload_start(sandbox, command, streams.terminal, &listener);
     }
+    watch_listen(&init.watch, listener);
+    init.sources[FROM_WATCH].fd = listener;
     fail_through(end_workload);
     serve(&init);
 }

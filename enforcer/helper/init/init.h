@@ -5,16 +5,17 @@
  */
 #pragma once
 
-#include "enforcer/helper/plan/plan.h"
+#include "enforcer/helper/init/intercept/method.h"
 
 struct sandbox {
     const struct launch *launch;
     const struct plan *plan;
-    int control;  /* to the supervisor */
-    int events;   /* to the monitor */
-    int gate;     /* the gate's requests for sockets, or -1 */
-    int ruleset;  /* Landlock */
-    int listener; /* the socket of `--hold`, or -1 */
+    int control;                      /* to the supervisor */
+    int events;                       /* to the monitor */
+    int gate;                         /* the gate's requests for sockets, or -1 */
+    int ruleset;                      /* Landlock */
+    int listener;                     /* the socket of `--hold`, or -1 */
+    struct interception interception; /* init fills this in */
 };
 
-_Noreturn void init_serve(const struct sandbox *sandbox);
+_Noreturn void init_serve(struct sandbox *sandbox);

@@ -180,7 +180,7 @@ static void examine(struct examination *exam, int directory, const char *path, e
             examine_program(exam, &program, role, arguments);
         free(program.path);
     } else if (errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != ELOOP &&
-               errno != ENAMETOOLONG) {
+               errno != ENAMETOOLONG && errno != EBADF) {
         cannot_read(exam);
     } else if (role == AS_INTERPRETER) {
         name_file(exam->start, path);

@@ -15,6 +15,7 @@
 struct start {
     uint64_t id; /* of the notification */
     pid_t pid;
+    bool abandoned; /* the caller no longer waits for an answer */
     char *file; /* what would run or, after a refusal, what was refused; NULL if nothing would */
     const char **arguments;
     char *directory; /* the caller's, where the approver is to be asked */

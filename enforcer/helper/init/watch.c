@@ -8,12 +8,15 @@
 
 #include "enforcer/base/channel.h"
 #include "enforcer/base/fail.h"
-#include "enforcer/helper/init/confine.h"
+#include "enforcer/bundle/landlock.h"
+#include "enforcer/helper/init/intercept/filter.h"
+#include "enforcer/helper/init/intercept/openat2.h"
+#include "enforcer/helper/init/intercept/refusal.h"
+#include "enforcer/helper/init/intercept/resume.h"
+#include "enforcer/helper/init/intercept/setid.h"
 #include "enforcer/helper/init/question.h"
 #include "enforcer/helper/init/spell.h"
 #include "enforcer/helper/init/trace/access.h"
-#include "enforcer/helper/init/trace/refusal.h"
-#include "enforcer/helper/init/trace/tracer.h"
 #include "enforcer/helper/packet.h"
 
 /* From Linux 6.6: the caller and init wake each other on the same core. */
@@ -34,36 +37,27 @@ static void check_log(const struct sandbox *sandbox)
                   launch->audit_path);
 }
 
-static void watch_from_init(struct watch *watch, const struct launch *launch)
-{
-    const struct bundle *bundle = &launch->bundle;
-    watch->listener = (int)seccomp_install(
-        dial_is_watched(launch) ? &bundle->seccomp_watch_connect : &bundle->seccomp_watch_exec,
-        SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
-    if (watch->listener >= 0)
-        (void)ioctl(watch->listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
-    else if (errno != EBUSY)
-        fail("cannot load the seccomp filter that watches commands: %m");
-    else if (launch->options.audit != NULL)
-        fail("--audit cannot record commands, since an outer sandbox already watches them and only "
-             "one can; audit that one");
-    else if (bundle->policy.guards.count > 0)
-        fail_rule(
-            &bundle->policy, bundle->policy.guards.items[0].origin,
-            "an outer sandbox already watches commands, and only one can; move the guard there");
-}
-
-void watch_open(struct watch *watch, const struct sandbox *sandbox, struct seats *seats)
+void watch_open(struct watch *watch, struct sandbox *sandbox, struct seats *seats)
 {
     *watch = (struct watch){.sandbox = sandbox,
+                            .listener = -1,
                             .seats = seats,
-                            .adopting = sandbox->launch->options.trace,
                             .guards = guards_open(&sandbox->plan->view)};
     check_log(sandbox);
-    if (watch->adopting)
-        watch->listener = tracer_prepare();
-    else
-        watch_from_init(watch, sandbox->launch);
+    sandbox->interception =
+        interception_choose(sandbox->launch, sandbox->plan, guards_need_init(&watch->guards));
+}
+
+void watch_listen(struct watch *watch, int listener)
+{
+    watch->listener = listener;
+    if (listener >= 0)
+        (void)ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+}
+
+static bool is_tracing(const struct watch *watch)
+{
+    return watch->sandbox->interception.method == INTERCEPT_BY_PTRACE;
 }
 
 static void report_start(const struct watch *watch, const struct start *start, enum cause cause)
@@ -84,13 +78,33 @@ static void report_start(const struct watch *watch, const struct start *start, e
     packet_send(&packet, watch->sandbox->events);
 }
 
-/* ENOENT means that the caller was killed or interrupted meanwhile. */
-static void respond(const struct watch *watch, uint64_t id, int error)
+/* Ends the call with `error`, which is 0 for success; or lets it go on to the kernel. */
+static void respond(const struct watch *watch, const struct seccomp_notif *call, int error,
+                    bool goes_on)
 {
     const struct seccomp_notif_resp response = {
-        .id = id, .error = -error, .flags = error == 0 ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0};
-    if (ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0 && errno != ENOENT)
+        .id = call->id, .error = -error, .flags = goes_on ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0};
+    if (is_tracing(watch) && goes_on)
+        tracer_continue(&watch->tracer, (pid_t)call->pid);
+    else if (is_tracing(watch))
+        tracer_skip(&watch->tracer, (pid_t)call->pid, error);
+    /* ENOENT means that the caller was killed or interrupted meanwhile. */
+    else if (ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0 && errno != ENOENT)
         fail("cannot answer the workload: %m");
+}
+
+static void refuse_or_continue(const struct watch *watch, const struct seccomp_notif *call,
+                               int error)
+{
+    respond(watch, call, error, error == 0);
+}
+
+static void answer_start(const struct watch *watch, struct start *start, int error)
+{
+    const struct seccomp_notif call = {.id = start->id, .pid = (uint32_t)start->pid};
+    if (!start->abandoned)
+        refuse_or_continue(watch, &call, error);
+    start->abandoned = true;
 }
 
 static void stop_at(struct start *start, const struct guard *guard)
@@ -114,7 +128,7 @@ static void conclude(struct watch *watch, struct start *start)
     watch->refusals += refused;
     if (refused || (audited && start->file != NULL))
         report_start(watch, start, unseen ? CAUSE_UNSEEN : start->cause);
-    respond(watch, start->id, start->error);
+    answer_start(watch, start, start->error);
     start_free(start);
 }
 
@@ -136,16 +150,19 @@ void watch_approval(struct watch *watch, bool approved)
         ask_first(watch);
 }
 
-/* An usher cannot be read. But init has the same words at the same addresses, and stands in. */
+/*
+ * A joined command that is not traced is not dumpable either, so its first exec cannot be read from
+ * it. The arguments lie in memory that init shares at the same address, so they are read there.
+ */
 static struct start examine(const struct watch *watch, const struct seccomp_notif *call)
 {
     struct seccomp_notif readable = *call;
     const char *directory = seats_claim_exec(watch->seats, (pid_t)call->pid);
-    if (directory != NULL && chdir(directory) == 0)
+    if (directory != NULL && !is_tracing(watch) && chdir(directory) == 0)
         readable.pid = (uint32_t)getpid();
     struct start start = start_examine(&watch->guards, &readable);
     if (start.encounter.question != NULL)
-        start.directory = caller_directory(start.pid);
+        start.directory = caller_link(start.pid, "cwd");
     start.pid = (pid_t)call->pid;
     return start;
 }
@@ -169,33 +186,106 @@ static void answer_exec(struct watch *watch, const struct seccomp_notif *call)
         ask_first(watch);
 }
 
-static void answer(struct watch *watch, const struct seccomp_notif *call)
+/* Returns false, and answers nothing, if the allowlist and the setid filter both allow the call. */
+static bool answer_refused(struct watch *watch, const struct seccomp_notif *call)
 {
     const struct sandbox *sandbox = watch->sandbox;
-    const int number = call->data.nr;
-    const int refusal = sandbox->launch->options.trace ? refusal_answer(sandbox, call) : 0;
-    if (refusal != 0) {
-        respond(watch, call->id, refusal);
-    } else if (number == SYS_execve || number == SYS_execveat) {
-        answer_exec(watch, call);
-    } else if (number == SYS_connect || number == SYS_sendmmsg) {
-        respond(watch, call->id, dial_answer(&watch->dialler, sandbox, call));
-    } else {
-        access_report(sandbox, call);
-        respond(watch, call->id, 0);
-    }
+    const int unlisted = refusal_by_allowlist(sandbox, call);
+    const int setid = unlisted != 0 ? 0 : refusal_by_setid_filter(sandbox, call);
+    if (unlisted == REFUSAL_FATAL) /* Only a tracer is shown these. */
+        tracer_replace(&watch->tracer, (pid_t)call->pid,
+                       &(struct seccomp_data){.nr = FILTER_FATAL_CALL});
+    else if (setid == EPERM)
+        respond(watch, call, setid_answer(sandbox, call), false);
+    else if (unlisted != 0 || setid != 0)
+        respond(watch, call, unlisted != 0 ? unlisted : setid, false);
+    return unlisted != 0 || setid != 0;
 }
 
-void watch_answer(struct watch *watch)
+static void answer_file_call(const struct watch *watch, const struct seccomp_notif *call)
+{
+    if (watch->sandbox->launch->options.trace)
+        access_report(watch->sandbox, call);
+    refuse_or_continue(watch, call, 0);
+}
+
+/* Returns false where `openat2` is a call like any other. */
+static bool answer_openat2(struct watch *watch, const struct seccomp_notif *call)
+{
+    const struct sandbox *sandbox = watch->sandbox;
+    const struct launch *launch = sandbox->launch;
+    const bool in_place = filter_mistrusts_openat2(launch);
+    if (in_place && launch->landlock_abi >= ABI_TRUNCATE) {
+        answer_file_call(watch, call);
+        return true;
+    }
+    const bool id_mapped =
+        sandbox->plan->layout.writes_as_another && filter_allows(launch, SYS_openat2);
+    if (!sandbox->interception.registers || !(in_place || id_mapped))
+        return false;
+    if (launch->options.trace)
+        access_report(sandbox, call);
+    struct seccomp_notif replacement = *call;
+    const int error = openat2_translate(call, &replacement.data);
+    /* The filter sees the new call too, but lets it pass wherever it would stop it. */
+    if (error != 0)
+        respond(watch, call, error, false);
+    else if (!answer_refused(watch, &replacement))
+        tracer_replace(&watch->tracer, (pid_t)call->pid, &replacement.data);
+    return true;
+}
+
+static void answer(struct watch *watch, const struct seccomp_notif *call)
+{
+    const int number = call->data.nr;
+    if ((filter_is_native(&call->data) && number == SYS_openat2 && answer_openat2(watch, call)) ||
+        answer_refused(watch, call))
+        return;
+    if (number == SYS_execve || number == SYS_execveat)
+        answer_exec(watch, call);
+    else if (number == SYS_connect || number == SYS_sendmmsg)
+        refuse_or_continue(watch, call, dial_answer(&watch->dialler, watch->sandbox, call));
+    else
+        answer_file_call(watch, call);
+}
+
+void watch_notification(struct watch *watch)
 {
     struct seccomp_notif call = {0};
-    if (watch->adopting) {
-        watch->adopting = !tracer_adopt(watch->listener);
-        if (!watch->adopting)
-            (void)ioctl(watch->listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
-    } else if (ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0) {
+    if (ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0)
         answer(watch, &call);
-    } else if (errno != ENOENT) {
+    else if (errno != ENOENT)
         fail("cannot hear the workload: %m");
-    }
+}
+
+bool watch_status(struct watch *watch, pid_t thread, int status)
+{
+    if (!is_tracing(watch))
+        return true;
+    /* A thread that waits for the approver reports nothing, unless its id has passed to another. */
+    for (size_t i = 0; i < watch->waiting.count; i++)
+        watch->waiting.items[i].abandoned |= watch->waiting.items[i].pid == thread;
+    struct seccomp_notif call;
+    const enum tracer_event event = tracer_handle(&watch->tracer, thread, status, &call);
+    if (event == TRACER_CALL)
+        answer(watch, &call);
+    return event == TRACER_STATUS;
+}
+
+/* Only SIGKILL ends a ptrace stop, but Ctrl-C must end a command that waits for the approver. */
+int watch_release_killed(struct watch *watch)
+{
+    enum {
+        PERIOD_MS = 50
+    };
+    if (!is_tracing(watch) || watch->waiting.count == 0)
+        return -1;
+    const int64_t now = now_ms();
+    if (now < watch->next_release_ms)
+        return (int)(watch->next_release_ms - now);
+    watch->next_release_ms = now + PERIOD_MS;
+    for (size_t i = 0; i < watch->waiting.count; i++)
+        if (signal_will_kill(watch->waiting.items[i].pid))
+            answer_start(watch, &watch->waiting.items[i], EINTR);
+    return PERIOD_MS;
 }

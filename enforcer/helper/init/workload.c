@@ -5,9 +5,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "enforcer/base/channel.h"
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/init/confine.h"
 #include "enforcer/helper/init/execute.h"
+#include "enforcer/helper/init/intercept/tracer.h"
 #include "enforcer/helper/probe/probe.h"
 
 void workload_lead_group(int terminal)
@@ -37,25 +39,50 @@ const char *workload_enter(const struct sandbox *sandbox, const char *directory)
     return "/";
 }
 
-pid_t workload_start(const struct sandbox *sandbox, char *const *command, int terminal)
+static _Noreturn void become_command(struct sandbox *sandbox, char *const *command, int terminal,
+                                     int channel)
 {
-    const pid_t pid = must(fork(), "start the command");
-    if (pid > 0)
-        return pid;
-
+    const bool traced = sandbox->interception.method == INTERCEPT_BY_PTRACE;
     workload_lead_group(terminal);
-    keep_descriptors(&sandbox->ruleset, 1); /* which closes on exec */
-    workload_enter(sandbox, sandbox->plan->directory);
-
+    keep_descriptors((int[]){sandbox->ruleset, channel}, 2); /* both close on exec */
     /* Init must be able to read this exec's arguments, like those of every later one. */
-    must(prctl(PR_SET_DUMPABLE, 1), "let init watch the command");
+    if (traced)
+        tracer_ask(channel);
+    else
+        must(prctl(PR_SET_DUMPABLE, 1), "let init watch the command");
+    workload_enter(sandbox, sandbox->plan->directory);
+    if (traced)
+        tracer_await(channel, &sandbox->interception, sizeof(sandbox->interception));
+
     must(sigprocmask(SIG_SETMASK, &sandbox->launch->signal_mask, NULL), "restore the signal mask");
     if (sandbox->launch->options.probe)
-        probe_answer(sandbox, command);
-
+        probe_answer(sandbox, command, channel);
     const char *file = command_find(sandbox, command[0]);
-    confine(sandbox);
+    confine(sandbox, channel);
     command_execute(sandbox, file, command, sandbox->plan->environment);
+}
+
+pid_t workload_start(struct sandbox *sandbox, char *const *command, int terminal, int *listener)
+{
+    struct interception *interception = &sandbox->interception;
+    int ends[2];
+    channel_open(ends);
+    const pid_t pid = must(fork(), "start the command");
+    if (pid == 0)
+        become_command(sandbox, command, terminal, ends[1]);
+    close(ends[1]);
+    CLOSING const int channel = ends[0];
+
+    if (interception->method == INTERCEPT_BY_PTRACE) {
+        if (!tracer_attach(channel, pid))
+            *interception = interception_without_ptrace(sandbox->launch, sandbox->plan);
+        tracer_release(channel, interception, sizeof(*interception));
+    }
+    struct message message;
+    *listener = -1;
+    if (interception->method == INTERCEPT_BY_NOTIFICATION)
+        channel_receive(channel, &message, listener);
+    return pid;
 }
 
 int workload_status(int wait_status)

@@ -2,8 +2,12 @@
 
 #include "enforcer/helper/init/init.h"
 
-/* Forks the command, confined, as a process group of its own in front on `terminal` (or -1). */
-pid_t workload_start(const struct sandbox *sandbox, char *const *command, int terminal);
+/*
+ * Forks the command, confined, as a process group of its own in front on `terminal` (or -1). If
+ * init cannot trace it, this changes the sandbox's interception. `listener` gets the seccomp
+ * listener, or -1.
+ */
+pid_t workload_start(struct sandbox *sandbox, char *const *command, int terminal, int *listener);
 
 /* The steps that a joined command shares with it. */
 void workload_lead_group(int terminal);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "enforcer/helper/init/confine.h"
+#include "enforcer/helper/init/intercept/filter.h"
 
 enum {
     /* The halves of a last argument that no real call has. */
@@ -89,12 +90,12 @@ static const struct probe *find_probe(char *const *question)
          count);
 }
 
-void probe_answer(const struct sandbox *sandbox, char *const *question)
+void probe_answer(const struct sandbox *sandbox, char *const *question, int channel)
 {
     const struct probe *probe = find_probe(question);
     if (probe->ask == probe_syscall)
         stop_marked_calls();
-    confine(sandbox);
+    confine(sandbox, channel);
     const long status = probe->ask(sandbox, question + 1);
     syscall(SYS_exit_group, status, 0L, 0L, 0L, 0L, 0L); /* the mark may still be in a register */
     abort();

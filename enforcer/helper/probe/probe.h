@@ -24,7 +24,7 @@ enum probe_status {
 };
 
 /* Confines this process, and exits with the answer. */
-_Noreturn void probe_answer(const struct sandbox *sandbox, char *const *question);
+_Noreturn void probe_answer(const struct sandbox *sandbox, char *const *question, int channel);
 
 /* The probes. Each takes the words after the question's first, and returns a status. */
 int probe_read(const struct sandbox *sandbox, char *const *operands);

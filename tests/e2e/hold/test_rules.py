@@ -57,8 +57,12 @@ def test_a_policy_may_deny_the_calls_that_joining_takes(ambit, hold, denied):
 
 
 @pytest.mark.modes("rootless")
-def test_trace_says_which_denial_it_cannot_follow(ambit):
-    held = Held(ambit, TOOLS + "deny syscall umask", options=["--trace"])
+def test_trace_follows_any_denial_unless_it_must_do_without_ptrace(ambit, hold):
+    rules = TOOLS + "deny syscall umask\n"
+    traced = hold(rules, options=["--trace"])
+    assert_prints(traced.run("echo", "joined"), "joined\n")
+    traced.end()
+    held = Held(ambit, rules + "syscall ptrace", options=["--trace"])
     assert_ends(held.process.finish(), 125, "--trace", "umask")
 
 

@@ -17,15 +17,6 @@ LOADER = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aar
 ECHO = "run echo\nguard echo deny -rf\n"
 
 # Holds the one seccomp listener that a process may have, as an outer sandbox does.
-OUTER_WATCHER = """
-import ctypes, platform, struct, subprocess, sys
-libc = ctypes.CDLL(None)
-allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
-libc.prctl(38, 1, 0, 0, 0)
-seccomp = {"x86_64": 317, "aarch64": 277}[platform.machine()]
-assert libc.syscall(seccomp, 1, 8, struct.pack("HP", 1, ctypes.addressof(allow))) > 0
-sys.exit(subprocess.call(sys.argv[1:]))
-"""
 
 
 def test_deny_refuses_and_says_why(ambit):
@@ -221,11 +212,3 @@ def test_the_approver_may_ask_at_the_terminal(ambit):
 
 def test_a_missing_approver_stops_the_start(ambit):
     assert_ends(ambit.run(SHELL, "true", options=["--approver", "/missing"]), 125, "/missing")
-
-
-def test_guards_refuse_to_start_under_another_watcher(ambit):
-    wrapper = ["/usr/bin/python3", "-c", OUTER_WATCHER]
-    assert_prints(ambit.run(SHELL, "echo", "ran", wrapper=wrapper), "ran\n")
-    result = ambit.run(SHELL + ECHO, "echo", "ran", wrapper=wrapper)
-    assert_ends(result, 125, "guard echo", "outer sandbox")
-    assert result.stdout == ""
