@@ -77,6 +77,7 @@ ask                 KEYWORD(ASK);
 because             KEYWORD(BECAUSE);
 best-effort         KEYWORD(BEST_EFFORT);
 default             KEYWORD(DEFAULT);
+ech                 KEYWORD(ECH);
 for                 KEYWORD(FOR);
 http                KEYWORD(HTTP);
 only                KEYWORD(ONLY);

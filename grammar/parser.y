@@ -83,7 +83,7 @@ static void policy_error(const struct span *span, void *scanner, struct reader *
     ONLY "only" ASK "ask" FOR "for" UNDER "under" DEFAULT "default" OPTIONAL "optional"
     BEST_EFFORT "best-effort" SIZE "size" TCP "tcp" TLS "tls" HTTP "http" UDP "udp"
     PRIVATE "private" UPLOAD "upload" RATE "rate" TOTAL "total" SHARED_NETWORK "shared-network"
-    BECAUSE "because"
+    ECH "ech" BECAUSE "because"
 
 %type <token> word term keyword plain reason
 %type <words> list terms phrase
@@ -114,6 +114,7 @@ rule
     | SETENV word word                { $$ = RULE(SYNTAX_SETENV, .items = one(reader, $2), .value = $3); }
     | LIMIT term amount options       { $$ = RULE(SYNTAX_LIMIT, .items = one(reader, $2), .limit = $3, .options = $4); }
     | NETWORK term                    { $$ = RULE(SYNTAX_NETWORK, .items = one(reader, $2)); }
+    | NETWORK term word               { $$ = RULE(SYNTAX_NETWORK, .items = one(reader, $2), .value = $3); }
     | REQUIRE terms                   { $$ = RULE(SYNTAX_REQUIRE, .items = $2); }
     | ISOLATION term options          { $$ = RULE(SYNTAX_ISOLATION, .items = one(reader, $2), .options = $3); }
     | EXPECT verdict term phrase      { $$ = RULE(SYNTAX_EXPECT, .items = one(reader, $3), .expect = {$2, $4}); }
@@ -180,6 +181,7 @@ option
     | TLS                             { $$ = FLAG(OPTION_TLS, $1); }
     | HTTP                            { $$ = FLAG(OPTION_HTTP, $1); }
     | UDP                             { $$ = FLAG(OPTION_UDP, $1); }
+    | ECH                             { $$ = FLAG(OPTION_ECH, $1); }
     | PRIVATE                         { $$ = FLAG(OPTION_PRIVATE, $1); }
     | SHARED_NETWORK                  { $$ = FLAG(OPTION_SHARED_NETWORK, $1); }
     | SIZE amount                     { $$ = (struct rule_option){OPTION_SIZE, $1, $2}; }
@@ -233,7 +235,7 @@ keyword
     | LOAD | PATH | GUARD | CONNECT | REQUEST | SECRET | LISTEN | NETWORK | ENV | SETENV | SYSCALL
     | LIMIT | REQUIRE | ISOLATION | EXPECT | ALLOW | DENY | ONLY | ASK | FOR | UNDER | DEFAULT
     | OPTIONAL | BEST_EFFORT | SIZE | TCP | TLS | HTTP | UDP | PRIVATE | UPLOAD | RATE | TOTAL
-    | SHARED_NETWORK
+    | SHARED_NETWORK | ECH
     ;
 
 %%

@@ -41,6 +41,7 @@ enum option_kind {
     OPTION_TLS,
     OPTION_HTTP,
     OPTION_UDP,
+    OPTION_ECH,
     OPTION_PRIVATE,
     OPTION_UPLOAD,
     OPTION_RATE,
@@ -121,7 +122,7 @@ struct rule {
         struct expect_syntax expect;
         const struct token *method;   /* of `request` */
         const struct token *variable; /* of `secret` */
-        const struct token *value;    /* of `setenv` */
+        const struct token *value;    /* of `setenv`; of `network`, or NULL */
         struct amount limit;
     };
 };

@@ -27,9 +27,16 @@ static void propose(struct answer *answer, bool direct)
         answer_note(answer, "datagrams leave only under `network direct`, and only to addresses");
         return;
     }
+    if (!direct && target->kind == HOST_ADDRESS &&
+        is_in_stand_in_network(answer->scene->policy, &target->address)) {
+        answer_note(answer, "the address is among those that stand in for names; `network "
+                            "stand-ins RANGE` chooses others");
+        return;
+    }
     answer->remedy = arena_format(arena, "connect %s", target_format(arena, target));
     if (asked == PROTOCOL_UDP || (asked != 0 && target->kind == HOST_NAME))
-        answer->remedy = arena_format(arena, "%s %s", answer->remedy, protocol_name(asked));
+        answer->remedy = arena_format(arena, "%s %s%s", answer->remedy,
+                                      asked == PROTOCOL_ECH ? "tls " : "", protocol_name(asked));
 }
 
 static void deny(struct answer *answer, origin_id origin, bool direct)
@@ -55,13 +62,17 @@ static void connect_by_name(struct answer *answer)
             answer_note(answer, "the gate inspects each request: ask `request METHOD URL`");
         else if (asked == 0 && !(carried & PROTOCOL_TCP))
             answer_note(answer, "the client must speak the rule's protocol, and name this host");
+        if ((verdict.protocols & (PROTOCOL_ECH | PROTOCOL_TCP)) == PROTOCOL_ECH)
+            answer_note(answer, "under `ech`, the server may be asked for a hidden second name");
         if (!(verdict.private_protocols & carried))
             answer_note(answer, "not if the name resolves to a private or denied address");
         return;
     }
     if (match_name(policy, target->name, port).protocols != 0 && asked != PROTOCOL_UDP) {
         answer_by(answer, VERDICT_DENY, verdict.origin);
-        answer_note(answer, "the rule is for another protocol");
+        answer_note(answer, asked == PROTOCOL_ECH
+                                ? "the rule does not accept Encrypted Client Hello"
+                                : "the rule is for another protocol");
         answer->beyond_probe = "the gate decides this from what is sent";
     }
     if (inspected && (asked & ~PROTOCOL_TLS) && !is_host_denial(policy, verdict.origin)) {

@@ -148,6 +148,9 @@ void container_judge_rest(struct export_job *job)
             ledger_lose(ledger, setting->origin, LOSS_WIDER,
                         "the container runs without this layer");
     }
+    /* Names resolve to their real addresses in a container, which is what the rule is after. */
+    FOR_EACH(range, job->policy->stand_in_ranges)
+        ledger_keep(ledger, range->origin);
     FOR_EACH(limit, job->policy->limits)
         judge_limit(job, limit);
 }

@@ -126,4 +126,7 @@ void lint_network(struct linter *linter)
             lint_grant(linter, &denials, rule);
         else if (!has_network)
             warn_no_effect(linter, rule->origin, "no rule allows a connection", ORIGIN_BASELINE);
+    FOR_EACH(range, policy->stand_in_ranges)
+        if (!has_network)
+            warn_no_effect(linter, range->origin, "no rule allows a connection", ORIGIN_BASELINE);
 }

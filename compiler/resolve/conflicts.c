@@ -5,8 +5,8 @@
 
 #include "compiler/resolve/lookup.h"
 #include "compiler/values/target.h"
-
-#define STAND_IN_RANGE "198.18.0.0/15"
+#include "enforcer/base/gate_start.h"
+#include "enforcer/match/host.h"
 
 static void refuse(struct resolver *resolver, origin_id origin, const char *message,
                    const char *hint)
@@ -58,10 +58,31 @@ static void check_direct(struct resolver *resolver, origin_id direct)
     }
     FOR_EACH(secret, policy->secrets)
         report_conflict(resolver, secret->origin, direct, "only the gate holds secrets", hint);
+    FOR_EACH(range, policy->stand_in_ranges)
+        report_conflict(resolver, range->origin, direct, "only the gate gives names stand-ins",
+                        hint);
     const struct limit *bandwidth = policy_limit(policy, LIMIT_BANDWIDTH);
     if (bandwidth != NULL)
         report_conflict(resolver, bandwidth->origin, direct, "only the gate limits bandwidth",
                         hint);
+}
+
+/* The workload could never dial the real address, since the sandbox has its own use for it. */
+static void check_shadowed(struct resolver *resolver, const struct host_rule *rule)
+{
+    const struct policy *policy = resolver->policy;
+    const struct address self = address_from_ipv4(STAND_IN_SELF);
+    const bool shadowed = rule->prefix >= stand_in_network(policy).prefix &&
+                          is_in_stand_in_network(policy, &rule->address);
+    if (shadowed && policy->stand_in_ranges.count > 0)
+        report_conflict(resolver, rule->origin, policy->stand_in_ranges.items->origin,
+                        "those addresses stand in for host names", "choose another range");
+    else if (rule->prefix == ADDRESS_BITS && address_within(&self, &rule->address, ADDRESS_BITS))
+        refuse(resolver, rule->origin, "198.18.0.1 is the sandbox's own address",
+               "only `network direct` reaches the real one");
+    else if (shadowed)
+        refuse(resolver, rule->origin, "the range 198.18.0.0/15 stands in for host names",
+               "`network stand-ins RANGE` chooses another");
 }
 
 static void check_gated(struct resolver *resolver, const struct host_rule *rule)
@@ -69,9 +90,8 @@ static void check_gated(struct resolver *resolver, const struct host_rule *rule)
     if (rule->protocols == PROTOCOL_UDP)
         refuse(resolver, rule->origin, "`udp` needs `network direct`",
                "the gate relays TCP only, and answers the lookups of allowed names itself");
-    if (rule->kind == HOST_ADDRESS && range_within(&rule->address, rule->prefix, STAND_IN_RANGE))
-        refuse(resolver, rule->origin, "the range " STAND_IN_RANGE " stands in for host names",
-               "only `network direct` reaches the real addresses in it");
+    if (rule->kind == HOST_ADDRESS)
+        check_shadowed(resolver, rule);
     if (rule->kind != HOST_LOCALHOST || (rule->flags & RULE_DENY))
         return;
     if (rule->port_low == RESOLVER_PORT && rule->port_high == RESOLVER_PORT)
@@ -112,6 +132,10 @@ static void check_network(struct resolver *resolver)
         check_direct(resolver, direct->origin);
         return;
     }
+    for (size_t i = 1; i < policy->stand_in_ranges.count; i++)
+        report_conflict(resolver, policy->stand_in_ranges.items[0].origin,
+                        policy->stand_in_ranges.items[i].origin,
+                        "stand-in addresses come from one range", "keep one of the two rules");
     FOR_EACH(rule, policy->hosts) {
         check_gated(resolver, rule);
         if (rule->kind == HOST_NAME &&
@@ -182,6 +206,8 @@ static void check_in_place(struct resolver *resolver)
         refuse_in_place(resolver, rule->origin, "the gate");
     FOR_EACH(rule, policy->secrets)
         refuse_in_place(resolver, rule->origin, "the gate");
+    FOR_EACH(range, policy->stand_in_ranges)
+        refuse_in_place(resolver, range->origin, "the gate");
     FOR_EACH(guard, policy->guards)
         refuse_in_place(resolver, guard->origin, "a watcher of its own");
     FOR_EACH(setting, policy->settings)

@@ -45,6 +45,7 @@ KEY(secret_rule, TEXT_ORDER(variable), TEXT_ORDER(name), FIELD_ORDER(port))
 KEY(variable, TEXT_ORDER(name))
 KEY(syscall_rule, TEXT_ORDER(name), FIELD_ORDER(flags))
 KEY(limit, FIELD_ORDER(kind))
+KEY(stand_in_range, FIELD_ORDER(first), FIELD_ORDER(length))
 
 struct merger {
     struct resolver *resolver;
@@ -220,5 +221,6 @@ void merge_rules(struct resolver *resolver)
     MERGE(variables, variable, join_variables);
     MERGE(syscalls, syscall_rule, join_equals);
     MERGE(limits, limit, join_limits);
+    MERGE(stand_in_ranges, stand_in_range, join_equals);
     settle_trees(resolver);
 }

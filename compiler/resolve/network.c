@@ -1,14 +1,18 @@
-/* `connect`, `request`, `secret` and `listen`. */
+/* `connect`, `request`, `secret`, `listen` and `network`. */
 #include "compiler/resolve/resolver.h"
 
 #include <string.h>
 
 #include "compiler/values/host_name.h"
 #include "compiler/values/names.h"
+#include "enforcer/base/gate_start.h"
+#include "enforcer/match/host.h"
 #include "enforcer/match/request.h"
 
 enum {
-    STREAM_PROTOCOLS = PROTOCOL_TCP | PROTOCOL_TLS | PROTOCOL_HTTP | PROTOCOL_REQUESTS
+    STREAM_PROTOCOLS = PROTOCOL_TCP | PROTOCOL_TLS | PROTOCOL_HTTP | PROTOCOL_REQUESTS,
+    WIDEST_STAND_INS = 8, /* as the length of a prefix */
+    NARROWEST_STAND_INS = 24,
 };
 
 static bool is_named(const struct target *target)
@@ -51,6 +55,16 @@ static uint32_t granted_protocol(const struct target *target, uint32_t stated)
                                                  : PROTOCOL_TCP;
 }
 
+static const struct problem *check_ech(struct arena *arena, const struct target *target,
+                                       const struct option_values *options)
+{
+    if (!(options->flags & RULE_ECH) || granted_protocol(target, options->protocol) == PROTOCOL_TLS)
+        return NULL;
+    return problem_new(arena,
+                       is_named(target) ? "write `tls ech`, or remove `ech`" : "remove `ech`",
+                       "`ech` relaxes the name check of `tls`, and this rule has no such check");
+}
+
 static uint32_t denied_protocols(uint32_t stated)
 {
     if (stated == 0)
@@ -91,7 +105,8 @@ void resolve_connect(struct resolver *resolver, const struct item *item)
     const uint32_t stated = item->options->protocol;
     struct target target;
     if (failed(resolver, span, target_parse(arena, item->word->text, &target)) ||
-        (!deny && failed(resolver, span, check_grant(arena, &target, item->options))))
+        (!deny && failed(resolver, span, check_grant(arena, &target, item->options))) ||
+        failed(resolver, span, check_ech(arena, &target, item->options)))
         return;
     if (strlen(target.path) > 1) {
         ERROR_AT(resolver->diagnostics, span, "leave the path out; only `request` takes one",
@@ -109,6 +124,8 @@ void resolve_connect(struct resolver *resolver, const struct item *item)
     rule.origin = origin_add_item(
         resolver, item, deny ? target_format(arena, &target) : spell_grant(arena, target, stated));
     *APPEND(arena, resolver->policy->hosts) = rule;
+    if ((rule.flags & RULE_ECH) && policy_setting(resolver->policy, SETTING_ECH) == NULL)
+        setting_add(resolver, rule.origin, SETTING_ECH);
 }
 
 static const struct problem *read_inspected_host(struct arena *arena, const char *text,
@@ -218,4 +235,60 @@ void resolve_listen(struct resolver *resolver, const struct item *item)
         return;
     rule.origin = origin_add_item(resolver, item, item->word->text);
     *APPEND(resolver->arena, resolver->policy->listens) = rule;
+}
+
+static const struct problem *read_stand_in_range(struct arena *arena, const char *text,
+                                                 struct target *range)
+{
+    static const char *const taken[] = {"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4",
+                                        "255.255.255.255/32"};
+    static const char hint[] = "write a range such as `100.64.0.0/15`";
+    const struct problem *problem = target_parse(arena, text, range);
+    if (problem != NULL)
+        return problem;
+    if (range->kind != HOST_ADDRESS || !address_is_ipv4(&range->address) || range->has_port ||
+        range->scheme != 0 || range->prefix < IPV4_PREFIX + WIDEST_STAND_INS ||
+        range->prefix > IPV4_PREFIX + NARROWEST_STAND_INS)
+        return problem_new(arena, hint, "`%s` is not an IPv4 range from /%d to /%d", text,
+                           WIDEST_STAND_INS, NARROWEST_STAND_INS);
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        if (range_meets(&range->address, range->prefix, taken[i]))
+            return problem_new(arena, hint, "`%s` overlaps %s, which cannot stand in for names",
+                               text, taken[i]);
+
+    /* No name gets either of a range's first two addresses, so the sandbox's own may be one. */
+    const struct address self = address_from_ipv4(STAND_IN_SELF);
+    if (address_within(&self, &range->address, range->prefix) &&
+        address_to_ipv4(&range->address) != STAND_IN_NETWORK)
+        return problem_new(arena, hint, "`%s` holds 198.18.0.1, the sandbox's own address", text);
+    return NULL;
+}
+
+static void resolve_stand_ins(struct resolver *resolver, const struct item *item)
+{
+    struct arena *arena = resolver->arena;
+    const struct token *word = item->rule->value;
+    struct target target;
+    if (failed(resolver, word->span, read_stand_in_range(arena, word->text, &target)))
+        return;
+    const char *operand = arena_format(arena, "stand-ins %s", target_format(arena, &target));
+    const origin_id origin = origin_add_item(resolver, item, operand);
+    *APPEND(arena, resolver->policy->stand_in_ranges) = (struct stand_in_range){
+        origin, target.prefix - IPV4_PREFIX, address_to_ipv4(&target.address)};
+}
+
+void resolve_network(struct resolver *resolver, const struct item *item)
+{
+    const struct token *value = item->rule->value;
+    const bool takes_range = token_is(item->word, "stand-ins");
+    if (takes_range && value != NULL)
+        resolve_stand_ins(resolver, item);
+    else if (takes_range)
+        ERROR_AT(resolver->diagnostics, item->word->span, "write `network stand-ins 100.64.0.0/15`",
+                 "`stand-ins` needs a range of addresses");
+    else if (value != NULL && token_is(item->word, "direct"))
+        ERROR_AT(resolver->diagnostics, value->span, "`connect` rules say what it may reach",
+                 "unexpected `%s` after `network direct`", value->text);
+    else
+        resolve_setting(resolver, item);
 }

@@ -15,6 +15,7 @@ static const struct {
     [OPTION_TLS] = {"tls", 0, PROTOCOL_TLS},
     [OPTION_HTTP] = {"http", 0, PROTOCOL_HTTP},
     [OPTION_UDP] = {"udp", 0, PROTOCOL_UDP},
+    [OPTION_ECH] = {"ech", RULE_ECH, 0},
     [OPTION_PRIVATE] = {"private", RULE_PRIVATE, 0},
     [OPTION_UPLOAD] = {"upload", 0, 0},
     [OPTION_RATE] = {"rate", 0, 0},

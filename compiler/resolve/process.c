@@ -163,6 +163,8 @@ void resolve_setting(struct resolver *resolver, const struct item *item)
         buffer_add(&known, known.bytes.count == 0 ? "it takes " : " or ");
         buffer_add(&known, arena_format(resolver->arena, "`%s`", settings[i].word));
     }
+    if (item->rule->kind == SYNTAX_NETWORK)
+        buffer_add(&known, " or `stand-ins RANGE`");
     ERROR_AT(resolver->diagnostics, item->word->span, buffer_text(&known),
              "`%s` does not take `%s`", item->keyword, item->word->text);
 }

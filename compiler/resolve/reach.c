@@ -5,7 +5,7 @@
 uint32_t protocols_carried(uint32_t granted)
 {
     if (granted & PROTOCOL_TCP)
-        granted |= PROTOCOL_TLS | PROTOCOL_HTTP;
+        granted |= PROTOCOL_TLS | PROTOCOL_HTTP | PROTOCOL_ECH;
     return granted & PROTOCOL_REQUESTS ? (granted & ~PROTOCOL_REQUESTS) | PROTOCOL_TLS : granted;
 }
 

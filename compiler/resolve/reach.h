@@ -4,7 +4,7 @@
 #include "enforcer/match/host.h"
 #include "enforcer/match/request.h"
 
-/* `tcp` carries any stream, so `tls` and `http` come with it. A `request` rule carries `tls`. */
+/* `tcp` carries any stream: `tls`, `ech` and `http` too. A `request` rule carries `tls`. */
 uint32_t protocols_carried(uint32_t granted);
 
 /* As `match_name`, but with all that the grants carry. An inspected host carries `tls` alone. */

@@ -6,7 +6,8 @@
 enum {
     PROTOCOL_OPTIONS = OPTION(TCP) | OPTION(TLS) | OPTION(HTTP) | OPTION(UDP),
     COUNT_OPTIONS = OPTION(RATE) | OPTION(TOTAL),
-    CONNECT_OPTIONS = PROTOCOL_OPTIONS | OPTION(PRIVATE) | OPTION(UPLOAD) | COUNT_OPTIONS,
+    CONNECT_OPTIONS =
+        PROTOCOL_OPTIONS | OPTION(ECH) | OPTION(PRIVATE) | OPTION(UPLOAD) | COUNT_OPTIONS,
 };
 
 static const struct {
@@ -36,7 +37,7 @@ static const struct {
     [SYNTAX_REQUEST] = {"request", resolve_request, COUNT_OPTIONS | OPTION(PRIVATE), 0},
     [SYNTAX_SECRET] = {"secret", resolve_secret, 0, 0},
     [SYNTAX_LISTEN] = {"listen", resolve_listen, 0, 0},
-    [SYNTAX_NETWORK] = {"network", resolve_setting, 0, 0},
+    [SYNTAX_NETWORK] = {"network", resolve_network, 0, 0},
     [SYNTAX_ENV] = {"env", resolve_env, 0, 0},
     [SYNTAX_SETENV] = {"setenv", resolve_setenv, 0, 0},
     [SYNTAX_SYSCALL] = {"syscall", resolve_syscall, 0, 0},

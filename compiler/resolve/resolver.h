@@ -67,6 +67,7 @@ void resolve_connect(struct resolver *resolver, const struct item *item);
 void resolve_request(struct resolver *resolver, const struct item *item);
 void resolve_secret(struct resolver *resolver, const struct item *item);
 void resolve_listen(struct resolver *resolver, const struct item *item);
+void resolve_network(struct resolver *resolver, const struct item *item);
 void resolve_env(struct resolver *resolver, const struct item *item);
 void resolve_setenv(struct resolver *resolver, const struct item *item);
 void resolve_syscall(struct resolver *resolver, const struct item *item);

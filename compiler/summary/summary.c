@@ -36,9 +36,11 @@ static void add_settings(struct summary *summary)
             add_rule(summary, TOPIC_ISOLATION, setting->origin);
         else if (setting->kind == SETTING_SHARED_NETWORK)
             summary->topics[TOPIC_CONNECTS].absent = "anywhere that a filter outside Ambit allows";
-        else
+        else if (setting->kind != SETTING_ECH)
             add_operands(summary, TOPIC_REQUIRES, setting->origin);
     }
+    FOR_EACH(range, summary->policy->stand_in_ranges)
+        add_operands(summary, TOPIC_STAND_INS, range->origin);
 }
 
 /* From the merged rule, whose size and flags may not be those that its origin spells. */

@@ -32,6 +32,7 @@ enum topic_id {
     TOPIC_GUARDS,
     TOPIC_REQUIRES,
     /* The setting. */
+    TOPIC_STAND_INS,
     TOPIC_PARAMS,
     TOPIC_SEARCH,
     TOPIC_SETS,

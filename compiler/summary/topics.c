@@ -40,6 +40,7 @@ const struct topic blank_topics[TOPICS] = {
          .title = "Guards",
          .remark = "guards are no boundary: another spelling or an interpreter gets around them"},
     [TOPIC_REQUIRES] = {.id = "requires", .title = "Requires"},
+    [TOPIC_STAND_INS] = {.id = "stand-ins", .title = "Name lookups"},
     [TOPIC_PARAMS] = {.id = "params", .title = "Parameters"},
     [TOPIC_SEARCH] = {.id = "path", .title = "PATH"},
     [TOPIC_SETS] = {.id = "sets", .title = "Sets"},

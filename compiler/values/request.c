@@ -73,13 +73,14 @@ static const struct problem *read_connection(struct cursor *words, struct reques
     if (problem != NULL || words->next == words->last)
         return problem;
     words->next++;
-    for (uint32_t protocol = 1; protocol_name(protocol) != NULL; protocol <<= 1)
-        if (strcasecmp(*words->next, protocol_name(protocol)) == 0) {
+    for (uint32_t protocol = 1; protocol <= PROTOCOL_ECH; protocol <<= 1)
+        if (protocol_name(protocol) != NULL &&
+            strcasecmp(*words->next, protocol_name(protocol)) == 0) {
             request->protocol = protocol;
             return NULL;
         }
-    return problem_new(words->arena, "there are tcp, tls, http and udp", "unknown protocol `%s`",
-                       *words->next);
+    return problem_new(words->arena, "there are tcp, tls, ech, http and udp",
+                       "unknown protocol `%s`", *words->next);
 }
 
 static const struct problem *read_http(struct cursor *words, struct request *request)

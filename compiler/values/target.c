@@ -54,7 +54,8 @@ const char *protocol_name(uint32_t protocol)
     static const char *const names[] = {[PROTOCOL_TCP] = "tcp",
                                         [PROTOCOL_TLS] = "tls",
                                         [PROTOCOL_HTTP] = "http",
-                                        [PROTOCOL_UDP] = "udp"};
+                                        [PROTOCOL_UDP] = "udp",
+                                        [PROTOCOL_ECH] = "ech"};
     return protocol < COUNT_OF(names) ? names[protocol] : NULL;
 }
 

@@ -51,6 +51,7 @@ enum setting_kind {
     SETTING_REQUIRE_SOCKET_RULES,
     SETTING_IN_PLACE,
     SETTING_SHARED_NETWORK,
+    SETTING_ECH, /* some rule has RULE_ECH, a flag that older enforcers would overlook */
     SETTING_KINDS
 };
 
@@ -86,6 +87,7 @@ enum rule_flag {
     RULE_BEST_EFFORT = 1 << 1,
     RULE_DENY = 1 << 2,
     RULE_PRIVATE = 1 << 3,
+    RULE_ECH = 1 << 4,
 };
 
 /* Rules of one kind on one path are merged: the strictest flags and the smallest size stay. */
@@ -144,6 +146,7 @@ enum protocol {
     PROTOCOL_HTTP = 1 << 2,
     PROTOCOL_UDP = 1 << 3,
     PROTOCOL_REQUESTS = 1 << 4, /* implied by a `request` rule: only matching requests pass */
+    PROTOCOL_ECH = 1 << 5,      /* in verdicts only: TLS whose hello may hide another name */
 };
 
 /* An IPv6 address, or an IPv4 address as `::ffff:a.b.c.d`. */
@@ -162,6 +165,13 @@ struct host_rule {
     uint32_t port_low;
     uint32_t port_high;
     struct budget budget;
+};
+
+/* The IPv4 network that stand-in addresses come from. A policy has at most one. */
+struct stand_in_range {
+    origin_id origin;
+    uint32_t length; /* of the prefix, at most 32 */
+    uint32_t first;  /* in host byte order */
 };
 
 struct listen_rule {
@@ -244,6 +254,7 @@ struct policy {
     TABLE(struct variable) variables;
     TABLE(struct syscall_rule) syscalls;
     TABLE(struct limit) limits;
+    TABLE(struct stand_in_range) stand_in_ranges;
 };
 
 const char *policy_text(const struct policy *policy, text_id text);

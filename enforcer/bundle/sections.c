@@ -39,6 +39,7 @@ const struct section_format bundle_sections[] = {
     SECTION("ebpf-values", ebpf_values, 0, 0, 0),
     SECTION("boundary", boundary, 0, 0, 0),
     SECTION("refused-calls", refused_calls, 1, 0, REFUSAL_KINDS),
+    SECTION("stand-in-range", policy.stand_in_ranges, 1, 0, 32 + 1),
 };
 
 const size_t bundle_section_count = COUNT_OF(bundle_sections);

@@ -103,9 +103,11 @@ static struct host_verdict match_target(const struct policy *policy, const struc
     const struct host_rule *grant = NULL;
     struct host_verdict verdict = {0};
     FOR_EACH(rule, policy->hosts) {
-        const uint32_t granted = rule->protocols & open;
+        uint32_t granted = rule->protocols & open;
         if ((rule->flags & RULE_DENY) || granted == 0 || !rule_matches(policy, rule, target))
             continue;
+        if (rule->flags & RULE_ECH)
+            granted |= PROTOCOL_ECH;
         verdict.protocols |= granted;
         /* A rule that spells out an address, or `localhost`, means it. */
         if ((rule->flags & RULE_PRIVATE) || rule->kind == HOST_ADDRESS ||
@@ -128,6 +130,21 @@ struct host_verdict match_address(const struct policy *policy, const struct addr
                                   uint16_t port)
 {
     return match_target(policy, &(struct target){NULL, address, port, UINT32_MAX});
+}
+
+struct address_range stand_in_network(const struct policy *policy)
+{
+    static const struct stand_in_range usual = {.length = STAND_IN_PREFIX,
+                                                .first = STAND_IN_NETWORK};
+    const struct stand_in_range *range =
+        policy->stand_in_ranges.count > 0 ? policy->stand_in_ranges.items : &usual;
+    return (struct address_range){address_from_ipv4(range->first), IPV4_PREFIX + range->length};
+}
+
+bool is_in_stand_in_network(const struct policy *policy, const struct address *address)
+{
+    const struct address_range range = stand_in_network(policy);
+    return address_within(address, &range.address, range.prefix);
 }
 
 const struct stand_in *stand_in_for_name(const struct bundle *bundle, const char *name)
@@ -231,7 +248,7 @@ enum route match_dial(const struct bundle *bundle, const struct address *address
     target.protocols &= streams; /* the gate carries no datagrams */
     if (is_ipv4_in(address, STAND_IN_SELF, 32))
         return ROUTE_INSIDE;
-    if (is_ipv4_in(address, STAND_IN_NETWORK, STAND_IN_PREFIX))
+    if (is_in_stand_in_network(policy, address))
         return route_stand_in(bundle, &target, origin);
     if (address_classify(address) == ADDRESS_LOOPBACK)
         return route_loopback(policy, &target, origin);

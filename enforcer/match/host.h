@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "enforcer/bundle/bundle.h"
+#include "enforcer/match/address.h"
 
 enum address_class {
     ADDRESS_PUBLIC,
@@ -37,6 +38,10 @@ struct host_verdict match_name(const struct policy *policy, const char *name, ui
 /* A real address. Only `localhost` rules grant a loopback address; a range never does. */
 struct host_verdict match_address(const struct policy *policy, const struct address *address,
                                   uint16_t port);
+
+/* The range that the policy chose for stand-in addresses, or the default. */
+struct address_range stand_in_network(const struct policy *policy);
+bool is_in_stand_in_network(const struct policy *policy, const struct address *address);
 
 /* The most specific entry that covers the name, and the entry that holds the address; or NULL. */
 const struct stand_in *stand_in_for_name(const struct bundle *bundle, const char *name);

@@ -24,6 +24,7 @@ TERMS = (
     found_in("compiler/values/quantity.c", r'\[LIMIT_\w+\] = \{"([a-z-]+)"')
     | found_in("compiler/resolve/process.c", r'SETTING_\w+, "([a-z-]+)"')
     | found_in("compiler/resolve/files.c", r'token_is\([^,]+, "(\w+)"')
+    | found_in("compiler/resolve/network.c", r'token_is\([^,]+, "([a-z-]+)"')
     | found_in("compiler/resolve/params.c", r'token_is\([^,]+, "(\w+)"')
 )
 KEYWORDS = RULES | OPTION_WORDS | TERMS

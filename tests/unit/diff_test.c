@@ -285,12 +285,15 @@ static const char *host_rule(void)
     if (below(4) == 0)
         return TEXT("deny connect %s:%s", host, ports);
     return TEXT("connect %s:%s %s", host, ports,
-                named ? ONE_OF("tcp", "tls", "http", "tls private", "tcp private") : "");
+                named ? ONE_OF("tcp", "tls", "http", "tls private", "tcp private", "tls ech",
+                               "tls ech private")
+                      : "");
 }
 
 static uint32_t streams(uint32_t protocols)
 {
-    return protocols & PROTOCOL_TCP ? PROTOCOL_TCP | PROTOCOL_TLS | PROTOCOL_HTTP : protocols;
+    return protocols & PROTOCOL_TCP ? PROTOCOL_TCP | PROTOCOL_TLS | PROTOCOL_HTTP | PROTOCOL_ECH
+                                    : protocols;
 }
 
 static bool names_widen(const struct policy *old, const struct policy *new, uint16_t port,

@@ -111,6 +111,8 @@ static const char *random_rules(bool direct)
     static const char *const ports[] = {"80", "443", "50-90", "81-1024", "1-65535"};
     const size_t names = 5;
     const char *rules = direct ? "network direct\n" : "listen 81\n";
+    if (!direct && random_below(3) == 0) /* at the very start of a target */
+        rules = "listen 81\nnetwork stand-ins 198.16.0.0/15\n";
     for (uint32_t count = random_below(10); count > 0; count--) {
         const char *target = targets[random_below(COUNT_OF(targets) - (direct ? names : 0))];
         const bool deny = random_below(3) == 0;
@@ -127,7 +129,8 @@ static void check_dial(const struct bundle *bundle, const char *rules, const int
         "127.0.0.1",          "127.0.0.9",      "0.0.0.0",       "::1",         "::",
         "::ffff:127.0.0.1",   "::ffff:0.0.0.0", "203.0.113.5",   "203.0.113.6", "203.0.113.99",
         "::ffff:203.0.113.5", "2001:db8::5",    "2001:db8::6",   "198.18.0.1",  "198.18.0.2",
-        "198.18.0.3",         "198.18.16.0",    "198.18.47.255", "198.19.0.1"};
+        "198.18.0.3",         "198.18.16.0",    "198.18.47.255", "198.19.0.1",  "198.16.0.1",
+        "198.16.0.2",         "198.16.16.0"};
     static const uint16_t ports[] = {49, 50, 53, 80, 81, 90, 91, 443, 1024, 1025, 65535};
     const char *text = RANDOM_OF(addresses);
     const struct endpoint end = at(text, RANDOM_OF(ports));

@@ -6,11 +6,10 @@
 
 #include "compiler/backend/egress/egress.h"
 #include "compiler/resolve/lookup.h"
-#include "enforcer/base/gate_start.h"
+#include "enforcer/match/host.h"
 
 enum {
-    STAND_INS = 1 << (32 - STAND_IN_PREFIX),
-    FIRST_NAME = STAND_IN_SELF + 1 - STAND_IN_NETWORK,
+    FIRST_NAME = 2, /* the default range starts with the network's address and the sandbox's */
     LARGEST_BLOCK = 4096,
     SMALLEST_BLOCK = 4
 };
@@ -67,17 +66,20 @@ static bool find_patterns(struct arena *arena, const struct policy *policy, patt
 }
 
 /* Each block starts on a multiple of its size, to be one prefix. Returns whether all fit. */
-static bool lay_out(pattern_list patterns, uint32_t block, struct stand_in *stand_ins)
+static bool lay_out(pattern_list patterns, const struct address_range *network, uint32_t block,
+                    struct stand_in *stand_ins)
 {
+    const uint32_t first = address_to_ipv4(&network->address);
+    const uint32_t room = 1U << (ADDRESS_BITS - network->prefix);
     uint32_t next = FIRST_NAME;
-    for (size_t i = 0; i < patterns.count && next <= STAND_INS; i++) {
+    for (size_t i = 0; i < patterns.count && next <= room; i++) {
         const struct host_rule *rule = patterns.items[i].rule;
         const uint32_t count = rule->kind == HOST_WILDCARD ? block : 1;
         next = (next + count - 1) & ~(count - 1);
-        stand_ins[i] = (struct stand_in){rule->name, rule->kind, STAND_IN_NETWORK + next, count};
+        stand_ins[i] = (struct stand_in){rule->name, rule->kind, first + next, count};
         next += count;
     }
-    return next <= STAND_INS;
+    return next <= room;
 }
 
 const char *egress_add_names(struct egress_table *table, struct bundle *bundle)
@@ -86,11 +88,12 @@ const char *egress_add_names(struct egress_table *table, struct bundle *bundle)
     if (!find_patterns(table->arena, &bundle->policy, &patterns))
         return "too many names lie beneath wildcards that have many rules; use port ranges";
 
+    const struct address_range network = stand_in_network(&bundle->policy);
     struct stand_in *stand_ins = arena_alloc(table->arena, patterns.count, sizeof(*stand_ins));
-    for (uint32_t block = LARGEST_BLOCK; !lay_out(patterns, block, stand_ins); block /= 2)
+    for (uint32_t block = LARGEST_BLOCK; !lay_out(patterns, &network, block, stand_ins); block /= 2)
         if (block == SMALLEST_BLOCK)
-            return "the names and wildcards need more stand-in addresses than 198.18.0.0/15 has; "
-                   "replace some with a wider wildcard";
+            return "the names and wildcards need more stand-in addresses than their range has; "
+                   "replace some with a wider wildcard, or widen it with `network stand-ins`";
     bundle->stand_ins.items = stand_ins;
     bundle->stand_ins.count = patterns.count;
 

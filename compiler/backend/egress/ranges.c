@@ -4,15 +4,12 @@
 
 #include "compiler/backend/egress/egress.h"
 #include "enforcer/base/gate_start.h"
+#include "enforcer/match/host.h"
 
-/* Where `match_dial` may answer differently though no rule starts or ends there. */
+/* Here and at the stand-ins, `match_dial` may answer differently though no rule says so. */
 static const struct address_range landmarks[] = {
-    IPV4_RANGE(127, 0, 0, 0, 8),
-    {{{[15] = 1}}, ADDRESS_BITS},
-    IPV4_RANGE(127, 0, 0, 1, 32),
-    IPV4_RANGE(0, 0, 0, 0, 0),
-    IPV4_RANGE(198, 18, 0, 0, STAND_IN_PREFIX),
-    IPV4_RANGE(198, 18, 0, 1, 32),
+    IPV4_RANGE(127, 0, 0, 0, 8), {{{[15] = 1}}, ADDRESS_BITS},  IPV4_RANGE(127, 0, 0, 1, 32),
+    IPV4_RANGE(0, 0, 0, 0, 0),   IPV4_RANGE(198, 18, 0, 1, 32),
 };
 enum {
     LOOPBACK_LANDMARKS = 2 /* the first two are what `localhost` means */
@@ -43,8 +40,7 @@ static bool contains(const struct address_range *outer, const struct address_ran
 /* With a gate, these addresses belong to names; a denial of them is about what names resolve to. */
 static bool is_among_stand_ins(const struct policy *policy, const struct address_range *range)
 {
-    const struct address_range all = {address_from_ipv4(STAND_IN_NETWORK),
-                                      IPV4_PREFIX + STAND_IN_PREFIX};
+    const struct address_range all = stand_in_network(policy);
     return contains(&all, range) && policy_setting(policy, SETTING_NETWORK_DIRECT) == NULL;
 }
 
@@ -53,6 +49,7 @@ static node_list list_nodes(struct arena *arena, const struct policy *policy)
     node_list nodes = {0};
     for (size_t i = 0; i < COUNT_OF(landmarks); i++)
         *APPEND(arena, nodes) = (struct node){landmarks[i], NULL};
+    *APPEND(arena, nodes) = (struct node){stand_in_network(policy), NULL};
     FOR_EACH(rule, policy->hosts) {
         const struct address_range range = {rule->address, rule->prefix};
         if (rule->kind == HOST_ADDRESS && !is_among_stand_ins(policy, &range))
@@ -64,39 +61,52 @@ static node_list list_nodes(struct arena *arena, const struct policy *policy)
     return nodes;
 }
 
-static bool is_typical(const struct address *address, const struct address_range *range)
+static bool is_set_apart(const struct address *address, const struct address_range *range,
+                         const struct address_range *landmark)
+{
+    return landmark->prefix > range->prefix &&
+           address_within(address, &landmark->address, landmark->prefix);
+}
+
+static bool is_typical(const struct address *address, const struct address_range *range,
+                       const struct address_range *stand_ins)
 {
     const struct address reached = address_reached(address);
     if (!address_within(address, &range->address, range->prefix) ||
         !address_within(address, &reached, ADDRESS_BITS))
         return false;
     for (size_t i = 0; i < COUNT_OF(landmarks); i++)
-        if (landmarks[i].prefix > range->prefix &&
-            address_within(address, &landmarks[i].address, landmarks[i].prefix))
+        if (is_set_apart(address, range, &landmarks[i]))
             return false;
-    return true;
+    return !is_set_apart(address, range, stand_ins);
 }
 
 /*
- * Finds an address that is in no landmark within the range. One of the first three is, unless the
- * range holds only what the programs never look up under it: `::`, `::1` and `0.0.0.0`.
+ * Finds an address that is in no landmark within the range. One of the first three is, or else the
+ * first after the stand-ins, unless the range holds only what the programs never look up under it:
+ * `::`, `::1` and `0.0.0.0`.
  */
-static bool find_sample(const struct address_range *range, struct address *sample)
+static bool find_sample(const struct policy *policy, const struct address_range *range,
+                        struct address *sample)
 {
+    const struct address_range stand_ins = stand_in_network(policy);
     for (uint8_t step = 0; step < 3; step++) {
         *sample = range->address;
         sample->bytes[sizeof(sample->bytes) - 1] |= step;
-        if (is_typical(sample, range))
+        if (is_typical(sample, range, &stand_ins))
             return true;
     }
-    return false;
+    *sample = address_from_ipv4(address_to_ipv4(&stand_ins.address) +
+                                (1U << (ADDRESS_BITS - stand_ins.prefix)));
+    return is_typical(sample, range, &stand_ins);
 }
 
 static void add_range(struct egress_table *table, const struct node *enclosing, size_t depth)
 {
     const struct address_range *range = &enclosing[depth - 1].range;
     struct address sample;
-    if (!find_sample(range, &sample) || table->keys.count > TABLE_MAX_ENTRIES)
+    if (!find_sample(&table->bundle->policy, range, &sample) ||
+        table->keys.count > TABLE_MAX_ENTRIES)
         return;
     host_rules rules = {0};
     for (size_t i = 0; i < depth; i++)

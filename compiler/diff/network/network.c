@@ -71,8 +71,9 @@ static origin_id grant_of(const struct cell *cell, origin_id chosen, uint32_t ga
     origin_id found = chosen;
     for (size_t i = 0; i < cell->counts[NEW]; i++) {
         const struct host_rule *rule = &cell->rules[NEW][i];
-        if ((rule->flags & (RULE_DENY | flags)) != flags ||
-            !(protocols_carried(rule->protocols) & gained))
+        const uint32_t carried =
+            protocols_carried(rule->protocols) | (rule->flags & RULE_ECH ? PROTOCOL_ECH : 0);
+        if ((rule->flags & (RULE_DENY | flags)) != flags || !(carried & gained))
             continue;
         if (rule->origin == chosen)
             return chosen;
@@ -98,6 +99,8 @@ static const char *protocol_word(const struct cell *cell, uint32_t gained)
         return cell->sample.kind == HOST_NAME ? "tcp" : NULL;
     if (gained & PROTOCOL_UDP)
         return "udp";
+    if (gained & PROTOCOL_ECH)
+        return "ech";
     return (gained & (PROTOCOL_TLS | PROTOCOL_HTTP)) == PROTOCOL_HTTP ? "http" : "tls";
 }
 
@@ -190,8 +193,27 @@ static void compare_listens(struct pass *pass)
     }
 }
 
+static origin_id range_origin(const struct policy *policy)
+{
+    return policy->stand_in_ranges.count > 0 ? policy->stand_in_ranges.items->origin
+                                             : ORIGIN_BASELINE;
+}
+
+/* The real addresses that a move uncovers are found with all others, by the sweep. */
+static void compare_stand_ins(struct pass *pass)
+{
+    const struct address_range old = stand_in_network(pass->old);
+    const struct address_range new = stand_in_network(pass->new);
+    if (old.prefix != new.prefix || !address_within(&old.address, &new.address, ADDRESS_BITS))
+        pass_add(pass, (struct finding){.effect = EFFECT_NEUTRAL,
+                                        .subject = "the range of stand-in addresses",
+                                        .old_rule = range_origin(pass->old),
+                                        .new_rule = range_origin(pass->new)});
+}
+
 void compare_network(struct pass *pass)
 {
+    compare_stand_ins(pass);
     compare_secrets(pass);
     /* A shared network is wider than any rule, and is reported as a mode. */
     if (policy_setting(pass->old, SETTING_SHARED_NETWORK) != NULL ||

@@ -4,7 +4,6 @@
 
 #include "compiler/base/order.h"
 #include "compiler/diff/network/network.h"
-#include "enforcer/base/gate_start.h"
 #include "enforcer/match/host.h"
 
 typedef unsigned __int128 address_number;
@@ -162,11 +161,10 @@ void sweep_names(struct survey *survey)
     }
 }
 
-/* Where the enforcer answers differently though no rule starts or ends there. */
+/* Here and at the stand-ins, the enforcer answers differently though no rule says so. */
 static const struct address_range landmarks[] = {
-    IPV4_RANGE(127, 0, 0, 0, 8),  {{{[15] = 1}}, ADDRESS_BITS},
-    IPV4_RANGE(127, 0, 0, 1, 32), IPV4_RANGE(0, 0, 0, 0, 32),
-    IPV4_RANGE(0, 0, 0, 0, 0),    IPV4_RANGE(198, 18, 0, 0, STAND_IN_PREFIX),
+    IPV4_RANGE(127, 0, 0, 0, 8), {{{[15] = 1}}, ADDRESS_BITS}, IPV4_RANGE(127, 0, 0, 1, 32),
+    IPV4_RANGE(0, 0, 0, 0, 32),  IPV4_RANGE(0, 0, 0, 0, 0),    IPV4_RANGE(198, 18, 0, 1, 32),
 };
 enum {
     LOOPBACK_LANDMARKS = 2 /* the first two are what `localhost` means */
@@ -202,6 +200,8 @@ static edge_list list_edges(const struct pass *pass)
     edge_list edges = {0};
     for (size_t i = 0; i < COUNT_OF(landmarks); i++)
         add_range(pass->arena, &edges, landmarks[i], (struct sided_rule){0});
+    add_range(pass->arena, &edges, stand_in_network(pass->old), (struct sided_rule){0});
+    add_range(pass->arena, &edges, stand_in_network(pass->new), (struct sided_rule){0});
     for (enum side side = OLD; side < SIDES; side++)
         FOR_EACH(rule, pass->bundles[side]->policy.hosts) {
             const struct sided_rule sided = {rule, side};

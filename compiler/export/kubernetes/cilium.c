@@ -77,6 +77,9 @@ static void judge_grant(struct export_job *job, const struct host_rule *rule)
         ledger_lose(ledger, rule->origin, LOSS_WIDER,
                     "nothing checks the name inside a connection, so other sites on that address "
                     "can be reached");
+    else if (rule->protocols == PROTOCOL_TLS && !(rule->flags & RULE_ECH))
+        ledger_lose(ledger, rule->origin, LOSS_WIDER,
+                    "Cilium checks the visible server name only, as if the rule said `ech`");
     if (rule->kind == HOST_WILDCARD)
         ledger_lose(ledger, rule->origin, LOSS_NARROWER, "Cilium's `*` stands for one label only");
     judge_budget(job, rule);

@@ -28,6 +28,7 @@ static size_t examine(struct inspector *inspector, uint8_t *bytes, size_t size)
     if (either->chosen == NULL)
         either->chosen = bytes[0] == TLS_FIRST_BYTE ? tls_inspector(inspector->site)
                                                     : http_inspector(inspector->site);
+    either->chosen->accepts_ech = inspector->accepts_ech;
     const size_t cleared = either->chosen->examine(either->chosen, bytes, size);
     show_chosen(either);
     return cleared;

@@ -18,6 +18,8 @@ struct inspector {
 
     const struct site *site; /* must outlive the inspector */
     enum protocol protocol;
+    bool accepts_ech; /* set by the owner: a TLS hello may have an encrypted part */
+    bool saw_ech;     /* the first hello had one */
     bool awaits_server;
     bool finished;               /* all further bytes are cleared */
     enum cause refusal;          /* once set, the connection must end */

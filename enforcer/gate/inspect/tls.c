@@ -5,7 +5,6 @@
  * cannot tell that from the encrypted handshake records of TLS 1.2, so its next handshake record
  * waits until the server's first message shows which it is.
  */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,13 +55,17 @@ static bool check_hello(struct tls *tls)
     struct client_hello hello;
     if (!hello_read((struct cursor){.next = tls->hello.bytes, .left = tls->hello.size}, &hello))
         return refuse(tls, CAUSE_MALFORMED);
-    if (hello.encrypted) {
-        (void)snprintf(inspector->claimed, sizeof(inspector->claimed), "an encrypted name (ECH)");
-        return refuse(tls, CAUSE_WRONG_NAME);
-    }
     if (hello.name.left != 0 && memchr(hello.name.next, ':', hello.name.left) != NULL)
         return refuse(tls, CAUSE_MALFORMED);
-    return inspector_check_claim(inspector, (const char *)hello.name.next, hello.name.left);
+    if (!inspector_check_claim(inspector, (const char *)hello.name.next, hello.name.left))
+        return false;
+    if (hello.encrypted && !inspector->accepts_ech)
+        return refuse(tls, CAUSE_ECH);
+    /* The first hello decided which addresses the name may lead to, so a retry cannot add ECH. */
+    if (hello.encrypted && tls->hellos > 0 && !inspector->saw_ech)
+        return refuse(tls, CAUSE_MALFORMED);
+    inspector->saw_ech |= hello.encrypted;
+    return true;
 }
 
 /* Returns whether the hello is now whole, and has passed. */

@@ -24,6 +24,7 @@ static void admit(struct connection *connection, uint32_t protocols)
             continue;
         connection->stage = STAGE_GREETING;
         connection->inspector = inspectors[i].make(&connection->site);
+        connection->inspector->accepts_ech = protocols & PROTOCOL_ECH;
         connection->request.inspector = connection->reply.listener = connection->inspector;
         flow_wake(&connection->request);
         return;
@@ -78,7 +79,9 @@ void connection_dial(struct connection *connection)
     connection->counted = true;
     connection->stage = STAGE_DIALLING;
     const struct inspector *inspector = connection->inspector;
-    const enum protocol protocol = inspector != NULL ? inspector->protocol : PROTOCOL_TCP;
+    enum protocol protocol = PROTOCOL_TCP;
+    if (inspector != NULL)
+        protocol = inspector->saw_ech ? PROTOCOL_ECH : inspector->protocol;
     const struct dial_order order = {
         .site = &connection->site,
         .may_be_private = connection->verdict.private_protocols & protocol,

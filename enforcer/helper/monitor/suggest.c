@@ -125,11 +125,6 @@ char *suggest_request(const struct report *report)
     return format_text("%s %.*s", verbs[event->kind], LONGEST_WORD, report->text);
 }
 
-static bool is_in_stand_in_network(const struct address *address)
-{
-    return address_is_ipv4(address) && address->bytes[12] == 198 && (address->bytes[13] | 1) == 19;
-}
-
 static const char *connect_obstacle(const struct launch *launch, const struct report *report)
 {
     const struct event *event = &report->event;
@@ -140,7 +135,8 @@ static const char *connect_obstacle(const struct launch *launch, const struct re
         return "no rule can name port 0";
     if (!named && address_classify(&event->address) == ADDRESS_NEVER)
         return "it is a link-local, multicast or broadcast address";
-    if (!named && !launch->direct && is_in_stand_in_network(&event->address))
+    if (!named && !launch->direct &&
+        is_in_stand_in_network(&launch->bundle.policy, &event->address))
         return "that address stands in for no name";
     return NULL;
 }

@@ -22,10 +22,10 @@ syntax keyword ambitRestriction contained hide protect
 syntax keyword ambitRestriction deny skipwhite nextgroup=ambitRule
 
 syntax keyword ambitOption allow skipwhite nextgroup=ambitRule
-syntax keyword ambitOption ask because best-effort default for http only optional private rate
+syntax keyword ambitOption ask because best-effort default ech for http only optional private rate
       \ shared-network size tcp tls total udp under upload
 
-syntax keyword ambitTerm any cwd direct ebpf in-place socket-rules
+syntax keyword ambitTerm any cwd direct ebpf in-place socket-rules stand-ins
 syntax keyword ambitTerm bandwidth cpu cpu-time disk-io file-size memory open-files output
       \ processes time
 

@@ -105,3 +105,45 @@ def test_one_port_may_carry_tls_and_http(sandbox, network):
         assert box.talk("good.test", 8000, message) == message
     for message in (hello(EVIL), request(host="evil.test")):
         assert box.talk("good.test", 8000, message) == "ECONNRESET"
+
+
+def ech_hello(name):
+    return records(client_hello(server_name(name), extension(0xFE0D, bytes(200))))
+
+
+def test_the_remedy_for_encrypted_client_hello_works_and_keeps_the_name_check(sandbox, network):
+    network.serve(PUBLIC, 443)
+    strict = sandbox("connect good.test", options=["--trace"])
+    assert strict.talk("good.test", 443, ech_hello(GOOD)) == "ECONNRESET"
+    assert "add `ech` to the rule" in strict.end()
+
+    for more in ("", "connect good.test:443 http"):
+        box = sandbox("connect good.test ech", "connect evil.test", more)
+        for message in (ech_hello(GOOD), hello(GOOD)):
+            assert box.talk("good.test", 443, message) == message
+        assert box.talk("good.test", 443, ech_hello(EVIL)) == "ECONNRESET"
+        assert box.talk("evil.test", 443, ech_hello(EVIL)) == "ECONNRESET"
+
+
+def test_ech_reaches_a_private_address_only_if_its_own_rule_says_so(sandbox, network):
+    network.add_addresses("10.9.8.7")
+    network.name("inner.test", "10.9.8.7")
+    network.serve("10.9.8.7", 443)
+    name = b"inner.test"
+    apart = sandbox("connect inner.test ech", "connect inner.test private")
+    assert apart.talk("inner.test", 443, hello(name)) == hello(name)
+    assert apart.talk("inner.test", 443, ech_hello(name)) == "ECONNRESET"
+    together = sandbox("connect inner.test ech private")
+    assert together.talk("inner.test", 443, ech_hello(name)) == ech_hello(name)
+
+
+def test_a_retry_may_repeat_ech_but_not_begin_it(sandbox, network):
+    retry = records(server_hello(RETRY_RANDOM), 3)
+    network.serve(PUBLIC, 443, servers.says(retry))
+    box = sandbox("connect good.test ech")
+    assert box.talk("good.test", 443, ech_hello(GOOD) + ech_hello(GOOD)) == retry
+    box.connect("late", "good.test", 443)
+    box.send("late", hello(GOOD))
+    assert box.receive("late", len(retry)) == retry
+    box.send("late", ech_hello(GOOD))
+    assert box.receive("late", 1) == "ECONNRESET"

@@ -30,7 +30,7 @@ void bench_enter_network(void)
     must(unshare(CLONE_NEWNET), "unshare");
     char *const command[] = {"sh", "-ec",
                              "ip link set lo up\n"
-                             "for range in 203.0.113.0/24 198.18.0.0/15 2001:db8::/32; do\n"
+                             "for range in 203.0.113.0/24 198.16.0.0/14 2001:db8::/32; do\n"
                              "    ip route add local $range dev lo\n"
                              "done\n"
                              "ip address add 2001:db8::1 dev lo nodad",

@@ -6,7 +6,7 @@
 
 #include "enforcer/bundle/bundle.h"
 
-/* The namespace has only `lo`, with 203.0.113.0/24, 198.18.0.0/15 and 2001:db8::/32 on it. */
+/* The namespace has only `lo`, with 203.0.113.0/24, 198.16.0.0/14 and 2001:db8::/32 on it. */
 void bench_enter_network(void);
 /* Sockets made before this stay outside the filter, and can play the peers. */
 void bench_enter_cgroup(void);
