@@ -37,6 +37,8 @@ struct launch {
     bool ebpf;
     int landlock_abi;
     uint32_t approximated; /* a bit for each `best-effort` limit that no cgroup holds */
+    const char *cgroups[CONTROLLER_KINDS]; /* the directories of the run's own, or NULL */
+    int core_locks;                        /* see helper/plan/cores.h; -1 without `limit cpu` */
 
     sigset_t signal_mask; /* as the launcher had it */
 };

@@ -19,8 +19,9 @@ enum step_kind {
     STEP_DRAFT,
     STEP_PROC,
     STEP_TERMINALS,
-    STEP_SEAL,  /* make the mount at `path` read-only */
-    STEP_ALLOW, /* nothing but the Landlock rights */
+    STEP_CGROUP, /* the version 1 hierarchy of the controllers in `text`; version 2 if it is "" */
+    STEP_SEAL,   /* make the mount at `path` read-only */
+    STEP_ALLOW,  /* nothing but the Landlock rights */
     STEP_KINDS
 };
 

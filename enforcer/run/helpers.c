@@ -31,7 +31,7 @@ void planner_start(struct run *run)
     run->plan = pool_alloc(sizeof(*run->plan));
     run->planned = ends[NEAR];
     if (child_begins(run, CHILD_PLANNER, fork())) {
-        keep_descriptors(&ends[FAR], 1);
+        keep_descriptors((int[]){ends[FAR], run->launch.core_locks}, 2);
         identity_drop_to_caller(&run->launch,
                                 CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_FOWNER));
         helper_tie_to(supervisor);

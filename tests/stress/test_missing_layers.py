@@ -48,7 +48,8 @@ LAYERS = {
         CONFINE, "sandbox->plan->layout.writes_as_another", "false",
         "test_identity.py::test_no_setuid_file_is_made_through_a_mapped_mount"),
     "rlimits": (
-        CONFINE, "setrlimit(resource, &limit)", "0", "test_limits.py::test_open_files[root]"),
+        HELPER + "init/process_limits.c", "setrlimit(resource, &limit)", "0",
+        "test_limits.py::test_open_files[root]"),
     "cgroup-limits": (
         RUN + "cgroup/cgroup.c", "limits_write(cgroups, launch);", "",
         "test_limits.py::test_processes_counts_threads[root]"),

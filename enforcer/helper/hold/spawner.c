@@ -48,7 +48,6 @@ static const struct {
     CALL(recvmsg),
     CALL(rt_sigaction),
     CALL(rt_sigprocmask),
-    CALL(sched_getaffinity),
     CALL(sched_setaffinity),
     CALL(sendmsg),
     CALL(setpgid),

@@ -196,7 +196,7 @@ static _Noreturn void become(const struct usher *usher, struct order *space,
     const char *file = take_text(space, command_find(sandbox, command[0]));
     if (space != usher->order)
         must(munmap(usher->order, ORDER_SIZE), "give up the memory shared with init");
-    process_limits_apply(sandbox->launch);
+    process_limits_apply(sandbox);
     if (!usher->filtered && sandbox->interception.method == INTERCEPT_BY_NOTIFICATION)
         confine_allowlist(sandbox->launch);
     else if (!usher->filtered)

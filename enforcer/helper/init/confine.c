@@ -22,7 +22,7 @@ void confine(const struct sandbox *sandbox, int channel)
 {
     const bool listens = sandbox->interception.method == INTERCEPT_BY_NOTIFICATION;
     const bool allowlist_last = listens && !filter_allows(sandbox->launch, SYS_sendmsg);
-    process_limits_apply(sandbox->launch);
+    process_limits_apply(sandbox);
     confine_files(sandbox);
     const int listener = filter_install(sandbox, !allowlist_last);
     if (listens && !channel_send(channel, MESSAGE_READY, 0, listener))

@@ -206,7 +206,7 @@ static _Noreturn void serve(struct init *init)
 
 void init_serve(struct sandbox *sandbox)
 {
-    struct init init = {.sandbox = sandbox, .meter = meter_open(sandbox->launch)};
+    struct init init = {.sandbox = sandbox, .meter = meter_open(sandbox)};
     char **command = forget_launcher(&sandbox->launch->options);
     must(setsid(), "start a session"); /* away from the launcher's terminal and process group */
     const bool held = sandbox->listener >= 0;

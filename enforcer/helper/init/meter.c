@@ -8,6 +8,7 @@
 
 #include "enforcer/base/descendants.h"
 #include "enforcer/base/fail.h"
+#include "enforcer/helper/trouble.h"
 
 enum {
     INTERVAL_MS = 50
@@ -23,8 +24,9 @@ static const char *const substitutes[LIMIT_KINDS] = {
     [LIMIT_DISK_IO] = "the workload gets the lowest disk priority",
 };
 
-struct meter meter_open(const struct launch *launch)
+struct meter meter_open(const struct sandbox *sandbox)
 {
+    const struct launch *launch = sandbox->launch;
     struct meter meter = {.policy = &launch->bundle.policy};
     FOR_EACH(limit, meter.policy->limits) {
         const char *substitute = substitutes[limit->kind];
@@ -34,10 +36,14 @@ struct meter meter_open(const struct launch *launch)
             substitute = "RLIMIT_NPROC applies";
         if (strcmp(substitute, SAMPLED) == 0)
             meter.kinds |= 1U << limit->kind;
+        const bool unseen = limit->kind == LIMIT_MEMORY && launch->in_place;
         char rule[512];
-        notice("%s: no cgroup holds this best-effort limit; %s",
-               policy_cite(meter.policy, limit->origin, rule, sizeof(rule)), substitute);
+        notice("%s: no cgroup holds this best-effort limit; %s%s",
+               policy_cite(meter.policy, limit->origin, rule, sizeof(rule)), substitute,
+               unseen ? "; in place no runtime can see it, so give each its heap's size" : "");
     }
+    if (meter.kinds & (1U << LIMIT_MEMORY))
+        meter.mounts = memory_mounts_open(sandbox);
     return meter;
 }
 
@@ -49,68 +55,149 @@ int meter_wait_ms(const struct meter *meter)
     return left < 0 ? 0 : (int)left;
 }
 
-/* The time of a process and of the children that it has reaped, from fields 14 to 17 of `stat`. */
-static uint64_t cpu_time_ms(int process)
+struct process {
+    pid_t pid;
+    pid_t parent; /* the thread that made or adopted it */
+    uint64_t used[LIMIT_KINDS];
+};
+
+typedef LIST(struct process) process_list;
+
+/* The threads of a process, or none if it is gone. */
+static pid_list list_threads(pid_t pid)
 {
-    FREEING char *const text = read_text_at(process, "stat");
+    FREEING char *const path = format_text("/proc/%d/task", pid);
+    pid_list threads = {0};
+    DIR *directory = opendir(path);
+    if (directory == NULL && is_host_trouble(errno))
+        fail("cannot measure the workload for its best-effort limits: %m");
+    for (const struct dirent *entry; directory != NULL && (entry = readdir(directory)) != NULL;)
+        if (entry->d_name[0] != '.')
+            *PUSH(threads) = (pid_t)strtol(entry->d_name, NULL, 10);
+    if (directory != NULL)
+        closedir(directory);
+    return threads;
+}
+
+/* A process that changes parents during the search can be met twice. */
+static void add_once(process_list *all, pid_t pid, pid_t parent)
+{
+    FOR_EACH(process, *all)
+        if (process->pid == pid)
+            return;
+    *PUSH(*all) = (struct process){.pid = pid, .parent = parent};
+}
+
+/* Init comes first, and each parent before its children. */
+static process_list list_processes(void)
+{
+    process_list all = {0};
+    add_once(&all, getpid(), 0);
+    for (size_t i = 0; i < all.count; i++) {
+        const pid_list threads = list_threads(all.items[i].pid);
+        FOR_EACH(thread, threads) {
+            pid_list children = {0};
+            list_children(all.items[i].pid, *thread, &children);
+            FOR_EACH(child, children)
+                add_once(&all, *child, *thread);
+            free(children.items);
+        }
+        free(threads.items);
+    }
+    return all;
+}
+
+/*
+ * Fields 14 and 15 of `stat` are a process's own time, and 16 and 17 that of the children that it
+ * has reaped. Init's own is left out: it is mostly the cost of this measuring.
+ */
+static uint64_t cpu_time_ms(pid_t pid)
+{
+    FREEING char *const path = format_text("/proc/%d/stat", pid);
+    FREEING char *const text = read_text_at(AT_FDCWD, path);
     char *rest = text == NULL ? NULL : strrchr(text, ')');
+    const int first = pid == getpid() ? 16 : 14;
     uint64_t ticks = 0;
     for (int field = 2; field <= 17 && rest != NULL; field++) {
         const char *value = strsep(&rest, " ");
-        ticks += field >= 14 ? strtoull(value, NULL, 10) : 0;
+        ticks += field >= first ? strtoull(value, NULL, 10) : 0;
     }
     return ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
 }
 
-/* Shared pages are counted once, unless the process has made itself unreadable. */
-static uint64_t memory_bytes(int process)
+/* Any thread shows the process's memory, but for a first one that has exited. */
+static uint64_t memory_bytes(const struct process *process, const pid_list *threads,
+                             const memory_mounts *counted)
 {
-    const uint64_t shares = read_number_at(process, "smaps_rollup", "Pss:");
-    const uint64_t resident = shares != 0 ? shares : read_number_at(process, "status", "VmRSS:");
-    return (resident + read_number_at(process, "status", "VmSwap:")) << 10;
+    uint64_t bytes = 0;
+    if (memory_is_borrowed(process->pid, process->parent))
+        return 0;
+    for (size_t i = 0; i < threads->count && bytes == 0; i++) {
+        FREEING char *const path = format_text("/proc/%d/task/%d", process->pid, threads->items[i]);
+        CLOSING const int task = open(path, O_PATH | O_CLOEXEC);
+        bytes = memory_of_process(task, counted);
+    }
+    return bytes;
 }
 
-static void measure(const struct meter *meter, pid_t pid, pid_list *found, uint64_t *used)
+/* The files in memory are booked to init. Unless `exactly`, those that are mapped count twice. */
+static struct process measure(const struct meter *meter, struct process process, bool exactly)
 {
-    FREEING char *const path = format_text("/proc/%d/task", pid);
-    DIR *threads = opendir(path);
-    if (threads == NULL)
-        return;
-    const bool is_init = pid == getpid();
-    uint64_t memory = 0;
-    for (const struct dirent *thread; (thread = readdir(threads)) != NULL;) {
-        if (thread->d_name[0] == '.')
-            continue;
-        list_children(pid, (pid_t)strtol(thread->d_name, NULL, 10), found);
-        used[LIMIT_PROCESSES] += !is_init;
-        /* Any thread shows the process's memory, but for a first one that has exited. */
-        if (memory == 0 && !is_init && (meter->kinds & (1U << LIMIT_MEMORY))) {
-            CLOSING const int task = openat(dirfd(threads), thread->d_name, O_PATH | O_CLOEXEC);
-            memory = memory_bytes(task);
-        }
+    const bool is_init = process.pid == getpid();
+    const pid_list threads = is_init ? (pid_list){0} : list_threads(process.pid);
+    process.used[LIMIT_PROCESSES] = threads.count;
+    if (meter->kinds & (1U << LIMIT_CPU_TIME))
+        process.used[LIMIT_CPU_TIME] = cpu_time_ms(process.pid);
+    if (meter->kinds & (1U << LIMIT_MEMORY))
+        process.used[LIMIT_MEMORY] =
+            is_init ? memory_of_files(&meter->mounts)
+                    : memory_bytes(&process, &threads, exactly ? &meter->mounts : NULL);
+    free(threads.items);
+    return process;
+}
+
+static int find_spent(const struct meter *meter, const process_list *all)
+{
+    FOR_EACH(limit, meter->policy->limits) {
+        uint64_t used = 0;
+        FOR_EACH(process, *all)
+            used += process->used[limit->kind];
+        if ((meter->kinds & (1U << limit->kind)) && used > limit->value)
+            return (int)limit->kind;
     }
-    CLOSING const int process = openat(dirfd(threads), "..", O_PATH | O_CLOEXEC);
-    closedir(threads);
-    used[LIMIT_CPU_TIME] += cpu_time_ms(process);
-    used[LIMIT_MEMORY] += memory;
+    return -1;
+}
+
+/*
+ * The processes are read one after another, so the sum can hold what never existed at one time: the
+ * pages of a process that then exited, and the same pages again as the grown share of its sibling.
+ * The smaller of two readings of each process is no more than it had between them.
+ */
+static void measure_again(const struct meter *meter, const process_list *all)
+{
+    for (size_t i = 0; i < all->count; i++) {
+        struct process *process = &all->items[i];
+        const struct process again = measure(meter, *process, true);
+        for (size_t kind = 0; kind < LIMIT_KINDS; kind++)
+            if (again.used[kind] < process->used[kind])
+                process->used[kind] = again.used[kind];
+    }
 }
 
 int meter_check(struct meter *meter)
 {
     if (meter_wait_ms(meter) != 0)
         return -1;
-    uint64_t used[LIMIT_KINDS] = {0};
-    pid_list found = {0};
-    *PUSH(found) = getpid();
-    for (size_t i = 0; i < found.count; i++)
-        measure(meter, found.items[i], &found, used);
-    free(found.items);
+    const process_list all = list_processes();
+    for (size_t i = 0; i < all.count; i++)
+        all.items[i] = measure(meter, all.items[i], false);
+    if (find_spent(meter, &all) >= 0)
+        measure_again(meter, &all);
+    const int spent = find_spent(meter, &all);
+    free(all.items);
 
     meter->due_ms = now_ms() + INTERVAL_MS;
-    FOR_EACH(limit, meter->policy->limits)
-        if ((meter->kinds & (1U << limit->kind)) && used[limit->kind] > limit->value) {
-            meter->kinds = 0;
-            return (int)limit->kind;
-        }
-    return -1;
+    if (spent >= 0)
+        meter->kinds = 0;
+    return spent;
 }

@@ -1,6 +1,6 @@
 /* The limits that a command puts on itself just before its exec, and that its children inherit. */
 #pragma once
 
-#include "enforcer/base/launch.h"
+#include "enforcer/helper/init/init.h"
 
-void process_limits_apply(const struct launch *launch);
+void process_limits_apply(const struct sandbox *sandbox);

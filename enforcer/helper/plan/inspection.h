@@ -8,8 +8,6 @@ enum {
     TRUST_VARIABLES = 9
 };
 
-typedef LIST(struct grant) grant_list;
-
 /* Hides the file of each `--secret`. */
 void inspection_hide_secrets(struct expansion *expansion);
 

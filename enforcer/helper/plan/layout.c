@@ -8,11 +8,13 @@
 #include "enforcer/base/fail.h"
 #include "enforcer/bundle/landlock.h"
 #include "enforcer/helper/plan/backing.h"
+#include "enforcer/helper/plan/limit_files.h"
 #include "enforcer/helper/plan/pool.h"
 #include "enforcer/helper/plan/script.h"
 
 struct layer {
     const struct launch *launch;
+    const struct view *view;
     const struct grants *grants;
     struct script script;
     const char *pinned; /* the last path whose parents were pinned */
@@ -196,11 +198,21 @@ static void lay_generated(struct layer *layer, const struct spot *spot)
     }
 }
 
+/* The tmpfs holds only mount points, and is out of reach once the files lie on top of it. */
+static void lay_limit_files(struct layer *layer, const struct spot *spot)
+{
+    add_mount(layer, spot,
+              (struct step){.kind = STEP_TMPFS, .mode = S_IFDIR | 0755, .attributes = INERT});
+    limit_files_lay(layer->view, &layer->script);
+}
+
 static void lay_baseline(struct layer *layer, const struct spot *spot)
 {
     const uint32_t kind = spot->here.tree->entry.kind;
     const uint32_t sealed = spot->here.writable ? 0 : MOUNT_ATTR_RDONLY;
-    if (kind == MOUNT_GENERATED)
+    if (kind == MOUNT_GENERATED && S_ISDIR(spot->mode))
+        lay_limit_files(layer, spot);
+    else if (kind == MOUNT_GENERATED)
         lay_generated(layer, spot);
     else if (kind == MOUNT_TERMINALS)
         add_mount(layer, spot,
@@ -326,7 +338,7 @@ static struct layout finish(struct layer *layer)
 
 struct layout layout_view(const struct view *view)
 {
-    struct layer layer = {.launch = view->roots.launch, .grants = &view->grants};
+    struct layer layer = {.launch = view->roots.launch, .view = view, .grants = &view->grants};
     size_t next = 0;
     if (!layer.launch->in_place)
         lay_root(&layer, &next);

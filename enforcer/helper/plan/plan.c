@@ -5,6 +5,7 @@
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/plan/inspection.h"
+#include "enforcer/helper/plan/limit_files.h"
 #include "enforcer/helper/plan/pool.h"
 
 struct environment {
@@ -80,6 +81,8 @@ void plan_make(const struct launch *launch, struct plan *plan)
             .workload = launch->workload.uid,
             .counted = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT) != NULL});
     plan->view = view_resolve(launch);
+    plan->cores = cores_choose(launch);
+    limit_files_add(&plan->view, plan->cores);
     plan->layout = layout_view(&plan->view);
     plan->environment = make_environment(&plan->view);
     const char *cwd = plan->view.roots.cwd;

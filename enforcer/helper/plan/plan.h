@@ -1,6 +1,7 @@
 /* The planner: all of a launch that depends on the host's files, worked out without privilege. */
 #pragma once
 
+#include "enforcer/helper/plan/cores.h"
 #include "enforcer/helper/plan/layout.h"
 #include "enforcer/helper/stream_ways.h"
 
@@ -9,6 +10,7 @@ struct plan {
     struct view view;
     struct layout layout;
     struct stream_ways streams;
+    const struct cores *cores; /* the workload's, or NULL for all of the launcher's */
     const char *const *environment;
     const char *directory; /* the caller's working directory if it is visible, else NULL */
     bool complete;

@@ -238,3 +238,16 @@ struct view view_resolve(const struct launch *launch)
     free(expansion.openings.items);
     return view;
 }
+
+void view_add(struct view *view, const grant_list *more)
+{
+    if (more->count == 0)
+        return;
+    const size_t count = view->grants.count + more->count;
+    struct grant *all = pool_alloc(count * sizeof(*all));
+    memcpy(mempcpy(all, more->items, more->count * sizeof(*all)), view->grants.items,
+           view->grants.count * sizeof(*all));
+    qsort(all, count, sizeof(*all), grant_compare);
+    view->grants.items = all;
+    view->grants.count = count;
+}

@@ -10,6 +10,8 @@ struct guarded {
     const char *path;
 };
 
+typedef LIST(struct grant) grant_list;
+
 /* Everything that it points to lives in the pool. */
 struct view {
     struct roots roots;
@@ -18,7 +20,11 @@ struct view {
     TABLE(struct guarded) guarded;
     TABLE(struct wildcard) openings; /* where the workload can create what is protected */
     struct grants mounted; /* if there are openings: `grants`, less the denials of missing paths */
+    const struct shown_limits *limits; /* what /sys/fs/cgroup says, or NULL: see limit_files.h */
 };
 
 /* Fails, naming the rule, where the policy cannot hold on this host. Needs an open pool. */
 struct view view_resolve(const struct launch *launch);
+
+/* Adds grants that no rule made, at paths that no grant has yet. */
+void view_add(struct view *view, const grant_list *more);

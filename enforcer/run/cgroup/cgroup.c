@@ -131,6 +131,7 @@ void cgroups_make(struct cgroups *cgroups, struct launch *launch)
     FOR_EACH(limit, launch->bundle.policy.limits)
         wanted |= cgroup_limits & (1U << limit->kind);
     cgroups->out_of_memory = -1;
+    launch->core_locks = wanted & (1U << LIMIT_CPU) ? open("/dev/zero", O_WRONLY | O_CLOEXEC) : -1;
     if (launch->in_place)
         launch->approximated = wanted;
     if (launch->in_place || (wanted == 0 && !launch->ebpf && launch->options.cgroup == NULL))
@@ -143,6 +144,8 @@ void cgroups_make(struct cgroups *cgroups, struct launch *launch)
         fail("cannot make a version 2 cgroup for the eBPF filter: %m; mount cgroup2 writable, or "
              "pass --cgroup DIR");
     limits_write(cgroups, launch);
+    for (size_t i = 0; i < CONTROLLER_KINDS; i++)
+        launch->cgroups[i] = cgroups->made[slot_of(cgroups, i)].path;
 }
 
 /* A thread that moves itself through `tasks` takes no host-wide lock, which saves milliseconds. */

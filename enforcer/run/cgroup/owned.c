@@ -29,7 +29,10 @@ static int lock(int parent, const char *name)
     return -1;
 }
 
-/* Another run may sweep the new directory before it is locked. Then a new name is tried. */
+/*
+ * Another run may sweep the new directory before it is locked. Then a new name is tried. Setting
+ * the mode finds that out, and lets the workload read its limits whatever the launcher's umask is.
+ */
 int owned_make(struct owned *cgroup, const char *parent)
 {
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
@@ -39,7 +42,7 @@ int owned_make(struct owned *cgroup, const char *parent)
         if (mkdir(cgroup->path, 0755) < 0)
             break;
         cgroup->directory = lock(AT_FDCWD, cgroup->path);
-        if (cgroup->directory >= 0 && access(cgroup->path, F_OK) == 0)
+        if (cgroup->directory >= 0 && chmod(cgroup->path, 0755) == 0)
             return 0;
         if (errno != ENOENT && errno != EWOULDBLOCK && errno != ENODEV)
             break;

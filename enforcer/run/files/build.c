@@ -18,6 +18,10 @@
 #include "enforcer/run/identity.h"
 #include "enforcer/run/no_links.h"
 
+enum {
+    MOST_CONTROLLERS = 16 /* in one cgroup hierarchy */
+};
+
 /* One of the two trees, with the directory last used in it: most steps share their parent. */
 struct side {
     int root;
@@ -205,6 +209,20 @@ static void mount_terminals(struct builder *builder)
            check(builder, filesystem_make("devpts", options, builder->step->attributes), "make"));
 }
 
+/* From inside init's cgroup namespace, this can neither make a hierarchy nor change one. */
+static void mount_cgroup(struct builder *builder)
+{
+    const struct step *step = builder->step;
+    const char *options[2 * MOST_CONTROLLERS + 1] = {0};
+    FREEING char *const names = format_text("%s", step->text);
+    char *rest = *names == '\0' ? NULL : names;
+    for (size_t i = 0; i < MOST_CONTROLLERS; i++)
+        options[2 * i] = strsep(&rest, ",");
+    const char *type = options[0] == NULL ? "cgroup2" : "cgroup";
+    attach(builder,
+           check(builder, filesystem_make(type, options, step->attributes), "show the limits in"));
+}
+
 static void seal(struct builder *builder)
 {
     const struct entry at = find(builder, &builder->inside, builder->step->path);
@@ -241,7 +259,7 @@ int files_build(const struct launch *launch, const step_table *steps, int settle
         [STEP_REBIND] = bind_inside, [STEP_TMPFS] = mount_memory,
         [STEP_DRAFT] = mount_draft,  [STEP_PROC] = mount_proc,
         [STEP_SEAL] = seal,          [STEP_TERMINALS] = mount_terminals,
-        [STEP_ALLOW] = allow,
+        [STEP_ALLOW] = allow,        [STEP_CGROUP] = mount_cgroup,
     };
     const int host = must(open("/", O_PATH | O_CLOEXEC), "open the host's root");
     struct builder builder = {.launch = launch,

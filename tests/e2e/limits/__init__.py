@@ -1,0 +1,1 @@
+"""What runtimes see of their limits, the stand-ins for a cgroup, and the kernel's quotas."""
