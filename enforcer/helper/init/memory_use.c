@@ -119,8 +119,9 @@ static char *status_of(pid_t thread)
 }
 
 /*
- * `kcmp` is refused for a process that is not dumpable. Then the signs of `vfork` must do: the
- * parent waits uninterruptibly, and the two have the same size.
+ * `kcmp` is refused for a process that is not dumpable, and by many containers. Then the signs of
+ * `vfork` must do: the two have the same size, and either the parent waits uninterruptibly or they
+ * have the same pages of files, which `fork` does not copy.
  */
 bool memory_is_borrowed(pid_t process, pid_t parent)
 {
@@ -129,6 +130,8 @@ bool memory_is_borrowed(pid_t process, pid_t parent)
         return order == 0;
     FREEING char *const own = status_of(process);
     FREEING char *const parents = status_of(parent);
-    return parents != NULL && strstr(parents, "\nState:\tD") != NULL &&
-           bytes_at(own, "\nVmSize:") == bytes_at(parents, "\nVmSize:");
+    if (parents == NULL || bytes_at(own, "\nVmSize:") != bytes_at(parents, "\nVmSize:"))
+        return false;
+    return strstr(parents, "\nState:\tD") != NULL ||
+           bytes_at(own, "\nRssFile:") == bytes_at(parents, "\nRssFile:");
 }
