@@ -31,14 +31,14 @@ def test_rules_hold_in_a_range_that_has_the_real_address(sandbox, network):
     network.name("a.wild.test", PUBLIC)
     network.serve(PUBLIC, 7)
     rules = ["network stand-ins 192.0.2.0/24", "connect good.test:7, *.wild.test:7"]
-    box = sandbox(*rules, options=["--trace"])
+    box = sandbox(*rules)
     for name in ("good.test", "a.wild.test"):
         (address,) = box.lookup(name)
         assert ipaddress.ip_address(address) in ipaddress.ip_network("192.0.2.0/24")
         assert box.talk(name, 7, b"x") == b"x"
         assert box.talk(name, 8, b"x") == "EPERM"
     assert box.talk(PUBLIC, 7, b"x") == "EPERM"
-    assert "stands in for no name" in box.end()
+    assert "stands in for no name" in box.explanations()
 
 
 def test_the_default_range_and_the_rest_of_a_wider_grant_become_real(sandbox, network):

@@ -113,9 +113,9 @@ def ech_hello(name):
 
 def test_the_remedy_for_encrypted_client_hello_works_and_keeps_the_name_check(sandbox, network):
     network.serve(PUBLIC, 443)
-    strict = sandbox("connect good.test", options=["--trace"])
+    strict = sandbox("connect good.test")
     assert strict.talk("good.test", 443, ech_hello(GOOD)) == "ECONNRESET"
-    assert "add `ech` to the rule" in strict.end()
+    assert "add `ech` to the rule" in strict.explanations()
 
     for more in ("", "connect good.test:443 http"):
         box = sandbox("connect good.test ech", "connect evil.test", more)

@@ -32,3 +32,7 @@ class Sandbox:
         result = self.process.finish("")
         assert result.returncode == 0
         return result.stderr
+
+    def explanations(self):
+        """Makes the command fail, since only then are refusals named, and returns its errors."""
+        return self.process.finish("not a call\n").stderr
