@@ -37,6 +37,7 @@ FEATURES = {
     "cgroup-controllers": cgroups.has_controllers,
     "cgroup-v2": lambda: "unified" in cgroups.current_directories(),
     "fuse": lambda: Path("/dev/fuse").exists(),
+    "x86_64": lambda: os.uname().machine == "x86_64",
     "ipv6": lambda: Path("/proc/net/if_inet6").exists(),
 }
 

@@ -23,6 +23,11 @@ struct guards guards_open(const struct view *view)
             stat(grant->path, &status) == 0 && status.st_nlink > 1)
             *PUSH(guards.denied) = (struct denied_file){grant, status};
     }
+    FOR_EACH(linked, view->linked_denials) {
+        const struct grant *grant = match_path(&view->grants, linked->path).deny_run;
+        if (grant != NULL)
+            *PUSH(guards.denied) = (struct denied_file){grant, linked->on_host};
+    }
     return guards;
 }
 
@@ -34,9 +39,14 @@ bool guards_need_init(const struct guards *guards)
     return policy_of(guards)->guards.count + guards->denied.count > 0;
 }
 
+/* A draft shows the host's files on a device of its own, but keeps their other marks. */
 static bool is_file(const struct stat *file, const struct program *program)
 {
-    return file->st_ino == program->status.st_ino && file->st_dev == program->status.st_dev;
+    const struct stat *seen = &program->status;
+    return file->st_ino == seen->st_ino &&
+           (file->st_dev == seen->st_dev ||
+            (file->st_nlink > 1 && file->st_size == seen->st_size &&
+             memcmp(&file->st_mtim, &seen->st_mtim, sizeof(seen->st_mtim)) == 0));
 }
 
 const struct grant *guards_denial(const struct guards *guards, const struct program *program)
@@ -52,7 +62,8 @@ static bool stands_on(const struct guards *guards, size_t index, const struct pr
 {
     const struct guarded *guarded = &guards->view->guarded.items[index];
     const char *name = strrchr(program->path, '/');
-    return is_file(&guards->files[index], program) || path_within(program->path, guarded->path) ||
+    return is_file(&guards->files[index], program) || is_file(&guarded->on_host, program) ||
+           path_within(program->path, guarded->path) ||
            (name != NULL &&
             strcmp(name + 1, policy_text(policy_of(guards), guarded->guard->command)) == 0);
 }

@@ -57,15 +57,19 @@ static void deny_name(const struct view *view, struct expansion *expansion,
             *PUSH(expansion->candidates) = (struct candidate){*entry, walk(directory, name)};
 }
 
+typedef LIST(struct linked_denial) denial_list;
+
 /*
  * A mount covers one name of a file. Packages put its other names beside it, as with perl5.36.0.
  * Init refuses to start it under a name that lies elsewhere.
  */
-static void deny_hard_links(struct expansion *expansion, struct candidate denied)
+static void deny_hard_links(struct expansion *expansion, struct candidate denied,
+                            denial_list *linked)
 {
     struct stat status;
     if (!S_ISREG(denied.place.mode) || stat(denied.place.path, &status) < 0 || status.st_nlink < 2)
         return;
+    *PUSH(*linked) = (struct linked_denial){denied.place.path, status};
     const struct place directory = walk(NULL, parent_of(denied.place.path));
     DIR *stream = opendir(directory.path);
     while (stream != NULL) {
@@ -83,6 +87,14 @@ static void deny_hard_links(struct expansion *expansion, struct candidate denied
     closedir(stream);
 }
 
+static struct guarded guarded_at(const struct guard *guard, const char *path)
+{
+    struct guarded guarded = {.guard = guard, .path = path};
+    if (stat(path, &guarded.on_host) < 0)
+        guarded.on_host = (struct stat){0};
+    return guarded;
+}
+
 static void resolve_guards(struct view *view)
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
@@ -93,11 +105,10 @@ static void resolve_guards(struct view *view)
         const char *command = policy_text(policy, guard->command);
         if (!is_command_name(command))
             guarded[view->guarded.count++] =
-                (struct guarded){guard, roots_walk(&view->roots, command).path};
+                guarded_at(guard, roots_walk(&view->roots, command).path);
         else
             FOR_EACH(directory, view->search)
-                guarded[view->guarded.count++] =
-                    (struct guarded){guard, walk(directory, command).path};
+                guarded[view->guarded.count++] = guarded_at(guard, walk(directory, command).path);
     }
 }
 
@@ -115,7 +126,11 @@ void commands_look_up(struct view *view, const struct bounds *bounds, struct exp
             deny_name(view, expansion, entry);
     }
     const size_t count = expansion->candidates.count;
+    denial_list linked = {0};
     for (size_t i = 0; i < count; i++)
         if (expansion->candidates.items[i].entry.kind == PATH_DENY_RUN)
-            deny_hard_links(expansion, expansion->candidates.items[i]);
+            deny_hard_links(expansion, expansion->candidates.items[i], &linked);
+    view->linked_denials.items = pool_copy(linked.items, linked.count * sizeof(*linked.items));
+    view->linked_denials.count = linked.count;
+    free(linked.items);
 }

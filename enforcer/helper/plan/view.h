@@ -1,6 +1,8 @@
 /* A bundle's mount plan as it falls on this host: every path literal and free of symlinks. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "enforcer/helper/plan/expand.h"
 #include "enforcer/match/path.h"
 
@@ -8,6 +10,14 @@
 struct guarded {
     const struct guard *guard;
     const char *path;
+    struct stat
+        on_host; /* zero if it is missing. The sandbox may show it under another name only */
+};
+
+/* A file that `deny run` names, and that has other names on the host. */
+struct linked_denial {
+    const char *path;
+    struct stat on_host;
 };
 
 typedef LIST(struct grant) grant_list;
@@ -18,6 +28,7 @@ struct view {
     struct grants grants;
     TABLE(struct place) search; /* the directories of the search path */
     TABLE(struct guarded) guarded;
+    TABLE(struct linked_denial) linked_denials;
     TABLE(struct wildcard) openings; /* where the workload can create what is protected */
     struct grants mounted; /* if there are openings: `grants`, less the denials of missing paths */
     const struct shown_limits *limits; /* what /sys/fs/cgroup says, or NULL: see limit_files.h */

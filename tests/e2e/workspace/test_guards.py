@@ -6,6 +6,7 @@ import os
 import platform
 import shutil
 import termios
+from pathlib import Path
 
 import pytest
 
@@ -212,3 +213,18 @@ def test_the_approver_may_ask_at_the_terminal(ambit):
 
 def test_a_missing_approver_stops_the_start(ambit):
     assert_ends(ambit.run(SHELL, "true", options=["--approver", "/missing"]), 125, "/missing")
+
+
+@pytest.mark.modes("root", "rootless")
+@pytest.mark.parametrize("shown", ["read", "draft"])
+@pytest.mark.parametrize("rule", ["guard {} deny -rf", "deny run {}"])
+def test_a_rule_holds_for_a_hard_link_to_a_file_that_is_not_visible(ambit, shown, rule):
+    content = Path("/bin/echo").read_bytes()
+    tool = ambit.file(ambit.outside / "tool", content, 0o755)
+    other = ambit.file(ambit.workspace / "other", content, 0o755)
+    alias = ambit.workspace / "alias"
+    os.link(tool, alias)
+    rules = SHELL + f"{shown} {ambit.workspace}\nrun {ambit.workspace}\n" + rule.format(tool)
+    assert_ends(ambit.run(rules, alias, "-rf"), 126, tool)
+    assert_prints(ambit.run(rules, other, "-rf"), "-rf\n")
+    assert ambit.run(rules, alias, "-r").returncode == (0 if "guard" in rule else 126)
