@@ -16,6 +16,7 @@ static const struct warning_kind kinds[WARNING_IDS] = {
     [WARNING_LINK_LOCAL_RANGE] = {"link-local-range", "A grant covers link-local addresses"},
     [WARNING_SHARED_SUFFIX] = {"shared-suffix", "A wildcard covers the names of many owners"},
     [WARNING_UNKNOWN_METHOD] = {"unknown-method", "The HTTP method may be misspelt"},
+    [WARNING_LITERAL_NAME] = {"literal-name", "A name reads like a keyword, and is not one"},
 };
 
 const char *rule_text(const struct linter *linter, origin_id origin)
@@ -131,5 +132,7 @@ void lint(const struct resolution *resolution)
     lint_limits(&linter);
     lint_files(&linter);
     lint_network(&linter);
+    lint_suffixes(&linter);
+    lint_names(&linter);
     lint_requests(&linter);
 }

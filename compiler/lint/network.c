@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "compiler/values/host_name.h"
 #include "enforcer/match/host.h"
 
 static bool takes_all_of(const struct host_rule *denial, const struct host_rule *grant)
@@ -24,11 +23,10 @@ static const struct host_rule *denial_on(const struct policy *policy, enum host_
     return NULL;
 }
 
-static const struct host_rule *denial_of_name(const struct policy *policy,
-                                              const struct host_rule *grant)
+const struct host_rule *denial_of_name(const struct policy *policy, enum host_kind kind,
+                                       const char *name, const struct host_rule *grant)
 {
-    const char *name = policy_text(policy, grant->name);
-    const struct host_rule *denial = denial_on(policy, grant->kind, name, grant);
+    const struct host_rule *denial = denial_on(policy, kind, name, grant);
     while (denial == NULL && (name = strchr(name, '.')) != NULL)
         denial = denial_on(policy, HOST_WILDCARD, ++name, grant);
     return denial;
@@ -99,16 +97,11 @@ static void lint_grant(struct linter *linter, const struct denials *denials,
     const char *name = policy_text(linter->policy, grant->name);
     const struct host_rule *denial = grant->kind == HOST_ADDRESS
                                          ? denial_of_range(denials, grant)
-                                         : denial_of_name(linter->policy, grant);
+                                         : denial_of_name(linter->policy, grant->kind, name, grant);
     if (denial != NULL)
         warn_no_effect(linter, grant->origin, "it gives way to", denial->origin);
     if (grant->kind == HOST_ADDRESS)
         lint_link_local(linter, denials, grant);
-    if (grant->kind == HOST_WILDCARD && host_name_suffix(name) == SUFFIX_SHARED)
-        warn(linter, WARNING_SHARED_SUFFIX, grant->origin, ORIGIN_BASELINE,
-             problem_new(linter->arena, "name your own hosts, or accept the risk with `because`",
-                         "any customer of `%s` can get a name beneath it, and receive data there",
-                         name));
 }
 
 void lint_network(struct linter *linter)

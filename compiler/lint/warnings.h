@@ -15,6 +15,7 @@ enum warning_id {
     WARNING_LINK_LOCAL_RANGE,
     WARNING_SHARED_SUFFIX,
     WARNING_UNKNOWN_METHOD,
+    WARNING_LITERAL_NAME,
     WARNING_IDS
 };
 
@@ -42,6 +43,12 @@ void warn_no_effect(struct linter *linter, origin_id origin, const char *why, or
 /* The rule as it would be spelt. */
 const char *rule_text(const struct linter *linter, origin_id origin);
 
+/* A denial that takes this name or wildcard away on all of the grant's ports, or NULL. */
+const struct host_rule *denial_of_name(const struct policy *policy, enum host_kind kind,
+                                       const char *name, const struct host_rule *grant);
+
 void lint_files(struct linter *linter);
 void lint_network(struct linter *linter);
+void lint_suffixes(struct linter *linter);
+void lint_names(struct linter *linter);
 void lint_requests(struct linter *linter);

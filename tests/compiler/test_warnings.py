@@ -32,6 +32,15 @@ CASES = [
     ("write-single-file", "write ~/.bashrc", "write ~/.config, ~/src, /a.d"),
     ("link-local-range", "connect 0.0.0.0/0", "connect 0.0.0.0/0\ndeny connect 169.254.0.0/16"),
     ("shared-suffix", "connect *.github.io", "connect *.good.test"),
+    ("shared-suffix", "connect *.amazonaws.com", "connect *.mine.s3.amazonaws.com"),
+    ("shared-suffix", "connect *.a.compute.amazonaws.com", "connect *.b.a.compute.amazonaws.com"),
+    ("literal-name", "connect any", "connect any.test"),
+    ("literal-name", "connect ALL:80", "connect db:80"),
+    ("literal-name", "connect a.test\ndeny connect any", "connect a.test\ndeny connect b.test"),
+    ("literal-name", "connect a.test:8443, tls", "connect a.test:8443 tls"),
+    ("literal-name", "request GET https://any/*", "request GET https://a.test/any"),
+    ("literal-name", "env all", "env LC_ALL"),
+    ("no-effect", "network stand-ins 11.0.0.0/8", "connect a.test\nnetwork stand-ins 11.0.0.0/8"),
 ]
 
 
