@@ -16,6 +16,8 @@
 #include "enforcer/match/host.h"
 
 #define NAME "ambit" /* of the table and of its chain */
+/* In seconds, which is 23 days. The kernel keeps it in an int, at up to 1,000 ticks a second. */
+#define LONGEST_TIMEOUT "2000000"
 enum {
     PRIORITY_OF_NAT = -100
 };
@@ -184,6 +186,24 @@ int redirect_to(const struct bundle *bundle, int family, uint16_t port)
 
     CLOSING const int kernel = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
     return kernel < 0 ? -1 : netlink_send(&rules->batch, kernel);
+}
+
+void redirect_keep_connections(int settings)
+{
+    /* Both ends are sockets of this namespace, so the tracker sees every close and leaks nothing.
+     */
+    static const char *const states[] = {"established", "fin_wait",       "close_wait",
+                                         "last_ack",    "unacknowledged", "max_retrans"};
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        FREEING char *const path =
+            format_text("net/netfilter/nf_conntrack_tcp_timeout_%s", states[i]);
+        if (write_text_at(settings, path, LONGEST_TIMEOUT) < 0) {
+            notice("cannot set the sandbox's own /proc/sys/%s: %m; a half-closed connection may "
+                   "hang after 60 s of silence, unless root launches the sandbox",
+                   path);
+            return;
+        }
+    }
 }
 
 size_t granted_ports(const struct policy *policy, uint16_t *ports, size_t most)

@@ -13,6 +13,13 @@
 int redirect_to(const struct bundle *bundle, int family, uint16_t port);
 
 /*
+ * Redirection rests on connection tracking, which forgets a quiet connection: a half-closed one
+ * after 60 s. Its packets would then go astray. This lengthens the timeouts of the calling thread's
+ * network namespace, and of no other. `settings` is a descriptor of /proc/sys.
+ */
+void redirect_keep_connections(int settings);
+
+/*
  * For kernels without nftables: lists the ports that the policy grants, each of which then needs a
  * listener of its own. Fails if there are more than `most`.
  */

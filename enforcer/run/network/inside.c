@@ -95,6 +95,8 @@ static void open_way_out(struct network *network, int family)
     if (network->launch->ebpf) {
         hand_over(network, SOCKET_STEERED, listener);
     } else if (redirect_to(&network->launch->bundle, family, port_of(listener)) == 0) {
+        if (family == AF_INET) /* the two families share the timeouts */
+            redirect_keep_connections(network->settings);
         hand_over(network, SOCKET_REDIRECTED, listener);
     } else {
         close(listener);
