@@ -78,7 +78,8 @@ static struct diagnosis try_rules(struct arena *arena, const struct layer *layer
 
     text_list options = {0};
     FOR_EACH(option, given)
-        *APPEND(arena, options) = *option;
+        if (layer != &layers[LAYER_IN_PLACE] || !has_prefix(*option, "--cgroup="))
+            *APPEND(arena, options) = *option;
     const char *detail = layer->purpose;
     if (policy->bundle.policy.params.count > 0) {
         *APPEND(arena, options) = arena_format(arena, "--set=here=%s", sample_directory(arena));

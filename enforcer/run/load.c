@@ -39,6 +39,25 @@ static void require(const struct policy *policy, enum setting_kind kind, bool pr
         fail_rule(policy, setting->origin, "%s", lack);
 }
 
+/* What rests on the gate or on a cgroup must not pass in silence where the run has neither. */
+static void check_absent_layers(const struct launch *launch)
+{
+    const struct policy *policy = &launch->bundle.policy;
+    const bool shared = policy_setting(policy, SETTING_SHARED_NETWORK) != NULL;
+    if (launch->options.proxy != NULL && (launch->direct || shared))
+        fail("--proxy works through the gate, which `%s` does without",
+             shared ? "isolation in-place shared-network" : "network direct");
+    if (launch->options.cgroup != NULL && launch->in_place)
+        fail("--cgroup: `isolation in-place` makes no cgroup; leave the option out, and start "
+             "ambit-run itself in that cgroup");
+    const struct limit *bandwidth = policy_limit(policy, LIMIT_BANDWIDTH);
+    char rule[512];
+    if (bandwidth != NULL && shared)
+        notice("%s: there is no gate in place, so nothing holds this best-effort limit; move it to "
+               "the outer sandbox's policy",
+               policy_cite(policy, bandwidth->origin, rule, sizeof(rule)));
+}
+
 void load_choose_layers(struct launch *launch)
 {
     static const char needs_root[] = "it needs eBPF, which only root can load; launch through sudo";
@@ -60,6 +79,5 @@ void load_choose_layers(struct launch *launch)
     require(policy, SETTING_NETWORK_DIRECT, launch->privileged, needs_root);
     require(policy, SETTING_REQUIRE_SOCKET_RULES, launch->landlock_abi >= ABI_RESOLVE_UNIX,
             "this kernel's Landlock cannot govern Unix sockets; use Linux 7.1 or later");
-    if (launch->direct && launch->options.proxy != NULL)
-        fail("--proxy works through the gate, which `network direct` does without");
+    check_absent_layers(launch);
 }
