@@ -6,6 +6,7 @@
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,8 +55,8 @@ static const char *explain_filter(struct arena *arena, int error)
     if (error == 0)
         return NULL;
     if (error == EBUSY)
-        return "an outer sandbox already listens, and the kernel allows one listener; put the "
-               "guards in the outer policy";
+        return "an outer sandbox already listens, and the kernel allows one listener; guards and "
+               "--audit then need ptrace";
     return arena_format(arena,
                         "%s; use a kernel with CONFIG_SECCOMP_FILTER, and in a container allow "
                         "the seccomp system call",
@@ -65,6 +66,20 @@ static const char *explain_filter(struct arena *arena, int error)
 const char *kernel_seccomp(struct arena *arena)
 {
     return explain_filter(arena, try_filter(0));
+}
+
+const char *kernel_ptrace(struct arena *arena)
+{
+    (void)arena;
+    const pid_t child = must(fork(), "try ptrace");
+    if (child == 0)
+        _exit(ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0);
+    int status = 0;
+    while (must(waitpid(child, &status, 0), "try ptrace") > 0 && WIFSTOPPED(status))
+        kill(child, SIGKILL);
+    return status == 0 ? NULL
+                       : "a signal can then fail an exec with EINTR; set kernel.yama.ptrace_scope "
+                         "to 1 or less, and in a container allow the ptrace system call";
 }
 
 const char *kernel_notifications(struct arena *arena)

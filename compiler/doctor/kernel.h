@@ -8,6 +8,7 @@
 
 const char *kernel_landlock(struct arena *arena);
 const char *kernel_seccomp(struct arena *arena);
+const char *kernel_ptrace(struct arena *arena);
 const char *kernel_notifications(struct arena *arena);
 
 /* Negative where there is no Landlock. */

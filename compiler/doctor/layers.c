@@ -17,8 +17,10 @@
 const struct layer layers[LAYERS] = {
     [LAYER_LANDLOCK] = {"Landlock", "every policy", .ask = kernel_landlock},
     [LAYER_SECCOMP] = {"seccomp", "every policy", .ask = kernel_seccomp},
-    [LAYER_NOTIFICATIONS] = {"seccomp notifications", "guards, and the record of commands",
-                             .needed_by = {"guard "}, .ask = kernel_notifications},
+    [LAYER_PTRACE] = {"ptrace", "guards, the record of commands, and naming refusals",
+                      .ask = kernel_ptrace},
+    [LAYER_NOTIFICATIONS] = {"seccomp notifications", "the same where ptrace cannot be used",
+                             .ask = kernel_notifications},
     [LAYER_IN_PLACE] = {"isolation in-place", "a sandbox without namespaces", BASICS,
                         .needed_by = {"isolation "}, .rules = "isolation in-place"},
     [LAYER_NAMESPACES] = {"namespaces", "every other policy", BASICS, .rules = ""},

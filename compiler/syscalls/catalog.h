@@ -44,9 +44,9 @@ enum syscall_verdict {
 
 struct syscall_decision {
     enum syscall_verdict verdict;
-    origin_id origin;      /* the deciding rule, or ORIGIN_BASELINE */
-    int error;             /* the errno of SYSCALL_REFUSED */
-    uint64_t checks;       /* a bit for each argument check in force: fewer bits allow more */
+    origin_id origin; /* the deciding rule, or ORIGIN_BASELINE */
+    int error;        /* the allowlist's errno: for SYSCALL_REFUSED, and for openat2 in place */
+    uint64_t checks;  /* a bit for each argument check in force: fewer bits allow more */
     const char *condition; /* for SYSCALL_CONDITIONAL, the narrowest check in words */
 };
 

@@ -79,6 +79,7 @@ static bool is_in_force(const struct policy *policy, const struct check *check)
 /*
  * Refuses a listed call that would get around a check, and returns whether it did. seccomp cannot
  * read the flags of clone3 or openat2, which lie in memory; on ENOSYS programs use the older call.
+ * The launch lifts that answer for openat2, since it knows the kernel and can have init check.
  */
 static bool close_detour(const struct policy *policy, const char *call,
                          struct syscall_decision *decision)
@@ -94,8 +95,11 @@ static bool close_detour(const struct policy *policy, const char *call,
     if (in_place == NULL || !(is_truncate || strcmp(call, "openat2") == 0) ||
         rule_naming(policy, call, 0) != NULL)
         return false;
-    decision->origin = in_place->origin;
     decision->error = is_truncate ? EPERM : ENOSYS;
+    if (is_truncate)
+        decision->origin = in_place->origin;
+    else
+        decision->verdict = SYSCALL_ALLOWED;
     return true;
 }
 

@@ -1,4 +1,4 @@
-"""Real work inside against outside: a C build and a Python test run. The aim is at most 1.03.
+"""Real work inside against outside: a C build and a Python test run.
 
 The time inside includes the launch. "outside, again" repeats the baseline, to show the noise.
 """
@@ -17,6 +17,8 @@ use std/base, std/shell, std/c, std/python
 param workspace default cwd
 write $workspace
 """
+
+GUARD = "guard rm deny -rf"
 
 # The C project is a part of Ambit itself.
 MAKEFILE = """\
@@ -63,21 +65,25 @@ def make_project(account):
     return project
 
 
-def time_work(project, prefix, script):
+def time_work(project, prefixes, script):
     os.chdir(project)
     command = ["/bin/sh", "-c", f"TMPDIR=$PWD/tmp {script} > /dev/null"]
-    commands = {"outside": command, "outside, again": command, "inside": [*prefix, *command]}
+    commands = {"outside": command, "outside, again": command}
+    commands |= {name: [*prefix, *command] for name, prefix in prefixes.items()}
     measures = {name: start_to_exit(words) for name, words in commands.items()}
     return interleave(measures, ROUNDS, warm_up=1)
 
 
 def main():
     with private_bench() as bench:
-        prefix = bench.prefix("work", RULES)
+        plain = bench.prefix("work", RULES)
+        enforcer, *guarded = bench.prefix("guarded", RULES + GUARD)
         for mode, account in (("as root", bench.machine.root), ("rootless", bench.machine.user)):
             project = make_project(account)
+            audited = [enforcer, "--audit", account.home / "audit.jsonl", *guarded]
+            prefixes = {"inside": plain, "with a guard and --audit": audited}
             for title, script in WORK.items():
-                samples = call_as(account, time_work, project, prefix, script)
+                samples = call_as(account, time_work, project, prefixes, script)
                 report(f"{title}, {mode}", samples, "outside")
 
 

@@ -12,10 +12,12 @@ from harness.machine import public_directory
 
 RUN, HELPER, GATE = "enforcer/run/", "enforcer/helper/", "enforcer/gate/"
 CONFINE, BUILD_FILES = HELPER + "init/confine.c", RUN + "files/build.c"
+FILTER = HELPER + "init/intercept/filter.c"
 RESTRICT = "builder->step->attributes | MOUNT_ATTR_NOSUID"
 MOUNTS = "test_layers.py::test_mounts_refuse_what_landlock_does_not_govern[root]"
 PRIVILEGE = "test_identity.py::test_the_workload_is_never_root_and_holds_no_privilege"
 NAMESPACES = "test_isolation.py::test_every_namespace_is_new[root]"
+INTERCEPTION = "interception/"
 LONE_GATE = "network/test_gate_alone.py::"
 
 # The file, the text that is the layer, what replaces it, and a test that must then fail. That test
@@ -42,11 +44,19 @@ LAYERS = {
         HELPER + "init/guards.c", "return is_file(&guards->files[index], program) ||",
         "return false; return", "workspace/test_guards.py::test_only[root]"),
     "seccomp": (
-        CONFINE, "return syscall(SYS_seccomp,", "return flags == 0 ? 0 : syscall(SYS_seccomp,",
+        FILTER, "if (with_allowlist) {", "if (false) {",
         "test_syscall_rules.py::test_calls_that_programs_probe_look_absent[root]"),
     "setid-filter": (
-        CONFINE, "sandbox->plan->layout.writes_as_another", "false",
+        FILTER, "sandbox->plan->layout.writes_as_another", "false",
         "test_identity.py::test_no_setuid_file_is_made_through_a_mapped_mount"),
+    "setid-answer": (
+        HELPER + "init/intercept/setid.c", "if (*harmful)", "if (false)",
+        INTERCEPTION + "test_modes_and_openat2.py::"
+        "test_only_directories_and_scratch_files_get_such_a_mode[root-traced]"),
+    "own-listener": (
+        FILTER, "        add_no_listener(filter);", "{}",
+        INTERCEPTION + "test_other_watchers.py::"
+        "test_the_workloads_own_filter_cannot_take_an_exec_from_the_guards[root]"),
     "rlimits": (
         HELPER + "init/process_limits.c", "setrlimit(resource, &limit)", "0",
         "test_limits.py::test_open_files[root]"),

@@ -89,8 +89,7 @@ static void plan_allowlist(struct filter_plan *plan, const struct policy *policy
                 syscall_decide_in(policy, *call, &syscall_groups[i]);
             const uint32_t refusal = SECCOMP_RET_ERRNO | (uint32_t)decision.error;
             struct planned_call *planned = plan_call(
-                plan, *call, decision.verdict == SYSCALL_REFUSED ? refusal : SECCOMP_RET_ALLOW,
-                decision.checks);
+                plan, *call, decision.error != 0 ? refusal : SECCOMP_RET_ALLOW, decision.checks);
             if (planned != NULL)
                 planned->origin = decision.origin;
         }

@@ -20,6 +20,8 @@ void propose_syscalls(struct proposal *proposal)
         if (name == NULL || filter_run(proposal->launch.bundle.seccomp, call) == SECCOMP_RET_ALLOW)
             continue;
         const struct syscall_decision decision = syscall_decide(proposal_policy(proposal), name);
+        if (decision.verdict == SYSCALL_ALLOWED)
+            continue;
         const struct syscall_group *group = syscall_group_of(name);
         const char *what = arena_format(proposal->arena, "Calling %s", name);
         const char *comment = arena_format(

@@ -1,6 +1,7 @@
 #include "enforcer/helper/hold/spawner.h"
 
 #include <errno.h>
+#include <linux/ioprio.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -12,9 +13,13 @@
 #include "enforcer/helper/init/confine.h"
 #include "enforcer/helper/init/intercept/filter.h"
 
-#define CALL(name)                                                                                 \
+#define CALL_WITH(name, first)                                                                     \
     {                                                                                              \
-#name, SYS_##name                                                                          \
+#name, SYS_##name, first                                                                   \
+    }
+#define CALL(call)                                                                                 \
+    {                                                                                              \
+#call, SYS_##call, 0                                                                       \
     }
 
 enum {
@@ -25,6 +30,7 @@ enum {
 static const struct {
     const char *name;
     int number;
+    uint64_t first; /* its first argument, where a check looks at that */
 } own_calls[] = {
     CALL(accept4),
     CALL(brk),
@@ -38,7 +44,7 @@ static const struct {
     CALL(getpid),
     CALL(getsockopt),
     CALL(ioctl),
-    CALL(ioprio_set),
+    CALL_WITH(ioprio_set, IOPRIO_WHO_PROCESS),
     CALL(mmap),
     CALL(munmap),
     CALL(newfstatat),
@@ -75,7 +81,7 @@ static struct {
 static const char *first_refused(const struct launch *launch)
 {
     for (size_t i = 0; i < COUNT_OF(own_calls); i++)
-        if (!filter_allows(launch, own_calls[i].number))
+        if (filter_action(launch, own_calls[i].number, own_calls[i].first) != SECCOMP_RET_ALLOW)
             return own_calls[i].name;
     return NULL;
 }

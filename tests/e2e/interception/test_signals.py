@@ -139,3 +139,20 @@ def test_in_place_a_run_ends_while_threads_of_its_orphans_live(ambit, hold):
     assert held.end().returncode == 0
     assert running.finish().returncode == 125
     assert not ambit.cgroup.processes()
+
+
+@pytest.mark.modes("rootless")
+def test_a_signal_still_interrupts_a_connect_that_has_to_wait(ambit):
+    code = """
+        import ctypes, errno, signal, socket, struct
+        libc = ctypes.CDLL(None, use_errno=True)
+        server = socket.create_server(("127.0.0.1", 0), backlog=0)
+        address = struct.pack("=H", 2) + struct.pack(">HI8x", server.getsockname()[1], 0x7F000001)
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        clients = [socket.socket(), socket.socket()]
+        print(libc.connect(clients[0].fileno(), address, 16))
+        signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+        print(libc.connect(clients[1].fileno(), address, 16), errno.errorcode[ctypes.get_errno()])
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    """
+    assert_prints(ambit.python(PYTHON, code), "0\n-1 EINTR\n")

@@ -40,21 +40,22 @@ bool filter_is_native(const struct seccomp_data *call)
     return call->arch == NATIVE;
 }
 
-static uint32_t filter_action(seccomp_program program, int number)
+uint32_t filter_action(const struct launch *launch, int number, uint64_t first)
 {
-    return filter_run(program, &(struct seccomp_data){.nr = number, .arch = NATIVE});
+    return filter_run(launch->bundle.seccomp,
+                      &(struct seccomp_data){.nr = number, .arch = NATIVE, .args = {first}});
 }
 
 bool filter_allows(const struct launch *launch, int number)
 {
-    return filter_action(launch->bundle.seccomp, number) == SECCOMP_RET_ALLOW;
+    return filter_action(launch, number, 0) == SECCOMP_RET_ALLOW;
 }
 
 /* A `deny syscall` rule gives EPERM instead. */
 bool filter_mistrusts_openat2(const struct launch *launch)
 {
     return launch->in_place &&
-           filter_action(launch->bundle.seccomp, SYS_openat2) == (SECCOMP_RET_ERRNO | ENOSYS);
+           filter_action(launch, SYS_openat2, 0) == (SECCOMP_RET_ERRNO | ENOSYS);
 }
 
 static void add_steps(struct filter *filter, const struct sock_filter *steps, size_t count)

@@ -21,7 +21,8 @@ long seccomp_install(const seccomp_program *program, unsigned flags);
 
 bool filter_is_native(const struct seccomp_data *call);
 
-/* Whether the allowlist allows a native call whose arguments are all 0. */
+/* What the allowlist says to a native call whose other arguments are all 0. */
+uint32_t filter_action(const struct launch *launch, int number, uint64_t first);
 bool filter_allows(const struct launch *launch, int number);
 
 /* Whether `openat2` is refused only because no filter can read its flags. */

@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "enforcer/helper/init/caller.h"
 
@@ -55,7 +58,10 @@ bool signal_will_kill(pid_t thread)
      BIT(SIGSYS) | BIT(32) | BIT(33))
 
 enum {
-    RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
+    /* The kernel's ERESTARTSYS, ERESTARTNOINTR and ERESTARTNOHAND. */
+    RESTART_IF_ASKED = 512,
+    RESTART_ALWAYS = 513,
+    RESTART_UNLESS_HANDLED = 514,
     SYSCALL_INSTRUCTION_SIZE = 2,
     MOST_PIECES = 1024 /* the kernel's UIO_MAXIOV */
 };
@@ -155,13 +161,39 @@ static bool should_repeat(const registers *made, const struct signal_sets *sets)
     return !must_not_repeat(made);
 }
 
+static bool has_finished_connecting(pid_t thread, int descriptor)
+{
+    FREEING char *const status = format_text("/proc/%d/status", thread);
+    const pid_t process = (pid_t)read_number_at(AT_FDCWD, status, "Tgid:");
+    CLOSING const int handle = (int)syscall(SYS_pidfd_open, process, 0);
+    CLOSING const int socket = (int)syscall(SYS_pidfd_getfd, handle, descriptor, 0);
+    struct tcp_info info;
+    socklen_t size = sizeof(info);
+    return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+           info.tcpi_state != TCP_SYN_SENT;
+}
+
+/*
+ * A TCP connect reports any pending signal, even if it did not have to wait, and its stop for init
+ * gives signals time to arrive. Once the handler has run, a second connect fetches the outcome.
+ */
+static bool repeat_finished_connect(pid_t thread, registers *made)
+{
+    const long long result = (long long)made->rax;
+    if (made->orig_rax != SYS_connect || (result != -RESTART_IF_ASKED && result != -EINTR) ||
+        !has_finished_connecting(thread, (int)made->rdi))
+        return false;
+    made->rax = (unsigned long long)-RESTART_ALWAYS;
+    return registers_write(thread, made);
+}
+
 bool resume_begin(struct changed_call *call, pid_t thread, int signal)
 {
-    /* A write raises these two itself, so they say nothing of an interruption. */
     *call = (struct changed_call){.thread = thread, .resumed = true};
     registers *made = &call->original;
+    /* A write raises these two itself, so they say nothing of an interruption. */
     if (signal == SIGPIPE || signal == SIGXFSZ || !registers_read(thread, made) ||
-        (long long)made->orig_rax < 0)
+        (long long)made->orig_rax < 0 || repeat_finished_connect(thread, made))
         return false;
     const long long result = (long long)made->rax;
     call->written = is_write(made->orig_rax) && result > 0 ? made->rax : 0;

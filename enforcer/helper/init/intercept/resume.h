@@ -1,5 +1,5 @@
 /*
- * Hides the one effect of tracing that a program could notice in its results.
+ * Hides the ways in which tracing makes signals interrupt more calls than they do outside.
  *
  * The kernel drops an ignored signal, such as the default SIGCHLD, unless the thread is traced:
  * then the signal wakes it. Most calls start again by themselves. But a few waits would fail with
