@@ -1,0 +1,1 @@
+"""Newer runtimes than Debian's, from conda-forge. `make test-runtimes` installs and runs them."""
