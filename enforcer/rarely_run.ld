@@ -9,7 +9,7 @@ SECTIONS
         /* Signatures, drafts, audit logs, relayed streams and held sandboxes. */
         *helper/trust/*(.text*) *helper/changes/*(.text*) *helper/git/*(.text*)
         *helper/monitor/*(.text*) *helper/probe/*(.text*) *helper/hold/[a-ru]*(.text*)
-        *helper/gate_settings.o(.text*) *helper/usage.o(.text*)
+        *helper/gate_settings.o(.text*) *helper/usage.o(.text*) *helper/quotas.o(.text*)
         *helper/quarantine.o(.text*) *helper/init/trace/*(.text*)
         *libsodium.a:*25519*(.text*) *libsodium.a:*sandy2x*(.text*)
         *libsodium.a:*salsa*(.text*) *libsodium.a:*chacha*(.text*) *libsodium.a:*poly1305*(.text*)

@@ -57,8 +57,10 @@ bool channel_receive(int channel, struct message *message, int *descriptor)
         got = recvmsg(channel, &header, MSG_CMSG_CLOEXEC);
     if (must(got, "receive a message") == 0)
         return false;
-    if (got != sizeof(*message) || (header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
-        fail("a message between the enforcer's processes was cut; are descriptors running out?");
+    if (header.msg_flags & MSG_CTRUNC) /* the kernel drops a descriptor that finds no room */
+        fail("cannot receive a descriptor: %s", strerror(EMFILE));
+    if (got != sizeof(*message) || (header.msg_flags & MSG_TRUNC))
+        fail("a message between the enforcer's processes was cut");
     if (descriptor != NULL && header.msg_controllen != 0)
         memcpy(descriptor, CMSG_DATA(&control.header), sizeof(*descriptor));
     return true;

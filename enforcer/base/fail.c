@@ -14,13 +14,16 @@ enum {
 static const char *speaker = "ambit-run";
 static int failure_status = STATUS_FAILURE;
 static void (*undo_hook)(void);
+static message_hook *explain_hook;
 
-__attribute__((format(printf, 2, 0))) static void say(const char *about, const char *format,
-                                                      va_list arguments)
+__attribute__((format(printf, 3, 0))) static void say(bool fatal, const char *about,
+                                                      const char *format, va_list arguments)
 {
     char message[MESSAGE_MAX];
     const int start = snprintf(message, sizeof(message), "%s%s", about, *about ? ": " : "");
     (void)vsnprintf(message + start, sizeof(message) - (size_t)start, format, arguments);
+    if (explain_hook != NULL)
+        explain_hook(message, sizeof(message), fatal);
     char safe[2 * MESSAGE_MAX];
     (void)dprintf(STDERR_FILENO, "%s: %s\n", speaker, printable(message, safe, sizeof(safe)));
 }
@@ -38,7 +41,7 @@ void notice(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    say("", format, arguments);
+    say(false, "", format, arguments);
     va_end(arguments);
 }
 
@@ -46,7 +49,7 @@ void fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    say("", format, arguments);
+    say(true, "", format, arguments);
     va_end(arguments);
     stop();
 }
@@ -60,7 +63,7 @@ void fail_rule(const struct policy *policy, origin_id origin, const char *format
 
     va_list arguments;
     va_start(arguments, format);
-    say(rule, format, arguments);
+    say(true, rule, format, arguments);
     va_end(arguments);
     stop();
 }
@@ -81,4 +84,9 @@ void fail_as(const char *program, int status)
 void fail_through(void (*undo)(void))
 {
     undo_hook = undo;
+}
+
+void fail_explained_by(message_hook *explain)
+{
+    explain_hook = explain;
 }

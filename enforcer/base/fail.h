@@ -27,3 +27,7 @@ int must(long result, const char *action);
 void fail_as(const char *program, int status);
 /* Runs `undo` before a failure ends this process. Children must clear it. */
 void fail_through(void (*undo)(void));
+
+/* Lets `explain` add to each message, within `size` bytes, before it is shown. */
+typedef void message_hook(char *message, size_t size, bool fatal);
+void fail_explained_by(message_hook *explain);

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "enforcer/base/fail.h"
 #include "enforcer/base/system.h"
+#include "enforcer/helper/trouble.h"
 
 static bool lists(const char *controllers, const char *controller)
 {
@@ -17,6 +19,8 @@ static bool lists(const char *controllers, const char *controller)
 struct own_cgroup own_cgroup_find(const char *controller)
 {
     FREEING char *const text = read_text_at(AT_FDCWD, "/proc/self/cgroup");
+    if (text == NULL && is_host_trouble(errno))
+        fail("cannot look for the launcher's cgroups: %m");
     for (char *rest = text, *path; (path = strsep(&rest, "\n")) != NULL;) {
         strsep(&path, ":");
         const char *controllers = strsep(&path, ":");

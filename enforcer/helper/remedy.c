@@ -32,9 +32,8 @@ const char *remedy_for_namespaces(bool privileged, int error)
         if (value != NULL && strcmp(value, restrictions[i].value) == 0)
             return restrictions[i].remedy;
     }
-    if (error == ENOSPC)
-        return "; no more namespaces may be made, user namespaces or others; raise "
-               "user.max_user_namespaces, or the limit beside it that is used up";
+    if (error == ENOSPC) /* quotas.c finds out which kind is used up */
+        return "";
     if (privileged)
         return "; this looks like a container or another sandbox, so use a policy with "
                "`isolation in-place` here";

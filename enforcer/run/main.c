@@ -9,6 +9,7 @@
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/plan/pool.h"
+#include "enforcer/helper/quotas.h"
 #include "enforcer/run/audit.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/finish.h"
@@ -71,6 +72,7 @@ int main(int argc, char **argv)
                              .streams = {-1, -1, -1},
                              .outcome.limit = -1};
     (void)argc;
+    fail_explained_by(quotas_explain);
     examine(&run, argv);
     set_up(&run);
     supervise(&run);

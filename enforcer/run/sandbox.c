@@ -132,7 +132,7 @@ static pid_t clone_init(const struct run *run)
                                  : syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL);
     if (pid < 0 && cgroup >= 0 && errno == EACCES)
         fail("cannot enter the run's cgroup: %m; the launcher must be in the same delegated tree");
-    need_namespaces(launch, pid, "make the namespaces");
+    need_namespaces(launch, pid, "start init in new namespaces");
     return (pid_t)pid;
 }
 

@@ -61,14 +61,24 @@ static void check_all(struct covers *covers)
     }
 }
 
+/* EMFILE stands both for too many instances and for too many open files. */
+static bool has_a_free_descriptor(void)
+{
+    CLOSING const int spare = dup(STDERR_FILENO);
+    return spare >= 0;
+}
+
 void covers_open(struct covers *covers, const struct sandbox *sandbox)
 {
     *covers = (struct covers){.sandbox = sandbox, .inotify = -1};
     if (sandbox->plan->layout.covers.count == 0)
         return;
     covers->inotify = inotify_init1(IN_CLOEXEC);
-    if (covers->inotify < 0)
-        fail("cannot watch hidden and protected paths: %m; raise fs.inotify.max_user_instances");
+    if (covers->inotify < 0 && errno == EMFILE && has_a_free_descriptor())
+        fail("cannot watch hidden and protected paths: this user may have no more inotify "
+             "instances; raise the sysctl fs.inotify.max_user_instances, or "
+             "user.max_inotify_instances in a container");
+    must(covers->inotify, "watch hidden and protected paths");
     check_all(covers);
 }
 

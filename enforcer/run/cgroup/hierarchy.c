@@ -1,5 +1,6 @@
 #include "enforcer/run/cgroup/hierarchy.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,6 +90,8 @@ struct hierarchies hierarchies_find(const char *chosen)
     struct mounted mounts[CONTROLLER_KINDS] = {0};
     FREEING char *const own = read_text_at(AT_FDCWD, "/proc/self/cgroup");
     FREEING char *const table = read_text_at(AT_FDCWD, "/proc/self/mountinfo");
+    if ((own == NULL || table == NULL) && (errno == EMFILE || errno == ENFILE))
+        fail("cannot look for the launcher's cgroups: %m");
     read_own(own, mounts);
     read_mounts(table, mounts);
     FREEING char *const path = chosen == NULL ? NULL : chosen_path(chosen, mounts);

@@ -1,5 +1,6 @@
 #include "enforcer/run/files/idmap.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdalign.h>
@@ -61,9 +62,9 @@ static int make_namespace(const struct launch *launch, uid_t owner, gid_t group)
         clone(open_own_directory, stack + sizeof(stack),
               CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, &process);
     if (child < 0)
-        fail("cannot make a user namespace to map the files of user %u: %m; run the workload as "
+        fail("cannot make a user namespace to map the files of user %u: %m; %srun the workload as "
              "their owner with --user",
-             owner);
+             owner, errno == ENOSPC ? "raise the sysctl user.max_user_namespaces, or " : "");
     write_map(process, "uid_map", owner, launch->workload.uid);
     write_map(process, "gid_map", group, launch->workload.gid);
     const int namespace =
