@@ -1,0 +1,32 @@
+# Runs other projects' test suites outside and inside a sandbox, and compares the results.
+TRANSPARENCY_TESTS ?= tests/transparency
+SUITES := $(BUILD)/suites
+QUICK_GO_SUITES := $(SUITES)/go/os.test $(SUITES)/go/os/exec.test
+GO_SUITES := $(QUICK_GO_SUITES) $(SUITES)/go/os/signal.test $(SUITES)/go/net.test
+INSTALL_SUITES := $(INSTALL_ALL) tests/transparency/packages.txt
+
+# Debian's Go, which has the tests' sources. It builds the standard library without the network.
+$(SUITES)/go/%.test: $(realpath /usr/lib/go/VERSION)
+	@mkdir -p $(@D)
+	env -i PATH=/usr/bin:/bin GOCACHE=$(abspath $(BUILD))/go-cache GOPROXY=off \
+		go test -c -vet=off -o $(abspath $@) $*
+	@chmod -R a+rX $(SUITES)/go
+
+$(SUITES)/git:
+	tests/transparency/fetch-git-tests $@
+
+.PHONY: test-transparency test-transparency-quick
+
+test-transparency:
+	@$(INSTALL_SUITES)
+	@$(MAKE) -s $(PARALLEL) all $(GO_SUITES) $(SUITES)/git
+	@mkdir -p $(REPORTS)
+	$(PRIVILEGED) env AMBIT_TEST_STORM=20000 AMBIT_TEST_SUITES=all $(PYTEST) \
+		--junitxml=$(REPORTS)/transparency.xml $(TRANSPARENCY_TESTS)
+
+test-transparency-quick:
+	@$(INSTALL_SUITES)
+	@$(MAKE) -s $(PARALLEL) all $(QUICK_GO_SUITES)
+	@mkdir -p $(REPORTS)
+	$(PRIVILEGED) env AMBIT_TEST_STORM=1000 AMBIT_TEST_SUITES=quick $(PYTEST) \
+		--junitxml=$(REPORTS)/transparency.xml $(TRANSPARENCY_TESTS)
