@@ -14,7 +14,7 @@ SECTIONS
         *libsodium.a:*25519*(.text*) *libsodium.a:*sandy2x*(.text*)
         *libsodium.a:*salsa*(.text*) *libsodium.a:*chacha*(.text*) *libsodium.a:*poly1305*(.text*)
         *libsodium.a:*argon*(.text*) *libsodium.a:*sha*(.text*) *libsodium.a:*compress-[as]*(.text*)
-        *libjansson.a:*(.text*)
+        *libjansson.a:*(.text*) *libmd.a:*(.text*) *helper/plan/stores/java.o(.text*)
 
         /* What the C library brings along. */
         *libgcc*.a:*(.text*)

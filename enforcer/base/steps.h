@@ -37,7 +37,7 @@ struct step {
     bool mapped;         /* the workload acts as `owner` and `group` here */
     uid_t owner;
     gid_t group;
-    uint64_t size;
+    uint64_t size; /* of a file system; or of a file's `text`, which with 0 ends at its NUL */
 };
 
 typedef TABLE(struct step) step_table;

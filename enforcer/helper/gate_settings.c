@@ -156,18 +156,36 @@ static bool is_first_of_its_name(const struct policy *policy, const struct secre
     return true;
 }
 
-/* It is read now, so that a workload that can write the file gains nothing by it. */
-static char *read_trusted(void)
+static char *read_bundle(void)
 {
     const char *chosen = getenv("SSL_CERT_FILE");
     if (chosen == NULL || *chosen == '\0')
-        return authorities_read();
+        return authorities_of_system();
     char *text = read_text_at(AT_FDCWD, chosen);
     if (text == NULL)
         fail("cannot read SSL_CERT_FILE, %s: %m", chosen);
     if (strstr(text, "CERTIFICATE-----") == NULL)
         fail("SSL_CERT_FILE, %s, holds no certificate in PEM", chosen);
     return text;
+}
+
+/*
+ * They are read now, so that a workload that can write the files gains nothing by it. The planner
+ * tells the user of a file that is of no use.
+ */
+static char *read_trusted(const struct policy *policy)
+{
+    FREEING char *const bundle = read_bundle();
+    char *trusted = allocate(1);
+    for (size_t i = 0; i < TRUST_VARIABLES; i++) {
+        const char *path = trust_variable_path(policy, &trust_variables[i]);
+        const char *fault = NULL;
+        FREEING char *const more = path != NULL ? authorities_at(path, &fault) : NULL;
+        if (more != NULL)
+            pem_append(&trusted, more);
+    }
+    pem_append(&trusted, bundle); /* last, since the gate stops reading at a damaged block */
+    return trusted;
 }
 
 void gate_settings_write(const struct launch *launch, int file)
@@ -190,7 +208,7 @@ void gate_settings_write(const struct launch *launch, int file)
         add(file, setting);
     }
     if (policy_inspects(policy)) {
-        FREEING char *const trusted = read_trusted();
+        FREEING char *const trusted = read_trusted(policy);
         FREEING char *const setting = format_text("trusted=%s", trusted);
         add(file, setting);
     }

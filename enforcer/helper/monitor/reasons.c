@@ -11,7 +11,9 @@ static const char *const reasons[CAUSE_KINDS] = {
     [CAUSE_UNREACHABLE] = "it is allowed, but nothing there accepts connections",
     [CAUSE_TIMEOUT] = "the peer stayed silent",
     [CAUSE_ARGUMENTS] = "the sandbox refuses it with these arguments",
-    [CAUSE_UNTRUSTED] = "the client does not trust the run's authority; point it at $SSL_CERT_FILE",
+    [CAUSE_UNTRUSTED] = "the client does not trust the run's authority; point it at "
+                        "/dev/ambit/ca-bundle.pem, or give Java "
+                        "-Djavax.net.ssl.trustStore=/dev/ambit/cacerts",
     [CAUSE_UNVERIFIED] = "the server showed no certificate for that name that the host trusts",
     [CAUSE_ECH] = "the client may be hiding the server's real name with Encrypted Client Hello; "
                   "turn that off in the client, or add `ech` to the rule",

@@ -186,12 +186,15 @@ static void lay_memory(struct layer *layer, const struct spot *spot, uint64_t si
 
 static void lay_generated(struct layer *layer, const struct spot *spot)
 {
-    struct step step = {.path = spot->path, .text = spot->here.tree->text, .mode = S_IFREG | 0644};
+    struct step step = {.path = spot->path,
+                        .text = spot->here.tree->text,
+                        .mode = S_IFREG | 0644,
+                        .size = spot->here.tree->entry.size};
     if (backing_of(&spot->above) == BACKING_NONE) {
         step.access = spot->access;
         script_make(&layer->script, root_of(&spot->above), step);
     } else if (spot->mode != 0 || !shows_host(&spot->above)) {
-        const char *source = script_stash(&layer->script, step.mode, step.text);
+        const char *source = script_stash_node(&layer->script, step);
         add_mount(layer, spot,
                   (struct step){
                       .kind = STEP_REBIND, .text = source, .mode = S_IFREG, .attributes = SEALED});

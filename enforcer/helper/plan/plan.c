@@ -56,7 +56,6 @@ static const char *const *make_environment(const struct view *view)
     set(&environment, "HOME", launch->home);
     set(&environment, "USER", launch->workload.name);
     set(&environment, "TMPDIR", "/tmp");
-    inspection_variables(launch, &environment, set);
 
     FOR_EACH(variable, policy->variables) {
         const char *name = policy_text(policy, variable->name);
@@ -66,6 +65,7 @@ static const char *const *make_environment(const struct view *view)
         if (value != NULL)
             set(&environment, name, value);
     }
+    inspection_variables(view, &environment, set);
     return environment.items;
 }
 

@@ -52,7 +52,7 @@ void script_make(struct script *script, const char *tree, struct step node)
     script->made = path;
 }
 
-const char *script_stash(struct script *script, mode_t mode, const char *text)
+const char *script_stash_node(struct script *script, struct step node)
 {
     if (script->stashed == 0 && script->root_is_hosts)
         script_add(script, (struct step){.kind = STEP_TMPFS,
@@ -61,9 +61,15 @@ const char *script_stash(struct script *script, mode_t mode, const char *text)
                                          .attributes = INERT});
     char name[32];
     const int length = snprintf(name, sizeof(name), "%zu", script->stashed++);
-    const char *path = pool_join(STASH, name, (size_t)length);
-    script_add(script, (struct step){.kind = STEP_NODE, .path = path, .text = text, .mode = mode});
-    return path;
+    node.kind = STEP_NODE;
+    node.path = pool_join(STASH, name, (size_t)length);
+    script_add(script, node);
+    return node.path;
+}
+
+const char *script_stash(struct script *script, mode_t mode, const char *text)
+{
+    return script_stash_node(script, (struct step){.mode = mode, .text = text});
 }
 
 /*

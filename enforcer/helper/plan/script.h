@@ -33,6 +33,8 @@ void script_make(struct script *script, const char *tree, struct step node);
 
 /* Makes a node out of the workload's sight, and returns its path for a STEP_REBIND. */
 const char *script_stash(struct script *script, mode_t mode, const char *text);
+/* The same for a node that needs more of a step, such as the size of binary content. */
+const char *script_stash_node(struct script *script, struct step node);
 
 /* Covers `path`, whose mode is `mode`, with a node of the same type that cannot be opened. */
 void script_mask(struct script *script, origin_id origin, const char *path, mode_t mode);

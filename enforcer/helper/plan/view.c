@@ -12,6 +12,7 @@
 #include "enforcer/helper/plan/own_files.h"
 #include "enforcer/helper/plan/pool.h"
 #include "enforcer/helper/plan/sight.h"
+#include "enforcer/helper/plan/stores/stores.h"
 
 struct builder {
     const struct launch *launch;
@@ -191,12 +192,14 @@ static void sort_into(struct view *view, struct builder *builder)
                                    policy_setting(builder->policy, SETTING_RUN_ANY)};
 }
 
-/* The view must be sorted before, and again afterwards. */
-static void add_inspection_files(struct builder *builder, const struct view *view)
+/* They may take a tree's place, so this comes after `check_meetings`. */
+static void add_trust_stores(struct builder *builder, struct view *view)
 {
-    const grant_list files = inspection_files(view);
+    const grant_list files = stores_plan(view);
     FOR_EACH(file, files)
         *PUSH(builder->grants) = *file;
+    if (files.count > 0)
+        sort_into(view, builder);
     free(files.items);
 }
 
@@ -222,11 +225,8 @@ struct view view_resolve(const struct launch *launch)
     sort_into(&view, &builder);
     settle(&builder, &view);
     sort_into(&view, &builder);
-    if (launch->issued != NULL) {
-        add_inspection_files(&builder, &view);
-        sort_into(&view, &builder);
-    }
     check_meetings(&builder);
+    add_trust_stores(&builder, &view);
     openings_settle(&view, &expansion);
     view.grants.items =
         pool_copy(builder.grants.items, builder.grants.count * sizeof(struct grant));

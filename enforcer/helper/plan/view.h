@@ -31,6 +31,7 @@ struct view {
     TABLE(struct linked_denial) linked_denials;
     TABLE(struct wildcard) openings; /* where the workload can create what is protected */
     struct grants mounted; /* if there are openings: `grants`, less the denials of missing paths */
+    const char *const *trust;          /* NULL, or a value or NULL for each of `trust_variables` */
     const struct shown_limits *limits; /* what /sys/fs/cgroup says, or NULL: see limit_files.h */
 };
 

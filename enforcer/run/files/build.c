@@ -135,7 +135,8 @@ static int make_file(const struct builder *builder, struct entry at)
     const struct step *step = builder->step;
     CLOSING const int file = openat(at.directory, at.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                                     step->mode & ALLPERMS);
-    if (file < 0 || write_all(file, step->text, strlen(step->text)) < 0)
+    const size_t size = step->size != 0 ? step->size : strlen(step->text);
+    if (file < 0 || write_all(file, step->text, size) < 0)
         return -1;
     return ruleset_allow(&builder->ruleset, file, step->mode, step->access);
 }
