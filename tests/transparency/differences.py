@@ -46,9 +46,7 @@ DIFFERENCES = [
     Difference("Rare system calls", "ctypes.CDLL(None).unshare(0)", "syscall @namespaces"),
     Difference("Being traced", "'TracerPid:\\t0' in open('/proc/self/status').read()",
                "syscall ptrace", (
-                   r"signals (recv_all|recvmsg_all|read_to_low_water_mark|read_terminal_minimum)$",
-                   r"signals (read_random_device|read_zero_device|getrandom)$",
-                   r"signals (sendfile_over_tcp|pwritev2_to_pipe)$",
+                   r"signals (read_to_low_water_mark|read_terminal_minimum)$",
                    r"signals (epoll_pwait_with_timeout|\w+_with_timeout_and_handler)$",
                    r"signals (state_while_stopped|pidfd_\w+|exec_in_an_untraced_child)$",
                )),

@@ -158,8 +158,17 @@ def recv_with_timeout():
 def recv_all():
     near, far = tcp_pair()
     far.send(b"x")
-    return disturbed("recv", near.fileno(), space(), 2, socket.MSG_WAITALL,
-                     then=lambda: far.send(b"y"))
+    taken = space(2)
+    return disturbed("recv", near.fileno(), taken, 2, socket.MSG_WAITALL,
+                     then=lambda: far.send(b"y")), taken.raw
+
+
+@case
+def recv_all_until_the_end():
+    near, far = tcp_pair()
+    far.send(b"x")
+    return disturbed("recv", near.fileno(), space(), 9, socket.MSG_WAITALL,
+                     then=lambda: far.shutdown(socket.SHUT_WR))
 
 
 @case
@@ -170,7 +179,7 @@ def recvmsg_all():
     message = ctypes.create_string_buffer(
         struct.pack("PIPNPNi", 0, 0, ctypes.addressof(list_), 2, 0, 0, 0), 56)
     return disturbed("recvmsg", near.fileno(), message, socket.MSG_WAITALL,
-                     then=lambda: far.send(b"y"))
+                     then=lambda: far.send(b"y")), [piece.raw for piece in pieces]
 
 
 @case
@@ -192,8 +201,8 @@ def read_terminal_minimum():
     return disturbed("read", near, space(), 9, then=lambda: os.write(far, b"y"))
 
 
-def whole_under_signals(name, *arguments):
-    """Whether a call that never sleeps always does all its work, under a stream of signals."""
+def under_signals(work, rounds):
+    """The distinct results of work that never sleeps, under a stream of ignored signals."""
     parent = os.getpid()
 
     def disturb():
@@ -202,9 +211,30 @@ def whole_under_signals(name, *arguments):
             time.sleep(0.0005)
 
     pid = child(disturb)
-    results = {call(name, *arguments) for _ in range(8)}
+    results = {work() for _ in range(rounds)}
     os.kill(pid, signal.SIGKILL)
-    return results == {8 * SIZE}
+    return sorted(results)
+
+
+def whole_under_signals(name, *arguments):
+    return under_signals(lambda: call(name, *arguments), 8)
+
+
+def short_under_signals(kind, name, *flags):
+    """A read that is rightly short must stay so: nothing more will come."""
+    (near, far), taken = socket.socketpair(type=kind), space(9)
+    return under_signals(
+        lambda: far.send(b"x") and call(name, near.fileno(), taken, 9, *flags), 20000)
+
+
+@case
+def short_read():
+    return short_under_signals(socket.SOCK_STREAM, "read")
+
+
+@case
+def short_datagram():
+    return short_under_signals(socket.SOCK_DGRAM, "recv", socket.MSG_WAITALL)
 
 
 @case

@@ -229,6 +229,14 @@ int caller_open(pid_t caller, int directory, const char *path, bool follow)
     return parent < 0 ? -1 : openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 }
 
+int caller_descriptor(pid_t caller, int descriptor)
+{
+    FREEING char *const status = format_text("/proc/%d/status", caller);
+    const pid_t process = (pid_t)read_number_at(AT_FDCWD, status, "Tgid:");
+    CLOSING const int handle = (int)syscall(SYS_pidfd_open, process, 0);
+    return (int)syscall(SYS_pidfd_getfd, handle, descriptor, 0);
+}
+
 bool caller_shares_root(pid_t caller)
 {
     struct statx own;

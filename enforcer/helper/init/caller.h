@@ -27,6 +27,9 @@ bool caller_find(pid_t caller, int directory, const char *path, struct program *
  */
 int caller_open(pid_t caller, int directory, const char *path, bool follow);
 
+/* A copy of one of the caller's descriptors, or -1. */
+int caller_descriptor(pid_t caller, int descriptor);
+
 /* False if the caller has changed its root or its mounts, so that a path means something else. */
 bool caller_shares_root(pid_t caller);
 

@@ -10,9 +10,9 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "enforcer/helper/init/caller.h"
+#include "enforcer/helper/init/intercept/transfer.h"
 
 #define BIT(signal) (UINT64_C(1) << ((signal)-1))
 #define IGNORED_BY_DEFAULT (BIT(SIGCHLD) | BIT(SIGCONT) | BIT(SIGURG) | BIT(SIGWINCH))
@@ -62,60 +62,17 @@ enum {
     RESTART_IF_ASKED = 512,
     RESTART_ALWAYS = 513,
     RESTART_UNLESS_HANDLED = 514,
-    SYSCALL_INSTRUCTION_SIZE = 2,
-    MOST_PIECES = 1024 /* the kernel's UIO_MAXIOV */
+    SYSCALL_INSTRUCTION_SIZE = 2
 };
-
-/* The bytes of a write that come after the first `written`, as far as they lie side by side. */
-static struct iovec next_piece(const struct changed_call *call)
-{
-    const registers *made = &call->original;
-    struct msghdr message = {.msg_iov = (struct iovec *)made->rsi, .msg_iovlen = made->rdx};
-    if (made->orig_rax == SYS_write || made->orig_rax == SYS_sendto)
-        return (struct iovec){(void *)(made->rsi + call->written), made->rdx - call->written};
-    if (made->orig_rax == SYS_sendmsg &&
-        !caller_read(call->thread, made->rsi, &message, sizeof(message)))
-        return (struct iovec){0};
-    struct iovec pieces[MOST_PIECES];
-    if (message.msg_iovlen > MOST_PIECES ||
-        !caller_read(call->thread, (uintptr_t)message.msg_iov, pieces,
-                     message.msg_iovlen * sizeof(*pieces)))
-        return (struct iovec){0};
-    uint64_t skipped = call->written;
-    for (size_t i = 0; i < message.msg_iovlen; skipped -= pieces[i++].iov_len)
-        if (skipped < pieces[i].iov_len)
-            return (struct iovec){(char *)pieces[i].iov_base + skipped,
-                                  pieces[i].iov_len - skipped};
-    return (struct iovec){0};
-}
-
-static bool is_write(unsigned long long number)
-{
-    return number == SYS_write || number == SYS_writev || number == SYS_sendto ||
-           number == SYS_sendmsg;
-}
-
-/* Turns a write's registers into those of a write of its next piece. Returns false at its end. */
-static bool aim_at_rest(const struct changed_call *call, registers *values)
-{
-    const struct iovec piece = next_piece(call);
-    const bool sends = values->orig_rax == SYS_sendto || values->orig_rax == SYS_sendmsg;
-    if (sends) {
-        const unsigned long long flags = values->orig_rax == SYS_sendto ? values->r10 : values->rdx;
-        values->r10 = flags & ~(unsigned long long)MSG_FASTOPEN;
-        values->r8 = values->r9 = 0;
-    }
-    values->orig_rax = sends ? SYS_sendto : SYS_write;
-    values->rsi = (uintptr_t)piece.iov_base;
-    values->rdx = piece.iov_len;
-    return piece.iov_len > 0;
-}
 
 static bool enter_again(struct changed_call *call)
 {
     registers values = call->original;
-    if (call->written > 0 && !aim_at_rest(call, &values))
-        return false;
+    if (call->done > 0) {
+        call->piece = transfer_next(call->thread, &call->original, call->done, &values);
+        if (call->piece == 0)
+            return false;
+    }
     values.rip -= SYSCALL_INSTRUCTION_SIZE;
     values.rax = values.orig_rax;
     values.orig_rax = (unsigned long long)-1;
@@ -163,10 +120,7 @@ static bool should_repeat(const registers *made, const struct signal_sets *sets)
 
 static bool has_finished_connecting(pid_t thread, int descriptor)
 {
-    FREEING char *const status = format_text("/proc/%d/status", thread);
-    const pid_t process = (pid_t)read_number_at(AT_FDCWD, status, "Tgid:");
-    CLOSING const int handle = (int)syscall(SYS_pidfd_open, process, 0);
-    CLOSING const int socket = (int)syscall(SYS_pidfd_getfd, handle, descriptor, 0);
+    CLOSING const int socket = caller_descriptor(thread, descriptor);
     struct tcp_info info;
     socklen_t size = sizeof(info);
     return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
@@ -196,8 +150,11 @@ bool resume_begin(struct changed_call *call, pid_t thread, int signal)
         (long long)made->orig_rax < 0 || repeat_finished_connect(thread, made))
         return false;
     const long long result = (long long)made->rax;
-    call->written = is_write(made->orig_rax) && result > 0 ? made->rax : 0;
-    if (call->written > 0 ? next_piece(call).iov_len == 0 : result != -EINTR)
+    registers next;
+    if (result > 0 && transfer_next(thread, made, made->rax, &next) > 0 &&
+        transfer_is_whole(thread, made))
+        call->done = made->rax;
+    else if (result != -EINTR)
         return false;
 
     const struct signal_sets sets = read_signal_sets(thread);
@@ -222,19 +179,19 @@ static void end_with(const struct changed_call *call, unsigned long long result)
 
 bool resume_again(struct changed_call *call, int64_t result)
 {
-    if (call->written > 0 && result > 0) {
-        const bool whole = (size_t)result == next_piece(call).iov_len;
-        call->written += (uint64_t)result;
+    if (call->done > 0 && result > 0) {
+        const bool whole = (size_t)result == call->piece;
+        call->done += (uint64_t)result;
         if (whole && enter_again(call))
             return true;
     }
-    end_with(call, call->written > 0 ? call->written : (unsigned long long)result);
+    end_with(call, call->done > 0 ? call->done : (unsigned long long)result);
     return false;
 }
 
 void resume_cancel(const struct changed_call *call)
 {
-    end_with(call, call->written > 0 ? call->written : call->original.rax);
+    end_with(call, call->done > 0 ? call->done : call->original.rax);
 }
 
 #else

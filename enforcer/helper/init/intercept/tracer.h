@@ -15,10 +15,11 @@
 struct changed_call {
     pid_t thread;
     registers original;
-    bool entered;     /* the thread has entered the changed call */
-    bool resumed;     /* it continues a call that an ignored signal interrupted: see resume.h */
-    uint64_t mask;    /* then, the thread's own signal mask */
-    uint64_t written; /* and the bytes that a write has taken so far */
+    bool entered;  /* the thread has entered the changed call */
+    bool resumed;  /* it continues a call that an ignored signal interrupted: see resume.h */
+    uint64_t mask; /* then, the thread's own signal mask */
+    uint64_t done; /* the bytes that a read or a write has transferred so far */
+    size_t piece;  /* and the size of the piece that it is transferring now */
 };
 
 struct tracer {
