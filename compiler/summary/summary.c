@@ -162,6 +162,8 @@ static void add_baseline(struct summary *summary, const struct bundle *bundle)
                 (struct summary_item){.text = arena_format(summary->arena, "%s%s",
                                                            adjectives[entry->kind],
                                                            policy_text(policy, entry->path))});
+    if (policy_setting(policy, SETTING_IN_PLACE) == NULL)
+        add(summary, TOPIC_BASELINE, (struct summary_item){.text = "own limits in /sys"});
     if (summary->topics[TOPIC_ISOLATION].items.count == 0)
         add(summary, TOPIC_BASELINE, (struct summary_item){.text = "own loopback"});
 }

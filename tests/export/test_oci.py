@@ -170,6 +170,13 @@ def test_memory(delegated, make, runtimes):
     assert delegated.children() == []
 
 
+@under(RUNC)
+def test_a_runtime_sees_the_memory_limit(delegated, make, runtimes):
+    rules = BASE + "run node\nlimit memory 256MiB"
+    result = runtimes.run(make(rules, "node", "-p", "process.constrainedMemory() / 2 ** 20"))
+    assert result.stdout == "256\n"
+
+
 @on_runc
 def test_processes(delegated, make, runtimes):
     script = "for i in $(seq 40); do sleep 20 & echo $i; done"

@@ -8,7 +8,10 @@ from harness.cgroups import PURE_V2
 
 MIB = 1 << 20
 CORES = sorted(os.sched_getaffinity(0))
-NO_CGROUP_MOUNTS = ["unshare", "--mount", "sh", "-c", 'umount -l /sys/fs/cgroup && exec "$@"', "-"]
+
+# Leaves root no way to make a cgroup, as a container does.
+WITHHOLD = "mount -o remount,bind,ro" if PURE_V2 else "umount --lazy"
+WITHOUT_CGROUPS = ["unshare", "--mount", "sh", "-c", f'{WITHHOLD} /sys/fs/cgroup && exec "$@"', "-"]
 
 # Runs a test with a cgroup of the run's own and without one, as root and rootless.
 every_holder = pytest.mark.parametrize("holder", ["cgroup", "no-cgroup"])
@@ -43,8 +46,8 @@ def run_limited(ambit, holder, rules, *command, **keywords):
     if holder == "cgroup":
         ambit.cgroup.delegate(ambit.account.id)
     elif ambit.mode != "rootless":
-        keywords["wrapper"] = NO_CGROUP_MOUNTS
-    elif PURE_V2:  # as in a login session, whose cgroup has a memory.max that the user cannot write
+        keywords["wrapper"] = WITHOUT_CGROUPS
+    if PURE_V2:  # so that the launcher's cgroup has a memory.max, as that of a login session does
         (ambit.cgroup.by_controller["unified"] / "cgroup.subtree_control").write_text("+memory")
     limits = f"\nlimit memory 256MiB{suffix}\nlimit cpu 1{suffix}"
     result = ambit.run(rules + limits, *command, **keywords)

@@ -211,6 +211,22 @@ static bool mounts_within(const struct host_plan *plan, const char *directory)
     return false;
 }
 
+/*
+ * Runtimes size themselves by these files. A rootless runc may show the host's cgroups in place of
+ * the container's, and runsc has files of its own, so neither gets the mount.
+ */
+static void add_cgroups(const struct writer *self)
+{
+    const struct policy *policy = self->job->policy;
+    if (self->rootless || self->job->order->gvisor || mounts_within(self->plan, "/sys") ||
+        (policy_limit(policy, LIMIT_MEMORY) == NULL && policy_limit(policy, LIMIT_CPU) == NULL))
+        return;
+    make_directory(self, "/sys", false);
+    make_directory(self, "/sys/fs", false);
+    make_directory(self, "/sys/fs/cgroup", false);
+    add(self, "/sys/fs/cgroup", "cgroup", "cgroup", SEALED);
+}
+
 static void add_ambit_run(const struct writer *self)
 {
     const struct place program =
@@ -235,6 +251,7 @@ json_t *oci_mounts(struct export_job *job, const struct host_plan *plan, bool ro
         add(&self, "/tmp", "bind", HOST_DIRECTORY_MASK, SEALED);
     FOR_EACH(mount, plan->mounts)
         add_mount(&self, mount);
+    add_cgroups(&self);
     if (self.stashed > 0)
         add(&self, STASH, "bind", HOST_DIRECTORY_MASK, SEALED);
     if (job->order->ambit_run != NULL)
