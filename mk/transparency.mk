@@ -4,6 +4,8 @@ SUITES := $(BUILD)/suites
 QUICK_GO_SUITES := $(SUITES)/go/os.test $(SUITES)/go/os/exec.test
 GO_SUITES := $(QUICK_GO_SUITES) $(SUITES)/go/os/signal.test $(SUITES)/go/net.test
 INSTALL_SUITES := $(INSTALL_ALL) tests/transparency/packages.txt
+# The suites mostly sleep, so each core takes several.
+WORKERS = -n $$((3 * $(JOBS)))
 
 # Debian's Go, which has the tests' sources. It builds the standard library without the network.
 $(SUITES)/go/%.test: $(realpath /usr/lib/go/VERSION)
@@ -21,12 +23,12 @@ test-transparency:
 	@$(INSTALL_SUITES)
 	@$(MAKE) -s $(PARALLEL) all $(GO_SUITES) $(SUITES)/git
 	@mkdir -p $(REPORTS)
-	$(PRIVILEGED) env AMBIT_TEST_STORM=20000 AMBIT_TEST_SUITES=all $(PYTEST) \
+	$(PRIVILEGED) env AMBIT_TEST_STORM=20000 AMBIT_TEST_SUITES=all $(PYTEST) $(WORKERS) \
 		--junitxml=$(REPORTS)/transparency.xml $(TRANSPARENCY_TESTS)
 
 test-transparency-quick:
 	@$(INSTALL_SUITES)
 	@$(MAKE) -s $(PARALLEL) all $(QUICK_GO_SUITES)
 	@mkdir -p $(REPORTS)
-	$(PRIVILEGED) env AMBIT_TEST_STORM=1000 AMBIT_TEST_SUITES=quick $(PYTEST) \
+	$(PRIVILEGED) env AMBIT_TEST_STORM=1000 AMBIT_TEST_SUITES=quick $(PYTEST) $(WORKERS) \
 		--junitxml=$(REPORTS)/transparency.xml $(TRANSPARENCY_TESTS)

@@ -54,6 +54,7 @@ DIFFERENCES = [
     Difference("Other users", "os.stat('/usr').st_uid", modes=("rootless",), tests=(
         r"test_os\.ChownFileTests\.test_chown_without_permission$",
         r"test_subprocess\.POSIXProcessTestCase\.test_(user|group|extra_groups)$",
+        r"t1304-default-acl ",
     )),
     # The tests show it only on a kernel that has these protocols.
     Difference("Rare sockets", "socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 15).type", tests=(
