@@ -186,3 +186,13 @@ def test_the_remedy_for_a_java_store_that_cannot_be_extended(java, company):
     (remedy,) = [word for word in refused.stderr.split() if word.startswith("-Djavax")]
     assert "PKIX" in refused.stderr
     assert java(remedy, env=env).stdout == "hello\nhello\n"
+
+
+@pytest.mark.modes("rootless")
+def test_a_runtime_outside_the_systems_directory(ambit):
+    home = ambit.outside / "jdk"
+    ambit.file(home / "bin/java", mode=0o755)
+    store = ambit.file(home / "lib/security/cacerts", JAVA_STORE.read_bytes())
+    for rules, extended in ((f"run {home}", True), (f"read {home}", False)):
+        result = ambit.run(RULES + rules, "grep", "-ac", "Ambit run", store)
+        assert (result.stdout != "0\n", result.stderr) == (extended, "")

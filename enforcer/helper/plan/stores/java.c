@@ -206,9 +206,21 @@ static void cover_installed(struct stores *stores)
     closedir(runtimes);
 }
 
+/* Any directory of commands may hold a runtime, now or later in the run. */
+static bool may_run_java(const struct view *view)
+{
+    FOR_EACH(grant, view->grants)
+        if (grant->entry.kind == PATH_RUN &&
+            (!S_ISREG(grant->mode) || strcmp(strrchr(grant->path, '/'), "/java") == 0))
+            return true;
+    return view->grants.run_any != NULL;
+}
+
 void stores_add_java(struct stores *stores)
 {
     const struct view *view = stores->view;
+    if (!may_run_java(view))
+        return;
     cover_installed(stores);
     FOR_EACH(directory, view->search)
         if (directory->error == 0)
