@@ -2,6 +2,7 @@
 #include "compiler/base/buffer.h"
 #include "compiler/diff/pass.h"
 #include "compiler/syscalls/catalog.h"
+#include "enforcer/match/futile_call.h"
 
 /* Calls of one group that differ in the same way, by the same two rules, are one finding. */
 struct batch {
@@ -17,7 +18,9 @@ static void flush(struct pass *pass, const struct batch *batch)
     if (batch->first == NULL)
         return;
     struct finding finding = {.old_rule = batch->old_rule, .new_rule = batch->new_rule};
-    if (batch->refused)
+    if (batch->refused && futile_call(batch->first) != NULL) /* no request shows the difference */
+        finding.subject = arena_format(pass->arena, "the system call %s", batch->first);
+    else if (batch->refused)
         finding.witness = witness_of(pass->arena, "syscall", batch->first, NULL);
     else
         finding.subject = arena_format(pass->arena, "the arguments of %s", batch->first);

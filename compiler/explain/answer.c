@@ -1,11 +1,13 @@
 #include "compiler/explain/answer.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "compiler/resolve/lookup.h"
 #include "compiler/syscalls/catalog.h"
+#include "enforcer/match/futile_call.h"
 
 enum {
     MAX_NOTE = 8192
@@ -78,6 +80,13 @@ static bool is_syscall_denial(const struct policy *policy, origin_id origin)
     return false;
 }
 
+static bool needs_user_namespace(const char *call)
+{
+    const struct syscall_group *group = syscall_group_of(call);
+    return group == syscall_group_named("@mount") || strcmp(call, "chroot") == 0 ||
+           strcmp(call, "sethostname") == 0 || strcmp(call, "setdomainname") == 0;
+}
+
 static void answer_syscall(struct answer *answer)
 {
     const struct scene *scene = answer->scene;
@@ -85,8 +94,17 @@ static void answer_syscall(struct answer *answer)
     const struct syscall_decision decision = syscall_decide(scene->policy, call);
     if (syscall_number(scene->bundle->arch, call) < 0)
         answer_note(answer, "this architecture has no such call");
+    if (futile_call(call) != NULL && !is_syscall_denial(scene->policy, decision.origin)) {
+        answer_by(answer, VERDICT_DENY, ORIGIN_BASELINE);
+        answer_note(answer, "the call fails with EPERM whatever the rules say: %s",
+                    futile_call(call));
+        return;
+    }
     if (decision.verdict != SYSCALL_REFUSED) {
         answer_by(answer, VERDICT_ALLOW, decision.origin);
+        if (needs_user_namespace(call))
+            answer_note(answer, "it works only in a user namespace that the workload has made, "
+                                "which takes `syscall unshare`");
         if (decision.verdict == SYSCALL_CONDITIONAL)
             answer_note(answer, "its arguments are checked: %s", decision.condition);
         return;
@@ -116,5 +134,9 @@ struct answer answer_request(struct scene *scene, const struct request *request)
     };
     struct answer answer = {.scene = scene, .request = request};
     answerers[request->kind](&answer);
+    if (answer.remedy != NULL && answer.place.error == ENOENT && request->kind != REQUEST_SCRATCH &&
+        request->kind != REQUEST_WRITE)
+        answer_note(&answer, "while the file is missing, that rule stops a launch unless it says "
+                             "`optional`");
     return answer;
 }

@@ -2,10 +2,15 @@
 
 #include <string.h>
 
+#include "compiler/syscalls/catalog.h"
 #include "compiler/values/quantity.h"
+#include "enforcer/match/futile_call.h"
+#include "enforcer/match/guard.h"
 
 static const struct warning_kind kinds[WARNING_IDS] = {
     [WARNING_NO_EFFECT] = {"no-effect", "The rule changes nothing"},
+    [WARNING_FUTILE_SYSCALL] = {"futile-syscall", "The kernel refuses the call despite the rule"},
+    [WARNING_BARE_COMMAND] = {"bare-command", "A guard misses a start with no argument"},
     [WARNING_UNUSED_PARAM] = {"unused-param", "No rule refers to the parameter"},
     [WARNING_MISSING_LIMIT] = {"missing-limit", "Memory, time or processes have no limit"},
     [WARNING_WRITE_AND_RUN] = {"write-and-run", "A path is both writable and runnable"},
@@ -88,6 +93,35 @@ static void lint_syscalls(struct linter *linter)
     }
 }
 
+static void lint_futile_calls(struct linter *linter)
+{
+    FOR_EACH(rule, linter->policy->syscalls) {
+        const char *const named[] = {policy_text(linter->policy, rule->name), NULL};
+        const struct syscall_group *group = syscall_group_named(named[0]);
+        const char *const *call = group != NULL ? group->calls : named;
+        while (*call != NULL && futile_call(*call) == NULL)
+            call++;
+        if (*call != NULL && !(rule->flags & RULE_DENY))
+            warn(linter, WARNING_FUTILE_SYSCALL, rule->origin, ORIGIN_BASELINE,
+                 problem_new(linter->arena,
+                             "name only the calls that the job needs, and do the rest outside",
+                             "`%s` fails with EPERM despite `%s`: %s", *call,
+                             rule_text(linter, rule->origin), futile_call(*call)));
+    }
+}
+
+static void lint_guards(struct linter *linter)
+{
+    FOR_EACH(guard, linter->policy->guards)
+        if (guard->kind == GUARD_DENY && guard_matches_any_argument(linter->policy, guard))
+            warn(
+                linter, WARNING_BARE_COMMAND, guard->origin, ORIGIN_BASELINE,
+                problem_new(linter->arena,
+                            "`deny run` stops every start; if you mean this, say so with `because`",
+                            "`%s` still lets the command start with no argument",
+                            rule_text(linter, guard->origin)));
+}
+
 static void lint_limits(struct linter *linter)
 {
     static const struct {
@@ -129,6 +163,8 @@ void lint(const struct resolution *resolution)
     lint_redundancies(&linter);
     lint_params(&linter);
     lint_syscalls(&linter);
+    lint_futile_calls(&linter);
+    lint_guards(&linter);
     lint_limits(&linter);
     lint_files(&linter);
     lint_network(&linter);

@@ -110,14 +110,15 @@ def test_the_verdict_and_its_rule(explain, asked, verdict, rule):
     ("connect b.test:8443 tls", "connect b.test:8443 tls"),
     ("connect [2001:db8::1]:22", "connect [2001:db8::1]:22"),
     ("connect localhost:1", "connect localhost:1"), ("listen 9", "listen 9"), ("env A", "env A"),
-    ("syscall mount", "syscall mount"), ("syscall clone3", "syscall clone3, unshare"),
+    ("syscall bpf", "syscall bpf"), ("syscall clone3", "syscall clone3, unshare"),
 ])
 def test_the_proposed_rule_allows_the_request(explain, asked, remedy):
     assert explain(asked)["remedy"] == remedy
     assert explain(asked, f"{RULES}\n{remedy}")["verdict"] == "allow"
 
 
-@pytest.mark.parametrize("asked", ["read .env", "run rm -rf", "read ~", "syscall mlock"])
+@pytest.mark.parametrize("asked", [
+    "read .env", "run rm -rf", "read ~", "syscall mlock", "syscall mount", "syscall swapon"])
 def test_no_rule_is_proposed_where_none_would_help(explain, asked):
     answer = explain(asked)
     assert (answer["verdict"], answer["remedy"]) == ("deny", None)

@@ -33,7 +33,7 @@ def test_each_type_is_kept_and_stays_shut(ambit):
 
 
 @pytest.mark.modes("rootless")
-@pytest.mark.parametrize("command", ["cat .env", "cp .env /tmp/a", "tar cf /tmp/a .env", ". ./.env"])
+@pytest.mark.parametrize("command", ["cat .env", "cp .env /tmp", "tar cf /tmp/a .env", ". ./.env"])
 def test_no_program_takes_it_for_an_empty_file(ambit, command):
     ambit.file(ambit.workspace / ".env", "TOKEN=1")
     result = ambit.sh(SHELL + HIDE + "run tar", command)
