@@ -60,11 +60,15 @@ static void check_file(int file, const char *path)
     if (!S_ISREG(log.st_mode))
         fail("--audit %s: it is not a regular file", path);
     if (log.st_nlink != 1)
-        fail("--audit %s: it has another hard link, through which it could be changed", path);
+        fail("--audit %s: it has another hard link, through which it could be changed; name a new "
+             "file",
+             path);
     for (int number = 0; number < 3; number++)
         if (fstat(number, &stream) == 0 && stream.st_dev == log.st_dev &&
             stream.st_ino == log.st_ino)
-            fail("--audit %s: it is also a standard stream, which the workload gets", path);
+            fail("--audit %s: it is also a standard stream, which the workload gets; name a file "
+                 "of its own",
+                 path);
 }
 
 void audit_open(struct run *run)

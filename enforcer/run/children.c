@@ -101,7 +101,7 @@ void child_kill(struct run *run, enum child child)
 void child_failed(struct run *run, enum child child, int status)
 {
     if (child == CHILD_INIT && limits_ran_out_of_memory(&run->cgroups))
-        fail("the memory limit leaves no room to start the sandbox");
+        fail("the memory limit leaves no room to start the sandbox; raise `limit memory`");
     if (WIFSIGNALED(status))
         fail("%s was killed by signal %d, so the run was ended", names[child], WTERMSIG(status));
     if (WEXITSTATUS(status) != STATUS_FAILURE)

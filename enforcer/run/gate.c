@@ -1,5 +1,6 @@
 #include "enforcer/run/gate.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,7 @@ static int open_program(struct options *options)
     const char *path = format_text("%.*s/ambit-gate", (int)(strrchr(self, '/') - self), self);
     const int program = open(path, O_PATH | O_CLOEXEC);
     if (program < 0 || access(path, X_OK) < 0)
-        fail("network rules need %s: %m", path);
+        fail("network rules need %s: %m; install it beside ambit-run", path);
     *PUSH(options->protects) = path;
     return program;
 }
@@ -40,7 +41,9 @@ static void listen_on_host(struct run *run, const struct listen_rule *rule, int 
         *PUSH(run->gate_sockets) = (struct gate_socket){SOCKET_INBOUND, listener};
     else if (!lacks_ipv6(family))
         fail_rule(&run->launch.bundle.policy, rule->origin,
-                  "cannot listen on that port of the host's loopback: %m");
+                  "cannot listen on that port of the host's loopback: %m; %s",
+                  errno == EACCES ? "choose a port above 1023"
+                                  : "end what listens there, or choose another port");
 }
 
 static int file_holding(const void *bytes, size_t size)

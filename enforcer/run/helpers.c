@@ -2,6 +2,7 @@
 
 #include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
@@ -110,8 +111,11 @@ void approver_prepare(struct run *run)
     if (options->approver == NULL)
         return;
     identity_lend(&run->launch);
-    if (eaccess(options->approver, X_OK) < 0)
+    struct stat status;
+    if (eaccess(options->approver, X_OK) < 0 || stat(options->approver, &status) < 0)
         fail("--approver %s: %m; give the path of a program", options->approver);
+    if (!S_ISREG(status.st_mode))
+        fail("--approver %s: it is not a file; give the path of a program", options->approver);
     identity_reclaim(&run->launch);
     *PUSH(options->protects) = options->approver;
 }

@@ -64,11 +64,13 @@ static void settle_workload(struct launch *launch)
         return;
     const struct user user = find_user(wanted);
     if (user.uid == 0)
-        fail("--user %s: the workload never runs as root", wanted);
+        fail("--user %s: the workload never runs as root; name another user", wanted);
     if (launch->privileged)
         launch->workload = user;
     else if (user.uid != launch->caller.uid)
-        fail("--user %s: only root can run the workload as another user", wanted);
+        fail("--user %s: only root can run the workload as another user; launch through sudo, or "
+             "leave the option out",
+             wanted);
 }
 
 void identity_settle(struct launch *launch)
