@@ -12,6 +12,7 @@
 #include "compiler/values/path.h"
 #include "enforcer/helper/init/guards.h"
 #include "enforcer/helper/plan/backing.h"
+#include "enforcer/helper/plan/host_command.h"
 
 enum {
     MOST_INTERPRETERS = 5 /* as in the kernel */
@@ -208,7 +209,15 @@ static void apply_guards(struct answer *answer, const struct encounter *encounte
 static void mention_host(struct answer *answer)
 {
     const struct place *place = &answer->place;
-    if (place->error != 0)
+    const char *command = answer->request->subject;
+    const char *directory = place->error != 0 && strchr(command, '/') == NULL
+                                ? host_command_directory(&answer->scene->view.roots, command)
+                                : NULL;
+    const char *spelling = directory == NULL ? NULL : scene_spell(answer->scene, directory);
+    if (spelling != NULL)
+        answer_note(answer, "%s is on your PATH but not on the policy's; it also needs `path %s`",
+                    command, spelling);
+    else if (place->error != 0)
         answer_note(answer,
                     "%s is not on this host; the verdict is for one that is there at launch",
                     path_last_component(place->path));

@@ -22,8 +22,8 @@ enum event_kind {
     EVENT_REQUEST, /* strings: the name, the method, the path, perhaps what is wrong with it */
     EVENT_LIMIT,   /* the limit or budget of `origin` was hit */
     EVENT_LOST,    /* `count` events could not be sent */
-    EVENT_READ,    /* strings: the path, then its spelling if a rule would show more, or "" */
-    EVENT_WRITE,   /* the same */
+    EVENT_READ,  /* strings: the path; a path whose grant would allow it, spelt and plain, or "" */
+    EVENT_WRITE, /* the same */
     EVENT_SYSCALL, /* strings: the name or ""; `port` is its number, `protocol` the errno */
     EVENT_KINDS
 };

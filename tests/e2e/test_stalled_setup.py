@@ -47,10 +47,15 @@ def await_stall(process):
 def start(ambit, dead, where, rules=""):
     if where == "rule":
         return ambit.start(SHELL + rules + f"read {dead}/file", "echo", "started")
+    if where == "--hold":
+        bundle = ambit.compile(SHELL + rules)
+        return ambit.launch(ambit.programs / "ambit-run", where, dead / "file", bundle)
+    if where == "--changes":
+        rules += f"draft {ambit.workspace}"
     return ambit.start(SHELL + rules, "echo", "started", options=[where, dead / "file"])
 
 
-@pytest.mark.parametrize("where", ["rule", "--audit", "--approver"])
+@pytest.mark.parametrize("where", ["rule", "--audit", "--approver", "--changes", "--hold"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_it(ambit, dead, where, number):
     process = start(ambit, dead, where)

@@ -74,7 +74,8 @@ void pod_place_roots(struct export_job *job)
         job->order->user.name != NULL
             ? job->order->user
             : (struct user){.uid = NOBODY_ID, .gid = NOBODY_ID, .name = "nobody"};
-    job->roots = (struct roots){&job->launch, {.path = POD_HOME}, places, NULL};
+    job->roots =
+        (struct roots){.launch = &job->launch, .home = {.path = POD_HOME}, .params = places};
     FOR_EACH(set, job->order->sets)
         take_set(job, *set, places);
     FOR_EACH(param, policy->params) {

@@ -1,9 +1,14 @@
 #include "enforcer/helper/init/spell.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+
+#include "enforcer/helper/init/trace/target.h"
+#include "enforcer/helper/plan/backing.h"
 
 static bool starts_from(const char *path, const struct place *root)
 {
@@ -37,16 +42,35 @@ static bool is_found_as(const struct view *view, const char *file, const char *n
     return false;
 }
 
+/* Where the file system keeps no time of birth, the last change stands in for it. */
+static bool is_made_by_run(const struct view *view, const char *file)
+{
+    const struct timespec launched = view->roots.resolved_at;
+    struct statx status;
+    if (statx(AT_FDCWD, file, 0, STATX_BTIME | STATX_CTIME, &status) < 0)
+        return false;
+    const struct statx_timestamp made =
+        status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_ctime;
+    return made.tv_sec != launched.tv_sec ? made.tv_sec > launched.tv_sec
+                                          : made.tv_nsec > launched.tv_nsec;
+}
+
 char *spell_command(const struct view *view, const char *file, const char *called)
 {
+    struct target target;
+    if (file[0] != '/' || !target_find(0, AT_FDCWD, file, true, &target))
+        return format_text("%s", "");
+
+    /* A rule for a file holds for the one that is there at launch, so a new one needs its tree. */
+    const struct path_verdict verdict = match_path(&view->grants, target.path);
+    if (target.exists && verdict.writable &&
+        (backing_of(&verdict) == BACKING_SCRATCH || is_made_by_run(view, target.path))) {
+        FREEING char *const tree = spell_path(view, verdict.tree->path);
+        return format_text("%s/", tree);
+    }
     const char *const names[] = {basename(called), basename(file)};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (is_found_as(view, file, names[i]))
             return format_text("%s", names[i]);
-    if (file[0] != '/')
-        return format_text("%s", "");
-
-    /* A file in a scratch tree does not exist at launch, so only the tree can be granted. */
-    const struct grant *tree = match_path(&view->grants, file).tree;
-    return spell_path(view, tree != NULL && tree->entry.kind == PATH_SCRATCH ? tree->path : file);
+    return spell_path(view, target.path);
 }

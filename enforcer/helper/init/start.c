@@ -44,8 +44,6 @@ static void cannot_read(const struct examination *exam)
 
 static bool is_loader(const struct grants *grants, const char *path)
 {
-    if (strstr(path, "/ld-") == NULL)
-        return false;
     for (size_t i = 0; i < grants->count; i++)
         if (grants->items[i].entry.kind == MOUNT_LOADER && strcmp(grants->items[i].path, path) == 0)
             return true;
@@ -62,7 +60,7 @@ static bool is_among(const char *word, const char *const *words)
 /* `ldd` has glibc's loader list a file's libraries, which runs none of its code. */
 static bool only_lists(const struct examination *exam, const struct program *loader)
 {
-    if (strstr(loader->path, "musl") != NULL)
+    if (strstr(loader->path, "musl") != NULL || strstr(loader->path, "/ld-") == NULL)
         return false;
     FREEING const char **const variables = caller_read_words(exam->start->pid, exam->environment);
     return variables != NULL && is_among("LD_TRACE_LOADED_OBJECTS=1", variables);

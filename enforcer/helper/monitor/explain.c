@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "enforcer/base/fail.h"
 #include "enforcer/helper/monitor/reasons.h"
@@ -56,8 +55,9 @@ static bool is_worth_a_line(const struct report *report)
     const struct event *event = &report->event;
     if (event->kind == EVENT_LIMIT)
         return true;
-    if (event->kind == EVENT_READ && event->cause != CAUSE_DENIED)
-        return *report_next(report, report->text) != '\0' && access(report->text, F_OK) == 0;
+    if ((event->kind == EVENT_READ && event->cause != CAUSE_DENIED) ||
+        (event->kind == EVENT_WRITE && event->cause == CAUSE_NO_RULE))
+        return suggest_is_about_the_host(report);
     if (event->cause == CAUSE_NONE || event->cause == CAUSE_UNSEEN)
         return false;
     if (event->kind == EVENT_SYSCALL)
@@ -84,13 +84,14 @@ static bool holds(char *const *lines, size_t count, const char *line)
 static void keep(struct explainer *explainer, char *line)
 {
     char **lines = explainer->pending.items;
-    if (explainer->pending.count < MOST_EXPLAINED) {
+    const size_t most = explainer->launch->options.trace ? MOST_TRACED : MOST_EXPLAINED;
+    if (explainer->pending.count < most) {
         *PUSH(explainer->pending) = line;
         return;
     }
     free(lines[0]);
-    memmove(lines, lines + 1, (MOST_EXPLAINED - 1) * sizeof(*lines));
-    lines[MOST_EXPLAINED - 1] = line;
+    memmove(lines, lines + 1, (most - 1) * sizeof(*lines));
+    lines[most - 1] = line;
     explainer->unlisted++;
 }
 
@@ -122,7 +123,8 @@ void explain_event(struct explainer *explainer, const struct report *report)
 
 void explain_outcome(const struct explainer *explainer, const struct outcome *outcome)
 {
-    if (outcome->status == 0)
+    /* A program that misses a file often carries on without it, and gives a wrong result. */
+    if (outcome->status == 0 && !explainer->launch->options.trace)
         return;
     FOR_EACH(line, explainer->pending)
         say(explainer, *line);

@@ -5,13 +5,14 @@
 #include "enforcer/helper/monitor/report.h"
 
 enum {
-    MOST_EXPLAINED = 8
+    MOST_EXPLAINED = 8,
+    MOST_TRACED = 200
 };
 
 struct explainer {
     const struct launch *launch;
     LIST(char *) said;    /* lines printed when they happened, each once */
-    LIST(char *) pending; /* lines kept for a run that fails */
+    LIST(char *) pending; /* lines kept for a run that fails, or is traced */
     uint64_t unlisted;
     bool nameless_lookup; /* worth a line only if no lookup had a name */
     bool named_lookup;

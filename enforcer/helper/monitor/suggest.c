@@ -2,10 +2,13 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <errno.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "enforcer/base/printable.h"
+#include "enforcer/match/futile_call.h"
 #include "enforcer/match/host.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -53,7 +56,7 @@ static bool is_spellable(const char *word)
     return depth <= DEEPEST_PATH;
 }
 
-static char *rule_with_word(const char *verb, const char *word)
+char *suggest_rule_with(const char *verb, const char *word)
 {
     if (!is_spellable(word))
         return NULL;
@@ -146,6 +149,10 @@ static const char *obstacle_to(const struct launch *launch, const struct report 
     const struct event *event = &report->event;
     if (event->kind == EVENT_CONNECT)
         return connect_obstacle(launch, report);
+    if (event->kind == EVENT_WRITE && *report_next(report, report->text) == '\0')
+        return "the sandbox keeps that place read-only; have the job write elsewhere";
+    if (event->kind == EVENT_SYSCALL)
+        return futile_call(report->text);
     if (event->kind == EVENT_INBOUND && event->protocol == PROTOCOL_UDP)
         return "`listen` is for TCP only";
     if (event->kind == EVENT_LOOKUP && !is_plain_host(report->text))
@@ -156,10 +163,48 @@ static const char *obstacle_to(const struct launch *launch, const struct report 
     return NULL;
 }
 
-static bool is_device(const char *path)
+/* A rule for a path that the host lacks would stop the next launch. */
+static bool host_lacks(const char *path)
 {
+    return access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
+bool suggest_is_about_the_host(const struct report *report)
+{
+    const char *granted = report_next(report, report_next(report, report->text));
+    if (report->event.kind == EVENT_READ)
+        return access(granted, F_OK) == 0;
+    return *granted == '\0' || !host_lacks(granted);
+}
+
+static char *file_rule(const struct report *report)
+{
+    const char *spelt = report_next(report, report->text);
+    const char *verb = verbs[report->event.kind];
     struct stat status;
-    return stat(path, &status) == 0 && (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode));
+    if (stat(report_next(report, spelt), &status) < 0)
+        return suggest_rule_with(verb, spelt);
+    if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
+        verb = "device";
+    return suggest_rule_with(S_ISSOCK(status.st_mode) ? "socket" : verb, spelt);
+}
+
+static char *run_rule(const struct report *report, const char **obstacle)
+{
+    const char *spelt = report_next(report, report->text);
+    const size_t length = strlen(spelt);
+    if (length > 1 && spelt[length - 1] == '/') {
+        FREEING char *const tree = format_text("%.*s", (int)length - 1, spelt);
+        return suggest_rule_with("run", tree);
+    }
+    if (report->event.cause == CAUSE_INTERPRETER && host_lacks(report->text)) {
+        *obstacle = strchr(report->text, '\r') != NULL
+                        ? "a script's #! line ends in a carriage return; save it with Unix line "
+                          "endings"
+                        : "a script names this interpreter, which is not on this host; install it";
+        return NULL;
+    }
+    return suggest_rule_with("run", spelt);
 }
 
 char *suggest_rule(const struct launch *launch, const struct report *report, const char **obstacle)
@@ -169,11 +214,11 @@ char *suggest_rule(const struct launch *launch, const struct report *report, con
     if (*obstacle != NULL)
         return NULL;
     *obstacle = "no rule can name it";
-    if ((kind == EVENT_READ || kind == EVENT_WRITE) && is_device(report->text))
-        return rule_with_word("device", report_next(report, report->text));
-    if (kind == EVENT_RUN || kind == EVENT_READ || kind == EVENT_WRITE)
-        return rule_with_word(verbs[kind], report_next(report, report->text));
+    if (kind == EVENT_READ || kind == EVENT_WRITE)
+        return file_rule(report);
+    if (kind == EVENT_RUN)
+        return run_rule(report, obstacle);
     if (kind == EVENT_SYSCALL)
-        return rule_with_word(verbs[kind], report->text);
+        return suggest_rule_with(verbs[kind], report->text);
     return suggest_request(report);
 }

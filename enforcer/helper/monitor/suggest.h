@@ -12,3 +12,9 @@ char *suggest_request(const struct report *report);
 
 /* Returns a rule, for `free`; or NULL, with the reason why there is none in `obstacle`. */
 char *suggest_rule(const struct launch *launch, const struct report *report, const char **obstacle);
+
+/* `VERB WORD`, quoted where need be, for `free`; or NULL if no rule can spell the word. */
+char *suggest_rule_with(const char *verb, const char *word);
+
+/* Whether a refused read or write concerns a path of the host's; else it fails outside too. */
+bool suggest_is_about_the_host(const struct report *report);

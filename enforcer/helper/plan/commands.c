@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "enforcer/base/fail.h"
+#include "enforcer/helper/plan/host_command.h"
 #include "enforcer/helper/plan/pool.h"
 
 static void resolve_search(struct view *view)
@@ -19,9 +20,33 @@ static void resolve_search(struct view *view)
             roots_walk(&view->roots, policy_text(policy, directory->path));
 }
 
-static bool is_program(const struct place *place)
+/* Names the nearest miss, since a file of that name may well be there. */
+static _Noreturn void refuse_name(const struct view *view, const struct bounds *bounds,
+                                  const struct mount_entry *entry)
 {
-    return S_ISREG(place->mode) && (place->mode & (S_IXUSR | S_IXGRP | S_IXOTH));
+    const struct policy *policy = &view->roots.launch->bundle.policy;
+    const char *name = policy_text(policy, entry->path);
+    FOR_EACH(directory, view->search) {
+        const struct place place = walk(directory, name);
+        if (is_program(&place))
+            fail_rule(policy, entry->origin,
+                      "the symlink %s leads outside its parameter or writable tree; name its "
+                      "target, %s, in the rule",
+                      bounds_escape(bounds, &place)->path, place.path);
+        if (S_ISREG(place.mode))
+            fail_rule(policy, entry->origin, "%s is not executable; make it so with chmod +x",
+                      place.path);
+    }
+    const char *directory = host_command_directory(&view->roots, name);
+    if (directory != NULL)
+        fail_rule(policy, entry->origin,
+                  "%s is not found on the policy's search path, but your PATH has it in %s; name "
+                  "that directory with `path`",
+                  name, directory);
+    fail_rule(policy, entry->origin,
+              "%s is not found on the policy's search path; install it, name its directory with "
+              "`path`, or add `optional`",
+              name);
 }
 
 /*
@@ -41,10 +66,7 @@ static void grant_name(const struct view *view, const struct bounds *bounds,
         }
     }
     if (!(entry->flags & RULE_OPTIONAL))
-        fail_rule(policy, entry->origin,
-                  "%s is not found on the policy's search path; install it, name its directory "
-                  "with `path`, or add `optional`",
-                  name);
+        refuse_name(view, bounds, entry);
 }
 
 /* A denial covers every file of that name, and the places where one may be installed later. */
@@ -83,7 +105,9 @@ static void deny_hard_links(struct expansion *expansion, struct candidate denied
     }
     if (stream == NULL || errno != 0)
         fail_rule(&expansion->roots->launch->bundle.policy, denied.entry.origin,
-                  "cannot search %s for the file's other names: %m", directory.path);
+                  "cannot search %s for the file's other names: %m; the launcher must be able to "
+                  "list it",
+                  directory.path);
     closedir(stream);
 }
 
@@ -112,11 +136,42 @@ static void resolve_guards(struct view *view)
     }
 }
 
+static bool is_within(const struct expansion *expansion, const char *path, enum path_kind kind)
+{
+    FOR_EACH(grant, expansion->candidates)
+        if (grant->entry.kind == kind && path_within(path, grant->place.path))
+            return true;
+    return false;
+}
+
+/*
+ * Some systems keep the dynamic loader apart from the libraries, as directly in /lib, where a
+ * `load` rule for its directory would let it start other programs. So a policy that loads any
+ * library may load that one file too, provided that it can read it and cannot change it.
+ */
+static void load_loaders(const struct bounds *bounds, struct expansion *expansion)
+{
+    struct mount_entry load = {0};
+    FOR_EACH(entry, expansion->roots->launch->bundle.mounts)
+        if (entry->kind == PATH_LOAD && !(load.flags & RULE_OPTIONAL))
+            load = *entry; /* reviews cite it, and one that may be missing misleads them least */
+    const size_t count = expansion->candidates.count;
+    for (size_t i = 0; i < count && load.kind == PATH_LOAD; i++) {
+        const struct place place = expansion->candidates.items[i].place;
+        if (expansion->candidates.items[i].entry.kind == MOUNT_LOADER && S_ISREG(place.mode) &&
+            !is_within(expansion, place.path, PATH_LOAD) && !bounds_hold(bounds, place.path) &&
+            bounds_escape(bounds, &place) == NULL && is_within(expansion, place.path, PATH_READ) &&
+            !is_within(expansion, place.path, PATH_SCRATCH))
+            *PUSH(expansion->candidates) = (struct candidate){load, place};
+    }
+}
+
 void commands_look_up(struct view *view, const struct bounds *bounds, struct expansion *expansion)
 {
     const struct bundle *bundle = &view->roots.launch->bundle;
     resolve_search(view);
     resolve_guards(view);
+    load_loaders(bounds, expansion);
     FOR_EACH(entry, bundle->mounts) {
         if (!is_command_name(policy_text(&bundle->policy, entry->path)))
             continue;

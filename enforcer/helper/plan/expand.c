@@ -80,8 +80,9 @@ static void on_unreadable(void *context, const struct wildcard *wildcard, const 
     if (error == EACCES && is_shut(path))
         return;
     if (is_denial(entry->kind) || !(entry->flags & RULE_OPTIONAL))
-        fail_rule(&expansion->roots->launch->bundle.policy, entry->origin, "cannot search %s: %s",
-                  path, strerror(error));
+        fail_rule(&expansion->roots->launch->bundle.policy, entry->origin, "cannot search %s: %s%s",
+                  path, strerror(error),
+                  error == EACCES ? "; let the launcher list it, or narrow the pattern" : "");
 }
 
 static void search(struct expansion *into, const struct wildcard *wildcards, size_t count)

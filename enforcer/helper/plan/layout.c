@@ -120,9 +120,10 @@ static void add_mount(struct layer *layer, const struct spot *spot, struct step 
     step.access = spot->access;
     if (shows_host(&spot->above)) {
         if (spot->mode == 0)
-            fail_rule(&layer->launch->bundle.policy, spot->origin,
-                      "%s does not exist, and Ambit creates nothing in the host's %s", spot->path,
-                      root_of(&spot->above));
+            fail_rule(
+                &layer->launch->bundle.policy, spot->origin,
+                "%s does not exist, and Ambit creates nothing in the host's %s; create it first",
+                spot->path, root_of(&spot->above));
         if (spot->above.writable && spot->here.tree->path != spot->above.tree->path)
             pin_parents(layer, spot);
     } else if (strcmp(spot->path, "/") != 0) {
@@ -266,7 +267,8 @@ static void lay_spot_in_place(struct layer *layer, const struct spot *spot)
 {
     if (is_narrower(spot) && spot->origin != ORIGIN_BASELINE)
         fail_rule(&layer->launch->bundle.policy, spot->origin,
-                  "%s lies in %s, and `isolation in-place` cannot take rights away beneath a grant",
+                  "%s lies in %s, and `isolation in-place` cannot take rights away beneath a "
+                  "grant; grant only the paths beside it",
                   spot->path, root_of(&spot->above));
     allow_only(layer, spot);
 }

@@ -55,7 +55,8 @@ static void protect_named(const struct bounds *bounds, struct expansion *expansi
 {
     const struct place place = roots_walk_argument(expansion->roots, path);
     if (place.error != 0 && bounds_hold(bounds, place.path) && !path_within(place.path, "/proc"))
-        fail("cannot protect %s: %s", path, strerror(place.error));
+        fail("cannot protect %s: %s; only a file that exists at launch can be protected", path,
+             strerror(place.error));
     protect(bounds, expansion, place);
 }
 

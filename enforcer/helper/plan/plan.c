@@ -7,6 +7,7 @@
 #include "enforcer/helper/plan/inspection.h"
 #include "enforcer/helper/plan/limit_files.h"
 #include "enforcer/helper/plan/pool.h"
+#include "enforcer/helper/plan/ssh_includes.h"
 
 struct environment {
     const char **items;
@@ -83,6 +84,9 @@ void plan_make(const struct launch *launch, struct plan *plan)
     plan->view = view_resolve(launch);
     plan->cores = cores_choose(launch);
     limit_files_add(&plan->view, plan->cores);
+    ssh_includes_copy(&plan->view);
+    if (launch->options.hold == NULL && !launch->options.probe)
+        plan->command = host_command_find(&plan->view, launch->options.command[0]);
     plan->layout = layout_view(&plan->view);
     plan->environment = make_environment(&plan->view);
     const char *cwd = plan->view.roots.cwd;

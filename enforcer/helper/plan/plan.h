@@ -2,6 +2,7 @@
 #pragma once
 
 #include "enforcer/helper/plan/cores.h"
+#include "enforcer/helper/plan/host_command.h"
 #include "enforcer/helper/plan/layout.h"
 #include "enforcer/helper/stream_ways.h"
 
@@ -9,6 +10,7 @@
 struct plan {
     struct view view;
     struct layout layout;
+    struct host_command command;
     struct stream_ways streams;
     const struct cores *cores; /* the workload's, or NULL for all of the launcher's */
     const char *const *environment;

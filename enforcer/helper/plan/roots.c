@@ -54,7 +54,8 @@ struct place roots_walk_argument(const struct roots *roots, const char *path)
     if (path[0] == '/')
         return walk(NULL, path);
     if (roots->cwd == NULL)
-        fail("cannot resolve %s: the working directory no longer exists", path);
+        fail("cannot resolve %s: the working directory no longer exists; start in one that does",
+             path);
     return walk(NULL, pool_join(roots->cwd, path, strlen(path)));
 }
 
@@ -111,7 +112,10 @@ static void check_under(const struct roots *roots, const struct param *param, co
     for (const char *bound; (bound = strsep(&rest, "\n")) != NULL && *bound != '\0';)
         if (path_within(path, roots_walk(roots, bound).path))
             return;
-    fail_rule(policy, param->origin, "%s is not under a directory that the rule lists", path);
+    fail_rule(
+        policy, param->origin,
+        "%s is not under a directory that the rule lists; pass --set %s=PATH with one that is",
+        path, policy_text(policy, param->name));
 }
 
 static struct place resolve_param(const struct roots *roots, const struct param *param)
@@ -136,8 +140,9 @@ struct roots roots_resolve(const struct launch *launch)
     FREEING char *const cwd = getcwd(NULL, 0);
     if (cwd == NULL && is_host_trouble(errno))
         fail("cannot find the working directory: %m");
-    const struct roots roots = {launch, walk(NULL, launch->home), params,
-                                cwd == NULL ? NULL : pool_text(cwd)};
+    struct roots roots = {
+        launch, walk(NULL, launch->home), params, cwd == NULL ? NULL : pool_text(cwd), {0}};
+    must(clock_gettime(CLOCK_REALTIME, &roots.resolved_at), "read the clock");
     check_names_given(launch);
     FOR_EACH(param, policy->params) {
         *params = resolve_param(&roots, param);

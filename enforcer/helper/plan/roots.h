@@ -1,6 +1,8 @@
 /* The roots that a policy's paths start from: the home directory and the parameters. */
 #pragma once
 
+#include <time.h>
+
 #include "enforcer/base/launch.h"
 #include "enforcer/helper/plan/walk.h"
 
@@ -9,6 +11,7 @@ struct roots {
     struct place home;
     const struct place *params; /* one for each of the policy's parameters, in its order */
     const char *cwd;            /* NULL if the caller's has been removed */
+    struct timespec resolved_at;
 };
 
 /* Resolves each parameter once, and fails on one that is unknown, missing or out of bounds. */

@@ -83,12 +83,15 @@ static _Noreturn void refuse(const struct builder *builder, const struct candida
     errno = place->error;
     if (escape != NULL)
         fail_rule(builder->policy, candidate->entry.origin,
-                  "the symlink %s leads outside its parameter or writable tree, to %s",
+                  "the symlink %s leads outside its parameter or writable tree, to %s; remove the "
+                  "link, or name its target in the rule",
                   escape->path, place->path);
     if (errno == ENOENT || errno == ENOTDIR)
         fail_rule(builder->policy, candidate->entry.origin,
                   "%s does not exist; add `optional` if it may be missing", place->path);
-    fail_rule(builder->policy, candidate->entry.origin, "cannot reach %s: %m", place->path);
+    fail_rule(builder->policy, candidate->entry.origin, "cannot reach %s: %m%s", place->path,
+              errno == EACCES ? "; the launcher must be able to enter each directory on the way"
+                              : "");
 }
 
 /* Whether the place's absence is no reason to stop. */
@@ -117,7 +120,9 @@ static void admit_grant(struct builder *builder, const struct candidate *candida
     add_links(builder, entry, place->links);
     if (!builder->launch->in_place && path_within(place->path, "/proc")) {
         if (place->links == NULL) /* a link such as /etc/mtab may point into the sandbox's own */
-            fail_rule(builder->policy, entry->origin, "the host's /proc cannot be granted");
+            fail_rule(builder->policy, entry->origin,
+                      "the host's /proc cannot be granted; remove the rule, since the sandbox has "
+                      "a /proc of its own");
         return;
     }
     const char *fault = place->error == 0 ? wrong_type(entry->kind, place->mode) : NULL;
@@ -153,7 +158,10 @@ static void check_meetings(const struct builder *builder)
         if (tree != NULL && strcmp(tree->path, grant->path) == 0 && tree->entry.kind != kind &&
             kind != PATH_WRITE) {
             char other[512];
-            fail_rule(builder->policy, tree->entry.origin, "%s is also the path of %s", tree->path,
+            fail_rule(builder->policy, tree->entry.origin,
+                      "%s is also the path of %s; keep one of the two rules, or give them "
+                      "different paths",
+                      tree->path,
                       policy_cite(builder->policy, grant->entry.origin, other, sizeof(other)));
         }
         tree = grant;

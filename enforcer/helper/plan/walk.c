@@ -25,6 +25,11 @@ const char *parent_of(const char *path)
     return length == 0 ? "/" : pool_join("/", path + 1, length - 1);
 }
 
+bool is_program(const struct place *place)
+{
+    return S_ISREG(place->mode) && (place->mode & (S_IXUSR | S_IXGRP | S_IXOTH));
+}
+
 bool is_shut(const char *path)
 {
     FREEING char *const barrier = format_text("%s", path);

@@ -27,5 +27,7 @@ struct place walk(const struct place *start, const char *path);
 /* Whether this user can neither get into `path` nor change the permissions that are in the way. */
 bool is_shut(const char *path);
 
+bool is_program(const struct place *place);
+
 /* The directory that holds `path`, in the pool. */
 const char *parent_of(const char *path);

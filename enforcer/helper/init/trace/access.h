@@ -10,12 +10,14 @@
 
 enum file_use {
     USE_NONE,
-    USE_OPEN,     /* its flags are the argument after the path */
-    USE_OPEN_HOW, /* that argument points at them */
-    USE_CHANGE,   /* of the file that the path leads to, or a new one */
-    USE_MAKE,     /* a new name */
-    USE_REMOVE,   /* a name that exists */
-    USE_REPLACE,  /* a name, whether it exists or not */
+    USE_LOOK,         /* asks about a file without opening it; reported only if it is not there */
+    USE_LOOK_AT_LINK, /* the same, without following a link at the end */
+    USE_OPEN,         /* its flags are the argument after the path */
+    USE_OPEN_HOW,     /* that argument points at them */
+    USE_CHANGE,       /* of the file that the path leads to, or a new one */
+    USE_MAKE,         /* a new name */
+    USE_REMOVE,       /* a name that exists */
+    USE_REPLACE,      /* a name, whether it exists or not */
 };
 
 struct file_call {
@@ -24,6 +26,7 @@ struct file_call {
     struct path_argument {
         enum file_use use;
         size_t position;
+        size_t at_flags; /* the position of flags such as AT_SYMLINK_NOFOLLOW, or 0 */
     } paths[2];
 };
 
