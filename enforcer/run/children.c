@@ -38,11 +38,18 @@ static void leave_stuck_children(int number)
     static const char line[] = "ambit-run: a process of the set-up is stuck in a file system; it "
                                "was killed, and will go when that file system answers\n";
     (void)number;
+    (void)!write(STDERR_FILENO, line, sizeof(line) - 1);
+    _exit(status_on_giving_up);
+}
+
+/* Those that clean up after themselves have had their time, and are probably the stalled ones. */
+static void kill_slow_children(int number)
+{
     for (size_t child = 0; child < CHILDREN; child++)
         if (guarded->children[child] != 0)
             kill(guarded->children[child], SIGKILL);
-    (void)!write(STDERR_FILENO, line, sizeof(line) - 1);
-    _exit(status_on_giving_up);
+    (void)signal(number, leave_stuck_children);
+    alarm(1);
 }
 
 void children_give_up(int status)
@@ -52,7 +59,7 @@ void children_give_up(int status)
     sigaddset(&alarms, SIGALRM);
     status_on_giving_up = status;
     (void)signal(SIGALRM, SIG_IGN); /* which discards one that is pending */
-    (void)signal(SIGALRM, leave_stuck_children);
+    (void)signal(SIGALRM, kill_slow_children);
     must(sigprocmask(SIG_UNBLOCK, &alarms, NULL), "time the clean-up");
     alarm(1);
     fail_through(NULL);

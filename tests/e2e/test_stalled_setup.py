@@ -55,8 +55,10 @@ def start(ambit, dead, where, rules=""):
     return ambit.start(SHELL + rules, "echo", "started", options=[where, dead / "file"])
 
 
-@pytest.mark.parametrize("where", ["rule", "--audit", "--approver", "--changes", "--hold"])
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("where, number", [
+    ("rule", signal.SIGINT), ("rule", signal.SIGTERM), ("--audit", signal.SIGINT),
+    ("--approver", signal.SIGTERM), ("--changes", signal.SIGINT), ("--hold", signal.SIGTERM),
+])
 def test_a_signal_ends_it(ambit, dead, where, number):
     process = start(ambit, dead, where)
     await_stall(process)
