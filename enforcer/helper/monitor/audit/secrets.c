@@ -10,13 +10,29 @@ enum {
     SHORTEST_VALUE = 8
 };
 
+/*
+ * The workload does not know this password, and a label in the middle of a text that can be guessed
+ * would spell it out. So a short one is replaced only within `USER:PASSWORD@`, and a long one takes
+ * its whole string with it.
+ */
 static void add_proxy_password(secret_list *secrets, const char *url)
 {
+    static const char label[] = "[proxy password]";
     const char *scheme_end = strstr(url, "://");
-    const char *colon = strchr(scheme_end == NULL ? url : scheme_end + 1, ':');
+    const char *user = scheme_end == NULL ? url : scheme_end + strlen("://");
+    const char *colon = strchr(user, ':');
     const char *at = strrchr(url, '@');
-    if (colon != NULL && at != NULL && colon + 1 < at)
-        *PUSH(*secrets) = (struct secret){colon + 1, (size_t)(at - colon - 1), "[proxy password]"};
+    if (colon == NULL || at == NULL || colon + 1 >= at)
+        return;
+    const size_t length = (size_t)(at - colon - 1);
+    if (length >= SHORTEST_VALUE)
+        *PUSH(*secrets) = (struct secret){
+            .value = colon + 1, .length = length, .label = label, .takes_string = true};
+    else
+        *PUSH(*secrets) =
+            (struct secret){.value = user,
+                            .length = (size_t)(at + 1 - user),
+                            .label = format_text("%.*s:%s@", (int)(colon - user), user, label)};
 }
 
 static int longest_first(const void *left, const void *right)
@@ -34,7 +50,10 @@ secret_list secrets_collect(const struct launch *launch)
         const char *name = policy_text(policy, variable->name);
         const char *value = variable->kind == VARIABLE_PASS ? getenv(name) : NULL;
         if (value != NULL && strlen(value) >= SHORTEST_VALUE)
-            *PUSH(secrets) = (struct secret){value, strlen(value), format_text("[$%s]", name)};
+            *PUSH(secrets) = (struct secret){.value = value,
+                                             .length = strlen(value),
+                                             .label = format_text("[$%s]", name),
+                                             .is_known = true};
     }
     if (launch->options.proxy != NULL)
         add_proxy_password(&secrets, launch->options.proxy);
@@ -47,9 +66,14 @@ secret_list secrets_collect(const struct launch *launch)
 static size_t match(const struct secret *secret, const struct report *report, size_t at)
 {
     const char *text = report->text + at;
+    if (secret->takes_string) {
+        const size_t size = at == 0 || text[-1] == '\0' ? strlen(text) : 0;
+        return memmem(text, size, secret->value, secret->length) != NULL ? size : 0;
+    }
     if (*text != secret->value[0])
         return 0;
-    const bool ends_here = report->event.count > 0 && report->size - at <= secret->length;
+    const bool ends_here =
+        secret->is_known && report->event.count > 0 && report->size - at <= secret->length;
     const size_t length = ends_here ? report->size - at - 1 : secret->length;
     return strncmp(text, secret->value, length) == 0 ? length : 0;
 }

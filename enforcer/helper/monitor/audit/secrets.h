@@ -8,6 +8,8 @@ struct secret {
     const char *value;
     size_t length;
     const char *label; /* stands in its place */
+    bool takes_string; /* the label replaces the whole string that holds the value */
+    bool is_known;     /* to the workload; if not, matching its start would let it be guessed */
 };
 
 typedef LIST(struct secret) secret_list;
