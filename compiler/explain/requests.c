@@ -53,7 +53,7 @@ void answer_http(struct answer *answer)
                               .request = answer->request,
                               .beyond_probe = "the gate decides this from what is sent"};
     if (verdict.fault != NULL)
-        answer_note(answer, "no rule can allow it: %s", verdict.fault);
+        answer_note(answer, "the gate refuses it: %s", verdict.fault);
     else
         propose_request(answer, &request);
 }

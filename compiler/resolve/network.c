@@ -163,7 +163,7 @@ static const struct problem *read_url_path(struct arena *arena, struct target *t
         fault = "the path is too long";
     if (fault != NULL)
         return problem_new(arena, "write the plain path, percent-encoded where it is not ASCII",
-                           "the gate refuses every such request: %s", fault);
+                           "a rule cannot spell this path: %s", fault);
     if (has_rest)
         normal[strlen(normal) - 1] = '*';
     target->path = arena_format(arena, "%s", normal);

@@ -21,7 +21,7 @@ struct request_verdict {
     bool allowed;
     bool by_connect;   /* no `request` rule is on that port, so the rules for connections decided */
     origin_id origin;  /* the most specific grant, the denial, or ORIGIN_BASELINE */
-    const char *fault; /* if no rule could allow it, why: a static phrase. Else NULL */
+    const char *fault; /* if its form is why it is refused: a static phrase. Else NULL */
 };
 
 /*
@@ -34,7 +34,13 @@ const char *request_path_normalise(const char *target, char out[REQUEST_PATH_MAX
 bool host_is_inspected(const struct policy *policy, const char *name, uint16_t port);
 bool policy_inspects(const struct policy *policy);
 
-/* Whether the rule matches. An allowed request is charged to the budget of each rule that does. */
+/* Whether a server answers this method with the request's own headers. */
+bool method_echoes(const char *method);
+
+/*
+ * Whether the rule may match, in some server's reading of the path. An allowed request is charged
+ * to the budget of each rule that does. To allow it, one rule must match in every reading.
+ */
 bool request_rule_covers(const struct policy *policy, const struct request_rule *rule,
                          const struct http_request *request);
 bool secret_rule_covers(const struct policy *policy, const struct secret_rule *rule,
