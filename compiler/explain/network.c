@@ -102,6 +102,13 @@ static void connect_by_address(struct answer *answer, bool direct)
     origin_id origin = ORIGIN_BASELINE;
     const enum route route = match_dial(answer->scene->bundle, &address, (uint16_t)target->port_low,
                                         udp ? PROTOCOL_UDP : PROTOCOL_TCP, &origin);
+    const origin_id denial =
+        match_embedded_denial(answer->scene->policy, &address, (uint16_t)target->port_low);
+    if (route == ROUTE_OUT && !direct && denial != ORIGIN_BASELINE) {
+        answer_by_denial(answer, denial);
+        answer->beyond_probe = "the gate decides this once the connection is made";
+        return;
+    }
     if (route == ROUTE_OUT) {
         answer_by(answer, VERDICT_ALLOW, origin);
         return;

@@ -15,8 +15,8 @@ enum {
 
 enum event_kind {
     EVENT_RUN,     /* strings: the file, how a rule would spell it or "", then the arguments */
-    EVENT_LOOKUP,  /* strings: the name, or "" if it could not be read */
-    EVENT_CONNECT, /* strings: the name or "", then any other name that the client claimed */
+    EVENT_LOOKUP,  /* strings: the name, or "" if it could not be read; perhaps "" and a detail */
+    EVENT_CONNECT, /* strings: the name or ""; perhaps a claimed name or "", and a detail */
     EVENT_CLOSE,   /* an allowed connection ended; strings: the name or "" */
     EVENT_INBOUND, /* a connection to a `listen` port */
     EVENT_REQUEST, /* strings: the name, the method, the path, perhaps what is wrong with it */
@@ -53,6 +53,7 @@ enum cause {
     CAUSE_ECH,         /* the TLS hello may hide the server's real name */
     CAUSE_FOREIGN_ABI, /* a system call of another architecture, which kills the process */
     CAUSE_SETID,       /* it would leave a setuid or setgid file on the host */
+    CAUSE_RECORD_TYPE, /* a DNS query for something other than an address */
     CAUSE_KINDS
 };
 
@@ -66,5 +67,6 @@ struct event {
     uint32_t protocol; /* enum protocol */
     uint64_t sent;     /* bytes from the workload */
     uint64_t received;
-    uint64_t count; /* with strings, how many of their bytes did not fit */
+    uint64_t count;  /* with strings, how many of their bytes did not fit */
+    uint64_t unsent; /* bytes from the workload that were dropped, perhaps without its knowing */
 };

@@ -16,7 +16,8 @@ enum gate_descriptor {
      * SOCK_SEQPACKET to init, which answers a one-byte message (AF_INET or AF_INET6) with the same
      * byte and a new non-blocking TCP socket of the sandbox's network namespace, or with the byte
      * alone if it cannot. End of file means that the sandbox is gone: the gate then passes on what
-     * the workload had already sent, for a bounded time, reports its connections and exits with 0.
+     * the workload had already sent, while servers take it, reports its connections and exits with
+     * 0.
      */
     GATE_FD_INIT,
     /*
@@ -36,6 +37,9 @@ enum gate_descriptor {
  * PEM.
  */
 #define GATE_PREPARE "prepare"
+
+/* Cuts that last delivery short. Until the gate is ready the signal is ignored, so repeat it. */
+#define GATE_SIGNAL_HURRY SIGURG
 
 /* Inside the sandbox, on 127.0.0.1:53. */
 #define GATE_ROLE_DNS_UDP "dns-udp"

@@ -51,6 +51,11 @@ static void on_sandbox_gone(void)
     connections_drain();
 }
 
+static void on_hurry(struct ev_loop *loop UNUSED, ev_signal *watcher UNUSED, int events UNUSED)
+{
+    connections_hurry();
+}
+
 int main(int argc, char **argv)
 {
     static struct gate gate;
@@ -77,6 +82,9 @@ int main(int argc, char **argv)
 
     if (ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD) == NULL)
         fail("cannot start the event loop: %m");
+    ev_signal hurry;
+    ev_signal_init(&hurry, on_hurry, GATE_SIGNAL_HURRY);
+    ev_signal_start(EV_DEFAULT, &hurry);
     report_start(GATE_FD_EVENTS);
     lookups_start();
     bandwidth_start(policy_limit(&gate.bundle.policy, LIMIT_BANDWIDTH));

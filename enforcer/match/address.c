@@ -30,6 +30,25 @@ static const struct {
 static const struct address_range ipv4 = IPV4_RANGE(0, 0, 0, 0, 0);
 static const struct address_range nat64 = {{{0, 0x64, 0xff, 0x9b}}, IPV4_PREFIX};
 
+/* Where each standard form of IPv6 address keeps the four bytes of an IPv4 address. */
+static const struct {
+    struct address_range range;
+    uint8_t places[4];
+    uint8_t inversion;
+} embeddings[] = {
+    /* NAT64: the well-known prefix, then the local one at each length of RFC 6052. */
+    {{{{0, 0x64, 0xff, 0x9b}}, 96}, {12, 13, 14, 15}, 0},
+    {{{{0, 0x64, 0xff, 0x9b, 0, 1}}, 48}, {6, 7, 9, 10}, 0},
+    {{{{0, 0x64, 0xff, 0x9b, 0, 1}}, 48}, {7, 9, 10, 11}, 0},
+    {{{{0, 0x64, 0xff, 0x9b, 0, 1}}, 48}, {9, 10, 11, 12}, 0},
+    {{{{0, 0x64, 0xff, 0x9b, 0, 1}}, 48}, {12, 13, 14, 15}, 0},
+    {{{{0}}, 96}, {12, 13, 14, 15}, 0},                   /* IPv4-compatible */
+    {{{{[8] = 0xff, 0xff}}, 96}, {12, 13, 14, 15}, 0},    /* IPv4-translated */
+    {{{{0x20, 0x02}}, 16}, {2, 3, 4, 5}, 0},              /* 6to4 */
+    {{{{0x20, 0x01, 0, 0}}, 32}, {4, 5, 6, 7}, 0},        /* Teredo's server */
+    {{{{0x20, 0x01, 0, 0}}, 32}, {12, 13, 14, 15}, 0xff}, /* Teredo's client */
+};
+
 bool address_within(const struct address *address, const struct address *network, uint32_t prefix)
 {
     const uint32_t whole = prefix / 8;
@@ -57,6 +76,32 @@ uint32_t address_to_ipv4(const struct address *address)
 bool address_is_ipv4(const struct address *address)
 {
     return address_within(address, &ipv4.address, ipv4.prefix);
+}
+
+/* ISATAP marks the interface's half of an address, under any prefix. */
+static bool is_isatap(const struct address *address)
+{
+    const uint8_t *mark = address->bytes + 8;
+    return (mark[0] & ~3) == 0 && mark[1] == 0 && mark[2] == 0x5e && mark[3] == 0xfe;
+}
+
+struct embedded_addresses address_embedded(const struct address *address)
+{
+    struct embedded_addresses found = {.count = 0};
+    for (size_t i = 0; i < COUNT_OF(embeddings); i++) {
+        if (!address_within(address, &embeddings[i].range.address, embeddings[i].range.prefix))
+            continue;
+        uint32_t number = 0;
+        for (size_t byte = 0; byte < sizeof(number); byte++)
+            number = number << 8 | (uint8_t)(address->bytes[embeddings[i].places[byte]] ^
+                                             embeddings[i].inversion);
+        /* Nothing is routed to 0.0.0.0/8: such bytes are padding, or those of ::1. */
+        if (number >> 24 != 0)
+            found.items[found.count++] = address_from_ipv4(number);
+    }
+    if (is_isatap(address))
+        found.items[found.count++] = address_from_ipv4(address_to_ipv4(address));
+    return found;
 }
 
 struct address address_reached(const struct address *address)

@@ -26,5 +26,17 @@ bool address_within(const struct address *address, const struct address *network
 struct address address_from_ipv4(uint32_t number);
 uint32_t address_to_ipv4(const struct address *address);
 
+enum {
+    EMBEDDED_MAX = 5
+};
+
+struct embedded_addresses {
+    size_t count;
+    struct address items[EMBEDDED_MAX];
+};
+
+/* The IPv4 addresses to which a translator or a tunnel may carry what is sent to this address. */
+struct embedded_addresses address_embedded(const struct address *address);
+
 /* Where dialling leads: 127.0.0.1 for 0.0.0.0, ::1 for ::, else the address itself. */
 struct address address_reached(const struct address *address);

@@ -147,6 +147,18 @@ bool is_in_stand_in_network(const struct policy *policy, const struct address *a
     return address_within(address, &range.address, range.prefix);
 }
 
+origin_id match_embedded_denial(const struct policy *policy, const struct address *address,
+                                uint16_t port)
+{
+    const struct embedded_addresses embedded = address_embedded(address);
+    FOR_EACH(inner, embedded) {
+        const struct host_verdict verdict = match_address(policy, inner, port);
+        if (verdict.protocols == 0 && verdict.origin != ORIGIN_BASELINE)
+            return verdict.origin;
+    }
+    return ORIGIN_BASELINE;
+}
+
 const struct stand_in *stand_in_for_name(const struct bundle *bundle, const char *name)
 {
     const struct stand_in *best = NULL;

@@ -43,6 +43,10 @@ struct host_verdict match_address(const struct policy *policy, const struct addr
 struct address_range stand_in_network(const struct policy *policy);
 bool is_in_stand_in_network(const struct policy *policy, const struct address *address);
 
+/* The `deny connect` on an IPv4 address that this IPv6 address embeds, or ORIGIN_BASELINE. */
+origin_id match_embedded_denial(const struct policy *policy, const struct address *address,
+                                uint16_t port);
+
 /* The most specific entry that covers the name, and the entry that holds the address; or NULL. */
 const struct stand_in *stand_in_for_name(const struct bundle *bundle, const char *name);
 const struct stand_in *stand_in_at(const struct bundle *bundle, const struct address *address);

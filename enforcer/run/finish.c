@@ -84,7 +84,7 @@ int finish(struct run *run)
     /* For what the workload sent, or was refused, just before its end. */
     supervise_start_needed(run);
     await(run, CHILD_PLANNER);
-    await(run, CHILD_GATE);
+    supervise_await_gate(run);
     audit_await_settler(run);
     finish_monitor(run);
     await(run, CHILD_SETTLER);

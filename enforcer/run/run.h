@@ -46,8 +46,9 @@ struct run {
     int audit;     /* the log, until the monitor has it; else -1 */
     int events[2]; /* NEAR is the monitor's */
     int streams[3];
-    int keeper;   /* to the keeper, under `--hold` */
-    int listener; /* its socket, until init has it; else -1 */
+    int keeper;       /* to the keeper, under `--hold` */
+    int listener;     /* its socket, until init has it; else -1 */
+    int64_t began_ms; /* when the command was let go */
     int gate_program;
     int gate_channel; /* the gate's end of its channel to init */
     LIST(struct gate_socket) gate_sockets;

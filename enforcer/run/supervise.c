@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "enforcer/base/fail.h"
+#include "enforcer/base/gate_start.h"
 #include "enforcer/run/cgroup/limits.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/gate.h"
@@ -23,12 +24,12 @@ enum source {
 };
 enum {
     SHORTEST_WAIT_MS = 5,
+    GATE_POLL_MS = 250,
     MONITOR_PATIENCE_MS = 1000
 };
 
 struct supervisor {
     struct run *run;
-    int64_t began_ms;
     bool over;
     bool asked_to_stop; /* by SIGTSTP */
 };
@@ -48,7 +49,7 @@ static int check_clocks(struct supervisor *supervisor)
     const struct limit *time = policy_limit(&launch->bundle.policy, LIMIT_TIME);
     const struct limit *cpu = policy_limit(&launch->bundle.policy, LIMIT_CPU_TIME);
     int64_t wait =
-        time == NULL ? INT64_MAX : supervisor->began_ms + (int64_t)time->value - now_ms();
+        time == NULL ? INT64_MAX : supervisor->run->began_ms + (int64_t)time->value - now_ms();
     if (wait <= 0) {
         end_at(supervisor, LIMIT_TIME);
         return 0;
@@ -248,7 +249,8 @@ static void take_turn(struct supervisor *supervisor, int wait_ms)
 
 void supervise(struct run *run)
 {
-    struct supervisor supervisor = {.run = run, .began_ms = now_ms()};
+    struct supervisor supervisor = {.run = run};
+    run->began_ms = now_ms();
     channel_send(run->control, MESSAGE_GO, 0, -1);
     cgroups_sweep(&run->cgroups, &run->launch); /* now, while there is nothing else to do */
     while (!supervisor.over) {
@@ -256,4 +258,31 @@ void supervise(struct run *run)
         if (!supervisor.over)
             take_turn(&supervisor, wait);
     }
+}
+
+void supervise_await_gate(struct run *run)
+{
+    const struct limit *time = policy_limit(&run->launch.bundle.policy, LIMIT_TIME);
+    struct supervisor supervisor = {.run = run};
+    const int killer = run->outcome.status - STATUS_SIGNAL;
+    bool hurries = run->outcome.limit >= 0 || (killer > 0 && killer <= SIGTERM);
+    bool has_lent = false;
+    while (run->children[CHILD_GATE] != 0) {
+        struct signalfd_siginfo signal = {.ssi_signo = SIGCHLD};
+        if (hurries || (time != NULL && now_ms() - run->began_ms >= (int64_t)time->value))
+            must(kill(run->children[CHILD_GATE], GATE_SIGNAL_HURRY), "hurry the gate");
+        if (must(poll(&(struct pollfd){run->signals, POLLIN, 0}, 1, GATE_POLL_MS),
+                 "wait for the gate") > 0) {
+            must(read(run->signals, &signal, sizeof(signal)), "read a signal");
+        } else if (!has_lent) {
+            lend_terminal(&supervisor, true); /* so that Ctrl-C is a signal again */
+            has_lent = true;
+        }
+        hurries |= signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGTSTP;
+        const int status = child_reap(run, CHILD_GATE, WNOHANG);
+        if (status > 0)
+            child_failed(run, CHILD_GATE, status);
+    }
+    if (has_lent)
+        lend_terminal(&supervisor, false);
 }

@@ -7,3 +7,6 @@ void supervise(struct run *run);
 
 /* Starts the gate and the monitor if anything waits for them: most runs never need either. */
 void supervise_start_needed(struct run *run);
+
+/* Lets the gate deliver what the workload had sent, until the time limit or a signal. */
+void supervise_await_gate(struct run *run);

@@ -91,8 +91,7 @@ static bool feed(struct span *rest, size_t piece_size, struct buffer *to)
 static void check_head(const struct request_head *head)
 {
     FREEING char *const target = strndup(head->target.text, head->target.size);
-    const struct http_request request = {site.name, site.port, llhttp_method_name(head->method),
-                                         target};
+    const struct http_request request = {site.name, site.port, head->method, target};
     struct authority host;
     if (!match_request(&the_gate()->bundle.policy, &request).allowed ||
         !authority_read(head->host.text, head->host.size, &host) || !site_is_called(&site, &host))

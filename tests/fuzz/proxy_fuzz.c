@@ -26,8 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     try_url(url);
     free(url);
 
-    struct proxy_reply reply;
-    proxy_reply_init(&reply);
+    struct proxy_reply reply = {0};
     if (proxy_reply_read(&reply, (const char *)data, size) > size)
         abort();
     return 0;

@@ -50,11 +50,11 @@ static void a_proxys_reply_ends_with_its_head_wherever_it_is_cut(void **state)
 {
     (void)state;
     static const char stream[] = "HTTP/1.1 100 Wait\r\n\r\n"
-                                 "HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nSSH-2.0";
+                                 "HTTP/1.1 200 OK\r\nContent-Length: 3\t\r\n"
+                                 "Transfer-Encoding: chunked\n\r\nSSH-2.0";
     const size_t head = strlen(stream) - strlen("SSH-2.0");
     for (size_t cut = 1; cut < head; cut++) {
-        struct proxy_reply reply;
-        proxy_reply_init(&reply);
+        struct proxy_reply reply = {0};
         assert_int_equal(proxy_reply_read(&reply, stream, cut), cut);
         assert_false(reply.ended);
         assert_int_equal(proxy_reply_read(&reply, stream + cut, strlen(stream) - cut), head - cut);

@@ -39,7 +39,7 @@ struct ruling names_rule(const struct names *names, const char *name)
             continue;
         const struct host_verdict verdict = match_name(policy, name, (uint16_t)port);
         if (verdict.protocols != 0)
-            return (struct ruling){CAUSE_NONE, verdict.origin};
+            return (struct ruling){.cause = CAUSE_NONE, .origin = verdict.origin};
     }
     return ruling_refused_by(denial);
 }

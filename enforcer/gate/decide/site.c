@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "enforcer/match/address.h"
+
 bool site_has_name(const struct site *site)
 {
     return site->name[0] != '\0';
@@ -36,9 +38,27 @@ struct host_verdict site_verdict(const struct bundle *bundle, const struct site 
              match_dial(bundle, &site->address, site->port, PROTOCOL_TCP, &verdict.origin) ==
                  ROUTE_OUT)
         verdict = match_address(&bundle->policy, &site->address, site->port);
+    const origin_id denial = match_embedded_denial(&bundle->policy, &site->address, site->port);
+    if (denial != ORIGIN_BASELINE)
+        return (struct host_verdict){.origin = denial};
     verdict.protocols &= ~PROTOCOL_UDP;
     verdict.private_protocols &= ~PROTOCOL_UDP;
     return verdict;
+}
+
+/* An address is no more public than those that it embeds. */
+static enum address_class strictest_class(const struct address *address)
+{
+    enum address_class class = address_classify(address);
+    const struct embedded_addresses embedded = address_embedded(address);
+    FOR_EACH(inner, embedded) {
+        const enum address_class inner_class = address_classify(inner);
+        if (inner_class == ADDRESS_LOOPBACK || inner_class == ADDRESS_NEVER)
+            return ADDRESS_NEVER;
+        if (class == ADDRESS_PUBLIC)
+            class = inner_class;
+    }
+    return class;
 }
 
 struct ruling site_screen(const struct policy *policy, const struct site *site,
@@ -46,15 +66,20 @@ struct ruling site_screen(const struct policy *policy, const struct site *site,
 {
     const struct host_verdict verdict = match_address(policy, address, site->port);
     if (verdict.protocols == 0 && verdict.origin != ORIGIN_BASELINE)
-        return (struct ruling){CAUSE_DENIED, verdict.origin};
-    const enum address_class class = address_classify(address);
+        return (struct ruling){.cause = CAUSE_DENIED, .origin = verdict.origin};
+    const origin_id denial = match_embedded_denial(policy, address, site->port);
+    if (denial != ORIGIN_BASELINE)
+        return ruling_refused_by(denial);
+    const enum address_class class = strictest_class(address);
     if (class == ADDRESS_NEVER)
-        return (struct ruling){CAUSE_LINK_LOCAL, ORIGIN_BASELINE};
+        return (struct ruling){.cause = CAUSE_LINK_LOCAL, .origin = ORIGIN_BASELINE};
     const bool allowed = class == ADDRESS_PUBLIC || may_be_private;
-    return (struct ruling){allowed ? CAUSE_NONE : CAUSE_PRIVATE, ORIGIN_BASELINE};
+    return (struct ruling){.cause = allowed ? CAUSE_NONE : CAUSE_PRIVATE,
+                           .origin = ORIGIN_BASELINE};
 }
 
 struct ruling ruling_refused_by(origin_id origin)
 {
-    return (struct ruling){origin == ORIGIN_BASELINE ? CAUSE_NO_RULE : CAUSE_DENIED, origin};
+    return (struct ruling){.cause = origin == ORIGIN_BASELINE ? CAUSE_NO_RULE : CAUSE_DENIED,
+                           .origin = origin};
 }

@@ -15,6 +15,8 @@ struct site {
 struct ruling {
     enum cause cause;
     origin_id origin;
+    /* What went wrong and what to do, where the cause does not say enough; or NULL. Borrowed. */
+    const char *detail;
 };
 
 bool site_has_name(const struct site *site);

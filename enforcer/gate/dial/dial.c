@@ -1,10 +1,14 @@
 #include "enforcer/gate/dial/dial.h"
 
+#include <errno.h>
+#include <netdb.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 
+#include "enforcer/gate/dial/failure.h"
 #include "enforcer/gate/dial/race.h"
 #include "enforcer/gate/dial/tunnel.h"
+#include "enforcer/gate/wire/response.h"
 #include "enforcer/match/address.h"
 
 #define LOOKUP_SECONDS 30.0
@@ -36,22 +40,58 @@ void dial_cancel(struct dial *dial)
     free(dial);
 }
 
-static void finish(struct dial *dial, int socket, enum cause cause)
+static void finish(struct dial *dial, int socket)
 {
     dial_callback *done = dial->done;
     void *owner = dial->order.owner;
     struct dial_result result = dial->result;
     result.socket = socket;
-    result.ruling.cause = cause;
     dial_cancel(dial);
     done(owner, &result);
 }
 
-static void on_tunnel(void *owner, int socket, enum cause cause)
+/* Takes the detail over. */
+static void give_up(struct dial *dial, enum cause cause, char *detail)
+{
+    dial->result.ruling = (struct ruling){.cause = cause, .detail = detail};
+    finish(dial, -1);
+    free(detail);
+}
+
+static const struct proxy *proxy_sought(const struct dial *dial)
+{
+    return dial->proxied ? dial->gate->proxy : NULL;
+}
+
+static void begin_lookup(struct dial *dial, const char *name, bool search)
+{
+    if (!lookup_begin(&dial->lookup, name, search))
+        give_up(dial, CAUSE_EXHAUSTED,
+                format_text("the gate is waiting for the host's resolver on 256 other names; "
+                            "connect to fewer new names at once"));
+}
+
+static void connect_to_proxy(struct dial *dial);
+
+/* Many proxies tunnel only to port 443, and expect plain HTTP to come as requests of its own. */
+static bool declines_tunnel(int status)
+{
+    return status == HTTP_STATUS_BAD_REQUEST || status == HTTP_STATUS_FORBIDDEN ||
+           status == HTTP_STATUS_METHOD_NOT_ALLOWED || status == HTTP_STATUS_NOT_IMPLEMENTED;
+}
+
+static void on_tunnel(void *owner, int socket, enum tunnel_outcome outcome, int status)
 {
     struct dial *dial = owner;
     dial->tunnel = NULL;
-    finish(dial, socket, cause);
+    dial->result.forwards = dial->order.is_plain_http && declines_tunnel(status);
+    if (socket >= 0)
+        finish(dial, socket);
+    else if (dial->result.forwards)
+        connect_to_proxy(dial);
+    else
+        give_up(dial, outcome == TUNNEL_SILENT ? CAUSE_TIMEOUT : CAUSE_UNREACHABLE,
+                failure_of_tunnel(dial->gate->proxy, outcome, status));
 }
 
 static void on_race(struct race *race, int socket, enum cause cause)
@@ -59,10 +99,14 @@ static void on_race(struct race *race, int socket, enum cause cause)
     struct dial *dial = OWNER_OF(race, struct dial, race);
     if (!dial->proxied)
         dial->result.address = race->address;
-    if (dial->proxied && socket >= 0)
+    if (socket < 0)
+        give_up(dial, cause,
+                failure_of_connect(proxy_sought(dial), &dial->order,
+                                   cause == CAUSE_TIMEOUT ? ETIMEDOUT : race->error));
+    else if (dial->proxied && !dial->result.forwards)
         dial->tunnel = tunnel_begin(socket, dial->gate->proxy, dial->order.site, on_tunnel, dial);
     else
-        finish(dial, socket, cause);
+        finish(dial, socket);
 }
 
 static void connect_to(struct dial *dial, const struct addresses *addresses, uint16_t port)
@@ -82,7 +126,10 @@ static void set_timer(struct dial *dial, ev_tstamp seconds)
 static void on_proxy_found(struct lookup *lookup, const struct addresses *found)
 {
     struct dial *dial = OWNER_OF(lookup, struct dial, lookup);
-    connect_to(dial, found, dial->gate->proxy->server.port);
+    if (found->count == 0)
+        give_up(dial, CAUSE_UNRESOLVED, failure_of_lookup(dial->gate->proxy, found->error));
+    else
+        connect_to(dial, found, dial->gate->proxy->server.port);
 }
 
 static void connect_to_proxy(struct dial *dial)
@@ -92,9 +139,9 @@ static void connect_to_proxy(struct dial *dial)
     dial->lookup.done = on_proxy_found;
     set_timer(dial, LOOKUP_SECONDS);
     if (server->is_address)
-        connect_to(dial, &(struct addresses){1, {server->address}}, server->port);
-    else if (!lookup_begin(&dial->lookup, server->host, true))
-        finish(dial, -1, CAUSE_EXHAUSTED);
+        connect_to(dial, &(struct addresses){.count = 1, .items = {server->address}}, server->port);
+    else
+        begin_lookup(dial, server->host, true);
 }
 
 static bool all_loopback(const struct addresses *addresses)
@@ -123,9 +170,11 @@ static void on_site_found(struct lookup *lookup, const struct addresses *found)
 
     /* A proxy picks the address itself, so one refused address refuses the name. */
     const bool proxied = dial->gate->proxy != NULL && !all_loopback(&allowed);
-    if (proxied ? allowed.count < found->count : allowed.count == 0) {
+    if (!proxied && found->count == 0) {
+        give_up(dial, CAUSE_UNRESOLVED, failure_of_lookup(NULL, found->error));
+    } else if (proxied ? allowed.count < found->count : allowed.count == 0) {
         dial->result = refusal;
-        finish(dial, -1, refusal.ruling.cause);
+        finish(dial, -1);
     } else if (proxied) {
         connect_to_proxy(dial);
     } else {
@@ -138,7 +187,7 @@ static void on_lookup_overdue(struct ev_loop *loop, ev_timer *watcher, int event
     struct dial *dial = OWNER_OF(watcher, struct dial, timer);
     lookup_cancel(&dial->lookup);
     if (dial->gate->proxy == NULL || dial->proxied) {
-        finish(dial, -1, CAUSE_UNRESOLVED);
+        give_up(dial, CAUSE_UNRESOLVED, failure_of_lookup(proxy_sought(dial), EAI_AGAIN));
         return;
     }
     resolver_rests_until = ev_now(loop) + RESOLVER_REST_SECONDS;
@@ -151,8 +200,7 @@ static void find_site(struct dial *dial)
     dial->lookup.done = on_site_found;
     set_timer(dial, dial->gate->proxy != NULL ? PROXIED_LOOKUP_SECONDS : LOOKUP_SECONDS);
     /* Labels that the workload chose are never tried under the host's search domains. */
-    if (!lookup_begin(&dial->lookup, name, names_is_listed(&dial->gate->names, name)))
-        finish(dial, -1, CAUSE_EXHAUSTED);
+    begin_lookup(dial, name, names_is_listed(&dial->gate->names, name));
 }
 
 static void on_start(struct ev_loop *loop, ev_timer *watcher, int events UNUSED)
@@ -162,14 +210,14 @@ static void on_start(struct ev_loop *loop, ev_timer *watcher, int events UNUSED)
     ev_set_cb(watcher, on_lookup_overdue);
     if (site_is_localhost(site)) {
         const struct addresses loopback = {
-            2, {address_from_ipv4(INADDR_LOOPBACK), {.bytes = {[15] = 1}}}};
+            .count = 2, .items = {address_from_ipv4(INADDR_LOOPBACK), {.bytes = {[15] = 1}}}};
         connect_to(dial, &loopback, site->port);
     } else if (site_has_name(site) && ev_now(loop) >= resolver_rests_until) {
         find_site(dial);
     } else if (dial->gate->proxy != NULL) {
         connect_to_proxy(dial);
     } else {
-        connect_to(dial, &(struct addresses){1, {site->address}}, site->port);
+        connect_to(dial, &(struct addresses){.count = 1, .items = {site->address}}, site->port);
     }
 }
 

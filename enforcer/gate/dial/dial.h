@@ -8,7 +8,8 @@ struct dial;
 struct dial_order {
     const struct site *site; /* must outlive the dial */
     bool may_be_private;
-    bool inside; /* the site is a port of the sandbox's loopback */
+    bool is_plain_http; /* so a proxy can carry it without a tunnel */
+    bool inside;        /* the site is a port of the sandbox's loopback */
     void *owner;
 };
 
@@ -16,9 +17,10 @@ struct dial_result {
     int socket;             /* the callback owns it; -1 if there is a cause */
     struct ruling ruling;   /* names a rule only for a denied address */
     struct address address; /* the one reached or refused; else the site's */
+    bool forwards; /* the socket leads to a proxy that takes requests, and not through a tunnel */
 };
 
-/* The dial is already freed. */
+/* The dial is already freed. The ruling's detail lasts for the call. */
 typedef void dial_callback(void *owner, const struct dial_result *result);
 
 /* `done` is called later, from the loop. */

@@ -37,6 +37,7 @@ static void resolve(const char *name, bool search, struct addresses *found)
 {
     /* The resolver's state is this thread's own; res_init puts the host's options back. */
     found->count = 0;
+    found->error = EAI_SYSTEM;
     if (res_init() != 0)
         return;
     if (!search)
@@ -44,7 +45,8 @@ static void resolve(const char *name, bool search, struct addresses *found)
 
     const struct addrinfo hints = {.ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
     struct addrinfo *results = NULL;
-    if (getaddrinfo(name, NULL, &hints, &results) != 0)
+    found->error = getaddrinfo(name, NULL, &hints, &results);
+    if (found->error != 0)
         return;
     for (const struct addrinfo *result = results; result != NULL && found->count < ADDRESSES_MAX;
          result = result->ai_next) {

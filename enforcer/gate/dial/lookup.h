@@ -16,6 +16,7 @@ enum {
 struct addresses {
     size_t count;
     struct address items[ADDRESSES_MAX];
+    int error; /* of `getaddrinfo`, if a lookup found none */
 };
 
 struct lookup {

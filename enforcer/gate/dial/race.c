@@ -44,6 +44,12 @@ static void finish(struct race *race, int socket, enum cause cause)
     race->done(race, socket, cause);
 }
 
+static void note_error(struct race *race, int error)
+{
+    if (race->error != ECONNREFUSED)
+        race->error = error;
+}
+
 static void on_writable(struct ev_loop *loop, ev_io *watcher, int events UNUSED)
 {
     struct race *race = watcher->data;
@@ -54,11 +60,13 @@ static void on_writable(struct ev_loop *loop, ev_io *watcher, int events UNUSED)
     socklen_t size = sizeof(state);
     (void)getsockopt(watcher->fd, IPPROTO_TCP, TCP_INFO, &state, &size);
     char first = 0;
+    errno = ECONNRESET;
     if (state.tcpi_state != TCP_CLOSE || recv(watcher->fd, &first, 1, MSG_PEEK) == 1) {
         race->address = OWNER_OF(watcher, struct attempt, writable)->address;
         finish(race, watcher->fd, CAUSE_NONE);
         return;
     }
+    note_error(race, errno);
     close(watcher->fd);
     start_next(race);
 }
@@ -87,6 +95,7 @@ static void attempt_with(struct race *race, int socket)
     race->address = attempt->address;
     if (socket < 0 ||
         (connect_to(socket, &attempt->address, race->port) != 0 && errno != EINPROGRESS)) {
+        note_error(race, errno);
         if (socket >= 0)
             close(socket);
         start_next(race);

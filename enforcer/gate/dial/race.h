@@ -15,6 +15,7 @@ struct race {
     void (*done)(struct race *race, int socket, enum cause cause);
     bool inside;            /* connect within the sandbox's network namespace */
     struct address address; /* the winner, or the last one tried */
+    int error;              /* why they failed; a refusal says more than a missing route */
 
     struct attempt *attempts;
     size_t count;

@@ -31,15 +31,17 @@ void tunnel_cancel(struct tunnel *tunnel)
     close(socket);
 }
 
-static void finish(struct tunnel *tunnel, enum cause cause)
+static void finish(struct tunnel *tunnel, enum tunnel_outcome outcome)
 {
     tunnel_callback *done = tunnel->done;
     void *owner = tunnel->owner;
     const int socket = tunnel->readable.fd;
+    const int status = tunnel->reply.status;
+    const bool is_open = outcome == TUNNEL_ANSWERED && status / 100 == 2;
     release(tunnel);
-    if (cause != CAUSE_NONE)
+    if (!is_open)
         close(socket);
-    done(owner, cause == CAUSE_NONE ? socket : -1, cause);
+    done(owner, is_open ? socket : -1, outcome, status);
 }
 
 /* Only the reply is taken from the socket: a server that speaks first may be right behind it. */
@@ -52,14 +54,14 @@ static void on_readable(struct ev_loop *loop UNUSED, ev_io *watcher, int events 
         return;
     const size_t used = got > 0 ? proxy_reply_read(&tunnel->reply, bytes, (size_t)got) : 0;
     if (used == 0 || recv(watcher->fd, bytes, used, 0) != (ssize_t)used)
-        finish(tunnel, CAUSE_UNREACHABLE);
+        finish(tunnel, TUNNEL_HUNG_UP);
     else if (tunnel->reply.ended)
-        finish(tunnel, tunnel->reply.status / 100 == 2 ? CAUSE_NONE : CAUSE_UNREACHABLE);
+        finish(tunnel, TUNNEL_ANSWERED);
 }
 
 static void on_deadline(struct ev_loop *loop UNUSED, ev_timer *watcher, int events UNUSED)
 {
-    finish(OWNER_OF(watcher, struct tunnel, deadline), CAUSE_TIMEOUT);
+    finish(OWNER_OF(watcher, struct tunnel, deadline), TUNNEL_SILENT);
 }
 
 struct tunnel *tunnel_begin(int socket, const struct proxy *proxy, const struct site *site,
@@ -76,7 +78,6 @@ struct tunnel *tunnel_begin(int socket, const struct proxy *proxy, const struct 
 
     struct tunnel *tunnel = allocate(sizeof(*tunnel));
     *tunnel = (struct tunnel){.done = done, .owner = owner};
-    proxy_reply_init(&tunnel->reply);
     ev_io_init(&tunnel->readable, on_readable, socket, EV_READ);
     ev_timer_init(&tunnel->deadline, on_deadline, REPLY_SECONDS, 0);
     ev_io_start(EV_DEFAULT, &tunnel->readable);

@@ -13,17 +13,17 @@ enum {
 
 static const struct {
     llhttp_status_t status;
-    const char *phrase;
+    const char *phrase; /* for a ruling without a detail */
 } failures[CAUSE_KINDS] = {
     [CAUSE_PRIVATE] = {HTTP_STATUS_FORBIDDEN,
-                       "the name resolves to a private address, and no rule says `private`"},
+                       "the name resolves to a private address; add `private` to the rule"},
     [CAUSE_LINK_LOCAL] = {HTTP_STATUS_FORBIDDEN,
                           "the name resolves to an address that no name may reach"},
-    [CAUSE_EXHAUSTED] = {HTTP_STATUS_SERVICE_UNAVAILABLE, "the gate has no room for this request"},
-    [CAUSE_UNRESOLVED] = {HTTP_STATUS_BAD_GATEWAY, "the host cannot resolve the name"},
-    [CAUSE_UNREACHABLE] = {HTTP_STATUS_BAD_GATEWAY, "nothing there accepts connections"},
-    [CAUSE_UNVERIFIED] = {HTTP_STATUS_BAD_GATEWAY, "the server could not be verified"},
-    [CAUSE_TIMEOUT] = {HTTP_STATUS_GATEWAY_TIMEOUT, "the server stayed silent"},
+    [CAUSE_EXHAUSTED] = {HTTP_STATUS_SERVICE_UNAVAILABLE, BUFFERS_FULL},
+    [CAUSE_UNRESOLVED] = {HTTP_STATUS_BAD_GATEWAY, NULL},
+    [CAUSE_UNREACHABLE] = {HTTP_STATUS_BAD_GATEWAY, NULL},
+    [CAUSE_UNVERIFIED] = {HTTP_STATUS_BAD_GATEWAY, NULL},
+    [CAUSE_TIMEOUT] = {HTTP_STATUS_GATEWAY_TIMEOUT, NULL},
 };
 
 void dialogue_end(struct dialogue *dialogue, enum ending ending)
@@ -63,14 +63,9 @@ static void respond(struct dialogue *dialogue, llhttp_status_t status, const cha
                     "%sConnection: close\r\n\r\n%s",
                     status, status_phrase(status), strlen(body), headers,
                     dialogue->response.answers_head ? "" : body);
-    const bool answered =
-        !dialogue->is_answering && buffer_append(&dialogue->to_client, response, strlen(response));
+    const bool answered = !dialogue->is_answering &&
+                          buffer_append_answer(&dialogue->to_client, response, strlen(response));
     dialogue_end(dialogue, answered ? ENDING_CLEAN : ENDING_RESET);
-}
-
-void dialogue_answer(struct dialogue *dialogue, llhttp_status_t status, const char *text)
-{
-    respond(dialogue, status, "", text);
 }
 
 static char *cite(const struct policy *policy, origin_id origin)
@@ -109,22 +104,36 @@ static char *list_rules(const struct policy *policy, const struct site *site)
     return text;
 }
 
-static char *explain(const struct dialogue *dialogue, struct ruling ruling, const char *detail)
+static char *explain(const struct dialogue *dialogue, struct ruling ruling)
 {
     const struct policy *policy = &dialogue->gate->bundle.policy;
-    const char *phrase = failures[ruling.cause].phrase;
     if (ruling.cause == CAUSE_NO_RULE)
         return list_rules(policy, dialogue->site);
     if (ruling.cause != CAUSE_DENIED)
-        return format_text("%s%s%s", phrase != NULL ? phrase : "refused",
-                           detail != NULL ? ": " : "", detail != NULL ? detail : "");
+        return format_text("%s%s", failures[ruling.cause].status == 0 ? "refused: " : "",
+                           ruling.detail != NULL ? ruling.detail : failures[ruling.cause].phrase);
     FREEING char *const rule = cite(policy, ruling.origin);
     return format_text("refused by %s", rule);
 }
 
-void dialogue_answer_ruling(struct dialogue *dialogue, struct ruling ruling, const char *detail)
+void dialogue_answer_ruling(struct dialogue *dialogue, struct ruling ruling)
 {
     const llhttp_status_t status = failures[ruling.cause].status;
-    FREEING char *const text = explain(dialogue, ruling, detail);
-    dialogue_answer(dialogue, status != 0 ? status : HTTP_STATUS_FORBIDDEN, text);
+    FREEING char *const text = explain(dialogue, ruling);
+    respond(dialogue, status != 0 ? status : HTTP_STATUS_FORBIDDEN, "", text);
+}
+
+void dialogue_blame_server(struct dialogue *dialogue, const char *fault)
+{
+    if (dialogue->stage != DIALOGUE_OVER)
+        dialogue->failure = (struct ruling){.cause = CAUSE_MALFORMED, .detail = fault};
+    respond(dialogue, HTTP_STATUS_BAD_GATEWAY, "", fault);
+}
+
+void dialogue_run_out_of_room(struct dialogue *dialogue)
+{
+    if (dialogue->stage == DIALOGUE_OVER)
+        return;
+    dialogue->failure = (struct ruling){.cause = CAUSE_EXHAUSTED, .detail = BUFFERS_FULL};
+    dialogue_answer_ruling(dialogue, dialogue->failure);
 }

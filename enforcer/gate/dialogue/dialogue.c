@@ -11,7 +11,6 @@ void dialogue_init(struct dialogue *dialogue, const struct gate *gate, const str
 {
     *dialogue = (struct dialogue){.gate = gate, .site = site, .swaps = swaps_for_site(gate, site)};
     request_reader_init(&dialogue->request);
-    response_reader_init(&dialogue->response);
 }
 
 void dialogue_free(struct dialogue *dialogue)
@@ -40,8 +39,8 @@ static bool put_request_head(struct dialogue *dialogue, struct span rest)
     const struct request_reader *reader = &dialogue->request;
     struct buffer *out = &dialogue->to_server;
     head_take_line(&rest);
-    bool fits = put(out, span_of(llhttp_method_name(reader->head.method))) &&
-                put(out, span_of(" ")) && put(out, reader->head.target) &&
+    bool fits = put(out, span_of(reader->head.method)) && put(out, span_of(" ")) &&
+                put(out, reader->head.target) &&
                 put(out, span_of(reader->head.is_old ? " HTTP/1.0\r\n" : " HTTP/1.1\r\n"));
     const struct span headers = rest;
     struct header header;
@@ -59,12 +58,22 @@ static bool put_request_head(struct dialogue *dialogue, struct span rest)
 
 static void begin_exchange(struct dialogue *dialogue, struct span head)
 {
-    dialogue->response.answers_head = dialogue->request.head.method == HTTP_HEAD;
+    dialogue->response.answers_head = request_method_is(&dialogue->request.head, "HEAD");
     if (!dialogue_judge(dialogue, head))
         return;
     dialogue->stage = DIALOGUE_EXCHANGE;
-    if (!put_request_head(dialogue, head))
-        dialogue_answer_ruling(dialogue, (struct ruling){.cause = CAUSE_EXHAUSTED}, NULL);
+    if (put_request_head(dialogue, head))
+        return;
+    if (dialogue->swaps.is_overused) {
+        dialogue->failure = (struct ruling){
+            .cause = CAUSE_EXHAUSTED,
+            .detail =
+                "the request has a secret in more than 4 `Authorization` headers, or so often "
+                "that its head would pass 256 KiB; send the secret once"};
+        dialogue_answer_ruling(dialogue, dialogue->failure);
+    } else {
+        dialogue_run_out_of_room(dialogue);
+    }
 }
 
 static void end_exchange(struct dialogue *dialogue)
@@ -93,7 +102,7 @@ static size_t take_request_part(struct dialogue *dialogue, struct span bytes)
     else if (part == REQUEST_HEAD)
         begin_exchange(dialogue, taken);
     else if (dialogue->stage == DIALOGUE_EXCHANGE && !put(&dialogue->to_server, taken))
-        dialogue_end(dialogue, ENDING_RESET);
+        dialogue_run_out_of_room(dialogue);
     return used;
 }
 
@@ -128,17 +137,19 @@ static void take_response_head(struct dialogue *dialogue, struct span head)
     const struct response_head *read = &dialogue->response.head;
     const bool switches = read->status == HTTP_STATUS_SWITCHING_PROTOCOLS;
     if (switches && !(dialogue->asks_for_websocket && grants_websocket(head))) {
-        dialogue_answer(dialogue, HTTP_STATUS_BAD_GATEWAY, "the server left HTTP unasked");
+        dialogue_blame_server(dialogue, "the server left HTTP unasked");
         return;
     }
     dialogue->is_answering = switches || read->status >= HTTP_STATUS_OK;
     /* A server that answers early may take the rest of the body for another request. */
     const bool is_early = dialogue->is_answering && dialogue->request.in_body;
     dialogue->is_last = is_early || !read->keeps_alive;
-    if (!put_response_head(dialogue, head, is_early))
-        dialogue_end(dialogue, ENDING_RESET);
-    else if (switches)
+    if (!put_response_head(dialogue, head, is_early)) {
+        dialogue->is_answering = true; /* a part of the head may have gone on */
+        dialogue_run_out_of_room(dialogue);
+    } else if (switches) {
         dialogue->stage = DIALOGUE_TUNNEL;
+    }
 }
 
 static bool put_framed(struct dialogue *dialogue, struct span content)
@@ -172,7 +183,7 @@ static void take_response_body(struct dialogue *dialogue)
     const bool ends_chunks = !reader->in_body && reader->head.chunked;
     if (!put_content(dialogue, reader->content, !reader->in_body) ||
         (ends_chunks && !put(&dialogue->to_client, span_of("0\r\n\r\n"))))
-        dialogue_end(dialogue, ENDING_RESET);
+        dialogue_run_out_of_room(dialogue);
 }
 
 /* Returns how many of the bytes it has dealt with. */
@@ -182,9 +193,9 @@ static size_t take_response_part(struct dialogue *dialogue, struct span bytes)
     const enum response_part part =
         response_read(&dialogue->response, bytes.text, bytes.size, &used);
     if (part == RESPONSE_MALFORMED)
-        dialogue_answer(dialogue, HTTP_STATUS_BAD_GATEWAY, "the server's answer is not HTTP/1");
+        dialogue_blame_server(dialogue, dialogue->response.fault);
     else if (part == RESPONSE_HEAD)
-        take_response_head(dialogue, (struct span){bytes.text, used});
+        take_response_head(dialogue, dialogue->response.head.text);
     else if (part == RESPONSE_BODY)
         take_response_body(dialogue);
     if (dialogue->stage == DIALOGUE_EXCHANGE && dialogue->is_answering &&
@@ -214,7 +225,7 @@ static void take_parts(struct dialogue *dialogue, struct buffer *from,
 static void pass_through(struct dialogue *dialogue, struct buffer *from, struct buffer *to)
 {
     if (dialogue->stage == DIALOGUE_TUNNEL && !put(to, span_in(from)))
-        dialogue_end(dialogue, ENDING_RESET);
+        dialogue_run_out_of_room(dialogue);
     if (dialogue->stage >= DIALOGUE_TUNNEL)
         buffer_free(from);
 }
@@ -234,8 +245,9 @@ void dialogue_server_ended(struct dialogue *dialogue, enum ending ending)
 {
     const bool ends_body = dialogue->stage == DIALOGUE_EXCHANGE && dialogue->is_answering &&
                            dialogue->response.head.ends_with_connection && ending != ENDING_RESET;
-    const bool fits = !ends_body || put_content(dialogue, span_of(""), true);
-    dialogue_end(dialogue, fits ? ending : ENDING_RESET);
+    if (ends_body && !put_content(dialogue, span_of(""), true))
+        dialogue_run_out_of_room(dialogue);
+    dialogue_end(dialogue, ending);
 }
 
 bool dialogue_wants_client(const struct dialogue *dialogue)

@@ -41,6 +41,7 @@ struct dialogue {
     bool asks_for_websocket;
     bool is_answering; /* the head of the final response has gone on */
     bool is_last;
+    struct ruling failure; /* what ended it, unless that was a request's own report; static */
 };
 
 /* The gate and the site must outlive it, and it must not move. */
@@ -58,10 +59,11 @@ bool dialogue_wants_server(const struct dialogue *dialogue);
 bool dialogue_is_within_request(const struct dialogue *dialogue);
 
 /* answer.c. Each ends the dialogue with a response of the gate's, or a reset if it is too late. */
-void dialogue_answer(struct dialogue *dialogue, llhttp_status_t status, const char *text);
 void dialogue_answer_spent(struct dialogue *dialogue, const struct meter *spent);
-/* `detail` is a phrase, or NULL. */
-void dialogue_answer_ruling(struct dialogue *dialogue, struct ruling ruling, const char *detail);
+void dialogue_answer_ruling(struct dialogue *dialogue, struct ruling ruling);
+/* These two also set `failure`, for the owner to report. `fault` is a static phrase. */
+void dialogue_blame_server(struct dialogue *dialogue, const char *fault);
+void dialogue_run_out_of_room(struct dialogue *dialogue);
 void dialogue_end(struct dialogue *dialogue, enum ending ending);
 
 /* judge.c. Each reports a request. The first returns whether it may go on, and else answers it. */

@@ -13,7 +13,6 @@ enum {
 
 struct judgement {
     struct ruling ruling;
-    const char *detail; /* a static phrase, or NULL */
     struct meter *spent;
 };
 
@@ -59,6 +58,8 @@ static const char *fault_in_head(const struct dialogue *dialogue, struct span te
     const struct request_head *head = &dialogue->request.head;
     if (head->target.size == 0 || head->target.text[0] != '/')
         return "the target is not a path";
+    if (request_method_is(head, METHOD_WEBSOCKET))
+        return "WEBSOCKET is a rule's word for a GET that asks for an upgrade, and no method";
     if (head->upgrade_name.size > 0 && !dialogue->asks_for_websocket)
         return "only a GET may ask for an upgrade, and only to a WebSocket";
     return fault_in_headers(text);
@@ -89,7 +90,7 @@ static struct meter *charge(const struct gate *gate, const struct http_request *
 
 static struct judgement refusal(enum cause cause, const char *detail)
 {
-    return (struct judgement){.ruling.cause = cause, .detail = detail};
+    return (struct judgement){.ruling = {.cause = cause, .detail = detail}};
 }
 
 static struct judgement decide(const struct dialogue *dialogue, const struct http_request *request,
@@ -107,8 +108,9 @@ static struct judgement decide(const struct dialogue *dialogue, const struct htt
         return (struct judgement){.ruling = ruling_refused_by(verdict.origin)};
     struct meter *spent = charge(dialogue->gate, request);
     if (spent != NULL)
-        return (struct judgement){.ruling = {CAUSE_BUDGET, spent->origin}, .spent = spent};
-    return (struct judgement){.ruling = {CAUSE_NONE, verdict.origin}};
+        return (struct judgement){.ruling = {.cause = CAUSE_BUDGET, .origin = spent->origin},
+                                  .spent = spent};
+    return (struct judgement){.ruling = {.cause = CAUSE_NONE, .origin = verdict.origin}};
 }
 
 /* The query is left out: no rule reads it, and it often holds what a log should not. */
@@ -124,14 +126,14 @@ static void report_request(const struct dialogue *dialogue, const struct judgeme
                                 .port = dialogue->site->port,
                                 .count = size - MIN(size, REPORTED_PATH_MAX)};
     FREEING char *const path = format_text("%.*s", (int)(size - event.count), target);
-    report_strings(&event,
-                   (const char *[]){dialogue->site->name, method, path, judgement->detail, NULL});
+    report_strings(&event, (const char *[]){dialogue->site->name, method, path,
+                                            judgement->ruling.detail, NULL});
 }
 
 bool dialogue_judge(struct dialogue *dialogue, struct span head)
 {
     const struct request_head *read = &dialogue->request.head;
-    dialogue->asks_for_websocket = read->method == HTTP_GET && read->upgrade_name.size > 0 &&
+    dialogue->asks_for_websocket = request_method_is(read, "GET") && read->upgrade_name.size > 0 &&
                                    span_is(read->upgrade, "websocket");
     FREEING char *const target = allocate(read->target.size + 1);
     if (read->target.size > 0)
@@ -139,8 +141,7 @@ bool dialogue_judge(struct dialogue *dialogue, struct span head)
     const struct http_request request = {
         .name = dialogue->site->name,
         .port = dialogue->site->port,
-        .method =
-            dialogue->asks_for_websocket ? METHOD_WEBSOCKET : llhttp_method_name(read->method),
+        .method = dialogue->asks_for_websocket ? METHOD_WEBSOCKET : read->method,
         .target = target,
     };
     const struct judgement judgement = decide(dialogue, &request, head);
@@ -149,15 +150,14 @@ bool dialogue_judge(struct dialogue *dialogue, struct span head)
         report_limit_once(judgement.spent->origin, &judgement.spent->reported);
         dialogue_answer_spent(dialogue, judgement.spent);
     } else if (judgement.ruling.cause != CAUSE_NONE) {
-        dialogue_answer_ruling(dialogue, judgement.ruling, judgement.detail);
+        dialogue_answer_ruling(dialogue, judgement.ruling);
     }
     return judgement.ruling.cause == CAUSE_NONE;
 }
 
 void dialogue_refuse_malformed(struct dialogue *dialogue)
 {
-    const struct judgement judgement =
-        refusal(CAUSE_MALFORMED, "it is not HTTP/1, or servers could disagree on where it ends");
+    const struct judgement judgement = refusal(CAUSE_MALFORMED, dialogue->request.fault);
     report_request(dialogue, &judgement, "", "");
-    dialogue_answer_ruling(dialogue, judgement.ruling, judgement.detail);
+    dialogue_answer_ruling(dialogue, judgement.ruling);
 }

@@ -83,7 +83,8 @@ static bool put_revealed(struct swaps *swaps, struct span text, struct buffer *o
     size_t before = 0;
     for (const struct swap *swap; (swap = find_stand_in(swaps, text, &before)) != NULL;) {
         swaps->used = true;
-        if (out->size > 2 * REQUEST_HEAD_MAX || !put(out, (struct span){text.text, before}) ||
+        swaps->is_overused = out->size > 2 * REQUEST_HEAD_MAX;
+        if (swaps->is_overused || !put(out, (struct span){text.text, before}) ||
             !put(out, span_of(swap->real)))
             return false;
         text = span_after(text, before + strlen(swap->shown));
@@ -95,8 +96,8 @@ static bool put_credentials(struct swaps *swaps, struct span plain, struct span 
                             struct buffer *out)
 {
     struct buffer real = {0};
-    const bool fits = swaps->list.count < swaps->secret_count + CREDENTIALS_MAX &&
-                      put_revealed(swaps, plain, &real);
+    swaps->is_overused = swaps->list.count >= swaps->secret_count + CREDENTIALS_MAX;
+    const bool fits = !swaps->is_overused && put_revealed(swaps, plain, &real);
     const size_t room = sodium_base64_ENCODED_LEN(real.size, sodium_base64_VARIANT_ORIGINAL);
     if (fits)
         *PUSH(swaps->list) =

@@ -19,7 +19,8 @@ struct swap {
 struct swaps {
     LIST(struct swap) list; /* the site's secrets, then the present request's Basic credentials */
     size_t secret_count;
-    bool used; /* the present request carries a secret */
+    bool used;        /* the present request carries a secret */
+    bool is_overused; /* too often, which is why it did not fit */
 };
 
 struct swaps swaps_for_site(const struct gate *gate, const struct site *site);

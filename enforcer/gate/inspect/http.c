@@ -31,6 +31,7 @@ static bool check_target(struct inspector *inspector, struct span target)
         return true;
     if (target.size < start || !span_is((struct span){target.text, start}, scheme)) {
         inspector->refusal = CAUSE_MALFORMED;
+        inspector->detail = "the target is neither a path nor an http:// URL";
         return false;
     }
     size_t end = start;
@@ -41,7 +42,8 @@ static bool check_target(struct inspector *inspector, struct span target)
 
 static bool check_head(struct inspector *inspector, const struct request_head *head)
 {
-    if (head->method == HTTP_CONNECT) {
+    if (request_method_is(head, "CONNECT")) {
+        inspector->detail = "CONNECT would open a tunnel that cannot be checked";
         inspector->refusal = CAUSE_MALFORMED;
         return false;
     }
@@ -55,7 +57,8 @@ static void handle_upgrade(struct http *http, char *bytes)
     const struct request_head *head = &http->reader.head;
     if (head->upgrade_name.size == 0)
         return;
-    if (http->requests == 0 && head->method == HTTP_GET && span_is(head->upgrade, "websocket"))
+    if (http->requests == 0 && request_method_is(head, "GET") &&
+        span_is(head->upgrade, "websocket"))
         http->inspector.awaits_server = true;
     else
         memcpy(bytes + (head->upgrade_name.text - bytes), harmless_name, head->upgrade_name.size);
@@ -69,8 +72,10 @@ static size_t examine(struct inspector *inspector, uint8_t *bytes, size_t size)
         char *next = (char *)bytes + cleared;
         size_t used = 0;
         const enum request_part part = request_read(&http->reader, next, size - cleared, &used);
-        if (part == REQUEST_MALFORMED)
+        if (part == REQUEST_MALFORMED) {
             inspector->refusal = CAUSE_MALFORMED;
+            inspector->detail = http->reader.fault;
+        }
         if (part == REQUEST_MALFORMED || part == REQUEST_INCOMPLETE)
             break;
         if (part == REQUEST_HEAD) {

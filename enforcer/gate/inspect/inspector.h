@@ -23,6 +23,7 @@ struct inspector {
     bool awaits_server;
     bool finished;               /* all further bytes are cleared */
     enum cause refusal;          /* once set, the connection must end */
+    const char *detail;          /* of the refusal: a static phrase, or NULL */
     char claimed[HOST_TEXT_MAX]; /* the name that was refused, cut to fit */
 };
 

@@ -58,6 +58,8 @@ static void on_dialled(void *owner, const struct dial_result *result)
         interception_dialled(connection, result);
     } else if (result->socket >= 0) {
         connection_report(connection, result->ruling);
+        if (result->forwards)
+            connection_forward(connection);
         connection_relay(connection, result->socket);
     } else if (result->ruling.cause == CAUSE_PRIVATE && connection->inspector == NULL &&
                private_protocols != 0) {
@@ -85,6 +87,7 @@ void connection_dial(struct connection *connection)
     const struct dial_order order = {
         .site = &connection->site,
         .may_be_private = connection->verdict.private_protocols & protocol,
+        .is_plain_http = protocol == PROTOCOL_HTTP,
         .inside = connection->inbound,
         .owner = connection,
     };
@@ -97,7 +100,11 @@ static void open_connection(struct connection *connection, int client)
     connection_prepare(connection, client);
     const struct site *site = &connection->site;
     if (!connection_register(connection))
-        connection_refuse(connection, (struct ruling){.cause = CAUSE_EXHAUSTED});
+        connection_refuse(
+            connection,
+            (struct ruling){.cause = CAUSE_EXHAUSTED,
+                            .detail = "the gate carries as many connections as it can; close idle "
+                                      "ones, or raise the launcher's `ulimit -Hn`, up to 33,400"});
     else if (host_is_inspected(&connection->gate->bundle.policy, site->name, site->port))
         admit_inspected(connection);
     else

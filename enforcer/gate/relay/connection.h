@@ -8,5 +8,7 @@ void connection_open_outbound(struct gate *gate, int client, const struct site *
 /* From the host's loopback to the same port inside. */
 void connection_open_inbound(struct gate *gate, int client, const struct site *site);
 
-/* Passes on what the workload had already sent, for a bounded time, and then stops the loop. */
+/* Passes on what the workload had already sent, while servers take it, and then stops the loop. */
 void connections_drain(void);
+/* Leaves that one more second. What is then undelivered is reported. */
+void connections_hurry(void);

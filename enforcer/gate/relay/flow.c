@@ -65,6 +65,11 @@ bool flow_is_undecided(const struct flow *flow)
     return flow->held.size > flow->cleared;
 }
 
+size_t flow_backlog(const struct flow *flow)
+{
+    return flow->held.size + (flow->pipe != NULL ? flow->pipe->size : 0);
+}
+
 static void examine_held(struct flow *flow)
 {
     if (is_inspected(flow) && flow_is_undecided(flow) && flow->inspector->refusal == CAUSE_NONE)
@@ -72,6 +77,8 @@ static void examine_held(struct flow *flow)
                                                   flow->held.size - flow->cleared);
     if (!is_inspected(flow))
         flow->cleared = flow->held.size;
+    if (flow->forwarder != NULL)
+        forwarder_rewrite(flow->forwarder, flow->inspector, &flow->held, &flow->cleared);
 }
 
 static enum wait send_held(struct flow *flow)
@@ -89,6 +96,8 @@ static enum wait send_held(struct flow *flow)
     if (sent > 0) {
         buffer_drop(&flow->held, (size_t)sent);
         flow->cleared -= (size_t)sent;
+        if (flow->forwarder != NULL)
+            flow->forwarder->done = flow->cleared;
     }
     return wait;
 }
@@ -97,8 +106,10 @@ static enum wait hold(struct flow *flow)
 {
     const ssize_t got = recv(flow->from, scratch, HOLD_SIZE, 0);
     if (got <= 0) {
-        if (got == 0 && flow_is_undecided(flow))
+        if (got == 0 && flow_is_undecided(flow)) {
             flow->inspector->refusal = CAUSE_MALFORMED;
+            flow->inspector->detail = "the client left in the middle of a message";
+        }
         return after_empty_read(flow, got);
     }
     if (!buffer_append(&flow->held, scratch, (size_t)got))
@@ -166,6 +177,9 @@ static enum wait fill_pipe(struct flow *flow)
 
 static enum wait step(struct flow *flow)
 {
+    if (flow->preview != NULL && !flow->preview(flow))
+        return WAIT_SOURCE;
+    flow->preview = NULL;
     if (flow->held.size > 0) {
         const enum wait wait = send_held(flow);
         if (wait != WAIT_SOURCE || (flow->held.size > 0 && flow->inspector->awaits_server))

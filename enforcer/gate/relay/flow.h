@@ -7,7 +7,7 @@
 #include <ev.h>
 
 #include "enforcer/gate/decide/meter.h"
-#include "enforcer/gate/inspect/inspector.h"
+#include "enforcer/gate/inspect/forward.h"
 #include "enforcer/gate/relay/bandwidth.h"
 #include "enforcer/gate/wire/buffer.h"
 
@@ -24,6 +24,9 @@ struct flow {
     int to;                      /* -1 until there is a server */
     struct inspector *inspector; /* clears these bytes; or NULL */
     struct inspector *listener;  /* may want to overhear them; or NULL */
+    struct forwarder *forwarder; /* rewrites the cleared bytes; or NULL */
+    /* Unless NULL, called in place of a step until it returns true. It must only peek. */
+    bool (*preview)(struct flow *flow);
     const struct meters *meters; /* charged for them as upload */
     /* Called last whenever the flow has run, so it may destroy the flow. */
     void (*has_run)(struct flow *flow);
@@ -45,6 +48,9 @@ void flow_init(struct flow *flow);
 void flow_wake(struct flow *flow);
 /* Stops for good, and drops what is held. */
 void flow_stop(struct flow *flow);
+
+/* How many bytes were read and not yet sent on. */
+size_t flow_backlog(const struct flow *flow);
 
 /* Whether bytes were read that are neither cleared nor refused. */
 bool flow_is_undecided(const struct flow *flow);

@@ -23,6 +23,7 @@ struct side {
     struct link link;
     struct bandwidth_turn turn;
     struct interception *owner;
+    bool has_dropped; /* bytes that the peer would no longer take */
 };
 
 struct interception {
@@ -70,16 +71,17 @@ static void destroy(struct inspector *inspector)
     free(interception);
 }
 
-static void fail_server(struct interception *interception, struct ruling ruling, const char *detail)
+static void fail_server(struct interception *interception, struct ruling ruling)
 {
     connection_report(interception->connection, ruling);
-    dialogue_answer_ruling(&interception->dialogue, ruling, detail);
+    dialogue_answer_ruling(&interception->dialogue, ruling);
 }
 
 static void refuse_for(struct interception *interception, struct meter *spent)
 {
     report_limit_once(spent->origin, &spent->reported);
-    connection_report(interception->connection, (struct ruling){CAUSE_BUDGET, spent->origin});
+    connection_report(interception->connection,
+                      (struct ruling){.cause = CAUSE_BUDGET, .origin = spent->origin});
     dialogue_answer_spent(&interception->dialogue, spent);
 }
 
@@ -90,6 +92,9 @@ static bool send_some(struct side *side, struct buffer *bytes, struct flow *flow
     if (bytes->size == 0 || link->state < LINK_OPEN)
         return false;
     if (link->shut) {
+        if (side == &side->owner->server && !side->has_dropped)
+            connection_note_peer_left(side->owner->connection);
+        side->has_dropped = true;
         buffer_free(bytes);
         return true;
     }
@@ -115,12 +120,36 @@ static void dial(struct interception *interception)
         connection_dial(connection);
 }
 
+static char *describe_server_fault(const struct link *link)
+{
+    if (link->reason == SSL_R_CERTIFICATE_VERIFY_FAILED)
+        return format_text("the server could not be verified: %s; if its authority is a private "
+                           "one, name that in the launcher's SSL_CERT_FILE",
+                           link->fault);
+    if (link->reason == SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED)
+        return format_text("the server wants a client certificate, which cannot pass inspection; "
+                           "grant the host with `connect` alone");
+    return format_text("the gate's TLS with the server failed: %s; check that the port speaks TLS "
+                       "1.2 or later, or grant the host with `connect` alone",
+                       link->fault);
+}
+
+static void fail_server_link(struct interception *interception)
+{
+    const struct link *link = &interception->server.link;
+    FREEING char *const detail = describe_server_fault(link);
+    if (link->is_full)
+        dialogue_run_out_of_room(&interception->dialogue);
+    else
+        fail_server(interception, (struct ruling){.cause = CAUSE_UNVERIFIED, .detail = detail});
+}
+
 static void greet_server(struct interception *interception)
 {
     struct link *link = &interception->server.link;
     link_greet(link);
     if (link->state == LINK_FAILED) {
-        fail_server(interception, (struct ruling){.cause = CAUSE_UNVERIFIED}, link->fault);
+        fail_server_link(interception);
     } else if (link->state == LINK_OPEN) {
         interception->connection->stage = STAGE_RELAYING;
         connection_report(interception->connection, (struct ruling){.cause = CAUSE_NONE});
@@ -136,8 +165,13 @@ static bool hear_server(struct interception *interception)
     struct link *link = &interception->server.link;
     if (!dialogue_wants_server(dialogue) || !link_read(link, &dialogue->from_server))
         return false;
-    if (is_gone(link))
+    /* In TLS 1.3, a server objects to the handshake only after the client has finished it. */
+    if (link->is_full || (link->state == LINK_FAILED && link->peer_objected))
+        fail_server_link(interception);
+    if (is_gone(link) && dialogue->stage != DIALOGUE_OVER) {
+        connection_note_peer_left(interception->connection);
         dialogue_server_ended(dialogue, endings[link->state]);
+    }
     dialogue_advance(dialogue);
     return true;
 }
@@ -175,7 +209,10 @@ static bool hear_client(struct interception *interception)
     if (!dialogue_wants_client(dialogue) ||
         !link_read(&interception->client.link, &dialogue->from_client))
         return false;
-    interception->has_heard_client |= dialogue->from_client.size > 0;
+    const bool is_full = interception->client.link.is_full;
+    interception->has_heard_client |= dialogue->from_client.size > 0 || is_full;
+    if (is_full)
+        dialogue_run_out_of_room(dialogue);
     dialogue_advance(dialogue);
     return true;
 }
@@ -241,30 +278,50 @@ static bool is_finished(struct interception *interception)
            (dialogue->stage == DIALOGUE_BETWEEN || dialogue_is_within_request(dialogue));
 }
 
+static bool awaits_client(const struct interception *interception)
+{
+    const struct dialogue *dialogue = &interception->dialogue;
+    return interception->client.link.state == LINK_GREETING ||
+           (dialogue->stage == DIALOGUE_BETWEEN && dialogue_is_within_request(dialogue));
+}
+
 /* How long the connection may now stay silent; 0 is for ever. */
 static ev_tstamp patience(const struct interception *interception)
 {
     const struct dialogue *dialogue = &interception->dialogue;
-    if (interception->client.link.state == LINK_GREETING || interception->linger_until != 0 ||
-        (dialogue->stage == DIALOGUE_BETWEEN && dialogue_is_within_request(dialogue)))
+    if (awaits_client(interception) || interception->linger_until != 0)
         return SILENCE_SECONDS;
     if (interception->server.link.state == LINK_GREETING)
         return HANDSHAKE_SECONDS;
-    return dialogue->stage == DIALOGUE_OVER || is_gone(&interception->client.link)
-               ? HALF_CLOSED_SECONDS
-               : 0;
+    return dialogue->stage == DIALOGUE_OVER || is_gone(&interception->client.link) ? PROBE_SECONDS
+                                                                                   : 0;
+}
+
+static struct ruling blame_for_handshake(const struct interception *interception)
+{
+    const struct link *client = &interception->client.link;
+    if (client->is_full)
+        return (struct ruling){.cause = CAUSE_EXHAUSTED, .detail = client->fault};
+    if (interception->inspector.refusal != CAUSE_NONE || client->peer_left)
+        return (struct ruling){.cause = interception->inspector.refusal};
+    if (client->peer_objected)
+        return (struct ruling){.cause = CAUSE_UNTRUSTED};
+    return (struct ruling){
+        .cause = CAUSE_MALFORMED,
+        .detail = client->reason == SSL_R_NO_APPLICATION_PROTOCOL
+                      ? "the client insists on a protocol such as HTTP/2, and an inspected host "
+                        "speaks HTTP/1.1; let it fall back, or grant the host with `connect` alone"
+                      : "the client did not speak TLS 1.2 or later, which an inspected host needs; "
+                        "use an https:// URL, or grant the host with `connect` alone"};
 }
 
 static void refuse_handshake(struct interception *interception)
 {
-    const struct link *client = &interception->client.link;
-    enum cause cause = interception->inspector.refusal;
-    if (cause == CAUSE_NONE && !client->peer_left)
-        cause = client->peer_objected ? CAUSE_UNTRUSTED : CAUSE_MALFORMED;
-    if (cause == CAUSE_NONE)
+    const struct ruling ruling = blame_for_handshake(interception);
+    if (ruling.cause == CAUSE_NONE)
         end(interception);
     else
-        connection_refuse(interception->connection, (struct ruling){.cause = cause});
+        connection_refuse(interception->connection, ruling);
 }
 
 /* Returns whether there may be more to do at once. */
@@ -294,6 +351,9 @@ static void run(void *owner)
         }
     }
     const bool has_more = move_bytes(interception);
+    if (interception->dialogue.failure.cause != CAUSE_NONE)
+        connection_report(interception->connection, interception->dialogue.failure);
+    interception->dialogue.failure.cause = CAUSE_NONE;
     if (is_finished(interception)) {
         end(interception);
         return;
@@ -319,16 +379,23 @@ static void on_bandwidth(struct bandwidth_turn *turn)
 static void on_silence(struct ev_loop *loop UNUSED, ev_timer *watcher, int events UNUSED)
 {
     struct interception *interception = OWNER_OF(watcher, struct interception, silence);
-    const struct ruling timeout = {.cause = CAUSE_TIMEOUT};
+    struct connection *connection = interception->connection;
+    struct ruling timeout = {.cause = CAUSE_TIMEOUT};
     if (interception->client.turn.waiting || interception->server.turn.waiting)
         return;
     if (interception->server.link.state == LINK_GREETING) {
-        fail_server(interception, timeout, NULL);
+        timeout.detail = "the server was silent for 30 s in its TLS handshake; check that the port "
+                         "speaks TLS";
+        fail_server(interception, timeout);
         run(interception);
-    } else if (interception->linger_until != 0) {
+    } else if (awaits_client(interception)) {
+        timeout.detail = "the client was silent for 10 s in its TLS handshake or a request's head; "
+                         "the gate waits for neither on a host that `connect ... tcp` alone grants";
+        connection_refuse(connection, timeout);
+    } else if (interception->linger_until != 0 ||
+               (connection_has_lost_peer(connection, connection->request.from) &&
+                interception->dialogue.to_server.size == 0)) {
         end(interception);
-    } else {
-        connection_refuse(interception->connection, timeout);
     }
 }
 
@@ -360,8 +427,14 @@ void interception_dialled(struct connection *connection, const struct dial_resul
         link_start(&interception->server.link, context_connect(connection->site.name),
                    result->socket, run, interception);
     else
-        fail_server(interception, result->ruling, NULL);
+        fail_server(interception, result->ruling);
     run(interception);
+}
+
+size_t interception_backlog(const struct connection *connection)
+{
+    const struct dialogue *dialogue = &interception_of(connection)->dialogue;
+    return dialogue->to_server.size + dialogue->from_client.size;
 }
 
 void interception_drain(struct connection *connection)

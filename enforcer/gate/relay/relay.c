@@ -1,7 +1,21 @@
 /* Follows a connection's two flows: half-closes, failures, refusals and silence. */
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+
 #include "enforcer/gate/relay/state.h"
+#include "enforcer/gate/wire/response.h"
 
 #define BROKEN_SECONDS 5.0
+
+static bool awaits_message(const struct connection *connection)
+{
+    const struct flow *request = &connection->request;
+    return connection->stage == STAGE_GREETING ||
+           (request->cleared == 0 && flow_is_undecided(request) &&
+            !connection->inspector->awaits_server);
+}
 
 /* How long the connection may now stay silent; 0 is for ever. */
 static ev_tstamp patience(const struct connection *connection)
@@ -10,11 +24,9 @@ static ev_tstamp patience(const struct connection *connection)
         return 0; /* the dial has its own timers */
     if (connection->broken)
         return BROKEN_SECONDS;
-    const struct flow *request = &connection->request;
-    if (connection->stage == STAGE_GREETING ||
-        (request->cleared == 0 && flow_is_undecided(request)))
+    if (awaits_message(connection))
         return SILENCE_SECONDS;
-    return connection->request_shut || connection->reply_shut ? HALF_CLOSED_SECONDS : 0;
+    return connection->request_shut || connection->reply_shut ? PROBE_SECONDS : 0;
 }
 
 static void restart_timer(struct connection *connection)
@@ -23,15 +35,45 @@ static void restart_timer(struct connection *connection)
     ev_timer_again(EV_DEFAULT, &connection->timer);
 }
 
-static void on_silence(struct ev_loop *loop, ev_timer *watcher, int events UNUSED)
+bool connection_has_lost_peer(struct connection *connection, int socket)
+{
+    const int client = connection->request.from;
+    if (!connection->is_probed) {
+        (void)setsockopt(client, IPPROTO_TCP, TCP_KEEPIDLE, &(int){(int)PROBE_SECONDS},
+                         sizeof(int));
+        (void)setsockopt(client, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    }
+    connection->is_probed = true;
+    struct sockaddr_storage peer;
+    return getpeername(socket, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) != 0;
+}
+
+static const char *describe_silence(const struct connection *connection)
+{
+    if (connection->stage == STAGE_GREETING && connection->request.held.size == 0)
+        return "the client sent nothing for 10 s, and the rule's protocol has it speak first; if "
+               "the server does, add `tcp` to the rule";
+    return "the client stopped for 10 s in the middle of a message; `tcp` on the rule waits for "
+           "ever";
+}
+
+/* A half-closed connection waits for its answer as long as it would outside. */
+static void on_silence(struct ev_loop *loop UNUSED, ev_timer *watcher, int events UNUSED)
 {
     struct connection *connection = OWNER_OF(watcher, struct connection, timer);
+    const struct flow *open = connection->request_shut ? &connection->reply : &connection->request;
     if (connection->request.turn.waiting || connection->reply.turn.waiting)
-        ev_timer_again(loop, watcher);
-    else if (connection->broken)
-        connection_end(connection);
-    else
-        connection_refuse(connection, (struct ruling){.cause = CAUSE_TIMEOUT});
+        return;
+    if (connection->broken) {
+        if (!connection_makes_progress(connection))
+            connection_end(connection);
+    } else if (awaits_message(connection)) {
+        connection_refuse(connection, (struct ruling){.cause = CAUSE_TIMEOUT,
+                                                      .detail = describe_silence(connection)});
+    } else if (connection_has_lost_peer(connection, open->to)) {
+        connection->broken = true;
+        connection_settle(connection);
+    }
 }
 
 static void follow_greeting(struct connection *connection)
@@ -81,7 +123,11 @@ static void follow(struct connection *connection)
 {
     const struct inspector *inspector = connection->inspector;
     if (inspector != NULL && inspector->refusal != CAUSE_NONE)
-        connection_refuse(connection, (struct ruling){.cause = inspector->refusal});
+        connection_refuse(connection,
+                          (struct ruling){.cause = inspector->refusal,
+                                          .detail = inspector->refusal == CAUSE_EXHAUSTED
+                                                        ? BUFFERS_FULL
+                                                        : inspector->detail});
     else if (connection->request.state == FLOW_OVER_BUDGET)
         connection_refuse_for(connection, connection->request.spent);
     else if (connection->stage == STAGE_GREETING)
@@ -102,6 +148,29 @@ static void on_reply_run(struct flow *flow)
     if (flow_is_undecided(&connection->request) && !connection->inspector->awaits_server)
         flow_wake(&connection->request);
     follow(connection);
+}
+
+/* The client gets the proxy's own page, but that cannot name the option to mend. */
+static bool look_for_login_demand(struct flow *flow)
+{
+    struct connection *connection = OWNER_OF(flow, struct connection, reply);
+    char start[sizeof("HTTP/1.1 407")];
+    const ssize_t got = recv(flow->from, start, sizeof(start), MSG_PEEK);
+    if (got <= 0)
+        return got == 0 || errno != EAGAIN;
+    const int status = response_status((struct span){start, (size_t)got});
+    if (status == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED) {
+        FREEING char *const detail = proxy_explain_status(connection->gate->proxy, status);
+        connection_report(connection,
+                          (struct ruling){.cause = CAUSE_UNREACHABLE, .detail = detail});
+    }
+    return true;
+}
+
+void connection_forward(struct connection *connection)
+{
+    connection->request.forwarder = forwarder_new(connection->gate->proxy);
+    connection->reply.preview = look_for_login_demand;
 }
 
 void connection_prepare(struct connection *connection, int client)

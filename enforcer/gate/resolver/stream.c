@@ -51,6 +51,8 @@ static bool answer_whole_queries(struct stream *stream)
     for (;;) {
         struct cursor rest = {.next = stream->bytes, .left = stream->size};
         const struct cursor query = cursor_vector(&rest, LENGTH_SIZE);
+        if (query.failed && stream->size == sizeof(stream->bytes))
+            resolver_report_unread(CAUSE_MALFORMED, "the query is over 4 KiB");
         if (query.failed)
             return stream->size < sizeof(stream->bytes);
         if (!answer(stream, query))
@@ -80,6 +82,9 @@ static void on_silence(struct ev_loop *loop UNUSED, ev_timer *watcher, int event
 static void on_accepted(struct gate *gate, int client)
 {
     if (stream_count == STREAMS_MAX) {
+        resolver_report_unread(
+            CAUSE_EXHAUSTED,
+            "128 connections to the sandbox's resolver are open; close some, or ask over UDP");
         socket_reset(client);
         return;
     }

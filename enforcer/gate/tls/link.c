@@ -17,6 +17,7 @@ void link_start(struct link *link, SSL *ssl, int socket, void (*wake)(void *owne
     *link = (struct link){.ssl = ssl,
                           .state = usable ? LINK_GREETING : LINK_FAILED,
                           .fault = "the gate is out of memory",
+                          .is_full = !usable,
                           .wake = wake,
                           .owner = owner};
     ev_io_init(&link->readable, on_ready, socket, EV_READ);
@@ -47,6 +48,15 @@ static enum link_state state_after(struct link *link, int result)
     return reason == SSL_R_UNEXPECTED_EOF_WHILE_READING ? LINK_DROPPED : LINK_FAILED;
 }
 
+static void note_fault(struct link *link)
+{
+    const long verdict = openssl.SSL_get_verify_result(link->ssl);
+    link->reason = ERR_GET_REASON(openssl.ERR_peek_error());
+    link->peer_objected = link->reason >= SSL_AD_REASON_OFFSET;
+    link->fault =
+        verdict != X509_V_OK ? openssl.X509_verify_cert_error_string(verdict) : openssl_reason();
+}
+
 void link_greet(struct link *link)
 {
     if (link->state != LINK_GREETING)
@@ -57,11 +67,8 @@ void link_greet(struct link *link)
         link->state = LINK_OPEN;
     } else if (after != LINK_OPEN) {
         link->peer_left = after != LINK_FAILED || openssl.ERR_peek_error() == 0;
-        const long verdict = openssl.SSL_get_verify_result(link->ssl);
         link->state = LINK_FAILED;
-        link->peer_objected = ERR_GET_REASON(openssl.ERR_peek_error()) >= SSL_AD_REASON_OFFSET;
-        link->fault = verdict != X509_V_OK ? openssl.X509_verify_cert_error_string(verdict)
-                                           : openssl_reason();
+        note_fault(link);
     }
     openssl.ERR_clear_error();
 }
@@ -79,13 +86,13 @@ bool link_read(struct link *link, struct buffer *into)
     if (got > 0) {
         /* After a short record the socket is most likely empty; if not, the loop will say so. */
         link->drained = got < LINK_RECORD_SIZE && !openssl.SSL_has_pending(link->ssl);
-        if (!buffer_append(into, record, (size_t)got))
-            link->state = LINK_FAILED;
+        link->is_full = !buffer_append(into, record, (size_t)got);
         return true;
     }
     link->state = state_after(link, got);
     if (link->state == LINK_OPEN)
         return false;
+    note_fault(link);
     openssl.ERR_clear_error();
     return true;
 }

@@ -24,7 +24,9 @@ struct link {
     enum link_state state;
     bool shut;          /* nothing more can be sent */
     size_t committed;   /* the size of a write that must be tried again as it was */
-    const char *fault;  /* why the handshake failed: a static phrase */
+    const char *fault;  /* why it failed: a static phrase */
+    int reason;         /* the same as one of OpenSSL's SSL_R_ numbers, or 0 */
+    bool is_full;       /* the gate had no room to start it, or dropped the last record */
     bool peer_objected; /* it failed on an alert from the peer */
     bool peer_left;     /* or on the end of its bytes */
     bool drained;       /* a read would find nothing */

@@ -4,14 +4,18 @@
 #include <string.h>
 #include <sys/param.h>
 
+enum {
+    ANSWERS_RESERVE = 1 << 20
+};
+
 static size_t in_use;
 
-static bool reserve(struct buffer *buffer, size_t needed)
+static bool reserve(struct buffer *buffer, size_t needed, size_t bound)
 {
     if (needed <= buffer->capacity)
         return true;
     const size_t capacity = MAX(needed, 2 * buffer->capacity);
-    if (capacity - buffer->capacity > BUFFERS_MAX - in_use)
+    if (in_use + capacity - buffer->capacity > bound)
         return false;
     uint8_t *bytes = realloc(buffer->bytes, capacity);
     if (bytes == NULL)
@@ -22,14 +26,34 @@ static bool reserve(struct buffer *buffer, size_t needed)
     return true;
 }
 
-bool buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+static bool append(struct buffer *buffer, const void *bytes, size_t size, size_t bound)
 {
     if (size == 0)
         return true;
-    if (!reserve(buffer, buffer->size + size))
+    if (!reserve(buffer, buffer->size + size, bound))
         return false;
     memcpy(buffer->bytes + buffer->size, bytes, size);
     buffer->size += size;
+    return true;
+}
+
+bool buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+{
+    return append(buffer, bytes, size, BUFFERS_MAX);
+}
+
+bool buffer_append_answer(struct buffer *buffer, const void *bytes, size_t size)
+{
+    return append(buffer, bytes, size, BUFFERS_MAX + ANSWERS_RESERVE);
+}
+
+bool buffer_replace(struct buffer *buffer, size_t at, size_t size, const struct buffer *with)
+{
+    if (!reserve(buffer, buffer->size - size + with->size, BUFFERS_MAX))
+        return false;
+    memmove(buffer->bytes + at + with->size, buffer->bytes + at + size, buffer->size - at - size);
+    memcpy(buffer->bytes + at, with->bytes, with->size);
+    buffer->size = buffer->size - size + with->size;
     return true;
 }
 

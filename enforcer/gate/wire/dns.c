@@ -11,6 +11,9 @@ enum {
     LABEL_MAX = 63,
     WIRE_NAME_MAX = 255,
     TYPE_A = 1,
+    TYPE_AAAA = 28,
+    TYPE_SVCB = 64,
+    TYPE_HTTPS = 65,
     CLASS_INTERNET = 1,
     POINTER_TO_QUESTION = 0xc000 | HEADER_SIZE,
     TTL_SECONDS = 3600, /* a stand-in never changes during a run */
@@ -67,6 +70,9 @@ static enum dns_code read_question(struct cursor *cursor, struct dns_query *quer
         return DNS_FORMAT_ERROR;
     query->question_size = before - cursor->left;
     query->wants_ipv4 = type == TYPE_A && class == CLASS_INTERNET;
+    query->type = (uint16_t)type;
+    query->wants_address = class == CLASS_INTERNET && (type == TYPE_A || type == TYPE_AAAA ||
+                                                       type == TYPE_SVCB || type == TYPE_HTTPS);
     query->is_host_name = query->name[0] != '\0' && strchr(query->name, '\\') == NULL;
     return DNS_NO_ERROR;
 }
@@ -87,6 +93,14 @@ bool dns_read_query(const uint8_t *message, size_t size, struct dns_query *query
     else
         query->fault = questions == 1 ? read_question(&cursor, query) : DNS_FORMAT_ERROR;
     return true;
+}
+
+const char *dns_type_name(uint16_t type)
+{
+    static const char *const names[] = {
+        [2] = "NS",   [5] = "CNAME",  [6] = "SOA",    [12] = "PTR",  [15] = "MX",   [16] = "TXT",
+        [33] = "SRV", [35] = "NAPTR", [44] = "SSHFP", [52] = "TLSA", [255] = "ANY", [257] = "CAA"};
+    return type < sizeof(names) / sizeof(*names) ? names[type] : NULL;
 }
 
 static uint8_t *put_number(uint8_t *out, uint32_t number, size_t width)

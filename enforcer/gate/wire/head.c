@@ -24,8 +24,7 @@ struct span span_trim(struct span span)
     return span;
 }
 
-/* Takes what comes before `separator`, or else everything, and drops the separator. */
-static struct span take_until(struct span *rest, char separator)
+struct span span_take_until(struct span *rest, char separator)
 {
     const char *end = memchr(rest->text, separator, rest->size);
     const struct span taken = {rest->text, end != NULL ? (size_t)(end - rest->text) : rest->size};
@@ -35,14 +34,14 @@ static struct span take_until(struct span *rest, char separator)
 
 struct span head_take_line(struct span *rest)
 {
-    const char *start = take_until(rest, '\n').text;
+    const char *start = span_take_until(rest, '\n').text;
     return (struct span){start, (size_t)(rest->text - start)};
 }
 
 bool head_take_header(struct span *rest, struct header *header)
 {
     struct span line = header->line = head_take_line(rest);
-    header->name = take_until(&line, ':');
+    header->name = span_take_until(&line, ':');
     header->value = span_trim(line);
     return header->line.size > strlen("\r\n");
 }
@@ -65,7 +64,7 @@ bool header_is(const struct header *header, const char *name)
 bool header_lists(const struct header *header, const char *item)
 {
     for (struct span rest = header->value; rest.size > 0;)
-        if (reads_as(span_trim(take_until(&rest, ',')), item))
+        if (reads_as(span_trim(span_take_until(&rest, ',')), item))
             return true;
     return false;
 }

@@ -22,3 +22,5 @@ bool header_lists(const struct header *header, const char *item);
 struct span span_of(const char *text);
 struct span span_trim(struct span span);
 struct span span_after(struct span span, size_t size);
+/* Takes what comes before `separator`, or else everything, and drops the separator. */
+struct span span_take_until(struct span *rest, char separator);

@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "enforcer/base/system.h"
+#include "enforcer/gate/wire/response.h"
+
 enum {
     DEFAULT_PORT = 80,
     REPLY_MAX = 64 << 10,
@@ -52,6 +55,8 @@ const char *proxy_read_url(const char *url, struct proxy *proxy)
         return "it must look like http://[USER:PASSWORD@]HOST[:PORT]";
     if (proxy->server.port == 0)
         proxy->server.port = DEFAULT_PORT;
+    (void)snprintf(proxy->label, sizeof(proxy->label), *host == '[' ? "[%s]:%u" : "%s:%u",
+                   proxy->server.host, proxy->server.port);
     return at != NULL ? read_credentials(url, at, proxy) : NULL;
 }
 
@@ -67,26 +72,46 @@ size_t proxy_write_request(const struct proxy *proxy, const char *host, uint16_t
         logs_in ? "Proxy-Authorization: Basic " : "", proxy->credentials, logs_in ? "\r\n" : "");
 }
 
-/* A final reply to CONNECT ends with its head, whatever length it states. */
-static int end_of_head(llhttp_t *parser)
+/* A final reply to CONNECT ends with its head, and no field in it matters (RFC 9110, 9.3.6). */
+static void take_reply_byte(struct proxy_reply *reply, char byte)
 {
-    return parser->status_code / 100 == 1 ? HPE_OK : HPE_PAUSED;
-}
-
-void proxy_reply_init(struct proxy_reply *reply)
-{
-    static const llhttp_settings_t settings = {.on_headers_complete = end_of_head};
-    *reply = (struct proxy_reply){0};
-    llhttp_init(&reply->parser, HTTP_RESPONSE, &settings);
+    if (reply->start_size < sizeof(reply->start))
+        reply->start[reply->start_size++] = byte;
+    const bool ends_head = byte == '\n' && reply->line_size == 0;
+    reply->line_size = byte == '\n' ? 0 : reply->line_size + (byte != '\r');
+    const int status = response_status((struct span){reply->start, reply->start_size});
+    if (++reply->size > REPLY_MAX || (status == 0 && reply->start_size == sizeof(reply->start))) {
+        reply->ended = true;
+    } else if (ends_head && status < HTTP_STATUS_OK) {
+        reply->start_size = 0;
+    } else if (ends_head) {
+        reply->ended = true;
+        reply->status = status;
+    }
 }
 
 size_t proxy_reply_read(struct proxy_reply *reply, const char *bytes, size_t size)
 {
-    const llhttp_errno_t result = llhttp_execute(&reply->parser, bytes, size);
-    reply->size += size;
-    reply->ended = result != HPE_OK || reply->size > REPLY_MAX;
-    if (result != HPE_PAUSED)
-        return size;
-    reply->status = reply->parser.status_code;
-    return (size_t)(llhttp_get_error_pos(&reply->parser) - bytes);
+    size_t used = 0;
+    while (used < size && !reply->ended)
+        take_reply_byte(reply, bytes[used++]);
+    return used;
+}
+
+static const char *meaning_of(const struct proxy *proxy, int status)
+{
+    if (status == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED && proxy->credentials[0] == '\0')
+        return "it wants a login; give one as --proxy http://USER:PASSWORD@HOST:PORT";
+    if (status == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED || status == HTTP_STATUS_UNAUTHORIZED)
+        return "it did not accept the login; check the user and password of --proxy, and that "
+               "the proxy takes Basic authentication";
+    if (status >= HTTP_STATUS_INTERNAL_SERVER_ERROR && status != HTTP_STATUS_NOT_IMPLEMENTED)
+        return "it failed, or could not reach the server; check the name and the port from there";
+    return "it gives no tunnel to that host and port; have its operator allow one";
+}
+
+char *proxy_explain_status(const struct proxy *proxy, int status)
+{
+    return format_text("the proxy %s answered %d: %s", proxy->label, status,
+                       meaning_of(proxy, status));
 }

@@ -1,8 +1,6 @@
 /* An upstream HTTP proxy: its URL, the CONNECT request, and the reply (RFC 9110). */
 #pragma once
 
-#include <llhttp.h>
-
 #include "enforcer/gate/wire/authority.h"
 
 enum {
@@ -12,6 +10,7 @@ enum {
 
 struct proxy {
     struct authority server;
+    char label[HOST_TEXT_MAX + sizeof("[]:65535")];      /* its host and port, for messages */
     char credentials[PROXY_CREDENTIALS_MAX / 3 * 4 + 1]; /* in Base64, or empty */
 };
 
@@ -22,13 +21,18 @@ const char *proxy_read_url(const char *url, struct proxy *proxy);
 size_t proxy_write_request(const struct proxy *proxy, const char *host, uint16_t port,
                            char request[PROXY_REQUEST_MAX]);
 
+/* It starts zeroed. */
 struct proxy_reply {
-    llhttp_t parser;
+    char start[sizeof("HTTP/1.1 200")]; /* of the present head */
+    size_t start_size;
+    size_t line_size; /* without CR */
     size_t size;
     bool ended;
-    unsigned status; /* once ended; 0 if the reply is not HTTP */
+    int status; /* once ended; 0 if the reply is not HTTP */
 };
 
-void proxy_reply_init(struct proxy_reply *reply);
 /* Returns how many of the bytes belong to the reply. The rest come from the server behind it. */
 size_t proxy_reply_read(struct proxy_reply *reply, const char *bytes, size_t size);
+
+/* Says which proxy answered with which status, and what to do. The caller frees it. */
+char *proxy_explain_status(const struct proxy *proxy, int status);

@@ -1,5 +1,6 @@
 #include "enforcer/gate/wire/request.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -9,6 +10,19 @@ enum {
 bool span_is(struct span span, const char *text)
 {
     return span.size == strlen(text) && strncasecmp(span.text, text, span.size) == 0;
+}
+
+bool request_method_is(const struct request_head *head, const char *method)
+{
+    return strcmp(head->method, method) == 0;
+}
+
+/* Returns what a callback of llhttp's must. */
+static int reject_if(struct request_reader *reader, bool is_faulty, const char *fault)
+{
+    if (is_faulty && reader->fault == NULL)
+        reader->fault = fault;
+    return is_faulty ? REJECT : HPE_OK;
 }
 
 /* Outside a body, CR and LF come only as a pair, and tab is the only other control character. */
@@ -24,7 +38,8 @@ static bool may_follow(char previous, char byte)
 static bool check_framing(struct request_reader *reader, const char *end)
 {
     for (; reader->unchecked < end; reader->unchecked++) {
-        if (!may_follow(reader->last_framing, *reader->unchecked))
+        if (reject_if(reader, !may_follow(reader->last_framing, *reader->unchecked),
+                      "the request has a bare CR or LF, a folded line or a control character"))
             return false;
         reader->last_framing = *reader->unchecked;
     }
@@ -44,8 +59,9 @@ static int on_field(llhttp_t *parser, const char *text, size_t size)
     struct request_reader *reader = parser->data;
     reader->field = (struct span){text, size};
     reader->value = (struct span){text, 0};
-    const bool is_trailer = reader->in_body;
-    return is_trailer || memchr(text, ' ', size) != NULL ? REJECT : HPE_OK;
+    if (reject_if(reader, reader->in_body, "the request has trailers"))
+        return REJECT;
+    return reject_if(reader, memchr(text, ' ', size) != NULL, "a header's name has a space");
 }
 
 static int on_value(llhttp_t *parser, const char *text, size_t size)
@@ -57,24 +73,25 @@ static int on_value(llhttp_t *parser, const char *text, size_t size)
     return HPE_OK;
 }
 
-static int keep_once(struct span *kept, struct span value)
+static int keep_once(struct request_reader *reader, struct span *kept, struct span value)
 {
     const bool repeated = kept->text != NULL;
     *kept = value;
-    return repeated ? REJECT : HPE_OK;
+    return reject_if(reader, repeated, "the request has two `Host` or two `Upgrade` headers");
 }
 
 static int on_header(llhttp_t *parser)
 {
     struct request_reader *reader = parser->data;
     if (span_is(reader->field, "host"))
-        return keep_once(&reader->head.host, reader->value);
+        return keep_once(reader, &reader->head.host, reader->value);
     if (span_is(reader->field, "upgrade")) {
         reader->head.upgrade = reader->value;
-        return keep_once(&reader->head.upgrade_name, reader->field);
+        return keep_once(reader, &reader->head.upgrade_name, reader->field);
     }
     if (span_is(reader->field, "transfer-encoding"))
-        return span_is(reader->value, "chunked") && parser->http_minor == 1 ? HPE_OK : REJECT;
+        return reject_if(reader, !span_is(reader->value, "chunked") || parser->http_minor != 1,
+                         "the request has a transfer coding other than HTTP/1.1's `chunked`");
     return HPE_OK;
 }
 
@@ -82,7 +99,6 @@ static int on_head(llhttp_t *parser)
 {
     struct request_reader *reader = parser->data;
     struct request_head *head = &reader->head;
-    head->method = parser->method;
     head->has_body = (parser->flags & F_CHUNKED) || parser->content_length > 0;
     head->is_old = parser->http_minor == 0;
     reader->in_body = true;
@@ -91,8 +107,10 @@ static int on_head(llhttp_t *parser)
     parser->upgrade = 0;
 
     /* Many servers leave such a body unread, and then take it for the next request. */
-    const bool is_fetch = head->method == HTTP_GET || head->method == HTTP_HEAD;
-    return parser->http_major != 1 || (is_fetch && head->has_body) ? REJECT : HPE_OK;
+    const bool is_fetch = request_method_is(head, "GET") || request_method_is(head, "HEAD");
+    if (reject_if(reader, is_fetch && head->has_body, "a GET or HEAD request has a body"))
+        return REJECT;
+    return reject_if(reader, parser->http_major != 1, "the request is not in HTTP/1");
 }
 
 static int on_body(llhttp_t *parser, const char *bytes, size_t size)
@@ -142,7 +160,19 @@ static size_t parse(struct request_reader *reader, const char *bytes, size_t siz
 static enum request_part parse_head(struct request_reader *reader, const char *bytes, size_t size)
 {
     reader->head = (struct request_head){0};
-    return parse(reader, bytes, size) == size ? REQUEST_HEAD : REQUEST_MALFORMED;
+    size_t length = 0;
+    while (length + 1 < size && (isupper((unsigned char)bytes[length]) || bytes[length] == '-'))
+        length++;
+    if (reject_if(reader, length == 0 || length > REQUEST_METHOD_MAX || bytes[length] != ' ',
+                  "the request does not start with a method of up to 20 capitals and hyphens"))
+        return REQUEST_MALFORMED;
+    memcpy(reader->head.method, bytes, length);
+
+    /* llhttp knows a fixed list of methods, and reads all but CONNECT's requests alike. */
+    const char *known = request_method_is(&reader->head, "CONNECT") ? "CONNECT" : "POST";
+    const bool is_whole = llhttp_execute(&reader->parser, known, strlen(known)) == HPE_OK &&
+                          parse(reader, bytes + length, size - length) == size - length;
+    return is_whole ? REQUEST_HEAD : REQUEST_MALFORMED;
 }
 
 static enum request_part read_head(struct request_reader *reader, const char *bytes, size_t size,
@@ -151,7 +181,8 @@ static enum request_part read_head(struct request_reader *reader, const char *by
     reader->unchecked = bytes + reader->scanned;
     while (reader->scanned < size) {
         const size_t end = ++reader->scanned;
-        if (end > REQUEST_HEAD_MAX || !check_framing(reader, bytes + end))
+        if (reject_if(reader, end > REQUEST_HEAD_MAX, "the request's head is over 128 KiB") ||
+            !check_framing(reader, bytes + end))
             return REQUEST_MALFORMED;
         const bool ends_empty_line = bytes[end - 1] == '\n' && (end == 2 || bytes[end - 3] == '\n');
         if (!ends_empty_line)
@@ -165,8 +196,8 @@ static enum request_part read_head(struct request_reader *reader, const char *by
     return REQUEST_INCOMPLETE;
 }
 
-enum request_part request_read(struct request_reader *reader, const char *bytes, size_t size,
-                               size_t *used)
+static enum request_part read_part(struct request_reader *reader, const char *bytes, size_t size,
+                                   size_t *used)
 {
     *used = 0;
     if (size == 0)
@@ -176,4 +207,13 @@ enum request_part request_read(struct request_reader *reader, const char *bytes,
     reader->unchecked = bytes;
     *used = parse(reader, bytes, size);
     return *used != 0 && check_framing(reader, bytes + *used) ? REQUEST_BODY : REQUEST_MALFORMED;
+}
+
+enum request_part request_read(struct request_reader *reader, const char *bytes, size_t size,
+                               size_t *used)
+{
+    const enum request_part part = read_part(reader, bytes, size, used);
+    (void)reject_if(reader, part == REQUEST_MALFORMED,
+                    "the request is not valid HTTP/1, or servers could disagree on where it ends");
+    return part;
 }

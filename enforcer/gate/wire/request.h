@@ -9,7 +9,8 @@
 #include <stddef.h>
 
 enum {
-    REQUEST_HEAD_MAX = 128 << 10
+    REQUEST_HEAD_MAX = 128 << 10,
+    REQUEST_METHOD_MAX = 20,
 };
 
 struct span {
@@ -19,7 +20,7 @@ struct span {
 
 /* The spans point into the bytes that the head was read from. */
 struct request_head {
-    llhttp_method_t method;
+    char method[REQUEST_METHOD_MAX + 1]; /* capitals and hyphens, as in a rule */
     struct span target;
     struct span host;         /* the one Host header; empty if there is none */
     struct span upgrade_name; /* the name of the one Upgrade header, and its value */
@@ -45,6 +46,7 @@ struct request_reader {
     char last_framing;
     bool in_body;
     bool has_read_head;
+    const char *fault; /* after REQUEST_MALFORMED, what is wrong: a static phrase */
 };
 
 void request_reader_init(struct request_reader *reader);
@@ -52,6 +54,8 @@ void request_reader_init(struct request_reader *reader);
 /* Reads the next part from the start of `bytes`, and sets `used` to its size. */
 enum request_part request_read(struct request_reader *reader, const char *bytes, size_t size,
                                size_t *used);
+
+bool request_method_is(const struct request_head *head, const char *method);
 
 /* Compares without regard to letter case. */
 bool span_is(struct span span, const char *text);

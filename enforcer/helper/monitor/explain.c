@@ -44,9 +44,13 @@ static char *line_for(const struct launch *launch, const struct report *report)
     if (event->kind == EVENT_REQUEST && *detail != '\0')
         return format_text("%s was refused: %s", request, detail);
     FREEING char *const reason = reason_for(report);
+    const char *loss = event->unsent > 0 ? ". Data that the command had sent was lost" : "";
+    if (reason != NULL && event->kind == EVENT_LOOKUP)
+        return format_text("looking up %s failed: %s",
+                           *report->text != '\0' ? report->text : "a name", reason);
     if (reason != NULL)
-        return format_text("%s failed: %s", request, reason);
-    return format_text("%s was refused by %s", request, rule);
+        return format_text("%s failed: %s%s", request, reason, loss);
+    return format_text("%s was refused by %s%s", request, rule, loss);
 }
 
 /* Programs try many things that they can do without: newer calls, and files that are not there. */
@@ -98,13 +102,13 @@ static void keep(struct explainer *explainer, char *line)
 void explain_event(struct explainer *explainer, const struct report *report)
 {
     const struct event *event = &report->event;
-    const bool urgent = event->kind == EVENT_LIMIT ||
+    const bool urgent = event->kind == EVENT_LIMIT || event->unsent > 0 ||
                         (event->kind == EVENT_RUN &&
                          (event->cause == CAUSE_GUARD || event->cause == CAUSE_BUDGET)) ||
                         event->cause == CAUSE_FOREIGN_ABI;
     if (explainer->silent || !is_worth_a_line(report))
         return;
-    if (event->kind == EVENT_LOOKUP && report->text[0] == '\0') {
+    if (event->kind == EVENT_LOOKUP && event->cause == CAUSE_NO_RULE && report->text[0] == '\0') {
         explainer->nameless_lookup = true;
         return;
     }

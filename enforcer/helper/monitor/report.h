@@ -27,3 +27,11 @@ static inline const char *report_next(const struct report *report, const char *t
     const char *next = text + strlen(text) + 1;
     return next < end ? next : end;
 }
+
+/* What the gate says about a lookup or a connection that failed, with the remedy; or "". */
+static inline const char *report_detail(const struct report *report)
+{
+    const uint32_t kind = report->event.kind;
+    const bool has_one = kind == EVENT_LOOKUP || kind == EVENT_CONNECT || kind == EVENT_INBOUND;
+    return has_one ? report_next(report, report_next(report, report->text)) : "";
+}

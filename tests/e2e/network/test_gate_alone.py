@@ -64,7 +64,7 @@ def test_each_decision_is_reported(gate, network):
     for name in ("inner.test", "missing.test"):
         talk(lone, lone.stand_in(name), hello(name.encode()))
     events = lone.end()
-    assert [(e.kind, e.cause, *e.strings) for e in events if e.kind != "close"] == [
+    assert [(e.kind, e.cause, *e.strings[:2]) for e in events if e.kind != "close"] == [
         ("lookup", "no-rule", "evil.test"),
         ("lookup", "none", "good.test"),
         ("connect", "wrong-name", "good.test", "evil.test"),
@@ -75,7 +75,7 @@ def test_each_decision_is_reported(gate, network):
         ("lookup", "none", "inner.test"),
         ("connect", "private", "inner.test"),
         ("lookup", "none", "missing.test"),
-        ("connect", "unresolved", "missing.test"),
+        ("connect", "unresolved", "missing.test", ""),
     ]
     closes = [(e.port, e.sent, e.received) for e in events if e.kind == "close"]
     assert (closes, lone.result.stderr) == ([(443, len(hello(b"good.test")), 5)], "")

@@ -87,6 +87,29 @@ def test_responses_without_a_body_keep_the_connection_in_step(sandbox, network):
     assert [each[2] for each in got] == ["", "", "", "ab", "ok"]
 
 
+CHUNKS = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n"
+UNTIDY = [
+    CHUNKS + b"\r\n5 ; a=b\r\nhello\r\n0 \r\n\r\n",
+    CHUNKS + b'\r\n02\t;a="b; c"\r\nhe\r\n3\nllo\n0\nA: b\n\n',
+    CHUNKS + b"Content-Length: 2\r\n\r\n5\r\nhello\r\n0\r\n\r\n",
+    CHUNKS.replace(b"chunked", b"Chunked\t") + b"\r\n5\r\nhello\r\n0\r\n\r\n",
+    b"HTTP/1.1 200 OK\r\nContent-Length: 5\t\r\n\r\nhello",
+    b"HTTP/1.1 200\r\nContent-Length:\t5\r\nContent-Length: 5\r\n\r\nhello",
+    b"HTTP/1.1 200 OK\nContent-Length: 5\n\nhello",
+    b"HTTP/1.1 200 OK\r\nA: b\r\n c\r\nOdd Name : \x01\r\nContent-Length: 5\r\n\r\nhello",
+]
+
+
+@pytest.mark.modes("root", "rootless")
+@pytest.mark.needs("curl")
+def test_responses_that_curl_accepts_outside_pass(ambit, network):
+    start_tls(network, answers(lambda head: UNTIDY[int(head.split()[1][1:])]))
+    command = ["curl", "-sS", *(f"https://good.test/{number}" for number in range(len(UNTIDY)))]
+    outside = ambit.spawn(*command, "--cacert", network.certificate).finish()
+    inside = ambit.run(f"use std/base\nrun curl\n{ANYTHING}", *command)
+    assert (inside.stdout, inside.stderr) == (outside.stdout, "") == ("hello" * len(UNTIDY), "")
+
+
 def test_a_cut_response_never_looks_whole(sandbox, network):
     unsized = b"HTTP/1.1 200 OK\r\n\r\nbody"
 

@@ -60,8 +60,9 @@ def test_every_request_of_a_connection_is_decided(sandbox, network):
     assert server.received(2) == [good * 2] * 2
 
 
-AMBIGUOUS_PATHS = """/a/../b /a/./b /a/.. /a/%2e%2E/b /a/.%2e/b /a/..%2fb /a/x%2Fy /a/x%5cy /a/x\\y
-    /a//b /a/..;/b /a/%252e%252e/b /a/%c0%ae%c0%ae/b /a/%e0%80%ae /a/%00 /a/%0d%0a /a/% /a/%u002e
+AMBIGUOUS_PATHS = """/a/../b /a/./b /a/.. /a/%2e%2E/b /a/.%2e/b /a/..%2fb /a%2Fy /a%5cy /a\\y
+    /a/x%2f..%2fb /a/x%5c.. /a/x%252f%25252e%252e /a/%25c0%25ae /a;x/b //a/b
+    /a/..;/b /a/%252e%252e/b /a/%c0%ae%c0%ae/b /a/%e0%80%ae /a/%00 /a/%0d%0a /a/% /a/%u002e
     /a/x#y /a/\xe9 /a/..%20/b https://good.test/a/ https://evil.test/a/ *""".split()
 
 SMUGGLED = [
@@ -100,6 +101,8 @@ SMUGGLED = [
     request("CONNECT good.test:443"),
     b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
     b"GET /a/\r\n\r\n",
+    request("get /a/"),
+    request("WEBSOCKET /a/"),
 ]
 
 
@@ -117,6 +120,37 @@ def test_what_could_be_read_in_two_ways_is_refused(sandbox, network):
     assert statuses(box, *plain) == [200] * len(plain)
     box.end()
     assert server.received() == [b"".join(plain)]
+
+
+@pytest.mark.modes("root", "rootless")
+def test_a_path_passes_where_every_reading_of_it_is_allowed(sandbox, network):
+    server = start_tls(network, answers())
+    box = sandbox("request GET https://good.test/a/*, https://good.test/b/c",
+                  "request GET https://good.test/d/e*",
+                  "request GET https://good.test/a/x/costly total 1")
+    passing = ["/a/@team%2flib", "/a/y%5Cz", "/a/y;v=1", "/a/y//z", "/a/y%252Fz", "/d/e%2Ff"]
+    assert [ask(box, f"GET {path}").status for path in passing] == [200] * len(passing)
+    for path in ("/b%2Fc", "/b/c;v=1", "/b//c", "/d%2Fe", "/a%252Fy"):
+        refusal = ask(box, f"GET {path}")
+        assert refusal.status == 403 and "a rule that ends in `*` before" in refusal.body
+    costly = ["/a/x%2Fcostly", "/a/x/costly", "/a/x//costly", "/a/x/costly;v", "/a/x/cheap"]
+    assert [ask(box, f"GET {path}").status for path in costly] == [200, 429, 429, 429, 200]
+    box.end()
+    assert server.received(8)[:6] == [request(f"GET {path}") for path in passing]
+    assert ask(sandbox("request GET https://good.test/b*"), "GET /b%2Fc").status == 200
+
+
+@pytest.mark.modes("root", "rootless")
+@pytest.mark.needs("npm")
+def test_npm_sees_a_scoped_package(ambit, network):
+    versions = {"1.2.3": {"name": "@team/lib", "version": "1.2.3"}}
+    body = json.dumps({"name": "@team/lib", "dist-tags": {"latest": "1.2.3"}, "versions": versions})
+    reply = f"HTTP/1.1 200 OK\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+    server = start_tls(network, answers(lambda head: reply))
+    rules = "use std/base, std/shell, std/node\nrequest GET https://good.test/*"
+    options = ["--registry=https://good.test", "--no-update-notifier"]
+    assert ambit.run(rules, "npm", "view", *options, "@team/lib", "version").stdout == "1.2.3\n"
+    assert server.received()[0].startswith(b"GET /@team%2flib ")
 
 
 def test_a_body_that_the_server_left_unread_is_not_sent_as_a_request(sandbox, network):

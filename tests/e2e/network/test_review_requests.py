@@ -14,7 +14,8 @@ from .support.inspected import answers, ask, start_tls
 pytestmark = pytest.mark.modes("rootless")
 
 PATTERNS = ["/", "/*", "/a", "/%61*", "/a/*", "/a/b", "/.*", "/b%20c"]
-PATHS = ["/", "/a", "/ab", "/%61/b", "/a/c?d", "/a/../b", "/a//b", "/.x", "/b%20c", "/A", "/a%2Fb"]
+PATHS = ["/", "/a", "/ab", "/%61/b", "/a/c?d", "/a/../b", "/a//b", "/.x", "/b%20c", "/A", "/a%2Fb",
+         "/a/b;c", "/a/b%2f.."]
 
 
 def review(ambit, *words):
@@ -35,6 +36,22 @@ def test_explain_agrees_with_the_gate(ambit, sandbox, network, seed):
         status = review(ambit, "explain", policy, "request", method, f"https://good.test{path}")
         seen.add((status.returncode, ask(box, f"{method} {path}").status))
     assert seen == {(0, 200), (1, 403)}, rules
+
+
+@pytest.mark.modes("root", "rootless")
+def test_explain_agrees_with_the_gate_on_any_method(ambit, sandbox, network):
+    server = start_tls(network, answers())
+    rules = "request * https://good.test/any\nrequest FROB https://good.test/one"
+    box, policy = sandbox(rules), ambit.policy(rules)
+    verdicts = {"FROB /any": 0, "QUERY /any": 0, "VERSION-CONTROL /any": 0, "FROB /one": 0,
+                "FROBS /one": 1, "POST /one": 1, "CONNECT /any": 1}
+    for start, verdict in verdicts.items():
+        method, path = start.split()
+        status = review(ambit, "explain", policy, "request", method, f"https://good.test{path}")
+        assert (status.returncode, ask(box, start).status) == (verdict, [200, 403][verdict]), start
+    box.end()
+    assert [data.split()[0] for data in server.received(4)] == [
+        b"FROB", b"QUERY", b"VERSION-CONTROL", b"FROB"]
 
 
 def test_the_log_counts_requests_and_says_why_some_were_refused(ambit, sandbox, network):

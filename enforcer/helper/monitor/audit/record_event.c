@@ -27,6 +27,7 @@ static const char *const causes[CAUSE_KINDS] = {
     [CAUSE_ECH] = "ech",
     [CAUSE_FOREIGN_ABI] = "foreign-abi",
     [CAUSE_SETID] = "setid",
+    [CAUSE_RECORD_TYPE] = "record-type",
 };
 
 static void set_text(json_t *record, const char *key, const char *text)
@@ -61,6 +62,7 @@ static void add_run(json_t *record, const struct report *report)
 static void add_lookup(json_t *record, const struct report *report)
 {
     set_text(record, "name", report->text);
+    set_text(record, "detail", report_detail(report));
 }
 
 static void add_peer(json_t *record, const struct report *report)
@@ -78,6 +80,9 @@ static void add_peer(json_t *record, const struct report *report)
     if (event->protocol < COUNT_OF(protocols))
         set_text(record, "protocol", protocols[event->protocol]);
     set_text(record, "claimed", report_next(report, report->text));
+    set_text(record, "detail", report_detail(report));
+    if (event->unsent > 0)
+        set_number(record, "unsent", event->unsent);
 }
 
 static void add_close(json_t *record, const struct report *report)

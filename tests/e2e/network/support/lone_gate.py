@@ -17,13 +17,13 @@ from .network import tool
 KINDS = "run lookup connect close inbound request limit lost".split()
 CAUSES = """none no-rule denied guard unreadable interpreter wrong-name malformed private link-local
     budget exhausted unresolved unreachable timeout unseen arguments ambiguous untrusted
-    unverified""".split()
-HEADER = struct.Struct("<IIIi16sIIQQQ")
+    unverified ech foreign-abi setid record-type""".split()
+HEADER = struct.Struct("<IIIi16sIIQQQQ")
 Event = collections.namedtuple("Event", "kind cause strings port sent received count")
 
 
 def parse_event(message):
-    kind, cause, _, _, _, port, _, sent, received, count = HEADER.unpack_from(message)
+    kind, cause, _, _, _, port, _, sent, received, count, _ = HEADER.unpack_from(message)
     strings = message[HEADER.size:].decode().split("\0")[:-1]
     return Event(KINDS[kind], CAUSES[cause], strings, port, sent, received, count)
 

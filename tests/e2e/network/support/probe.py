@@ -4,6 +4,7 @@ A call that fails gives the name of its error, such as "EPERM", "ECONNRESET" or 
 """
 
 import ast
+import contextlib
 import errno
 import http.client
 import os
@@ -176,6 +177,40 @@ def unix_listen(key, path):
 def run(*command):
     result = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     return result.returncode, result.stdout, result.stderr
+
+
+def leave(status):
+    sys.exit(status)
+
+
+def forget(key):
+    """Closes it, and has the kernel drop its remains after a second, not a minute."""
+    sockets[key].setsockopt(socket.IPPROTO_TCP, socket.TCP_LINGER2, 1)
+    close(key)
+
+
+def half_close(key):
+    sockets[key].shutdown(socket.SHUT_WR)
+
+
+def flood(host, port, start, size, count):
+    """Leaves connections in the middle of a message."""
+    for _ in range(count):
+        handle = sockets[object()] = dial(host, port)
+        with contextlib.suppress(OSError):
+            handle.sendall(start.ljust(size, b"x"))
+
+
+def close_all():
+    for key in list(sockets):
+        close(key)
+
+
+def handshake(host, protocols, authority=None):
+    context = ssl.create_default_context(cafile=authority or os.environ["NODE_EXTRA_CA_CERTS"])
+    context.set_alpn_protocols(protocols)
+    with context.wrap_socket(dial(host, 443), server_hostname=host) as handle:
+        return handle.selected_alpn_protocol()
 
 
 def outcome(name, arguments, keywords):

@@ -27,6 +27,13 @@ class Sandbox:
     def __getattr__(self, name):
         return functools.partial(self.call, name)
 
+    def fail(self):
+        """Ends the run with status 1, and returns what Ambit then explains."""
+        self.begin("leave", 1)
+        result = self.process.finish("")
+        assert result.returncode == 1
+        return result.stderr
+
     def end(self):
         """Ends the run, which must have gone well, and returns its standard error."""
         result = self.process.finish("")
