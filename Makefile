@@ -23,7 +23,7 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
-# Thin, so that members keep their paths for enforcer/rarely_run.ld.
+# Thin, so that members keep their paths, and two may share a name.
 $(BUILD)/%.a:
 	@rm -f $@
 	$(AR) rcsDT $@ $^

@@ -3,7 +3,7 @@
 
 #include "compiler/load/load.h"
 #include "compiler/values/request.h"
-#include "enforcer/bundle/bundle.h"
+#include "enforcer/lib/bundle/bundle.h"
 
 struct compilation {
     struct diagnostics diagnostics; /* in reading order; warnings only if there is no error */

@@ -3,8 +3,8 @@
 #include <unictype.h>
 
 #include "compiler/base/buffer.h"
-#include "enforcer/base/printable.h"
-#include "enforcer/bundle/bundle.h"
+#include "enforcer/lib/base/printable.h"
+#include "enforcer/lib/bundle/bundle.h"
 #include "grammar/reader.h"
 
 static bool is_lone_return(ucs4_t character)

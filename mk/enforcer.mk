@@ -2,11 +2,10 @@
 ENFORCER_LIBRARY := $(BUILD)/libenforcer.a
 ENFORCER_LIBS := -l:libsodium.a -l:libjansson.a -l:libmd.a
 
-$(ENFORCER_LIBRARY): $(call objects,$(call sources,$(addprefix enforcer/,base bundle match helper)))
+$(ENFORCER_LIBRARY): $(call objects,$(filter-out enforcer/services/gate/%,$(call sources,enforcer/lib enforcer/services)))
 
 # Static, so that no library is looked for or loaded with privilege; it also starts and forks faster.
-RUN_LINKING ?= $(if $(SANITIZE),,-static-pie -Wl,-T,enforcer/rarely_run.ld)
+RUN_LINKING ?= $(if $(SANITIZE),,-static-pie)
 
-$(BUILD)/ambit-run: $(call objects,$(call sources,enforcer/run)) $(ENFORCER_LIBRARY) \
-		enforcer/rarely_run.ld
-	$(CC) $(ALL_LDFLAGS) $(RUN_LINKING) $(filter-out %.ld,$^) $(ENFORCER_LIBS) -o $@
+$(BUILD)/ambit-run: $(call objects,$(call sources,enforcer/run)) $(ENFORCER_LIBRARY)
+	$(CC) $(ALL_LDFLAGS) $(RUN_LINKING) $^ $(ENFORCER_LIBS) -o $@

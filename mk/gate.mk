@@ -3,7 +3,7 @@
 # policy needs it (tls/library.h), so the build takes nothing but its headers.
 GATE_LIBRARY := $(BUILD)/libgate.a
 GATE_LIBS := -l:libev.a -lm -pthread
-GATE_SOURCES := $(filter-out enforcer/gate/main.c,$(call sources,enforcer/gate))
+GATE_SOURCES := $(filter-out enforcer/services/gate/main.c,$(call sources,enforcer/services/gate))
 
 # Debian 12 ships llhttp as C sources, in node-llhttp. They are built in their strict mode.
 LLHTTP_SOURCES ?= /usr/share/llhttp
@@ -16,9 +16,9 @@ $(LLHTTP_OBJECTS): $(BUILD)/llhttp/%.o: $(LLHTTP_SOURCES)/%.c
 	$(CC) $(filter-out $(WARNINGS) $(WERROR),$(ALL_CFLAGS)) -c $< -o $@
 
 # libev's macros cast between its watcher types.
-$(BUILD)/enforcer/gate/%.o: ALL_CFLAGS += -fno-strict-aliasing
+$(BUILD)/enforcer/services/gate/%.o: ALL_CFLAGS += -fno-strict-aliasing
 
 $(GATE_LIBRARY): $(call objects,$(GATE_SOURCES)) $(LLHTTP_OBJECTS)
 
-$(BUILD)/ambit-gate: $(BUILD)/enforcer/gate/main.o $(GATE_LIBRARY) $(ENFORCER_LIBRARY)
+$(BUILD)/ambit-gate: $(BUILD)/enforcer/services/gate/main.o $(GATE_LIBRARY) $(ENFORCER_LIBRARY)
 	$(CC) $(ALL_LDFLAGS) $^ $(GATE_LIBS) $(ENFORCER_LIBS) -o $@

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "enforcer/bundle/bundle.h"
+#include "enforcer/lib/bundle/bundle.h"
 
 void list_seccomp(const struct bundle *bundle, FILE *out);
 void list_egress(const struct bundle *bundle, FILE *out);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "enforcer/base/printable.h"
+#include "enforcer/lib/base/printable.h"
 
 void buffer_add_bytes(struct buffer *buffer, const char *bytes, size_t count)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/base/arena.h"
-#include "enforcer/bundle/policy.h"
+#include "enforcer/lib/bundle/policy.h"
 
 typedef TABLE(const char *) text_list;
 

@@ -3,7 +3,7 @@
 
 #include "compiler/base/arena.h"
 #include "compiler/base/source.h"
-#include "enforcer/bundle/policy.h"
+#include "enforcer/lib/bundle/policy.h"
 
 /* Of errors, and of warnings. Any more are counted but not kept. */
 enum {

@@ -15,8 +15,8 @@
 
 #include "compiler/base/order.h"
 #include "compiler/changes/host.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/changes/content.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/cleanup/changes/content.h"
 
 #define ACCESS_LIST "system.posix_acl_access"
 

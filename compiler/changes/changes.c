@@ -8,9 +8,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/changes/content.h"
-#include "enforcer/match/path.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/match/path.h"
+#include "enforcer/services/cleanup/changes/content.h"
 
 struct reader {
     struct changes *changes;

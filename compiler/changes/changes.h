@@ -5,8 +5,8 @@
 #pragma once
 
 #include "compiler/base/arena.h"
-#include "enforcer/base/system.h"
-#include "enforcer/helper/changes/record.h"
+#include "enforcer/lib/base/system.h"
+#include "enforcer/services/cleanup/changes/record.h"
 
 /* It lies in the changes directory from the first write of an apply to its last. */
 #define CHANGES_MARKER "applying"

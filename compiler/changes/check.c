@@ -7,7 +7,7 @@
 
 #include "compiler/changes/host.h"
 #include "compiler/changes/links.h"
-#include "enforcer/helper/changes/snapshot.h"
+#include "enforcer/services/cleanup/changes/snapshot.h"
 
 static const char *because(const struct changes *changes, const char *what)
 {

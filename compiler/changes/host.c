@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/system.h"
 
 int host_open_parent(const char *path)
 {

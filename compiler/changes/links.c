@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "compiler/changes/host.h"
-#include "enforcer/helper/changes/snapshot.h"
+#include "enforcer/services/cleanup/changes/snapshot.h"
 
 enum {
     LINKS_MAX = 40 /* as in the kernel */

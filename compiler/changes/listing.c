@@ -6,8 +6,8 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/base/json.h"
-#include "enforcer/helper/changes/content.h"
-#include "enforcer/helper/json.h"
+#include "enforcer/lib/formats/json.h"
+#include "enforcer/services/cleanup/changes/content.h"
 
 static const char *kind_of(const struct change *change)
 {

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "compiler/changes/host.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/base/printable.h"
-#include "enforcer/helper/changes/content.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/base/printable.h"
+#include "enforcer/services/cleanup/changes/content.h"
 
 #define DIFF "/usr/bin/diff"
 

@@ -5,7 +5,7 @@
 #include "compiler/changes/check.h"
 #include "compiler/changes/listing.h"
 #include "compiler/cli/command.h"
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 
 static int apply(struct changes *changes, bool dry_run)
 {

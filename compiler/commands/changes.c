@@ -5,7 +5,7 @@
 #include "compiler/changes/listing.h"
 #include "compiler/changes/patch.h"
 #include "compiler/cli/command.h"
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 
 static void list(struct changes *changes)
 {

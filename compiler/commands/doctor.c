@@ -3,7 +3,7 @@
 #include "compiler/cli/command.h"
 #include "compiler/doctor/advice.h"
 #include "compiler/report/report.h"
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 
 struct inquiry {
     text_list host_options;   /* for every launch */

@@ -9,8 +9,8 @@
 #include "compiler/export/text/names.h"
 #include "compiler/report/report.h"
 #include "compiler/values/arch.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/plan/pool.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/pool.h"
 
 static const struct option options[] = {
     {"to", required_argument, NULL, 't'},        {"output", required_argument, NULL, 'o'},

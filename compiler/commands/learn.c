@@ -15,7 +15,7 @@
 #include "compiler/learn/watch/watch.h"
 #include "compiler/report/report.h"
 #include "compiler/values/path.h"
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 
 struct lesson {
     const char *output;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/base/buffer.h"
-#include "enforcer/bundle/bundle.h"
+#include "enforcer/lib/bundle/bundle.h"
 
 enum effect {
     EFFECT_WIDER,

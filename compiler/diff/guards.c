@@ -7,7 +7,7 @@
 #include "compiler/base/buffer.h"
 #include "compiler/diff/pass.h"
 #include "compiler/resolve/lookup.h"
-#include "enforcer/match/guard.h"
+#include "enforcer/lib/match/guard.h"
 
 enum {
     MOST_ATTEMPTS = 10000 /* for one guard; several `only` guards multiply their alternatives */

@@ -4,7 +4,7 @@
 #include "compiler/diff/pass.h"
 #include "compiler/resolve/lookup.h"
 #include "compiler/values/quantity.h"
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/system.h"
 
 #define ORIGIN_OF(rule) ((rule) != NULL ? (rule)->origin : ORIGIN_BASELINE)
 

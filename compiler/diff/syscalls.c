@@ -2,7 +2,7 @@
 #include "compiler/base/buffer.h"
 #include "compiler/diff/pass.h"
 #include "compiler/syscalls/catalog.h"
-#include "enforcer/match/futile_call.h"
+#include "enforcer/lib/match/futile_call.h"
 
 /* Calls of one group that differ in the same way, by the same two rules, are one finding. */
 struct batch {

@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/bundle/landlock.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/bundle/landlock.h"
 
 int kernel_landlock_abi(void)
 {

@@ -6,8 +6,8 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/doctor/kernel.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/base/system.h"
 
 #define BASICS (1U << LAYER_LANDLOCK | 1U << LAYER_SECCOMP)
 #define SANDBOX (1U << LAYER_PROC)

@@ -7,7 +7,7 @@
 
 #include "compiler/resolve/lookup.h"
 #include "compiler/syscalls/catalog.h"
-#include "enforcer/match/futile_call.h"
+#include "enforcer/lib/match/futile_call.h"
 
 enum {
     MAX_NOTE = 8192

@@ -10,9 +10,9 @@
 #include "compiler/explain/suppose.h"
 #include "compiler/values/names.h"
 #include "compiler/values/path.h"
-#include "enforcer/helper/init/guards.h"
-#include "enforcer/helper/plan/backing.h"
-#include "enforcer/helper/plan/host_command.h"
+#include "enforcer/services/init/guards.h"
+#include "enforcer/services/plan/backing.h"
+#include "enforcer/services/plan/host_command.h"
 
 enum {
     MOST_INTERPRETERS = 5 /* as in the kernel */

@@ -4,7 +4,7 @@
 
 #include "compiler/explain/answer.h"
 #include "compiler/explain/suppose.h"
-#include "enforcer/helper/plan/backing.h"
+#include "enforcer/services/plan/backing.h"
 
 /* /proc and the generated files are the sandbox's own, wherever the host's links there lead. */
 static struct place locate(struct scene *scene, const char *path)

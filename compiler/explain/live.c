@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "compiler/explain/question.h"
-#include "enforcer/helper/probe/probe.h"
+#include "enforcer/services/init/probe/probe.h"
 
 /* Off the terminal, so that the launch neither takes it over nor reads from it. */
 static _Noreturn void become_launch(text_list words, const char *variable)

@@ -5,7 +5,7 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/syscalls/catalog.h"
-#include "enforcer/match/host.h"
+#include "enforcer/lib/match/host.h"
 
 #define ADD(word) (*APPEND(answer->scene->arena, question->words) = (word))
 #define ADD_NUMBER(number) ADD(arena_format(answer->scene->arena, "%ju", (uintmax_t)(number)))

@@ -1,4 +1,5 @@
-/* Turns a request into a question for `ambit-run --probe` (enforcer/helper/probe/probe.h). */
+/* Turns a request into a question for `ambit-run --probe` (enforcer/services/init/probe/probe.h).
+ */
 #pragma once
 
 #include "compiler/explain/answer.h"

@@ -9,8 +9,8 @@
 #include "compiler/launch/shorten.h"
 #include "compiler/values/names.h"
 #include "compiler/values/path.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/plan/pool.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/pool.h"
 
 static void tolerate_absence(struct scene *scene)
 {

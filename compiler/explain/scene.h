@@ -9,7 +9,7 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/compile.h"
-#include "enforcer/helper/plan/view.h"
+#include "enforcer/services/plan/view.h"
 
 struct scene {
     struct arena *arena;

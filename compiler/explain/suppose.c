@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "compiler/values/path.h"
-#include "enforcer/helper/changes/shield.h"
+#include "enforcer/services/cleanup/changes/shield.h"
 
 /* A draft's shield matches patterns against paths that need not exist, so it is asked. */
 static bool is_covered(const struct scene *scene, struct shield_pattern pattern, const char *path)

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "compiler/export/in_place.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/plan/expand.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/expand.h"
 
 const char *container_path(const struct export_job *job, const char *path)
 {

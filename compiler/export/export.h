@@ -10,7 +10,7 @@
 #include "compiler/compile.h"
 #include "compiler/export/ledger.h"
 #include "compiler/export/output.h"
-#include "enforcer/helper/plan/roots.h"
+#include "enforcer/services/plan/roots.h"
 
 /* What the command line asks for. A text that was not given is NULL. */
 struct export_order {

@@ -7,7 +7,7 @@
 #include "compiler/syscalls/catalog.h"
 #include "compiler/values/names.h"
 #include "compiler/values/quantity.h"
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 
 bool in_place_holds_limit(uint32_t kind)
 {

@@ -5,7 +5,7 @@
 
 #include "compiler/base/order.h"
 #include "compiler/values/quantity.h"
-#include "enforcer/bundle/bundle.h"
+#include "enforcer/lib/bundle/bundle.h"
 
 static const char *const kinds[] = {
     "all",          "image",   "loader",       "node",    "param",  "read",

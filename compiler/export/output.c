@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "compiler/base/files.h"
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/system.h"
 
 void output_add(struct output *output, struct output_node node)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/system.h"
 
 static bool is_deeper_root(const char *root, size_t length, const char *path)
 {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/base/arena.h"
-#include "enforcer/helper/plan/view.h"
+#include "enforcer/services/plan/view.h"
 
 /* A host's path, from the deepest parameter or `~` that holds it. It is not checked or quoted. */
 const char *path_shortened(struct arena *arena, const struct policy *policy,

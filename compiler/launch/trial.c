@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "compiler/base/buffer.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/base/system.h"
 
 /* Nobody can make this file, and it is looked for only when every layer is in force. */
 #define NO_COMMAND "/proc/ambit-doctor"

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "compiler/base/arena.h"
-#include "enforcer/bundle/policy.h"
+#include "enforcer/lib/bundle/policy.h"
 
 enum use_kind {
     USE_ENTER, /* a directory had to be there, but was not listed */

@@ -4,8 +4,8 @@
 
 #include "compiler/syscalls/catalog.h"
 #include "compiler/values/quantity.h"
-#include "enforcer/match/futile_call.h"
-#include "enforcer/match/guard.h"
+#include "enforcer/lib/match/futile_call.h"
+#include "enforcer/lib/match/guard.h"
 
 static const struct warning_kind kinds[WARNING_IDS] = {
     [WARNING_NO_EFFECT] = {"no-effect", "The rule changes nothing"},

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "enforcer/match/host.h"
+#include "enforcer/lib/match/host.h"
 
 static bool takes_all_of(const struct host_rule *denial, const struct host_rule *grant)
 {

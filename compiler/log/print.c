@@ -6,7 +6,7 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/log/words.h"
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/system.h"
 
 enum {
     MOST_ROWS = 10

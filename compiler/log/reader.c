@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "enforcer/helper/monitor/audit/chain.h"
+#include "enforcer/services/monitor/audit/chain.h"
 
 enum {
     LONGEST_LINE = 4 << 20,

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "enforcer/base/system.h"
-#include "enforcer/helper/monitor/audit/chain.h"
+#include "enforcer/lib/base/system.h"
+#include "enforcer/services/monitor/audit/chain.h"
 
 static bool is_sealed(const struct entry *entry, const char *previous)
 {

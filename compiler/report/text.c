@@ -5,7 +5,7 @@
 #include <uniwidth.h>
 
 #include "compiler/base/buffer.h"
-#include "enforcer/base/printable.h"
+#include "enforcer/lib/base/printable.h"
 
 /* How many bytes of a long line are shown before the caret, and from it on. */
 enum {

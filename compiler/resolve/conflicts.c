@@ -5,8 +5,8 @@
 
 #include "compiler/resolve/lookup.h"
 #include "compiler/values/target.h"
-#include "enforcer/base/gate_start.h"
-#include "enforcer/match/host.h"
+#include "enforcer/lib/formats/gate_start.h"
+#include "enforcer/lib/match/host.h"
 
 static void refuse(struct resolver *resolver, origin_id origin, const char *message,
                    const char *hint)

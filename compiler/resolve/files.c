@@ -6,7 +6,7 @@
 #include "compiler/values/names.h"
 #include "compiler/values/path.h"
 #include "compiler/values/quantity.h"
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/system.h"
 
 static const unsigned extra_features[PATH_KINDS] = {
     [PATH_PROTECT] = MAY_HAVE_DOUBLE_STAR,

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "enforcer/bundle/policy.h"
+#include "enforcer/lib/bundle/policy.h"
 
 /* Sets of path kinds. */
 #define KIND(name) (1U << PATH_##name)

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "compiler/base/order.h"
-#include "enforcer/bundle/bundle.h"
+#include "enforcer/lib/bundle/bundle.h"
 
 #define DEFAULT_SCRATCH_SIZE (UINT64_C(256) << 20)
 #define DEFAULT_DRAFT_SIZE (UINT64_C(1) << 30)

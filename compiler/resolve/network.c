@@ -5,9 +5,9 @@
 
 #include "compiler/values/host_name.h"
 #include "compiler/values/names.h"
-#include "enforcer/base/gate_start.h"
-#include "enforcer/match/host.h"
-#include "enforcer/match/request.h"
+#include "enforcer/lib/formats/gate_start.h"
+#include "enforcer/lib/match/host.h"
+#include "enforcer/lib/match/request.h"
 
 enum {
     STREAM_PROTOCOLS = PROTOCOL_TCP | PROTOCOL_TLS | PROTOCOL_HTTP | PROTOCOL_REQUESTS,

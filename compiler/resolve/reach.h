@@ -1,8 +1,8 @@
 /* What one port of a name carries, once the enforcer's rules for hosts and requests have met. */
 #pragma once
 
-#include "enforcer/match/host.h"
-#include "enforcer/match/request.h"
+#include "enforcer/lib/match/host.h"
+#include "enforcer/lib/match/request.h"
 
 /* `tcp` carries any stream: `tls`, `ech` and `http` too. A `request` rule carries `tls`. */
 uint32_t protocols_carried(uint32_t granted);

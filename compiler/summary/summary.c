@@ -8,7 +8,7 @@
 #include "compiler/syscalls/catalog.h"
 #include "compiler/values/names.h"
 #include "compiler/values/quantity.h"
-#include "enforcer/match/path.h"
+#include "enforcer/lib/match/path.h"
 
 static void add(struct summary *summary, enum topic_id id, struct summary_item item)
 {

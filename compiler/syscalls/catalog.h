@@ -1,7 +1,7 @@
 /* The system calls that a policy can name, and what a policy decides about each. */
 #pragma once
 
-#include "enforcer/bundle/bundle.h"
+#include "enforcer/lib/bundle/bundle.h"
 
 enum syscall_group_flag {
     GROUP_DEFAULT = 1 << 0,   /* allowed without a rule */

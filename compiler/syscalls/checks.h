@@ -1,7 +1,7 @@
 /* The argument checks: when a call that is otherwise allowed is refused. */
 #pragma once
 
-#include "enforcer/bundle/policy.h"
+#include "enforcer/lib/bundle/policy.h"
 
 /*
  * The kernel reads only the lower half of an `int` argument, so no upper half may dodge a check:

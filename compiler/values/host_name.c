@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "compiler/base/buffer.h"
-#include "enforcer/base/printable.h"
+#include "enforcer/lib/base/printable.h"
 
 enum {
     MAX_NAME = 253,

@@ -1,4 +1,5 @@
-/* Paths and commands, from how they are typed to the normal form of enforcer/bundle/policy.h. */
+/* Paths and commands, from how they are typed to the normal form of enforcer/lib/bundle/policy.h.
+ */
 #pragma once
 
 #include "compiler/base/diagnostics.h"

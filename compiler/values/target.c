@@ -7,7 +7,7 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/values/host_name.h"
-#include "enforcer/match/host.h"
+#include "enforcer/lib/match/host.h"
 
 #define DIGITS "0123456789"
 

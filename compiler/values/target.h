@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/base/diagnostics.h"
-#include "enforcer/match/address.h"
+#include "enforcer/lib/match/address.h"
 
 enum {
     HTTP_PORT = 80,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/base/arena.h"
-#include "enforcer/bundle/bundle.h"
+#include "enforcer/lib/bundle/bundle.h"
 
 /*
  * Returns the bytes, aligned to 8, and fills in `bundle->checksum`. Returns NULL if they would be

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/cgroup/limits.h"
 #include "enforcer/run/identity.h"
 

@@ -3,8 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "enforcer/base/descendants.h"
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/descendants.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/audit.h"
 #include "enforcer/run/cgroup/limits.h"
 #include "enforcer/run/identity.h"

@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/audit.h"
 #include "enforcer/run/cgroup/limits.h"
 #include "enforcer/run/children.h"

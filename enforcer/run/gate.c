@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/base/gate_start.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/formats/gate_start.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/helpers.h"
 #include "enforcer/run/identity.h"

@@ -5,16 +5,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/hold/joiner.h"
-#include "enforcer/helper/hold/keeper.h"
-#include "enforcer/helper/hold/knock.h"
-#include "enforcer/helper/monitor/monitor.h"
-#include "enforcer/helper/plan/pool.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/identity.h"
 #include "enforcer/run/inherit.h"
 #include "enforcer/run/setup_wait.h"
+#include "enforcer/services/hold/keeper.h"
+#include "enforcer/services/join/joiner.h"
+#include "enforcer/services/join/knock.h"
+#include "enforcer/services/monitor/monitor.h"
+#include "enforcer/services/plan/pool.h"
 
 void helper_tie_to(pid_t supervisor)
 {

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/users.h"
 
 const struct user identity_nobody = {.uid = 65534, .gid = 65534, .name = "nobody"};

@@ -1,7 +1,7 @@
 /* Who launched the run, who it runs as, and every change between the two. */
 #pragma once
 
-#include "enforcer/base/launch.h"
+#include "enforcer/lib/base/launch.h"
 
 #define CAPABILITY(number) ((uint64_t)1 << (number))
 

@@ -1,7 +1,7 @@
 /* What a run takes over from its launcher: the standard streams and the signals. */
 #pragma once
 
-#include "enforcer/base/launch.h"
+#include "enforcer/lib/base/launch.h"
 
 /* Fills any closed standard stream, so that no later descriptor takes its number. */
 void inherit_fill_streams(void);

@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/bundle/landlock.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/bundle/landlock.h"
 #include "enforcer/run/identity.h"
 #include "enforcer/run/trust.h"
 

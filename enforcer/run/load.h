@@ -1,7 +1,7 @@
 /* Reads the bundle, and checks that this host and this user can enforce all of it. */
 #pragma once
 
-#include "enforcer/base/launch.h"
+#include "enforcer/lib/base/launch.h"
 
 /* The file is read once, with the caller's rights; that copy is verified, parsed and used. */
 void load_bundle(struct launch *launch);

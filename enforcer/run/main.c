@@ -7,9 +7,7 @@
  */
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/plan/pool.h"
-#include "enforcer/helper/quotas.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/audit.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/finish.h"
@@ -24,6 +22,8 @@
 #include "enforcer/run/settler.h"
 #include "enforcer/run/setup_wait.h"
 #include "enforcer/run/supervise.h"
+#include "enforcer/services/common/quotas.h"
+#include "enforcer/services/plan/pool.h"
 
 /* Signals are still fatal here, and nothing needs cleaning up. */
 static void examine(struct run *run, char *const *argv)

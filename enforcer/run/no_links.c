@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/system.h"
 
 enum {
     FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC

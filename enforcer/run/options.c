@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/usage.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/base/usage.h"
 
 /* Each option has one of the three places for its value. */
 struct option {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "enforcer/base/launch.h"
+#include "enforcer/lib/base/launch.h"
 
 /* The result points into `argv`. */
 struct options options_parse(char *const *argv);

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "enforcer/base/channel.h"
-#include "enforcer/helper/plan/plan.h"
+#include "enforcer/lib/base/channel.h"
 #include "enforcer/run/cgroup/cgroup.h"
 #include "enforcer/run/network/ebpf.h"
+#include "enforcer/services/plan/plan.h"
 
 enum child {
     CHILD_INIT,

@@ -10,16 +10,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "enforcer/base/descendants.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/init/init.h"
-#include "enforcer/helper/remedy.h"
+#include "enforcer/lib/base/descendants.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/files/build.h"
 #include "enforcer/run/identity.h"
 #include "enforcer/run/network/inside.h"
 #include "enforcer/run/settler.h"
 #include "enforcer/run/setup_wait.h"
+#include "enforcer/services/common/remedy.h"
+#include "enforcer/services/init/init.h"
 
 #define HOST_NAME_INSIDE "ambit"
 

@@ -6,10 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/gate_settings.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/helpers.h"
 #include "enforcer/run/identity.h"
+#include "enforcer/services/prepare/gate_settings.h"
 
 /* In place, since init is a copy of this process and /proc shows the original bytes. */
 static void wipe_variable(const char *name)

@@ -5,11 +5,11 @@
 #include <sys/pidfd.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/changes/drafts.h"
-#include "enforcer/helper/quarantine.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/identity.h"
+#include "enforcer/services/cleanup/changes/drafts.h"
+#include "enforcer/services/cleanup/quarantine.h"
 
 static int channel[2] = {-1, -1}; /* NEAR is the settler's */
 

@@ -9,7 +9,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/children.h"
 
 static int64_t deadline_ms = INT64_MAX;

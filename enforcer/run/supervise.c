@@ -8,8 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/base/gate_start.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/formats/gate_start.h"
 #include "enforcer/run/cgroup/limits.h"
 #include "enforcer/run/children.h"
 #include "enforcer/run/gate.h"

@@ -6,10 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "enforcer/base/channel.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/trust/judge.h"
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/identity.h"
+#include "enforcer/services/verify/judge.h"
 
 #define MACHINE_DIRECTORY "/etc/ambit"
 #define MACHINE_FILE "trusted-signers"

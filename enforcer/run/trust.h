@@ -1,7 +1,7 @@
 /* Decides whether a bundle must be signed, and by whom. docs/signing.md has the model. */
 #pragma once
 
-#include "enforcer/base/launch.h"
+#include "enforcer/lib/base/launch.h"
 
 /*
  * Fails the run unless `launch->bytes`, not yet parsed, are signed as `--trust` or the machine's

@@ -6,7 +6,7 @@
 
 #include <pwd.h>
 
-#include "enforcer/base/launch.h"
+#include "enforcer/lib/base/launch.h"
 
 bool users_parse_id(const char *text, uid_t *id);
 

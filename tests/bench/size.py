@@ -51,7 +51,7 @@ def main():
                   f"from {totals[0]} to {totals[-1]}")
 
     print("\nLines that are neither blank nor comment")
-    for folders in (["enforcer/run", "enforcer/bundle"], ["enforcer/base"]):
+    for folders in (["enforcer/run", "enforcer/lib/bundle"], ["enforcer/lib/base"]):
         print(f"  {', '.join(folders):30} {code_lines(*folders):5}")
 
 

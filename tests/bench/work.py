@@ -23,7 +23,7 @@ GUARD = "guard rm deny -rf"
 # The C project is a part of Ambit itself.
 MAKEFILE = """\
 CFLAGS = -O2 -fPIC -D_GNU_SOURCE -I.
-libpart.so: $(patsubst %.c,%.o,$(wildcard enforcer/match/*.c enforcer/bundle/*.c))
+libpart.so: $(patsubst %.c,%.o,$(wildcard enforcer/lib/match/*.c enforcer/lib/bundle/*.c))
 \t$(CC) -shared $^ -o $@
 """
 

@@ -811,7 +811,7 @@ def quiet(ambit):
 
 @row("--probe", refused={HELD: "--hold takes no command"})
 def probe(ambit):
-    """The statuses are those of enforcer/helper/probe/probe.h."""
+    """The statuses are those of enforcer/services/init/probe/probe.h."""
     found = [ambit.run(SHELL, "run", f"/usr/bin/{name}", options=["--probe"]).returncode
              for name in ("true", "perl")]
     assert found == [128 + signal.SIGSEGV, errno.EACCES]
@@ -861,7 +861,7 @@ def enforcer_options():
 def test_a_joiner_refuses_every_option_that_is_the_holders(ambit):
     holder = ambit.hold(SHELL, ()).ready()
     assert_prints(holder.run("echo", "ran", options=["--quiet"]), "ran\n")
-    takes_value = found_in("enforcer/helper/usage.c", r'"  (--[a-z-]+) [A-Z]')
+    takes_value = found_in("enforcer/lib/base/usage.c", r'"  (--[a-z-]+) [A-Z]')
     for option in sorted(enforcer_options() - {"--quiet", "--join"}):
         result = holder.run("echo", "ran", options=[option, *["a=b"] * (option in takes_value)])
         assert (option, result.returncode, result.stdout) == (option, 125, "")

@@ -8,9 +8,9 @@
 
 #include "compiler/backend/listing.h"
 #include "compiler/compile.h"
-#include "enforcer/match/guard.h"
-#include "enforcer/match/host.h"
-#include "enforcer/match/request.h"
+#include "enforcer/lib/match/guard.h"
+#include "enforcer/lib/match/host.h"
+#include "enforcer/lib/match/request.h"
 
 enum {
     EDIT_SIZE = 3

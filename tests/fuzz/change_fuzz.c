@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "enforcer/base/system.h"
-#include "enforcer/helper/changes/record.h"
+#include "enforcer/lib/base/system.h"
+#include "enforcer/services/cleanup/changes/record.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

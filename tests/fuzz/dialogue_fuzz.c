@@ -9,10 +9,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "enforcer/base/channel.h"
-#include "enforcer/gate/dialogue/dialogue.h"
-#include "enforcer/gate/report.h"
-#include "enforcer/match/request.h"
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/match/request.h"
+#include "enforcer/services/gate/dialogue/dialogue.h"
+#include "enforcer/services/gate/report.h"
 
 #define SECRET "real-value"
 

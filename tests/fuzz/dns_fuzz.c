@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "enforcer/gate/wire/dns.h"
+#include "enforcer/services/gate/wire/dns.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* A git index, as a workload may leave it. */
-#include "enforcer/helper/git/index.h"
+#include "enforcer/lib/formats/git/index.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "compiler/log/query.h"
-#include "enforcer/base/printable.h"
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/printable.h"
+#include "enforcer/lib/base/system.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

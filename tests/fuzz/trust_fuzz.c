@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "enforcer/helper/trust/signature.h"
-#include "enforcer/helper/trust/signers.h"
+#include "enforcer/services/verify/signature.h"
+#include "enforcer/services/verify/signers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -10,7 +10,7 @@ import pytest
 from harness import BUILD, REPOSITORY
 from harness.machine import public_directory
 
-RUN, HELPER, GATE = "enforcer/run/", "enforcer/helper/", "enforcer/gate/"
+RUN, HELPER, GATE = "enforcer/run/", "enforcer/services/", "enforcer/services/gate/"
 CONFINE, BUILD_FILES = HELPER + "init/confine.c", RUN + "files/build.c"
 FILTER = HELPER + "init/intercept/filter.c"
 RESTRICT = "builder->step->attributes | MOUNT_ATTR_NOSUID"
@@ -74,7 +74,7 @@ LAYERS = {
         RUN + "sandbox.c", "network_begin(launch, control);", "{}", NAMESPACES),
     "ipc-namespace": (RUN + "sandbox.c", "CLONE_NEWIPC", "0", NAMESPACES),
     "descriptors": (
-        "enforcer/base/system.c", "if (next > from)", "if (false)",
+        "enforcer/lib/base/system.c", "if (next > from)", "if (false)",
         "test_isolation.py::test_only_the_standard_descriptors_arrive[root]"),
     "command-line": (
         HELPER + "init/init.c", "explicit_bzero(*word, strlen(*word))", "(void)0",

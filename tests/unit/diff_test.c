@@ -13,12 +13,12 @@
 #include "compiler/base/buffer.h"
 #include "compiler/compile.h"
 #include "compiler/diff/diff.h"
-#include "enforcer/base/system.h"
-#include "enforcer/match/address.h"
-#include "enforcer/match/guard.h"
-#include "enforcer/match/host.h"
-#include "enforcer/match/path.h"
-#include "enforcer/match/request.h"
+#include "enforcer/lib/base/system.h"
+#include "enforcer/lib/match/address.h"
+#include "enforcer/lib/match/guard.h"
+#include "enforcer/lib/match/host.h"
+#include "enforcer/lib/match/path.h"
+#include "enforcer/lib/match/request.h"
 
 #define ONE_OF(...)                                                                                \
     ((const char *[]){__VA_ARGS__})[below(sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *))]

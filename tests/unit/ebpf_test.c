@@ -13,7 +13,7 @@
 #include <cmocka.h>
 
 #include "bpf/egress.h"
-#include "enforcer/match/host.h"
+#include "enforcer/lib/match/host.h"
 #include "tests/unit/support/ebpf_bench.h"
 #include "tests/unit/support/policies.h"
 

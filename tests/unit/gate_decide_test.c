@@ -9,8 +9,8 @@
 #include <cmocka.h>
 
 #include "compiler/compile.h"
-#include "enforcer/gate/decide/meter.h"
-#include "enforcer/gate/decide/names.h"
+#include "enforcer/services/gate/decide/meter.h"
+#include "enforcer/services/gate/decide/names.h"
 
 static struct arena arena;
 

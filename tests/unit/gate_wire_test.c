@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "enforcer/gate/wire/buffer.h"
-#include "enforcer/gate/wire/proxy.h"
+#include "enforcer/services/gate/wire/buffer.h"
+#include "enforcer/services/gate/wire/proxy.h"
 
 static void authorities_have_one_reading(void **state)
 {

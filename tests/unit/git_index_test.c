@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "enforcer/bundle/policy.h"
-#include "enforcer/helper/git/index.h"
+#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/formats/git/index.h"
 
 #include <cmocka.h>
 

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "enforcer/match/guard.h"
+#include "enforcer/lib/match/guard.h"
 #include "tests/unit/support/policies.h"
 
 static struct arena arena;

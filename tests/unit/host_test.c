@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "enforcer/match/host.h"
+#include "enforcer/lib/match/host.h"
 #include "tests/unit/support/policies.h"
 
 static struct arena arena;

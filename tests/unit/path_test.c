@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "enforcer/base/system.h"
-#include "enforcer/match/path.h"
+#include "enforcer/lib/base/system.h"
+#include "enforcer/lib/match/path.h"
 #include "tests/unit/support/policies.h"
 
 #define GRANT(name, where)                                                                         \

@@ -3,8 +3,8 @@
 
 #include "bpf/egress.h"
 #include "compiler/base/arena.h"
-#include "enforcer/bundle/bundle.h"
-#include "enforcer/match/address.h"
+#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/match/address.h"
 
 typedef TABLE(struct host_rule) host_rules;
 

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "compiler/backend/egress/egress.h"
-#include "enforcer/base/printable.h"
-#include "enforcer/match/host.h"
+#include "enforcer/lib/base/printable.h"
+#include "enforcer/lib/match/host.h"
 
 enum {
     TEXT_SIZE = 1024

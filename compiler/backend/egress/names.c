@@ -6,7 +6,7 @@
 
 #include "compiler/backend/egress/egress.h"
 #include "compiler/resolve/lookup.h"
-#include "enforcer/match/host.h"
+#include "enforcer/lib/match/host.h"
 
 enum {
     FIRST_NAME = 2, /* the default range starts with the network's address and the sandbox's */

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "compiler/backend/egress/egress.h"
-#include "enforcer/base/gate_start.h"
-#include "enforcer/match/host.h"
+#include "enforcer/lib/formats/gate_start.h"
+#include "enforcer/lib/match/host.h"
 
 /* Here and at the stand-ins, `match_dial` may answer differently though no rule says so. */
 static const struct address_range landmarks[] = {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "compiler/backend/egress/egress.h"
-#include "enforcer/match/host.h"
+#include "enforcer/lib/match/host.h"
 
 _Static_assert((int)TABLE_REFUSED == ROUTE_REFUSED && (int)TABLE_INSIDE == ROUTE_INSIDE &&
                    (int)TABLE_OUT == ROUTE_OUT,

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#include "enforcer/base/printable.h"
-#include "enforcer/bundle/landlock.h"
+#include "enforcer/lib/base/printable.h"
+#include "enforcer/lib/bundle/landlock.h"
 
 static const struct {
     const char *name;

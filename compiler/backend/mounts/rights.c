@@ -1,7 +1,7 @@
 /* The Landlock back end. Rights only add up along a path, so denials have none. */
 #include "compiler/backend/mounts/rights.h"
 
-#include "enforcer/bundle/landlock.h"
+#include "enforcer/lib/bundle/landlock.h"
 
 enum {
     LOOK = RIGHT_READ_FILE | RIGHT_READ_DIR,

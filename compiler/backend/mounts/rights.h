@@ -1,6 +1,6 @@
 #pragma once
 
-#include "enforcer/bundle/bundle.h"
+#include "enforcer/lib/bundle/bundle.h"
 
 /* The Landlock rights that repeat a mount-plan entry of this kind. */
 uint32_t landlock_rights(const struct policy *policy, uint32_t kind);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "compiler/base/arena.h"
-#include "enforcer/bundle/policy.h"
+#include "enforcer/lib/bundle/policy.h"
 
 typedef uint32_t diagram;
 

@@ -11,7 +11,7 @@
 #include <linux/seccomp.h>
 
 #include "compiler/base/arena.h"
-#include "enforcer/match/call.h"
+#include "enforcer/lib/match/call.h"
 
 enum {
     CALL_NUMBERS = 512, /* every known call is below this */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/diff/files/index.h"
-#include "enforcer/match/path.h"
+#include "enforcer/lib/match/path.h"
 
 enum {
     MOST_PLACED = 4,       /* `/`, `~` and two parameters */

@@ -8,7 +8,7 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/diff/files/judge.h"
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/system.h"
 
 enum {
     NAME_ROOM = 2 * NAME_MAX + 16

@@ -4,7 +4,7 @@
 
 #include "compiler/base/order.h"
 #include "compiler/diff/network/network.h"
-#include "enforcer/match/host.h"
+#include "enforcer/lib/match/host.h"
 
 typedef unsigned __int128 address_number;
 

@@ -1,7 +1,7 @@
 #include "compiler/diff/report/report.h"
 
 #include "compiler/base/json.h"
-#include "enforcer/helper/json.h"
+#include "enforcer/lib/formats/json.h"
 
 static json_t *json_phrase(phrase words)
 {

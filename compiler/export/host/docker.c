@@ -9,7 +9,7 @@
 #include "compiler/export/profile.h"
 #include "compiler/export/text/document.h"
 #include "compiler/export/text/shell.h"
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 
 #define PROFILE "seccomp.json"
 #define IN_PLACE_SOURCE "in-place"

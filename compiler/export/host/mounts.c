@@ -7,9 +7,9 @@
 
 #include "compiler/base/order.h"
 #include "compiler/export/host/survey.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/plan/backing.h"
-#include "enforcer/helper/plan/script.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/backing.h"
+#include "enforcer/services/plan/script.h"
 
 #define FILE_MASK "masks/file"
 #define FIFO_MASK "masks/fifo"

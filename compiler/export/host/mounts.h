@@ -5,7 +5,7 @@
 #pragma once
 
 #include "compiler/export/export.h"
-#include "enforcer/helper/plan/layout.h"
+#include "enforcer/services/plan/layout.h"
 
 enum host_mount_kind {
     HOST_BIND,

@@ -10,7 +10,7 @@
 #include "compiler/export/profile.h"
 #include "compiler/export/text/document.h"
 #include "compiler/export/text/shell.h"
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 
 enum {
     PERIOD_US = 100000,

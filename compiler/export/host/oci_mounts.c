@@ -7,8 +7,8 @@
 
 #include "compiler/export/in_place.h"
 #include "compiler/export/text/document.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/plan/script.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/script.h"
 
 /* The layers of drafts and the pins lie here, under a mask. */
 #define STASH "/.ambit-stash"

@@ -9,8 +9,8 @@
 #include "compiler/backend/backend.h"
 #include "compiler/export/container.h"
 #include "compiler/launch/launcher.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/plan/backing.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/backing.h"
 
 /* As at a launch: the caller, or whoever invoked sudo, but never root. */
 static struct user choose_user(const struct export_job *job)

@@ -2,7 +2,7 @@
 
 #include "compiler/export/kubernetes/network.h"
 #include "compiler/export/text/document.h"
-#include "enforcer/match/host.h"
+#include "enforcer/lib/match/host.h"
 
 static bool is_named(const struct host_rule *rule)
 {

@@ -9,7 +9,7 @@
 #include "compiler/export/kubernetes/places.h"
 #include "compiler/export/kubernetes/volumes.h"
 #include "compiler/export/text/document.h"
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 
 enum {
     CONFIG_MAP_SIZE = 1 << 20,

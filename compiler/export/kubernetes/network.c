@@ -4,8 +4,8 @@
 
 #include "compiler/export/container.h"
 #include "compiler/export/text/document.h"
-#include "enforcer/match/address.h"
-#include "enforcer/match/host.h"
+#include "enforcer/lib/match/address.h"
+#include "enforcer/lib/match/host.h"
 
 json_t *pod_labels(const struct export_job *job)
 {

@@ -5,7 +5,7 @@
 #include "compiler/export/container.h"
 #include "compiler/resolve/lookup.h"
 #include "compiler/values/path.h"
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 
 #define POD_HOME "/home/ambit"
 

@@ -8,8 +8,8 @@
 #include "compiler/export/kubernetes/places.h"
 #include "compiler/export/text/document.h"
 #include "compiler/export/text/names.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/match/path.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/match/path.h"
 
 struct claim {
     const char *path;

@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/base/printable.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/base/printable.h"
 
 json_t *pack(const char *format, ...)
 {

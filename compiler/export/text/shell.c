@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "enforcer/base/printable.h"
+#include "enforcer/lib/base/printable.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:=@"
 

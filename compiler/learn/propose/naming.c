@@ -7,7 +7,7 @@
 #include "compiler/base/buffer.h"
 #include "compiler/learn/propose/places.h"
 #include "compiler/values/host_name.h"
-#include "enforcer/match/address.h"
+#include "enforcer/lib/match/address.h"
 
 #define HOSTS_FILE "/etc/hosts"
 #define BLANKS " \t\r"

@@ -10,8 +10,8 @@
 #include "compiler/learn/propose/print.h"
 #include "compiler/learn/propose/spell.h"
 #include "compiler/report/report.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/helper/plan/pool.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/pool.h"
 
 enum {
     MOST_RULES = 400,

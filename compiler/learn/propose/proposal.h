@@ -6,7 +6,7 @@
 
 #include "compiler/compile.h"
 #include "compiler/learn/record.h"
-#include "enforcer/helper/plan/view.h"
+#include "enforcer/services/plan/view.h"
 
 struct proposed {
     const char *keyword;

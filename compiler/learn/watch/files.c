@@ -7,8 +7,8 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/learn/watch/uses.h"
-#include "enforcer/base/system.h"
-#include "enforcer/helper/init/caller.h"
+#include "enforcer/lib/base/system.h"
+#include "enforcer/services/init/caller.h"
 
 enum {
     MOST_INTERPRETERS = 5, /* as in the kernel */

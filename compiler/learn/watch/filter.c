@@ -8,7 +8,7 @@
 
 #include "compiler/backend/seccomp/filter.h"
 #include "compiler/syscalls/catalog.h"
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 
 static void index_calls(const struct watched **by_number, const struct watched *table)
 {

@@ -10,10 +10,10 @@
 #include "compiler/base/buffer.h"
 #include "compiler/learn/watch/uses.h"
 #include "compiler/learn/watch/wire.h"
-#include "enforcer/base/system.h"
-#include "enforcer/helper/init/caller.h"
-#include "enforcer/match/address.h"
-#include "enforcer/match/host.h"
+#include "enforcer/lib/base/system.h"
+#include "enforcer/lib/match/address.h"
+#include "enforcer/lib/match/host.h"
+#include "enforcer/services/init/caller.h"
 
 enum {
     MOST_BYTES = 17 << 10, /* a whole TLS record */

@@ -10,7 +10,7 @@
 
 #include "compiler/base/buffer.h"
 #include "compiler/values/path.h"
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/system.h"
 
 static int compare_texts(const void *left, const void *right)
 {

@@ -15,8 +15,8 @@
 
 #include "compiler/learn/watch/filter.h"
 #include "compiler/learn/watch/stops.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/base/system.h"
 
 enum {
     SAMPLE_PERIOD_US = 50000,

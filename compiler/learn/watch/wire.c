@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "compiler/base/buffer.h"
-#include "enforcer/gate/wire/hello.h"
-#include "enforcer/match/address.h"
+#include "enforcer/lib/match/address.h"
+#include "enforcer/services/gate/wire/hello.h"
 
 enum {
     DNS_IS_REPLY = 0x8000,

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/cgroup/limits.h"
 #include "enforcer/run/cgroup/systemd.h"
 #include "enforcer/run/identity.h"

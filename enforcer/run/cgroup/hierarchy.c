@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 
 const char *const controller_names[CONTROLLER_KINDS] = {"", "memory", "cpu", "pids", "io"};
 static const char *const v1_names[CONTROLLER_KINDS] = {"", "memory", "cpu", "pids", "blkio"};

@@ -1,7 +1,7 @@
 /* Finds, for each controller, the cgroup beneath which a run's own is made. */
 #pragma once
 
-#include "enforcer/base/launch.h"
+#include "enforcer/lib/base/launch.h"
 
 extern const char *const controller_names[CONTROLLER_KINDS];
 

@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <sys/sysinfo.h>
 
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 
 enum controller controller_of(const struct limit *limit)
 {

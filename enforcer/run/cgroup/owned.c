@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/base/system.h"
 
 #define PREFIX "ambit-"
 enum {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "enforcer/base/launch.h"
+#include "enforcer/lib/base/launch.h"
 
 /*
  * Asks systemd to move this process from `own`, a version 2 cgroup that it cannot divide, into a

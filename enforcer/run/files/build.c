@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "enforcer/base/channel.h"
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/files/draft.h"
 #include "enforcer/run/files/filesystem.h"
 #include "enforcer/run/files/idmap.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "enforcer/base/launch.h"
-#include "enforcer/base/steps.h"
+#include "enforcer/lib/base/launch.h"
+#include "enforcer/lib/plan/steps.h"
 
 /*
  * Carries the steps out in init's private mount namespace, and makes the result its root. The

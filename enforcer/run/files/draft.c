@@ -8,7 +8,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/files/disk.h"
 #include "enforcer/run/files/filesystem.h"
 #include "enforcer/run/files/idmap.h"

@@ -1,8 +1,8 @@
 /* A draft is an overlay: the host's directory below, and above it a store of a fixed size. */
 #pragma once
 
-#include "enforcer/base/launch.h"
-#include "enforcer/base/steps.h"
+#include "enforcer/lib/base/launch.h"
+#include "enforcer/lib/plan/steps.h"
 
 struct draft {
     int overlay; /* a mount that is not attached anywhere yet */

@@ -1,8 +1,8 @@
 /* Makes new file systems, as mounts that are not attached anywhere yet. */
 #pragma once
 
-#include "enforcer/base/launch.h"
-#include "enforcer/base/steps.h"
+#include "enforcer/lib/base/launch.h"
+#include "enforcer/lib/plan/steps.h"
 
 /* `options` are names and values in turn, ending with NULL. Returns -1 with errno set. */
 int filesystem_make(const char *type, const char *const *options, uint32_t attributes);

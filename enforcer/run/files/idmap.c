@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "enforcer/base/fail.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/run/identity.h"
 
 struct idmap {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "enforcer/base/launch.h"
+#include "enforcer/lib/base/launch.h"
 
 /*
  * A user namespace, for use as a mount's ID mapping only, in which `owner` and `group` change

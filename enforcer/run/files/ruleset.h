@@ -1,7 +1,7 @@
 /* Builds the Landlock ruleset, as far as the running kernel knows each right. */
 #pragma once
 
-#include "enforcer/base/launch.h"
+#include "enforcer/lib/base/launch.h"
 
 struct ruleset {
     int descriptor;

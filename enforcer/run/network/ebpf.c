@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "enforcer/base/fail.h"
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/base/system.h"
 
 #define POINTER(pointer) ((uint64_t)(uintptr_t)(pointer))
 

@@ -1,7 +1,7 @@
 /* Loads the bundle's eBPF programs. The compiler did the ELF work, so this needs no library. */
 #pragma once
 
-#include "enforcer/bundle/bundle.h"
+#include "enforcer/lib/bundle/bundle.h"
 
 /* Descriptors, each -1 where the bundle has no such thing. */
 struct ebpf {

@@ -11,12 +11,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "enforcer/base/channel.h"
-#include "enforcer/base/fail.h"
-#include "enforcer/base/gate_start.h"
-#include "enforcer/base/netlink.h"
-#include "enforcer/helper/init/redirect.h"
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/base/netlink.h"
+#include "enforcer/lib/formats/gate_start.h"
 #include "enforcer/run/network/sockets.h"
+#include "enforcer/services/init/redirect.h"
 
 enum {
     LOOPBACK_INDEX = 1,

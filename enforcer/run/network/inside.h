@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "enforcer/base/launch.h"
+#include "enforcer/lib/base/launch.h"
 
 void network_begin(const struct launch *launch, int control);
 

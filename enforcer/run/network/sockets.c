@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <netinet/in.h>
 
-#include "enforcer/base/system.h"
+#include "enforcer/lib/base/system.h"
 
 static int bind_to(int socket, int family, bool everywhere, uint16_t port)
 {

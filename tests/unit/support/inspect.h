@@ -1,7 +1,7 @@
 /* Drives an inspector as the gate's relay does, for the fuzz targets. */
 #pragma once
 
-#include "enforcer/gate/inspect/inspector.h"
+#include "enforcer/services/gate/inspect/inspector.h"
 
 /*
  * `data` is a piece size, a length, that many bytes from the server, and then the client's bytes.

@@ -1,8 +1,0 @@
-/* Looks the policy's command names up on the policy's own search path. */
-#pragma once
-
-#include "enforcer/helper/plan/bounds.h"
-#include "enforcer/helper/plan/view.h"
-
-/* Fills in `view->search` and `view->guarded`, and adds a candidate for each file found. */
-void commands_look_up(struct view *view, const struct bounds *bounds, struct expansion *expansion);

@@ -1,0 +1,28 @@
+/* The command line of `ambit-run`. Texts point into its arguments. */
+#pragma once
+
+#include "enforcer/lib/base/system.h"
+
+typedef LIST(const char *) word_list;
+
+struct options {
+    word_list sets;        /* NAME=PATH */
+    word_list protects;    /* files of the run itself, which the workload must not change */
+    word_list secrets;     /* NAME=FILE */
+    size_t protects_given; /* how many of `protects`, from the first, are from `--protect` */
+    const char *user;
+    const char *cgroup;
+    const char *proxy;
+    const char *approver;
+    const char *changes;
+    const char *trust;
+    const char *audit;
+    const char *hold;
+    const char *join;
+    bool trace;
+    bool quiet;
+    bool probe; /* the command is a question for the kernel: see helper/probe/probe.h */
+    const char *bundle;
+    char *const *command;   /* empty under `--hold` */
+    char *const *arguments; /* the whole command line */
+};

@@ -1,0 +1,201 @@
+/*
+ * The bundle: a resolved policy, and the kernel programs and flat operations made from it.
+ *
+ * A file is a header, a directory of sections, and the sections themselves, each an array of one
+ * record type that starts on a multiple of 8. docs/bundle-format.md describes it for other readers.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/filter.h>
+
+#include "enforcer/lib/bundle/policy.h"
+
+#define BUNDLE_MAGIC "AMBITBC\n"
+enum {
+    BUNDLE_VERSION = 1,
+    BUNDLE_MAX_SIZE = 64 << 20,
+    BUNDLE_HASH_SIZE = 32
+};
+
+enum bundle_arch {
+    ARCH_X86_64 = 1,
+    ARCH_AARCH64 = 2
+};
+#if defined(__x86_64__)
+#define ARCH_NATIVE ARCH_X86_64
+#elif defined(__aarch64__)
+#define ARCH_NATIVE ARCH_AARCH64
+#endif
+
+struct bundle_header {
+    char magic[8];
+    uint8_t checksum[BUNDLE_HASH_SIZE]; /* BLAKE2b-256 of every byte after this field */
+    uint32_t version;
+    uint32_t arch;
+    uint32_t size; /* of the whole file */
+    uint32_t section_count;
+};
+
+/* Entries are in rising order of `id`. An empty section is left out. */
+struct section_entry {
+    uint32_t id;
+    uint32_t size;
+};
+
+/* The kinds of a mount-plan entry: those of `enum path_kind`, and these from the baseline. */
+enum mount_kind {
+    MOUNT_LOADER = PATH_KINDS, /* runs as an ELF interpreter, if it lies where code may be mapped */
+    MOUNT_PROC,
+    MOUNT_TERMINALS,
+    MOUNT_LINK,      /* `detail` is the target */
+    MOUNT_GENERATED, /* `detail` is the content; `${user}`, `${uid}` and so on are filled in */
+    MOUNT_EMPTY,     /* an empty read-only directory, whatever tree it lies in */
+    MOUNT_KINDS
+};
+
+/* One entry of the mount plan. Its path is still symbolic: the host is only known at launch. */
+struct mount_entry {
+    origin_id origin;
+    text_id path;
+    text_id detail;
+    uint32_t kind;
+    uint32_t flags;  /* enum rule_flag */
+    uint32_t access; /* the Landlock rights that repeat this entry */
+    uint64_t size;
+};
+
+enum controller {
+    CONTROLLER_UNIFIED, /* the v2 tree itself: eBPF and CPU accounting */
+    CONTROLLER_MEMORY,
+    CONTROLLER_CPU,
+    CONTROLLER_PIDS,
+    CONTROLLER_IO,
+    CONTROLLER_KINDS
+};
+
+enum cgroup_flag {
+    CGROUP_V1 = 1 << 0,
+    CGROUP_V2 = 1 << 1,
+    CGROUP_SWAP = 1 << 2,      /* the file may be missing on a host that has no swap */
+    CGROUP_EACH_DISK = 1 << 3, /* written once a disk, after its "MAJOR:MINOR " */
+};
+
+enum {
+    MOST_PIDS = 4 << 20 /* that `pids.max` takes */
+};
+
+/* One write to a file of the run's cgroup. */
+struct cgroup_write {
+    origin_id origin;
+    text_id file;
+    text_id value;
+    uint32_t controller;
+    uint32_t flags;
+    uint32_t limit; /* enum limit_kind */
+};
+
+/* The stand-in IPv4 addresses of one name (count 1) or wildcard, in host byte order. */
+struct stand_in {
+    text_id name;
+    uint32_t kind; /* HOST_NAME or HOST_WILDCARD */
+    uint32_t first;
+    uint32_t count;
+};
+
+/* What the enforcer does with a map once it exists. */
+enum map_role {
+    MAP_TABLE,     /* filled from `ebpf_keys` and `ebpf_values`, then frozen */
+    MAP_REFUSALS,  /* a ring buffer of `struct refusal` (bpf/egress.h) */
+    MAP_LISTENERS, /* a socket map: key 0 is the gate's IPv4 listener, key 1 its IPv6 one */
+    MAP_LOST,      /* a mappable array of one uint64_t: refusals that found the ring full */
+    MAP_ROLES
+};
+
+struct ebpf_map {
+    text_id name;
+    uint32_t role;
+    uint32_t type;
+    uint32_t key_size;
+    uint32_t value_size;
+    uint32_t max_entries;
+    uint32_t flags;
+};
+
+/*
+ * A slice of `ebpf_code`. It names maps by their index in `ebpf_maps` (BPF_PSEUDO_MAP_IDX), so the
+ * enforcer relocates nothing. BPF_SK_LOOKUP goes on the network namespace, all else on the cgroup.
+ */
+struct ebpf_program {
+    text_id name;
+    text_id licence;
+    uint32_t type;
+    uint32_t attach_type;
+    uint32_t first;
+    uint32_t count;
+};
+
+typedef TABLE(struct sock_filter) seccomp_program;
+
+enum refusal_kind {
+    REFUSAL_ALWAYS,
+    REFUSAL_BY_ARGUMENT,
+    REFUSAL_KINDS
+};
+
+/* Names a call that the allowlist refuses, for `--trace`. It decides nothing. */
+struct refusable_call {
+    origin_id origin; /* the denial, or ORIGIN_BASELINE */
+    uint32_t kind;
+    uint32_t number;
+    char name[28]; /* padded with NULs; it may have none */
+};
+
+/* A view into the bytes given to `bundle_read`, which must outlive it. */
+struct bundle {
+    struct policy policy;
+    TABLE(struct mount_entry) mounts;
+    TABLE(struct cgroup_write) cgroup_writes;
+    seccomp_program seccomp;               /* the allowlist */
+    seccomp_program seccomp_setid;         /* added where a writable mount is ID-mapped */
+    seccomp_program seccomp_no_unix;       /* added where abstract sockets cannot be scoped */
+    seccomp_program seccomp_watch_exec;    /* notifies init of each exec */
+    seccomp_program seccomp_watch_connect; /* the same, and of each connect; used without eBPF */
+    TABLE(struct stand_in) stand_ins;      /* in rising order of address */
+    TABLE(struct ebpf_map) ebpf_maps;
+    TABLE(struct ebpf_program) ebpf_programs;
+    TABLE(struct bpf_insn) ebpf_code;
+    TABLE(uint8_t) ebpf_keys;
+    TABLE(uint8_t) ebpf_values;
+    TABLE(uint8_t) boundary; /* the hash of the policy given to `--within` */
+    TABLE(struct refusable_call) refused_calls;
+    enum bundle_arch arch;
+    uint8_t checksum[BUNDLE_HASH_SIZE];
+};
+
+/* How one section is stored. Its id is its index in `bundle_sections` plus one. */
+struct section_format {
+    const char *name;
+    size_t table;       /* the offset of its table in `struct bundle` */
+    size_t record_size; /* each record starts with 32-bit fields, in this order: */
+    uint32_t origins;   /* so many origins, */
+    uint32_t texts;     /* so many texts, */
+    uint32_t kinds;     /* and, unless this is 0, a kind that is less than this */
+};
+
+extern const struct section_format bundle_sections[];
+extern const size_t bundle_section_count;
+
+/* Any table of a bundle, seen without its type. */
+struct __attribute__((may_alias)) raw_table {
+    const void *items;
+    size_t count;
+};
+
+void bundle_checksum(const uint8_t *bytes, size_t size, uint8_t checksum[BUNDLE_HASH_SIZE]);
+
+/*
+ * Checks `bytes`, which must be aligned to 8, and points `bundle` into them. Returns NULL, or what
+ * is wrong. After success every origin, text, kind and slice in the bundle is within bounds.
+ */
+const char *bundle_read(const uint8_t *bytes, size_t size, struct bundle *bundle);

@@ -1,0 +1,15 @@
+/* JSON for text that may come from the workload. */
+#pragma once
+
+#include <jansson.h>
+
+#include "enforcer/lib/bundle/policy.h"
+
+/* A string made printable, with each backslash doubled so that `\xNN` can only be an escape. */
+json_t *json_text(const char *text);
+
+/* `{"text", "file", "line"}` and any `"reason"`; null for the baseline. */
+json_t *json_rule(const struct policy *policy, origin_id origin);
+
+/* Writes one line in one call, and releases `value`. Returns -1 with errno set. */
+int json_write_line(int descriptor, json_t *value);

@@ -1,0 +1,42 @@
+/* Arithmetic on addresses and ranges. host.h has the functions that decisions need. */
+#pragma once
+
+#include "enforcer/lib/bundle/policy.h"
+
+enum {
+    ADDRESS_BITS = 128,
+    IPV4_PREFIX = 96,  /* the bits before an IPv4 address */
+    RESOLVER_PORT = 53 /* of the gate, on 127.0.0.1 inside */
+};
+
+struct address_range {
+    struct address address;
+    uint32_t prefix;
+};
+
+#define IPV4_RANGE(a, b, c, d, length)                                                             \
+    {                                                                                              \
+        {{[10] = 0xff, 0xff, a, b, c, d}}, IPV4_PREFIX + (length)                                  \
+    }
+
+/* Whether the first `prefix` bits are the same. */
+bool address_within(const struct address *address, const struct address *network, uint32_t prefix);
+
+/* The number is in host byte order. */
+struct address address_from_ipv4(uint32_t number);
+uint32_t address_to_ipv4(const struct address *address);
+
+enum {
+    EMBEDDED_MAX = 5
+};
+
+struct embedded_addresses {
+    size_t count;
+    struct address items[EMBEDDED_MAX];
+};
+
+/* The IPv4 addresses to which a translator or a tunnel may carry what is sent to this address. */
+struct embedded_addresses address_embedded(const struct address *address);
+
+/* Where dialling leads: 127.0.0.1 for 0.0.0.0, ::1 for ::, else the address itself. */
+struct address address_reached(const struct address *address);

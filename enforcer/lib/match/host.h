@@ -1,0 +1,65 @@
+/* Decides lookups and connections. The gate, init, the egress back end and `explain` all use it. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/match/address.h"
+
+enum address_class {
+    ADDRESS_PUBLIC,
+    ADDRESS_PRIVATE,  /* RFC 1918, CGNAT, unique-local */
+    ADDRESS_LOOPBACK, /* the unspecified addresses too, since dialling them reaches loopback */
+    ADDRESS_NEVER,    /* link-local, multicast, broadcast: no name may lead here */
+};
+
+/* Rules only add, so a verdict is the union of the grants that match, less the denials. */
+struct host_verdict {
+    uint32_t protocols;         /* enum protocol; 0 is a refusal */
+    uint32_t private_protocols; /* those that may also reach a private or loopback address */
+    origin_id origin;           /* the most specific grant, the denial, or ORIGIN_BASELINE */
+};
+
+/* Returns false for a family other than AF_INET and AF_INET6, or a length that is too short. */
+bool address_from_socket(const struct sockaddr *socket, size_t length, struct address *address,
+                         uint16_t *port);
+enum address_class address_classify(const struct address *address);
+bool address_is_ipv4(const struct address *address);
+/* Writes an IPv4 address in dotted form, else IPv6 without brackets. Returns `out`. */
+const char *address_format(const struct address *address, char *out, size_t size);
+
+/* Whether the rule's target covers a name in normal form, or an address, on any port. */
+bool host_rule_covers_name(const struct policy *policy, const struct host_rule *rule,
+                           const char *name);
+bool host_rule_covers_address(const struct host_rule *rule, const struct address *address);
+
+struct host_verdict match_name(const struct policy *policy, const char *name, uint16_t port);
+
+/* A real address. Only `localhost` rules grant a loopback address; a range never does. */
+struct host_verdict match_address(const struct policy *policy, const struct address *address,
+                                  uint16_t port);
+
+/* The range that the policy chose for stand-in addresses, or the default. */
+struct address_range stand_in_network(const struct policy *policy);
+bool is_in_stand_in_network(const struct policy *policy, const struct address *address);
+
+/* The `deny connect` on an IPv4 address that this IPv6 address embeds, or ORIGIN_BASELINE. */
+origin_id match_embedded_denial(const struct policy *policy, const struct address *address,
+                                uint16_t port);
+
+/* The most specific entry that covers the name, and the entry that holds the address; or NULL. */
+const struct stand_in *stand_in_for_name(const struct bundle *bundle, const char *name);
+const struct stand_in *stand_in_at(const struct bundle *bundle, const struct address *address);
+
+enum route {
+    ROUTE_REFUSED,
+    ROUTE_INSIDE, /* it stays on the sandbox's own loopback */
+    ROUTE_OUT,    /* through the gate, or straight out under `network direct` */
+};
+
+/*
+ * What becomes of an address as the workload dials it, stand-in or real, with PROTOCOL_TCP or
+ * PROTOCOL_UDP. The eBPF programs give the same answer from their tables.
+ */
+enum route match_dial(const struct bundle *bundle, const struct address *address, uint16_t port,
+                      enum protocol transport, origin_id *origin);

@@ -1,0 +1,110 @@
+#include "enforcer/lib/match/path.h"
+
+#include <string.h>
+
+static int rank(char character)
+{
+    return character == '/' ? 1 : (unsigned char)character + (character != '\0');
+}
+
+/* Compares `path` with the first `length` bytes of `other`. */
+static int compare_paths(const char *path, const char *other, size_t length)
+{
+    size_t i = 0;
+    while (i < length && path[i] == other[i])
+        i++;
+    return rank(path[i]) - (i < length ? rank(other[i]) : 0);
+}
+
+int grant_compare(const void *left, const void *right)
+{
+    const struct grant *a = left;
+    const struct grant *b = right;
+    const int order = compare_paths(a->path, b->path, strlen(b->path));
+    if (order != 0)
+        return order;
+    if (a->entry.kind != b->entry.kind)
+        return a->entry.kind < b->entry.kind ? -1 : 1;
+    return (a->entry.origin > b->entry.origin) - (a->entry.origin < b->entry.origin);
+}
+
+static size_t first_at(const struct grants *grants, const char *path, size_t length)
+{
+    size_t low = 0;
+    for (size_t high = grants->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (compare_paths(grants->items[middle].path, path, length) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/*
+ * `run` and `load` show the host's files where nothing else does: outside every tree, and beneath
+ * (but not on) a scratch or empty directory.
+ */
+static void grant_code(struct path_verdict *verdict, const struct grant *grant)
+{
+    const struct grant *tree = verdict->tree;
+    if (tree == NULL || tree->entry.kind == MOUNT_EMPTY ||
+        (tree->entry.kind == PATH_SCRATCH && strcmp(tree->path, grant->path) != 0))
+        verdict->tree = grant;
+    *(grant->entry.kind == PATH_RUN ? &verdict->run : &verdict->load) = grant;
+}
+
+/* Grants arrive from the root down, and on one path `write` after `read`: the last tree wins. */
+static void take(struct path_verdict *verdict, const struct grant *grant)
+{
+    switch (grant->entry.kind) {
+    case PATH_RUN:
+    case PATH_LOAD:
+        grant_code(verdict, grant);
+        break;
+    case PATH_DENY_RUN:
+        verdict->deny_run = grant;
+        break;
+    case PATH_PROTECT:
+        verdict->protect = grant;
+        break;
+    case PATH_HIDE:
+        verdict->hide = grant;
+        break;
+    case MOUNT_LINK:
+    case MOUNT_LOADER:
+        break;
+    default:
+        verdict->tree = grant;
+    }
+}
+
+static void conclude(struct path_verdict *verdict, bool run_any)
+{
+    if (verdict->tree == NULL || verdict->hide != NULL || verdict->tree->entry.kind == MOUNT_EMPTY)
+        return;
+    const uint32_t kind = verdict->tree->entry.kind;
+    const bool code_only = kind == PATH_RUN || kind == PATH_LOAD;
+    const bool holds_code = (kind <= PATH_SCRATCH || code_only) && verdict->deny_run == NULL;
+    verdict->readable = true;
+    verdict->writable =
+        verdict->protect == NULL && kind != PATH_READ && kind != MOUNT_GENERATED && !code_only;
+    verdict->runnable = holds_code && (run_any || verdict->run != NULL);
+    verdict->mappable = verdict->runnable || (holds_code && verdict->load != NULL);
+}
+
+struct path_verdict match_path(const struct grants *grants, const char *path)
+{
+    struct path_verdict verdict = {0};
+    const size_t total = strlen(path);
+    for (size_t length = 1; length <= total; length++) {
+        const bool is_root = length == 1 && path[0] == '/';
+        if (!is_root && length < total && path[length] != '/')
+            continue;
+        for (size_t i = first_at(grants, path, length);
+             i < grants->count && compare_paths(grants->items[i].path, path, length) == 0; i++)
+            take(&verdict, &grants->items[i]);
+    }
+    conclude(&verdict, grants->run_any != NULL);
+    return verdict;
+}

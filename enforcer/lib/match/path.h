@@ -1,0 +1,47 @@
+/*
+ * Decides what may be done with a path. It compares text and never looks at a file, so it serves
+ * both the paths of a launch, resolved on the host, and the symbolic paths of a review.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "enforcer/lib/bundle/bundle.h"
+
+/* A mount-plan entry at one literal path. Wildcards and command names are already expanded. */
+struct grant {
+    const char *path;
+    struct mount_entry entry;
+    /* What a launch found there; a review leaves these zero. */
+    const char *text; /* a link's target, or a generated file's content */
+    mode_t mode;      /* 0 if the host has nothing at this path */
+    uid_t owner;
+    gid_t group;
+    bool personal;        /* it lies in a parameter or a writable tree */
+    bool leads_to_hidden; /* a link on the way to a hidden path */
+};
+
+struct grants {
+    const struct grant *items; /* in the order of `grant_compare` */
+    size_t count;
+    const struct setting *run_any; /* or NULL */
+};
+
+/* The grants that bear on a path, each NULL or the deepest of its kind. */
+struct path_verdict {
+    const struct grant *tree; /* what makes it visible, and says whose files these are */
+    const struct grant *run;
+    const struct grant *load;
+    const struct grant *deny_run;
+    const struct grant *protect;
+    const struct grant *hide;
+    bool readable;
+    bool writable;
+    bool runnable;
+    bool mappable; /* as code */
+};
+
+/* Orders a directory just before all that is beneath it, and grants on one path by kind. */
+int grant_compare(const void *left, const void *right);
+
+struct path_verdict match_path(const struct grants *grants, const char *path);

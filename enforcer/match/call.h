@@ -1,9 +1,0 @@
-/* Decides a system call, by running the seccomp program itself. */
-#pragma once
-
-#include <linux/seccomp.h>
-
-#include "enforcer/bundle/bundle.h"
-
-/* Runs a program as the kernel would. One that is not valid gives SECCOMP_RET_KILL_PROCESS. */
-uint32_t filter_run(seccomp_program program, const struct seccomp_data *data);

@@ -1,0 +1,18 @@
+/* Turns a draft's upper layer, once the workload is gone, into records of changes. */
+#pragma once
+
+#include "enforcer/lib/plan/steps.h"
+#include "enforcer/services/cleanup/changes/destination.h"
+#include "enforcer/services/cleanup/changes/shield.h"
+#include "enforcer/services/cleanup/changes/snapshot.h"
+
+struct layers {
+    const struct step *step;
+    int host;
+    struct node at_launch; /* the host's directory */
+    int upper;
+};
+
+/* Returns false if the host had no room for some of the changes, and has said so. */
+bool export_draft(struct layers *layers, const struct shield *shield,
+                  struct destination *destination);

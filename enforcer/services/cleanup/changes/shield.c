@@ -1,0 +1,123 @@
+#include "enforcer/services/cleanup/changes/shield.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Patterns and paths are read in place: a name ends at a slash, or with the text. */
+static const char *after_name(const char *path)
+{
+    const char *end = strchrnul(path, '/');
+    return end + (*end == '/');
+}
+
+static bool is_any_depth(const char *pattern)
+{
+    return strncmp(pattern, "**", 2) == 0 && strchr("/", pattern[2]) != NULL;
+}
+
+static bool name_matches(const char *pattern, const char *name)
+{
+    const size_t length = strcspn(name, "/");
+    const size_t head = strcspn(pattern, "*/");
+    if (pattern[head] != '*')
+        return length == head && memcmp(pattern, name, head) == 0;
+    const char *ending = pattern + head + 1;
+    const size_t tail = strcspn(ending, "/");
+    return length >= head + tail && memcmp(pattern, name, head) == 0 &&
+           memcmp(ending, name + length - tail, tail) == 0;
+}
+
+/*
+ * Returns "" if `path` is or lies in a match; what is left of the pattern if `path` is one of a
+ * match's named parents; and NULL otherwise.
+ */
+static const char *match(const char *pattern, const char *path)
+{
+    while (*pattern != '\0' && *path != '\0' && !is_any_depth(pattern)) {
+        if (!name_matches(pattern, path))
+            return NULL;
+        pattern = after_name(pattern);
+        path = after_name(path);
+    }
+    if (*pattern == '\0' || *path == '\0')
+        return pattern;
+    const char *shortest = NULL;
+    for (; *path != '\0'; path = after_name(path)) {
+        const char *left = match(after_name(pattern), path);
+        if (left != NULL && (shortest == NULL || left > shortest))
+            shortest = left;
+    }
+    return shortest;
+}
+
+static const char *match_pattern(const struct shield_pattern *pattern, const char *path)
+{
+    if (!path_within(path, pattern->root))
+        return path_within(pattern->root, path) ? "/" : NULL;
+    const char *relative = path + strlen(pattern->root);
+    return match(pattern->rest, relative + (*relative == '/'));
+}
+
+/* Where a link stands for one of the pattern's directories, the rest applies at its target too. */
+static void follow_links(struct shield *shield, struct shield_pattern pattern)
+{
+    const char *previous = "";
+    FOR_EACH(grant, shield->view->grants) {
+        if (!S_ISLNK(grant->mode) || strcmp(grant->path, previous) == 0)
+            continue;
+        previous = grant->path;
+        const char *left = match_pattern(&pattern, grant->path);
+        if (left == NULL || *left == '\0' || *left == '/' || left == pattern.rest)
+            continue;
+        const char *target = realpath(grant->path, NULL);
+        if (target != NULL)
+            *PUSH(shield->patterns) =
+                (struct shield_pattern){pattern.origin, target, left, pattern.only_leading_away};
+    }
+}
+
+struct shield shield_make(const struct view *view)
+{
+    const struct policy *policy = &view->roots.launch->bundle.policy;
+    struct shield shield = {.view = view};
+    FOR_EACH(rule, policy->paths) {
+        if (rule->kind != PATH_PROTECT && rule->kind != PATH_HIDE)
+            continue;
+        const char *path = policy_text(policy, rule->path);
+        struct shield_pattern pattern = {rule->origin, "/", path + 1, false};
+        if (path[0] != '/') /* for those, `roots_start` would write to the plan's pool */
+            pattern.root = roots_start(&view->roots, path, &pattern.rest).path;
+        pattern.only_leading_away =
+            strstr(path, "/**/") != NULL && strcmp(strrchr(path, '/'), "/@") == 0;
+        if (pattern.only_leading_away)
+            pattern.rest = format_text("%.*s*", (int)strlen(pattern.rest) - 1, pattern.rest);
+        *PUSH(shield.patterns) = pattern;
+    }
+    for (size_t i = 0; i < shield.patterns.count; i++)
+        follow_links(&shield, shield.patterns.items[i]);
+    return shield;
+}
+
+static char *cite(const struct shield *shield, origin_id origin)
+{
+    char rule[512];
+    if (origin == ORIGIN_BASELINE)
+        return format_text("the protection of the run's own files");
+    return format_text(
+        "%s", policy_cite(&shield->view->roots.launch->bundle.policy, origin, rule, sizeof(rule)));
+}
+
+char *shield_protector(const struct shield *shield, const char *path, bool diverts, bool leads_away)
+{
+    const struct path_verdict verdict = match_path(&shield->view->grants, path);
+    const struct grant *cover = verdict.hide != NULL ? verdict.hide : verdict.protect;
+    if (cover != NULL)
+        return cite(shield, cover->entry.origin);
+    FOR_EACH(pattern, shield->patterns) {
+        const char *left = match_pattern(pattern, path);
+        if (left != NULL && (*left == '\0' ? leads_away || !pattern->only_leading_away : diverts))
+            return cite(shield, pattern->origin);
+    }
+    return NULL;
+}

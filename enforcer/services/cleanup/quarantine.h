@@ -1,0 +1,7 @@
+/* After a run: renames what appeared where a `best-effort` protection could not reach. */
+#pragma once
+
+#include "enforcer/services/plan/view.h"
+
+/* Call only once the workload is gone. Returns false if something was left, and has said what. */
+bool quarantine(const struct view *view);

@@ -1,0 +1,232 @@
+#include "enforcer/services/gate/dial/dial.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+
+#include "enforcer/lib/match/address.h"
+#include "enforcer/services/gate/dial/failure.h"
+#include "enforcer/services/gate/dial/race.h"
+#include "enforcer/services/gate/dial/tunnel.h"
+#include "enforcer/services/gate/wire/response.h"
+
+#define LOOKUP_SECONDS 30.0
+/* Behind a proxy the host's resolver is often dead: it gets a short time, and then a long rest. */
+#define PROXIED_LOOKUP_SECONDS 2.0
+#define RESOLVER_REST_SECONDS 60.0
+
+struct dial {
+    const struct gate *gate;
+    struct dial_order order;
+    dial_callback *done;
+    struct dial_result result;
+    bool proxied;
+    ev_timer timer;
+    struct lookup lookup;
+    struct race race;
+    struct tunnel *tunnel;
+};
+
+static ev_tstamp resolver_rests_until;
+
+void dial_cancel(struct dial *dial)
+{
+    ev_timer_stop(EV_DEFAULT, &dial->timer);
+    lookup_cancel(&dial->lookup);
+    race_cancel(&dial->race);
+    if (dial->tunnel != NULL)
+        tunnel_cancel(dial->tunnel);
+    free(dial);
+}
+
+static void finish(struct dial *dial, int socket)
+{
+    dial_callback *done = dial->done;
+    void *owner = dial->order.owner;
+    struct dial_result result = dial->result;
+    result.socket = socket;
+    dial_cancel(dial);
+    done(owner, &result);
+}
+
+/* Takes the detail over. */
+static void give_up(struct dial *dial, enum cause cause, char *detail)
+{
+    dial->result.ruling = (struct ruling){.cause = cause, .detail = detail};
+    finish(dial, -1);
+    free(detail);
+}
+
+static const struct proxy *proxy_sought(const struct dial *dial)
+{
+    return dial->proxied ? dial->gate->proxy : NULL;
+}
+
+static void begin_lookup(struct dial *dial, const char *name, bool search)
+{
+    if (!lookup_begin(&dial->lookup, name, search))
+        give_up(dial, CAUSE_EXHAUSTED,
+                format_text("the gate is waiting for the host's resolver on 256 other names; "
+                            "connect to fewer new names at once"));
+}
+
+static void connect_to_proxy(struct dial *dial);
+
+/* Many proxies tunnel only to port 443, and expect plain HTTP to come as requests of its own. */
+static bool declines_tunnel(int status)
+{
+    return status == HTTP_STATUS_BAD_REQUEST || status == HTTP_STATUS_FORBIDDEN ||
+           status == HTTP_STATUS_METHOD_NOT_ALLOWED || status == HTTP_STATUS_NOT_IMPLEMENTED;
+}
+
+static void on_tunnel(void *owner, int socket, enum tunnel_outcome outcome, int status)
+{
+    struct dial *dial = owner;
+    dial->tunnel = NULL;
+    dial->result.forwards = dial->order.is_plain_http && declines_tunnel(status);
+    if (socket >= 0)
+        finish(dial, socket);
+    else if (dial->result.forwards)
+        connect_to_proxy(dial);
+    else
+        give_up(dial, outcome == TUNNEL_SILENT ? CAUSE_TIMEOUT : CAUSE_UNREACHABLE,
+                failure_of_tunnel(dial->gate->proxy, outcome, status));
+}
+
+static void on_race(struct race *race, int socket, enum cause cause)
+{
+    struct dial *dial = OWNER_OF(race, struct dial, race);
+    if (!dial->proxied)
+        dial->result.address = race->address;
+    if (socket < 0)
+        give_up(dial, cause,
+                failure_of_connect(proxy_sought(dial), &dial->order,
+                                   cause == CAUSE_TIMEOUT ? ETIMEDOUT : race->error));
+    else if (dial->proxied && !dial->result.forwards)
+        dial->tunnel = tunnel_begin(socket, dial->gate->proxy, dial->order.site, on_tunnel, dial);
+    else
+        finish(dial, socket);
+}
+
+static void connect_to(struct dial *dial, const struct addresses *addresses, uint16_t port)
+{
+    ev_timer_stop(EV_DEFAULT, &dial->timer);
+    dial->race = (struct race){.done = on_race, .inside = dial->order.inside};
+    race_begin(&dial->race, addresses, port);
+}
+
+static void set_timer(struct dial *dial, ev_tstamp seconds)
+{
+    dial->timer.repeat = seconds;
+    ev_timer_again(EV_DEFAULT, &dial->timer);
+}
+
+/* The launcher chose the proxy, so no address rule applies to it. */
+static void on_proxy_found(struct lookup *lookup, const struct addresses *found)
+{
+    struct dial *dial = OWNER_OF(lookup, struct dial, lookup);
+    if (found->count == 0)
+        give_up(dial, CAUSE_UNRESOLVED, failure_of_lookup(dial->gate->proxy, found->error));
+    else
+        connect_to(dial, found, dial->gate->proxy->server.port);
+}
+
+static void connect_to_proxy(struct dial *dial)
+{
+    const struct authority *server = &dial->gate->proxy->server;
+    dial->proxied = true;
+    dial->lookup.done = on_proxy_found;
+    set_timer(dial, LOOKUP_SECONDS);
+    if (server->is_address)
+        connect_to(dial, &(struct addresses){.count = 1, .items = {server->address}}, server->port);
+    else
+        begin_lookup(dial, server->host, true);
+}
+
+static bool all_loopback(const struct addresses *addresses)
+{
+    for (size_t i = 0; i < addresses->count; i++)
+        if (address_classify(&addresses->items[i]) != ADDRESS_LOOPBACK)
+            return false;
+    return addresses->count > 0;
+}
+
+static void on_site_found(struct lookup *lookup, const struct addresses *found)
+{
+    struct dial *dial = OWNER_OF(lookup, struct dial, lookup);
+    const struct dial_order *order = &dial->order;
+    struct addresses allowed = {.count = 0};
+    struct dial_result refusal = {.ruling.cause = CAUSE_UNRESOLVED,
+                                  .address = order->site->address};
+    for (size_t i = 0; i < found->count; i++) {
+        const struct ruling ruling = site_screen(&dial->gate->bundle.policy, order->site,
+                                                 &found->items[i], order->may_be_private);
+        if (ruling.cause == CAUSE_NONE)
+            allowed.items[allowed.count++] = found->items[i];
+        else if (refusal.ruling.cause != CAUSE_PRIVATE)
+            refusal = (struct dial_result){.ruling = ruling, .address = found->items[i]};
+    }
+
+    /* A proxy picks the address itself, so one refused address refuses the name. */
+    const bool proxied = dial->gate->proxy != NULL && !all_loopback(&allowed);
+    if (!proxied && found->count == 0) {
+        give_up(dial, CAUSE_UNRESOLVED, failure_of_lookup(NULL, found->error));
+    } else if (proxied ? allowed.count < found->count : allowed.count == 0) {
+        dial->result = refusal;
+        finish(dial, -1);
+    } else if (proxied) {
+        connect_to_proxy(dial);
+    } else {
+        connect_to(dial, &allowed, order->site->port);
+    }
+}
+
+static void on_lookup_overdue(struct ev_loop *loop, ev_timer *watcher, int events UNUSED)
+{
+    struct dial *dial = OWNER_OF(watcher, struct dial, timer);
+    lookup_cancel(&dial->lookup);
+    if (dial->gate->proxy == NULL || dial->proxied) {
+        give_up(dial, CAUSE_UNRESOLVED, failure_of_lookup(proxy_sought(dial), EAI_AGAIN));
+        return;
+    }
+    resolver_rests_until = ev_now(loop) + RESOLVER_REST_SECONDS;
+    connect_to_proxy(dial);
+}
+
+static void find_site(struct dial *dial)
+{
+    const char *name = dial->order.site->name;
+    dial->lookup.done = on_site_found;
+    set_timer(dial, dial->gate->proxy != NULL ? PROXIED_LOOKUP_SECONDS : LOOKUP_SECONDS);
+    /* Labels that the workload chose are never tried under the host's search domains. */
+    begin_lookup(dial, name, names_is_listed(&dial->gate->names, name));
+}
+
+static void on_start(struct ev_loop *loop, ev_timer *watcher, int events UNUSED)
+{
+    struct dial *dial = OWNER_OF(watcher, struct dial, timer);
+    const struct site *site = dial->order.site;
+    ev_set_cb(watcher, on_lookup_overdue);
+    if (site_is_localhost(site)) {
+        const struct addresses loopback = {
+            .count = 2, .items = {address_from_ipv4(INADDR_LOOPBACK), {.bytes = {[15] = 1}}}};
+        connect_to(dial, &loopback, site->port);
+    } else if (site_has_name(site) && ev_now(loop) >= resolver_rests_until) {
+        find_site(dial);
+    } else if (dial->gate->proxy != NULL) {
+        connect_to_proxy(dial);
+    } else {
+        connect_to(dial, &(struct addresses){.count = 1, .items = {site->address}}, site->port);
+    }
+}
+
+struct dial *dial_begin(const struct gate *gate, struct dial_order order, dial_callback *done)
+{
+    struct dial *dial = allocate(sizeof(*dial));
+    *dial = (struct dial){.gate = gate, .order = order, .done = done};
+    dial->result.address = order.site->address;
+    ev_init(&dial->timer, on_start);
+    ev_feed_event(EV_DEFAULT, &dial->timer, EV_TIMER);
+    return dial;
+}

@@ -1,0 +1,34 @@
+/*
+ * Resolves real names with the host's `getaddrinfo`. Each name in flight has a thread of its own,
+ * so no lookup waits for another; those who ask for the same name meanwhile share its answer.
+ * Nothing is cached.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "enforcer/lib/bundle/policy.h"
+
+enum {
+    ADDRESSES_MAX = 64
+};
+
+struct addresses {
+    size_t count;
+    struct address items[ADDRESSES_MAX];
+    int error; /* of `getaddrinfo`, if a lookup found none */
+};
+
+struct lookup {
+    LIST_ENTRY(lookup) link;
+    bool pending;
+    /* Called later from the loop. `found` lasts for the call, and is empty if the lookup failed. */
+    void (*done)(struct lookup *lookup, const struct addresses *found);
+};
+
+void lookups_start(void);
+
+/* `search` lets the host's search domains apply. Returns false if too many names are in flight. */
+bool lookup_begin(struct lookup *lookup, const char *name, bool search);
+/* Does nothing unless the lookup is pending. */
+void lookup_cancel(struct lookup *lookup);

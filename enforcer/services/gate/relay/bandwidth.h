@@ -1,0 +1,21 @@
+/* `limit bandwidth`: one token bucket for every connection, in both directions together. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "enforcer/lib/bundle/policy.h"
+
+struct bandwidth_turn {
+    TAILQ_ENTRY(bandwidth_turn) link;
+    bool waiting;
+    void (*come)(struct bandwidth_turn *turn);
+};
+
+/* `limit` is NULL if the policy has none. */
+void bandwidth_start(const struct limit *limit);
+
+/* How many of `wanted` bytes may be sent now. If none, the turn is queued, and will come. */
+size_t bandwidth_allow(struct bandwidth_turn *turn, size_t wanted);
+void bandwidth_count(size_t sent);
+/* Does nothing unless the turn is queued. */
+void bandwidth_cancel(struct bandwidth_turn *turn);

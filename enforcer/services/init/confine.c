@@ -1,0 +1,32 @@
+#include "enforcer/services/init/confine.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/init/intercept/filter.h"
+#include "enforcer/services/init/process_limits.h"
+
+void confine_files(const struct sandbox *sandbox)
+{
+    must(syscall(SYS_landlock_restrict_self, sandbox->ruleset, 0), "apply the Landlock rules");
+}
+
+void confine_allowlist(const struct launch *launch)
+{
+    must(seccomp_install(&launch->bundle.seccomp, 0), "load the seccomp filter");
+}
+
+void confine(const struct sandbox *sandbox, int channel)
+{
+    const bool listens = sandbox->interception.method == INTERCEPT_BY_NOTIFICATION;
+    const bool allowlist_last = listens && !filter_allows(sandbox->launch, SYS_sendmsg);
+    process_limits_apply(sandbox);
+    confine_files(sandbox);
+    const int listener = filter_install(sandbox, !allowlist_last);
+    if (listens && !channel_send(channel, MESSAGE_READY, 0, listener))
+        _exit(STATUS_FAILURE);
+    if (allowlist_last)
+        confine_allowlist(sandbox->launch);
+}

@@ -1,0 +1,9 @@
+/* Finds and executes the launcher's own command. Where it cannot, it says why and exits. */
+#pragma once
+
+#include "enforcer/services/init/init.h"
+
+/* Returns the file that `name` means on the policy's search path. */
+const char *command_find(const struct sandbox *sandbox, const char *name);
+_Noreturn void command_execute(const struct sandbox *sandbox, const char *file,
+                               char *const *command, const char *const *environment);

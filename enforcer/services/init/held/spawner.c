@@ -1,0 +1,158 @@
+#include "enforcer/services/init/held/spawner.h"
+
+#include <errno.h>
+#include <linux/ioprio.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/init/confine.h"
+#include "enforcer/services/init/intercept/filter.h"
+
+#define CALL_WITH(name, first)                                                                     \
+    {                                                                                              \
+#name, SYS_##name, first                                                                   \
+    }
+#define CALL(call)                                                                                 \
+    {                                                                                              \
+#call, SYS_##call, 0                                                                       \
+    }
+
+enum {
+    STACK_SIZE = 256 << 10
+};
+
+/* What this thread and an usher call before the exec. */
+static const struct {
+    const char *name;
+    int number;
+    uint64_t first; /* its first argument, where a check looks at that */
+} own_calls[] = {
+    CALL(accept4),
+    CALL(brk),
+    CALL(chdir),
+    CALL(clone),
+    CALL(close),
+    CALL(close_range),
+    CALL(dup3),
+    CALL(faccessat),
+    CALL(futex),
+    CALL(getpid),
+    CALL(getsockopt),
+    CALL(ioctl),
+    CALL_WITH(ioprio_set, IOPRIO_WHO_PROCESS),
+    CALL(mmap),
+    CALL(munmap),
+    CALL(newfstatat),
+    CALL(pipe2),
+    CALL(ppoll),
+    CALL(prlimit64),
+    CALL(recvmsg),
+    CALL(rt_sigaction),
+    CALL(rt_sigprocmask),
+    CALL(sched_setaffinity),
+    CALL(sendmsg),
+    CALL(setpgid),
+    CALL(setsid),
+    CALL(umask),
+    CALL(wait4),
+    CALL(write),
+#ifdef SYS_dup2
+    CALL(access),
+    CALL(dup2),
+    CALL(poll),
+#endif
+};
+
+/* The two threads take turns, so nothing else here needs a lock. */
+static struct {
+    sem_t asked;
+    sem_t done;
+    struct usher usher;
+    pid_t pid;
+    int error;
+    int listener;
+} spawner;
+
+static const char *first_refused(const struct launch *launch)
+{
+    for (size_t i = 0; i < COUNT_OF(own_calls); i++)
+        if (filter_action(launch, own_calls[i].number, own_calls[i].first) != SECCOMP_RET_ALLOW)
+            return own_calls[i].name;
+    return NULL;
+}
+
+static void await_turn(sem_t *turn)
+{
+    while (sem_wait(turn) < 0)
+        if (errno != EINTR)
+            fail("cannot wait for init's other thread: %m");
+}
+
+static void *serve(void *unused)
+{
+    (void)unused;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
+    confine_files(spawner.usher.sandbox);
+    /* There is one listener for all, so then the filter is loaded here, if only in part. */
+    const struct sandbox *sandbox = spawner.usher.sandbox;
+    spawner.listener = -1;
+    if (spawner.usher.filtered || sandbox->interception.method == INTERCEPT_BY_NOTIFICATION)
+        spawner.listener = filter_install(sandbox, spawner.usher.filtered);
+    for (;;) {
+        sem_post(&spawner.done);
+        await_turn(&spawner.asked);
+        spawner.pid = fork();
+        spawner.error = errno;
+        if (spawner.pid == 0)
+            usher_serve(&spawner.usher);
+    }
+}
+
+/*
+ * Where it can, the thread loads the filter once for all. Else each usher does, as its last step.
+ * Under `--trace` the filter stops file calls, which would fail in an usher that is not yet traced.
+ */
+int spawner_open(const struct sandbox *sandbox, struct rlimit open_files)
+{
+    const char *refused = first_refused(sandbox->launch);
+    const bool stops_files = sandbox->launch->options.trace;
+    const bool traced = sandbox->interception.method == INTERCEPT_BY_PTRACE;
+    if (refused != NULL && stops_files && !traced)
+        fail("without ptrace, --trace cannot follow a held sandbox whose policy denies the system "
+             "call %s; trace a plain run",
+             refused);
+    spawner.usher = (struct usher){.sandbox = sandbox,
+                                   .open_files = open_files,
+                                   .filtered = refused == NULL && !(stops_files && traced)};
+    must(sem_init(&spawner.asked, 0, 0) | sem_init(&spawner.done, 0, 0), "prepare a thread");
+    mallopt(M_ARENA_MAX, 1);
+
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    const int error = pthread_create(&thread, &attributes, serve, NULL);
+    pthread_attr_destroy(&attributes);
+    if (error != 0)
+        fail("cannot start the thread that starts commands: %s", strerror(error));
+    await_turn(&spawner.done);
+    return spawner.listener;
+}
+
+pid_t spawner_fork(struct order *order, int seat, int tracing)
+{
+    spawner.usher.tracing = tracing;
+    spawner.usher.order = order;
+    spawner.usher.seat = seat;
+    sem_post(&spawner.asked);
+    await_turn(&spawner.done);
+    errno = spawner.error;
+    return spawner.pid;
+}

@@ -1,0 +1,17 @@
+/*
+ * The thread of init that forks the ushers.
+ *
+ * Landlock makes a new domain each time that a ruleset is applied, and keeps the sockets and /proc
+ * entries of one domain from another. So all commands descend from one task that applied it once.
+ * As a thread of pid 1, that task cannot be killed or stopped from inside; and Landlock and seccomp
+ * bind a thread alone, so the rest of init stays outside both.
+ */
+#pragma once
+
+#include "enforcer/services/init/held/usher.h"
+
+/* Returns once the thread is confined: the seccomp listener, or -1. */
+int spawner_open(const struct sandbox *sandbox, struct rlimit open_files);
+
+/* Returns the usher's pid, or -1 with errno set. It is init's child. */
+pid_t spawner_fork(struct order *order, int seat, int tracing);

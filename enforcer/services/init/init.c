@@ -1,0 +1,235 @@
+#include "enforcer/services/init/init.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/descendants.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/init/covers.h"
+#include "enforcer/services/init/held/seats.h"
+#include "enforcer/services/init/meter.h"
+#include "enforcer/services/init/streams.h"
+#include "enforcer/services/init/watch.h"
+#include "enforcer/services/init/workload.h"
+
+enum source {
+    FROM_CONTROL,
+    FROM_CHILDREN,
+    FROM_COVERS,
+    FROM_WATCH,
+    FROM_GATE,
+    FROM_SEATS,
+    SOURCES
+};
+
+struct init {
+    const struct sandbox *sandbox;
+    struct pollfd sources[SOURCES];
+    struct watch watch;
+    struct covers covers;
+    struct meter meter;
+    pid_t command; /* of a plain run */
+};
+
+struct waited {
+    pid_t pid;
+    int status;
+};
+
+static struct seats seats; /* of a held sandbox */
+
+static void end_workload(void)
+{
+    seats_close(&seats);
+    if (getpid() != 1)
+        end_descendants(-1);
+    else
+        kill(-1, SIGKILL);
+}
+
+static _Noreturn void finish(const struct init *init, int status)
+{
+    end_workload();
+    covers_release(&init->covers);
+    /* The kernel adds a process's use to init's only if init reaps it. */
+    while (init->sandbox->launch->options.audit != NULL && waitpid(-1, NULL, __WALL) > 0)
+        continue;
+    channel_send(init->sandbox->control, MESSAGE_EXITED, status, -1);
+    _exit(0);
+}
+
+/* Returns a copy of the command. Anyone inside may read init's command line, so it is blanked. */
+static char **forget_launcher(const struct options *options)
+{
+    LIST(char *) command = {0};
+    for (char *const *word = options->command; *word != NULL; word++)
+        *PUSH(command) = format_text("%s", *word);
+    *PUSH(command) = NULL;
+    for (char *const *word = options->arguments + 1; *word != NULL; word++)
+        explicit_bzero(*word, strlen(*word));
+    for (char *const *variable = environ; *variable != NULL; variable++)
+        explicit_bzero(*variable, strlen(*variable));
+    return command.items;
+}
+
+/* A holder has no command to pass a signal to. Like any server, it ends when it is asked to. */
+static void signal_holder(const struct init *init, int number)
+{
+    struct sigaction action;
+    must(sigaction(number, NULL, &action), "examine a signal");
+    if (action.sa_handler == SIG_IGN)
+        return;
+    if (number == SIGTSTP)
+        channel_send(init->sandbox->control, MESSAGE_STOPPED, 0, -1);
+    else if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT)
+        finish(init, 0);
+}
+
+static void on_control(struct init *init)
+{
+    struct message message;
+    if (!channel_receive(init->sandbox->control, &message, NULL))
+        finish(init, STATUS_FAILURE);
+    if (message.kind == MESSAGE_ASK)
+        watch_approval(&init->watch, message.value == 1);
+    else if (message.kind == MESSAGE_CHECK)
+        seats_checked(&seats, message.value);
+    else if (init->command == 0)
+        signal_holder(init, message.value);
+    else if (message.kind == MESSAGE_SIGNAL || kill(-init->command, message.value) < 0)
+        kill(init->command, message.value);
+}
+
+static void on_command(const struct init *init, int status)
+{
+    const struct sandbox *sandbox = init->sandbox;
+    if (WIFSTOPPED(status)) {
+        channel_send(sandbox->control, MESSAGE_STOPPED, sandbox->plan->streams.interactive, -1);
+        return;
+    }
+    interception_explain(&sandbox->interception, sandbox->launch, status);
+    finish(init, workload_status(status));
+}
+
+/* All that wait are collected before any runs on, so that a busy thread cannot starve the rest. */
+static void on_children(struct init *init)
+{
+    struct signalfd_siginfo signal;
+    must(read(init->sources[FROM_CHILDREN].fd, &signal, sizeof(signal)), "read a signal");
+    LIST(struct waited) batch = {0};
+    struct waited next = {0};
+    while ((next.pid = waitpid(-1, &next.status, WNOHANG | WUNTRACED | __WALL)) > 0)
+        *PUSH(batch) = next;
+    if (next.pid < 0 && errno != ECHILD)
+        fail("cannot wait for the workload: %m");
+    FOR_EACH(waited, batch) {
+        if (!watch_status(&init->watch, waited->pid, waited->status))
+            continue;
+        if (waited->pid == init->command)
+            on_command(init, waited->status);
+        else
+            seats_reap(&seats, waited->pid, waited->status);
+    }
+    free(batch.items);
+}
+
+static void on_covers(struct init *init)
+{
+    covers_notice(&init->covers);
+}
+
+static void on_watch(struct init *init)
+{
+    if (init->sources[FROM_WATCH].revents & POLLIN)
+        watch_notification(&init->watch);
+    else
+        init->sources[FROM_WATCH].fd = -1; /* No process is left under the filter. */
+}
+
+/* The gate lives outside this network namespace, and needs a socket in it for each `listen`. */
+static void on_gate(struct init *init)
+{
+    uint8_t family = 0;
+    if (recv(init->sandbox->gate, &family, 1, 0) != 1) {
+        init->sources[FROM_GATE].fd = -1;
+        return;
+    }
+    CLOSING const int inside = socket(family == AF_INET6 ? AF_INET6 : AF_INET,
+                                      SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    channel_send_bytes(init->sandbox->gate, &family, 1, inside);
+}
+
+static void on_seats(struct init *init)
+{
+    (void)init;
+    seats_serve(&seats);
+}
+
+static int open_child_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    return must(signalfd(-1, &signals, SFD_CLOEXEC), "watch for exits");
+}
+
+/* Of two waits in milliseconds, where -1 stands for ever. */
+static int sooner(int first, int second)
+{
+    return first < 0 || (second >= 0 && second < first) ? second : first;
+}
+
+static _Noreturn void serve(struct init *init)
+{
+    static void (*const handlers[SOURCES])(struct init *) = {on_control, on_children, on_covers,
+                                                             on_watch,   on_gate,     on_seats};
+    for (;;) {
+        const int wait_ms = sooner(meter_wait_ms(&init->meter), watch_release_killed(&init->watch));
+        must(poll(init->sources, SOURCES, wait_ms), "wait for the workload");
+        for (size_t i = 0; i < SOURCES; i++)
+            if (init->sources[i].revents != 0)
+                handlers[i](init);
+        const int spent = meter_check(&init->meter);
+        if (spent >= 0) {
+            channel_send(init->sandbox->control, MESSAGE_LIMIT, spent, -1);
+            end_workload(); /* the supervisor may be suspended */
+        }
+    }
+}
+
+void init_serve(struct sandbox *sandbox)
+{
+    struct init init = {.sandbox = sandbox, .meter = meter_open(sandbox)};
+    char **command = forget_launcher(&sandbox->launch->options);
+    must(setsid(), "start a session"); /* away from the launcher's terminal and process group */
+    const bool held = sandbox->listener >= 0;
+    const struct streams streams = held ? (struct streams){0} : streams_open(sandbox);
+    covers_open(&init.covers, sandbox);
+    watch_open(&init.watch, sandbox, &seats);
+    const int descriptors[SOURCES] = {
+        sandbox->control, open_child_signals(), init.covers.inotify, -1, sandbox->gate, -1};
+    for (size_t i = 0; i < SOURCES; i++)
+        init.sources[i] = (struct pollfd){.fd = descriptors[i], .events = POLLIN};
+
+    channel_send(sandbox->control, MESSAGE_READY, 0, -1);
+    channel_await(sandbox->control, MESSAGE_GO);
+    int listener = -1;
+    if (held) {
+        listener = seats_open(&seats, sandbox, &init.watch.refusals);
+        init.sources[FROM_SEATS].fd = seats.poller;
+    } else {
+        streams_adopt(&streams);
+        init.command = workload_start(sandbox, command, streams.terminal, &listener);
+    }
+    watch_listen(&init.watch, listener);
+    init.sources[FROM_WATCH].fd = listener;
+    fail_through(end_workload);
+    serve(&init);
+}

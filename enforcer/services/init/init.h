@@ -1,0 +1,21 @@
+/*
+ * Init, once it has dropped its privilege: it starts the command, reaps, passes signals on, and
+ * watches what the workload starts. It is outside the workload's seccomp filter and Landlock
+ * domain, and not dumpable, so the workload can neither trace it nor read its descriptors.
+ */
+#pragma once
+
+#include "enforcer/services/init/intercept/method.h"
+
+struct sandbox {
+    const struct launch *launch;
+    const struct plan *plan;
+    int control;                      /* to the supervisor */
+    int events;                       /* to the monitor */
+    int gate;                         /* the gate's requests for sockets, or -1 */
+    int ruleset;                      /* Landlock */
+    int listener;                     /* the socket of `--hold`, or -1 */
+    struct interception interception; /* init fills this in */
+};
+
+_Noreturn void init_serve(struct sandbox *sandbox);

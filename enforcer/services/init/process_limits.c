@@ -1,0 +1,53 @@
+#include "enforcer/services/init/process_limits.h"
+
+#include <linux/ioprio.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/init/meter.h"
+
+static rlim_t smaller(rlim_t one, rlim_t other)
+{
+    return one < other ? one : other;
+}
+
+/* Neither the soft nor the hard limit ever rises, so the launcher's own hold too. */
+static void lower_limit(__rlimit_resource_t resource, uint64_t value)
+{
+    struct rlimit limit;
+    must(getrlimit(resource, &limit), "read a resource limit");
+    limit.rlim_max = smaller(value, limit.rlim_max);
+    /* No core file fits in 1 byte, and unlike 0, that also keeps the host's crash collector off. */
+    limit.rlim_cur = resource == RLIMIT_CORE ? limit.rlim_max : smaller(value, limit.rlim_cur);
+    must(setrlimit(resource, &limit), "set a resource limit");
+}
+
+static void apply_limit(const struct launch *launch, const struct limit *limit)
+{
+    const bool approximated = launch->approximated & (1U << limit->kind);
+    const uint64_t init_threads = launch->options.hold != NULL ? 2 : 1;
+    if (limit->kind == LIMIT_OPEN_FILES)
+        lower_limit(RLIMIT_NOFILE, limit->value);
+    else if (limit->kind == LIMIT_FILE_SIZE)
+        lower_limit(RLIMIT_FSIZE, limit->value);
+    else if (limit->kind == LIMIT_PROCESSES && approximated && counts_processes_apart(launch))
+        lower_limit(RLIMIT_NPROC, limit->value + init_threads);
+    else if (limit->kind == LIMIT_DISK_IO && approximated)
+        must(
+            syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, IOPRIO_PRIO_VALUE(IOPRIO_CLASS_IDLE, 0)),
+            "lower the workload's disk priority");
+}
+
+void process_limits_apply(const struct sandbox *sandbox)
+{
+    const struct launch *launch = sandbox->launch;
+    const struct cores *cores = sandbox->plan->cores;
+    if (cores != NULL)
+        must(sched_setaffinity(0, sizeof(cores->mask), cores->mask), "choose the workload's cores");
+    lower_limit(RLIMIT_CORE, 1);
+    FOR_EACH(limit, launch->bundle.policy.limits)
+        apply_limit(launch, limit);
+}

@@ -1,0 +1,22 @@
+/* Makes the terminal and the pipes for the standard streams that are relayed. */
+#pragma once
+
+#include "enforcer/services/init/init.h"
+
+struct streams {
+    int ends[3];  /* the workload's; -1 for a stream that is passed on as it is */
+    int far[3];   /* the relay's; each appears once, and the rest are -1 */
+    int terminal; /* the sandbox's own, which is then the controlling terminal; or -1 */
+};
+
+/* Gives the master, then the terminal. Returns -1 with errno set. */
+int streams_make_terminal(int ends[2]);
+
+/* If the ways have a terminal, `terminal` is a new one, and this process leads a new session. */
+struct streams streams_make(const struct stream_ways *ways, const int terminal[2]);
+
+/* For a plain run: makes the launcher's streams, and sends their far ends to the supervisor. */
+struct streams streams_open(const struct sandbox *sandbox);
+
+/* Puts the ends in place of this process's own streams, for the command to inherit. */
+void streams_adopt(const struct streams *streams);

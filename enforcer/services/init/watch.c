@@ -1,0 +1,291 @@
+#include "enforcer/services/init/watch.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/bundle/landlock.h"
+#include "enforcer/services/common/packet.h"
+#include "enforcer/services/init/intercept/filter.h"
+#include "enforcer/services/init/intercept/openat2.h"
+#include "enforcer/services/init/intercept/refusal.h"
+#include "enforcer/services/init/intercept/resume.h"
+#include "enforcer/services/init/intercept/setid.h"
+#include "enforcer/services/init/question.h"
+#include "enforcer/services/init/spell.h"
+#include "enforcer/services/init/trace/access.h"
+
+/* From Linux 6.6: the caller and init wake each other on the same core. */
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define NOTIF_SYNC_WAKE_UP 1UL
+
+/* Elsewhere a mount protects the log. */
+static void check_log(const struct sandbox *sandbox)
+{
+    const struct launch *launch = sandbox->launch;
+    if (!launch->in_place || launch->audit_path == NULL)
+        return;
+    const struct path_verdict verdict = match_path(&sandbox->plan->view.grants, launch->audit_path);
+    if (verdict.writable)
+        fail_rule(&launch->bundle.policy, verdict.tree->entry.origin,
+                  "the workload could write the audit log %s, and `isolation in-place` cannot "
+                  "protect it; keep the log elsewhere",
+                  launch->audit_path);
+}
+
+void watch_open(struct watch *watch, struct sandbox *sandbox, struct seats *seats)
+{
+    *watch = (struct watch){.sandbox = sandbox,
+                            .listener = -1,
+                            .seats = seats,
+                            .guards = guards_open(&sandbox->plan->view)};
+    check_log(sandbox);
+    sandbox->interception =
+        interception_choose(sandbox->launch, sandbox->plan, guards_need_init(&watch->guards));
+}
+
+void watch_listen(struct watch *watch, int listener)
+{
+    watch->listener = listener;
+    if (listener >= 0)
+        (void)ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+}
+
+static bool is_tracing(const struct watch *watch)
+{
+    return watch->sandbox->interception.method == INTERCEPT_BY_PTRACE;
+}
+
+static void report_start(const struct watch *watch, const struct start *start, enum cause cause)
+{
+    const struct view *view = &watch->sandbox->plan->view;
+    const char *called = start->arguments == NULL ? "" : start->arguments[0];
+    const bool lacks_rule = cause == CAUSE_NO_RULE || cause == CAUSE_INTERPRETER;
+    FREEING char *const spelt = lacks_rule ? spell_command(view, start->file, called) : NULL;
+    struct packet packet;
+    packet_begin(&packet, (struct event){.kind = EVENT_RUN,
+                                         .cause = cause,
+                                         .origin = start->origin,
+                                         .pid = start->pid});
+    packet_add(&packet, start->file == NULL ? "" : start->file);
+    packet_add(&packet, spelt == NULL ? "" : spelt);
+    for (const char **word = start->arguments; word != NULL && *word != NULL; word++)
+        packet_add(&packet, *word);
+    packet_send(&packet, watch->sandbox->events);
+}
+
+/* Ends the call with `error`, which is 0 for success; or lets it go on to the kernel. */
+static void respond(const struct watch *watch, const struct seccomp_notif *call, int error,
+                    bool goes_on)
+{
+    const struct seccomp_notif_resp response = {
+        .id = call->id, .error = -error, .flags = goes_on ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0};
+    if (is_tracing(watch) && goes_on)
+        tracer_continue(&watch->tracer, (pid_t)call->pid);
+    else if (is_tracing(watch))
+        tracer_skip(&watch->tracer, (pid_t)call->pid, error);
+    /* ENOENT means that the caller was killed or interrupted meanwhile. */
+    else if (ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0 && errno != ENOENT)
+        fail("cannot answer the workload: %m");
+}
+
+static void refuse_or_continue(const struct watch *watch, const struct seccomp_notif *call,
+                               int error)
+{
+    respond(watch, call, error, error == 0);
+}
+
+static void answer_start(const struct watch *watch, struct start *start, int error)
+{
+    const struct seccomp_notif call = {.id = start->id, .pid = (uint32_t)start->pid};
+    if (!start->abandoned)
+        refuse_or_continue(watch, &call, error);
+    start->abandoned = true;
+}
+
+static void stop_at(struct start *start, const struct guard *guard)
+{
+    if (guard == NULL || start->cause != CAUSE_NONE)
+        return;
+    start->cause = guard->kind >= GUARD_RATE ? CAUSE_BUDGET : CAUSE_GUARD;
+    start->origin = guard->origin;
+    start->error = EPERM;
+}
+
+/* The report goes first, so that nothing runs unrecorded. */
+static void conclude(struct watch *watch, struct start *start)
+{
+    stop_at(start, guards_spent(&watch->guards, &start->encounter));
+    if (start->cause == CAUSE_NONE)
+        guards_charge(&watch->guards, &start->encounter);
+    const bool audited = watch->sandbox->launch->options.audit != NULL;
+    const bool unseen = start->cause == CAUSE_UNREADABLE && start->error == 0;
+    const bool refused = start->cause != CAUSE_NONE && !unseen;
+    watch->refusals += refused;
+    if (refused || (audited && start->file != NULL))
+        report_start(watch, start, unseen ? CAUSE_UNSEEN : start->cause);
+    answer_start(watch, start, start->error);
+    start_free(start);
+}
+
+static void ask_first(const struct watch *watch)
+{
+    CLOSING const int request =
+        question_write(&watch->sandbox->launch->bundle.policy, &watch->waiting.items[0]);
+    channel_send(watch->sandbox->control, MESSAGE_ASK, 0, request);
+}
+
+void watch_approval(struct watch *watch, bool approved)
+{
+    struct start *first = watch->waiting.items;
+    if (!approved)
+        stop_at(first, first->encounter.question);
+    conclude(watch, first);
+    memmove(first, first + 1, --watch->waiting.count * sizeof(*first));
+    if (watch->waiting.count > 0)
+        ask_first(watch);
+}
+
+/*
+ * A joined command that is not traced is not dumpable either, so its first exec cannot be read from
+ * it. The arguments lie in memory that init shares at the same address, so they are read there.
+ */
+static struct start examine(const struct watch *watch, const struct seccomp_notif *call)
+{
+    struct seccomp_notif readable = *call;
+    const char *directory = seats_claim_exec(watch->seats, (pid_t)call->pid);
+    if (directory != NULL && !is_tracing(watch) && chdir(directory) == 0)
+        readable.pid = (uint32_t)getpid();
+    struct start start = start_examine(&watch->guards, &readable);
+    if (start.encounter.question != NULL)
+        start.directory = caller_link(start.pid, "cwd");
+    start.pid = (pid_t)call->pid;
+    return start;
+}
+
+static void answer_exec(struct watch *watch, const struct seccomp_notif *call)
+{
+    enum {
+        MOST_WAITING = 64
+    };
+    struct start start = examine(watch, call);
+    stop_at(&start, start.encounter.refusal);
+    stop_at(&start, guards_spent(&watch->guards, &start.encounter));
+    if (watch->sandbox->launch->options.approver == NULL || watch->waiting.count == MOST_WAITING)
+        stop_at(&start, start.encounter.question);
+    if (start.cause != CAUSE_NONE || start.encounter.question == NULL) {
+        conclude(watch, &start);
+        return;
+    }
+    *PUSH(watch->waiting) = start;
+    if (watch->waiting.count == 1)
+        ask_first(watch);
+}
+
+/* Returns false, and answers nothing, if the allowlist and the setid filter both allow the call. */
+static bool answer_refused(struct watch *watch, const struct seccomp_notif *call)
+{
+    const struct sandbox *sandbox = watch->sandbox;
+    const int unlisted = refusal_by_allowlist(sandbox, call);
+    const int setid = unlisted != 0 ? 0 : refusal_by_setid_filter(sandbox, call);
+    if (unlisted == REFUSAL_FATAL) /* Only a tracer is shown these. */
+        tracer_replace(&watch->tracer, (pid_t)call->pid,
+                       &(struct seccomp_data){.nr = FILTER_FATAL_CALL});
+    else if (setid == EPERM)
+        respond(watch, call, setid_answer(sandbox, call), false);
+    else if (unlisted != 0 || setid != 0)
+        respond(watch, call, unlisted != 0 ? unlisted : setid, false);
+    return unlisted != 0 || setid != 0;
+}
+
+static void answer_file_call(const struct watch *watch, const struct seccomp_notif *call)
+{
+    if (watch->sandbox->launch->options.trace)
+        access_report(watch->sandbox, call);
+    refuse_or_continue(watch, call, 0);
+}
+
+/* Returns false where `openat2` is a call like any other. */
+static bool answer_openat2(struct watch *watch, const struct seccomp_notif *call)
+{
+    const struct sandbox *sandbox = watch->sandbox;
+    const struct launch *launch = sandbox->launch;
+    const bool in_place = filter_mistrusts_openat2(launch);
+    if (in_place && launch->landlock_abi >= ABI_TRUNCATE) {
+        answer_file_call(watch, call);
+        return true;
+    }
+    const bool id_mapped =
+        sandbox->plan->layout.writes_as_another && filter_allows(launch, SYS_openat2);
+    if (!sandbox->interception.registers || !(in_place || id_mapped))
+        return false;
+    if (launch->options.trace)
+        access_report(sandbox, call);
+    struct seccomp_notif replacement = *call;
+    const int error = openat2_translate(call, &replacement.data);
+    /* The filter sees the new call too, but lets it pass wherever it would stop it. */
+    if (error != 0)
+        respond(watch, call, error, false);
+    else if (!answer_refused(watch, &replacement))
+        tracer_replace(&watch->tracer, (pid_t)call->pid, &replacement.data);
+    return true;
+}
+
+static void answer(struct watch *watch, const struct seccomp_notif *call)
+{
+    const int number = call->data.nr;
+    if ((filter_is_native(&call->data) && number == SYS_openat2 && answer_openat2(watch, call)) ||
+        answer_refused(watch, call))
+        return;
+    if (number == SYS_execve || number == SYS_execveat)
+        answer_exec(watch, call);
+    else if (number == SYS_connect || number == SYS_sendmmsg)
+        refuse_or_continue(watch, call, dial_answer(&watch->dialler, watch->sandbox, call));
+    else
+        answer_file_call(watch, call);
+}
+
+void watch_notification(struct watch *watch)
+{
+    struct seccomp_notif call = {0};
+    if (ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0)
+        answer(watch, &call);
+    else if (errno != ENOENT)
+        fail("cannot hear the workload: %m");
+}
+
+bool watch_status(struct watch *watch, pid_t thread, int status)
+{
+    if (!is_tracing(watch))
+        return true;
+    /* A thread that waits for the approver reports nothing, unless its id has passed to another. */
+    for (size_t i = 0; i < watch->waiting.count; i++)
+        watch->waiting.items[i].abandoned |= watch->waiting.items[i].pid == thread;
+    struct seccomp_notif call;
+    const enum tracer_event event = tracer_handle(&watch->tracer, thread, status, &call);
+    if (event == TRACER_CALL)
+        answer(watch, &call);
+    return event == TRACER_STATUS;
+}
+
+/* Only SIGKILL ends a ptrace stop, but Ctrl-C must end a command that waits for the approver. */
+int watch_release_killed(struct watch *watch)
+{
+    enum {
+        PERIOD_MS = 50
+    };
+    if (!is_tracing(watch) || watch->waiting.count == 0)
+        return -1;
+    const int64_t now = now_ms();
+    if (now < watch->next_release_ms)
+        return (int)(watch->next_release_ms - now);
+    watch->next_release_ms = now + PERIOD_MS;
+    for (size_t i = 0; i < watch->waiting.count; i++)
+        if (signal_will_kill(watch->waiting.items[i].pid))
+            answer_start(watch, &watch->waiting.items[i], EINTR);
+    return PERIOD_MS;
+}

@@ -1,0 +1,40 @@
+/*
+ * Answers the calls that the filter stops: the workload's execs and, where there is no eBPF, its
+ * connects. It can only refuse those: one that it lets go on still meets every other layer. Where
+ * the filter stops a call in place of refusing it, this answers exactly as the filter would.
+ */
+#pragma once
+
+#include "enforcer/services/init/dial.h"
+#include "enforcer/services/init/held/seats.h"
+#include "enforcer/services/init/init.h"
+#include "enforcer/services/init/intercept/tracer.h"
+#include "enforcer/services/init/start.h"
+
+struct watch {
+    const struct sandbox *sandbox;
+    int listener; /* under INTERCEPT_BY_NOTIFICATION; else -1 */
+    struct tracer tracer;
+    struct seats *seats; /* of a held sandbox; else there are none */
+    uint64_t refusals;   /* of starts */
+    struct dialler dialler;
+    struct guards guards;
+    LIST(struct start) waiting; /* for the approver, who has the first */
+    int64_t next_release_ms;
+};
+
+/* Chooses the sandbox's interception, or fails if a rule or an option cannot have the one it needs.
+ */
+void watch_open(struct watch *watch, struct sandbox *sandbox, struct seats *seats);
+/* Takes the listener over, which may be -1. */
+void watch_listen(struct watch *watch, int listener);
+
+/* Call when `listener` is readable. */
+void watch_notification(struct watch *watch);
+/* Takes each wait status. Returns true if it tells of an end or a suspension, for init to act on.
+ */
+bool watch_status(struct watch *watch, pid_t thread, int status);
+void watch_approval(struct watch *watch, bool approved);
+
+/* Call before every wait. Returns how many milliseconds that wait may last, or -1 for ever. */
+int watch_release_killed(struct watch *watch);

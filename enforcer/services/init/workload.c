@@ -1,0 +1,92 @@
+#include "enforcer/services/init/workload.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/init/confine.h"
+#include "enforcer/services/init/execute.h"
+#include "enforcer/services/init/intercept/tracer.h"
+#include "enforcer/services/init/probe/probe.h"
+
+void workload_lead_group(int terminal)
+{
+    must(setpgid(0, 0), "start a process group");
+    if (terminal >= 0)
+        must(tcsetpgrp(terminal, getpid()), "put the command in the foreground");
+}
+
+/* A passing error must not start the command somewhere else, where its relative paths do harm. */
+static bool enter(const char *directory)
+{
+    if (chdir(directory) == 0)
+        return true;
+    if (errno != ENOENT && errno != ENOTDIR && errno != EACCES)
+        fail("cannot enter %s: %m", directory);
+    return false;
+}
+
+const char *workload_enter(const struct sandbox *sandbox, const char *directory)
+{
+    if (directory != NULL && enter(directory))
+        return directory;
+    if (enter(sandbox->launch->home))
+        return sandbox->launch->home;
+    must(chdir("/"), "enter the working directory");
+    return "/";
+}
+
+static _Noreturn void become_command(struct sandbox *sandbox, char *const *command, int terminal,
+                                     int channel)
+{
+    const bool traced = sandbox->interception.method == INTERCEPT_BY_PTRACE;
+    workload_lead_group(terminal);
+    keep_descriptors((int[]){sandbox->ruleset, channel}, 2); /* both close on exec */
+    /* Init must be able to read this exec's arguments, like those of every later one. */
+    if (traced)
+        tracer_ask(channel);
+    else
+        must(prctl(PR_SET_DUMPABLE, 1), "let init watch the command");
+    workload_enter(sandbox, sandbox->plan->directory);
+    if (traced)
+        tracer_await(channel, &sandbox->interception, sizeof(sandbox->interception));
+
+    must(sigprocmask(SIG_SETMASK, &sandbox->launch->signal_mask, NULL), "restore the signal mask");
+    if (sandbox->launch->options.probe)
+        probe_answer(sandbox, command, channel);
+    const char *file = command_find(sandbox, command[0]);
+    confine(sandbox, channel);
+    command_execute(sandbox, file, command, sandbox->plan->environment);
+}
+
+pid_t workload_start(struct sandbox *sandbox, char *const *command, int terminal, int *listener)
+{
+    struct interception *interception = &sandbox->interception;
+    int ends[2];
+    channel_open(ends);
+    const pid_t pid = must(fork(), "start the command");
+    if (pid == 0)
+        become_command(sandbox, command, terminal, ends[1]);
+    close(ends[1]);
+    CLOSING const int channel = ends[0];
+
+    if (interception->method == INTERCEPT_BY_PTRACE) {
+        if (!tracer_attach(channel, pid))
+            *interception = interception_without_ptrace(sandbox->launch, sandbox->plan);
+        tracer_release(channel, interception, sizeof(*interception));
+    }
+    struct message message;
+    *listener = -1;
+    if (interception->method == INTERCEPT_BY_NOTIFICATION)
+        channel_receive(channel, &message, listener);
+    return pid;
+}
+
+int workload_status(int wait_status)
+{
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
+                                  : STATUS_SIGNAL + WTERMSIG(wait_status);
+}

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "enforcer/services/init/init.h"
+
+/*
+ * Forks the command, confined, as a process group of its own in front on `terminal` (or -1). If
+ * init cannot trace it, this changes the sandbox's interception. `listener` gets the seccomp
+ * listener, or -1.
+ */
+pid_t workload_start(struct sandbox *sandbox, char *const *command, int terminal, int *listener);
+
+/* The steps that a joined command shares with it. */
+void workload_lead_group(int terminal);
+/* Enters `directory`, which may be NULL; else the home directory. Returns where it went. */
+const char *workload_enter(const struct sandbox *sandbox, const char *directory);
+
+/* The exit status, as a shell gives it. */
+int workload_status(int wait_status);

@@ -1,0 +1,226 @@
+#include "enforcer/services/join/joiner.h"
+
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/note.h"
+#include "enforcer/services/common/relay.h"
+#include "enforcer/services/join/knock.h"
+
+enum source {
+    FROM_SEAT,
+    FROM_CONNECTION,
+    FROM_SIGNALS,
+    FROM_RELAY,
+    SOURCES = FROM_RELAY + RELAY_SOURCES
+};
+
+/* What the largest pipe holds. A background process may go on writing for ever. */
+enum {
+    LAST_READS = (1 << 20) / PIPE_BUF
+};
+
+static struct joiner {
+    int connection; /* -1 once the sandbox has ended */
+    int seat;       /* -1 before the command starts, and once init has gone */
+    int signals;
+    int ends[3];
+    bool counted;
+    bool stopped;       /* the command is, and this process is yet to follow */
+    bool asked_to_stop; /* by SIGTSTP */
+    bool exited;
+    bool refused;
+    bool told; /* a line has been shown */
+    int status;
+    int ended_with;
+    uint64_t last_output; /* what may still pass once the sandbox has ended */
+    struct relay relay;
+} joiner;
+
+static void show(const char *line)
+{
+    static const char speaker[] = "ambit-run: ";
+    const bool spoken = strncmp(line, speaker, strlen(speaker)) == 0;
+    line += spoken ? strlen(speaker) : 0;
+    notice("%.*s", (int)(spoken ? strcspn(line, "\n") : strlen(line)), line);
+    joiner.told = true;
+}
+
+static struct note hear_connection(void)
+{
+    const struct note note = note_receive(joiner.connection, true);
+    if (note.kind == NOTE_LINE) {
+        show(note.line);
+    } else if (note.kind == NOTE_STREAM && note.value >= 0 && note.value < 3) {
+        joiner.ends[note.value] = must(note.descriptor, "receive a standard stream");
+    } else if (note.kind == NOTE_STARTED) {
+        joiner.seat = must(note.descriptor, "receive the command's channel");
+        joiner.counted = note.value != 0;
+    } else if (note.kind == NOTE_STOPPED) {
+        joiner.stopped = true;
+    } else if (note.kind == NOTE_ENDED || note.kind == NOTE_GONE) {
+        joiner.ended_with = note.kind == NOTE_ENDED ? note.value : STATUS_FAILURE;
+        joiner.last_output = (uint32_t)note.extra;
+        joiner.connection = -1;
+    }
+    return note;
+}
+
+/* Returns the answer's value, or -1 if the sandbox ends first. */
+static int32_t ask_monitor(enum note_kind kind, int32_t value)
+{
+    if (joiner.connection >= 0)
+        note_send(joiner.connection, kind, value, 0, -1);
+    while (joiner.connection >= 0) {
+        const struct note note = hear_connection();
+        if (note.kind == kind)
+            return note.value;
+    }
+    return -1;
+}
+
+static uint64_t ask_for_output(size_t size)
+{
+    const int32_t granted = ask_monitor(NOTE_OUTPUT, (int32_t)size);
+    if (granted >= 0)
+        return (uint64_t)granted;
+    const uint64_t left = joiner.last_output;
+    joiner.last_output -= size < left ? size : left;
+    return left;
+}
+
+static void hear_seat(void)
+{
+    const struct note note = note_receive(joiner.seat, true);
+    joiner.stopped |= note.kind == NOTE_STOPPED;
+    if (note.kind == NOTE_EXITED) {
+        joiner.exited = true;
+        joiner.status = note.value;
+        joiner.refused = note.extra != 0;
+    } else if (note.kind == NOTE_GONE) {
+        joiner.seat = -1;
+    }
+}
+
+/* A terminal's signals are meant for the whole job; anyone else's, for the command. */
+static void pass_signal(void)
+{
+    struct signalfd_siginfo signal;
+    must(read(joiner.signals, &signal, sizeof(signal)), "read a signal");
+    joiner.asked_to_stop |= signal.ssi_signo == SIGTSTP;
+    if (signal.ssi_signo != SIGCHLD)
+        note_send(joiner.seat, NOTE_SIGNAL, (int32_t)signal.ssi_signo,
+                  signal.ssi_code == SI_KERNEL || signal.ssi_signo == SIGTSTP, -1);
+}
+
+/* The command stopped, so the caller's shell must see this job stop. */
+static void suspend(void)
+{
+    const bool whole_job = !joiner.asked_to_stop;
+    joiner.stopped = joiner.asked_to_stop = false;
+    if (whole_job && (!joiner.relay.terminal.interactive || tcgetpgrp(STDIN_FILENO) != getpgrp()))
+        return;
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTSTP);
+    relay_suspend(&joiner.relay, true);
+    kill(whole_job ? 0 : getpid(), SIGTSTP);
+    must(sigprocmask(SIG_UNBLOCK, &signals, NULL), "stop");
+    must(sigprocmask(SIG_BLOCK, &signals, NULL), "go on");
+    relay_suspend(&joiner.relay, false);
+    note_send(joiner.seat, NOTE_SIGNAL, SIGCONT, true, -1);
+}
+
+static void take_turn(void)
+{
+    struct pollfd sources[SOURCES] = {
+        {joiner.seat, POLLIN, 0}, {joiner.connection, POLLIN, 0}, {joiner.signals, POLLIN, 0}};
+    const int timeout = relay_prepare(&joiner.relay, sources + FROM_RELAY);
+    must(poll(sources, SOURCES, timeout), "wait for the command");
+    /* One source a turn, since the relay reads from the connection too. */
+    if (sources[FROM_SEAT].revents != 0)
+        hear_seat();
+    else if (sources[FROM_CONNECTION].revents != 0)
+        hear_connection();
+    else if (sources[FROM_SIGNALS].revents != 0)
+        pass_signal();
+    else
+        relay_move(&joiner.relay, sources + FROM_RELAY);
+    if (joiner.stopped && !joiner.exited)
+        suspend();
+}
+
+/* Joiners wait here while the sandbox is being set up. */
+static void await_start(const struct launch *launch)
+{
+    while (joiner.seat < 0 && joiner.connection >= 0) {
+        struct pollfd sources[] = {{joiner.connection, POLLIN, 0}, {joiner.signals, POLLIN, 0}};
+        must(poll(sources, COUNT_OF(sources), -1), "wait for the command");
+        if (sources[0].revents != 0)
+            hear_connection();
+        else
+            knock_interrupt(launch, joiner.signals);
+    }
+    if (joiner.seat < 0 && joiner.told)
+        _exit(STATUS_FAILURE);
+    if (joiner.seat < 0)
+        fail("the held sandbox did not start the command; its holder may have said why");
+}
+
+/* While the last output waits for its reader, signals act as on any program; but not on a raw
+ * terminal. */
+static void pass_last_output(const struct launch *launch)
+{
+    sigset_t signals = launch->signal_mask;
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGTTOU);
+    if (!joiner.relay.terminal.raw)
+        must(sigprocmask(SIG_SETMASK, &signals, NULL), "restore the signal mask");
+    relay_finish(&joiner.relay, LAST_READS);
+}
+
+static void leave_streams(void)
+{
+    for (size_t i = FLOW_TERMINAL; i < FLOWS; i++) {
+        const struct flow *flow = &joiner.relay.flows[i];
+        struct stat status;
+        if (flow->from >= 0 && note_send(joiner.seat, NOTE_LEFTOVER, 0, 0, flow->from) &&
+            !joiner.counted && fstat(flow->to, &status) == 0 && S_ISREG(status.st_mode))
+            note_send(joiner.seat, NOTE_FILE, 0, 0, flow->to);
+    }
+}
+
+static void return_terminal(void)
+{
+    terminal_release(&joiner.relay.terminal);
+}
+
+int joiner_attend(const struct launch *launch, int connection, int signals)
+{
+    keep_descriptors((int[]){connection, signals}, 2);
+    joiner.connection = connection;
+    joiner.signals = signals;
+    joiner.seat = joiner.ends[0] = joiner.ends[1] = joiner.ends[2] = -1;
+    await_start(launch);
+    relay_open(&joiner.relay, UINT64_MAX, joiner.ends);
+    joiner.relay.ask = joiner.counted ? ask_for_output : NULL;
+    fail_through(return_terminal);
+    while (!joiner.exited && joiner.connection >= 0)
+        take_turn();
+    pass_last_output(launch);
+
+    if (joiner.exited && !joiner.relay.overflowed) {
+        leave_streams();
+        if (joiner.status != 0 || joiner.refused)
+            ask_monitor(NOTE_EXPLAIN, joiner.status);
+        return joiner.status;
+    }
+    while (joiner.connection >= 0)
+        hear_connection();
+    if (joiner.ended_with == STATUS_FAILURE)
+        notice("the held sandbox was ended while the command ran");
+    return joiner.ended_with;
+}

@@ -1,0 +1,25 @@
+/* The audit log of one run. Without a file, and once it is closed, these do nothing. */
+#pragma once
+
+#include "enforcer/services/monitor/audit/flood.h"
+#include "enforcer/services/monitor/audit/record.h"
+#include "enforcer/services/monitor/audit/secrets.h"
+
+struct audit {
+    const struct launch *launch;
+    struct journal journal;
+    struct flood flood;
+    secret_list secrets;
+    struct totals totals;
+    int64_t began_ms;
+};
+
+/* Writes the start record. `file` may be -1. */
+void audit_begin(struct audit *audit, const struct launch *launch, int file);
+void audit_event(struct audit *audit, const struct report *report);
+
+/* Writes what is ready. Returns how many milliseconds it is until more will be, or -1. */
+int audit_flush(struct audit *audit);
+
+/* Writes the exit record. `outcome` may be NULL; `output` is what counted against that limit. */
+void audit_close(struct audit *audit, const struct outcome *outcome, uint64_t output);

@@ -1,0 +1,172 @@
+/* The records of the run as a whole: its start, its limits and its end. */
+#include <sodium/utils.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/monitor/audit/record.h"
+
+static const char *const limit_names[LIMIT_KINDS] = {
+    [LIMIT_MEMORY] = "memory",         [LIMIT_CPU] = "cpu",
+    [LIMIT_CPU_TIME] = "cpu-time",     [LIMIT_TIME] = "time",
+    [LIMIT_PROCESSES] = "processes",   [LIMIT_DISK_IO] = "disk-io",
+    [LIMIT_BANDWIDTH] = "bandwidth",   [LIMIT_OUTPUT] = "output",
+    [LIMIT_OPEN_FILES] = "open-files", [LIMIT_FILE_SIZE] = "file-size",
+};
+
+static json_t *layers_of(const struct launch *launch)
+{
+    const uint32_t need_cgroups = 1U << LIMIT_MEMORY | 1U << LIMIT_CPU | 1U << LIMIT_CPU_TIME |
+                                  1U << LIMIT_PROCESSES | 1U << LIMIT_DISK_IO;
+    uint32_t held = 0;
+    FOR_EACH(limit, launch->bundle.policy.limits)
+        held |= (1U << limit->kind) & need_cgroups & ~launch->approximated;
+    return json_pack("{s:b, s:b, s:i, s:b, s:b, s:b}", "namespaces", !launch->in_place, "seccomp",
+                     true, "landlock", launch->landlock_abi, "cgroups", held != 0, "gate",
+                     launch->gated, "ebpf", launch->ebpf);
+}
+
+static json_t *notes_of(const struct launch *launch)
+{
+    json_t *notes = json_array();
+    if (launch->gated && !launch->ebpf)
+        json_array_append_new(notes,
+                              json_string("no eBPF, which only root can load: the network "
+                                          "namespace and the gate enforce the network rules"));
+    if (launch->direct)
+        json_array_append_new(
+            notes, json_string("`network direct`: allowed connections are not recorded"));
+    if (policy_setting(&launch->bundle.policy, SETTING_SHARED_NETWORK) != NULL)
+        json_array_append_new(notes, json_string("`shared-network`: connections are not recorded"));
+    FOR_EACH(limit, launch->bundle.policy.limits)
+        if (launch->approximated & (1U << limit->kind))
+            json_array_append_new(notes,
+                                  json_sprintf("no cgroup holds `limit %s`: it is approximated",
+                                               limit_names[limit->kind]));
+    return notes;
+}
+
+/* With `used`, one value for each kind of limit, the result has them too. */
+static json_t *limits_of(const struct launch *launch, json_t *const *used)
+{
+    json_t *limits = json_object();
+    FOR_EACH(limit, launch->bundle.policy.limits)
+        json_object_set_new(limits, limit_names[limit->kind],
+                            json_pack("{s:I, s:b, s:O*}", "limit", (json_int_t)limit->value,
+                                      "approximated", (launch->approximated >> limit->kind) & 1,
+                                      "used", used == NULL ? NULL : used[limit->kind]));
+    return limits;
+}
+
+static const char *mode_of(const struct launch *launch)
+{
+    if (!launch->privileged)
+        return "rootless";
+    return launch->caller.uid == 0 ? "root" : "sudo";
+}
+
+json_t *record_start(const struct launch *launch, const struct report *command)
+{
+    char checksum[2 * BUNDLE_HASH_SIZE + 1];
+    struct utsname host;
+    FREEING char *const directory = getcwd(NULL, 0);
+    must(uname(&host), "name the host");
+    sodium_bin2hex(checksum, sizeof(checksum), launch->bundle.checksum, BUNDLE_HASH_SIZE);
+    json_t *settings = json_array();
+    FOR_EACH(set, launch->options.sets)
+        json_array_append_new(settings, json_text(*set));
+
+    json_t *record = json_pack(
+        "{s:s, s:i, s:s, s:s, s:o, s:o*, s:o, s:o, s:o, s:s, s:I, s:I, s:b, s:o, s:o, s:o}",
+        "event", "start", "schema", AUDIT_SCHEMA, "version", AMBIT_VERSION, "bundle", checksum,
+        "command", record_words(command, command->text), "directory",
+        directory == NULL ? NULL : json_text(directory), "set", settings, "host",
+        json_text(host.nodename), "kernel", json_text(host.release), "mode", mode_of(launch),
+        "caller_uid", (json_int_t)launch->caller.uid, "workload_uid",
+        (json_int_t)launch->workload.uid, "trace", launch->options.trace, "layers",
+        layers_of(launch), "limits", limits_of(launch, NULL), "notes", notes_of(launch));
+    if (command->event.count > 0)
+        json_object_set_new(record, "omitted_bytes",
+                            json_integer((json_int_t)command->event.count));
+    return record;
+}
+
+json_t *record_limit(const struct policy *policy, enum limit_kind kind)
+{
+    const struct limit *limit = policy_limit(policy, kind);
+    return json_pack("{s:s, s:s, s:o}", "event", "limit", "limit", limit_names[kind], "rule",
+                     json_rule(policy, limit == NULL ? ORIGIN_BASELINE : limit->origin));
+}
+
+static json_t *known(int64_t value)
+{
+    return value < 0 ? json_null() : json_integer(value);
+}
+
+static int64_t each_second(int64_t amount, const struct totals *totals)
+{
+    return amount < 0 ? -1 : amount * 1000 / (totals->wall_ms > 0 ? totals->wall_ms : 1);
+}
+
+static int64_t larger(int64_t one, int64_t other)
+{
+    return one > other ? one : other;
+}
+
+static json_t *use_against_limits(const struct launch *launch, const struct usage *usage,
+                                  const struct totals *totals)
+{
+    json_t *used[LIMIT_KINDS] = {
+        [LIMIT_MEMORY] = known(usage->memory >= 0 ? usage->memory : usage->largest_process),
+        [LIMIT_CPU] = known(each_second(usage->cpu_ms, totals)),
+        [LIMIT_CPU_TIME] = known(usage->cpu_ms),
+        [LIMIT_TIME] = known(totals->wall_ms),
+        [LIMIT_PROCESSES] = known(usage->processes),
+        [LIMIT_DISK_IO] = known(each_second(larger(usage->disk_read, usage->disk_written), totals)),
+        [LIMIT_BANDWIDTH] =
+            known(each_second(larger((int64_t)totals->sent, (int64_t)totals->received), totals)),
+        [LIMIT_OUTPUT] = known((int64_t)totals->output),
+        [LIMIT_OPEN_FILES] = json_null(),
+        [LIMIT_FILE_SIZE] = json_null(),
+    };
+    json_t *limits = limits_of(launch, used);
+    for (size_t kind = 0; kind < LIMIT_KINDS; kind++)
+        json_decref(used[kind]);
+    return limits;
+}
+
+static json_t *usage_of(const struct usage *usage, const struct totals *totals)
+{
+    const bool whole = usage->memory >= 0;
+    return json_pack("{s:I, s:o, s:o, s:s, s:o, s:o, s:I, s:I}", "wall_ms",
+                     (json_int_t)totals->wall_ms, "cpu_ms", known(usage->cpu_ms), "peak_memory",
+                     known(whole ? usage->memory : usage->largest_process), "peak_memory_of",
+                     whole ? "cgroup" : "largest-process", "disk_read", known(usage->disk_read),
+                     "disk_written", known(usage->disk_written), "sent", (json_int_t)totals->sent,
+                     "received", (json_int_t)totals->received);
+}
+
+static json_t *ending_of(const struct outcome *outcome)
+{
+    if (outcome == NULL)
+        return json_pack("{s:s, s:n}", "cause", "abandoned", "status");
+    if (outcome->failed)
+        return json_pack("{s:s, s:i}", "cause", "failure", "status", STATUS_FAILURE);
+    if (outcome->limit >= 0)
+        return json_pack("{s:s, s:i, s:s}", "cause", "limit", "status", outcome->status, "limit",
+                         limit_names[outcome->limit]);
+    return json_pack("{s:s, s:i}", "cause", "command", "status", outcome->status);
+}
+
+json_t *record_exit(const struct launch *launch, const struct outcome *outcome,
+                    const struct totals *totals)
+{
+    static const struct usage unknown = {-1, -1, -1, -1, -1, -1};
+    const struct usage *usage = outcome == NULL ? &unknown : &outcome->usage;
+    json_t *record = json_pack("{s:s}", "event", "exit");
+    json_object_update_new(record, ending_of(outcome));
+    json_object_set_new(record, "usage", usage_of(usage, totals));
+    json_object_set_new(record, "limits", use_against_limits(launch, usage, totals));
+    return record;
+}

@@ -1,0 +1,220 @@
+#include "enforcer/services/monitor/monitor.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/packet.h"
+#include "enforcer/services/common/parcel.h"
+#include "enforcer/services/common/relay.h"
+#include "enforcer/services/monitor/audience.h"
+#include "enforcer/services/monitor/audit/audit.h"
+#include "enforcer/services/monitor/explain.h"
+#include "enforcer/services/monitor/names.h"
+#include "enforcer/services/monitor/ring.h"
+
+enum source {
+    FROM_CONTROL,
+    FROM_EVENTS,
+    FROM_RING,
+    FROM_JOINERS,
+    FROM_RELAY,
+    SOURCES = FROM_RELAY + RELAY_SOURCES
+};
+
+/* So that a flood from one source cannot starve the others. */
+enum {
+    EVENTS_A_TURN = 256,
+    EVENTS_AT_THE_END = 1 << 20
+};
+
+/* To wake for each command would cost an audited build more than its records do. */
+enum {
+    GATHERING_MS = 25,
+    FEW_EVENTS = 128
+};
+
+struct monitor {
+    const struct launch *launch;
+    const struct monitor_ends *ends;
+    struct relay relay;
+    struct ring ring;
+    struct names names;
+    struct explainer explainer;
+    struct audit audit;
+    struct audience audience;
+};
+
+static struct terminal *borrowed_terminal;
+
+static void return_terminal(void)
+{
+    terminal_release(borrowed_terminal);
+}
+
+static void take(struct monitor *monitor, struct report report)
+{
+    FREEING char *const name = names_consult(&monitor->names, &monitor->launch->bundle, &report);
+    if (name != NULL) {
+        report.text = name;
+        report.size = strlen(name);
+    }
+    audit_event(&monitor->audit, &report);
+    explain_event(&monitor->explainer, &report);
+    audience_explain(&monitor->audience, &report);
+}
+
+/* The senders read hostile bytes, so nothing in a message is taken on trust. */
+static bool receive_event(struct monitor *monitor)
+{
+    struct packet message;
+    struct parcel parcel = {.bytes = &message, .size = sizeof(message.event) + EVENT_TEXT_MAX};
+    const ssize_t size = parcel_receive(monitor->ends->events, &parcel, 1, MSG_DONTWAIT);
+    if (size == 1 && monitor->audience.poller >= 0) {
+        audience_admit(&monitor->audience, parcel.count > 0 ? parcel.descriptors[0] : -1,
+                       *(const uint8_t *)&message != 0);
+        return true;
+    }
+    if (size == 0 || (size < 0 && errno == EAGAIN))
+        return false;
+    if ((size_t)must(size, "receive an event") < sizeof(message.event) ||
+        message.event.kind >= EVENT_KINDS || message.event.cause >= CAUSE_KINDS ||
+        message.event.origin >= monitor->launch->bundle.policy.origins.count)
+        fail("a malformed event arrived");
+    const struct report report = {message.event, message.text, (size_t)size - sizeof(message.event),
+                                  NULL};
+    message.text[report.size] = '\0';
+    take(monitor, report);
+    return true;
+}
+
+static bool receive_refusal(struct monitor *monitor)
+{
+    struct report report;
+    const bool found = ring_next(&monitor->ring, &report);
+    if (found)
+        take(monitor, report);
+    return found;
+}
+
+/* Returns how many it took. */
+static size_t drain(struct monitor *monitor, bool (*receive)(struct monitor *), size_t most)
+{
+    size_t taken = 0;
+    while (taken < most && receive(monitor))
+        taken++;
+    return taken;
+}
+
+/* `outcome` is NULL if the supervisor went without a word. */
+static void conclude(struct monitor *monitor, const struct outcome *outcome)
+{
+    const struct limit *output = policy_limit(&monitor->launch->bundle.policy, LIMIT_OUTPUT);
+    drain(monitor, receive_event, EVENTS_AT_THE_END);
+    drain(monitor, receive_refusal, EVENTS_AT_THE_END);
+    audit_close(&monitor->audit, outcome,
+                output == NULL ? 0 : output->value - monitor->relay.output_left);
+}
+
+static _Noreturn void abandon(struct monitor *monitor, const struct outcome *outcome)
+{
+    terminal_release(&monitor->relay.terminal);
+    monitor->explainer.silent = true;
+    conclude(monitor, outcome);
+    _exit(STATUS_FAILURE);
+}
+
+/* After a limit nobody waits for a stalled reader of the output, so the log is closed first. */
+static _Noreturn void finish(struct monitor *monitor)
+{
+    struct outcome outcome;
+    const ssize_t size = recv(monitor->ends->control, &outcome, sizeof(outcome), 0);
+    if (size < 0 && errno != ECONNRESET)
+        notice("cannot learn how the run ended: %m");
+    if (size != sizeof(outcome))
+        abandon(monitor, NULL);
+    if (outcome.abandoned)
+        abandon(monitor, &outcome);
+    if (outcome.limit >= 0 && monitor->ends->audit >= 0)
+        conclude(monitor, &outcome);
+    relay_finish(&monitor->relay, SIZE_MAX);
+    if (monitor->relay.overflowed && outcome.limit < 0) {
+        channel_send(monitor->ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);
+        outcome.limit = LIMIT_OUTPUT;
+        outcome.status = STATUS_SIGNAL + SIGKILL;
+    }
+    conclude(monitor, &outcome);
+    audience_dismiss(&monitor->audience, &outcome, monitor->relay.output_left);
+    explain_outcome(&monitor->explainer, &outcome);
+    _exit(0);
+}
+
+static void on_control(struct monitor *monitor)
+{
+    struct message message;
+    if (!channel_receive(monitor->ends->control, &message, NULL))
+        abandon(monitor, NULL);
+    if (message.kind == MESSAGE_FINISH)
+        finish(monitor);
+    relay_suspend(&monitor->relay, message.kind == MESSAGE_SUSPEND);
+    if (message.kind == MESSAGE_SUSPEND)
+        channel_send(monitor->ends->control, MESSAGE_SUSPEND, 0, -1);
+}
+
+static int sooner(int timeout, int other)
+{
+    return timeout < 0 || (other >= 0 && other < timeout) ? other : timeout;
+}
+
+/* While `resting`, events do not wake it. Returns true if a few came: more would fill the channel.
+ */
+static bool take_turn(struct monitor *monitor, bool resting)
+{
+    const struct monitor_ends *ends = monitor->ends;
+    struct pollfd sources[SOURCES] = {{ends->control, POLLIN, 0},
+                                      {resting ? -1 : ends->events, POLLIN, 0},
+                                      {ends->refusals, POLLIN, 0},
+                                      {monitor->audience.poller, POLLIN, 0}};
+    const int timeout =
+        sooner(audit_flush(&monitor->audit), relay_prepare(&monitor->relay, sources + FROM_RELAY));
+    must(poll(sources, SOURCES, resting ? sooner(timeout, GATHERING_MS) : timeout),
+         "wait for events");
+    if (relay_move(&monitor->relay, sources + FROM_RELAY))
+        channel_send(ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);
+
+    /* A lookup is taken before the refusal that it gives a name to. */
+    const bool asked = sources[FROM_JOINERS].revents != 0;
+    const bool heard =
+        resting || asked || sources[FROM_EVENTS].revents != 0 || sources[FROM_RING].revents != 0;
+    const size_t taken = heard ? drain(monitor, receive_event, EVENTS_A_TURN) : 0;
+    if (asked || sources[FROM_RING].revents != 0)
+        drain(monitor, receive_refusal, EVENTS_A_TURN);
+    if (asked && audience_serve(&monitor->audience, &monitor->relay.output_left))
+        channel_send(ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);
+    if (sources[FROM_CONTROL].revents != 0)
+        on_control(monitor);
+    return taken > 0 && taken < FEW_EVENTS;
+}
+
+void monitor_serve(const struct launch *launch, const struct monitor_ends *ends)
+{
+    static struct monitor monitor;
+    monitor.ends = ends;
+    monitor.launch = launch;
+    monitor.explainer = (struct explainer){.launch = launch, .silent = launch->options.quiet};
+    audit_begin(&monitor.audit, launch, ends->audit);
+    monitor.ring = ring_open(ends->refusals, ends->lost);
+    monitor.audience = audience_open(launch);
+    const struct limit *output = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT);
+    relay_open(&monitor.relay, output == NULL ? UINT64_MAX : output->value, ends->streams);
+    borrowed_terminal = &monitor.relay.terminal;
+    fail_through(return_terminal);
+    channel_send(ends->control, MESSAGE_READY, 0, -1);
+
+    const bool gathers = ends->audit >= 0 && !launch->options.trace && launch->options.hold == NULL;
+    for (bool resting = false;;)
+        resting = take_turn(&monitor, resting) && gathers;
+}

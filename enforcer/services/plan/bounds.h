@@ -1,0 +1,19 @@
+/*
+ * The trees whose symlinks a workload, in this run or an earlier one, may have chosen: parameters
+ * and writable trees. No link in one may carry a grant out of it.
+ */
+#pragma once
+
+#include "enforcer/services/plan/expand.h"
+
+struct bounds {
+    const char **trees; /* sorted; in the pool */
+    size_t count;
+};
+
+struct bounds bounds_collect(const struct expansion *expansion);
+
+bool bounds_hold(const struct bounds *bounds, const char *path);
+
+/* The link by which `place` left a tree, or NULL. */
+const struct link *bounds_escape(const struct bounds *bounds, const struct place *place);

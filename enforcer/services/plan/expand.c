@@ -1,0 +1,163 @@
+#include "enforcer/services/plan/expand.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/pattern.h"
+#include "enforcer/services/plan/pool.h"
+
+static void expand_from(struct expansion *into, const struct mount_entry *entry,
+                        struct place directory, const char *pattern);
+
+bool is_command_name(const char *path)
+{
+    return strchr("/~$", path[0]) == NULL;
+}
+
+static void add_opening(struct expansion *into, struct wildcard opening)
+{
+    if (opening.entry.kind == PATH_PROTECT)
+        *PUSH(into->openings) = opening;
+}
+
+static void add_place(struct expansion *into, const struct mount_entry *entry, struct place place)
+{
+    *PUSH(into->candidates) = (struct candidate){*entry, place};
+    const char *name = strrchr(place.path, '/') + 1;
+    if (place.error != 0)
+        add_opening(into, (struct wildcard){*entry, parent_of(place.path), name, strlen(name)});
+}
+
+/* A denial keeps these links as they are, and says nothing of where they lead. */
+static void add_links(struct expansion *into, const struct mount_entry *entry,
+                      const struct link *links)
+{
+    if (links != NULL && is_denial(entry->kind))
+        *PUSH(into->candidates) = (struct candidate){*entry, {.links = links}};
+}
+
+/*
+ * A file or a link can stand for a directory, as a `.git` file does, and so lead the host's tools
+ * to what the rule meant to cover. `protect` therefore covers it, and any rule looks behind a link.
+ */
+static void add_substitute(struct expansion *into, const struct mount_entry *entry,
+                           struct place place, const char *rest)
+{
+    if (S_ISDIR(place.mode))
+        expand_from(into, entry, place, rest);
+    else if (entry->kind == PATH_PROTECT && (place.error == 0 || place.dangling))
+        add_place(into, entry, place);
+    else
+        add_links(into, entry, place.links);
+}
+
+static void on_match(void *context, const struct wildcard_match *match)
+{
+    const struct mount_entry *entry = &match->wildcard->entry;
+    if (match->kind == MATCH_GIT_INDEX)
+        return; /* it stays writable, and is checked after the run */
+    if (match->kind == MATCH_LINK) {
+        const struct link link = {.path = pool_text(match->path), .target = ""};
+        add_links(context, entry, pool_copy(&link, sizeof(link)));
+    } else if (match->rest == NULL) {
+        add_place(context, entry, walk(NULL, match->path));
+    } else {
+        /* Behind a link the rest is a pattern of its own, in which `@` must keep its meaning. */
+        const bool any_link = pattern_at(match->wildcard, match->rest).any_link;
+        add_substitute(context, entry, walk(NULL, match->path), any_link ? "**/@" : match->rest);
+    }
+}
+
+/* A denial may pass over a directory only if the workload can never get into it either. */
+static void on_unreadable(void *context, const struct wildcard *wildcard, const char *path)
+{
+    const struct expansion *expansion = context;
+    const struct mount_entry *entry = &wildcard->entry;
+    const int error = errno;
+    if (error == EACCES && is_shut(path))
+        return;
+    if (is_denial(entry->kind) || !(entry->flags & RULE_OPTIONAL))
+        fail_rule(&expansion->roots->launch->bundle.policy, entry->origin, "cannot search %s: %s%s",
+                  path, strerror(error),
+                  error == EACCES ? "; let the launcher list it, or narrow the pattern" : "");
+}
+
+static void search(struct expansion *into, const struct wildcard *wildcards, size_t count)
+{
+    const struct wildcard_search search = {on_match, on_unreadable, NULL, into, false};
+    wildcard_find(wildcards, count, &search);
+}
+
+/* Each match lies behind the links that led to the directory, as well as behind its own. */
+static void search_behind(struct expansion *into, const struct wildcard *wildcard,
+                          const struct link *links)
+{
+    const size_t before = into->candidates.count;
+    search(into, wildcard, 1);
+    for (size_t i = before; i < into->candidates.count; i++) {
+        struct place *place = &into->candidates.items[i].place;
+        for (const struct link *link = links; link != NULL; link = link->earlier)
+            place->links =
+                pool_copy(&(struct link){link->path, link->target, place->links}, sizeof(*link));
+    }
+}
+
+static void expand_from(struct expansion *into, const struct mount_entry *entry,
+                        struct place directory, const char *pattern)
+{
+    /* Named directories are walked, links included, for as long as they exist. */
+    size_t length = 0;
+    while (pattern[length = strcspn(pattern, "/*")] == '/') {
+        const struct place next = walk(&directory, pool_join("", pattern, length) + 1);
+        if (!S_ISDIR(next.mode)) {
+            add_substitute(into, entry, next, pattern + length + 1);
+            break;
+        }
+        directory = next;
+        pattern += length + 1;
+    }
+    if (strchr(pattern, '*') == NULL) {
+        add_place(into, entry, walk(&directory, pattern));
+        return;
+    }
+    const struct wildcard wildcard = {*entry, directory.path, pattern, 0};
+    add_opening(into, wildcard);
+    add_links(into, entry, directory.links);
+    if (strstr(pattern, "**/") != NULL)
+        *PUSH(into->deep) = wildcard;
+    else
+        search_behind(into, &wildcard, directory.links);
+}
+
+void expand_deep(struct expansion *expansion)
+{
+    while (expansion->deep.count > 0) { /* a search may add more */
+        struct wildcard *waiting = expansion->deep.items;
+        const size_t count = expansion->deep.count;
+        expansion->deep.items = NULL;
+        expansion->deep.count = 0;
+        search(expansion, waiting, count);
+        free(waiting);
+    }
+}
+
+void expand_entry(struct expansion *expansion, const struct mount_entry *entry)
+{
+    const struct policy *policy = &expansion->roots->launch->bundle.policy;
+    const char *path = policy_text(policy, entry->path);
+    if (strchr(path, '*') == NULL && entry->kind != PATH_PROTECT) {
+        add_place(expansion, entry, roots_walk(expansion->roots, path));
+        return;
+    }
+
+    const size_t before = expansion->candidates.count;
+    const char *pattern = NULL;
+    const struct place root = roots_start(expansion->roots, path, &pattern);
+    expand_from(expansion, entry, root, pattern);
+    if (expansion->candidates.count == before && !is_denial(entry->kind) &&
+        !(entry->flags & RULE_OPTIONAL))
+        fail_rule(policy, entry->origin, "nothing matches; add `optional` if that may be so");
+}

@@ -1,0 +1,32 @@
+/* Turns one entry of the mount plan into the places on this host that it names. */
+#pragma once
+
+#include "enforcer/services/plan/roots.h"
+#include "enforcer/services/plan/wildcard.h"
+
+struct candidate {
+    struct mount_entry entry;
+    struct place place;
+};
+
+/* The lists are on the heap; what their records point to is in the pool. */
+struct expansion {
+    const struct roots *roots;
+    LIST(struct candidate) candidates;
+    LIST(struct wildcard) openings; /* where a protected path may still appear */
+    LIST(struct wildcard) deep;     /* the patterns with `**`, which wait for `expand_deep` */
+};
+
+/* A literal path gives one candidate, whether it exists or not; a wildcard gives its matches. */
+void expand_entry(struct expansion *expansion, const struct mount_entry *entry);
+
+/* Call after the last entry. All the patterns with `**` share one pass over their tree. */
+void expand_deep(struct expansion *expansion);
+
+/* Whether a rule's path is a bare name, to be looked up on the search path. */
+bool is_command_name(const char *path);
+
+static inline bool is_denial(uint32_t kind)
+{
+    return kind == PATH_PROTECT || kind == PATH_HIDE || kind == PATH_DENY_RUN;
+}

@@ -1,0 +1,132 @@
+#include "enforcer/services/plan/own_files.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/pool.h"
+
+static bool is_exposed(const struct bounds *bounds, const struct place *place)
+{
+    bool exposed = bounds_hold(bounds, place->path);
+    for (const struct link *link = place->links; link != NULL; link = link->earlier)
+        exposed = exposed || bounds_hold(bounds, link->path);
+    return exposed;
+}
+
+static void protect(const struct bounds *bounds, struct expansion *expansion, struct place place)
+{
+    if (is_exposed(bounds, &place) && place.error == 0)
+        *PUSH(expansion->candidates) = (struct candidate){{.kind = PATH_PROTECT}, place};
+}
+
+/* A bundle knows its sources by relative name only, so they are looked for beside it. */
+static void protect_sources(const struct bounds *bounds, struct expansion *expansion,
+                            const struct place *bundle)
+{
+    const struct policy *policy = &expansion->roots->launch->bundle.policy;
+    const struct place directory = walk(NULL, parent_of(bundle->path));
+    const char *previous = "";
+    FOR_EACH(origin, policy->origins) {
+        const char *file = policy_text(policy, origin->file);
+        if (*file == '\0' || strcmp(file, previous) == 0)
+            continue;
+        previous = file;
+        const struct place source = walk(&directory, file);
+        if (S_ISREG(source.mode))
+            protect(bounds, expansion, source);
+    }
+}
+
+/* The gate starts only at the first connection, from the file beside this program. */
+static void protect_programs(const struct bounds *bounds, struct expansion *expansion)
+{
+    static const char *const names[] = {"ambit", "ambit-run", "ambit-gate"};
+    const struct place self = walk(NULL, "/proc/self/exe");
+    if (self.error != 0 || !bounds_hold(bounds, self.path))
+        return;
+    const struct place directory = walk(NULL, parent_of(self.path));
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        protect(bounds, expansion, walk(&directory, names[i]));
+}
+
+static void protect_named(const struct bounds *bounds, struct expansion *expansion,
+                          const char *path)
+{
+    const struct place place = roots_walk_argument(expansion->roots, path);
+    if (place.error != 0 && bounds_hold(bounds, place.path) && !path_within(place.path, "/proc"))
+        fail("cannot protect %s: %s; only a file that exists at launch can be protected", path,
+             strerror(place.error));
+    protect(bounds, expansion, place);
+}
+
+/* In place nothing can be covered, but there the workload can make no Unix socket. */
+static void hide_socket(const struct bounds *bounds, struct expansion *expansion, const char *path)
+{
+    const struct place place = roots_walk_argument(expansion->roots, path);
+    if (place.error != 0)
+        fail("--hold %s: %s", path, strerror(place.error));
+    if (!expansion->roots->launch->in_place)
+        *PUSH(expansion->candidates) = (struct candidate){{.kind = PATH_HIDE}, place};
+    else if (is_exposed(bounds, &place))
+        fail("--hold %s: it lies in a parameter or a writable tree, where `isolation in-place` "
+             "cannot protect it; keep the socket elsewhere",
+             path);
+}
+
+/* Whether the workload could change the file, something in it, or a link on the way to it. */
+static bool can_change(const struct place *tree, const struct place *place)
+{
+    bool changes = path_within(place->path, tree->path) || path_within(tree->path, place->path);
+    for (const struct link *link = place->links; link != NULL; link = link->earlier)
+        changes = changes || path_within(link->path, tree->path);
+    return changes;
+}
+
+static void refuse_if_writable(const struct expansion *expansion, const char *option,
+                               const char *path)
+{
+    if (path == NULL)
+        return;
+    const struct place place = roots_walk_argument(expansion->roots, path);
+    FOR_EACH(grant, expansion->candidates)
+        if (grant->entry.kind == PATH_WRITE && grant->place.error == 0 &&
+            can_change(&grant->place, &place))
+            fail_rule(&expansion->roots->launch->bundle.policy, grant->entry.origin,
+                      "the workload could change the file of %s %s, and `isolation in-place` "
+                      "cannot protect it; keep the file outside every writable tree",
+                      option, path);
+}
+
+/* Without mounts, a file is safe only where no rule makes it writable. */
+static void check_in_place(const struct expansion *expansion)
+{
+    const struct options *options = &expansion->roots->launch->options;
+    for (size_t i = 0; i < options->protects_given; i++)
+        refuse_if_writable(expansion, "--protect", options->protects.items[i]);
+    refuse_if_writable(expansion, "--trust", options->trust);
+    refuse_if_writable(expansion, "--approver", options->approver);
+}
+
+void own_files_cover(const struct bounds *bounds, struct expansion *expansion)
+{
+    const struct roots *roots = expansion->roots;
+    const struct options *options = &roots->launch->options;
+    if (options->hold != NULL)
+        hide_socket(bounds, expansion, options->hold);
+    if (roots->launch->in_place)
+        check_in_place(expansion);
+    if (bounds->count == 0 || roots->launch->in_place)
+        return;
+    FOR_EACH(path, options->protects)
+        protect_named(bounds, expansion, *path);
+    protect_programs(bounds, expansion);
+    if (options->bundle == NULL)
+        return;
+    const struct place bundle = roots_walk_argument(roots, options->bundle);
+    protect(bounds, expansion, bundle);
+    FREEING char *const signature = format_text("%s.sig", options->bundle);
+    protect(bounds, expansion, roots_walk_argument(roots, signature));
+    if (bundle.error == 0)
+        protect_sources(bounds, expansion, &bundle);
+}

@@ -1,0 +1,40 @@
+#include "enforcer/services/plan/pattern.h"
+
+#include <dirent.h>
+#include <string.h>
+
+#include "enforcer/lib/formats/git/index.h"
+
+struct pattern pattern_at(const struct wildcard *wildcard, const char *at)
+{
+    const char *wild = wildcard->pattern + wildcard->literal;
+    const bool descends = at >= wild && strncmp(at, "**/", 3) == 0;
+    struct pattern pattern = {.wildcard = wildcard, .name = descends ? at + 3 : at};
+    pattern.length = strcspn(pattern.name, "/");
+    pattern.star = at >= wild ? memchr(pattern.name, '*', pattern.length) : NULL;
+    pattern.rest = pattern.name[pattern.length] == '/' ? pattern.name + pattern.length + 1 : NULL;
+    pattern.any_link = strcmp(pattern.name, "@") == 0 && strstr(wild, "**/") != NULL;
+    pattern.any_depth = descends || pattern.any_link;
+    return pattern;
+}
+
+static bool name_matches(const struct pattern *pattern, const char *name)
+{
+    if (pattern->star == NULL)
+        return name[0] == pattern->name[0] && strncmp(name, pattern->name, pattern->length) == 0 &&
+               name[pattern->length] == '\0';
+    const size_t size = strlen(name);
+    const size_t head = (size_t)(pattern->star - pattern->name);
+    const size_t tail = pattern->length - head - 1;
+    return size >= head + tail && memcmp(name, pattern->name, head) == 0 &&
+           memcmp(name + size - tail, pattern->star + 1, tail) == 0;
+}
+
+enum match_kind pattern_match(const struct pattern *pattern, const char *name, unsigned char type)
+{
+    if (pattern->any_link && type == DT_LNK)
+        return MATCH_LINK;
+    if (pattern->any_link && type == DT_REG && git_index_is_named(name))
+        return MATCH_GIT_INDEX;
+    return name_matches(pattern, name) ? MATCH_NAME : MATCH_NONE;
+}

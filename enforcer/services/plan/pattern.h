@@ -1,0 +1,21 @@
+/* Matches a wildcard's pattern one name at a time. It never looks at a file. */
+#pragma once
+
+#include "enforcer/services/plan/wildcard.h"
+
+/* The part of a pattern that applies to the entries of one directory. */
+struct pattern {
+    const struct wildcard *wildcard;
+    const char *name; /* `length` bytes */
+    size_t length;
+    const char *star; /* within `name`, or NULL */
+    const char *rest; /* what applies beneath a directory of that name; NULL at the last name */
+    bool any_depth;   /* this part also applies in every directory beneath */
+    bool any_link;
+};
+
+/* `at` points into the wildcard's pattern, at the start of a name. */
+struct pattern pattern_at(const struct wildcard *wildcard, const char *at);
+
+/* `type` is a `d_type`. */
+enum match_kind pattern_match(const struct pattern *pattern, const char *name, unsigned char type);

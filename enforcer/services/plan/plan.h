@@ -1,0 +1,24 @@
+/* The planner: all of a launch that depends on the host's files, worked out without privilege. */
+#pragma once
+
+#include "enforcer/lib/host/stream_ways.h"
+#include "enforcer/services/plan/cores.h"
+#include "enforcer/services/plan/host_command.h"
+#include "enforcer/services/plan/layout.h"
+
+/* It lives in the pool, as does all that it points to outside the launch. */
+struct plan {
+    struct view view;
+    struct layout layout;
+    struct host_command command;
+    struct stream_ways streams;
+    const struct cores *cores; /* the workload's, or NULL for all of the launcher's */
+    const char *const *environment;
+    const char *directory; /* the caller's working directory if it is visible, else NULL */
+    bool complete;
+};
+
+void plan_make(const struct launch *launch, struct plan *plan);
+
+/* Whether a command may start in this directory of the host. */
+bool plan_shows(const struct plan *plan, const char *directory);

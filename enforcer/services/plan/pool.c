@@ -1,0 +1,60 @@
+#include "enforcer/services/plan/pool.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "enforcer/lib/base/fail.h"
+
+/* Address space only: a page costs memory once it is touched. */
+enum {
+    POOL_SIZE = 128 << 20,
+    ALIGNMENT = 8
+};
+
+static char *pool;
+static size_t used;
+
+void pool_open(void)
+{
+    pool_close();
+    pool = mmap(NULL, POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE,
+                -1, 0);
+    if (pool == MAP_FAILED)
+        fail("cannot map memory for the plan: %m");
+}
+
+void pool_close(void)
+{
+    if (pool != NULL)
+        must(munmap(pool, POOL_SIZE), "unmap the plan");
+    pool = NULL;
+    used = 0;
+}
+
+void *pool_alloc(size_t size)
+{
+    if (size > POOL_SIZE - used)
+        fail("the policy's paths and wildcards match too many files; name their directories");
+    void *memory = pool + used;
+    used += (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+    return memory;
+}
+
+void *pool_copy(const void *bytes, size_t size)
+{
+    return size == 0 ? NULL : memcpy(pool_alloc(size), bytes, size);
+}
+
+char *pool_text(const char *text)
+{
+    return pool_copy(text, strlen(text) + 1);
+}
+
+char *pool_join(const char *directory, const char *name, size_t length)
+{
+    const size_t start = strcmp(directory, "/") == 0 ? 0 : strlen(directory);
+    char *path = pool_alloc(start + length + 2);
+    *(char *)mempcpy(path, directory, start) = '/';
+    *(char *)mempcpy(path + start + 1, name, length) = '\0';
+    return path;
+}

@@ -1,0 +1,199 @@
+#include "enforcer/services/plan/roots.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/host/trouble.h"
+#include "enforcer/services/plan/pool.h"
+
+static bool is_named(const char *name, const char *text, size_t length)
+{
+    return strlen(name) == length && strncmp(name, text, length) == 0;
+}
+
+static const struct param *find_param(const struct policy *policy, const char *name, size_t length)
+{
+    FOR_EACH(param, policy->params)
+        if (is_named(policy_text(policy, param->name), name, length))
+            return param;
+    return NULL;
+}
+
+static const struct place *place_of(const struct roots *roots, const char *name, size_t length)
+{
+    const struct policy *policy = &roots->launch->bundle.policy;
+    const struct param *param = find_param(policy, name, length);
+    if (param == NULL)
+        fail("the bundle uses $%.*s, which it does not declare", (int)length, name);
+    return &roots->params[param - policy->params.items];
+}
+
+struct place roots_start(const struct roots *roots, const char *path, const char **rest)
+{
+    const size_t length = strcspn(path, "/");
+    *rest = path + length + (path[length] == '/');
+    if (path[0] == '$')
+        return *place_of(roots, path + 1, length - 1);
+    return path[0] == '~' ? roots->home : walk(NULL, "/");
+}
+
+struct place roots_walk(const struct roots *roots, const char *path)
+{
+    if (path[0] == '/')
+        return walk(NULL, path);
+    const char *rest = NULL;
+    const struct place start = roots_start(roots, path, &rest);
+    return walk(&start, rest);
+}
+
+struct place roots_walk_argument(const struct roots *roots, const char *path)
+{
+    if (path[0] == '/')
+        return walk(NULL, path);
+    if (roots->cwd == NULL)
+        fail("cannot resolve %s: the working directory no longer exists; start in one that does",
+             path);
+    return walk(NULL, pool_join(roots->cwd, path, strlen(path)));
+}
+
+/* The value that `--set` gives a parameter, or NULL. */
+static const char *value_given(const struct options *options, const char *name)
+{
+    const char *value = NULL;
+    FOR_EACH(set, options->sets) {
+        const size_t length = strcspn(*set, "=");
+        if (!is_named(name, *set, length))
+            continue;
+        if (value != NULL)
+            fail("--set gives %s two values", name);
+        value = *set + length + 1;
+    }
+    return value;
+}
+
+static void check_names_given(const struct launch *launch)
+{
+    FOR_EACH(set, launch->options.sets) {
+        const size_t length = strcspn(*set, "=");
+        if ((*set)[length] == '\0' || (*set)[length + 1] == '\0')
+            fail("--set %s: expected NAME=PATH", *set);
+        if (find_param(&launch->bundle.policy, *set, length) == NULL)
+            fail("--set %s: the policy has no parameter called %.*s", *set, (int)length, *set);
+    }
+}
+
+/* Starting in the wrong directory must not hand over the whole home, or its keys and settings. */
+static struct place default_cwd(const struct roots *roots, const struct param *param)
+{
+    const struct policy *policy = &roots->launch->bundle.policy;
+    const struct place place = roots_walk_argument(roots, ".");
+    const char *home = roots->home.path;
+    const char *what = NULL;
+    if (path_within(home, place.path))
+        what = strcmp(home, place.path) == 0 ? "is the home directory" : "holds the home directory";
+    else if (path_within(place.path, home) && strncmp(place.path + strlen(home), "/.", 2) == 0)
+        what = "is in a dot-directory of the home directory";
+    if (what != NULL)
+        fail_rule(policy, param->origin,
+                  "the working directory %s %s; start in the project, or pass --set %s=PATH",
+                  place.path, what, policy_text(policy, param->name));
+    return place;
+}
+
+static void check_under(const struct roots *roots, const struct param *param, const char *path)
+{
+    const struct policy *policy = &roots->launch->bundle.policy;
+    char *rest = pool_text(policy_text(policy, param->under));
+    if (*rest == '\0')
+        return;
+    for (const char *bound; (bound = strsep(&rest, "\n")) != NULL && *bound != '\0';)
+        if (path_within(path, roots_walk(roots, bound).path))
+            return;
+    fail_rule(
+        policy, param->origin,
+        "%s is not under a directory that the rule lists; pass --set %s=PATH with one that is",
+        path, policy_text(policy, param->name));
+}
+
+static struct place resolve_param(const struct roots *roots, const struct param *param)
+{
+    const struct policy *policy = &roots->launch->bundle.policy;
+    const char *name = policy_text(policy, param->name);
+    const char *fallback = policy_text(policy, param->fallback);
+    const char *value = value_given(&roots->launch->options, name);
+    if (value != NULL && value[0] == '~' && (value[1] == '/' || value[1] == '\0'))
+        return roots_walk(roots, value); /* shells leave the tilde in `name=~/dir` alone */
+    if (value != NULL)
+        return roots_walk_argument(roots, value);
+    if (*fallback == '\0')
+        fail_rule(policy, param->origin, "the parameter has no value; pass --set %s=PATH", name);
+    return strcmp(fallback, "cwd") == 0 ? default_cwd(roots, param) : roots_walk(roots, fallback);
+}
+
+struct roots roots_resolve(const struct launch *launch)
+{
+    const struct policy *policy = &launch->bundle.policy;
+    struct place *params = pool_alloc(policy->params.count * sizeof(*params));
+    FREEING char *const cwd = getcwd(NULL, 0);
+    if (cwd == NULL && is_host_trouble(errno))
+        fail("cannot find the working directory: %m");
+    struct roots roots = {
+        launch, walk(NULL, launch->home), params, cwd == NULL ? NULL : pool_text(cwd), {0}};
+    must(clock_gettime(CLOCK_REALTIME, &roots.resolved_at), "read the clock");
+    check_names_given(launch);
+    FOR_EACH(param, policy->params) {
+        *params = resolve_param(&roots, param);
+        check_under(&roots, param, params++->path);
+    }
+    return roots;
+}
+
+static void put_value(const struct roots *roots, const char *name, size_t length, bool in_file,
+                      FILE *out)
+{
+    const struct user *user = &roots->launch->workload;
+    if (is_named("~", name, length))
+        (void)fputs(roots->launch->home, out);
+    else if (!in_file)
+        (void)fputs(place_of(roots, name, length)->path, out);
+    else if (is_named("user", name, length))
+        (void)fputs(user->name, out);
+    else
+        (void)fprintf(out, "%u", is_named("uid", name, length) ? user->uid : user->gid);
+}
+
+static const char *expand(const struct roots *roots, const char *template, bool in_file)
+{
+    if (strchr(template, '$') == NULL)
+        return template;
+    FREEING char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    if (out == NULL)
+        fail("out of memory");
+    for (const char *at = template; *at != '\0'; at++) {
+        const char *end = strncmp(at, "${", 2) == 0 ? strchr(at, '}') : NULL;
+        if (end != NULL) {
+            put_value(roots, at + 2, (size_t)(end - at - 2), in_file, out);
+            at = end;
+        } else {
+            (void)fputc(*at, out);
+            at += strncmp(at, "$$", 2) == 0;
+        }
+    }
+    must(fclose(out), "expand a value");
+    return pool_text(text);
+}
+
+const char *roots_expand(const struct roots *roots, const char *template)
+{
+    return expand(roots, template, false);
+}
+
+const char *roots_expand_file(const struct roots *roots, const char *template)
+{
+    return expand(roots, template, true);
+}

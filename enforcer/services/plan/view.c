@@ -1,0 +1,261 @@
+#include "enforcer/services/plan/view.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/commands.h"
+#include "enforcer/services/plan/inspection.h"
+#include "enforcer/services/plan/openings.h"
+#include "enforcer/services/plan/own_files.h"
+#include "enforcer/services/plan/pool.h"
+#include "enforcer/services/plan/sight.h"
+#include "enforcer/services/plan/stores/stores.h"
+
+struct builder {
+    const struct launch *launch;
+    const struct policy *policy;
+    struct bounds bounds;
+    LIST(struct grant) grants;
+    LIST(struct candidate) unsettled; /* `run` and `load` rules that only another rule can excuse */
+};
+
+static void add_grant(struct builder *builder, const struct mount_entry *entry,
+                      const struct place *place)
+{
+    *PUSH(builder->grants) = (struct grant){
+        .path = place->path,
+        .entry = *entry,
+        .mode = place->mode,
+        .owner = place->owner,
+        .group = place->group,
+        .personal = entry->origin != ORIGIN_BASELINE && bounds_hold(&builder->bounds, place->path),
+    };
+}
+
+/* A grant's links are recreated, so that it keeps its names. A denial's must not be redirected. */
+static void add_links(struct builder *builder, const struct mount_entry *entry,
+                      const struct link *link)
+{
+    const uint32_t kind = is_denial(entry->kind) ? PATH_PROTECT : MOUNT_LINK;
+    for (; link != NULL; link = link->earlier)
+        *PUSH(builder->grants) = (struct grant){.path = link->path,
+                                                .entry = {.origin = entry->origin, .kind = kind},
+                                                .text = link->target,
+                                                .mode = S_IFLNK,
+                                                .leads_to_hidden = entry->kind == PATH_HIDE};
+}
+
+static void add_baseline(struct builder *builder, const struct roots *roots,
+                         const struct mount_entry *entry)
+{
+    const char *path = policy_text(builder->policy, entry->path);
+    struct stat status;
+    const bool on_host = entry->kind != MOUNT_GENERATED || lstat(path, &status) == 0;
+    *PUSH(builder->grants) = (struct grant){
+        .path = path,
+        .entry = *entry,
+        .text = roots_expand_file(roots, policy_text(builder->policy, entry->detail)),
+        .mode = on_host ? S_IFREG : 0,
+    };
+}
+
+static const char *wrong_type(uint32_t kind, mode_t mode)
+{
+    const bool device = S_ISCHR(mode) || S_ISBLK(mode);
+    if (kind == PATH_DEVICE)
+        return device ? NULL : "is not a device";
+    if (kind == PATH_SOCKET)
+        return S_ISSOCK(mode) ? NULL : "is not a socket";
+    if (kind == PATH_DRAFT || kind == PATH_SCRATCH)
+        return S_ISDIR(mode) ? NULL : "is not a directory";
+    if (device)
+        return "is a device; grant it with `device`";
+    return S_ISSOCK(mode) ? "is a socket; grant it with `socket`" : NULL;
+}
+
+static _Noreturn void refuse(const struct builder *builder, const struct candidate *candidate)
+{
+    const struct place *place = &candidate->place;
+    const struct link *escape = bounds_escape(&builder->bounds, place);
+    errno = place->error;
+    if (escape != NULL)
+        fail_rule(builder->policy, candidate->entry.origin,
+                  "the symlink %s leads outside its parameter or writable tree, to %s; remove the "
+                  "link, or name its target in the rule",
+                  escape->path, place->path);
+    if (errno == ENOENT || errno == ENOTDIR)
+        fail_rule(builder->policy, candidate->entry.origin,
+                  "%s does not exist; add `optional` if it may be missing", place->path);
+    fail_rule(builder->policy, candidate->entry.origin, "cannot reach %s: %m%s", place->path,
+              errno == EACCES ? "; the launcher must be able to enter each directory on the way"
+                              : "");
+}
+
+/* Whether the place's absence is no reason to stop. */
+static bool may_be_absent(const struct candidate *candidate)
+{
+    const int error = candidate->place.error;
+    const bool absent = error == ENOENT || error == ENOTDIR || error == EACCES || error == ELOOP;
+    return candidate->place.dangling || (absent && (candidate->entry.flags & RULE_OPTIONAL));
+}
+
+static void admit_grant(struct builder *builder, const struct candidate *candidate)
+{
+    const struct mount_entry *entry = &candidate->entry;
+    const struct place *place = &candidate->place;
+    const bool is_code = entry->kind == PATH_RUN || entry->kind == PATH_LOAD;
+    const bool creatable = entry->kind == PATH_SCRATCH && !place->dangling;
+    const bool absent = place->error != 0 && !creatable;
+    if (bounds_escape(&builder->bounds, place) != NULL || (absent && !may_be_absent(candidate))) {
+        if (!is_code)
+            refuse(builder, candidate);
+        *PUSH(builder->unsettled) = *candidate;
+        return;
+    }
+    if (absent && !place->dangling)
+        return;
+    add_links(builder, entry, place->links);
+    if (!builder->launch->in_place && path_within(place->path, "/proc")) {
+        if (place->links == NULL) /* a link such as /etc/mtab may point into the sandbox's own */
+            fail_rule(builder->policy, entry->origin,
+                      "the host's /proc cannot be granted; remove the rule, since the sandbox has "
+                      "a /proc of its own");
+        return;
+    }
+    const char *fault = place->error == 0 ? wrong_type(entry->kind, place->mode) : NULL;
+    if (fault != NULL)
+        fail_rule(builder->policy, entry->origin, "%s %s", place->path, fault);
+    if (!absent)
+        add_grant(builder, entry, place);
+}
+
+static void admit_denial(struct builder *builder, const struct candidate *candidate)
+{
+    const struct place *place = &candidate->place;
+    add_links(builder, &candidate->entry, place->links);
+    const int error = place->error;
+    /* A loop of links, or a link to /dev/null, has nothing left to cover. */
+    if (place->path == NULL || error == ELOOP || (place->links != NULL && S_ISCHR(place->mode)))
+        return;
+    const bool out_of_reach = error == EACCES && is_shut(place->path) &&
+                              builder->launch->workload.uid == builder->launch->caller.uid;
+    if (error != 0 && error != ENOENT && error != ENOTDIR && !out_of_reach)
+        refuse(builder, candidate);
+    add_grant(builder, &candidate->entry, place);
+}
+
+/* On one path `write` beats `read`. Other trees can meet only through parameters and symlinks. */
+static void check_meetings(const struct builder *builder)
+{
+    const struct grant *tree = NULL;
+    FOR_EACH(grant, builder->grants) {
+        const uint32_t kind = grant->entry.kind;
+        if (kind > PATH_SCRATCH && kind != MOUNT_EMPTY)
+            continue;
+        if (tree != NULL && strcmp(tree->path, grant->path) == 0 && tree->entry.kind != kind &&
+            kind != PATH_WRITE) {
+            char other[512];
+            fail_rule(builder->policy, tree->entry.origin,
+                      "%s is also the path of %s; keep one of the two rules, or give them "
+                      "different paths",
+                      tree->path,
+                      policy_cite(builder->policy, grant->entry.origin, other, sizeof(other)));
+        }
+        tree = grant;
+    }
+}
+
+/* A link that leaves its tree grants nothing, which is no fault if its target needs no grant. */
+static void settle(struct builder *builder, const struct view *view)
+{
+    FOR_EACH(candidate, builder->unsettled) {
+        const struct path_verdict verdict = match_path(&view->grants, candidate->place.path);
+        if (candidate->place.error == 0 &&
+            (candidate->entry.kind == PATH_RUN ? verdict.runnable : verdict.mappable))
+            continue;
+        const bool on_scratch = verdict.tree != NULL && verdict.tree->entry.kind == PATH_SCRATCH &&
+                                strcmp(verdict.tree->path, candidate->place.path) == 0;
+        if (!on_scratch || bounds_escape(&builder->bounds, &candidate->place) != NULL)
+            refuse(builder, candidate);
+    }
+    FOR_EACH(candidate, builder->unsettled)
+        if (candidate->place.error != 0)
+            add_grant(builder, &candidate->entry, &candidate->place);
+}
+
+static void admit_all(struct builder *builder, const struct expansion *expansion)
+{
+    FOR_EACH(candidate, expansion->candidates)
+        (is_denial(candidate->entry.kind) ? admit_denial : admit_grant)(builder, candidate);
+}
+
+static void sort_into(struct view *view, struct builder *builder)
+{
+    if (builder->grants.count > 0)
+        qsort(builder->grants.items, builder->grants.count, sizeof(struct grant), grant_compare);
+    view->grants = (struct grants){builder->grants.items, builder->grants.count,
+                                   policy_setting(builder->policy, SETTING_RUN_ANY)};
+}
+
+/* They may take a tree's place, so this comes after `check_meetings`. */
+static void add_trust_stores(struct builder *builder, struct view *view)
+{
+    const grant_list files = stores_plan(view);
+    FOR_EACH(file, files)
+        *PUSH(builder->grants) = *file;
+    if (files.count > 0)
+        sort_into(view, builder);
+    free(files.items);
+}
+
+struct view view_resolve(const struct launch *launch)
+{
+    sight_remember(true);
+    struct view view = {.roots = roots_resolve(launch)};
+    struct builder builder = {.launch = launch, .policy = &launch->bundle.policy};
+    struct expansion expansion = {.roots = &view.roots};
+    FOR_EACH(entry, launch->bundle.mounts) {
+        if (entry->kind > MOUNT_LOADER)
+            add_baseline(&builder, &view.roots, entry);
+        else if (!is_command_name(policy_text(builder.policy, entry->path)))
+            expand_entry(&expansion, entry);
+    }
+    expand_deep(&expansion);
+    builder.bounds = bounds_collect(&expansion);
+    commands_look_up(&view, &builder.bounds, &expansion);
+    own_files_cover(&builder.bounds, &expansion);
+    inspection_hide_secrets(&expansion);
+    admit_all(&builder, &expansion);
+
+    sort_into(&view, &builder);
+    settle(&builder, &view);
+    sort_into(&view, &builder);
+    check_meetings(&builder);
+    add_trust_stores(&builder, &view);
+    openings_settle(&view, &expansion);
+    view.grants.items =
+        pool_copy(builder.grants.items, builder.grants.count * sizeof(struct grant));
+
+    sight_remember(false);
+    free(builder.grants.items);
+    free(builder.unsettled.items);
+    free(expansion.candidates.items);
+    free(expansion.openings.items);
+    return view;
+}
+
+void view_add(struct view *view, const grant_list *more)
+{
+    if (more->count == 0)
+        return;
+    const size_t count = view->grants.count + more->count;
+    struct grant *all = pool_alloc(count * sizeof(*all));
+    memcpy(mempcpy(all, more->items, more->count * sizeof(*all)), view->grants.items,
+           view->grants.count * sizeof(*all));
+    qsort(all, count, sizeof(*all), grant_compare);
+    view->grants.items = all;
+    view->grants.count = count;
+}

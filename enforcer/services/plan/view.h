@@ -1,0 +1,42 @@
+/* A bundle's mount plan as it falls on this host: every path literal and free of symlinks. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "enforcer/lib/match/path.h"
+#include "enforcer/services/plan/expand.h"
+
+/* A file that a guard's command resolves to. */
+struct guarded {
+    const struct guard *guard;
+    const char *path;
+    struct stat
+        on_host; /* zero if it is missing. The sandbox may show it under another name only */
+};
+
+/* A file that `deny run` names, and that has other names on the host. */
+struct linked_denial {
+    const char *path;
+    struct stat on_host;
+};
+
+typedef LIST(struct grant) grant_list;
+
+/* Everything that it points to lives in the pool. */
+struct view {
+    struct roots roots;
+    struct grants grants;
+    TABLE(struct place) search; /* the directories of the search path */
+    TABLE(struct guarded) guarded;
+    TABLE(struct linked_denial) linked_denials;
+    TABLE(struct wildcard) openings; /* where the workload can create what is protected */
+    struct grants mounted; /* if there are openings: `grants`, less the denials of missing paths */
+    const char *const *trust;          /* NULL, or a value or NULL for each of `trust_variables` */
+    const struct shown_limits *limits; /* what /sys/fs/cgroup says, or NULL: see limit_files.h */
+};
+
+/* Fails, naming the rule, where the policy cannot hold on this host. Needs an open pool. */
+struct view view_resolve(const struct launch *launch);
+
+/* Adds grants that no rule made, at paths that no grant has yet. */
+void view_add(struct view *view, const grant_list *more);

@@ -1,0 +1,88 @@
+#include "enforcer/services/verify/signature.h"
+
+#include <sodium/crypto_hash_sha256.h>
+#include <sodium/crypto_hash_sha512.h>
+#include <sodium/crypto_sign_ed25519.h>
+#include <string.h>
+
+#include "enforcer/lib/bundle/policy.h"
+
+#define MAGIC "SSHSIG"
+
+enum field {
+    FIELD_KEY,
+    FIELD_NAMESPACE,
+    FIELD_RESERVED,
+    FIELD_HASH,
+    FIELD_SIGNATURE,
+    FIELDS
+};
+
+static const struct hash {
+    const char *name;
+    size_t size;
+    int (*digest)(unsigned char *out, const unsigned char *bytes, unsigned long long size);
+} hashes[] = {
+    {"sha256", crypto_hash_sha256_BYTES, crypto_hash_sha256},
+    {"sha512", crypto_hash_sha512_BYTES, crypto_hash_sha512},
+};
+
+/* The fields point into `room`. */
+static bool read_fields(struct slice text, uint8_t room[SIGNATURE_MAX_SIZE],
+                        struct slice fields[FIELDS])
+{
+    static const char version[] = {0, 0, 0, 1};
+    if (!slice_skip(&text, "-----BEGIN SSH SIGNATURE-----"))
+        return false;
+    struct slice blob = slice_base64(slice_until(&text, "-", false), room, SIGNATURE_MAX_SIZE);
+    if (!slice_skip(&text, "----END SSH SIGNATURE-----") || !slice_skip(&blob, MAGIC))
+        return false;
+    const struct slice stated = slice_take(&blob, sizeof(version));
+    if (stated.left != sizeof(version) || memcmp(stated.next, version, sizeof(version)) != 0)
+        return false;
+    for (size_t i = 0; i < FIELDS; i++)
+        if (!slice_string(&blob, &fields[i]))
+            return false;
+    return blob.left == 0;
+}
+
+static uint8_t *put_string(uint8_t *out, const void *bytes, size_t size)
+{
+    const uint8_t length[] = {0, 0, 0, (uint8_t)size};
+    return mempcpy(mempcpy(out, length, sizeof(length)), bytes, size);
+}
+
+/* What was signed is rebuilt from constants and the digest, and takes no byte from the file. */
+static bool holds(const struct hash *hash, struct slice message, const uint8_t *signature,
+                  const uint8_t *key)
+{
+    uint8_t digest[crypto_hash_sha512_BYTES];
+    uint8_t data[2 * sizeof(digest)];
+    hash->digest(digest, (const uint8_t *)message.next, message.left);
+    uint8_t *end = mempcpy(data, MAGIC, strlen(MAGIC));
+    end = put_string(end, SIGNATURE_NAMESPACE, strlen(SIGNATURE_NAMESPACE));
+    end = put_string(end, "", 0);
+    end = put_string(end, hash->name, strlen(hash->name));
+    end = put_string(end, digest, hash->size);
+    return crypto_sign_ed25519_verify_detached(signature, data, (size_t)(end - data), key) == 0;
+}
+
+const char *signature_verify(struct slice armoured, struct slice message, uint8_t key[KEY_SIZE])
+{
+    uint8_t room[SIGNATURE_MAX_SIZE];
+    uint8_t signature[crypto_sign_ed25519_BYTES];
+    struct slice fields[FIELDS];
+    if (!read_fields(armoured, room, fields))
+        return "it is not a signature as `ssh-keygen -Y sign` writes them";
+    if (!slice_ed25519(fields[FIELD_KEY], key, KEY_SIZE) ||
+        !slice_ed25519(fields[FIELD_SIGNATURE], signature, sizeof(signature)))
+        return "it was not made with a plain Ed25519 key; other types and certificates are refused";
+    if (!slice_is(fields[FIELD_NAMESPACE], SIGNATURE_NAMESPACE))
+        return "it is for another namespace; sign with `-n " SIGNATURE_NAMESPACE "`";
+    for (size_t i = 0; i < COUNT_OF(hashes); i++)
+        if (slice_is(fields[FIELD_HASH], hashes[i].name))
+            return holds(&hashes[i], message, signature, key)
+                       ? NULL
+                       : "it does not match the bundle; one of them has changed since the signing";
+    return "its hash algorithm is neither sha256 nor sha512";
+}

@@ -1,0 +1,19 @@
+/* OpenSSH's allowed-signers format: `PRINCIPALS [OPTIONS] TYPE KEY [COMMENT]`, one signer a line.
+ */
+#pragma once
+
+#include <time.h>
+
+#include "enforcer/services/verify/cursor.h"
+
+enum {
+    SIGNERS_MAX_SIZE = 1 << 20
+};
+
+struct standing {
+    const char *fault; /* NULL if the key is trusted */
+    size_t line;       /* that the answer rests on; 0 if no line has the key */
+};
+
+/* Whether some line trusts `key` at `now`. One malformed line, anywhere, and none is trusted. */
+struct standing signers_judge(struct slice file, const uint8_t key[KEY_SIZE], time_t now);
