@@ -33,7 +33,8 @@ def test_the_effective_policy_has_the_library_and_the_baseline(compiler):
     assert found["denies"] == ["connect 192.0.2.0/24", "syscall mlock"]
     assert found["limits"] == ["time 5min"]
     assert "/tmp size 1MiB" in found["scratch"] and "/usr" in found["reads"]
-    assert {"own /proc", "/dev/null", "own loopback", "own limits in /sys"} <= set(found["baseline"])
+    assert {"own /proc", "/dev/null", "own loopback"} <= set(found["baseline"])
+    assert "own limits in /sys" in found["baseline"]
     assert "@files" in found["default-syscalls"] and "@debug" not in found["default-syscalls"]
     assert found["syscalls"] == ["@debug"] and found["boundary"] == []
 

@@ -30,7 +30,8 @@ def spawn_slowly():
     # The child stays in its parent's memory until the pipe is opened from the other side.
     os.mkfifo("/tmp/pipe")
     if os.fork() == 0:
-        os.execv(sys.executable, ["python3", "-c", "import time; time.sleep(0.4); open('/tmp/pipe')"])
+        later = "import time; time.sleep(0.4); open('/tmp/pipe')"
+        os.execv(sys.executable, ["python3", "-c", later])
     os.posix_spawn("/usr/bin/true", ["true"], {},
                    file_actions=[(os.POSIX_SPAWN_OPEN, 9, "/tmp/pipe", os.O_WRONLY, 0)])
     os.unlink("/tmp/pipe")
@@ -69,6 +70,11 @@ CORE = "import os; print(*os.sched_getaffinity(0), flush=True); input()"
 ])
 def test_memory_that_processes_share_counts_once(ambit, work):
     assert_prints(ambit.python(MEMORY, REPEAT, work), "finished\n")
+
+
+@pytest.mark.modes("root")
+def test_a_cgroup_spares_the_same_run(ambit, delegated):
+    assert_prints(ambit.python(MEMORY, REPEAT, "subprocess.run('true')"), "finished\n")
 
 
 @rootless
@@ -144,7 +150,7 @@ def unshared_cores(machine):
 
 
 @pytest.mark.parametrize("isolation", ["use std/base", "isolation in-place\nuse std/in-place"])
-def test_runs_spread_over_the_cores_and_an_ended_run_frees_its_own(ambit, unshared_cores, isolation):
+def test_runs_spread_over_the_cores_and_an_ended_run_frees_one(ambit, unshared_cores, isolation):
     bundle = ambit.compile(isolation + ", std/python\nlimit cpu 1 best-effort")
     cores = CORES[:2]
 

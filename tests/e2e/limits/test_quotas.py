@@ -21,7 +21,7 @@ WITH_SYSCTL = """
 echo "$1" > "/proc/sys/user/$0" && shift && exec setpriv --inh-caps=-all --ambient-caps=-all "$@"
 """
 
-# Stacks argv[1] Landlock sandboxes that refuse only the making of block devices, then starts the rest.
+# Stacks argv[1] Landlock sandboxes that refuse only to make block devices, then runs the rest.
 IN_LANDLOCK = """
 import ctypes, os, sys
 libc = ctypes.CDLL(None)

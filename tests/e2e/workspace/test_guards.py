@@ -17,8 +17,6 @@ LOADER = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aar
     platform.machine()]
 ECHO = "run echo\nguard echo deny -rf\n"
 
-# Holds the one seccomp listener that a process may have, as an outer sandbox does.
-
 
 def test_deny_refuses_and_says_why(ambit):
     file = ambit.file(ambit.workspace / "sub/file")
