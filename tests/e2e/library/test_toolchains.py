@@ -16,7 +16,7 @@ CHROMIUM = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-fir
 def test_make_builds_a_program_that_runs_only_with_a_grant(ambit):
     use_project(ambit, "c")
     rules = BASE + WORKSPACE + "use std/c"
-    assert_ends(ambit.sh(rules, "make -s && ./program"), 126, "run $workspace/program")
+    assert_ends(ambit.sh(rules, "make -s && ./program"), 126, "`run $workspace`")
     assert_last_line(ambit.run(BUILDS + "use std/c", "./program"), "answer 42")
 
 

@@ -16,7 +16,9 @@ def test_a_hidden_file_does_not_open_or_move(ambit):
     ambit.file(ambit.workspace / ".env.example")
     assert_outcomes(ambit, WORKSPACE + "hide $workspace/.env", {
         "read('.env')": "EACCES",
-        "write('.env')": "EACCES",
+        "open('.env', 'a')": "EACCES",
+        "open('.env', 'r+')": "EACCES",
+        "open('.env', 'w')": "EROFS",  # Truncation looks at the mount before the mode.
         "os.chmod('.env', 0o644)": "EROFS",
         "os.link('.env', 'copy')": "EXDEV",
         "os.rename('.env', 'copy')": "EBUSY",
