@@ -4,12 +4,17 @@ AMBIT_TEST_SUITES   `all`, or `quick` for the parts that take seconds (quick)
 AMBIT_TEST_REUSE    with 1, takes the outside results of the last run instead of making them again
 """
 
+import os
+
 import pytest
 
 from e2e.conftest import ambit, delegated, machine, programs  # noqa: F401
 from e2e.network.conftest import network, sandbox  # noqa: F401
 
 from .sides import Sides
+
+if os.environ.get("AMBIT_TEST_SUITES") != "all":
+    collect_ignore = ["test_quiet_connection.py"]
 
 
 def pytest_generate_tests(metafunc):
