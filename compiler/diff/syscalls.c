@@ -29,6 +29,12 @@ static void flush(struct pass *pass, const struct batch *batch)
     pass_add(pass, finding);
 }
 
+/* An allowed call with an errno is left to the launch, which checks its arguments where it must. */
+static bool loses_a_check(const struct syscall_decision *old, const struct syscall_decision *new)
+{
+    return (old->checks & ~new->checks) != 0 || (old->error != 0 && new->error == 0);
+}
+
 static void compare_group(struct pass *pass, const struct syscall_group *group)
 {
     struct batch batch = {0};
@@ -36,7 +42,7 @@ static void compare_group(struct pass *pass, const struct syscall_group *group)
         const struct syscall_decision old = syscall_decide(pass->old, *call);
         const struct syscall_decision new = syscall_decide(pass->new, *call);
         const bool refused = old.verdict == SYSCALL_REFUSED;
-        if (new.verdict == SYSCALL_REFUSED || !(refused || (old.checks & ~new.checks)))
+        if (new.verdict == SYSCALL_REFUSED || !(refused || loses_a_check(&old, &new)))
             continue;
         if (batch.first != NULL && batch.refused == refused && batch.old_rule == old.origin &&
             batch.new_rule == new.origin) {

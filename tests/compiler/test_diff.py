@@ -157,6 +157,8 @@ SETTINGS = [
     ("", "syscall @debug", "syscall ptrace", None),
     ("", "syscall ptrace", "syscall @debug", "syscall kcmp"),
     ("", "deny syscall @ipc", "", "syscall mq_"),
+    ("isolation in-place", "", "syscall openat2", "the arguments of openat2"),
+    ("isolation in-place", "syscall openat2", "", None),
 ]
 
 
