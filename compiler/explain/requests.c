@@ -29,6 +29,27 @@ static void propose_request(struct answer *answer, const struct http_request *re
             word_spelling(arena, url_format(arena, request->name, request->port, path)));
 }
 
+/* An `http` rule checks each request's host, which a tunnel would hide. */
+static bool is_plain_tunnel(const struct answer *answer, const struct http_request *request)
+{
+    const struct target *target = &answer->request->target;
+    const struct policy *policy = answer->scene->policy;
+    return target->kind == HOST_NAME && target->scheme == PROTOCOL_HTTP &&
+           strcmp(request->method, "CONNECT") == 0 &&
+           (match_name(policy, request->name, request->port).protocols &
+            (PROTOCOL_HTTP | PROTOCOL_TCP)) == PROTOCOL_HTTP;
+}
+
+/* Replaces an answer that allowed the connection. */
+static void refuse_at_gate(struct answer *answer, const char *fault)
+{
+    *answer = (struct answer){.scene = answer->scene,
+                              .request = answer->request,
+                              .beyond_probe = "the gate decides this from what is sent"};
+    if (fault != NULL)
+        answer_note(answer, "the gate refuses it: %s", fault);
+}
+
 void answer_http(struct answer *answer)
 {
     const struct target *target = &answer->request->target;
@@ -39,6 +60,11 @@ void answer_http(struct answer *answer)
     if (answer->remedy != NULL && !answer->has_rule && target->kind == HOST_NAME &&
         target->scheme == PROTOCOL_TLS && strcmp(request.method, "CONNECT") != 0)
         propose_request(answer, &request);
+    if (answer->verdict == VERDICT_ALLOW && is_plain_tunnel(answer, &request)) {
+        refuse_at_gate(answer, "CONNECT would open a tunnel that cannot be checked");
+        answer->remedy = arena_format(answer->scene->arena, "connect %s tcp",
+                                      target_format(answer->scene->arena, target));
+    }
     if (answer->verdict != VERDICT_ALLOW ||
         !host_is_inspected(answer->scene->policy, request.name, request.port))
         return;
@@ -49,12 +75,8 @@ void answer_http(struct answer *answer)
         note_allowed(answer, &request);
         return;
     }
-    *answer = (struct answer){.scene = answer->scene,
-                              .request = answer->request,
-                              .beyond_probe = "the gate decides this from what is sent"};
-    if (verdict.fault != NULL)
-        answer_note(answer, "the gate refuses it: %s", verdict.fault);
-    else
+    refuse_at_gate(answer, verdict.fault);
+    if (verdict.fault == NULL)
         propose_request(answer, &request);
 }
 

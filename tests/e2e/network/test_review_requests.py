@@ -9,7 +9,8 @@ import pytest
 
 from harness import PATIENCE
 
-from .support.inspected import answers, ask, start_tls
+from .support.inspected import answers, ask, request, start_tls
+from .support.network import PUBLIC
 
 pytestmark = pytest.mark.modes("rootless")
 
@@ -52,6 +53,19 @@ def test_explain_agrees_with_the_gate_on_any_method(ambit, sandbox, network):
     box.end()
     assert [data.split()[0] for data in server.received(4)] == [
         b"FROB", b"QUERY", b"VERSION-CONTROL", b"FROB"]
+
+
+@pytest.mark.modes("root", "rootless")
+def test_explain_agrees_with_the_gate_on_a_tunnel_in_plain_http(ambit, sandbox, network):
+    network.serve(PUBLIC, 80)
+    message = request("CONNECT good.test:80")
+    question = ["request", "CONNECT", "http://good.test/"]
+    strict, remedy = "connect good.test:80", "connect good.test:80 tcp"
+    refusal = review(ambit, "explain", ambit.policy(strict), *question)
+    assert refusal.returncode == 1 and remedy in refusal.stdout
+    assert sandbox(strict).talk("good.test", 80, message) == "ECONNRESET"
+    assert review(ambit, "explain", ambit.policy(f"{strict}\n{remedy}"), *question).returncode == 0
+    assert sandbox(strict, remedy).talk("good.test", 80, message) == message
 
 
 def test_the_log_counts_requests_and_says_why_some_were_refused(ambit, sandbox, network):
