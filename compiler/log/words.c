@@ -74,6 +74,8 @@ const char *words_reason(struct arena *arena, const json_t *record)
     const char *cause = shown(arena, text_in(record, "cause"));
     if (*text_in(record, "detail") != '\0')
         cause = arena_format(arena, "%s: %s", cause, shown(arena, text_in(record, "detail")));
+    if (number_in(record, "unsent") > 0)
+        cause = arena_format(arena, "%s; data that the command had sent was lost", cause);
     if (!json_is_object(rule))
         return strcmp(cause, "no-rule") == 0 ? "no rule allows it" : cause;
     return shown(arena, arena_format(arena, "%s%s`%s` at %s:%" PRIu64, cause,

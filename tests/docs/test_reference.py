@@ -74,6 +74,14 @@ def test_the_tables_of_warnings_modules_and_ready_policies_are_whole():
         assert set(table_rows("docs/library.md", heading)) == files
 
 
+def test_the_table_of_causes_is_whole():
+    (source,) = REPOSITORY.glob("enforcer/**/record_event.c")
+    table = prose("docs/audit.md").partition("\n### Causes\n")[2].partition("\n## ")[0]
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", table, re.MULTILINE))
+    assert (set(re.findall(r"[a-z-]+", first_cells)) - {"cause"}
+            == found_in(source, r'\[CAUSE_\w+\] = "([a-z-]+)"'))
+
+
 def test_the_table_of_system_calls_is_the_compilers():
     groups = found_in("compiler/syscalls/groups.c", r'\{"(@\w+)",[^{}]*?CALLS\(([^)]*)\)')
     listed = table_rows("docs/syscalls.md", "Groups")

@@ -3,6 +3,7 @@
 import base64
 import ipaddress
 import json
+import os
 import socket
 import ssl
 import subprocess
@@ -110,6 +111,20 @@ def test_a_server_that_cannot_be_reached(sandbox, network):
     assert len(lines) == len(causes) and all(map(str.__contains__, lines, causes))
 
 
+def test_a_name_that_resolves_to_a_refused_address(sandbox, network):
+    network.add_addresses("10.1.2.3", "169.254.7.7")
+    network.name("inner.test", "10.1.2.3")
+    network.name("near.test", "169.254.7.7")
+    network.serve("0.0.0.0", 7)
+    box = sandbox("connect inner.test:7, near.test:7")
+    assert box.talk("inner.test", 7) == box.talk("near.test", 7) == "ECONNRESET"
+    private, link_local = box.fail().splitlines()
+    assert "add `private` to the rule" in private and "correct the name's address" in link_local
+    Path("/etc/hosts").write_text(f"10.1.2.3 inner.test\n{PUBLIC} near.test\n")
+    mended = sandbox("connect inner.test:7 private", "connect near.test:7")
+    assert mended.talk("inner.test", 7, b"x") == mended.talk("near.test", 7, b"x") == b"x"
+
+
 def test_a_client_that_breaks_the_rules_protocol(sandbox, network):
     network.serve(PUBLIC, 80)
     network.serve(PUBLIC, 443)
@@ -134,6 +149,8 @@ def test_a_client_that_breaks_the_rules_protocol(sandbox, network):
 def test_what_cannot_pass_inspection(sandbox, network):
     replies = {b"/junk": b"SSH-2.0\r\n", b"/": OK,
                b"/lengths": b"HTTP/1.1 200 OK\r\nContent-Length: 1, 2\r\n\r\n",
+               b"/long": b"HTTP/1.1 200 OK\r\nA: " + b"a" * 140_000 + b"\r\n\r\n",
+               b"/switch": b"HTTP/1.1 101 Go\r\nUpgrade: h2c\r\n\r\n",
                b"/chunks": b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n"}
     start_tls(network, answers(lambda head: replies[head.split()[1]]))
     network.serve(PUBLIC, 444, servers.says(b"220 not TLS\r\n"))
@@ -147,25 +164,57 @@ def test_what_cannot_pass_inspection(sandbox, network):
                 handle.do_handshake()
         peer.read_to_end()
 
+    def break_record(peer):
+        peer.read_until(b"\r\n\r\n")
+        os.write(peer.socket.fileno(), b"no TLS record")
+        peer.read_to_end()
+
     network.serve(PUBLIC, 445, demand_certificate)
-    box = sandbox(ANYTHING, "request GET https://good.test:444/, https://good.test:445/")
+    start_tls(network, break_record, port=446)
+    box = sandbox(ANYTHING, *(f"request GET https://good.test:{port}/" for port in (444, 445, 446)))
     assert box.handshake("good.test", ["h2"]) in ("TLS failure", "ECONNRESET")
     assert box.handshake("good.test", ["h2", "http/1.1"]) == "http/1.1"
     assert box.talk("good.test", 443, request()) == "ECONNRESET"
-    failed = [ask(box, "GET /junk"), ask(box, "GET /lengths"), ask(box, port=444),
-              ask(box, port=445)]
-    box.connect_inspected("cut", "good.test")
-    box.send("cut", request("GET /chunks"))
-    assert box.receive_until("cut", None)[1] == "cut"
-    causes = ["insists on a protocol such as HTTP/2", "use an https:// URL", "is not HTTP/1",
-              "is not one number", "check that the port speaks TLS", "wants a client certificate",
-              "not well framed"]
-    for reply, cause in zip(failed, causes[2:]):
+    failed = [ask(box, port=port) for port in (444, 445, 446)]
+    causes = ["insists on a protocol such as HTTP/2", "use an https:// URL",
+              "check that the port speaks TLS", "wants a client certificate",
+              "TLS with the server failed"]
+    for reply, cause in zip(failed, causes[2:], strict=True):
         assert reply.status == 502 and cause in reply.body
     for line, cause in zip(box.fail().splitlines(), causes, strict=True):
         assert cause in line
+
+    box = sandbox(ANYTHING)
+    failed = [ask(box, f"GET /{path}") for path in ("junk", "lengths", "long", "switch")]
+    box.connect_inspected("cut", "good.test")
+    box.send("cut", request("GET /chunks"))
+    assert box.receive_until("cut", None)[1] == "cut"
+    causes = ["is not HTTP/1", "is not one number", "over 128 KiB", "switched protocols",
+              "not well framed"]
+    for reply, cause in zip(failed, causes):
+        assert reply.status == 502 and cause in reply.body
+    for line, cause in zip(box.fail().splitlines(), causes, strict=True):
+        assert cause in line and "`connect` alone" in line
+
     uninspected = sandbox("connect good.test", f"read {network.certificate}")
     assert uninspected.handshake("good.test", ["h2"], str(network.certificate)) is None
+    for path, reply in replies.items():
+        message = request(f"GET {path.decode()}")
+        assert uninspected.exchange("good.test", str(network.certificate), message,
+                                    len(reply)) == reply
+
+
+@pytest.mark.needs("curl")
+def test_a_client_certificate_passes_under_connect_alone(ambit, network):
+    key, certificate = network.make_certificate(), network.certificate
+    key.chmod(0o644)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
+    context.load_cert_chain(certificate, key)
+    context.verify_mode = ssl.CERT_REQUIRED
+    network.serve(PUBLIC, 443, servers.website(network.site, context))
+    rules = f"use std/base\nrun curl\nread {key}, {certificate}\nconnect good.test"
+    command = ["curl", "-sS", "--cacert", certificate, "--cert", certificate, "--key", key]
+    assert ambit.run(rules, *command, "https://good.test/page").stdout == "hello"
 
 
 def test_a_private_authority_is_named_in_the_launchers_variable(ambit, network):
@@ -198,9 +247,84 @@ def test_a_gate_out_of_room_answers_503_and_recovers(ambit, sandbox, network):
     assert "buffers are full" in box.fail()
 
 
-@pytest.mark.modes("rootless")
+def test_too_many_lookups_at_once_give_503(sandbox, network):
+    Path("/etc/resolv.conf").write_text("nameserver 127.0.0.1\noptions timeout:30 no-aaaa\n")
+    resolver = network.datagram_socket("127.0.0.1", 53)
+    resolver.settimeout(PATIENCE)
+    start_tls(network, answers())
+    box = sandbox(ANYTHING, "connect *.slow.test:7")
+    queries = []
+    for number in range(256):
+        box.connect(number, f"n{number}.slow.test", 7)
+        while not queries or b"n%d\4slow" % number not in queries[-1][0]:
+            queries.append(resolver.recvfrom(512))
+    refusal = ask(box)
+    assert refusal.status == 503 and "connect to fewer new names at once" in refusal.body
+    for query, sender in queries[:2]:
+        resolver.sendto(query[:2] + b"\x81\x83" + query[4:], sender)  # There is no such name.
+    assert box.receive(0, 1) == "ECONNRESET"
+    assert ask(box).status == 200
+    assert "the run ended before the host's resolver had answered" in box.fail()
+
+
+def test_a_command_that_gives_up_first_is_told_who_was_silent(sandbox, network):
+    network.silence(PUBLIC, 7)
+    network.serve(PUBLIC, 8, servers.Peer.read_to_end)
+    for options, cause in (([], "the server had accepted"),
+                           (["--proxy", f"{PUBLIC}:8"], "the proxy had answered")):
+        box = sandbox(f"connect {PUBLIC}:7", options=options)
+        box.connect("waiting", PUBLIC, 7)
+        assert f"the run ended before {cause}" in box.fail()
+
+
+def test_too_many_connections_need_more_descriptors(ambit, network):
+    network.serve(PUBLIC, 7)
+
+    def echoes(descriptors):
+        box = Sandbox(ambit, "connect good.test:7", wrapper=["prlimit", f"--nofile={descriptors}"])
+        got = [box.connect(key, "good.test", 7) or box.send(key, b"x") or box.receive(key, 1)
+               for key in range(80)]
+        return set(got), box.fail()
+
+    got, said = echoes(256)
+    assert got == {b"x", "ECONNRESET"} and "raise the launcher's `ulimit -Hn`" in said
+    assert echoes(1024) == ({b"x"}, "")
+
+
+def test_the_resolvers_bounds_on_streams(sandbox):
+    box = sandbox("connect good.test:7")
+    query = messages.query(b"good", b"test")
+    framed = messages.vector(2, query)
+    assert box.talk("127.0.0.1", 53, messages.vector(2, query + bytes(5000))) in (b"", "ECONNRESET")
+    assert messages.summary(box.talk("127.0.0.1", 53, framed)[2:]) == (0, 1)
+    for key in range(128):
+        box.connect(key, "127.0.0.1", 53)
+    assert box.talk("127.0.0.1", 53) == "ECONNRESET"
+    assert messages.summary(box.datagrams("127.0.0.1", 53, query, answered=True)) == (0, 1)
+    box.finish(0)
+    assert messages.summary(box.talk("127.0.0.1", 53, framed)[2:]) == (0, 1)
+    large, many = box.fail().splitlines()
+    assert "less padding" in large and "close some, or ask over UDP" in many
+
+
+def start_proxy(network):
+    """A proxy that reaches every server, since it plays the server itself."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(network.certificate, network.directory / "key.pem")
+
+    def attend(peer):
+        peer.read_until(b"\r\n\r\n")
+        peer.socket.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        with context.wrap_socket(peer.socket, server_side=True) as handle:
+            answers()(servers.Peer(handle))
+
+    network.serve(OTHER, 3128, attend)
+    return ["--proxy", f"{OTHER}:3128"]
+
+
 def test_every_wait_ends_with_its_own_cause(ambit, sandbox, network):
-    """The clocks are the real ones, so all the waits run side by side, in about 30 s."""
+    """The clocks are the real ones, so all the waits and their remedies run side by side."""
+    Path("/etc/hosts").write_text(f"{PUBLIC} good.test\n")
     Path("/etc/resolv.conf").write_text("nameserver 127.0.0.1\noptions timeout:30 attempts:5\n")
     network.datagram_socket("127.0.0.1", 53)
     released = threading.Event()
@@ -215,12 +339,22 @@ def test_every_wait_ends_with_its_own_cause(ambit, sandbox, network):
         while not peer.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
             assert not released.wait(0.1)
 
+    def count_late(peer):
+        released.wait(PATIENCE)
+        servers.count(peer)
+
     network.serve(PUBLIC, 443, answer_late)
+    network.serve(PUBLIC, 11, count_late)
+    network.serve(PUBLIC, 12)
+    start_tls(network, answers(), port=444)
+    working_proxy = start_proxy(network)
     network.serve(PUBLIC, 8, servers.Peer.read_to_end)
     network.serve(PUBLIC, 9, servers.says(b"hi"))
     abandoned = network.serve(PUBLIC, 10, talk_on)
     network.silence(PUBLIC, 7)
     stalled, _ = fill(ambit, "connect good.test tcp")
+    awaiting = sandbox("connect good.test:11")
+    awaiting.begin("upload", "good.test", 11, 20_000_000)
 
     waits = []
     for name, port, options, cause in [
@@ -228,11 +362,11 @@ def test_every_wait_ends_with_its_own_cause(ambit, sandbox, network):
         ("good.test", 8, [], "silent for 30 s in its TLS handshake"),
         ("good.test", 443, ["--proxy", f"{PUBLIC}:8"], f"proxy {PUBLIC}:8 gave no answer"),
         ("good.test", 443, ["--proxy", f"{PUBLIC}:7"], f"proxy {PUBLIC}:7 cannot be reached"),
-        ("far.test", 443, [], "resolver gave no answer"),
+        ("evil.test", 443, [], "resolver gave no answer"),
     ]:
         box = sandbox(f"request GET https://{name}:{port}/", options=options)
         box.begin("requests", name, port, request(host=name))
-        waits.append((box, 502 if name == "far.test" else 504, cause))
+        waits.append((box, 502 if name == "evil.test" else 504, cause))
 
     box = sandbox("connect good.test:9 tls", "connect good.test:80, good.test:10",
                   "connect good.test:443 tcp", "request GET https://evil.test/")
@@ -242,10 +376,17 @@ def test_every_wait_ends_with_its_own_cause(ambit, sandbox, network):
     box.send("partial", b"GET / HT")
     box.half_close("patient")
     box.forget("gone")
-    assert [box.receive(key, 1) for key in ("mute", "partial", "inspected")] == ["ECONNRESET"] * 3
-    mended = sandbox("connect good.test:9 tcp")
+    mended = sandbox("connect good.test:9 tcp", "connect good.test:12 tcp")
     mended.connect("mute", "good.test", 9)
-    assert mended.receive("mute", 2) == b"hi"
+    mended.connect("partial", "good.test", 12)
+    mended.send("partial", b"GET / HT")
+    proxied = sandbox("request GET https://good.test:7/, https://good.test/, https://evil.test/",
+                      options=working_proxy)
+    replies = [ask(proxied, port=7), ask(proxied), ask(proxied, host="evil.test"),
+               ask(sandbox("request GET https://good.test:444/"), port=444)]
+    assert [reply.status for reply in replies] == [200] * 4
+
+    assert [box.receive(key, 1) for key in ("mute", "partial", "inspected")] == ["ECONNRESET"] * 3
     assert abandoned.received() == [b""], "a closed client is told from a half-closed one"
 
     for waiting, status, cause in waits:
@@ -256,6 +397,9 @@ def test_every_wait_ends_with_its_own_cause(ambit, sandbox, network):
     assert LOST in result.stderr
     released.set()
     assert box.receive("patient", 4) == b"late"
+    assert awaiting.result() == b"20000000"
+    mended.send("partial", b"TP")
+    assert (mended.receive("mute", 2), mended.receive("partial", 10)) == (b"hi", b"GET / HTTP")
     said = box.fail()
     for cause in ("sent nothing for 10 s", "in the middle of a message", "in its TLS handshake"):
         assert cause in said

@@ -97,6 +97,8 @@ def test_the_time_limit_or_a_signal_ends_the_wait(ambit, network, released, kind
     assert "a limit or a signal ended the run" in said and LOST in said
     (record,) = [each for each in map(json.loads, log.open()) if "unsent" in each]
     assert (record["name"], record["cause"]) == ("good.test", "timeout") and record["unsent"] > 0
+    shown = ambit.spawn(ambit.programs / "ambit", "log", log).finish().stdout
+    assert LOST.lower() in shown
 
 
 @pytest.mark.parametrize("kind", RULES)

@@ -94,14 +94,15 @@ def test_a_stalled_monitor_stalls_nothing_and_losses_are_counted(gate):
 def test_a_wildcard_that_runs_out_says_so_once(gate, network):
     network.name("n0.w0.test", PUBLIC)
     network.serve(PUBLIC, 7)
-    lone = gate("\n".join(f"connect *.w{number}.test:7" for number in range(300)))
+    lone = gate("".join(f"connect *.w{number}.test:7\n" for number in range(300))
+                + "connect own.w0.test:7")
     replies = []
     while not replies or summary(replies[-1]) == (0, 1):
         replies.append(lone.ask(f"n{len(replies)}.w0.test"))
     assert summary(replies.pop()) == summary(lone.ask("another.w0.test")) == (2, 0)
     assert len({reply[-4:] for reply in replies}) == len(replies) > 1
     assert talk(lone, lone.stand_in("n0.w0.test"), b"x") == b"x"
-    assert summary(lone.ask("n0.w1.test")) == (0, 1)
+    assert summary(lone.ask("n0.w1.test")) == summary(lone.ask("own.w0.test")) == (0, 1)
     assert causes(lone.end(), "lookup").count("exhausted") == 2
     assert lone.result.stderr.count("\n") == 1 and "*.w0.test" in lone.result.stderr
 
@@ -117,6 +118,16 @@ def test_a_full_gate_refuses_and_recovers(gate, network):
         handle.close()
     wait_until(lambda: talk(lone, PUBLIC, b"x") == b"x", "there is room again")
     assert "exhausted" in causes(lone.end(), "connect")
+
+
+def test_a_gate_that_may_start_no_thread_says_so(gate, network):
+    network.serve(PUBLIC, 7)
+    lone = gate("connect good.test:7", wrapper=["prlimit", "--nproc=1"])
+    assert talk(lone, lone.stand_in("good.test")) == "reset"
+    (event,) = [each for each in lone.end() if each.kind == "connect"]
+    assert event.cause == "exhausted" and "`ulimit -u`" in event.strings[2]
+    raised = gate("connect good.test:7", wrapper=["prlimit", "--nproc=1000"])
+    assert talk(raised, raised.stand_in("good.test"), b"x") == b"x"
 
 
 def test_a_silent_client_is_dropped_and_an_idle_connection_is_not(gate, network):

@@ -40,6 +40,18 @@ void dial_cancel(struct dial *dial)
     free(dial);
 }
 
+const char *dial_describe_wait(const struct dial *dial)
+{
+    if (dial->lookup.pending)
+        return "the run ended before the host's resolver had answered; check the host's DNS "
+               "settings, or have the command wait longer";
+    if (dial->proxied)
+        return "the run ended before the proxy had answered; check --proxy, or have the command "
+               "wait longer";
+    return "the run ended before the server had accepted; check the host's routes and firewall, or "
+           "have the command wait longer";
+}
+
 static void finish(struct dial *dial, int socket)
 {
     dial_callback *done = dial->done;
@@ -65,10 +77,9 @@ static const struct proxy *proxy_sought(const struct dial *dial)
 
 static void begin_lookup(struct dial *dial, const char *name, bool search)
 {
-    if (!lookup_begin(&dial->lookup, name, search))
-        give_up(dial, CAUSE_EXHAUSTED,
-                format_text("the gate is waiting for the host's resolver on 256 other names; "
-                            "connect to fewer new names at once"));
+    const char *obstacle = lookup_begin(&dial->lookup, name, search);
+    if (obstacle != NULL)
+        give_up(dial, CAUSE_EXHAUSTED, format_text("%s", obstacle));
 }
 
 static void connect_to_proxy(struct dial *dial);

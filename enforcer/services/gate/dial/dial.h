@@ -26,3 +26,5 @@ typedef void dial_callback(void *owner, const struct dial_result *result);
 /* `done` is called later, from the loop. */
 struct dial *dial_begin(const struct gate *gate, struct dial_order order, dial_callback *done);
 void dial_cancel(struct dial *dial);
+/* For a dial that the end of the run cuts short: what it waited for, as a static phrase. */
+const char *dial_describe_wait(const struct dial *dial);

@@ -120,11 +120,15 @@ static struct worker *worker_for(const char *name, bool search)
     return idle != NULL ? idle : new_worker();
 }
 
-bool lookup_begin(struct lookup *lookup, const char *name, bool search)
+const char *lookup_begin(struct lookup *lookup, const char *name, bool search)
 {
     struct worker *worker = worker_for(name, search);
+    if (worker == NULL && worker_count == WORKERS_MAX)
+        return "the gate is waiting for the host's resolver on 256 other names; connect to fewer "
+               "new names at once";
     if (worker == NULL)
-        return false;
+        return "the gate cannot start a thread to resolve the name; raise the launcher's `ulimit "
+               "-u`, or its cgroup's limit on tasks";
     LIST_INSERT_HEAD(&worker->waiting, lookup, link);
     lookup->pending = true;
     if (!worker->busy) {
@@ -133,7 +137,7 @@ bool lookup_begin(struct lookup *lookup, const char *name, bool search)
         (void)snprintf(worker->name, sizeof(worker->name), "%s", name);
         sem_post(&worker->wake);
     }
-    return true;
+    return NULL;
 }
 
 void lookup_cancel(struct lookup *lookup)

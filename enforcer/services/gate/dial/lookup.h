@@ -28,7 +28,10 @@ struct lookup {
 
 void lookups_start(void);
 
-/* `search` lets the host's search domains apply. Returns false if too many names are in flight. */
-bool lookup_begin(struct lookup *lookup, const char *name, bool search);
+/*
+ * `search` lets the host's search domains apply. Returns NULL, or a static phrase that says why the
+ * lookup cannot begin and what to do.
+ */
+const char *lookup_begin(struct lookup *lookup, const char *name, bool search);
 /* Does nothing unless the lookup is pending. */
 void lookup_cancel(struct lookup *lookup);

@@ -137,7 +137,7 @@ static void take_response_head(struct dialogue *dialogue, struct span head)
     const struct response_head *read = &dialogue->response.head;
     const bool switches = read->status == HTTP_STATUS_SWITCHING_PROTOCOLS;
     if (switches && !(dialogue->asks_for_websocket && grants_websocket(head))) {
-        dialogue_blame_server(dialogue, "the server left HTTP unasked");
+        dialogue_blame_server(dialogue, "the server switched protocols unasked" RESPONSE_REMEDY);
         return;
     }
     dialogue->is_answering = switches || read->status >= HTTP_STATUS_OK;

@@ -210,7 +210,9 @@ static void abandon(struct connection *connection, bool has_stalled)
     const struct flow *flow = outward(connection);
     const size_t unsent =
         backlog(connection) + (is_delivering(flow, false) ? queued(flow->to, SIOCOUTQ) : 0);
-    if (unsent == 0)
+    if (connection->dial != NULL)
+        ruling.detail = dial_describe_wait(connection->dial);
+    else if (unsent == 0)
         ruling.detail = "the run ended before the connection was used";
     else if (has_stalled)
         ruling.detail = "the peer stopped taking data after the command had ended; have the "

@@ -165,8 +165,11 @@ static bool hear_server(struct interception *interception)
     struct link *link = &interception->server.link;
     if (!dialogue_wants_server(dialogue) || !link_read(link, &dialogue->from_server))
         return false;
-    /* In TLS 1.3, a server objects to the handshake only after the client has finished it. */
-    if (link->is_full || (link->state == LINK_FAILED && link->peer_objected))
+    /*
+     * Only a reset by the server is passed on without a word. An alert comes here too, since in TLS
+     * 1.3 a server objects to the handshake only after the client has finished it.
+     */
+    if (link->is_full || (link->state == LINK_FAILED && link->reason != 0))
         fail_server_link(interception);
     if (is_gone(link) && dialogue->stage != DIALOGUE_OVER) {
         connection_note_peer_left(interception->connection);

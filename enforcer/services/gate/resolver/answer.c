@@ -35,7 +35,7 @@ size_t resolver_answer(struct gate *gate, const uint8_t *message, size_t size,
     const bool is_query = dns_read_query(message, size, &query);
     if (!is_query || query.fault != DNS_NO_ERROR) {
         resolver_report_unread(CAUSE_MALFORMED, "the sandbox's resolver takes only standard DNS "
-                                                "queries with one question");
+                                                "queries; ask one question in each");
         return is_query ? dns_write_reply(&query, query.fault, 0, reply) : 0;
     }
 

@@ -52,7 +52,8 @@ static bool answer_whole_queries(struct stream *stream)
         struct cursor rest = {.next = stream->bytes, .left = stream->size};
         const struct cursor query = cursor_vector(&rest, LENGTH_SIZE);
         if (query.failed && stream->size == sizeof(stream->bytes))
-            resolver_report_unread(CAUSE_MALFORMED, "the query is over 4 KiB");
+            resolver_report_unread(CAUSE_MALFORMED,
+                                   "the query is over 4 KiB; send it with less padding");
         if (query.failed)
             return stream->size < sizeof(stream->bytes);
         if (!answer(stream, query))

@@ -51,7 +51,8 @@ static enum link_state state_after(struct link *link, int result)
 static void note_fault(struct link *link)
 {
     const long verdict = openssl.SSL_get_verify_result(link->ssl);
-    link->reason = ERR_GET_REASON(openssl.ERR_peek_error());
+    const unsigned long error = openssl.ERR_peek_error();
+    link->reason = ERR_GET_LIB(error) == ERR_LIB_SSL ? ERR_GET_REASON(error) : 0;
     link->peer_objected = link->reason >= SSL_AD_REASON_OFFSET;
     link->fault =
         verdict != X509_V_OK ? openssl.X509_verify_cert_error_string(verdict) : openssl_reason();

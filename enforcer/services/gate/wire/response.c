@@ -9,7 +9,7 @@
 #include "enforcer/services/gate/wire/head.h"
 
 static const char version[] = "HTTP/1.";
-static const char not_http[] = "the server's answer is not HTTP/1";
+static const char not_http[] = "the server's answer is not HTTP/1" RESPONSE_REMEDY;
 
 /* What a head's fields say about its body and its connection. */
 struct framing {
@@ -148,7 +148,7 @@ static enum response_part parse_head(struct response_reader *reader, struct span
         return malformed(reader, not_http);
     const struct span normal = normalise(text, &framing);
     if (normal.size == 0)
-        return malformed(reader, "the server's `Content-Length` is not one number");
+        return malformed(reader, "the server's `Content-Length` is not one number" RESPONSE_REMEDY);
 
     const bool is_bare = reader->answers_head || status < HTTP_STATUS_OK ||
                          status == HTTP_STATUS_NO_CONTENT || status == HTTP_STATUS_NOT_MODIFIED;
@@ -175,7 +175,8 @@ static enum response_part read_head(struct response_reader *reader, const char *
         if (at < strlen(version) && bytes[at] != version[at])
             return malformed(reader, not_http);
         if (at >= RESPONSE_HEAD_MAX)
-            return malformed(reader, "the head of the server's answer is over 128 KiB");
+            return malformed(reader,
+                             "the head of the server's answer is over 128 KiB" RESPONSE_REMEDY);
         if (bytes[at] != '\n' || bytes[at - (bytes[at - 1] == '\r' ? 2 : 1)] != '\n')
             continue;
         reader->scanned = 0;
@@ -204,7 +205,8 @@ static bool take_chunk_line(struct response_reader *reader, struct span line)
 static enum response_part read_chunk_line(struct response_reader *reader, const char *bytes,
                                           size_t size, size_t *used)
 {
-    static const char fault[] = "the chunks of the server's answer are not well framed";
+    static const char fault[] =
+        "the chunks of the server's answer are not well framed" RESPONSE_REMEDY;
     const char *end = memchr(bytes + reader->scanned, '\n', size - reader->scanned);
     reader->scanned = end == NULL ? size : 0;
     if (end == NULL)

@@ -14,6 +14,9 @@ enum {
     RESPONSE_HEAD_MAX = 128 << 10
 };
 
+/* Ends each phrase about an answer that the gate cannot pass on. */
+#define RESPONSE_REMEDY "; grant the host with `connect` alone, which does not read answers"
+
 struct response_head {
     /* Lines end in CR LF and none is folded. It lasts until any reader reads another head. */
     struct span text;
@@ -46,7 +49,7 @@ struct response_reader {
     uint64_t left;       /* of the body, or of its present chunk */
     enum chunk_line next_line;
     bool in_body;      /* false after a part that ended its response */
-    const char *fault; /* after RESPONSE_MALFORMED, what is wrong: a static phrase */
+    const char *fault; /* after RESPONSE_MALFORMED, a static phrase with the remedy */
 };
 
 /* Reads the next part from the start of `bytes`, and sets `used` to its size. */

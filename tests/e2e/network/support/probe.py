@@ -97,6 +97,14 @@ def https(host, claimed, authority, newest="TLSv1_3"):
         return read_to_end(handle).partition(b"\r\n\r\n")[2]
 
 
+def exchange(host, authority, message, size):
+    """One message in TLS with the server itself, and the start of its answer."""
+    context = ssl.create_default_context(cafile=authority)
+    with context.wrap_socket(dial(host, 443), server_hostname=host) as handle:
+        handle.sendall(message)
+        return handle.makefile("rb").read(size)
+
+
 def variable(name):
     return os.environ.get(name)
 
