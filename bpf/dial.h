@@ -1,5 +1,5 @@
 /*
- * The four programs that decide connect and sendmsg, with a gate and without.
+ * These four programs decide connect and sendmsg, with a gate and without.
  *
  * The kernel sends a packet for an unspecified address to the socket's own address, whichever that
  * is. So the address is replaced with loopback first: what is checked is then what is reached.

@@ -1,4 +1,7 @@
-/* The programs of `network direct`, where nothing else stands between workload and network. */
+/*
+ * These programs enforce `network direct`, where nothing else stands between the workload and the
+ * network.
+ */
 #include "bpf/dial.h"
 
 #include <linux/if_ether.h>

@@ -1,6 +1,6 @@
 /*
- * What the eBPF programs share with the compiler, which fills their table, and with the monitor,
- * which reads their refusals.
+ * The eBPF programs share this header with the compiler, which fills their table, and with the
+ * monitor, which reads their refusals.
  *
  * The programs are fixed; the policy is one longest-prefix table, which is asked twice:
  *

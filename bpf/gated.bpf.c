@@ -1,4 +1,4 @@
-/* The programs of a sandbox that has a network namespace of its own, and a gate. */
+/* These programs serve a sandbox that has a network namespace of its own, and a gate. */
 #include "bpf/dial.h"
 
 enum {

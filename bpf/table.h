@@ -1,4 +1,7 @@
-/* How the programs ask the table and report a refusal. egress.h has the rules. */
+/*
+ * The eBPF programs use these functions to look up the table and to report a refusal. egress.h has
+ * the rules for matching.
+ */
 #pragma once
 
 #include <linux/bpf.h>

@@ -1,6 +1,6 @@
 /*
- * Cuts a policy into tokens. Keywords are not reserved: the grammar takes any but `because` as a
- * plain word where a value belongs.
+ * This file cuts a policy into tokens. Keywords are not reserved: the grammar takes any but
+ * `because` as a plain word where a value belongs.
  */
 %option reentrant bison-bridge bison-locations prefix="policy_" extra-type="struct reader *"
 %option 8bit case-insensitive never-interactive nodefault noinput nounput noyywrap warn

@@ -1,4 +1,6 @@
-/* The grammar of a policy. Its actions build the tree of grammar/tree.h, and nothing more. */
+/*
+ * This is the grammar of a policy. Its actions build the tree of grammar/tree.h, and nothing more.
+ */
 %require "3.6"
 %define api.pure full
 %define api.prefix {policy_}

@@ -1,9 +1,9 @@
-/* Keeps track of positions and tokens while a file is read. */
+/* This file keeps track of positions and tokens while a file is read. */
 #include "grammar/reader.h"
 
 #include <string.h>
 
-#include "compiler/base/buffer.h"
+#include "compiler/base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 

@@ -1,4 +1,4 @@
-/* What the lexer and the parser share while they read one file. */
+/* This header declares what the lexer and the parser share while they read one file. */
 #pragma once
 
 #include "grammar/tree.h"

@@ -1,8 +1,8 @@
-/* Refuses text that a reviewer and the compiler could read in different ways. */
+/* This file refuses text that a reviewer and the compiler could read in different ways. */
 #include <string.h>
 #include <unictype.h>
 
-#include "compiler/base/buffer.h"
+#include "compiler/base/text.h"
 #include "enforcer/lib/base/printable.h"
 #include "enforcer/lib/bundle/bundle.h"
 #include "grammar/reader.h"

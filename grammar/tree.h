@@ -1,4 +1,4 @@
-/* The syntax tree of one policy file. It says what was written, and nothing of what it means. */
+/* The syntax tree holds one policy file. It says what was written, and nothing of what it means. */
 #pragma once
 
 #include "compiler/base/diagnostics.h"

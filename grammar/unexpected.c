@@ -1,9 +1,9 @@
-/* Turns "the parser expected one of these tokens" into words that help. */
+/* This file turns "the parser expected one of these tokens" into words that help. */
 #include <ctype.h>
 #include <string.h>
 
-#include "compiler/base/buffer.h"
-#include "compiler/base/suggest.h"
+#include "compiler/base/suggestion.h"
+#include "compiler/base/text.h"
 #include "grammar/reader.h"
 
 struct advice {

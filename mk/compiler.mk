@@ -1,21 +1,31 @@
-# libcompiler.a holds all of `ambit` but its `main`. Libraries are linked statically: the host's
-# copies must not change a bundle's bytes, and loading them would cost more than a compile.
-COMPILER_LIBRARY := $(BUILD)/libcompiler.a
-COMPILER_LIBS = $(BACKEND_LIBS) -l:libjansson.a -l:libpsl.a -l:libidn2.a -l:libunistring.a \
-	$(ENFORCER_LIBS)
+# `ambit` is linked from one archive for each layer, in the order of the arrows in mk/layers.txt.
+# Libraries are linked statically: the host's copies must not change a bundle's bytes, and loading
+# them would cost more than a compile.
+COMPILER_LAYERS := compiler/cli compiler/tools compiler/review compiler/back compiler/front \
+	grammar compiler/base
+layer_archive = $(BUILD)/$(1).a
+COMPILER_LIBRARY := $(foreach layer,$(COMPILER_LAYERS),$(call layer_archive,$(layer)))
+COMPILER_LIBS = -l:libseccomp.a -l:libbpf.a -l:libelf.a -l:libz.a -l:libjansson.a -l:libpsl.a \
+	-l:libidn2.a -l:libunistring.a $(ENFORCER_LIBS)
 
-COMPILER_GENERATED := $(addprefix $(BUILD)/,grammar/lexer grammar/parser.tab \
-	compiler/command_table compiler/library_table)
-COMPILER_OBJECTS := $(call objects,$(filter-out compiler/main.c,$(call sources,compiler grammar)))
-COMMAND_NAMES := $(sort $(basename $(notdir $(wildcard compiler/commands/*.c))))
+COMMAND_NAMES := $(sort $(patsubst compiler/cli/command_%.c,%,$(wildcard compiler/cli/command_*.c)))
 LIBRARY_MODULES := $(sort $(wildcard policies/std/*.ambit))
+COMPILER_GENERATED := $(addprefix $(BUILD)/,grammar/lexer.o grammar/parser.tab.o \
+	compiler/cli/command_table.o compiler/front/load/library_table.o)
+EMBEDDED_BPF := $(BUILD)/compiler/back/egress/objects.o
 
-$(BUILD)/ambit: $(BUILD)/compiler/main.o $(COMPILER_LIBRARY) $(ENFORCER_LIBRARY)
+$(BUILD)/ambit: $(BUILD)/compiler/cli/main.o $(COMPILER_LIBRARY) $(ENFORCER_LIBRARY)
 	$(CC) $(ALL_LDFLAGS) $^ $(COMPILER_LIBS) -o $@
 
-$(COMPILER_LIBRARY): $(COMPILER_OBJECTS) $(COMPILER_GENERATED:=.o) $(COMPILER_EXTRA)
+layer_objects = $(call objects,$(filter-out %/main.c,$(call sources,$(1)))) \
+	$(filter $(BUILD)/$(1)/%,$(COMPILER_GENERATED) $(EMBEDDED_BPF))
+$(foreach layer,$(COMPILER_LAYERS), \
+	$(eval $(call layer_archive,$(layer)): $(call layer_objects,$(layer))))
 
-$(COMPILER_GENERATED:=.o): %.o: %.c
+# `ambit learn` reads a TLS server name with the gate's own parser.
+$(BUILD)/compiler/tools.a: $(call objects,enforcer/services/gate/wire/hello.c enforcer/services/gate/wire/cursor.c)
+
+$(COMPILER_GENERATED): %.o: %.c
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/grammar/parser.tab.c $(BUILD)/grammar/parser.tab.h &: grammar/parser.y
@@ -32,9 +42,26 @@ $(BUILD)/compiler/names: compiler-names
 	@echo $(COMMAND_NAMES) $(LIBRARY_MODULES) | cmp -s - $@ || \
 		echo $(COMMAND_NAMES) $(LIBRARY_MODULES) > $@
 
-$(BUILD)/compiler/command_table.c: compiler/cli/command_table.sh $(BUILD)/compiler/names
+$(BUILD)/compiler/cli/command_table.c: compiler/cli/command_table.sh $(BUILD)/compiler/names
+	@mkdir -p $(@D)
 	sh $< $(COMMAND_NAMES) > $@
 
-$(BUILD)/compiler/library_table.c: compiler/load/library_table.sh $(BUILD)/compiler/names \
-		$(LIBRARY_MODULES)
+$(BUILD)/compiler/front/load/library_table.c: compiler/front/load/library_table.sh \
+		$(BUILD)/compiler/names $(LIBRARY_MODULES)
+	@mkdir -p $(@D)
 	sh $< $(LIBRARY_MODULES) > $@
+
+# The eBPF programs are compiled once, with Ambit, and built into `ambit` as ELF objects.
+BPF_CC ?= clang
+BPF_HEADERS ?= /usr/include/$(shell $(CC) -print-multiarch)
+BPF_CFLAGS := -target bpfel -mcpu=v3 -O2 -std=gnu17 -ffreestanding -Wall -Wextra -I. \
+	-idirafter $(BPF_HEADERS)
+BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
+
+$(BPF_OBJECTS): $(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(BPF_CC) $(BPF_CFLAGS) $(WERROR) -MMD -MP -c $< -o $@
+
+$(EMBEDDED_BPF): compiler/back/egress/objects.S $(BPF_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) -Wa,-I$(BUILD) $(CFLAGS) -ffile-prefix-map=$(CURDIR)=. -c $< -o $@

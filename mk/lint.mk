@@ -1,4 +1,4 @@
-# `make lint` runs every check. Each also runs alone, as in: make tidy TIDY_FILES=compiler/main.c
+# `make lint` runs every check. Each also runs alone, as in: make tidy TIDY_FILES=compiler/cli/main.c
 SOURCE_FOLDERS := $(wildcard .ci bpf compiler enforcer examples grammar packaging tests tools)
 files_named = $(sort $(shell find $(SOURCE_FOLDERS) -type f -name '$(1)'))
 
@@ -8,12 +8,12 @@ TIDY_FILES ?= $(HOST_C_FILES) $(call sources,bpf)
 SHELL_FILES = $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh' $(SOURCE_FOLDERS) --exclude='*.py')
 TYPED_FILES = $(filter-out tests/%,$(call files_named,*.py))
 
-.PHONY: lint format format-check warnings tidy shellcheck flake8 mypy
+.PHONY: lint format format-check warnings layers tidy shellcheck flake8 mypy
 
 lint:
 	@$(INSTALL_ALL)
 	@$(MAKE) -s $(PARALLEL) --keep-going --output-sync BUILD=$(BUILD)/lint WERROR=-Werror \
-		format-check shellcheck flake8 mypy warnings tidy
+		format-check shellcheck flake8 mypy warnings layers tidy
 
 format:
 	clang-format -i $(call files_named,*.[ch])
@@ -22,6 +22,10 @@ format-check:
 	clang-format --dry-run --Werror $(call files_named,*.[ch])
 
 warnings: all $(call objects,$(HOST_C_FILES))
+
+LAYERED_FOLDERS := bpf compiler enforcer grammar
+layers: $(call objects,$(call sources,$(LAYERED_FOLDERS)))
+	$(PYTHON) tools/check-layers.py mk/layers.txt $(BUILD) $(LAYERED_FOLDERS)
 
 tidy: $(patsubst %.c,$(BUILD)/%.tidy,$(TIDY_FILES))
 

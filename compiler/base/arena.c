@@ -1,3 +1,4 @@
+/* This file implements the arena as a list of blocks, and the tables that grow in it. */
 #include "compiler/base/arena.h"
 
 #include <stdalign.h>

@@ -1,4 +1,7 @@
-/* The compiler's memory: one arena, freed all at once. Running out ends the program with 2. */
+/*
+ * The compiler takes all its memory from one arena, which is freed at once. Running out of memory
+ * ends the program with status 2.
+ */
 #pragma once
 
 #include <stddef.h>

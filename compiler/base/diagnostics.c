@@ -1,3 +1,4 @@
+/* This file collects errors and warnings, and sorts them into reading order. */
 #include "compiler/base/diagnostics.h"
 
 #include <stdarg.h>

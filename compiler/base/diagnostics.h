@@ -1,4 +1,7 @@
-/* Located errors and warnings. Every stage adds to one list and goes on. */
+/*
+ * A diagnostic is an error or a warning with its place in the source. Every stage adds to one list
+ * and goes on.
+ */
 #pragma once
 
 #include "compiler/base/arena.h"

@@ -1,4 +1,4 @@
-/* For comparison functions that look at several fields in turn. */
+/* These macros help to write comparison functions that look at several fields in turn. */
 #pragma once
 
 #include <stddef.h>

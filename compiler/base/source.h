@@ -1,4 +1,7 @@
-/* Policy text, and places in it. Everything here lives as long as the arena. */
+/*
+ * A source is the text of one policy file, and a span is a place in it. Everything here lives as
+ * long as the arena.
+ */
 #pragma once
 
 #include <stdbool.h>

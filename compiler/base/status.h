@@ -1,4 +1,4 @@
-/* How `ambit` ends. */
+/* These are the exit statuses of `ambit`. */
 #pragma once
 
 enum status {

@@ -1,10 +1,12 @@
+/* This file holds what the sub-commands share: it reads their options and reports their misuse. */
 #include "compiler/cli/command.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
 
-#include "compiler/base/buffer.h"
-#include "compiler/base/suggest.h"
+#include "compiler/base/suggestion.h"
+#include "compiler/base/text.h"
 
 enum {
     MAX_MESSAGE = 8192
@@ -84,4 +86,21 @@ const char *command_operand(const struct invocation *call, const char *what)
     else
         command_misused(call, "unexpected `%s`", call->argv[optind + 1]);
     return NULL;
+}
+
+bool arch_parse(const char *name, enum bundle_arch *arch)
+{
+    static const struct {
+        const char *name;
+        enum bundle_arch arch;
+    } names[] = {
+        {"x86_64", ARCH_X86_64},   {"x86-64", ARCH_X86_64}, {"amd64", ARCH_X86_64},
+        {"aarch64", ARCH_AARCH64}, {"arm64", ARCH_AARCH64},
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcasecmp(name, names[i].name) == 0) {
+            *arch = names[i].arch;
+            return true;
+        }
+    return false;
 }

@@ -1,6 +1,6 @@
 /*
- * Sub-commands. Each is one file, compiler/commands/NAME.c, that defines `command_NAME`; the build
- * makes the table from the file names.
+ * Each sub-command is one file, compiler/cli/command_NAME.c, that defines `command_NAME`. The build
+ * makes the table of commands from the file names.
  */
 #pragma once
 
@@ -8,6 +8,7 @@
 
 #include "compiler/base/arena.h"
 #include "compiler/base/status.h"
+#include "enforcer/lib/bundle/bundle.h"
 
 /* One use of a command. `argv[0]` is its name. */
 struct invocation {
@@ -51,3 +52,6 @@ int command_format(const struct invocation *call, const struct option *formats);
 
 /* After the options: the one operand, or NULL after reporting that there is not exactly one. */
 const char *command_operand(const struct invocation *call, const char *what);
+
+/* Takes the kernel's name for an architecture, or Debian's. Returns whether it knows the name. */
+bool arch_parse(const char *name, enum bundle_arch *arch);

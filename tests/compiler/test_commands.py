@@ -78,7 +78,8 @@ def test_fmt(compiler):
 
 def test_every_command_has_help_with_an_example_that_it_takes(compiler):
     names = re.findall(r"^  ([a-z]+) ", compiler("--help").stdout, re.MULTILINE)
-    assert sorted(names) == sorted(path.stem for path in ROOT.glob("compiler/commands/*.c"))
+    assert sorted(names) == sorted(path.stem.removeprefix("command_")
+                                   for path in ROOT.glob("compiler/cli/command_*.c"))
     for name in names:
         text = compiler(name, "--help").stdout
         example = re.search(rf"^Example:\n  ambit ({name}\b.*)", text, re.MULTILINE)[1]

@@ -66,7 +66,7 @@ def table_rows(page, heading):
 
 
 def test_the_tables_of_warnings_modules_and_ready_policies_are_whole():
-    warnings = found_in("compiler/lint/lint.c", r'\[WARNING_\w+\] = \{"([a-z-]+)"')
+    warnings = found_in("compiler/front/lint/lint.c", r'\[WARNING_\w+\] = \{"([a-z-]+)"')
     assert set(table_rows("docs/language.md", "Warnings")) == warnings
     for heading, pattern, spell in (("Modules", "std/*.ambit", "std/{0.stem}"),
                                     ("Ready policies", "*.ambit", "{0.name}")):
@@ -83,7 +83,7 @@ def test_the_table_of_causes_is_whole():
 
 
 def test_the_table_of_system_calls_is_the_compilers():
-    groups = found_in("compiler/syscalls/groups.c", r'\{"(@\w+)",[^{}]*?CALLS\(([^)]*)\)')
+    groups = found_in("compiler/front/syscalls/groups.c", r'\{"(@\w+)",[^{}]*?CALLS\(([^)]*)\)')
     listed = table_rows("docs/syscalls.md", "Groups")
     assert ({name: set(re.findall(r"\w+", calls)) for name, calls in listed.items()}
             == {name: set(re.findall(r"\w+", calls)) for name, calls in groups})

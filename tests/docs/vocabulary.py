@@ -15,20 +15,21 @@ def found_in(file, pattern):
     return words
 
 
-COMMANDS = sorted(path.stem for path in (REPOSITORY / "compiler/commands").glob("*.c"))
+COMMANDS = sorted(path.stem.removeprefix("command_")
+                  for path in REPOSITORY.glob("compiler/cli/command_*.c"))
 PROGRAM_LINES = [*(f"ambit {command}" for command in COMMANDS), "ambit-run"]
 
 RULES = found_in("grammar/lexer.l", r"^([a-z-]+) +RULE\(")
 OPTION_WORDS = found_in("grammar/lexer.l", r"^([a-z-]+) +KEYWORD\(")
 TERMS = (
-    found_in("compiler/values/quantity.c", r'\[LIMIT_\w+\] = \{"([a-z-]+)"')
-    | found_in("compiler/resolve/process.c", r'SETTING_\w+, "([a-z-]+)"')
-    | found_in("compiler/resolve/files.c", r'token_is\([^,]+, "(\w+)"')
-    | found_in("compiler/resolve/network.c", r'token_is\([^,]+, "([a-z-]+)"')
-    | found_in("compiler/resolve/params.c", r'token_is\([^,]+, "(\w+)"')
+    found_in("compiler/front/values/quantity.c", r'\[LIMIT_\w+\] = \{"([a-z-]+)"')
+    | found_in("compiler/front/resolve/resolve_process.c", r'SETTING_\w+, "([a-z-]+)"')
+    | found_in("compiler/front/resolve/resolve_files.c", r'token_is\([^,]+, "(\w+)"')
+    | found_in("compiler/front/resolve/resolve_network.c", r'token_is\([^,]+, "([a-z-]+)"')
+    | found_in("compiler/front/resolve/resolve_params.c", r'token_is\([^,]+, "(\w+)"')
 )
 KEYWORDS = RULES | OPTION_WORDS | TERMS
-REQUESTS = found_in("compiler/values/request.c", r'\[REQUEST_\w+\] = \{"([a-z]+)"')
+REQUESTS = found_in("compiler/front/values/request_syntax.c", r'\[REQUEST_\w+\] = \{"([a-z]+)"')
 
 
 @functools.cache
@@ -42,6 +43,6 @@ def options(line):
     """The long options of `ambit-run` or `ambit COMMAND`, from the tables that parse them."""
     if line in ("ambit-run", "ambit run"):
         return found_in("enforcer/run/options.c", r'"(--[a-z-]+)"')
-    source = (REPOSITORY / f"compiler/commands/{line.split()[1]}.c").read_text()
+    source = (REPOSITORY / f"compiler/cli/command_{line.split()[1]}.c").read_text()
     names = re.findall(r'\{"([a-z-]+)", (?:no|required)_argument', source)
     return {f"--{name}" for name in (*names, "help")}

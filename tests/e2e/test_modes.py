@@ -871,9 +871,9 @@ def test_every_keyword_and_option_has_a_row():
     names = [name for all_names, *_ in ROWS.values() for name in all_names]
     keywords = found_in("grammar/lexer.l", r"^([a-z-]+) +(?:RULE|KEYWORD)\(")
     denials = found_in("grammar/parser.y", r"\| DENY ([A-Z]+) ")
-    limits = found_in("compiler/values/quantity.c", r'\[LIMIT_\w+\] = \{"([a-z-]+)"')
-    settings = found_in("compiler/resolve/process.c", r'\{SYNTAX_(\w+), SETTING_\w+, "([a-z-]+)"')
-    terms = found_in("compiler/resolve/network.c", r'token_is\(item->word, "([a-z-]+)"\)')
+    limits = found_in("compiler/front/values/quantity.c", r'\[LIMIT_\w+\] = \{"([a-z-]+)"')
+    settings = found_in("compiler/front/resolve/resolve_process.c", r'\{SYNTAX_(\w+), SETTING_\w+, "([a-z-]+)"')
+    terms = found_in("compiler/front/resolve/resolve_network.c", r'token_is\(item->word, "([a-z-]+)"\)')
     wanted = {*keywords, *terms, *enforcer_options(),
               *(f"deny {rule.lower()}" for rule in denials), *(f"limit {kind}" for kind in limits),
               *(f"{rule.lower()} {word}" for rule, word in settings)}

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compiler/backend/listing.h"
-#include "compiler/compile.h"
+#include "compiler/back/compile.h"
+#include "compiler/review/show/listings.h"
 #include "enforcer/lib/match/guard.h"
 #include "enforcer/lib/match/host.h"
 #include "enforcer/lib/match/request.h"

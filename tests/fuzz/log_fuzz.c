@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compiler/log/query.h"
+#include "compiler/tools/log/query.h"
 #include "enforcer/lib/base/printable.h"
 #include "enforcer/lib/base/system.h"
 

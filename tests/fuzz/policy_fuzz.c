@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compiler/compile.h"
-#include "compiler/format/format.h"
-#include "compiler/report/report.h"
+#include "compiler/back/compile.h"
+#include "compiler/base/diagnostics_report.h"
+#include "compiler/review/format.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "compiler/compile.h"
-#include "compiler/resolve/resolve.h"
-#include "compiler/write/writer.h"
+#include "compiler/back/compile.h"
+#include "compiler/back/writer.h"
+#include "compiler/front/resolve/resolve.h"
 
 static const char sample[] = "ambit 1\nuse std/base\nparam w\nwrite $w\nrun ls\nguard ls deny -R\n"
                              "connect a.test, *.b.test:80\nlisten 80\nlimit memory 1G\n"

@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compiler/base/buffer.h"
-#include "compiler/compile.h"
-#include "compiler/diff/diff.h"
+#include "compiler/back/compile.h"
+#include "compiler/base/text.h"
+#include "compiler/review/diff/diff.h"
 #include "enforcer/lib/base/system.h"
 #include "enforcer/lib/match/address.h"
 #include "enforcer/lib/match/guard.h"

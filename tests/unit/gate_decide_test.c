@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "compiler/compile.h"
+#include "compiler/back/compile.h"
 #include "enforcer/services/gate/decide/meter.h"
 #include "enforcer/services/gate/decide/names.h"
 

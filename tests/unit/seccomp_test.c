@@ -19,8 +19,8 @@
 
 #include <cmocka.h>
 
-#include "compiler/backend/seccomp/filter.h"
-#include "compiler/syscalls/catalog.h"
+#include "compiler/back/seccomp/filter_plan.h"
+#include "compiler/front/syscalls/catalog.h"
 #include "tests/unit/support/policies.h"
 
 #define UPPER (UINT64_C(1) << 32)

@@ -1,4 +1,4 @@
-/* Addresses: reading, writing and classifying them. */
+/* This file converts, compares, classifies and formats addresses. */
 #include "enforcer/lib/match/address.h"
 
 #include <arpa/inet.h>

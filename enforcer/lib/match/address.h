@@ -1,4 +1,7 @@
-/* Arithmetic on addresses and ranges. host.h has the functions that decisions need. */
+/*
+ * These functions do arithmetic on addresses and ranges. host.h has the functions that decisions
+ * need.
+ */
 #pragma once
 
 #include "enforcer/lib/bundle/policy.h"

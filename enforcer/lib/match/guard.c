@@ -1,3 +1,4 @@
+/* This file matches a guard's words against a command's arguments, short options included. */
 #include "enforcer/lib/match/guard.h"
 
 #include <ctype.h>

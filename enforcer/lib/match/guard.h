@@ -1,4 +1,4 @@
-/* Decides whether a guard's words apply to a command's arguments. */
+/* This module decides whether a guard's words apply to a command's arguments. */
 #pragma once
 
 #include "enforcer/lib/bundle/policy.h"

@@ -1,3 +1,7 @@
+/*
+ * This file finds the rules that cover a name or an address, and says where a dialled address
+ * leads.
+ */
 #include "enforcer/lib/match/host.h"
 
 #include <netinet/in.h>

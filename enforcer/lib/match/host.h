@@ -1,4 +1,7 @@
-/* Decides lookups and connections. The gate, init, the egress back end and `explain` all use it. */
+/*
+ * This module decides lookups and connections. The gate, init, the egress back end and `explain`
+ * all use it.
+ */
 #pragma once
 
 #include <sys/socket.h>

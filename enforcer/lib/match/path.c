@@ -1,3 +1,7 @@
+/*
+ * This file walks a path from the root down, takes the grants on each prefix, and concludes what
+ * they allow together.
+ */
 #include "enforcer/lib/match/path.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /*
- * Decides what may be done with a path. It compares text and never looks at a file, so it serves
- * both the paths of a launch, resolved on the host, and the symbolic paths of a review.
+ * This module decides what may be done with a path. It compares text and never looks at a file, so
+ * it serves both the paths of a launch, resolved on the host, and the symbolic paths of a review.
  */
 #pragma once
 

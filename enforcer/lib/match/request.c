@@ -1,3 +1,7 @@
+/*
+ * This file brings the path of an HTTP request to normal form, and finds the rules that cover the
+ * request.
+ */
 #include "enforcer/lib/match/request.h"
 
 #include <ctype.h>

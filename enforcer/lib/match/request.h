@@ -1,4 +1,6 @@
-/* Decides HTTP requests to inspected hosts. The gate and the review tools all use it. */
+/*
+ * This module decides HTTP requests to inspected hosts. The gate and the review tools all use it.
+ */
 #pragma once
 
 #include "enforcer/lib/bundle/policy.h"

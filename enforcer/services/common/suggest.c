@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/printable.h"
-#include "enforcer/lib/match/futile_call.h"
+#include "enforcer/lib/match/call.h"
 #include "enforcer/lib/match/host.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"

@@ -1,7 +1,7 @@
 /* Compiles policies for tests, and draws seeded random numbers to vary them. */
 #pragma once
 
-#include "compiler/compile.h"
+#include "compiler/back/compile.h"
 
 /* `rules` follow `ambit 1`. The result is NULL if they do not compile. */
 const struct bundle *try_rules(struct arena *arena, enum bundle_arch arch, const char *rules);

@@ -1,0 +1,123 @@
+/*
+ * `ambit compile` writes a policy's bundle. With `--within`, it first proves that the policy is no
+ * wider than a boundary.
+ */
+#include "compiler/back/compile.h"
+
+#include <string.h>
+
+#include "compiler/base/diagnostics_report.h"
+#include "compiler/base/file_io.h"
+#include "compiler/cli/command.h"
+#include "compiler/review/diff/diff_report.h"
+
+struct compile_config {
+    const char *policy;
+    const char *output;
+    const char *boundary; /* or NULL */
+    enum bundle_arch arch;
+};
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
+}
+
+static bool is_source(const struct compilation *result, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    FOR_EACH(unit, result->units.list)
+        if (same_file(&unit->status, &status))
+            return true;
+    return false;
+}
+
+/* Returns a status. Only with STATUS_YES has `*result` become a bundle that names the boundary. */
+static int hold_within(const struct invocation *call, const struct compile_config *config,
+                       const struct compilation **result)
+{
+    const struct compilation *boundary =
+        compile_or_read_for(call->arena, config->boundary, config->arch);
+    report_errors(&boundary->diagnostics, stderr);
+    if (boundary->bytes == NULL)
+        return STATUS_CANNOT_ANSWER;
+    if (is_source(boundary, config->output) || is_same_file(config->boundary, config->output))
+        return command_fail(call, "the bundle would overwrite the boundary `%s`", config->output);
+
+    const struct comparison comparison =
+        diff_widenings(call->arena, &boundary->bundle, &(*result)->bundle);
+    const enum diff_answer answer = diff_answer(&comparison);
+    if (answer != DIFF_NO_WIDER) {
+        diff_print_text(&(struct diff_report){call->arena, &comparison, "boundary", "policy"},
+                        stderr);
+        (void)command_fail(call, "`%s` is not %swithin `%s`; no bundle was written", config->policy,
+                           answer == DIFF_WIDER ? "" : "proved to be ", config->boundary);
+        return answer == DIFF_WIDER ? STATUS_NO : STATUS_CANNOT_ANSWER;
+    }
+    *result = compilation_with_boundary(call->arena, *result, boundary->bundle.checksum);
+    return (*result)->bytes != NULL ? STATUS_YES : command_fail(call, "the bundle is too large");
+}
+
+static int compile_to(const struct invocation *call, const struct compile_config *config)
+{
+    const char *output = config->output;
+    const struct compilation *result = compile_file(call->arena, config->policy, config->arch);
+    report_text(&result->diagnostics, stderr);
+    if (result->bytes == NULL)
+        return STATUS_CANNOT_ANSWER;
+    if (is_source(result, output))
+        return command_fail(call, "the bundle would overwrite the policy `%s`", output);
+    const int status = config->boundary != NULL ? hold_within(call, config, &result) : STATUS_YES;
+    if (status != STATUS_YES)
+        return status;
+    const char *fault = file_replace(call->arena, output, result->bytes, result->size);
+    return fault == NULL ? STATUS_YES : command_fail(call, "cannot write `%s`: %s", output, fault);
+}
+
+static int run(const struct invocation *call)
+{
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"arch", required_argument, NULL, 'a'},
+        {"within", required_argument, NULL, 'w'},
+        {0},
+    };
+    struct compile_config config = {.arch = ARCH_NATIVE};
+    for (int option; (option = command_option(call, "o:", options)) != OPTIONS_END;) {
+        if (option == OPTION_REFUSED)
+            return STATUS_CANNOT_ANSWER;
+        if (option == 'w' && config.boundary != NULL)
+            return command_misused(call, "a bundle has one boundary; `ambit diff` checks others");
+        if (option == 'w')
+            config.boundary = optarg;
+        else if (option == 'o')
+            config.output = optarg;
+        else if (!arch_parse(optarg, &config.arch))
+            return command_misused(call, "unknown architecture `%s`", optarg);
+    }
+    config.policy = command_operand(call, "a policy");
+    if (config.policy == NULL)
+        return STATUS_CANNOT_ANSWER;
+    if (config.output == NULL)
+        return command_misused(call, "name the bundle to write with `-o`");
+    return compile_to(call, &config);
+}
+
+const struct command command_compile = {
+    .name = "compile",
+    .summary = "Compile a policy into a bundle for ambit-run",
+    .usage = "POLICY -o BUNDLE [--arch x86_64|aarch64] [--within BOUNDARY]",
+    .details =
+        "The same sources give the same bundle on any host. If the policy has an error, an\n"
+        "existing bundle stays as it is.\n\n"
+        "  -o, --output BUNDLE  the file to write\n"
+        "  --arch ARCH          the machine that will run it; by default, this kind\n"
+        "  --within BOUNDARY    prove, as `ambit diff` does, that the policy is no wider than\n"
+        "                       this one, and record its hash; the status is 1 if it is wider\n",
+    .example = "ambit compile agent.ambit -o agent.ambc",
+    .run = run,
+};

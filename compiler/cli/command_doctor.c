@@ -1,0 +1,78 @@
+/*
+ * `ambit doctor` reports which layers of enforcement this host offers, and whether a policy could
+ * start on it.
+ */
+#include <signal.h>
+
+#include "compiler/base/diagnostics_report.h"
+#include "compiler/cli/command.h"
+#include "compiler/tools/doctor/advice.h"
+#include "enforcer/lib/base/fail.h"
+
+struct inquiry {
+    text_list host_options;   /* for every launch */
+    text_list policy_options; /* for the launch of the user's policy */
+    const char *policy;
+};
+
+static bool read_arguments(const struct invocation *call, struct inquiry *inquiry)
+{
+    static const struct option options[] = {{"set", required_argument, NULL, 's'},
+                                            {"secret", required_argument, NULL, 'k'},
+                                            {"user", required_argument, NULL, 'u'},
+                                            {"cgroup", required_argument, NULL, 'c'},
+                                            {0}};
+    for (int letter; (letter = command_option(call, "", options)) != OPTIONS_END;) {
+        if (letter == OPTION_REFUSED)
+            return false;
+        const struct option *option = options;
+        while (option->val != letter)
+            option++;
+        const char *word = arena_format(call->arena, "--%s=%s", option->name, optarg);
+        *APPEND(call->arena, inquiry->policy_options) = word;
+        if (letter != 's' && letter != 'k')
+            *APPEND(call->arena, inquiry->host_options) = word;
+    }
+    if (optind == call->argc && inquiry->policy_options.count == inquiry->host_options.count)
+        return true;
+    inquiry->policy = command_operand(call, "the policy that `--set` or `--secret` is for");
+    return inquiry->policy != NULL;
+}
+
+static int run(const struct invocation *call)
+{
+    struct inquiry inquiry = {0};
+    if (!read_arguments(call, &inquiry))
+        return STATUS_CANNOT_ANSWER;
+    const struct compilation *policy = NULL;
+    if (inquiry.policy != NULL) {
+        policy = compile_or_read(call->arena, inquiry.policy);
+        report_errors(&policy->diagnostics, stderr);
+        if (policy->bytes == NULL)
+            return STATUS_CANNOT_ANSWER;
+    }
+    if (enforcer_path(call->arena) == NULL)
+        return command_fail(call, "there is no ambit-run beside this program; install both");
+
+    fail_as("ambit doctor", STATUS_CANNOT_ANSWER);
+    (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, no child leaves a status */
+    struct diagnosis findings[LAYERS] = {0};
+    layers_examine(call->arena, inquiry.host_options, findings);
+    bool starts = advise_on_host(call->arena, findings);
+    if (policy != NULL)
+        starts = advise_on_policy(call->arena, findings, policy, inquiry.policy_options);
+    return starts ? STATUS_YES : STATUS_NO;
+}
+
+const struct command command_doctor = {
+    .name = "doctor",
+    .summary = "Say which layers this host offers, and how to get the others",
+    .usage = "[POLICY|BUNDLE] [--set NAME=PATH] [--secret NAME=FILE] [--user USER] [--cgroup DIR]",
+    .details =
+        "It has ambit-run set up a small sandbox for each layer, and then the policy's own.\n"
+        "No command runs in them. Start it as you would the job: same user, same\n"
+        "directory, same options, and through sudo if the job is.\n\n"
+        "The status is 0 if the policy starts here, or without one if sandboxes do; else 1.\n",
+    .example = "ambit doctor agent.ambit --set workspace=/srv/job",
+    .run = run,
+};

@@ -1,0 +1,226 @@
+/*
+ * This file makes the order of rules irrelevant. Each table is sorted by its key, and rules with
+ * one key are joined by an operation whose result does not depend on which came first.
+ */
+#include "compiler/front/resolve/resolve_steps.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/base/order.h"
+#include "enforcer/lib/bundle/bundle.h"
+
+#define DEFAULT_SCRATCH_SIZE (UINT64_C(256) << 20)
+#define DEFAULT_DRAFT_SIZE (UINT64_C(1) << 30)
+
+#define TEXT_ORDER(field) strcmp(policy_text(policy, a->field), policy_text(policy, b->field))
+#define FIELD_ORDER(field) ORDER(a->field, b->field)
+#define BUDGET_ORDER                                                                               \
+    FIELD_ORDER(budget.upload), FIELD_ORDER(budget.rate), FIELD_ORDER(budget.period),              \
+        FIELD_ORDER(budget.total)
+
+/* Defines `TYPE_key`, which compares two records by the given fields in turn. */
+#define KEY(type, ...)                                                                             \
+    static int type##_key(const struct policy *policy, const void *left, const void *right)        \
+    {                                                                                              \
+        const struct type *a = left;                                                               \
+        const struct type *b = right;                                                              \
+        (void)policy;                                                                              \
+        return FIRST_ORDER(__VA_ARGS__);                                                           \
+    }
+
+KEY(setting, FIELD_ORDER(kind))
+KEY(param, TEXT_ORDER(name))
+KEY(path_rule, TEXT_ORDER(path), FIELD_ORDER(kind))
+KEY(guard, TEXT_ORDER(command), FIELD_ORDER(kind), TEXT_ORDER(words), FIELD_ORDER(count),
+    FIELD_ORDER(period))
+KEY(host_rule, FIELD_ORDER(kind), TEXT_ORDER(name),
+    memcmp(&a->address, &b->address, sizeof(a->address)), FIELD_ORDER(prefix),
+    FIELD_ORDER(port_low), FIELD_ORDER(port_high), FIELD_ORDER(flags), FIELD_ORDER(protocols),
+    BUDGET_ORDER)
+KEY(listen_rule, FIELD_ORDER(port))
+KEY(request_rule, TEXT_ORDER(name), FIELD_ORDER(port), TEXT_ORDER(path), TEXT_ORDER(method),
+    BUDGET_ORDER)
+KEY(secret_rule, TEXT_ORDER(variable), TEXT_ORDER(name), FIELD_ORDER(port))
+KEY(variable, TEXT_ORDER(name))
+KEY(syscall_rule, TEXT_ORDER(name), FIELD_ORDER(flags))
+KEY(limit, FIELD_ORDER(kind))
+KEY(stand_in_range, FIELD_ORDER(first), FIELD_ORDER(length))
+
+struct merger {
+    struct resolver *resolver;
+    size_t size;
+    int (*key)(const struct policy *policy, const void *left, const void *right);
+    void (*join)(struct resolver *resolver, void *kept, const void *other);
+};
+
+/* Every record starts with its origin. */
+static origin_id origin_of(const void *record)
+{
+    return *(const origin_id *)record;
+}
+
+static void note_redundant(struct resolver *resolver, origin_id dropped, origin_id kept)
+{
+    *APPEND(resolver->arena, resolver->result->redundancies) = (struct redundancy){dropped, kept};
+}
+
+static void join_equals(struct resolver *resolver, void *kept, const void *other)
+{
+    note_redundant(resolver, origin_of(other), origin_of(kept));
+}
+
+static void join_hosts(struct resolver *resolver, void *kept, const void *other)
+{
+    if (((const struct host_rule *)other)->protocols != PROTOCOL_REQUESTS)
+        join_equals(resolver, kept, other);
+}
+
+static void join_params(struct resolver *resolver, void *kept, const void *other)
+{
+    const struct policy *policy = resolver->policy;
+    const struct param *a = kept;
+    const struct param *b = other;
+    if (FIRST_ORDER(TEXT_ORDER(under), TEXT_ORDER(fallback)) != 0)
+        report_conflict(resolver, a->origin, b->origin, "one parameter is declared in two ways",
+                        "declare it once: every file can use it");
+}
+
+/* A module only offers to pass a variable in, so the policy that uses it may set it instead. */
+static bool gives_way(const struct resolver *resolver, const struct variable *variable)
+{
+    return variable->kind == VARIABLE_PASS &&
+           origin_is_built_in(resolver->result, variable->origin);
+}
+
+static void join_variables(struct resolver *resolver, void *kept, const void *other)
+{
+    const struct policy *policy = resolver->policy;
+    struct variable *a = kept;
+    const struct variable *b = other;
+    if (gives_way(resolver, b))
+        return;
+    if (gives_way(resolver, a))
+        *a = *b;
+    else if (FIRST_ORDER(FIELD_ORDER(kind), TEXT_ORDER(value)) == 0)
+        join_equals(resolver, kept, other);
+    else
+        report_conflict(resolver, a->origin, b->origin, "one variable would have two values",
+                        "keep one of the two rules");
+}
+
+/* The amount and the flags of a rule. Flags only ever weaken, and an amount of 0 is unstated. */
+struct strictness {
+    origin_id origin;
+    uint32_t flags;
+    uint64_t amount;
+};
+
+static struct strictness strictest(struct resolver *resolver, struct strictness a,
+                                   struct strictness b)
+{
+    const int order = FIRST_ORDER(ORDER(a.amount - 1, b.amount - 1), ORDER(a.flags, b.flags));
+    struct strictness winner = order <= 0 ? a : b;
+    const struct strictness loser = order <= 0 ? b : a;
+    if ((winner.flags & ~loser.flags) == 0)
+        note_redundant(resolver, loser.origin, winner.origin);
+    winner.flags &= loser.flags;
+    return winner;
+}
+
+static void join_paths(struct resolver *resolver, void *kept, const void *other)
+{
+    struct path_rule *a = kept;
+    const struct path_rule *b = other;
+    const struct strictness joined =
+        strictest(resolver, (struct strictness){a->origin, a->flags, a->size},
+                  (struct strictness){b->origin, b->flags, b->size});
+    *a = (struct path_rule){joined.origin, a->path, a->kind, joined.flags, joined.amount};
+}
+
+static void join_limits(struct resolver *resolver, void *kept, const void *other)
+{
+    struct limit *a = kept;
+    const struct limit *b = other;
+    const struct strictness joined =
+        strictest(resolver, (struct strictness){a->origin, a->flags, a->value},
+                  (struct strictness){b->origin, b->flags, b->value});
+    *a = (struct limit){joined.origin, a->kind, joined.amount, joined.flags, 0};
+}
+
+/* The origin breaks ties, so that no result rests on how the C library sorts. */
+static int compare_records(const void *a, const void *b, void *context)
+{
+    const struct merger *merger = context;
+    return FIRST_ORDER(merger->key(merger->resolver->policy, a, b),
+                       ORDER(origin_of(a), origin_of(b)));
+}
+
+static void merge_table(struct raw_table *table, struct merger merger)
+{
+    if (table->count == 0)
+        return;
+    char *const records = (char *)table->items;
+    qsort_r(records, table->count, merger.size, compare_records, &merger);
+
+    char *kept = records;
+    for (size_t i = 1; i < table->count; i++) {
+        const char *next = records + i * merger.size;
+        if (merger.key(merger.resolver->policy, kept, next) == 0)
+            merger.join(merger.resolver, kept, next);
+        else
+            memmove(kept += merger.size, next, merger.size);
+    }
+    table->count = (size_t)(kept - records) / merger.size + 1;
+}
+
+#define MERGE(table, type, join)                                                                   \
+    merge_table((struct raw_table *)&resolver->policy->table,                                      \
+                (struct merger){resolver, sizeof(struct type), type##_key, join})
+
+/* On one path `write` beats `read`, and no other two of the four kinds of tree can stand. */
+static void merge_trees(struct resolver *resolver)
+{
+    struct policy *policy = resolver->policy;
+    struct path_rule *rules = (struct path_rule *)policy->paths.items;
+    size_t count = 0;
+    for (size_t i = 0; i < policy->paths.count; i++) {
+        struct path_rule next = rules[i];
+        const struct path_rule *a = count > 0 ? &rules[count - 1] : NULL;
+        const struct path_rule *b = &next;
+        const bool meet = a != NULL && b->kind <= PATH_SCRATCH && TEXT_ORDER(path) == 0;
+        if (meet && b->kind == PATH_WRITE) {
+            note_redundant(resolver, a->origin, b->origin);
+            next.flags &= a->flags;
+            count--;
+        } else if (meet) {
+            report_conflict(resolver, a->origin, b->origin, "one path cannot be both",
+                            "keep one of the two, or name a path beneath it");
+        }
+        if (next.size == 0 && (next.kind == PATH_SCRATCH || next.kind == PATH_DRAFT))
+            next.size = next.kind == PATH_SCRATCH ? DEFAULT_SCRATCH_SIZE : DEFAULT_DRAFT_SIZE;
+        rules[count++] = next;
+    }
+    policy->paths.count = count;
+}
+
+void merge_params(struct resolver *resolver)
+{
+    MERGE(params, param, join_params);
+}
+
+void merge_rules(struct resolver *resolver)
+{
+    MERGE(settings, setting, join_equals);
+    MERGE(paths, path_rule, join_paths);
+    MERGE(guards, guard, join_equals);
+    MERGE(hosts, host_rule, join_hosts);
+    MERGE(listens, listen_rule, join_equals);
+    MERGE(requests, request_rule, join_equals);
+    MERGE(secrets, secret_rule, join_equals);
+    MERGE(variables, variable, join_variables);
+    MERGE(syscalls, syscall_rule, join_equals);
+    MERGE(limits, limit, join_limits);
+    MERGE(stand_in_ranges, stand_in_range, join_equals);
+    merge_trees(resolver);
+}

@@ -1,0 +1,178 @@
+/*
+ * This file drives resolution. It takes the parameters first, since they are global, then every
+ * other rule, and last merges the rules and checks them against each other.
+ */
+#include "compiler/front/resolve/resolve_steps.h"
+
+#include "compiler/front/values/identifier.h"
+
+enum {
+    PROTOCOL_OPTIONS = OPTION(TCP) | OPTION(TLS) | OPTION(HTTP) | OPTION(UDP),
+    COUNT_OPTIONS = OPTION(RATE) | OPTION(TOTAL),
+    CONNECT_OPTIONS =
+        PROTOCOL_OPTIONS | OPTION(ECH) | OPTION(PRIVATE) | OPTION(UPLOAD) | COUNT_OPTIONS,
+};
+
+/* An `expect` rule is a test that stays beside the policy. It never enters a bundle. */
+static void resolve_expect(struct resolver *resolver, const struct item *item)
+{
+    const struct rule *rule = item->rule;
+    const struct words operands = rule->expect.request;
+    const char **words = arena_alloc(resolver->arena, operands.list.count + 1, sizeof(*words));
+    struct buffer text = {.arena = resolver->arena};
+    words[0] = item->word->text;
+    buffer_add(&text, lower_case(resolver->arena, words[0]));
+    for (size_t i = 0; i < operands.list.count; i++) {
+        const struct token *word = operands.list.items[i];
+        words[i + 1] = word->text;
+        buffer_add(&text, " ");
+        buffer_add(&text, word->kind == TOKEN_QUOTED ? word_spelling(resolver->arena, word->text)
+                                                     : word->text);
+    }
+
+    struct expectation expectation = {
+        .allow = rule->expect.allow,
+        .span = rule->span,
+        .text = buffer_text(&text),
+        .reason = rule->reason != NULL ? rule->reason->text : "",
+    };
+    size_t culprit = 0;
+    const struct problem *problem = request_parse(resolver->arena, words, operands.list.count + 1,
+                                                  &expectation.request, &culprit);
+    if (failed(resolver, (culprit == 0 ? item->word : operands.list.items[culprit - 1])->span,
+               problem) ||
+        failed(resolver, operands.list.items[0]->span,
+               param_use_in_path(resolver, expectation.request.subject)))
+        return;
+    *APPEND(resolver->arena, resolver->result->expectations) = expectation;
+}
+
+static const struct {
+    const char *keyword;
+    void (*resolve)(struct resolver *resolver, const struct item *item);
+    unsigned options;
+    uint32_t variant;
+} forms[SYNTAX_KINDS] = {
+    [SYNTAX_AMBIT] = {"ambit", NULL, 0, 0},
+    [SYNTAX_USE] = {"use", NULL, 0, 0},
+    [SYNTAX_PARAM] = {"param", resolve_param, 0, 0},
+    [SYNTAX_READ] = {"read", resolve_path, OPTION(OPTIONAL), PATH_READ},
+    [SYNTAX_WRITE] = {"write", resolve_path, OPTION(OPTIONAL), PATH_WRITE},
+    [SYNTAX_DRAFT] = {"draft", resolve_path, OPTION(SIZE), PATH_DRAFT},
+    [SYNTAX_SCRATCH] = {"scratch", resolve_path, OPTION(SIZE), PATH_SCRATCH},
+    [SYNTAX_PROTECT] = {"protect", resolve_path, OPTION(BEST_EFFORT), PATH_PROTECT},
+    [SYNTAX_HIDE] = {"hide", resolve_path, 0, PATH_HIDE},
+    [SYNTAX_DEVICE] = {"device", resolve_path, OPTION(OPTIONAL), PATH_DEVICE},
+    [SYNTAX_SOCKET] = {"socket", resolve_path, OPTION(OPTIONAL), PATH_SOCKET},
+    [SYNTAX_RUN] = {"run", resolve_path, OPTION(OPTIONAL), PATH_RUN},
+    [SYNTAX_DENY_RUN] = {"deny run", resolve_path, 0, PATH_DENY_RUN},
+    [SYNTAX_LOAD] = {"load", resolve_path, OPTION(OPTIONAL), PATH_LOAD},
+    [SYNTAX_PATH] = {"path", resolve_search, 0, 0},
+    [SYNTAX_GUARD] = {"guard", resolve_guard, 0, 0},
+    [SYNTAX_CONNECT] = {"connect", resolve_connect, CONNECT_OPTIONS, 0},
+    [SYNTAX_DENY_CONNECT] = {"deny connect", resolve_connect, OPTION(TCP) | OPTION(UDP), RULE_DENY},
+    [SYNTAX_REQUEST] = {"request", resolve_request, COUNT_OPTIONS | OPTION(PRIVATE), 0},
+    [SYNTAX_SECRET] = {"secret", resolve_secret, 0, 0},
+    [SYNTAX_LISTEN] = {"listen", resolve_listen, 0, 0},
+    [SYNTAX_NETWORK] = {"network", resolve_network, 0, 0},
+    [SYNTAX_ENV] = {"env", resolve_env, 0, 0},
+    [SYNTAX_SETENV] = {"setenv", resolve_setenv, 0, 0},
+    [SYNTAX_SYSCALL] = {"syscall", resolve_syscall, 0, 0},
+    [SYNTAX_DENY_SYSCALL] = {"deny syscall", resolve_syscall, 0, RULE_DENY},
+    [SYNTAX_LIMIT] = {"limit", resolve_limit, OPTION(BEST_EFFORT), 0},
+    [SYNTAX_REQUIRE] = {"require", resolve_setting, 0, 0},
+    [SYNTAX_ISOLATION] = {"isolation", resolve_setting, OPTION(SHARED_NETWORK), 0},
+    [SYNTAX_EXPECT] = {"expect", resolve_expect, 0, 0},
+};
+
+bool failed(struct resolver *resolver, struct span span, const struct problem *problem)
+{
+    if (problem != NULL)
+        diagnostics_add(resolver->diagnostics, span, problem, NULL);
+    return problem != NULL;
+}
+
+origin_id origin_add_item(struct resolver *resolver, const struct item *item, const char *operand)
+{
+    return origin_add(
+        resolver, item,
+        arena_format(resolver->arena, "%s %s%s", item->keyword, operand, item->options->spelling));
+}
+
+static void resolve_rule(struct resolver *resolver, const struct rule *rule)
+{
+    struct option_values options;
+    struct item item = {rule, NULL, forms[rule->kind].keyword, forms[rule->kind].variant, &options};
+    options_read(resolver, rule, item.keyword, forms[rule->kind].options, &options);
+    if (forms[rule->kind].resolve == NULL)
+        return;
+    FOR_EACH(word, rule->items.list) {
+        item.word = *word;
+        forms[rule->kind].resolve(resolver, &item);
+    }
+}
+
+static void resolve_rules(struct resolver *resolver, struct units units, bool params)
+{
+    FOR_EACH(unit, units.list)
+        FOR_EACH(rule, unit->tree->rules)
+            if ((rule->kind == SYNTAX_PARAM) == params)
+                resolve_rule(resolver, rule);
+}
+
+static void add_unit_origins(struct resolver *resolver, struct units units)
+{
+    resolver->units = arena_alloc(resolver->arena, units.list.count, sizeof(*resolver->units));
+    FOR_EACH(unit, units.list) {
+        const struct source *source = unit->tree->source;
+        resolver->units[source->order].file = text_add(resolver, source->name);
+        if (unit->use == NULL)
+            continue;
+        const char *operand =
+            source->built_in ? source->name : word_quoted(resolver->arena, unit->item->text);
+        resolver->units[source->order].used_by =
+            origin_add(resolver, &(struct item){.rule = unit->use, .word = unit->item},
+                       arena_format(resolver->arena, "use %s", operand));
+    }
+}
+
+static void add_baseline_origin(struct resolver *resolver, const struct tree *top)
+{
+    struct resolution *result = resolver->result;
+    if (top->rules.count > 0 && top->rules.items[0].kind == SYNTAX_AMBIT)
+        result->header = &top->rules.items[0];
+    const struct span span =
+        result->header != NULL ? result->header->span : (struct span){.source = top->source};
+    *APPEND(resolver->arena, result->sources) = (struct origin_source){.span = span};
+    *APPEND(resolver->arena, result->policy.origins) = (struct origin){0};
+}
+
+static void add_default_search(struct resolver *resolver)
+{
+    static const char *const directories[] = {"/usr/local/bin", "/usr/bin", "/bin"};
+    for (size_t i = 0; i < COUNT_OF(directories); i++)
+        *APPEND(resolver->arena, resolver->policy->search) =
+            (struct search_dir){ORIGIN_BASELINE, text_add(resolver, directories[i])};
+}
+
+struct resolution *resolve(struct units units, struct diagnostics *diagnostics)
+{
+    struct resolution *result = arena_alloc(diagnostics->arena, 1, sizeof(*result));
+    result->diagnostics = diagnostics;
+    struct resolver resolver = {
+        .arena = diagnostics->arena,
+        .diagnostics = diagnostics,
+        .result = result,
+        .policy = &result->policy,
+        .incomplete = units.incomplete,
+    };
+    add_baseline_origin(&resolver, units.list.items[0].tree);
+    add_unit_origins(&resolver, units);
+    resolve_rules(&resolver, units, true);
+    merge_params(&resolver);
+    resolve_rules(&resolver, units, false);
+    add_default_search(&resolver);
+    merge_rules(&resolver);
+    check_conflicts(&resolver);
+    return result;
+}

@@ -1,0 +1,166 @@
+/* This file resolves the rules on paths and commands, the search path, and guards. */
+#include "compiler/front/resolve/resolve_steps.h"
+
+#include <string.h>
+
+#include "compiler/front/values/identifier.h"
+#include "compiler/front/values/path_syntax.h"
+#include "compiler/front/values/quantity.h"
+#include "enforcer/lib/base/system.h"
+
+static const unsigned extra_features[PATH_KINDS] = {
+    [PATH_PROTECT] = MAY_HAVE_DOUBLE_STAR,
+    [PATH_HIDE] = MAY_HAVE_DOUBLE_STAR,
+    [PATH_RUN] = MAY_BE_NAME,
+    [PATH_DENY_RUN] = MAY_BE_NAME,
+};
+
+static const struct problem *check_reserved(struct arena *arena, const char *path)
+{
+    static const char *const reserved[] = {"/proc", "/dev/pts"};
+    for (size_t i = 0; i < COUNT_OF(reserved); i++)
+        if (path_within(path, reserved[i]))
+            return problem_new(arena, "remove the rule", "no rule applies to %s: %s", reserved[i],
+                               "every sandbox has one of its own");
+    return NULL;
+}
+
+/* Returns NULL after reporting what is wrong. */
+static const char *read_path(struct resolver *resolver, const struct token *word, unsigned features)
+{
+    const char *path = NULL;
+    features |= MAY_HAVE_PARAM | (word->kind == TOKEN_QUOTED ? MAY_HAVE_SHELL : 0);
+    if (failed(resolver, word->span, path_parse(resolver->arena, word->text, features, &path)) ||
+        failed(resolver, word->span, param_use_in_path(resolver, path)) ||
+        failed(resolver, word->span, check_reserved(resolver->arena, path)))
+        return NULL;
+    return path;
+}
+
+static bool refuse_any(struct resolver *resolver, const struct item *item)
+{
+    if (!token_is(item->word, "any"))
+        return false;
+    ERROR_AT(resolver->diagnostics, item->word->span,
+             "name the commands; one that is called `any` goes in double quotes",
+             "`%s` does not take `any`", item->keyword);
+    return true;
+}
+
+void resolve_path(struct resolver *resolver, const struct item *item)
+{
+    if (item->variant == PATH_RUN && token_is(item->word, "any")) {
+        setting_add(resolver, origin_add(resolver, item, "run any"), SETTING_RUN_ANY);
+        return;
+    }
+    if (item->variant == PATH_DENY_RUN && refuse_any(resolver, item))
+        return;
+    const char *path =
+        read_path(resolver, item->word, MAY_HAVE_STAR | extra_features[item->variant]);
+    if (path == NULL)
+        return;
+
+    struct path_rule rule = {
+        .path = text_add(resolver, path),
+        .kind = item->variant,
+        .flags = item->options->flags,
+        .size = item->options->size,
+    };
+    rule.origin = origin_add_item(resolver, item, word_spelling(resolver->arena, path));
+    *APPEND(resolver->arena, resolver->policy->paths) = rule;
+}
+
+void resolve_search(struct resolver *resolver, const struct item *item)
+{
+    const char *path = read_path(resolver, item->word, 0);
+    if (path == NULL)
+        return;
+    if (strchr(path, ':') != NULL) {
+        ERROR_AT(resolver->diagnostics, item->word->span, "put commas between directories",
+                 "a directory on the search path cannot have `:` in its name");
+        return;
+    }
+
+    const origin_id origin = origin_add_item(resolver, item, word_spelling(resolver->arena, path));
+    if (resolver->path_rule == NULL)
+        resolver->path_rule = item->rule;
+    if (resolver->path_rule == item->rule)
+        *APPEND(resolver->arena, resolver->policy->search) =
+            (struct search_dir){origin, text_add(resolver, path)};
+    else if (item->word == item->rule->items.list.items[0])
+        report_conflict(resolver, origin, resolver->policy->search.items[0].origin,
+                        "two `path` rules leave the order of the search open",
+                        "list all the directories in one `path` rule");
+}
+
+static const struct problem *check_guard_word(struct arena *arena, const char *word)
+{
+    const char *star = strchr(word, '*');
+    if (*word == '\0')
+        return problem_new(arena, NULL, "a guard's word cannot be empty");
+    if (star != NULL && star[1] != '\0')
+        return problem_new(arena, NULL, "`*` may only end a guard's word");
+    return NULL;
+}
+
+static text_id read_phrases(struct resolver *resolver, const struct guard_syntax *syntax,
+                            struct buffer *spelling)
+{
+    struct buffer list = {.arena = resolver->arena};
+    FOR_EACH(phrase, syntax->phrases) {
+        if (phrase != syntax->phrases.items) {
+            buffer_add(&list, "\n");
+            buffer_add(spelling, ",");
+        }
+        FOR_EACH(word, phrase->list) {
+            failed(resolver, (*word)->span, check_guard_word(resolver->arena, (*word)->text));
+            buffer_add(&list, (*word)->text);
+            buffer_add(&list, "\n");
+            buffer_add(spelling, " ");
+            buffer_add(spelling, word_spelling(resolver->arena, (*word)->text));
+        }
+    }
+    return text_add(resolver, buffer_text(&list));
+}
+
+static const struct problem *read_allowance(struct arena *arena, const char *text,
+                                            struct guard *guard, struct buffer *spelling)
+{
+    uint64_t total = 0;
+    const struct problem *problem = guard->kind == GUARD_RATE
+                                        ? rate_parse(arena, text, &guard->count, &guard->period)
+                                        : quantity_parse(arena, QUANTITY_COUNT, text, &total);
+    if (problem != NULL)
+        return problem;
+    if (guard->kind == GUARD_TOTAL)
+        guard->count = (uint32_t)total;
+    buffer_add(spelling, " ");
+    buffer_add(spelling, guard->kind == GUARD_RATE ? rate_format(arena, guard->count, guard->period)
+                                                   : quantity_format(arena, QUANTITY_COUNT, total));
+    return NULL;
+}
+
+void resolve_guard(struct resolver *resolver, const struct item *item)
+{
+    static const char *const names[GUARD_KINDS] = {
+        [GUARD_DENY] = " deny", [GUARD_ONLY] = " only",   [GUARD_ASK] = " ask",
+        [GUARD_RATE] = " rate", [GUARD_TOTAL] = " total",
+    };
+    const struct guard_syntax *syntax = &item->rule->guard;
+    const char *command =
+        refuse_any(resolver, item) ? NULL : read_path(resolver, item->word, MAY_BE_NAME);
+    if (command == NULL)
+        return;
+
+    struct buffer spelling = {.arena = resolver->arena};
+    buffer_add(&spelling, word_spelling(resolver->arena, command));
+    buffer_add(&spelling, names[syntax->kind]);
+    struct guard guard = {.command = text_add(resolver, command), .kind = syntax->kind};
+    guard.words = read_phrases(resolver, syntax, &spelling);
+    if (syntax->amount.text != NULL &&
+        failed(resolver, syntax->amount.span,
+               read_allowance(resolver->arena, syntax->amount.text, &guard, &spelling)))
+        return;
+    guard.origin = origin_add_item(resolver, item, buffer_text(&spelling));
+    *APPEND(resolver->arena, resolver->policy->guards) = guard;
+}

@@ -1,0 +1,135 @@
+/*
+ * This file compares what can be compared value by value: modes, parameters, the search path,
+ * variables and limits.
+ */
+#include <string.h>
+
+#include "compiler/front/resolve/rule_lookup.h"
+#include "compiler/front/values/quantity.h"
+#include "compiler/review/diff/pass.h"
+#include "enforcer/lib/base/system.h"
+
+#define ORIGIN_OF(rule) ((rule) != NULL ? (rule)->origin : ORIGIN_BASELINE)
+
+static bool same_text(const struct pass *pass, text_id old, text_id new)
+{
+    return strcmp(policy_text(pass->old, old), policy_text(pass->new, new)) == 0;
+}
+
+static bool same_search(const struct pass *pass)
+{
+    bool same = pass->old->search.count == pass->new->search.count;
+    for (size_t i = 0; same && i < pass->old->search.count; i++)
+        same = same_text(pass, pass->old->search.items[i].path, pass->new->search.items[i].path);
+    return same;
+}
+
+/* `run any` is a rule on files, and is compared with them. */
+void compare_modes(struct pass *pass)
+{
+    static const struct {
+        enum setting_kind kind;
+        bool restricts;
+        const char *subject;
+    } modes[] = {
+        {SETTING_NETWORK_DIRECT, false, "sharing the caller's network"},
+        {SETTING_IN_PLACE, false, "running without namespaces"},
+        {SETTING_SHARED_NETWORK, false, "leaving the network to an outer filter"},
+        {SETTING_REQUIRE_EBPF, true, "starting without eBPF"},
+        {SETTING_REQUIRE_SOCKET_RULES, true, "starting without rules on Unix sockets"},
+    };
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        const struct setting *old = policy_setting(pass->old, modes[i].kind);
+        const struct setting *new = policy_setting(pass->new, modes[i].kind);
+        if ((old != NULL) != (new != NULL) && (old != NULL) == modes[i].restricts)
+            pass_loosened(pass, modes[i].subject, ORIGIN_OF(old), ORIGIN_OF(new));
+    }
+    /* Any change may make a name mean another file. */
+    if (!pass->swapped && !same_search(pass))
+        pass_loosened(pass, "the search path for commands", ORIGIN_OF(pass->old->search.items),
+                      ORIGIN_OF(pass->new->search.items));
+}
+
+static bool is_under(struct arena *arena, const char *path, const char *bounds)
+{
+    char *rest = arena_format(arena, "%s", *bounds == '\0' ? "/" : bounds);
+    for (const char *bound; (bound = strsep(&rest, "\n")) != NULL && *bound != '\0';)
+        if (strcmp(bound, "/") == 0 || path_within(path, bound))
+            return true;
+    return false;
+}
+
+static bool bounds_within(struct arena *arena, const char *inner, const char *outer)
+{
+    char *rest = arena_format(arena, "%s", *inner == '\0' ? "/" : inner);
+    for (const char *bound; (bound = strsep(&rest, "\n")) != NULL && *bound != '\0';)
+        if (!is_under(arena, bound, outer))
+            return false;
+    return true;
+}
+
+/* A parameter that only one side has matters through its rules, which are compared as files. */
+void compare_params(struct pass *pass)
+{
+    FOR_EACH(new, pass->new->params) {
+        const char *name = policy_text(pass->new, new->name);
+        const struct param *old = param_named(pass->old, name);
+        if (old == NULL)
+            continue;
+        if (!bounds_within(pass->arena, policy_text(pass->new, new->under),
+                           policy_text(pass->old, old->under)))
+            pass_loosened(pass, arena_format(pass->arena, "where $%s may lie", name), old->origin,
+                          new->origin);
+        if (same_text(pass, old->fallback, new->fallback))
+            continue;
+        /* With two defaults, one and the same launch would get another directory. */
+        const bool moves = old->fallback != 0 && new->fallback != 0;
+        if (!(moves && pass->swapped))
+            pass_add(pass, (struct finding){
+                               .effect = moves ? EFFECT_WIDER : EFFECT_NEUTRAL,
+                               .subject = arena_format(pass->arena, "the default of $%s", name),
+                               .old_rule = old->origin,
+                               .new_rule = new->origin,
+                           });
+    }
+}
+
+static void note_value(struct pass *pass, const char *name, origin_id old, origin_id new)
+{
+    pass_add(pass, (struct finding){.effect = EFFECT_NEUTRAL,
+                                    .subject = arena_format(pass->arena, "the value of %s", name),
+                                    .old_rule = old,
+                                    .new_rule = new});
+}
+
+/* A value that the policy sets gives the workload nothing that it could not set itself. */
+void compare_variables(struct pass *pass)
+{
+    FOR_EACH(new, pass->new->variables) {
+        const char *name = policy_text(pass->new, new->name);
+        const struct variable *old = variable_named(pass->old, name);
+        if (new->kind == VARIABLE_PASS && (old == NULL || old->kind != VARIABLE_PASS))
+            pass_add(pass, (struct finding){.witness = witness_of(pass->arena, "env", name, NULL),
+                                            .old_rule = ORIGIN_OF(old),
+                                            .new_rule = new->origin});
+        else if (old == NULL ||
+                 (old->kind == new->kind && !same_text(pass, old->value, new->value)))
+            note_value(pass, name, ORIGIN_OF(old), new->origin);
+    }
+    FOR_EACH(old, pass->old->variables) {
+        const char *name = policy_text(pass->old, old->name);
+        if (old->kind == VARIABLE_SET && variable_named(pass->new, name) == NULL)
+            note_value(pass, name, old->origin, ORIGIN_BASELINE);
+    }
+}
+
+void compare_limits(struct pass *pass)
+{
+    FOR_EACH(old, pass->old->limits) {
+        const struct limit *new = policy_limit(pass->new, old->kind);
+        if (new == NULL || new->value > old->value || (RULE_BEST_EFFORT & new->flags & ~old->flags))
+            pass_loosened(
+                pass, arena_format(pass->arena, "the limit on %s", limit_formats[old->kind].name),
+                old->origin, ORIGIN_OF(new));
+    }
+}

@@ -1,0 +1,96 @@
+/* This file runs a comparison, one area of rules after another, and collects its findings. */
+#include "compiler/review/diff/diff.h"
+
+#include "compiler/base/text.h"
+#include "compiler/front/values/identifier.h"
+#include "compiler/review/diff/pass.h"
+
+static const struct {
+    const char *name;
+    void (*compare)(struct pass *pass);
+} areas[] = {
+    {"mode", compare_modes},        {"parameters", compare_params},
+    {"files", compare_files},       {"guards", compare_guards},
+    {"network", compare_network},   {"environment", compare_variables},
+    {"syscalls", compare_syscalls}, {"limits", compare_limits},
+};
+
+static const char *format_witness(struct arena *arena, phrase words)
+{
+    struct buffer text = {.arena = arena};
+    FOR_EACH(word, words) {
+        buffer_add(&text, word == words.items ? "" : " ");
+        buffer_add(&text, word_spelling(arena, *word));
+    }
+    return buffer_text(&text);
+}
+
+void pass_add(struct pass *pass, struct finding finding)
+{
+    if (finding.effect == (pass->swapped ? EFFECT_UNPROVEN : EFFECT_NEUTRAL))
+        return;
+    if (pass->swapped) {
+        const origin_id rule = finding.old_rule;
+        finding.old_rule = finding.new_rule;
+        finding.new_rule = rule;
+        finding.effect = finding.effect == EFFECT_WIDER ? EFFECT_NARROWER : finding.effect;
+    }
+    finding.area = pass->area;
+    if (finding.subject == NULL)
+        finding.subject = format_witness(pass->arena, finding.witness.words);
+    *APPEND(pass->arena, pass->result->findings) = finding;
+    pass->result->counts[finding.effect]++;
+}
+
+void pass_loosened(struct pass *pass, const char *subject, origin_id old_rule, origin_id new_rule)
+{
+    pass_add(pass,
+             (struct finding){.subject = subject, .old_rule = old_rule, .new_rule = new_rule});
+}
+
+struct witness witness_of(struct arena *arena, const char *first, const char *second,
+                          const char *third)
+{
+    struct witness witness = {0};
+    *APPEND(arena, witness.words) = first;
+    *APPEND(arena, witness.words) = second;
+    if (third != NULL)
+        *APPEND(arena, witness.words) = third;
+    return witness;
+}
+
+uint64_t uses_within(uint32_t count, uint32_t period, uint32_t window)
+{
+    return period == 0 ? UINT64_MAX : count * (((uint64_t)window + period - 1) / period);
+}
+
+static void run_pass(struct arena *arena, struct comparison *result, bool swapped)
+{
+    const struct bundle *old = swapped ? result->new : result->old;
+    const struct bundle *new = swapped ? result->old : result->new;
+    struct pass pass = {arena, {old, new}, &old->policy, &new->policy, swapped, NULL, result};
+    for (size_t i = 0; i < COUNT_OF(areas); i++) {
+        pass.area = areas[i].name;
+        areas[i].compare(&pass);
+    }
+}
+
+struct comparison diff_widenings(struct arena *arena, const struct bundle *old,
+                                 const struct bundle *new)
+{
+    struct comparison result = {.old = old, .new = new};
+    run_pass(arena, &result, false);
+    return result;
+}
+
+void diff_add_narrowings(struct arena *arena, struct comparison *comparison)
+{
+    run_pass(arena, comparison, true);
+}
+
+enum diff_answer diff_answer(const struct comparison *comparison)
+{
+    if (comparison->counts[EFFECT_WIDER] > 0)
+        return DIFF_WIDER;
+    return comparison->counts[EFFECT_UNPROVEN] > 0 ? DIFF_UNPROVEN : DIFF_NO_WIDER;
+}

@@ -1,0 +1,43 @@
+/*
+ * A pass is one direction of a comparison. Narrowings are the widenings of a pass with the sides
+ * swapped.
+ */
+#pragma once
+
+#include "compiler/review/diff/diff.h"
+
+enum side {
+    OLD,
+    NEW,
+    SIDES
+};
+
+struct pass {
+    struct arena *arena;
+    const struct bundle *bundles[SIDES];
+    const struct policy *old;
+    const struct policy *new;
+    bool swapped;
+    const char *area; /* of the findings to come */
+    struct comparison *result;
+};
+
+/* Takes a finding as this pass sees it. Without a subject, the witness is spelt out. */
+void pass_add(struct pass *pass, struct finding finding);
+/* A setting that is looser on the new side. */
+void pass_loosened(struct pass *pass, const char *subject, origin_id old_rule, origin_id new_rule);
+/* A witness of two words, or three unless `third` is NULL. */
+struct witness witness_of(struct arena *arena, const char *first, const char *second,
+                          const char *third);
+
+/* The most uses that `count` a `period` permits in any `window`, both in seconds. */
+uint64_t uses_within(uint32_t count, uint32_t period, uint32_t window);
+
+void compare_modes(struct pass *pass);
+void compare_params(struct pass *pass);
+void compare_files(struct pass *pass);
+void compare_guards(struct pass *pass);
+void compare_network(struct pass *pass);
+void compare_variables(struct pass *pass);
+void compare_syscalls(struct pass *pass);
+void compare_limits(struct pass *pass);

@@ -1,0 +1,164 @@
+/*
+ * This file answers requests about a file. They ask about the host's file, so the answer is no
+ * where a private one takes its place.
+ */
+#include <errno.h>
+#include <string.h>
+
+#include "compiler/review/explain/if_present.h"
+#include "compiler/review/explain/request_answer.h"
+#include "enforcer/services/plan/backing.h"
+
+/* /proc and the generated files are the sandbox's own, wherever the host's links there lead. */
+static struct place locate(struct host_view *host_view, const char *path)
+{
+    struct place place = host_view_walk(host_view, path);
+    for (const struct link *link = place.links; link != NULL; link = link->earlier) {
+        const struct path_verdict verdict = match_path(&host_view->view.grants, link->path);
+        if (backing_of(&verdict) == BACKING_BASELINE)
+            place = (struct place){.path = link->path, .mode = S_IFLNK};
+    }
+    return place;
+}
+
+static bool is_device(mode_t mode)
+{
+    return S_ISCHR(mode) || S_ISBLK(mode);
+}
+
+/* What the request comes to, given the type of the file. */
+static enum request_kind effective_kind(const struct answer *answer)
+{
+    const enum request_kind kind = answer->request->kind;
+    if (kind != REQUEST_READ && kind != REQUEST_WRITE)
+        return kind;
+    if (is_device(answer->place.mode))
+        return REQUEST_DEVICE;
+    return S_ISSOCK(answer->place.mode) ? REQUEST_SOCKET : kind;
+}
+
+/* The rule that takes the right away, whatever is granted; or NULL. */
+static const struct grant *denial_of(const struct path_verdict *verdict, enum request_kind kind)
+{
+    if (verdict->hide != NULL)
+        return verdict->hide;
+    if (kind == REQUEST_LOAD)
+        return verdict->deny_run;
+    return kind == REQUEST_READ || kind == REQUEST_SOCKET ? NULL : verdict->protect;
+}
+
+static bool grants(const struct path_verdict *verdict, enum request_kind kind)
+{
+    if (!verdict->readable)
+        return false;
+    switch (kind) {
+    case REQUEST_READ:
+        return shows_host(verdict);
+    case REQUEST_WRITE:
+        return shows_host(verdict) && verdict->writable;
+    case REQUEST_LOAD:
+        return verdict->mappable;
+    case REQUEST_DEVICE:
+        return verdict->tree->entry.kind == PATH_DEVICE;
+    case REQUEST_SOCKET:
+        return verdict->tree->entry.kind == PATH_SOCKET;
+    default:
+        return backing_of(verdict) == BACKING_SCRATCH;
+    }
+}
+
+static void allow(struct answer *answer, const struct path_verdict *verdict, enum request_kind kind)
+{
+    const struct grant *code = verdict->load != NULL ? verdict->load : verdict->run;
+    origin_id origin = verdict->tree->entry.origin;
+    if (kind == REQUEST_LOAD)
+        origin = code != NULL ? code->entry.origin : answer->host_view->view.grants.run_any->origin;
+    answer_by(answer, VERDICT_ALLOW, origin);
+    if (kind == REQUEST_WRITE && backing_of(verdict) == BACKING_DRAFT)
+        answer_note(answer, "the change goes to a draft; the host's file stays as it is");
+    if (kind == REQUEST_LOAD && backing_of(verdict) == BACKING_SCRATCH)
+        answer_note(answer, "that is scratch space: the workload can load what it writes there");
+}
+
+/* Whether the workload could make a file of its own where the denied one is missing. */
+static bool could_be_made(struct answer *answer)
+{
+    const struct place parent = walk(NULL, parent_of(answer->place.path));
+    const struct path_verdict above = verdict_if_present(answer->host_view, &parent);
+    return answer->place.error == ENOENT && above.tree != NULL &&
+           above.tree->entry.kind == PATH_WRITE &&
+           (above.writable || (above.hide != NULL && above.hide->mode == 0) ||
+            (above.protect != NULL && above.protect->mode == 0));
+}
+
+static void deny_by(struct answer *answer, const struct grant *denial)
+{
+    answer_by_denial(answer, denial->entry.origin);
+    if (denial->entry.origin == ORIGIN_BASELINE)
+        answer_note(answer, "a run's own policy and bundle are always protected");
+    if (denial->mode != 0 || !could_be_made(answer))
+        return;
+    if (denial->entry.kind == PATH_HIDE)
+        answer_note(answer,
+                    "only what exists at launch is hidden: the workload can make this path");
+    else if (denial->entry.kind == PATH_PROTECT && (denial->entry.flags & RULE_BEST_EFFORT))
+        answer_note(answer,
+                    "if the workload makes %s, it is renamed to NAME.quarantined when the "
+                    "run ends",
+                    denial->path);
+}
+
+/* Of two trees on one path, only `write` over `read` compiles. */
+static bool would_clash(const struct grant *tree, const char *path, enum request_kind kind)
+{
+    const uint32_t other = tree->entry.kind;
+    if (other > PATH_SCRATCH || strcmp(tree->path, path) != 0)
+        return false;
+    return kind == REQUEST_READ || kind == REQUEST_SCRATCH ||
+           (kind == REQUEST_WRITE && other != PATH_READ);
+}
+
+/* The path lies in a tree that does not give this right. */
+static void deny_in_tree(struct answer *answer, const struct path_verdict *verdict,
+                         enum request_kind kind)
+{
+    const struct grant *tree = verdict->tree;
+    if (kind != REQUEST_LOAD)
+        answer_by(answer, VERDICT_DENY, tree->entry.origin);
+    if (backing_of(verdict) == BACKING_BASELINE) {
+        answer_note(answer, "the sandbox has its own %s; no rule can grant the host's", tree->path);
+        return;
+    }
+    if (backing_of(verdict) == BACKING_SCRATCH) {
+        answer_note(answer,
+                    "inside, %s is private and starts empty; `scratch PATH` asks about that",
+                    tree->path);
+    } else if (kind == REQUEST_SOCKET) {
+        answer_note(answer, "before Linux 7.1 a socket in a visible tree can be reached; `hide` "
+                            "and `require socket-rules` each prevent that");
+        answer->beyond_probe = "only a real connection would tell";
+    }
+    if (!would_clash(tree, answer->place.path, kind))
+        answer_propose(answer, request_keyword(kind), answer->place.path);
+}
+
+void answer_file(struct answer *answer)
+{
+    answer->place = locate(answer->host_view, answer->request->subject);
+    const struct path_verdict verdict = verdict_if_present(answer->host_view, &answer->place);
+    const enum request_kind kind = effective_kind(answer);
+    const struct grant *denial = denial_of(&verdict, kind);
+    if (answer->place.error != 0 && kind != REQUEST_SCRATCH)
+        answer_note(answer, "%s on this host; the verdict is for a file that is there at launch",
+                    answer->place.error == EACCES ? "it is out of reach" : "it does not exist");
+    if (denial != NULL)
+        deny_by(answer, denial);
+    else if (grants(&verdict, kind))
+        allow(answer, &verdict, kind);
+    else if (verdict.readable && verdict.tree != NULL)
+        deny_in_tree(answer, &verdict, kind);
+    else
+        answer_propose(answer, request_keyword(kind), answer->place.path);
+    if (answer->remedy != NULL && kind == REQUEST_WRITE && answer->place.error == ENOENT)
+        answer_note(answer, "to let the workload create it, grant its directory instead");
+}

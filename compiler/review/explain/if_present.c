@@ -1,0 +1,81 @@
+/*
+ * This file adds the grants that the planner would make for a path that is missing today, and
+ * decides the path with them.
+ */
+#include "compiler/review/explain/if_present.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/front/values/path_syntax.h"
+#include "enforcer/services/cleanup/changes/shield.h"
+
+/* A draft's shield matches patterns against paths that need not exist, so it is asked. */
+static bool is_covered(const struct host_view *host_view, struct shield_pattern pattern,
+                       const char *path)
+{
+    const struct view no_grants = {.roots = host_view->view.roots};
+    FREEING char *const rule =
+        shield_protector(&(struct shield){&no_grants, {&pattern, 1}}, path, false, false);
+    return rule != NULL;
+}
+
+/* The path, or the directory above it, that a rule's path or wildcard names; or NULL. */
+static const char *named_by_path(struct host_view *host_view, const char *rule, const char *path)
+{
+    const char *star = strchr(rule, '*');
+    const char *cut = star == NULL ? strchr(rule, '\0') : memrchr(rule, '/', star - rule);
+    const char *fixed = cut == rule ? "/" : arena_copy(host_view->arena, rule, cut - rule);
+    const struct shield_pattern pattern = {.root = roots_walk(&host_view->view.roots, fixed).path,
+                                           .rest = cut + (*cut == '/')};
+    if (!is_covered(host_view, pattern, path))
+        return NULL;
+    while (strcmp(path, "/") != 0 && is_covered(host_view, pattern, parent_of(path)))
+        path = parent_of(path);
+    return path;
+}
+
+static bool is_installed(const struct host_view *host_view, const struct mount_entry *entry)
+{
+    FOR_EACH(grant, host_view->view.grants)
+        if (grant->entry.origin == entry->origin)
+            return true;
+    return false;
+}
+
+/* A command that is not installed may turn up in any directory of the search path. */
+static const char *named_by_command(const struct host_view *host_view,
+                                    const struct mount_entry *entry, const char *path)
+{
+    if (strcmp(policy_text(host_view->policy, entry->path), path_last_component(path)) != 0 ||
+        (entry->kind == PATH_RUN && is_installed(host_view, entry)))
+        return NULL;
+    FOR_EACH(directory, host_view->view.search)
+        if (strcmp(directory->path, parent_of(path)) == 0)
+            return path;
+    return NULL;
+}
+
+struct path_verdict verdict_if_present(struct host_view *host_view, const struct place *place)
+{
+    const struct grants *known = &host_view_resolve(host_view)->grants;
+    if (place->error == 0)
+        return match_path(known, place->path);
+
+    LIST(struct grant) grants = {0};
+    FOR_EACH(grant, *known)
+        if (path_within(place->path, grant->path))
+            *APPEND(host_view->arena, grants) = *grant;
+    FOR_EACH(entry, host_view->bundle->mounts) {
+        const char *rule = policy_text(host_view->policy, entry->path);
+        if (entry->kind >= PATH_KINDS)
+            continue;
+        const char *path = is_command_name(rule) ? named_by_command(host_view, entry, place->path)
+                                                 : named_by_path(host_view, rule, place->path);
+        if (path != NULL && walk(NULL, path).error != 0)
+            *APPEND(host_view->arena, grants) = (struct grant){.path = path, .entry = *entry};
+    }
+    if (grants.count > 0)
+        qsort(grants.items, grants.count, sizeof(*grants.items), grant_compare);
+    return match_path(&(struct grants){grants.items, grants.count, known->run_any}, place->path);
+}

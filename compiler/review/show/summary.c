@@ -1,0 +1,280 @@
+/* This file sorts the rules of a bundle into the topics of a summary. */
+#include "compiler/review/show/summary.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/base/text.h"
+#include "compiler/front/resolve/rule_lookup.h"
+#include "compiler/front/syscalls/catalog.h"
+#include "compiler/front/values/identifier.h"
+#include "compiler/front/values/quantity.h"
+#include "enforcer/lib/match/path.h"
+
+static const struct topic blank_topics[TOPICS] = {
+    [TOPIC_ISOLATION] = {.id = "isolation",
+                         .title = "Isolation",
+                         .remark = "weaker than the default"},
+    [TOPIC_OWN_CODE] = {.id = "own-code",
+                        .title = "Own code",
+                        .remark = "it can run or load what it writes here"},
+    [TOPIC_SOCKETS] = {.id = "sockets",
+                       .title = "Host sockets",
+                       .remark = "the service acts outside the sandbox"},
+    [TOPIC_DEVICES] = {.id = "devices", .title = "Devices"},
+    [TOPIC_SYSCALLS] = {.id = "syscalls", .title = "Extra calls"},
+    [TOPIC_WRITES] = {.id = "writes", .title = "Writes", .absent = "nothing on the host"},
+    [TOPIC_CONNECTS] = {.id = "connects", .title = "Connects", .absent = "nowhere"},
+    [TOPIC_REQUESTS] = {.id = "requests",
+                        .title = "Requests",
+                        .remark = "any query and any body may go with these"},
+    [TOPIC_SECRETS] =
+        {.id = "secrets",
+         .title = "Secrets",
+         .remark =
+             "it cannot read these, but can use them in every request that their host is allowed"},
+    [TOPIC_LISTENS] = {.id = "listens", .title = "Listens"},
+    [TOPIC_PASSES] = {.id = "passes", .title = "Variables"},
+    [TOPIC_RUNS] = {.id = "runs", .title = "Runs", .absent = "nothing"},
+    [TOPIC_LOADS] = {.id = "loads",
+                     .title = "Loads",
+                     .remark = "`load` is a code grant: any library here can run"},
+    [TOPIC_DRAFTS] = {.id = "drafts", .title = "Drafts"},
+    [TOPIC_READS] = {.id = "reads", .title = "Reads"},
+    [TOPIC_SCRATCH] = {.id = "scratch", .title = "Scratch"},
+    [TOPIC_HIDES] = {.id = "hides", .title = "Hides"},
+    [TOPIC_PROTECTS] = {.id = "protects", .title = "Protects"},
+    [TOPIC_DENIES] = {.id = "denies", .title = "Denies"},
+    [TOPIC_LIMITS] = {.id = "limits", .title = "Limits", .absent = "none"},
+    [TOPIC_GUARDS] =
+        {.id = "guards",
+         .title = "Guards",
+         .remark = "guards are no boundary: another spelling or an interpreter gets around them"},
+    [TOPIC_REQUIRES] = {.id = "requires", .title = "Requires"},
+    [TOPIC_STAND_INS] = {.id = "stand-ins", .title = "Name lookups"},
+    [TOPIC_PARAMS] = {.id = "params", .title = "Parameters"},
+    [TOPIC_SEARCH] = {.id = "path", .title = "PATH"},
+    [TOPIC_SETS] = {.id = "sets", .title = "Sets"},
+    [TOPIC_BASELINE] = {.id = "baseline", .title = "Baseline"},
+    [TOPIC_DEFAULT_CALLS] = {.id = "default-syscalls", .title = "Default calls"},
+    [TOPIC_BOUNDARY] = {.id = "boundary", .title = "Boundary"},
+};
+
+static void add(struct summary *summary, enum topic_id id, struct summary_item item)
+{
+    *APPEND(summary->arena, summary->topics[id].items) = item;
+}
+
+static void add_rule(struct summary *summary, enum topic_id id, origin_id origin)
+{
+    add(summary, id, (struct summary_item){origin_rule(summary->policy, origin), origin, false});
+}
+
+/* Without the rule's first word, which the topic's title says already. */
+static void add_operands(struct summary *summary, enum topic_id id, origin_id origin)
+{
+    const char *space = strchr(origin_rule(summary->policy, origin), ' ');
+    add(summary, id, (struct summary_item){space != NULL ? space + 1 : "", origin, false});
+}
+
+static void add_settings(struct summary *summary)
+{
+    FOR_EACH(setting, summary->policy->settings) {
+        if (setting->kind == SETTING_RUN_ANY)
+            add(summary, TOPIC_RUNS, (struct summary_item){"any", setting->origin, false});
+        else if (setting->kind == SETTING_NETWORK_DIRECT || setting->kind == SETTING_IN_PLACE)
+            add_rule(summary, TOPIC_ISOLATION, setting->origin);
+        else if (setting->kind == SETTING_SHARED_NETWORK)
+            summary->topics[TOPIC_CONNECTS].absent = "anywhere that a filter outside Ambit allows";
+        else if (setting->kind != SETTING_ECH)
+            add_operands(summary, TOPIC_REQUIRES, setting->origin);
+    }
+    FOR_EACH(range, summary->policy->stand_in_ranges)
+        add_operands(summary, TOPIC_STAND_INS, range->origin);
+}
+
+/* From the merged rule, whose size and flags may not be those that its origin spells. */
+static void add_path(struct summary *summary, const struct path_rule *rule)
+{
+    static const enum topic_id homes[PATH_KINDS] = {
+        [PATH_READ] = TOPIC_READS,       [PATH_WRITE] = TOPIC_WRITES,
+        [PATH_DRAFT] = TOPIC_DRAFTS,     [PATH_SCRATCH] = TOPIC_SCRATCH,
+        [PATH_PROTECT] = TOPIC_PROTECTS, [PATH_HIDE] = TOPIC_HIDES,
+        [PATH_DEVICE] = TOPIC_DEVICES,   [PATH_SOCKET] = TOPIC_SOCKETS,
+        [PATH_RUN] = TOPIC_RUNS,         [PATH_DENY_RUN] = TOPIC_DENIES,
+        [PATH_LOAD] = TOPIC_LOADS,
+    };
+    struct arena *arena = summary->arena;
+    struct buffer text = {.arena = arena};
+    buffer_add(&text, rule->kind == PATH_DENY_RUN ? "run " : "");
+    buffer_add(&text, word_spelling(arena, policy_text(summary->policy, rule->path)));
+    if (rule->size != 0)
+        buffer_add(&text, arena_format(arena, " size %s",
+                                       quantity_format(arena, QUANTITY_BYTES, rule->size)));
+    buffer_add(&text, rule->flags & RULE_BEST_EFFORT ? " best-effort" : "");
+    add(summary, homes[rule->kind],
+        (struct summary_item){buffer_text(&text), rule->origin, rule->flags & RULE_OPTIONAL});
+}
+
+/* By spelling: two parameters, or a symlink, may join what looks apart here. */
+static void add_own_code(struct summary *summary)
+{
+    const struct policy *policy = summary->policy;
+    struct grant *items = arena_alloc(summary->arena, policy->paths.count + 1, sizeof(*items));
+    struct grants grants = {items, 0, policy_setting(policy, SETTING_RUN_ANY)};
+    FOR_EACH(rule, policy->paths)
+        items[grants.count++] =
+            (struct grant){.path = policy_text(policy, rule->path),
+                           .entry = {.origin = rule->origin, .kind = rule->kind}};
+    qsort(items, grants.count, sizeof(*items), grant_compare);
+    const char *listed = NULL;
+    FOR_EACH(grant, grants) {
+        const struct path_verdict verdict = match_path(&grants, grant->path);
+        if (!verdict.writable || !verdict.mappable ||
+            (listed != NULL && strcmp(listed, grant->path) == 0))
+            continue;
+        const struct grant *code = verdict.run != NULL ? verdict.run : verdict.load;
+        listed = grant->path;
+        add(summary, TOPIC_OWN_CODE,
+            (struct summary_item){word_spelling(summary->arena, listed),
+                                  code != NULL ? code->entry.origin : grants.run_any->origin,
+                                  false});
+    }
+}
+
+static void add_network(struct summary *summary)
+{
+    const struct policy *policy = summary->policy;
+    FOR_EACH(rule, policy->hosts)
+        if (!(rule->protocols & PROTOCOL_REQUESTS) || (rule->flags & RULE_DENY))
+            add_operands(summary, rule->flags & RULE_DENY ? TOPIC_DENIES : TOPIC_CONNECTS,
+                         rule->origin);
+    FOR_EACH(rule, policy->requests)
+        add_operands(summary, TOPIC_REQUESTS, rule->origin);
+    if (policy->requests.count > 0)
+        summary->topics[TOPIC_CONNECTS].absent = "only for the requests below";
+    FOR_EACH(rule, policy->secrets)
+        add_operands(summary, TOPIC_SECRETS, rule->origin);
+    FOR_EACH(rule, policy->listens)
+        add_operands(summary, TOPIC_LISTENS, rule->origin);
+}
+
+static void add_process(struct summary *summary)
+{
+    const struct policy *policy = summary->policy;
+    FOR_EACH(rule, policy->syscalls)
+        add_operands(summary, rule->flags & RULE_DENY ? TOPIC_DENIES : TOPIC_SYSCALLS,
+                     rule->origin);
+    FOR_EACH(rule, policy->variables)
+        add_operands(summary, rule->kind == VARIABLE_PASS ? TOPIC_PASSES : TOPIC_SETS,
+                     rule->origin);
+    FOR_EACH(guard, policy->guards)
+        add_operands(summary, TOPIC_GUARDS, guard->origin);
+    FOR_EACH(param, policy->params)
+        add_operands(summary, TOPIC_PARAMS, param->origin);
+    FOR_EACH(directory, policy->search)
+        add(summary, TOPIC_SEARCH,
+            (struct summary_item){
+                word_spelling(summary->arena, policy_text(policy, directory->path)),
+                directory->origin, false});
+}
+
+static void add_limits(struct summary *summary)
+{
+    static const enum limit_kind wanted[] = {LIMIT_MEMORY, LIMIT_PROCESSES, LIMIT_TIME};
+    struct arena *arena = summary->arena;
+    FOR_EACH(limit, summary->policy->limits) {
+        const struct limit_format *format = &limit_formats[limit->kind];
+        const char *text = arena_format(arena, "%s %s%s", format->name,
+                                        quantity_format(arena, format->quantity, limit->value),
+                                        limit->flags & RULE_BEST_EFFORT ? " best-effort" : "");
+        add(summary, TOPIC_LIMITS, (struct summary_item){text, limit->origin, false});
+    }
+    const char **remark = &summary->topics[TOPIC_LIMITS].remark;
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        if (policy_limit(summary->policy, wanted[i]) == NULL)
+            *remark = arena_format(arena, "%s%s",
+                                   *remark == NULL ? "no limit on "
+                                                   : arena_format(arena, "%s, ", *remark),
+                                   limit_formats[wanted[i]].name);
+}
+
+static void add_baseline(struct summary *summary, const struct bundle *bundle)
+{
+    static const char *const adjectives[MOUNT_KINDS] = {
+        [PATH_READ] = "the host's ", [PATH_DEVICE] = "",         [MOUNT_PROC] = "own ",
+        [MOUNT_TERMINALS] = "own ",  [MOUNT_GENERATED] = "own ",
+    };
+    const struct policy *policy = summary->policy;
+    FOR_EACH(entry, bundle->mounts)
+        if (entry->origin == ORIGIN_BASELINE && adjectives[entry->kind] != NULL)
+            add(summary, TOPIC_BASELINE,
+                (struct summary_item){.text = arena_format(summary->arena, "%s%s",
+                                                           adjectives[entry->kind],
+                                                           policy_text(policy, entry->path))});
+    if (policy_setting(policy, SETTING_IN_PLACE) == NULL)
+        add(summary, TOPIC_BASELINE, (struct summary_item){.text = "own limits in /sys"});
+    if (summary->topics[TOPIC_ISOLATION].items.count == 0)
+        add(summary, TOPIC_BASELINE, (struct summary_item){.text = "own loopback"});
+}
+
+/* A group is listed if any of its calls is allowed without a rule that names it. */
+static void add_default_calls(struct summary *summary)
+{
+    const struct setting *run_any = policy_setting(summary->policy, SETTING_RUN_ANY);
+    for (size_t i = 0; i < syscall_group_count; i++) {
+        bool is_default = false;
+        for (const char *const *call = syscall_groups[i].calls; *call != NULL; call++) {
+            const struct syscall_decision decision = syscall_decide(summary->policy, *call);
+            is_default |= decision.verdict != SYSCALL_REFUSED &&
+                          (decision.origin == ORIGIN_BASELINE ||
+                           (run_any != NULL && decision.origin == run_any->origin));
+        }
+        if (is_default)
+            add(summary, TOPIC_DEFAULT_CALLS,
+                (struct summary_item){.text = syscall_groups[i].name});
+    }
+}
+
+static void add_boundary(struct summary *summary, const struct bundle *bundle)
+{
+    struct buffer hash = {.arena = summary->arena};
+    FOR_EACH(byte, bundle->boundary)
+        buffer_add(&hash, arena_format(summary->arena, "%02x", *byte));
+    if (bundle->boundary.count > 0)
+        add(summary, TOPIC_BOUNDARY, (struct summary_item){.text = buffer_text(&hash)});
+}
+
+/* A reviewer reads the policy's own rules first. Items otherwise keep their order. */
+static void put_library_last(struct summary *summary, struct topic *topic)
+{
+    const struct topic before = *topic;
+    topic->items.items = NULL;
+    topic->items.count = 0;
+    for (int library = 0; library <= 1; library++)
+        FOR_EACH(item, before.items)
+            if (origin_is_standard(summary->policy, item->origin) == library)
+                *APPEND(summary->arena, topic->items) = *item;
+}
+
+const struct summary *summary_make(struct arena *arena, const struct bundle *bundle)
+{
+    struct summary *summary = arena_alloc(arena, 1, sizeof(*summary));
+    summary->arena = arena;
+    summary->policy = &bundle->policy;
+    memcpy(summary->topics, blank_topics, sizeof(blank_topics));
+    add_settings(summary);
+    FOR_EACH(rule, bundle->policy.paths)
+        add_path(summary, rule);
+    add_own_code(summary);
+    add_network(summary);
+    add_process(summary);
+    add_limits(summary);
+    add_baseline(summary, bundle);
+    add_default_calls(summary);
+    add_boundary(summary, bundle);
+    for (enum topic_id id = 0; id < TOPICS; id++)
+        if (id != TOPIC_SEARCH)
+            put_library_last(summary, &summary->topics[id]);
+    return summary;
+}

@@ -1,0 +1,183 @@
+/*
+ * This file reads the manifest of a changes directory, refuses one that is damaged, and sorts its
+ * items.
+ */
+#include "compiler/tools/changes/changes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/cleanup/changes/content.h"
+#include "enforcer/lib/match/path.h"
+
+struct reader {
+    struct changes *changes;
+    FILE *manifest;
+    size_t line;
+};
+
+static _Noreturn void damaged(const struct reader *reader)
+{
+    fail("%s/" CHANGES_MANIFEST " is damaged at line %zu", reader->changes->name, reader->line);
+}
+
+static json_t *next_record(struct reader *reader)
+{
+    FREEING char *text = NULL;
+    size_t capacity = 0;
+    const ssize_t length = getline(&text, &capacity, reader->manifest);
+    if (length <= 0 || text[length - 1] != '\n')
+        fail("the changes in %s are incomplete: the run is still going, or could not write them",
+             reader->changes->name);
+    reader->line++;
+    json_t *record = json_loadb(text, (size_t)length, JSON_REJECT_DUPLICATES, NULL);
+    if (!json_is_object(record))
+        damaged(reader);
+    return record;
+}
+
+static void read_header(struct reader *reader)
+{
+    json_t *header = next_record(reader);
+    const json_int_t version = json_integer_value(json_object_get(header, "ambit-changes"));
+    const char *id = json_string_value(json_object_get(header, "id"));
+    if (version > CHANGES_VERSION)
+        fail("%s has format %lld, and this Ambit reads format %d; use a newer one",
+             reader->changes->name, version, CHANGES_VERSION);
+    if (version != CHANGES_VERSION || id == NULL || !is_hexadecimal(id, CHANGES_ID_LENGTH))
+        damaged(reader);
+    reader->changes->id = arena_copy(reader->changes->arena, id, CHANGES_ID_LENGTH);
+    json_decref(header);
+}
+
+/* Moves a text from the heap to the arena. */
+static const char *adopt(struct arena *arena, const char *text)
+{
+    const char *copy = text == NULL ? NULL : arena_copy(arena, text, strlen(text));
+    free((char *)text);
+    return copy;
+}
+
+static void add_draft(const struct reader *reader, const json_t *name)
+{
+    struct changes *changes = reader->changes;
+    const char *root = adopt(changes->arena, record_unescape(json_string_value(name)));
+    if (root == NULL || root[0] != '/' || !is_plain_path(root + 1))
+        damaged(reader);
+    *APPEND(changes->arena, changes->roots) = root;
+}
+
+static void add_item(const struct reader *reader, json_t *record)
+{
+    struct changes *changes = reader->changes;
+    struct item *item = APPEND(changes->arena, changes->items);
+    struct change *change = &item->change;
+    if (changes->roots.count == 0 || !record_to_change(record, change))
+        damaged(reader);
+    const char **const texts[] = {&change->path, &change->before.content, &change->after.content,
+                                  &change->protector, &change->fault};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = adopt(changes->arena, *texts[i]);
+    item->root = changes->roots.items[changes->roots.count - 1];
+    item->path = arena_format(changes->arena, "%s/%s", item->root, change->path);
+}
+
+static void read_records(struct reader *reader)
+{
+    for (bool ended = false; !ended;) {
+        json_t *record = next_record(reader);
+        const json_t *end = json_object_get(record, "end");
+        const json_t *draft = json_object_get(record, "draft");
+        ended = end != NULL;
+        if (draft != NULL)
+            add_draft(reader, draft);
+        else if (!ended)
+            add_item(reader, record);
+        else if (json_integer_value(end) != (json_int_t)reader->line - 2 ||
+                 fgetc(reader->manifest) != EOF)
+            damaged(reader);
+        json_decref(record);
+    }
+}
+
+static int compare_items(const void *left, const void *right)
+{
+    return grant_compare(&(struct grant){.path = ((const struct item *)left)->path},
+                         &(struct grant){.path = ((const struct item *)right)->path});
+}
+
+static void sort_items(struct changes *changes)
+{
+    if (changes->items.count > 0)
+        qsort(changes->items.items, changes->items.count, sizeof(struct item), compare_items);
+    for (size_t i = 1; i < changes->items.count; i++)
+        if (compare_items(&changes->items.items[i - 1], &changes->items.items[i]) == 0)
+            fail("%s is damaged: it lists %s twice", changes->name, changes->items.items[i].path);
+}
+
+struct changes changes_read(struct arena *arena, const char *path, bool to_apply)
+{
+    struct changes changes = {.arena = arena, .name = path};
+    changes.directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (changes.directory < 0)
+        fail("cannot open %s: %m", path);
+    const int manifest = content_open(changes.directory, CHANGES_MANIFEST);
+    if (manifest < 0 && errno == ENOENT)
+        fail("%s holds no changes; name a directory that `--changes` made", path);
+    struct reader reader = {&changes, manifest < 0 ? NULL : fdopen(manifest, "r"), 0};
+    if (reader.manifest == NULL)
+        fail("cannot open %s/" CHANGES_MANIFEST ": %m", path);
+    must(flock(changes.directory, to_apply ? LOCK_EX : LOCK_SH), "lock the changes");
+
+    read_header(&reader);
+    read_records(&reader);
+    (void)fclose(reader.manifest);
+    sort_items(&changes);
+    changes.content = openat(changes.directory, CHANGES_CONTENT, O_DIRECTORY | O_CLOEXEC);
+    changes.interrupted = faccessat(changes.directory, CHANGES_MARKER, F_OK, 0) == 0;
+    return changes;
+}
+
+struct item *changes_find(const struct changes *changes, const char *path)
+{
+    if (changes->items.count == 0)
+        return NULL;
+    struct item *item = bsearch(&(struct item){.path = path}, changes->items.items,
+                                changes->items.count, sizeof(*item), compare_items);
+    return item == NULL || item->excluded ? NULL : item;
+}
+
+static bool exclude_tree(struct changes *changes, const char *tree)
+{
+    bool found = false;
+    FOR_EACH(item, changes->items) {
+        if (path_within(tree[0] == '/' ? item->path : item->change.path, tree)) {
+            item->excluded = true;
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* A name that cannot be typed may be given as it is shown. */
+bool changes_exclude(struct changes *changes, const char *path)
+{
+    path += strncmp(path, "./", 2) == 0 ? 2 : 0;
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    const char *typed = arena_copy(changes->arena, path, length);
+    FREEING char *const unescaped = record_unescape(typed);
+    return exclude_tree(changes, typed) || (unescaped != NULL && exclude_tree(changes, unescaped));
+}
+
+bool is_change(const struct item *item)
+{
+    return item->change.fault != NULL || !state_equal(&item->change.before, &item->change.after);
+}

@@ -1,0 +1,85 @@
+/* This file prints the state of each layer, and what a policy needs that the host lacks. */
+#include "compiler/tools/doctor/advice.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "compiler/base/text.h"
+#include "compiler/front/resolve/rule_lookup.h"
+
+static const char one_layer_less[] =
+    "Rootless, the kernel lets nobody load eBPF. The network namespace and the gate keep the same\n"
+    "promises, with one layer less.";
+
+static void print_heading(struct arena *arena)
+{
+    static const char *const modes[] = {
+        [MODE_ROOTLESS] = "rootless", [MODE_ROOT] = "as root", [MODE_SUDO] = "through sudo"};
+    struct utsname host = {0};
+    (void)uname(&host);
+    (void)printf("Linux %s on %s, launching %s\n\n", shown(arena, host.release), host.machine,
+                 modes[launch_mode()]);
+}
+
+bool advise_on_host(struct arena *arena, const struct diagnosis findings[LAYERS])
+{
+    static const char *const presences[] = {
+        [PRESENT] = "yes", [MISSING] = "NO", [UNTRIED] = "untried", [UNUSED] = "unused"};
+    print_heading(arena);
+    for (size_t i = 0; i < LAYERS; i++) {
+        const bool missing = findings[i].presence == MISSING;
+        (void)printf("  %-22s %-8s %s\n", layers[i].name, presences[findings[i].presence],
+                     shown(arena, missing ? layers[i].purpose : findings[i].detail));
+        if (missing)
+            (void)printf("      %s\n", shown(arena, findings[i].detail));
+    }
+    (void)putchar('\n');
+    if (launch_mode() == MODE_ROOTLESS && findings[LAYER_GATE].presence == PRESENT)
+        (void)puts(one_layer_less);
+
+    const bool starts = findings[LAYER_PROC].presence == PRESENT;
+    if (starts)
+        (void)puts("Sandboxes start here.");
+    else if (findings[LAYER_IN_PLACE].presence == PRESENT)
+        (void)puts("Only policies with `isolation in-place` start here.");
+    else
+        (void)puts("No sandbox starts here.");
+    return starts;
+}
+
+static bool needs(const struct layer *layer, const char *rule)
+{
+    for (const char *const *start = layer->needed_by; *start != NULL; start++)
+        if (has_prefix(rule, *start))
+            return true;
+    return false;
+}
+
+/* The enforcer stops at its first refusal. This names every rule that meets a gap. */
+static void print_gaps(struct arena *arena, const struct diagnosis findings[LAYERS],
+                       const struct policy *policy)
+{
+    for (origin_id origin = ORIGIN_BASELINE + 1; origin < policy->origins.count; origin++) {
+        const char *rule = origin_rule(policy, origin);
+        for (size_t i = 0; i < LAYERS; i++) {
+            if (findings[i].presence != MISSING || !needs(&layers[i], rule))
+                continue;
+            char cited[512];
+            (void)printf(
+                "  %s %s %s\n", shown(arena, policy_cite(policy, origin, cited, sizeof(cited))),
+                has_suffix(rule, " best-effort") ? "is weaker without" : "needs", layers[i].name);
+        }
+    }
+}
+
+bool advise_on_policy(struct arena *arena, const struct diagnosis findings[LAYERS],
+                      const struct compilation *policy, text_list options)
+{
+    const struct dry_run_result trial = dry_run(arena, policy, options);
+    (void)printf("\nThe policy %s here.\n", trial.started ? "starts" : "does not start");
+    print_gaps(arena, findings, &policy->bundle.policy);
+    FOR_EACH(message, trial.messages)
+        (void)printf("  ambit-run: %s\n", shown(arena, *message));
+    return trial.started;
+}

@@ -1,0 +1,32 @@
+/*
+ * These functions give every target the paths and variables inside its container, and assess the
+ * rules that all targets treat alike.
+ */
+#pragma once
+
+#include "compiler/tools/export/export_job.h"
+
+/* A policy's path with its root filled in. Wildcards stay, and so does a command's bare name. */
+const char *container_path(const struct export_job *job, const char *path);
+
+/* Whether an image, rather than a volume, supplies what this rule grants. */
+bool container_image_supplies(const struct policy *policy, text_id path, uint32_t kind);
+
+struct container_variable {
+    const char *name;
+    const char *value; /* NULL for one that is passed in */
+};
+typedef TABLE(struct container_variable) container_variables;
+
+/* Each name comes once. Also assesses `param`, `path`, `env` and `setenv`. */
+container_variables container_environment(struct export_job *job);
+
+/* The limit, now assessed as kept; or NULL if the policy has none, or `ambit-run` will apply it. */
+const struct limit *container_take_limit(struct export_job *job, enum limit_kind kind);
+
+/* For a target that runs an image, all of which is in reach. */
+void container_assess_image(struct export_job *job);
+/* For a container with no way in or out. */
+void container_assess_offline(struct export_job *job, const char *why);
+/* Guards, secrets, settings, and the limits that are left. Call it last. */
+void container_assess_rest(struct export_job *job);

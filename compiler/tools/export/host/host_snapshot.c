@@ -1,0 +1,154 @@
+/*
+ * This file has the planner resolve the policy on this host, and records the rules that are weaker
+ * for being resolved only once.
+ */
+#include "compiler/tools/export/host/host_snapshot.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "compiler/back/backend.h"
+#include "compiler/base/launcher.h"
+#include "compiler/tools/export/container.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/backing.h"
+
+/* As at a launch: the caller, or whoever invoked sudo, but never root. */
+static struct user choose_user(const struct export_job *job)
+{
+    struct user user = job->config->user;
+    const char *invoker = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
+    const uid_t caller = invoker != NULL ? (uid_t)strtoul(invoker, NULL, 10) : geteuid();
+    const bool given = user.name != NULL;
+    if (!given)
+        user = (struct user){.uid = caller != 0 ? caller : NOBODY_ID, .name = "user"};
+    const struct passwd *entry = getpwuid(user.uid);
+    if (entry != NULL)
+        user.name = arena_format(job->arena, "%s", entry->pw_name);
+    if (!given && geteuid() != 0)
+        user.gid = getegid();
+    else if (!given)
+        user.gid = entry != NULL ? entry->pw_gid : user.uid;
+    return user;
+}
+
+/* A container has mounts even where the policy is content with `isolation in-place`. */
+static struct bundle contained_bundle(const struct export_job *job, bool image)
+{
+    struct bundle whole = {.policy = *job->policy, .arch = job->compilation->bundle.arch};
+    struct policy *policy = &whole.policy;
+    policy->settings = (__typeof__(policy->settings)){0};
+    policy->texts = (__typeof__(policy->texts)){0};
+    policy->guards.count = 0;
+    FOR_EACH(byte, job->policy->texts)
+        *APPEND(job->arena, policy->texts) = *byte;
+    FOR_EACH(setting, job->policy->settings)
+        if (setting->kind == SETTING_RUN_ANY)
+            *APPEND(job->arena, policy->settings) = *setting;
+    (void)backend_mounts(job->arena, &whole);
+    if (!image)
+        return whole;
+
+    struct bundle rest = {.policy = whole.policy, .arch = whole.arch};
+    FOR_EACH(entry, whole.mounts)
+        if (entry->origin != ORIGIN_BASELINE &&
+            !container_image_supplies(policy, entry->path, entry->kind))
+            *APPEND(job->arena, rest.mounts) = *entry;
+    return rest;
+}
+
+static void describe_launch(struct export_job *job, bool image)
+{
+    struct launch *launch = &job->launch;
+    launch->bundle = contained_bundle(job, image);
+    launch->workload = choose_user(job);
+    launch->caller = (struct user){.uid = geteuid(), .gid = getegid(), .name = "user"};
+    launch->home = launcher_home(job->arena);
+    if (job->compilation->units.list.count == 0)
+        launch->options.bundle = job->config->policy;
+    FOR_EACH(unit, job->compilation->units.list)
+        if (S_ISREG(unit->status.st_mode))
+            *APPEND(job->arena, launch->options.protects) = unit->tree->source->path;
+}
+
+static bool may_write(const struct user *user, const struct grant *grant)
+{
+    if (grant->owner == user->uid)
+        return true;
+    return (grant->mode & (grant->group == user->gid ? S_IWGRP : S_IWOTH)) != 0;
+}
+
+static void assess_grant(struct export_job *job, const struct view *view, const struct grant *grant)
+{
+    const struct path_verdict verdict = match_path(&view->grants, grant->path);
+    const uint32_t kind = grant->entry.kind;
+    const bool withholds =
+        kind == PATH_HIDE ||
+        (kind == PATH_DENY_RUN && match_path(&view->grants, parent_of(grant->path)).mappable);
+    if (withholds && grant->mode == 0 && shows_host(&verdict))
+        coverage_lose(&job->coverage, grant->entry.origin, LOSS_WIDER,
+                      "the path does not exist now, and is not covered if the host makes it later");
+    if ((kind == PATH_WRITE || kind == PATH_DRAFT) && !may_write(&job->launch.workload, grant))
+        coverage_lose(&job->coverage, grant->entry.origin, LOSS_NARROWER,
+                      arena_format(job->arena,
+                                   "it belongs to user %u, and nothing maps the workload to its "
+                                   "owner; --user chooses the workload's user",
+                                   grant->owner));
+}
+
+static void assess_rule(struct export_job *job, const struct view *view,
+                        const struct path_rule *rule, bool image)
+{
+    const char *written = policy_text(job->policy, rule->path);
+    const char *path = container_path(job, written);
+    const struct path_verdict verdict = match_path(&view->grants, path);
+    const bool narrows = rule->kind == PATH_HIDE || rule->kind == PATH_DENY_RUN ||
+                         (rule->kind == PATH_READ && verdict.writable && shows_host(&verdict));
+    coverage_keep(&job->coverage, rule->origin);
+    if (narrows && strchr(written, '*') != NULL)
+        coverage_lose(&job->coverage, rule->origin, LOSS_WIDER,
+                      "the wildcard is matched now, and misses what appears before a later run");
+    if (image && rule->kind == PATH_HIDE && verdict.tree == NULL)
+        coverage_lose(&job->coverage, rule->origin, LOSS_WIDER,
+                      "what is in the image is not covered");
+    if (image && narrows && container_image_supplies(job->policy, rule->path, rule->kind))
+        coverage_lose(&job->coverage, rule->origin, LOSS_WIDER, "it lies in a writable volume");
+    if (image && container_image_supplies(job->policy, rule->path, rule->kind) &&
+        verdict.tree != NULL && backing_of(&verdict) == BACKING_SCRATCH &&
+        strcmp(verdict.tree->path, path) != 0)
+        coverage_lose(&job->coverage, rule->origin, LOSS_NARROWER,
+                      "it lies in scratch space, which starts empty");
+}
+
+struct view host_snapshot(struct export_job *job, bool image)
+{
+    if (job->compilation->bundle.arch != ARCH_NATIVE)
+        fail("the bundle is for another architecture than this host's");
+    describe_launch(job, image);
+    const struct view view = view_resolve(&job->launch);
+    job->roots = view.roots;
+
+    FOR_EACH(rule, job->policy->paths)
+        assess_rule(job, &view, rule, image);
+    FOR_EACH(grant, view.grants)
+        assess_grant(job, &view, grant);
+    FOR_EACH(opening, view.openings)
+        coverage_lose(&job->coverage, opening->entry.origin, LOSS_WIDER,
+                      "what exists now is protected, but what appears later is not quarantined");
+    return view;
+}
+
+const char *host_output_path(const struct export_job *job)
+{
+    const struct place place = roots_walk_argument(&job->roots, job->config->output);
+    if (place.error == 0 || place.dangling)
+        fail("%s exists; remove it, or name a new directory", job->config->output);
+    if (place.error != ENOENT)
+        fail("cannot make %s: %s", job->config->output, strerror(place.error));
+    if (walk(NULL, parent_of(place.path)).error != 0)
+        fail("cannot make %s: its parent does not exist", job->config->output);
+    return place.path;
+}
