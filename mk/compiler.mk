@@ -22,9 +22,6 @@ layer_objects = $(call objects,$(filter-out %/main.c,$(call sources,$(1)))) \
 $(foreach layer,$(COMPILER_LAYERS), \
 	$(eval $(call layer_archive,$(layer)): $(call layer_objects,$(layer))))
 
-# `ambit learn` reads a TLS server name with the gate's own parser.
-$(BUILD)/compiler/tools.a: $(call objects,enforcer/services/gate/wire/hello.c enforcer/services/gate/wire/cursor.c)
-
 $(COMPILER_GENERATED): %.o: %.c
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 

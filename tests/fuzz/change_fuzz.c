@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "enforcer/lib/base/system.h"
-#include "enforcer/services/cleanup/changes/record.h"
+#include "enforcer/lib/formats/changes/record.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

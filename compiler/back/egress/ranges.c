@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "compiler/back/egress/egress_table.h"
-#include "enforcer/lib/formats/gate_start.h"
 #include "enforcer/lib/match/host.h"
 
 /* Here and at the stand-ins, `match_dial` may answer differently though no rule says so. */

@@ -5,7 +5,6 @@
 
 #include "compiler/front/resolve/rule_lookup.h"
 #include "compiler/front/values/host_target.h"
-#include "enforcer/lib/formats/gate_start.h"
 #include "enforcer/lib/match/host.h"
 
 static void refuse(struct resolver *resolver, origin_id origin, const char *message,

@@ -5,7 +5,6 @@
 
 #include "compiler/front/values/host_name.h"
 #include "compiler/front/values/identifier.h"
-#include "enforcer/lib/formats/gate_start.h"
 #include "enforcer/lib/match/host.h"
 #include "enforcer/lib/match/request.h"
 

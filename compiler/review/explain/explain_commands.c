@@ -12,8 +12,8 @@
 #include "compiler/front/values/path_syntax.h"
 #include "compiler/review/explain/if_present.h"
 #include "compiler/review/explain/request_answer.h"
-#include "enforcer/services/init/guards.h"
 #include "enforcer/services/plan/backing.h"
+#include "enforcer/services/plan/guards.h"
 #include "enforcer/services/plan/host_command.h"
 
 enum {

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "compiler/front/values/path_syntax.h"
-#include "enforcer/services/cleanup/changes/shield.h"
+#include "enforcer/services/plan/protected_changes.h"
 
 /* A draft's shield matches patterns against paths that need not exist, so it is asked. */
 static bool is_covered(const struct host_view *host_view, struct shield_pattern pattern,

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "compiler/review/explain/live_question.h"
-#include "enforcer/services/init/probe/probe.h"
+#include "enforcer/lib/formats/probe_status.h"
 
 /* Off the terminal, so that the launch neither takes it over nor reads from it. */
 static _Noreturn void become_launch(text_list words, const char *variable)

@@ -17,7 +17,7 @@
 #include "compiler/base/order.h"
 #include "compiler/tools/changes/host_files.h"
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/services/cleanup/changes/content.h"
+#include "enforcer/lib/formats/changes/content.h"
 
 #define ACCESS_LIST "system.posix_acl_access"
 

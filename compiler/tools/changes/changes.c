@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/services/cleanup/changes/content.h"
+#include "enforcer/lib/formats/changes/content.h"
 #include "enforcer/lib/match/path.h"
 
 struct reader {

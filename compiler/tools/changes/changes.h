@@ -7,7 +7,7 @@
 
 #include "compiler/base/arena.h"
 #include "enforcer/lib/base/system.h"
-#include "enforcer/services/cleanup/changes/record.h"
+#include "enforcer/lib/formats/changes/record.h"
 
 /* It lies in the changes directory from the first write of an apply to its last. */
 #define CHANGES_MARKER "applying"

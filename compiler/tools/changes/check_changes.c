@@ -11,7 +11,7 @@
 
 #include "compiler/tools/changes/host_files.h"
 #include "compiler/tools/changes/links.h"
-#include "enforcer/services/cleanup/changes/snapshot.h"
+#include "enforcer/lib/formats/changes/snapshot.h"
 
 static const char *because(const struct changes *changes, const char *what)
 {

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "compiler/tools/changes/host_files.h"
-#include "enforcer/services/cleanup/changes/snapshot.h"
+#include "enforcer/lib/formats/changes/snapshot.h"
 
 enum {
     LINKS_MAX = 40 /* as in the kernel */

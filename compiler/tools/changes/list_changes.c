@@ -7,7 +7,7 @@
 
 #include "compiler/base/json_output.h"
 #include "compiler/base/text.h"
-#include "enforcer/services/cleanup/changes/content.h"
+#include "enforcer/lib/formats/changes/content.h"
 #include "enforcer/lib/formats/json.h"
 
 static const char *kind_of(const struct change *change)

@@ -11,7 +11,7 @@
 #include "compiler/tools/changes/host_files.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/base/printable.h"
-#include "enforcer/services/cleanup/changes/content.h"
+#include "enforcer/lib/formats/changes/content.h"
 
 #define DIFF "/usr/bin/diff"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "enforcer/services/monitor/audit/chain.h"
+#include "enforcer/lib/formats/audit_chain.h"
 
 enum {
     LONGEST_LINE = 4 << 20,

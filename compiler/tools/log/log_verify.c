@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "enforcer/lib/base/system.h"
-#include "enforcer/services/monitor/audit/chain.h"
+#include "enforcer/lib/formats/audit_chain.h"
 
 static bool is_sealed(const struct entry *entry, const char *previous)
 {

@@ -50,9 +50,3 @@ enum gate_descriptor {
 #define GATE_ROLE_REDIRECTED "redirected"
 /* A listener on the host's loopback, for the same port of the sandbox's loopback. */
 #define GATE_ROLE_INBOUND "inbound"
-
-/* Stand-in addresses come from 198.18.0.0/15, unless the policy chooses. In host byte order. */
-#define STAND_IN_NETWORK 0xc6120000U
-#define STAND_IN_PREFIX 15
-/* The sandbox's own address under any range, as private as its loopback. No name gets it. */
-#define STAND_IN_SELF (STAND_IN_NETWORK + 1)

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "enforcer/lib/formats/gate_start.h"
 #include "enforcer/lib/match/address.h"
 
 enum {

@@ -15,6 +15,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/base/netlink.h"
 #include "enforcer/lib/formats/gate_start.h"
+#include "enforcer/lib/match/host.h"
 #include "enforcer/run/network/sockets.h"
 #include "enforcer/services/init/redirect.h"
 

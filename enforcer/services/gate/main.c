@@ -77,7 +77,7 @@ int main(int argc, char **argv)
     if (only_prepares)
         return 0;
     start_raise_descriptor_limit(&gate, (size_t)argc);
-    confine_files();
+    gate_confine_files();
     confine_calls();
 
     if (ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD) == NULL)

@@ -5,9 +5,9 @@
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
+#include "enforcer/lib/host/caller.h"
 #include "enforcer/lib/match/host.h"
 #include "enforcer/services/common/packet.h"
-#include "enforcer/services/init/caller.h"
 
 enum {
     DNS_PORT = 53,

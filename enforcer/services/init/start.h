@@ -9,7 +9,7 @@
 #include <linux/seccomp.h>
 
 #include "enforcer/lib/formats/event.h"
-#include "enforcer/services/init/guards.h"
+#include "enforcer/services/plan/guards.h"
 
 /* Owns its texts and lists. */
 struct start {

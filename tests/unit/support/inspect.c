@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "enforcer/lib/formats/cursor.h"
 #include "enforcer/services/gate/wire/buffer.h"
-#include "enforcer/services/gate/wire/cursor.h"
 
 struct outcome {
     bool refused;

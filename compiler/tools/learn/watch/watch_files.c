@@ -8,7 +8,7 @@
 #include "compiler/base/text.h"
 #include "compiler/tools/learn/watch/uses.h"
 #include "enforcer/lib/base/system.h"
-#include "enforcer/services/init/caller.h"
+#include "enforcer/lib/host/caller.h"
 
 enum {
     MOST_INTERPRETERS = 5, /* as in the kernel */

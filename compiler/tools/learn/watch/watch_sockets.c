@@ -14,7 +14,7 @@
 #include "compiler/tools/learn/watch/uses.h"
 #include "compiler/tools/learn/watch/wire.h"
 #include "enforcer/lib/base/system.h"
-#include "enforcer/services/init/caller.h"
+#include "enforcer/lib/host/caller.h"
 #include "enforcer/lib/match/address.h"
 #include "enforcer/lib/match/host.h"
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "compiler/base/text.h"
-#include "enforcer/services/gate/wire/hello.h"
+#include "enforcer/lib/formats/tls_hello.h"
 #include "enforcer/lib/match/address.h"
 
 enum {

@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/services/cleanup/changes/content.h"
-#include "enforcer/services/cleanup/changes/record.h"
-#include "enforcer/services/cleanup/changes/snapshot.h"
+#include "enforcer/lib/formats/changes/content.h"
+#include "enforcer/lib/formats/changes/record.h"
+#include "enforcer/lib/formats/changes/snapshot.h"
 
 #define PARTIAL "partial"
 

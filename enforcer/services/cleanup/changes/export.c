@@ -16,11 +16,11 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/formats/changes/content.h"
+#include "enforcer/lib/formats/changes/record.h"
 #include "enforcer/lib/formats/git/directory.h"
 #include "enforcer/lib/formats/json.h"
 #include "enforcer/lib/host/trouble.h"
-#include "enforcer/services/cleanup/changes/content.h"
-#include "enforcer/services/cleanup/changes/record.h"
 
 enum {
     MANIFEST_SHARE = 4, /* of the draft's size */

@@ -1,10 +1,10 @@
 /* Turns a draft's upper layer, once the workload is gone, into records of changes. */
 #pragma once
 
+#include "enforcer/lib/formats/changes/snapshot.h"
 #include "enforcer/lib/plan/steps.h"
 #include "enforcer/services/cleanup/changes/destination.h"
-#include "enforcer/services/cleanup/changes/shield.h"
-#include "enforcer/services/cleanup/changes/snapshot.h"
+#include "enforcer/services/plan/protected_changes.h"
 
 struct layers {
     const struct step *step;

@@ -5,7 +5,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/base/system.h"
-#include "enforcer/services/gate/wire/cursor.h"
+#include "enforcer/lib/formats/cursor.h"
 
 struct block {
     LIST(const char *) given; /* in order of address */

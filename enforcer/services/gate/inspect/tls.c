@@ -9,9 +9,9 @@
 #include <string.h>
 
 #include "enforcer/lib/base/system.h"
+#include "enforcer/lib/formats/tls_hello.h"
 #include "enforcer/services/gate/inspect/inspector.h"
 #include "enforcer/services/gate/wire/buffer.h"
-#include "enforcer/services/gate/wire/hello.h"
 
 enum {
     RECORD_HEADER_SIZE = 5,

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "enforcer/lib/formats/cursor.h"
 #include "enforcer/services/gate/listener.h"
-#include "enforcer/services/gate/wire/cursor.h"
 
 enum {
     LENGTH_SIZE = 2,

@@ -81,7 +81,7 @@ static void allow_link_target(int ruleset, const char *path)
         allow(ruleset, dirname(target), O_DIRECTORY, RIGHT_READ_FILE);
 }
 
-void confine_files(void)
+void gate_confine_files(void)
 {
     const int abi =
         must(syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION),

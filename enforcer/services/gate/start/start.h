@@ -14,6 +14,6 @@ void start_raise_descriptor_limit(struct gate *gate, size_t sockets);
 /* No debugger, no core file, no new privilege. */
 void confine_process(void);
 /* Landlock: reading what the host's resolver needs, and nothing else. */
-void confine_files(void);
+void gate_confine_files(void);
 /* seccomp: no program, no process, no write to a file, no listening socket. */
 void confine_calls(void);

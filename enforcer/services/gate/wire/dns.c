@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "enforcer/services/gate/wire/cursor.h"
+#include "enforcer/lib/formats/cursor.h"
 
 enum {
     HEADER_SIZE = 12,

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "enforcer/services/init/caller.h"
+#include "enforcer/lib/host/caller.h"
 #include "enforcer/services/init/intercept/registers.h"
 
 enum {

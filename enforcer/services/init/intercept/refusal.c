@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
+#include "enforcer/lib/host/caller.h"
 #include "enforcer/lib/match/call.h"
 #include "enforcer/services/common/packet.h"
-#include "enforcer/services/init/caller.h"
 
 static const struct refusable_call *find(const struct bundle *bundle, uint32_t number)
 {

@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "enforcer/services/init/caller.h"
+#include "enforcer/lib/host/caller.h"
 #include "enforcer/services/init/intercept/transfer.h"
 
 #define BIT(signal) (UINT64_C(1) << ((signal)-1))

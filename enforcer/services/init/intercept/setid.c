@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "enforcer/lib/host/caller.h"
 #include "enforcer/services/common/packet.h"
-#include "enforcer/services/init/caller.h"
 
 enum {
     CALL_FCHMODAT2 = 452, /* on both architectures */

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-#include "enforcer/services/init/caller.h"
+#include "enforcer/lib/host/caller.h"
 
 #ifdef __x86_64__
 

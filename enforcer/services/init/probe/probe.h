@@ -11,17 +11,8 @@
  */
 #pragma once
 
-#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/formats/probe_status.h"
 #include "enforcer/services/init/init.h"
-
-/* The exit status. One between PROBE_ALLOWED and PROBE_OTHER_FILE is the errno of a refusal. */
-enum probe_status {
-    PROBE_ALLOWED = 0,
-    PROBE_OTHER_FILE = 120, /* it is not the host's file; for `scratch`, it is */
-    PROBE_NO_NAME = 121,    /* the sandbox's resolver does not know the name */
-    PROBE_UNDECIDED = 122,
-    PROBE_STARTED = STATUS_SIGNAL + SIGSEGV, /* `run` is allowed: see probe_run */
-};
 
 /* Confines this process, and exits with the answer. */
 _Noreturn void probe_answer(const struct sandbox *sandbox, char *const *question, int channel);

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "enforcer/lib/host/caller.h"
 #include "enforcer/services/common/packet.h"
-#include "enforcer/services/init/caller.h"
 #include "enforcer/services/init/spell.h"
 #include "enforcer/services/init/trace/target.h"
 

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
-#include "enforcer/services/monitor/audit/chain.h"
+#include "enforcer/lib/formats/audit_chain.h"
 
 struct journal {
     int file; /* -1 once it is closed */

@@ -1,4 +1,4 @@
-#include "enforcer/services/init/caller.h"
+#include "enforcer/lib/host/caller.h"
 
 #include <errno.h>
 #include <fcntl.h>

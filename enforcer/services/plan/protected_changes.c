@@ -1,4 +1,4 @@
-#include "enforcer/services/cleanup/changes/shield.h"
+#include "enforcer/services/plan/protected_changes.h"
 
 #include <stdlib.h>
 #include <string.h>

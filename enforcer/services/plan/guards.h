@@ -1,7 +1,7 @@
 /* The guards of one run: which files they stand on, and how much of their budgets is spent. */
 #pragma once
 
-#include "enforcer/services/init/caller.h"
+#include "enforcer/lib/host/caller.h"
 #include "enforcer/services/plan/view.h"
 
 struct tally {

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "enforcer/services/cleanup/changes/state.h"
+#include "enforcer/lib/formats/changes/state.h"
 
 #define CHANGES_MANIFEST "manifest.jsonl"
 #define CHANGES_CONTENT "content"

@@ -1,4 +1,4 @@
-#include "enforcer/services/gate/wire/hello.h"
+#include "enforcer/lib/formats/tls_hello.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "enforcer/services/init/guards.h"
+#include "enforcer/services/plan/guards.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "enforcer/services/cleanup/changes/content.h"
+#include "enforcer/lib/formats/changes/content.h"
 
 #include <errno.h>
 #include <fcntl.h>

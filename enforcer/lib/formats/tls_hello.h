@@ -1,7 +1,7 @@
 /* Reads the two TLS messages that say which site a connection is for (RFC 8446, RFC 6066). */
 #pragma once
 
-#include "enforcer/services/gate/wire/cursor.h"
+#include "enforcer/lib/formats/cursor.h"
 
 enum {
     HANDSHAKE_HEADER_SIZE = 4,

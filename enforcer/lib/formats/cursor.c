@@ -1,4 +1,4 @@
-#include "enforcer/services/gate/wire/cursor.h"
+#include "enforcer/lib/formats/cursor.h"
 
 struct cursor cursor_take(struct cursor *cursor, size_t size)
 {

@@ -1,4 +1,4 @@
-#include "enforcer/services/monitor/audit/chain.h"
+#include "enforcer/lib/formats/audit_chain.h"
 
 #include <sodium/crypto_hash_sha256.h>
 #include <sodium/utils.h>

@@ -1,12 +1,12 @@
-#include "enforcer/services/cleanup/changes/record.h"
+#include "enforcer/lib/formats/changes/record.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "enforcer/lib/base/system.h"
+#include "enforcer/lib/formats/changes/content.h"
 #include "enforcer/lib/formats/json.h"
-#include "enforcer/services/cleanup/changes/content.h"
 
 #define HEXADECIMAL "0123456789abcdef"
 

@@ -1,11 +1,11 @@
-#include "enforcer/services/cleanup/changes/state.h"
+#include "enforcer/lib/formats/changes/state.h"
 
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/system.h"
-#include "enforcer/services/cleanup/changes/content.h"
+#include "enforcer/lib/formats/changes/content.h"
 
 struct state state_of(mode_t mode, uint64_t size)
 {

@@ -1,4 +1,4 @@
-#include "enforcer/services/cleanup/changes/snapshot.h"
+#include "enforcer/lib/formats/changes/snapshot.h"
 
 #include <errno.h>
 #include <fcntl.h>
