@@ -1,4 +1,4 @@
-"""Starts ambit-gate as enforcer/lib/formats/gate_start.h describes, with no filter in front of it."""
+"""Starts ambit-gate as enforcer/lib/formats/gate_start.h describes, with no filter before it."""
 
 import collections
 import concurrent.futures
