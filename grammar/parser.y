@@ -70,6 +70,7 @@ static void policy_error(const struct span *span, void *scanner, struct reader *
     struct guard_syntax guard;
     struct rule *rule;
     enum syntax_kind kind;
+    enum path_kind path_kind;
     bool flag;
 }
 
@@ -96,6 +97,7 @@ static void policy_error(const struct span *span, void *scanner, struct reader *
 %type <guard> guard alternatives
 %type <rule> rule
 %type <kind> listing
+%type <path_kind> path_kind
 %type <flag> verdict
 
 %%
@@ -108,6 +110,7 @@ policy
 
 rule
     : listing list options            { $$ = RULE($1, .items = $2, .options = $3); }
+    | path_kind list options          { $$ = RULE(SYNTAX_PATH_RULE, .path_kind = $1, .items = $2, .options = $3); }
     | AMBIT word                      { $$ = RULE(SYNTAX_AMBIT, .items = one(reader, $2)); }
     | PARAM word bounds               { $$ = RULE(SYNTAX_PARAM, .items = one(reader, $2), .param = $3); }
     | GUARD word guard                { $$ = RULE(SYNTAX_GUARD, .items = one(reader, $2), .guard = $3); }
@@ -124,17 +127,6 @@ rule
 
 listing
     : USE                             { $$ = SYNTAX_USE; }
-    | READ                            { $$ = SYNTAX_READ; }
-    | WRITE                           { $$ = SYNTAX_WRITE; }
-    | DRAFT                           { $$ = SYNTAX_DRAFT; }
-    | SCRATCH                         { $$ = SYNTAX_SCRATCH; }
-    | PROTECT                         { $$ = SYNTAX_PROTECT; }
-    | HIDE                            { $$ = SYNTAX_HIDE; }
-    | DEVICE                          { $$ = SYNTAX_DEVICE; }
-    | SOCKET                          { $$ = SYNTAX_SOCKET; }
-    | RUN                             { $$ = SYNTAX_RUN; }
-    | DENY RUN                        { $$ = SYNTAX_DENY_RUN; }
-    | LOAD                            { $$ = SYNTAX_LOAD; }
     | PATH                            { $$ = SYNTAX_PATH; }
     | CONNECT                         { $$ = SYNTAX_CONNECT; }
     | DENY CONNECT                    { $$ = SYNTAX_DENY_CONNECT; }
@@ -142,6 +134,20 @@ listing
     | ENV                             { $$ = SYNTAX_ENV; }
     | SYSCALL                         { $$ = SYNTAX_SYSCALL; }
     | DENY SYSCALL                    { $$ = SYNTAX_DENY_SYSCALL; }
+    ;
+
+path_kind
+    : READ                            { $$ = PATH_READ; }
+    | WRITE                           { $$ = PATH_WRITE; }
+    | DRAFT                           { $$ = PATH_DRAFT; }
+    | SCRATCH                         { $$ = PATH_SCRATCH; }
+    | PROTECT                         { $$ = PATH_PROTECT; }
+    | HIDE                            { $$ = PATH_HIDE; }
+    | DEVICE                          { $$ = PATH_DEVICE; }
+    | SOCKET                          { $$ = PATH_SOCKET; }
+    | RUN                             { $$ = PATH_RUN; }
+    | DENY RUN                        { $$ = PATH_DENY_RUN; }
+    | LOAD                            { $$ = PATH_LOAD; }
     ;
 
 bounds

@@ -64,17 +64,7 @@ enum syntax_kind {
     SYNTAX_AMBIT,
     SYNTAX_USE,
     SYNTAX_PARAM,
-    SYNTAX_READ,
-    SYNTAX_WRITE,
-    SYNTAX_DRAFT,
-    SYNTAX_SCRATCH,
-    SYNTAX_PROTECT,
-    SYNTAX_HIDE,
-    SYNTAX_DEVICE,
-    SYNTAX_SOCKET,
-    SYNTAX_RUN,
-    SYNTAX_DENY_RUN,
-    SYNTAX_LOAD,
+    SYNTAX_PATH_RULE, /* `read`, `hide` and the like; not `path` */
     SYNTAX_PATH,
     SYNTAX_GUARD,
     SYNTAX_CONNECT,
@@ -117,6 +107,7 @@ struct rule {
     struct rule_options options;
     const struct token *reason; /* or NULL */
     union {
+        enum path_kind path_kind;
         struct param_syntax param;
         struct guard_syntax guard;
         struct expect_syntax expect;

@@ -4,6 +4,8 @@
  */
 #include "compiler/back/compile.h"
 
+#include <string.h>
+
 #include "compiler/back/backend.h"
 #include "compiler/back/writer.h"
 #include "compiler/base/file_io.h"
@@ -37,6 +39,18 @@ static const char *adopt(struct compilation *result, const uint8_t *bytes, size_
     return fault;
 }
 
+/*
+ * The version goes where every enforcer accepts a text and none reads it. A section of its own
+ * would make older enforcers refuse all new bundles.
+ */
+static void record_compiler(struct arena *arena, struct policy *policy)
+{
+    const size_t size = policy->origins.count * sizeof(struct origin);
+    struct origin *origins = memcpy(arena_alloc(arena, size, 1), policy->origins.items, size);
+    origins[ORIGIN_BASELINE].rule = texts_add(arena, policy, "ambit " AMBIT_VERSION);
+    policy->origins.items = origins;
+}
+
 static void generate(struct compilation *result, const struct resolution *resolution,
                      enum bundle_arch arch)
 {
@@ -51,6 +65,7 @@ static void generate(struct compilation *result, const struct resolution *resolu
     if (result->diagnostics.errors > 0)
         return;
 
+    record_compiler(arena, &bundle.policy);
     size_t size = 0;
     const uint8_t *bytes = bundle_write(arena, &bundle, &size);
     const char *fault = bytes != NULL ? adopt(result, bytes, size)

@@ -27,7 +27,7 @@ const uint8_t *bundle_write(struct arena *arena, struct bundle *bundle, size_t *
 {
     struct bundle_header header = {.version = BUNDLE_VERSION, .arch = bundle->arch};
     *size = sizeof(header);
-    for (size_t i = 0; i < bundle_section_count; i++)
+    for (size_t i = 0; i < SECTION_IDS; i++)
         if (section_size(bundle, i) > 0) {
             header.section_count++;
             *size += sizeof(struct section_entry) + padded(section_size(bundle, i));
@@ -40,11 +40,11 @@ const uint8_t *bundle_write(struct arena *arena, struct bundle *bundle, size_t *
     uint8_t *bytes = memcpy(arena_alloc(arena, *size, 1), &header, sizeof(header));
     struct section_entry *entry = (struct section_entry *)(bytes + sizeof(header));
     uint8_t *next = (uint8_t *)(entry + header.section_count);
-    for (size_t i = 0; i < bundle_section_count; i++) {
+    for (size_t i = 0; i < SECTION_IDS; i++) {
         const size_t length = section_size(bundle, i);
         if (length == 0)
             continue;
-        *entry++ = (struct section_entry){(uint32_t)i + 1, (uint32_t)length};
+        *entry++ = (struct section_entry){(uint32_t)i, (uint32_t)length};
         memcpy(next, table_of(bundle, i)->items, length);
         next += padded(length);
     }

@@ -76,7 +76,7 @@ static void code_needs_its_own_grant(void **state)
 /* The precedence rules, with no sorting and no search. */
 static const char *plain_rights(const struct grants *grants, const char *path)
 {
-    size_t deepest[PATH_KINDS] = {0};
+    size_t deepest[MOUNT_KINDS] = {0};
     FOR_EACH(grant, *grants)
         if (path_within(path, grant->path) && strlen(grant->path) > deepest[grant->entry.kind])
             deepest[grant->entry.kind] = strlen(grant->path);
@@ -104,12 +104,39 @@ static void random_grants_agree_with_a_plain_reading(void **state)
     }
 }
 
+static void every_kind_has_a_row(void **state)
+{
+    (void)state;
+    for (uint32_t kind = 0; kind < MOUNT_KINDS; kind++) {
+        assert_int_not_equal(kind_info(kind)->role, ROLE_UNKNOWN);
+        assert_int_equal(kind_is_read_only_tree(kind) + kind_writes_host(kind) +
+                             kind_is_draft(kind) + kind_is_scratch(kind),
+                         kind_is_tree(kind));
+    }
+}
+
+static void a_kind_without_a_row_grants_nothing(void **state)
+{
+    (void)state;
+    struct grant items[] = {
+        GRANT(WRITE, "/w"),
+        {.path = "/w/new", .entry.kind = MOUNT_KINDS},
+        {.path = "/new", .entry.kind = UINT32_MAX},
+    };
+    const struct grants grants = sorted(items, COUNT_OF(items));
+    assert_rights(&grants, "/w/old", "rw--");
+    assert_rights(&grants, "/w/new/a", "----");
+    assert_rights(&grants, "/new", "----");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_deepest_tree_wins_and_denials_win_over_all),
         cmocka_unit_test(code_needs_its_own_grant),
         cmocka_unit_test(random_grants_agree_with_a_plain_reading),
+        cmocka_unit_test(every_kind_has_a_row),
+        cmocka_unit_test(a_kind_without_a_row_grants_nothing),
     };
     return cmocka_run_group_tests_name("path", tests, NULL, NULL);
 }

@@ -5,10 +5,7 @@
 
 #include "compiler/base/text.h"
 #include "compiler/front/values/path_syntax.h"
-
-enum {
-    CODE = KIND(RUN) | KIND(LOAD)
-};
+#include "enforcer/lib/match/path_kinds.h"
 
 static const char *path_of(const struct linter *linter, const struct path_rule *rule)
 {
@@ -18,16 +15,11 @@ static const char *path_of(const struct linter *linter, const struct path_rule *
 /* The rule that makes the path writable, or NULL. */
 static const struct path_rule *writer_of(const struct policy *policy, const char *path)
 {
-    const struct path_rule *tree = rule_over_path(policy, path, TREES);
-    if (tree == NULL || tree->kind == PATH_READ ||
+    const struct path_rule *tree = rule_over_path(policy, path, kinds_where(kind_is_tree));
+    if (tree == NULL || !kind_info(tree->kind)->writable ||
         rule_over_path(policy, path, KIND(PROTECT) | KIND(HIDE)) != NULL)
         return NULL;
     return tree;
-}
-
-static bool is_tree(const struct path_rule *rule)
-{
-    return (TREES & 1U << rule->kind) != 0;
 }
 
 struct overlap {
@@ -40,15 +32,17 @@ static struct overlap overlap_at(const struct linter *linter, const struct path_
 {
     const struct policy *policy = linter->policy;
     const char *path = path_of(linter, rule);
-    const bool is_code = (CODE & 1U << rule->kind) != 0;
-    const struct path_rule *writer = is_code || is_tree(rule) ? writer_of(policy, path) : NULL;
+    const bool is_code = kind_is_code(rule->kind);
+    const struct path_rule *writer =
+        is_code || kind_is_tree(rule->kind) ? writer_of(policy, path) : NULL;
     if (writer == NULL || rule_over_path(policy, path, KIND(DENY_RUN)) != NULL)
         return (struct overlap){0};
     /* A host's program beneath an empty scratch tree is mounted there read-only. */
-    if (is_code && writer->kind == PATH_SCRATCH && strcmp(path, path_of(linter, writer)) != 0)
+    if (is_code && kind_is_scratch(writer->kind) && strcmp(path, path_of(linter, writer)) != 0)
         return (struct overlap){0};
 
-    const struct path_rule *runner = is_code ? rule : rule_over_path(policy, path, CODE);
+    const struct path_rule *runner =
+        is_code ? rule : rule_over_path(policy, path, kinds_where(kind_is_code));
     const struct setting *any = policy_setting(policy, SETTING_RUN_ANY);
     if (runner == NULL && any == NULL)
         return (struct overlap){0};
@@ -84,7 +78,7 @@ static void lint_search_path(struct linter *linter)
     FOR_EACH(directory, linter->policy->search) {
         const char *path = policy_text(linter->policy, directory->path);
         const struct path_rule *writer = writer_of(linter->policy, path);
-        if (writer != NULL && writer->kind == PATH_WRITE)
+        if (writer != NULL && kind_writes_host(writer->kind))
             warn(linter, WARNING_WRITABLE_SEARCH_PATH, directory->origin, writer->origin,
                  problem_new(linter->arena,
                              "`protect` the directory, or accept the risk with `because`",
@@ -114,7 +108,7 @@ static bool looks_like_file(const char *name)
 static void lint_single_file(struct linter *linter, const struct path_rule *rule)
 {
     const char *path = path_of(linter, rule);
-    if (rule->kind == PATH_WRITE && looks_like_file(path_last_component(path)))
+    if (kind_writes_host(rule->kind) && looks_like_file(path_last_component(path)))
         warn(linter, WARNING_WRITE_SINGLE_FILE, rule->origin, ORIGIN_BASELINE,
              problem_new(linter->arena,
                          "grant its directory, or say with `because` that it is written in place",
@@ -127,13 +121,13 @@ static void lint_overruled(struct linter *linter, const struct path_rule *rule)
 {
     const struct policy *policy = linter->policy;
     const char *path = path_of(linter, rule);
-    if (rule->kind == PATH_HIDE || rule->kind == PATH_PROTECT || rule->kind == PATH_DENY_RUN)
+    if (kind_is_denial(rule->kind))
         return;
     const unsigned winners = KIND(HIDE) | (rule->kind == PATH_RUN ? KIND(DENY_RUN) : 0);
     const struct path_rule *winner = rule_over_path(policy, path, winners);
     if (winner != NULL)
         warn_no_effect(linter, rule->origin, "it gives way to", winner->origin);
-    winner = rule->kind == PATH_WRITE ? rule_over_path(policy, path, KIND(PROTECT)) : NULL;
+    winner = kind_writes_host(rule->kind) ? rule_over_path(policy, path, KIND(PROTECT)) : NULL;
     if (winner != NULL)
         warn_no_effect(linter, rule->origin, "the path stays read-only under", winner->origin);
 }
@@ -151,7 +145,7 @@ static void lint_idle_narrowing(struct linter *linter)
     bool runs_paths = policy_setting(policy, SETTING_RUN_ANY) != NULL;
     FOR_EACH(rule, policy->paths) {
         const bool own = !origin_is_built_in(linter->resolution, rule->origin);
-        writes |= rule->kind == PATH_WRITE || rule->kind == PATH_DRAFT;
+        writes |= kind_writes_host(rule->kind) || kind_is_draft(rule->kind);
         runs_paths |= own && rule->kind == PATH_RUN && strchr("/~$", *path_of(linter, rule));
     }
     FOR_EACH(rule, policy->paths)

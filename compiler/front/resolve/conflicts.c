@@ -17,9 +17,9 @@ static void refuse(struct resolver *resolver, origin_id origin, const char *mess
 static bool reaches_write(const struct policy *policy, const struct policy *writes,
                           const char *path)
 {
-    const struct path_rule *tree = rule_over_path(policy, path, TREES);
+    const struct path_rule *tree = rule_over_path(policy, path, kinds_where(kind_is_tree));
     const char *descent = strstr(path, "/**/");
-    return (tree != NULL && tree->kind == PATH_WRITE) ||
+    return (tree != NULL && kind_writes_host(tree->kind)) ||
            (descent != NULL &&
             rule_starting_with(writes, path, (size_t)(descent - path) + 1) != NULL);
 }
@@ -29,7 +29,7 @@ static void check_wildcard_protection(struct resolver *resolver)
     const struct policy *policy = resolver->policy;
     struct policy writes = {.texts = policy->texts};
     FOR_EACH(rule, policy->paths)
-        if (rule->kind == PATH_WRITE)
+        if (kind_writes_host(rule->kind))
             *APPEND(resolver->arena, writes.paths) = *rule;
 
     FOR_EACH(rule, policy->paths) {
@@ -176,25 +176,34 @@ static void refuse_in_place(struct resolver *resolver, origin_id origin, const c
 
 static bool needs_mounts(const struct policy *policy, const struct path_rule *rule)
 {
-    const unsigned always =
-        KIND(SCRATCH) | KIND(DRAFT) | KIND(HIDE) | KIND(PROTECT) | KIND(DENY_RUN) | KIND(SOCKET);
-    if (rule->kind == PATH_READ)
-        return rule_over_path(policy, policy_text(policy, rule->path), KIND(WRITE)) != NULL;
-    return (always & 1U << rule->kind) != 0;
+    if (!kind_info(rule->kind)->in_place)
+        return true;
+    /* Landlock cannot take a right away beneath a grant. */
+    return kind_is_read_only_tree(rule->kind) &&
+           rule_over_path(policy, policy_text(policy, rule->path), kinds_where(kind_writes_host)) !=
+               NULL;
+}
+
+/* These two say what a rule needs that `isolation in-place` lacks. They list what is known to work.
+ */
+static const char *setting_needs(uint32_t kind)
+{
+    if (kind == SETTING_RUN_ANY || kind == SETTING_IN_PLACE || kind == SETTING_SHARED_NETWORK ||
+        kind == SETTING_ECH /* its `connect` rule is refused */)
+        return NULL;
+    return kind == SETTING_NETWORK_DIRECT || kind == SETTING_REQUIRE_EBPF ? "eBPF" : "mounts";
+}
+
+static const char *limit_needs(uint32_t kind)
+{
+    if (kind == LIMIT_TIME || kind == LIMIT_OUTPUT || kind == LIMIT_OPEN_FILES ||
+        kind == LIMIT_FILE_SIZE)
+        return NULL;
+    return kind == LIMIT_BANDWIDTH ? "the gate" : "a cgroup";
 }
 
 static void check_in_place(struct resolver *resolver)
 {
-    static const char *const limit_needs[LIMIT_KINDS] = {
-        [LIMIT_MEMORY] = "a cgroup",   [LIMIT_CPU] = "a cgroup",
-        [LIMIT_CPU_TIME] = "a cgroup", [LIMIT_PROCESSES] = "a cgroup",
-        [LIMIT_DISK_IO] = "a cgroup",  [LIMIT_BANDWIDTH] = "the gate",
-    };
-    static const char *const setting_needs[SETTING_KINDS] = {
-        [SETTING_NETWORK_DIRECT] = "eBPF",
-        [SETTING_REQUIRE_EBPF] = "eBPF",
-        [SETTING_REQUIRE_SOCKET_RULES] = "mounts",
-    };
     const struct policy *policy = resolver->policy;
     FOR_EACH(rule, policy->paths)
         if (needs_mounts(policy, rule))
@@ -210,11 +219,11 @@ static void check_in_place(struct resolver *resolver)
     FOR_EACH(guard, policy->guards)
         refuse_in_place(resolver, guard->origin, "a watcher of its own");
     FOR_EACH(setting, policy->settings)
-        if (setting_needs[setting->kind] != NULL)
-            refuse_in_place(resolver, setting->origin, setting_needs[setting->kind]);
+        if (setting_needs(setting->kind) != NULL)
+            refuse_in_place(resolver, setting->origin, setting_needs(setting->kind));
     FOR_EACH(limit, policy->limits)
-        if (limit_needs[limit->kind] != NULL && !(limit->flags & RULE_BEST_EFFORT))
-            refuse_in_place(resolver, limit->origin, limit_needs[limit->kind]);
+        if (limit_needs(limit->kind) != NULL && !(limit->flags & RULE_BEST_EFFORT))
+            refuse_in_place(resolver, limit->origin, limit_needs(limit->kind));
 }
 
 void check_conflicts(struct resolver *resolver)

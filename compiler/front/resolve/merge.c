@@ -9,9 +9,7 @@
 
 #include "compiler/base/order.h"
 #include "enforcer/lib/bundle/bundle.h"
-
-#define DEFAULT_SCRATCH_SIZE (UINT64_C(256) << 20)
-#define DEFAULT_DRAFT_SIZE (UINT64_C(1) << 30)
+#include "enforcer/lib/match/path_kinds.h"
 
 #define TEXT_ORDER(field) strcmp(policy_text(policy, a->field), policy_text(policy, b->field))
 #define FIELD_ORDER(field) ORDER(a->field, b->field)
@@ -31,7 +29,7 @@
 
 KEY(setting, FIELD_ORDER(kind))
 KEY(param, TEXT_ORDER(name))
-KEY(path_rule, TEXT_ORDER(path), FIELD_ORDER(kind))
+KEY(path_rule, TEXT_ORDER(path), kind_compare(a->kind, b->kind))
 KEY(guard, TEXT_ORDER(command), FIELD_ORDER(kind), TEXT_ORDER(words), FIELD_ORDER(count),
     FIELD_ORDER(period))
 KEY(host_rule, FIELD_ORDER(kind), TEXT_ORDER(name),
@@ -178,7 +176,7 @@ static void merge_table(struct raw_table *table, struct merger merger)
     merge_table((struct raw_table *)&resolver->policy->table,                                      \
                 (struct merger){resolver, sizeof(struct type), type##_key, join})
 
-/* On one path `write` beats `read`, and no other two of the four kinds of tree can stand. */
+/* On one path `write` beats `read`, and no other two kinds of tree can stand. */
 static void merge_trees(struct resolver *resolver)
 {
     struct policy *policy = resolver->policy;
@@ -188,7 +186,7 @@ static void merge_trees(struct resolver *resolver)
         struct path_rule next = rules[i];
         const struct path_rule *a = count > 0 ? &rules[count - 1] : NULL;
         const struct path_rule *b = &next;
-        const bool meet = a != NULL && b->kind <= PATH_SCRATCH && TEXT_ORDER(path) == 0;
+        const bool meet = a != NULL && kind_is_tree(b->kind) && TEXT_ORDER(path) == 0;
         if (meet && b->kind == PATH_WRITE) {
             note_redundant(resolver, a->origin, b->origin);
             next.flags &= a->flags;
@@ -197,8 +195,8 @@ static void merge_trees(struct resolver *resolver)
             report_conflict(resolver, a->origin, b->origin, "one path cannot be both",
                             "keep one of the two, or name a path beneath it");
         }
-        if (next.size == 0 && (next.kind == PATH_SCRATCH || next.kind == PATH_DRAFT))
-            next.size = next.kind == PATH_SCRATCH ? DEFAULT_SCRATCH_SIZE : DEFAULT_DRAFT_SIZE;
+        if (next.size == 0)
+            next.size = kind_info(next.kind)->default_size;
         rules[count++] = next;
     }
     policy->paths.count = count;

@@ -5,6 +5,7 @@
 #include "compiler/front/resolve/resolve_steps.h"
 
 #include "compiler/front/values/identifier.h"
+#include "enforcer/lib/match/path_kinds.h"
 
 enum {
     PROTOCOL_OPTIONS = OPTION(TCP) | OPTION(TLS) | OPTION(HTTP) | OPTION(UDP),
@@ -47,7 +48,7 @@ static void resolve_expect(struct resolver *resolver, const struct item *item)
     *APPEND(resolver->arena, resolver->result->expectations) = expectation;
 }
 
-static const struct {
+static const struct form {
     const char *keyword;
     void (*resolve)(struct resolver *resolver, const struct item *item);
     unsigned options;
@@ -56,17 +57,7 @@ static const struct {
     [SYNTAX_AMBIT] = {"ambit", NULL, 0, 0},
     [SYNTAX_USE] = {"use", NULL, 0, 0},
     [SYNTAX_PARAM] = {"param", resolve_param, 0, 0},
-    [SYNTAX_READ] = {"read", resolve_path, OPTION(OPTIONAL), PATH_READ},
-    [SYNTAX_WRITE] = {"write", resolve_path, OPTION(OPTIONAL), PATH_WRITE},
-    [SYNTAX_DRAFT] = {"draft", resolve_path, OPTION(SIZE), PATH_DRAFT},
-    [SYNTAX_SCRATCH] = {"scratch", resolve_path, OPTION(SIZE), PATH_SCRATCH},
-    [SYNTAX_PROTECT] = {"protect", resolve_path, OPTION(BEST_EFFORT), PATH_PROTECT},
-    [SYNTAX_HIDE] = {"hide", resolve_path, 0, PATH_HIDE},
-    [SYNTAX_DEVICE] = {"device", resolve_path, OPTION(OPTIONAL), PATH_DEVICE},
-    [SYNTAX_SOCKET] = {"socket", resolve_path, OPTION(OPTIONAL), PATH_SOCKET},
-    [SYNTAX_RUN] = {"run", resolve_path, OPTION(OPTIONAL), PATH_RUN},
-    [SYNTAX_DENY_RUN] = {"deny run", resolve_path, 0, PATH_DENY_RUN},
-    [SYNTAX_LOAD] = {"load", resolve_path, OPTION(OPTIONAL), PATH_LOAD},
+    [SYNTAX_PATH_RULE] = {NULL, resolve_path, 0, 0}, /* see `form_of` */
     [SYNTAX_PATH] = {"path", resolve_search, 0, 0},
     [SYNTAX_GUARD] = {"guard", resolve_guard, 0, 0},
     [SYNTAX_CONNECT] = {"connect", resolve_connect, CONNECT_OPTIONS, 0},
@@ -99,16 +90,43 @@ origin_id origin_add_item(struct resolver *resolver, const struct item *item, co
         arena_format(resolver->arena, "%s %s%s", item->keyword, operand, item->options->spelling));
 }
 
+static struct form form_of(const struct rule *rule)
+{
+    struct form form = forms[rule->kind];
+    if (rule->kind == SYNTAX_PATH_RULE) {
+        const struct path_kind_info *kind = kind_info(rule->path_kind);
+        form.keyword = kind->name;
+        form.variant = rule->path_kind;
+        form.options = (kind->flags & RULE_OPTIONAL ? OPTION(OPTIONAL) : 0) |
+                       (kind->flags & RULE_BEST_EFFORT ? OPTION(BEST_EFFORT) : 0) |
+                       (kind->default_size != 0 ? OPTION(SIZE) : 0);
+    }
+    return form;
+}
+
+/* A rule that parses, but that a table leaves out, must not be dropped in silence. */
+static bool is_known(const struct rule *rule)
+{
+    if (rule->kind == SYNTAX_PATH_RULE)
+        return kind_info(rule->path_kind)->role != ROLE_UNKNOWN;
+    return forms[rule->kind].keyword != NULL;
+}
+
 static void resolve_rule(struct resolver *resolver, const struct rule *rule)
 {
+    if (!is_known(rule)) {
+        ERROR_AT(resolver->diagnostics, rule->span, NULL, "this release cannot enforce this rule");
+        return;
+    }
+    const struct form form = form_of(rule);
     struct option_values options;
-    struct item item = {rule, NULL, forms[rule->kind].keyword, forms[rule->kind].variant, &options};
-    options_read(resolver, rule, item.keyword, forms[rule->kind].options, &options);
-    if (forms[rule->kind].resolve == NULL)
+    struct item item = {rule, NULL, form.keyword, form.variant, &options};
+    options_read(resolver, rule, item.keyword, form.options, &options);
+    if (form.resolve == NULL)
         return;
     FOR_EACH(word, rule->items.list) {
         item.word = *word;
-        forms[rule->kind].resolve(resolver, &item);
+        form.resolve(resolver, &item);
     }
 }
 

@@ -8,7 +8,7 @@
 #include "compiler/front/values/quantity.h"
 #include "enforcer/lib/base/system.h"
 
-static const unsigned extra_features[PATH_KINDS] = {
+static const unsigned extra_features[MOUNT_KINDS] = {
     [PATH_PROTECT] = MAY_HAVE_DOUBLE_STAR,
     [PATH_HIDE] = MAY_HAVE_DOUBLE_STAR,
     [PATH_RUN] = MAY_BE_NAME,

@@ -103,6 +103,14 @@ static int listen_order(const struct key *key, const void *record)
     return ORDER(((const struct listen_rule *)record)->port, key->number);
 }
 
+unsigned kinds_where(bool (*holds)(uint32_t kind))
+{
+    unsigned kinds = 0;
+    for (uint32_t kind = 0; kind < MOUNT_KINDS; kind++)
+        kinds |= holds(kind) ? 1U << kind : 0;
+    return kinds;
+}
+
 static const struct path_rule *rule_on_key(const struct key *key, unsigned kinds)
 {
     const struct policy *policy = key->policy;
@@ -118,7 +126,7 @@ static const struct path_rule *rule_on_key(const struct key *key, unsigned kinds
 
 const char *origin_rule(const struct policy *policy, origin_id origin)
 {
-    return policy_text(policy, policy->origins.items[origin].rule);
+    return origin == ORIGIN_BASELINE ? "" : policy_text(policy, policy->origins.items[origin].rule);
 }
 
 bool origin_is_standard(const struct policy *policy, origin_id origin)

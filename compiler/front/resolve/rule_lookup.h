@@ -6,13 +6,11 @@
 #pragma once
 
 #include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/match/path_kinds.h"
 
 /* Sets of path kinds. */
 #define KIND(name) (1U << PATH_##name)
-enum {
-    WRITABLE_TREES = KIND(WRITE) | KIND(DRAFT) | KIND(SCRATCH),
-    TREES = KIND(READ) | WRITABLE_TREES,
-};
+unsigned kinds_where(bool (*holds)(uint32_t kind));
 
 /* The rule of an origin, as it would be spelt. */
 const char *origin_rule(const struct policy *policy, origin_id origin);

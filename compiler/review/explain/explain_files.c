@@ -86,7 +86,7 @@ static bool could_be_made(struct answer *answer)
     const struct place parent = walk(NULL, parent_of(answer->place.path));
     const struct path_verdict above = verdict_if_present(answer->host_view, &parent);
     return answer->place.error == ENOENT && above.tree != NULL &&
-           above.tree->entry.kind == PATH_WRITE &&
+           kind_writes_host(above.tree->entry.kind) &&
            (above.writable || (above.hide != NULL && above.hide->mode == 0) ||
             (above.protect != NULL && above.protect->mode == 0));
 }
@@ -112,7 +112,7 @@ static void deny_by(struct answer *answer, const struct grant *denial)
 static bool would_clash(const struct grant *tree, const char *path, enum request_kind kind)
 {
     const uint32_t other = tree->entry.kind;
-    if (other > PATH_SCRATCH || strcmp(tree->path, path) != 0)
+    if (!kind_is_tree(other) || strcmp(tree->path, path) != 0)
         return false;
     return kind == REQUEST_READ || kind == REQUEST_SCRATCH ||
            (kind == REQUEST_WRITE && other != PATH_READ);

@@ -18,7 +18,7 @@ static void tolerate_absence(struct host_view *host_view)
     struct mount_entry *entries = arena_alloc(host_view->arena, count, sizeof(*entries));
     for (size_t i = 0; i < count; i++) {
         entries[i] = host_view->bundle->mounts.items[i];
-        entries[i].flags |= is_denial(entries[i].kind) ? RULE_BEST_EFFORT : RULE_OPTIONAL;
+        entries[i].flags |= kind_is_denial(entries[i].kind) ? RULE_BEST_EFFORT : RULE_OPTIONAL;
     }
     host_view->launch.bundle.mounts.items = entries;
 }
@@ -90,8 +90,8 @@ static void list_missing(struct host_view *host_view)
     FOR_EACH(opening, host_view->view.openings)
         open[opening->entry.origin] = true;
     FOR_EACH(rule, host_view->policy->paths) {
-        if (is_denial(rule->kind) ? open[rule->origin] && !(rule->flags & RULE_BEST_EFFORT)
-                                  : !found[rule->origin] && !(rule->flags & RULE_OPTIONAL))
+        if (kind_is_denial(rule->kind) ? open[rule->origin] && !(rule->flags & RULE_BEST_EFFORT)
+                                       : !found[rule->origin] && !(rule->flags & RULE_OPTIONAL))
             add_missing(host_view, rule->origin, "not found on this host");
     }
 }

@@ -68,7 +68,7 @@ struct path_verdict verdict_if_present(struct host_view *host_view, const struct
             *APPEND(host_view->arena, grants) = *grant;
     FOR_EACH(entry, host_view->bundle->mounts) {
         const char *rule = policy_text(host_view->policy, entry->path);
-        if (entry->kind >= PATH_KINDS)
+        if (!kind_is_rule(entry->kind))
             continue;
         const char *path = is_command_name(rule) ? named_by_command(host_view, entry, place->path)
                                                  : named_by_path(host_view, rule, place->path);

@@ -30,7 +30,7 @@ static struct place stand_in(const struct answer *answer, struct question *quest
 static const char *path_to_ask(const struct answer *answer, struct question *question)
 {
     const struct grant *tree = match_path(&answer->host_view->view.grants, answer->place.path).tree;
-    if (answer->verdict == VERDICT_ALLOW && tree != NULL && tree->entry.kind == PATH_SCRATCH) {
+    if (answer->verdict == VERDICT_ALLOW && tree != NULL && kind_is_scratch(tree->entry.kind)) {
         question->instead = strcmp(tree->path, answer->place.path) != 0 ? tree->path : NULL;
         return tree->path;
     }

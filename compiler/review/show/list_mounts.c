@@ -6,29 +6,7 @@
 
 #include "enforcer/lib/base/printable.h"
 #include "enforcer/lib/bundle/landlock.h"
-
-static const struct {
-    const char *name;
-    const char *mount;
-} kinds[MOUNT_KINDS] = {
-    [PATH_READ] = {"read", "bind ro"},
-    [PATH_WRITE] = {"write", "bind rw"},
-    [PATH_DRAFT] = {"draft", "overlay rw"},
-    [PATH_SCRATCH] = {"scratch", "tmpfs rw"},
-    [PATH_PROTECT] = {"protect", "bind ro, pin"},
-    [PATH_HIDE] = {"hide", "mask, pin"},
-    [PATH_DEVICE] = {"device", "bind dev"},
-    [PATH_SOCKET] = {"socket", "bind ro"},
-    [PATH_RUN] = {"run", "bind exec"},
-    [PATH_DENY_RUN] = {"deny run", "bind noexec"},
-    [PATH_LOAD] = {"load", "bind exec"},
-    [MOUNT_LOADER] = {"loader", "-"},
-    [MOUNT_PROC] = {"proc", "proc"},
-    [MOUNT_TERMINALS] = {"terminals", "devpts"},
-    [MOUNT_LINK] = {"link", "-"},
-    [MOUNT_GENERATED] = {"generated", "file ro"},
-    [MOUNT_EMPTY] = {"empty", "directory ro"},
-};
+#include "enforcer/lib/match/path_kinds.h"
 
 static void list_rights(uint32_t access, FILE *out)
 {
@@ -45,8 +23,8 @@ static void list_entry(const struct policy *policy, const struct mount_entry *en
 {
     char text[PATH_MAX];
     const bool in_place = policy_setting(policy, SETTING_IN_PLACE) != NULL;
-    (void)fprintf(out, "%-9s  %-12s  ", kinds[entry->kind].name,
-                  in_place ? "-" : kinds[entry->kind].mount);
+    (void)fprintf(out, "%-9s  %-12s  ", kind_info(entry->kind)->name,
+                  in_place ? "-" : kind_info(entry->kind)->mount);
     list_rights(entry->access, out);
     (void)fprintf(out, "    %s", printable(policy_text(policy, entry->path), text, sizeof(text)));
     if (entry->kind == MOUNT_LINK)

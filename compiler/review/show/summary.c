@@ -58,6 +58,7 @@ static const struct topic blank_topics[TOPICS] = {
     [TOPIC_BASELINE] = {.id = "baseline", .title = "Baseline"},
     [TOPIC_DEFAULT_CALLS] = {.id = "default-syscalls", .title = "Default calls"},
     [TOPIC_BOUNDARY] = {.id = "boundary", .title = "Boundary"},
+    [TOPIC_COMPILER] = {.id = "compiler", .title = "Compiled by", .absent = "not recorded"},
 };
 
 static void add(struct summary *summary, enum topic_id id, struct summary_item item)
@@ -93,17 +94,30 @@ static void add_settings(struct summary *summary)
         add_operands(summary, TOPIC_STAND_INS, range->origin);
 }
 
+/* A kind goes by what it does, so one without a topic of its own is still shown in the right one.
+ */
+static enum topic_id topic_of(uint32_t kind)
+{
+    static const enum topic_id own_topics[MOUNT_KINDS] = {
+        [PATH_PROTECT] = TOPIC_PROTECTS, [PATH_HIDE] = TOPIC_HIDES, [PATH_DEVICE] = TOPIC_DEVICES,
+        [PATH_SOCKET] = TOPIC_SOCKETS,   [PATH_LOAD] = TOPIC_LOADS,
+    };
+    if (own_topics[kind] != 0)
+        return own_topics[kind];
+    if (kind_is_denial(kind))
+        return TOPIC_DENIES;
+    if (kind_is_code(kind))
+        return TOPIC_RUNS;
+    if (kind_is_scratch(kind))
+        return TOPIC_SCRATCH;
+    if (kind_is_draft(kind))
+        return TOPIC_DRAFTS;
+    return kind_info(kind)->writable ? TOPIC_WRITES : TOPIC_READS;
+}
+
 /* From the merged rule, whose size and flags may not be those that its origin spells. */
 static void add_path(struct summary *summary, const struct path_rule *rule)
 {
-    static const enum topic_id homes[PATH_KINDS] = {
-        [PATH_READ] = TOPIC_READS,       [PATH_WRITE] = TOPIC_WRITES,
-        [PATH_DRAFT] = TOPIC_DRAFTS,     [PATH_SCRATCH] = TOPIC_SCRATCH,
-        [PATH_PROTECT] = TOPIC_PROTECTS, [PATH_HIDE] = TOPIC_HIDES,
-        [PATH_DEVICE] = TOPIC_DEVICES,   [PATH_SOCKET] = TOPIC_SOCKETS,
-        [PATH_RUN] = TOPIC_RUNS,         [PATH_DENY_RUN] = TOPIC_DENIES,
-        [PATH_LOAD] = TOPIC_LOADS,
-    };
     struct arena *arena = summary->arena;
     struct buffer text = {.arena = arena};
     buffer_add(&text, rule->kind == PATH_DENY_RUN ? "run " : "");
@@ -112,7 +126,7 @@ static void add_path(struct summary *summary, const struct path_rule *rule)
         buffer_add(&text, arena_format(arena, " size %s",
                                        quantity_format(arena, QUANTITY_BYTES, rule->size)));
     buffer_add(&text, rule->flags & RULE_BEST_EFFORT ? " best-effort" : "");
-    add(summary, homes[rule->kind],
+    add(summary, topic_of(rule->kind),
         (struct summary_item){buffer_text(&text), rule->origin, rule->flags & RULE_OPTIONAL});
 }
 
@@ -245,6 +259,14 @@ static void add_boundary(struct summary *summary, const struct bundle *bundle)
         add(summary, TOPIC_BOUNDARY, (struct summary_item){.text = buffer_text(&hash)});
 }
 
+static void add_compiler(struct summary *summary)
+{
+    const text_id name = summary->policy->origins.items[ORIGIN_BASELINE].rule;
+    if (name != 0)
+        add(summary, TOPIC_COMPILER,
+            (struct summary_item){.text = policy_text(summary->policy, name)});
+}
+
 /* A reviewer reads the policy's own rules first. Items otherwise keep their order. */
 static void put_library_last(struct summary *summary, struct topic *topic)
 {
@@ -273,6 +295,7 @@ const struct summary *summary_make(struct arena *arena, const struct bundle *bun
     add_baseline(summary, bundle);
     add_default_calls(summary);
     add_boundary(summary, bundle);
+    add_compiler(summary);
     for (enum topic_id id = 0; id < TOPICS; id++)
         if (id != TOPIC_SEARCH)
             put_library_last(summary, &summary->topics[id]);

@@ -39,6 +39,7 @@ enum topic_id {
     TOPIC_BASELINE,
     TOPIC_DEFAULT_CALLS,
     TOPIC_BOUNDARY,
+    TOPIC_COMPILER,
     TOPICS
 };
 

@@ -7,11 +7,13 @@
 #include <string.h>
 
 #include "compiler/base/diagnostics_report.h"
+#include "compiler/front/resolve/rule_lookup.h"
 #include "compiler/front/syscalls/catalog.h"
 #include "compiler/front/values/identifier.h"
 #include "compiler/front/values/quantity.h"
 #include "compiler/tools/export/container.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/match/path_kinds.h"
 
 bool in_place_holds_limit(uint32_t kind)
 {
@@ -26,17 +28,12 @@ static void add_line(struct buffer *text, const char *start, const char *middle,
 
 static void repeat(const struct export_job *job, struct buffer *text, origin_id origin)
 {
-    add_line(text, policy_text(job->policy, job->policy->origins.items[origin].rule), "", "");
+    add_line(text, origin_rule(job->policy, origin), "", "");
 }
 
 static const char *quoted(const struct export_job *job, text_id path)
 {
     return word_quoted(job->arena, policy_text(job->policy, path));
-}
-
-static bool is_writable_kind(uint32_t kind)
-{
-    return kind == PATH_WRITE || kind == PATH_DRAFT || kind == PATH_SCRATCH;
 }
 
 static bool lies_in_any(const char *path, text_list trees)
@@ -50,15 +47,10 @@ static bool lies_in_any(const char *path, text_list trees)
 /* Landlock cannot take a right away beneath a grant. That is left to the container's mounts. */
 static void add_paths(struct export_job *job, struct buffer *text)
 {
-    static const char *const keywords[PATH_KINDS] = {
-        [PATH_READ] = "read ",     [PATH_WRITE] = "write ",   [PATH_DRAFT] = "write ",
-        [PATH_SCRATCH] = "write ", [PATH_DEVICE] = "device ", [PATH_RUN] = "run ",
-        [PATH_LOAD] = "load ",
-    };
     const struct policy *policy = job->policy;
     text_list writable = {0};
     FOR_EACH(rule, policy->paths)
-        if (is_writable_kind(rule->kind))
+        if (kind_is_tree(rule->kind) && kind_info(rule->kind)->writable)
             *APPEND(job->arena, writable) = container_path(job, policy_text(policy, rule->path));
 
     FOR_EACH(rule, policy->paths) {
@@ -66,9 +58,11 @@ static void add_paths(struct export_job *job, struct buffer *text)
         if (rule->kind == PATH_SOCKET)
             coverage_lose(&job->coverage, rule->origin, LOSS_NARROWER,
                           "`ambit-run` in place refuses Unix sockets");
-        if (keywords[rule->kind] != NULL &&
-            !(rule->kind == PATH_READ && lies_in_any(path, writable)))
-            add_line(text, keywords[rule->kind], quoted(job, rule->path),
+        const bool is_tree = kind_is_tree(rule->kind);
+        const struct path_kind_info *kind =
+            kind_info(is_tree && kind_info(rule->kind)->writable ? PATH_WRITE : rule->kind);
+        if (kind->in_place && !(is_tree && !kind->writable && lies_in_any(path, writable)))
+            add_line(text, arena_format(job->arena, "%s ", kind->name), quoted(job, rule->path),
                      rule->flags & RULE_OPTIONAL ? " optional" : "");
     }
 

@@ -7,13 +7,13 @@
 #include "compiler/base/order.h"
 #include "compiler/front/values/quantity.h"
 #include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/match/path_kinds.h"
 
+/* The kinds of loss that are named after neither a path rule of one word nor a limit. */
 static const char *const kinds[] = {
-    "all",          "image",   "loader",       "node",    "param",  "read",
-    "write",        "draft",   "scratch",      "protect", "hide",   "device",
-    "socket",       "run",     "deny-run",     "load",    "path",   "guard",
-    "connect",      "listen",  "deny-connect", "request", "secret", "network",
-    "deny-syscall", "syscall", "isolation",    "require", "env",    "setenv",
+    "all",          "image",   "loader",    "node",         "param",   "deny-run", "path",
+    "guard",        "connect", "listen",    "deny-connect", "request", "secret",   "network",
+    "deny-syscall", "syscall", "isolation", "require",      "env",     "setenv",
 };
 
 const char *loss_kind_at(size_t index)
@@ -21,6 +21,9 @@ const char *loss_kind_at(size_t index)
     if (index < COUNT_OF(kinds))
         return kinds[index];
     index -= COUNT_OF(kinds);
+    for (uint32_t kind = 0; kind < MOUNT_KINDS; kind++)
+        if (kind_is_rule(kind) && kind != PATH_DENY_RUN && index-- == 0)
+            return kind_info(kind)->name;
     return index < LIMIT_KINDS ? limit_formats[index].name : NULL;
 }
 
@@ -85,7 +88,7 @@ static bool holds_rules(const struct section_format *format)
 {
     const size_t member = format->table - offsetof(struct bundle, policy);
     return member < sizeof(struct policy) && member != offsetof(struct policy, origins) &&
-           format->origins > 0;
+           format->fields[0].type == FIELD_ORIGIN;
 }
 
 static void lose_unassessed(struct rule_coverage *coverage, const struct section_format *format)
@@ -103,7 +106,7 @@ static void lose_unassessed(struct rule_coverage *coverage, const struct section
 
 void coverage_close(struct rule_coverage *coverage)
 {
-    for (size_t i = 0; i < bundle_section_count; i++)
+    for (size_t i = 0; i < SECTION_IDS; i++)
         if (holds_rules(&bundle_sections[i]))
             lose_unassessed(coverage, &bundle_sections[i]);
     if (coverage->losses.count > 0)

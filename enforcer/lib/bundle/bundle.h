@@ -1,5 +1,5 @@
 /*
- * The bundle: a resolved policy, and the kernel programs and flat operations made from it.
+ * A bundle holds a resolved policy, and the kernel programs and flat operations made from it.
  *
  * A file is a header, a directory of sections, and the sections themselves, each an array of one
  * record type that starts on a multiple of 8. docs/bundle-format.md describes it for other readers.
@@ -15,7 +15,9 @@
 enum {
     BUNDLE_VERSION = 1,
     BUNDLE_MAX_SIZE = 64 << 20,
-    BUNDLE_HASH_SIZE = 32
+    BUNDLE_HASH_SIZE = 32,
+    SECTION_IDS = 31,    /* one more than the highest */
+    MOST_PIDS = 4 << 20, /* that `pids.max` takes */
 };
 
 enum bundle_arch {
@@ -43,34 +45,23 @@ struct section_entry {
     uint32_t size;
 };
 
-/* The kinds of a mount-plan entry: those of `enum path_kind`, and these from the baseline. */
-enum mount_kind {
-    MOUNT_LOADER = PATH_KINDS, /* runs as an ELF interpreter, if it lies where code may be mapped */
-    MOUNT_PROC,
-    MOUNT_TERMINALS,
-    MOUNT_LINK,      /* `detail` is the target */
-    MOUNT_GENERATED, /* `detail` is the content; `${user}`, `${uid}` and so on are filled in */
-    MOUNT_EMPTY,     /* an empty read-only directory, whatever tree it lies in */
-    MOUNT_KINDS
-};
-
 /* One entry of the mount plan. Its path is still symbolic: the host is only known at launch. */
 struct mount_entry {
     origin_id origin;
     text_id path;
     text_id detail;
-    uint32_t kind;
+    uint32_t kind;   /* enum path_kind */
     uint32_t flags;  /* enum rule_flag */
     uint32_t access; /* the Landlock rights that repeat this entry */
     uint64_t size;
 };
 
 enum controller {
-    CONTROLLER_UNIFIED, /* the v2 tree itself: eBPF and CPU accounting */
-    CONTROLLER_MEMORY,
-    CONTROLLER_CPU,
-    CONTROLLER_PIDS,
-    CONTROLLER_IO,
+    CONTROLLER_UNIFIED = 0, /* the v2 tree itself: eBPF and CPU accounting */
+    CONTROLLER_MEMORY = 1,
+    CONTROLLER_CPU = 2,
+    CONTROLLER_PIDS = 3,
+    CONTROLLER_IO = 4,
     CONTROLLER_KINDS
 };
 
@@ -79,10 +70,6 @@ enum cgroup_flag {
     CGROUP_V2 = 1 << 1,
     CGROUP_SWAP = 1 << 2,      /* the file may be missing on a host that has no swap */
     CGROUP_EACH_DISK = 1 << 3, /* written once a disk, after its "MAJOR:MINOR " */
-};
-
-enum {
-    MOST_PIDS = 4 << 20 /* that `pids.max` takes */
 };
 
 /* One write to a file of the run's cgroup. */
@@ -105,10 +92,10 @@ struct stand_in {
 
 /* What the enforcer does with a map once it exists. */
 enum map_role {
-    MAP_TABLE,     /* filled from `ebpf_keys` and `ebpf_values`, then frozen */
-    MAP_REFUSALS,  /* a ring buffer of `struct refusal` (bpf/egress.h) */
-    MAP_LISTENERS, /* a socket map: key 0 is the gate's IPv4 listener, key 1 its IPv6 one */
-    MAP_LOST,      /* a mappable array of one uint64_t: refusals that found the ring full */
+    MAP_TABLE = 0,     /* filled from `ebpf_keys` and `ebpf_values`, then frozen */
+    MAP_REFUSALS = 1,  /* a ring buffer of `struct refusal` (bpf/egress.h) */
+    MAP_LISTENERS = 2, /* a socket map: key 0 is the gate's IPv4 listener, key 1 its IPv6 one */
+    MAP_LOST = 3,      /* a mappable array of one uint64_t: refusals that found the ring full */
     MAP_ROLES
 };
 
@@ -138,8 +125,8 @@ struct ebpf_program {
 typedef TABLE(struct sock_filter) seccomp_program;
 
 enum refusal_kind {
-    REFUSAL_ALWAYS,
-    REFUSAL_BY_ARGUMENT,
+    REFUSAL_ALWAYS = 0,
+    REFUSAL_BY_ARGUMENT = 1,
     REFUSAL_KINDS
 };
 
@@ -173,18 +160,26 @@ struct bundle {
     uint8_t checksum[BUNDLE_HASH_SIZE];
 };
 
-/* How one section is stored. Its id is its index in `bundle_sections` plus one. */
-struct section_format {
-    const char *name;
-    size_t table;       /* the offset of its table in `struct bundle` */
-    size_t record_size; /* each record starts with 32-bit fields, in this order: */
-    uint32_t origins;   /* so many origins, */
-    uint32_t texts;     /* so many texts, */
-    uint32_t kinds;     /* and, unless this is 0, a kind that is less than this */
+enum field_type {
+    FIELD_ANY,
+    FIELD_ORIGIN,
+    FIELD_TEXT,
+    FIELD_AT_MOST, /* a number up to `known` */
+    FIELD_KIND,    /* the position of a bit that is set in `known` */
+    FIELD_FLAGS,   /* no bit outside `known` */
 };
 
-extern const struct section_format bundle_sections[];
-extern const size_t bundle_section_count;
+/* How one section is stored. Its id is its index in `bundle_sections`. */
+struct section_format {
+    size_t table;       /* the offset of its table in `struct bundle` */
+    size_t record_size; /* 0 if no section has this id */
+    struct field_format {
+        enum field_type type;
+        uint32_t known;
+    } fields[12]; /* one for each 32 bits from the start of a record */
+};
+
+extern const struct section_format bundle_sections[SECTION_IDS];
 
 /* Any table of a bundle, seen without its type. */
 struct __attribute__((may_alias)) raw_table {
@@ -196,6 +191,7 @@ void bundle_checksum(const uint8_t *bytes, size_t size, uint8_t checksum[BUNDLE_
 
 /*
  * Checks `bytes`, which must be aligned to 8, and points `bundle` into them. Returns NULL, or what
- * is wrong. After success every origin, text, kind and slice in the bundle is within bounds.
+ * is wrong. After success every origin, text and slice is within bounds, and every kind and flag
+ * is known.
  */
 const char *bundle_read(const uint8_t *bytes, size_t size, struct bundle *bundle);

@@ -1,4 +1,4 @@
-/* Landlock's rights over files. The system's header may be older than the running kernel. */
+/* These are Landlock's rights over files. The system's header may be older than the kernel. */
 #pragma once
 
 enum landlock_right {
@@ -19,6 +19,7 @@ enum landlock_right {
     RIGHT_TRUNCATE = 1 << 14,
     RIGHT_IOCTL_DEV = 1 << 15,
     RIGHT_RESOLVE_UNIX = 1 << 16,
+    ALL_RIGHTS = (1 << 17) - 1,
 };
 
 /* The rights that mean something on a file that is not a directory. */

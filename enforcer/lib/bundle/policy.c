@@ -1,3 +1,4 @@
+/* These functions look up texts, settings and limits in a resolved policy, and cite its rules. */
 #include "enforcer/lib/bundle/policy.h"
 
 #include <stdio.h>

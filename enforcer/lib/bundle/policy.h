@@ -1,9 +1,9 @@
 /*
- * The resolved policy: the one normal form of a policy's rules.
+ * The resolved policy is the one normal form of a policy's rules.
  *
  * The compiler builds it, a bundle stores its tables unchanged, and every decision function reads
- * it. Records are little-endian and have no implicit padding. Each starts with its origin, then
- * its texts, then its kind, so that one loop in the reader can check them all.
+ * it. Records are little-endian, have no implicit padding, and start with their origin. They are
+ * stored, so no record and no number here ever changes; the last member of an enum only counts.
  *
  * A path is `/absolute`, `~`, `~/below`, `$param` or `$param/below`, with no empty, `.` or `..`
  * component and no trailing slash. `*` is always a wildcard. A command is a path or a bare name.
@@ -29,10 +29,11 @@
 typedef uint32_t text_id;
 /* An index into `policy.origins`. */
 typedef uint32_t origin_id;
-/* Origin 0 stands for the fixed baseline, and for "no rule" in a refusal. */
-enum {
-    ORIGIN_BASELINE = 0
-};
+/*
+ * Origin 0 stands for the fixed baseline, and for "no rule" in a refusal. Its `rule` names the
+ * compiler, as in `ambit 1.2.3`, or is empty.
+ */
+#define ORIGIN_BASELINE 0U
 
 /* Where a rule was written. Each item of a list has its own. */
 struct origin {
@@ -45,13 +46,13 @@ struct origin {
 };
 
 enum setting_kind {
-    SETTING_RUN_ANY,
-    SETTING_NETWORK_DIRECT,
-    SETTING_REQUIRE_EBPF,
-    SETTING_REQUIRE_SOCKET_RULES,
-    SETTING_IN_PLACE,
-    SETTING_SHARED_NETWORK,
-    SETTING_ECH, /* some rule has RULE_ECH, a flag that older enforcers would overlook */
+    SETTING_RUN_ANY = 0,
+    SETTING_NETWORK_DIRECT = 1,
+    SETTING_REQUIRE_EBPF = 2,
+    SETTING_REQUIRE_SOCKET_RULES = 3,
+    SETTING_IN_PLACE = 4,
+    SETTING_SHARED_NETWORK = 5,
+    SETTING_ECH = 6, /* some rule has RULE_ECH, a flag that older enforcers would overlook */
     SETTING_KINDS
 };
 
@@ -67,20 +68,33 @@ struct param {
     text_id fallback; /* empty, `cwd`, or a `/` or `~` path */
 };
 
+/*
+ * Path rules and the baseline's mounts share one numbering, and a new kind of either takes the next
+ * free number. enforcer/lib/match/path_kinds.c says what each means.
+ */
 enum path_kind {
-    PATH_READ,
-    PATH_WRITE,
-    PATH_DRAFT,
-    PATH_SCRATCH,
-    PATH_PROTECT,
-    PATH_HIDE,
-    PATH_DEVICE,
-    PATH_SOCKET,
-    PATH_RUN,
-    PATH_DENY_RUN,
-    PATH_LOAD,
-    PATH_KINDS
+    PATH_READ = 0,
+    PATH_WRITE = 1,
+    PATH_DRAFT = 2,
+    PATH_SCRATCH = 3,
+    PATH_PROTECT = 4,
+    PATH_HIDE = 5,
+    PATH_DEVICE = 6,
+    PATH_SOCKET = 7,
+    PATH_RUN = 8,
+    PATH_DENY_RUN = 9,
+    PATH_LOAD = 10,
+    MOUNT_LOADER = 11, /* runs as an ELF interpreter, if it lies where code may be mapped */
+    MOUNT_PROC = 12,
+    MOUNT_TERMINALS = 13,
+    MOUNT_LINK = 14,      /* `detail` is the target */
+    MOUNT_GENERATED = 15, /* `detail` is the content; `${user}`, `${uid}` and so on are filled in */
+    MOUNT_EMPTY = 16,     /* an empty read-only directory, whatever tree it lies in */
+    MOUNT_KINDS
 };
+
+/* The kinds that a rule can have, as a set of bits: all but MOUNT_LOADER to MOUNT_EMPTY. */
+#define PATH_RULE_KINDS (((1U << MOUNT_KINDS) - 1) & ~((2U << MOUNT_EMPTY) - (1U << MOUNT_LOADER)))
 
 enum rule_flag {
     RULE_OPTIONAL = 1 << 0,
@@ -106,11 +120,11 @@ struct search_dir {
 };
 
 enum guard_kind {
-    GUARD_DENY,
-    GUARD_ONLY,
-    GUARD_ASK,
-    GUARD_RATE,
-    GUARD_TOTAL,
+    GUARD_DENY = 0,
+    GUARD_ONLY = 1,
+    GUARD_ASK = 2,
+    GUARD_RATE = 3,
+    GUARD_TOTAL = 4,
     GUARD_KINDS
 };
 
@@ -133,10 +147,10 @@ struct budget {
 };
 
 enum host_kind {
-    HOST_NAME,
-    HOST_WILDCARD,
-    HOST_ADDRESS,
-    HOST_LOCALHOST,
+    HOST_NAME = 0,
+    HOST_WILDCARD = 1,
+    HOST_ADDRESS = 2,
+    HOST_LOCALHOST = 3,
     HOST_KINDS
 };
 
@@ -147,6 +161,7 @@ enum protocol {
     PROTOCOL_UDP = 1 << 3,
     PROTOCOL_REQUESTS = 1 << 4, /* implied by a `request` rule: only matching requests pass */
     PROTOCOL_ECH = 1 << 5,      /* in verdicts only: TLS whose hello may hide another name */
+    STORED_PROTOCOLS = PROTOCOL_ECH - 1,
 };
 
 /* An IPv6 address, or an IPv4 address as `::ffff:a.b.c.d`. */
@@ -197,8 +212,8 @@ struct secret_rule {
 };
 
 enum variable_kind {
-    VARIABLE_PASS,
-    VARIABLE_SET,
+    VARIABLE_PASS = 0,
+    VARIABLE_SET = 1,
     VARIABLE_KINDS
 };
 
@@ -216,16 +231,16 @@ struct syscall_rule {
 };
 
 enum limit_kind {
-    LIMIT_MEMORY,     /* bytes */
-    LIMIT_CPU,        /* thousandths of a core */
-    LIMIT_CPU_TIME,   /* milliseconds */
-    LIMIT_TIME,       /* milliseconds */
-    LIMIT_PROCESSES,  /* threads */
-    LIMIT_DISK_IO,    /* bytes a second */
-    LIMIT_BANDWIDTH,  /* bytes a second */
-    LIMIT_OUTPUT,     /* bytes */
-    LIMIT_OPEN_FILES, /* descriptors */
-    LIMIT_FILE_SIZE,  /* bytes */
+    LIMIT_MEMORY = 0,     /* bytes */
+    LIMIT_CPU = 1,        /* thousandths of a core */
+    LIMIT_CPU_TIME = 2,   /* milliseconds */
+    LIMIT_TIME = 3,       /* milliseconds */
+    LIMIT_PROCESSES = 4,  /* threads */
+    LIMIT_DISK_IO = 5,    /* bytes a second */
+    LIMIT_BANDWIDTH = 6,  /* bytes a second */
+    LIMIT_OUTPUT = 7,     /* bytes */
+    LIMIT_OPEN_FILES = 8, /* descriptors */
+    LIMIT_FILE_SIZE = 9,  /* bytes */
     LIMIT_KINDS
 };
 

@@ -1,31 +1,22 @@
-/* The one reader of bundles. It allocates nothing and trusts nothing, the checksum included. */
+/*
+ * This is the one reader of bundles, and `ambit-run` calls it with privilege. It allocates nothing
+ * and trusts nothing: anybody can compute a checksum. It refuses every section, kind, flag and
+ * reserved bit that it does not know, since that may be a rule that would go unenforced.
+ */
 #include "enforcer/lib/bundle/bundle.h"
 
+#include <sodium/crypto_generichash.h>
 #include <string.h>
 
-struct cursor {
-    const uint8_t *next;
-    size_t left;
-};
+#define UNKNOWN "unknown to this release; compile it again, or upgrade"
 
-/* Takes `size` bytes and the padding up to a multiple of 8. Returns NULL past the end. */
-static const void *take(struct cursor *cursor, size_t size)
+void bundle_checksum(const uint8_t *bytes, size_t size, uint8_t checksum[BUNDLE_HASH_SIZE])
 {
-    const size_t padded = (size + 7) & ~(size_t)7;
-    if (padded > cursor->left)
-        return NULL;
-    const void *taken = cursor->next;
-    cursor->next += padded;
-    cursor->left -= padded;
-    return taken;
+    const size_t start = offsetof(struct bundle_header, version);
+    crypto_generichash(checksum, BUNDLE_HASH_SIZE, bytes + start, size - start, NULL, 0);
 }
 
-static struct raw_table *table_of(struct bundle *bundle, const struct section_format *format)
-{
-    return (struct raw_table *)((char *)bundle + format->table);
-}
-
-static const char *check_header(const uint8_t *bytes, size_t size)
+static const char *read_header(const uint8_t *bytes, size_t size, struct bundle *bundle)
 {
     const struct bundle_header *header = (const struct bundle_header *)bytes;
     if (size < sizeof(header->magic) || memcmp(bytes, BUNDLE_MAGIC, sizeof(header->magic)) != 0)
@@ -33,86 +24,91 @@ static const char *check_header(const uint8_t *bytes, size_t size)
     if (size < sizeof(*header))
         return "it is cut short";
     if (header->version != BUNDLE_VERSION)
-        return "its format version is unknown to this release; compile it again, or upgrade";
+        return "its format version is " UNKNOWN;
     if (header->size != size)
         return size < header->size ? "it is cut short" : "it has bytes after its end";
 
-    uint8_t checksum[BUNDLE_HASH_SIZE];
-    bundle_checksum(bytes, size, checksum);
-    if (memcmp(checksum, header->checksum, sizeof(checksum)) != 0)
+    *bundle = (struct bundle){.arch = header->arch};
+    bundle_checksum(bytes, size, bundle->checksum);
+    if (memcmp(bundle->checksum, header->checksum, BUNDLE_HASH_SIZE) != 0)
         return "its checksum does not match, so it is damaged";
     if (header->arch != ARCH_X86_64 && header->arch != ARCH_AARCH64)
         return "its architecture is unknown";
     return NULL;
 }
 
-static const char *find_sections(struct cursor *cursor, uint32_t count, struct bundle *bundle)
+static const char *check_field(const struct policy *policy, struct field_format field,
+                               uint32_t value)
 {
-    const struct section_entry *entries = take(cursor, count * sizeof(*entries));
-    if (entries == NULL)
+    if ((field.type == FIELD_ORIGIN && value >= policy->origins.count) ||
+        (field.type == FIELD_TEXT && value >= policy->texts.count) ||
+        (field.type == FIELD_AT_MOST && value > field.known))
+        return "a record is out of bounds";
+    if (field.type == FIELD_KIND && (value >= 32 || !(field.known & 1U << value)))
+        return "it has a kind of rule " UNKNOWN;
+    if (field.type == FIELD_FLAGS && (value & ~field.known))
+        return "it has a flag " UNKNOWN;
+    return NULL;
+}
+
+/* Sections come by rising id, so the texts and origins are in place before a record names one. */
+static const char *read_section(const uint8_t *records, const struct section_entry *entry,
+                                struct bundle *bundle)
+{
+    if (entry->id >= SECTION_IDS || bundle_sections[entry->id].record_size == 0)
+        return "it has a section " UNKNOWN;
+    const struct section_format *format = &bundle_sections[entry->id];
+    if (entry->size % format->record_size != 0)
+        return "a section has the wrong size";
+    *(struct raw_table *)((char *)bundle + format->table) =
+        (struct raw_table){records, entry->size / format->record_size};
+
+    const char *fault = NULL;
+    for (size_t i = 0; i < COUNT_OF(format->fields); i++)
+        for (size_t at = 0; format->fields[i].type != FIELD_ANY && at < entry->size && !fault;
+             at += format->record_size)
+            fault = check_field(&bundle->policy, format->fields[i],
+                                ((const uint32_t *)&records[at])[i]);
+    return fault;
+}
+
+static const char *read_sections(const uint8_t *bytes, size_t size, struct bundle *bundle)
+{
+    const uint64_t count = ((const struct bundle_header *)bytes)->section_count;
+    const struct section_entry *entries = (const void *)(bytes + sizeof(struct bundle_header));
+    uint64_t next = sizeof(struct bundle_header) + count * sizeof(*entries);
+    if (next > size)
         return "its directory of sections is cut short";
 
-    for (uint32_t i = 0; i < count; i++) {
-        if (entries[i].id == 0 || entries[i].id > bundle_section_count)
-            return "it has a section unknown to this release; compile it again, or upgrade";
+    for (size_t i = 0; i < count; i++) {
         if (i > 0 && entries[i].id <= entries[i - 1].id)
             return "its sections are repeated or out of order";
-        const struct section_format *format = &bundle_sections[entries[i].id - 1];
-        const void *items = take(cursor, entries[i].size);
-        if (items == NULL || entries[i].size % format->record_size != 0)
+        if (next + entries[i].size > size)
             return "a section has the wrong size";
-        *table_of(bundle, format) =
-            (struct raw_table){items, entries[i].size / format->record_size};
+        const char *fault = read_section(bytes + next, &entries[i], bundle);
+        if (fault != NULL)
+            return fault;
+        for (next += entries[i].size; next % 8 != 0; next++)
+            if (next >= size || bytes[next] != 0)
+                return "a section is not padded with zeros";
     }
-    return cursor->left == 0 ? NULL : "it has bytes outside its sections";
+    return next == size ? NULL : "it has bytes outside its sections";
 }
 
-static bool record_is_sound(const struct policy *policy, const struct section_format *format,
-                            const uint32_t *field)
-{
-    for (uint32_t i = 0; i < format->origins; i++)
-        if (*field++ >= policy->origins.count)
-            return false;
-    for (uint32_t i = 0; i < format->texts; i++)
-        if (*field++ >= policy->texts.count)
-            return false;
-    return format->kinds == 0 || *field < format->kinds;
-}
-
-static bool records_are_sound(struct bundle *bundle)
-{
-    for (size_t id = 0; id < bundle_section_count; id++) {
-        const struct section_format *format = &bundle_sections[id];
-        const struct raw_table *table = table_of(bundle, format);
-        if (format->origins + format->texts == 0)
-            continue;
-        for (size_t i = 0; i < table->count; i++) {
-            const void *record = (const char *)table->items + i * format->record_size;
-            if (!record_is_sound(&bundle->policy, format, record))
-                return false;
-        }
-    }
-    return true;
-}
-
-static bool rules_are_sound(const struct bundle *bundle)
+/* These are the bounds that involve more than one field. */
+static bool records_agree(const struct bundle *bundle)
 {
     const struct policy *policy = &bundle->policy;
     FOR_EACH(origin, policy->origins)
         if (origin->used_by != 0 && origin->used_by >= origin - policy->origins.items)
             return false;
     FOR_EACH(host, policy->hosts)
-        if (host->prefix > 128 || host->port_low > host->port_high || host->port_high > UINT16_MAX)
+        if (host->port_low > host->port_high)
             return false;
     FOR_EACH(write, bundle->cgroup_writes)
-        if (write->limit >= LIMIT_KINDS || policy_limit(policy, write->limit) == NULL ||
+        if (policy_limit(policy, write->limit) == NULL ||
             strchr(policy_text(policy, write->file), '/') != NULL)
             return false;
-    return true;
-}
-
-static bool ebpf_is_sound(const struct bundle *bundle)
-{
     FOR_EACH(program, bundle->ebpf_programs)
         if ((uint64_t)program->first + program->count > bundle->ebpf_code.count)
             return false;
@@ -121,33 +117,23 @@ static bool ebpf_is_sound(const struct bundle *bundle)
             (map->key_size == 0 || bundle->ebpf_keys.count / map->key_size * map->value_size !=
                                        bundle->ebpf_values.count))
             return false;
-    return bundle->ebpf_maps.count <= MAP_ROLES;
+    return bundle->ebpf_maps.count <= MAP_ROLES && policy->stand_in_ranges.count <= 1;
 }
 
-static const char *check_contents(struct bundle *bundle)
+const char *bundle_read(const uint8_t *bytes, size_t size, struct bundle *bundle)
 {
+    const char *fault = read_header(bytes, size, bundle);
+    if (fault == NULL)
+        fault = read_sections(bytes, size, bundle);
+    if (fault != NULL)
+        return fault;
+
     const struct policy *policy = &bundle->policy;
     if (policy->texts.count == 0 || policy->origins.count == 0 || bundle->seccomp.count == 0)
         return "a section that every bundle has is missing";
     if (policy->texts.items[0] != '\0' || policy->texts.items[policy->texts.count - 1] != '\0')
         return "its texts are not terminated";
-    if (!records_are_sound(bundle) || !rules_are_sound(bundle) || !ebpf_is_sound(bundle))
-        return "a record is out of bounds";
     if (bundle->boundary.count != 0 && bundle->boundary.count != BUNDLE_HASH_SIZE)
         return "its boundary hash has the wrong size";
-    return NULL;
-}
-
-const char *bundle_read(const uint8_t *bytes, size_t size, struct bundle *bundle)
-{
-    const char *fault = check_header(bytes, size);
-    if (fault != NULL)
-        return fault;
-
-    struct cursor cursor = {bytes, size};
-    const struct bundle_header *header = take(&cursor, sizeof(*header));
-    *bundle = (struct bundle){.arch = header->arch};
-    memcpy(bundle->checksum, header->checksum, sizeof(bundle->checksum));
-    fault = find_sections(&cursor, header->section_count, bundle);
-    return fault != NULL ? fault : check_contents(bundle);
+    return records_agree(bundle) ? NULL : "a record is out of bounds";
 }

@@ -91,10 +91,17 @@ bool guard_objects(const struct policy *policy, const struct guard *guard,
                    const char *const *arguments)
 {
     const char *words = policy_text(policy, guard->words);
-    if (guard->kind == GUARD_ONLY)
+    switch (guard->kind) {
+    case GUARD_ONLY:
         return !begins_with_one(arguments, words);
-    /* `ask *` means every start. `deny *` is the one way to allow a command without arguments. */
-    if (guard->kind == GUARD_ASK && guard_matches_any_argument(policy, guard))
+    case GUARD_DENY:
+        return has_all(arguments, words); /* `deny *` allows the command without arguments */
+    case GUARD_ASK:
+        return guard_matches_any_argument(policy, guard) || has_all(arguments, words);
+    case GUARD_RATE:
+    case GUARD_TOTAL:
+        return false;
+    default:
         return true;
-    return (guard->kind == GUARD_DENY || guard->kind == GUARD_ASK) && has_all(arguments, words);
+    }
 }

@@ -43,7 +43,7 @@ bool host_rule_covers_name(const struct policy *policy, const struct host_rule *
 {
     if (rule->kind == HOST_LOCALHOST)
         return strcmp(name, "localhost") == 0;
-    return rule->kind != HOST_ADDRESS &&
+    return (rule->kind == HOST_NAME || rule->kind == HOST_WILDCARD) &&
            pattern_covers(rule->kind, policy_text(policy, rule->name), name);
 }
 

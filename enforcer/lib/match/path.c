@@ -28,7 +28,7 @@ int grant_compare(const void *left, const void *right)
     if (order != 0)
         return order;
     if (a->entry.kind != b->entry.kind)
-        return a->entry.kind < b->entry.kind ? -1 : 1;
+        return kind_compare(a->entry.kind, b->entry.kind);
     return (a->entry.origin > b->entry.origin) - (a->entry.origin < b->entry.origin);
 }
 
@@ -53,7 +53,7 @@ static void grant_code(struct path_verdict *verdict, const struct grant *grant)
 {
     const struct grant *tree = verdict->tree;
     if (tree == NULL || tree->entry.kind == MOUNT_EMPTY ||
-        (tree->entry.kind == PATH_SCRATCH && strcmp(tree->path, grant->path) != 0))
+        (kind_is_scratch(tree->entry.kind) && strcmp(tree->path, grant->path) != 0))
         verdict->tree = grant;
     *(grant->entry.kind == PATH_RUN ? &verdict->run : &verdict->load) = grant;
 }
@@ -61,38 +61,28 @@ static void grant_code(struct path_verdict *verdict, const struct grant *grant)
 /* Grants arrive from the root down, and on one path `write` after `read`: the last tree wins. */
 static void take(struct path_verdict *verdict, const struct grant *grant)
 {
-    switch (grant->entry.kind) {
-    case PATH_RUN:
-    case PATH_LOAD:
-        grant_code(verdict, grant);
-        break;
-    case PATH_DENY_RUN:
-        verdict->deny_run = grant;
-        break;
-    case PATH_PROTECT:
-        verdict->protect = grant;
-        break;
-    case PATH_HIDE:
-        verdict->hide = grant;
-        break;
-    case MOUNT_LINK:
-    case MOUNT_LOADER:
-        break;
-    default:
+    const uint32_t kind = grant->entry.kind;
+    const enum path_role role = kind_info(kind)->role;
+    if (role == ROLE_TREE || role == ROLE_NODE || role == ROLE_OWN)
         verdict->tree = grant;
-    }
+    else if (role == ROLE_CODE)
+        grant_code(verdict, grant);
+    else if (kind == PATH_DENY_RUN)
+        verdict->deny_run = grant;
+    else if (kind == PATH_PROTECT)
+        verdict->protect = grant;
+    else if (role != ROLE_NONE)
+        verdict->hide = grant; /* `hide`, and any kind that this function does not know */
 }
 
 static void conclude(struct path_verdict *verdict, bool run_any)
 {
-    if (verdict->tree == NULL || verdict->hide != NULL || verdict->tree->entry.kind == MOUNT_EMPTY)
+    if (verdict->tree == NULL || verdict->hide != NULL)
         return;
     const uint32_t kind = verdict->tree->entry.kind;
-    const bool code_only = kind == PATH_RUN || kind == PATH_LOAD;
-    const bool holds_code = (kind <= PATH_SCRATCH || code_only) && verdict->deny_run == NULL;
-    verdict->readable = true;
-    verdict->writable =
-        verdict->protect == NULL && kind != PATH_READ && kind != MOUNT_GENERATED && !code_only;
+    const bool holds_code = (kind_is_tree(kind) || kind_is_code(kind)) && verdict->deny_run == NULL;
+    verdict->readable = kind_info(kind)->backing != BACKING_NONE;
+    verdict->writable = kind_info(kind)->writable && verdict->protect == NULL;
     verdict->runnable = holds_code && (run_any || verdict->run != NULL);
     verdict->mappable = verdict->runnable || (holds_code && verdict->load != NULL);
 }

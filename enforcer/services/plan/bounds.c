@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "enforcer/lib/match/path_kinds.h"
 #include "enforcer/services/plan/pool.h"
 
 static int compare_trees(const void *left, const void *right)
@@ -19,7 +20,7 @@ struct bounds bounds_collect(const struct expansion *expansion)
     for (size_t i = 0; i < params; i++)
         bounds.trees[bounds.count++] = expansion->roots->params[i].path;
     FOR_EACH(candidate, expansion->candidates)
-        if (candidate->entry.kind == PATH_WRITE || candidate->entry.kind == PATH_DRAFT)
+        if (kind_writes_host(candidate->entry.kind) || kind_is_draft(candidate->entry.kind))
             bounds.trees[bounds.count++] = candidate->place.path;
     qsort(bounds.trees, bounds.count, sizeof(*bounds.trees), compare_trees);
     return bounds;

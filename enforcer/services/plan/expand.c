@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/match/path_kinds.h"
 #include "enforcer/services/plan/pattern.h"
 #include "enforcer/services/plan/pool.h"
 
@@ -35,7 +36,7 @@ static void add_place(struct expansion *into, const struct mount_entry *entry, s
 static void add_links(struct expansion *into, const struct mount_entry *entry,
                       const struct link *links)
 {
-    if (links != NULL && is_denial(entry->kind))
+    if (links != NULL && kind_is_denial(entry->kind))
         *PUSH(into->candidates) = (struct candidate){*entry, {.links = links}};
 }
 
@@ -79,7 +80,7 @@ static void on_unreadable(void *context, const struct wildcard *wildcard, const 
     const int error = errno;
     if (error == EACCES && is_shut(path))
         return;
-    if (is_denial(entry->kind) || !(entry->flags & RULE_OPTIONAL))
+    if (kind_is_denial(entry->kind) || !(entry->flags & RULE_OPTIONAL))
         fail_rule(&expansion->roots->launch->bundle.policy, entry->origin, "cannot search %s: %s%s",
                   path, strerror(error),
                   error == EACCES ? "; let the launcher list it, or narrow the pattern" : "");
@@ -157,7 +158,7 @@ void expand_entry(struct expansion *expansion, const struct mount_entry *entry)
     const char *pattern = NULL;
     const struct place root = roots_start(expansion->roots, path, &pattern);
     expand_from(expansion, entry, root, pattern);
-    if (expansion->candidates.count == before && !is_denial(entry->kind) &&
+    if (expansion->candidates.count == before && !kind_is_denial(entry->kind) &&
         !(entry->flags & RULE_OPTIONAL))
         fail_rule(policy, entry->origin, "nothing matches; add `optional` if that may be so");
 }

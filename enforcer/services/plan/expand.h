@@ -25,8 +25,3 @@ void expand_deep(struct expansion *expansion);
 
 /* Whether a rule's path is a bare name, to be looked up on the search path. */
 bool is_command_name(const char *path);
-
-static inline bool is_denial(uint32_t kind)
-{
-    return kind == PATH_PROTECT || kind == PATH_HIDE || kind == PATH_DENY_RUN;
-}

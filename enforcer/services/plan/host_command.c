@@ -39,7 +39,7 @@ static const char *path_to_grant(const struct view *view, const struct place *pr
 {
     for (const struct link *link = program->links; link != NULL; link = link->earlier) {
         const struct grant *tree = match_path(&view->grants, link->path).tree;
-        if (tree != NULL && tree->personal && tree->entry.kind != PATH_SCRATCH &&
+        if (tree != NULL && tree->personal && !kind_is_scratch(tree->entry.kind) &&
             !path_within(program->path, tree->path)) {
             as_called = link->target[0] == '/' ? link->target : program->path;
             break;

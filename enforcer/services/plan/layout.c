@@ -293,7 +293,7 @@ static struct spot take_spot(const struct grants *grants, size_t *next)
         const struct grant *grant = &grants->items[*next];
         if (grant->entry.kind == MOUNT_LINK)
             spot.link = grant;
-        if (spot.origin == ORIGIN_BASELINE || is_denial(grant->entry.kind))
+        if (spot.origin == ORIGIN_BASELINE || kind_is_denial(grant->entry.kind))
             spot.origin = grant->entry.origin;
         spot.leads_to_hidden |= grant->leads_to_hidden;
         spot.mode = spot.mode != 0 ? spot.mode : grant->mode;

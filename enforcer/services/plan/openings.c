@@ -8,7 +8,7 @@
 bool openings_reach(const struct view *view, const char *path)
 {
     const struct path_verdict verdict = match_path(&view->mounted, path);
-    return verdict.writable && verdict.tree->entry.kind == PATH_WRITE;
+    return verdict.writable && kind_writes_host(verdict.tree->entry.kind);
 }
 
 /* Nothing can be mounted on a missing path, so a denial of one stops no write. */
@@ -17,7 +17,7 @@ static struct grants mounted_of(const struct grants *grants)
     struct grant *items = pool_alloc(grants->count * sizeof(*items));
     struct grants mounted = {items, 0, grants->run_any};
     FOR_EACH(grant, *grants)
-        if (grant->mode != 0 || !is_denial(grant->entry.kind))
+        if (grant->mode != 0 || !kind_is_denial(grant->entry.kind))
             items[mounted.count++] = *grant;
     return mounted;
 }
@@ -37,7 +37,7 @@ static bool is_open(const struct view *view, const struct wildcard *opening)
     if (strstr(wild, "**/") == NULL)
         return false;
     FOR_EACH(grant, view->mounted)
-        if (grant->entry.kind == PATH_WRITE && path_within(grant->path, opening->root) &&
+        if (kind_writes_host(grant->entry.kind) && path_within(grant->path, opening->root) &&
             openings_reach(view, grant->path))
             return true;
     return false;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/match/path_kinds.h"
 #include "enforcer/services/plan/pool.h"
 
 static bool is_exposed(const struct bounds *bounds, const struct place *place)
@@ -90,7 +91,7 @@ static void refuse_if_writable(const struct expansion *expansion, const char *op
         return;
     const struct place place = roots_walk_argument(expansion->roots, path);
     FOR_EACH(grant, expansion->candidates)
-        if (grant->entry.kind == PATH_WRITE && grant->place.error == 0 &&
+        if (kind_writes_host(grant->entry.kind) && grant->place.error == 0 &&
             can_change(&grant->place, &place))
             fail_rule(&expansion->roots->launch->bundle.policy, grant->entry.origin,
                       "the workload could change the file of %s %s, and `isolation in-place` "

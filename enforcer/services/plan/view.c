@@ -39,7 +39,7 @@ static void add_grant(struct builder *builder, const struct mount_entry *entry,
 static void add_links(struct builder *builder, const struct mount_entry *entry,
                       const struct link *link)
 {
-    const uint32_t kind = is_denial(entry->kind) ? PATH_PROTECT : MOUNT_LINK;
+    const uint32_t kind = kind_is_denial(entry->kind) ? PATH_PROTECT : MOUNT_LINK;
     for (; link != NULL; link = link->earlier)
         *PUSH(builder->grants) = (struct grant){.path = link->path,
                                                 .entry = {.origin = entry->origin, .kind = kind},
@@ -65,11 +65,12 @@ static void add_baseline(struct builder *builder, const struct roots *roots,
 static const char *wrong_type(uint32_t kind, mode_t mode)
 {
     const bool device = S_ISCHR(mode) || S_ISBLK(mode);
-    if (kind == PATH_DEVICE)
+    const mode_t wanted = kind_info(kind)->file_type;
+    if (wanted == S_IFCHR)
         return device ? NULL : "is not a device";
-    if (kind == PATH_SOCKET)
+    if (wanted == S_IFSOCK)
         return S_ISSOCK(mode) ? NULL : "is not a socket";
-    if (kind == PATH_DRAFT || kind == PATH_SCRATCH)
+    if (wanted == S_IFDIR)
         return S_ISDIR(mode) ? NULL : "is not a directory";
     if (device)
         return "is a device; grant it with `device`";
@@ -106,8 +107,8 @@ static void admit_grant(struct builder *builder, const struct candidate *candida
 {
     const struct mount_entry *entry = &candidate->entry;
     const struct place *place = &candidate->place;
-    const bool is_code = entry->kind == PATH_RUN || entry->kind == PATH_LOAD;
-    const bool creatable = entry->kind == PATH_SCRATCH && !place->dangling;
+    const bool is_code = kind_is_code(entry->kind);
+    const bool creatable = kind_is_scratch(entry->kind) && !place->dangling;
     const bool absent = place->error != 0 && !creatable;
     if (bounds_escape(&builder->bounds, place) != NULL || (absent && !may_be_absent(candidate))) {
         if (!is_code)
@@ -153,7 +154,7 @@ static void check_meetings(const struct builder *builder)
     const struct grant *tree = NULL;
     FOR_EACH(grant, builder->grants) {
         const uint32_t kind = grant->entry.kind;
-        if (kind > PATH_SCRATCH && kind != MOUNT_EMPTY)
+        if (!kind_is_tree(kind) && kind != MOUNT_EMPTY)
             continue;
         if (tree != NULL && strcmp(tree->path, grant->path) == 0 && tree->entry.kind != kind &&
             kind != PATH_WRITE) {
@@ -176,7 +177,7 @@ static void settle(struct builder *builder, const struct view *view)
         if (candidate->place.error == 0 &&
             (candidate->entry.kind == PATH_RUN ? verdict.runnable : verdict.mappable))
             continue;
-        const bool on_scratch = verdict.tree != NULL && verdict.tree->entry.kind == PATH_SCRATCH &&
+        const bool on_scratch = verdict.tree != NULL && kind_is_scratch(verdict.tree->entry.kind) &&
                                 strcmp(verdict.tree->path, candidate->place.path) == 0;
         if (!on_scratch || bounds_escape(&builder->bounds, &candidate->place) != NULL)
             refuse(builder, candidate);
@@ -189,7 +190,7 @@ static void settle(struct builder *builder, const struct view *view)
 static void admit_all(struct builder *builder, const struct expansion *expansion)
 {
     FOR_EACH(candidate, expansion->candidates)
-        (is_denial(candidate->entry.kind) ? admit_denial : admit_grant)(builder, candidate);
+        (kind_is_denial(candidate->entry.kind) ? admit_denial : admit_grant)(builder, candidate);
 }
 
 static void sort_into(struct view *view, struct builder *builder)
@@ -218,7 +219,10 @@ struct view view_resolve(const struct launch *launch)
     struct builder builder = {.launch = launch, .policy = &launch->bundle.policy};
     struct expansion expansion = {.roots = &view.roots};
     FOR_EACH(entry, launch->bundle.mounts) {
-        if (entry->kind > MOUNT_LOADER)
+        if (kind_info(entry->kind)->role == ROLE_UNKNOWN)
+            fail_rule(builder.policy, entry->origin,
+                      "this release cannot enforce its kind; upgrade");
+        if (kind_is_made(entry->kind))
             add_baseline(&builder, &view.roots, entry);
         else if (!is_command_name(policy_text(builder.policy, entry->path)))
             expand_entry(&expansion, entry);

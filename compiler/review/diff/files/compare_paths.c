@@ -71,7 +71,7 @@ static bool loses_protection(const struct path_decision *old, const struct path_
     const bool may_be_missing = has_flag(old->protect, RULE_BEST_EFFORT);
     if (new->hide != NULL)
         return may_be_missing && new->tree == new->write;
-    return cover->entry->rule.kind == PATH_READ &&
+    return kind_is_read_only_tree(cover->entry->rule.kind) &&
            (cover->depth > new->write->depth + 1 ||
             (may_be_missing &&
              (cover->entry->pattern.count > 0 || has_flag(cover, RULE_OPTIONAL))));
@@ -87,7 +87,7 @@ static uint32_t gains(const struct path_sample *sample, const struct path_decisi
         return 0;
     /* A scratch is the workload's own memory: more of it is a gain, and more names in it are not.
      */
-    if (new->tree->entry->rule.kind != PATH_SCRATCH ||
+    if (!kind_is_scratch(new->tree->entry->rule.kind) ||
         (denied ? sample->mixed && new->tree->depth < sample->depth
                 : new->tree->depth < sample->depth))
         gained &= ~(uint32_t)RIGHT_SPACE;
@@ -95,7 +95,7 @@ static uint32_t gains(const struct path_sample *sample, const struct path_decisi
     if ((gained & RIGHT_HOST_WRITE) || (sample->mixed && !denied && new->protect == NULL))
         gained &= ~(uint32_t)RIGHT_CREATE;
     const uint32_t kind = new->tree->entry->rule.kind;
-    if ((kind == PATH_RUN || kind == PATH_LOAD) && (gained & CODE_RIGHTS))
+    if ((kind_is_code(kind)) && (gained & CODE_RIGHTS))
         gained &= ~(uint32_t)RIGHT_READ;
     return gained;
 }
@@ -127,7 +127,7 @@ static uint8_t *rule_to_blame(const struct path_comparer *comparer, const struct
     const bool dropped = old != NULL && old->entry->changed;
     const bool added = new != NULL ? new->entry->changed
                                    : policy_setting(comparer->pass->old, SETTING_RUN_ANY) == NULL;
-    if (dropped && (is_denial_kind(old->entry->rule.kind) || !(added || tree->entry->changed)))
+    if (dropped && (kind_is_denial(old->entry->rule.kind) || !(added || tree->entry->changed)))
         return &comparer->blamed[OLD][finding->old_rule];
     return &comparer->blamed[NEW][added ? finding->new_rule : tree->entry->rule.origin];
 }

@@ -21,11 +21,6 @@ struct builder {
     bool malformed;            /* only a bundle that no compiler made can be */
 };
 
-bool is_denial_kind(uint32_t kind)
-{
-    return kind == PATH_PROTECT || kind == PATH_HIDE || kind == PATH_DENY_RUN;
-}
-
 bool name_fits(const char *pattern, const char *name)
 {
     const char *star = strchr(pattern, '*');
@@ -173,7 +168,7 @@ static void add_entry(struct builder *builder, struct entry entry, const char *p
     builder->malformed |= entry.deep && entry.pattern.count == 0;
     builder->malformed |= split(builder, path).count > MAX_PATH_DEPTH + 1;
     /* Nothing is uncovered where one of these is missing. */
-    if (entry.rule.kind != PATH_READ)
+    if (!kind_is_read_only_tree(entry.rule.kind))
         entry.rule.flags &= ~(uint32_t)RULE_OPTIONAL;
     *APPEND(builder->arena, builder->entries) = entry;
 }

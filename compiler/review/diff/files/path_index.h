@@ -64,4 +64,3 @@ const struct node *node_child(const struct node *node, const char *name);
 
 /* Whether a component of a pattern, with at most one `*`, matches a name. */
 bool name_fits(const char *pattern, const char *name);
-bool is_denial_kind(uint32_t kind);

@@ -47,9 +47,9 @@ static void add_hit(struct path_sample *sample, struct entry *entry, size_t dept
     sample->changed |= entry->changed;
     sample->mixed |= sample->hit_count > 0 && sample->hits[0].entry->root != entry->root;
     struct hit *at = &sample->hits[sample->hit_count++];
-    for (;
-         at > sample->hits && (at[-1].depth != depth ? at[-1].depth > depth
-                                                     : at[-1].entry->rule.kind > entry->rule.kind);
+    for (; at > sample->hits &&
+           (at[-1].depth != depth ? at[-1].depth > depth
+                                  : kind_compare(at[-1].entry->rule.kind, entry->rule.kind) > 0);
          at--)
         *at = at[-1];
     *at = (struct hit){entry, depth};
@@ -79,14 +79,14 @@ static void meet(struct path_sample *sample, struct entry *entry, size_t depth)
 
 static bool is_tree(uint32_t kind)
 {
-    return kind <= PATH_SCRATCH || kind == MOUNT_EMPTY;
+    return kind_is_tree(kind) || kind == MOUNT_EMPTY;
 }
 
 /* No root can be, or lie in, one of these. */
 static bool is_sealed(uint32_t kind)
 {
     return kind == PATH_DEVICE || kind == PATH_SOCKET ||
-           (kind >= PATH_KINDS && kind != MOUNT_EMPTY);
+           (!kind_is_rule(kind) && kind != MOUNT_EMPTY);
 }
 
 /* Where two roots put different trees on one path, a launch goes on only for `write` over `read`.
@@ -142,13 +142,13 @@ static uint32_t rights_of(const struct path_verdict *verdict)
     if (!verdict->readable)
         return 0;
     const uint32_t kind = verdict->tree->entry.kind;
-    const bool hosts = kind < PATH_KINDS && kind != PATH_SCRATCH;
+    const bool hosts = kind_is_rule(kind) && !kind_is_scratch(kind);
     const bool writes = hosts && verdict->writable;
     return (kind == PATH_DEVICE && writes ? RIGHT_DEVICE : 0) |
            (kind == PATH_SOCKET ? RIGHT_SOCKET : 0) |
-           (writes && kind != PATH_DRAFT ? RIGHT_HOST_WRITE | RIGHT_CREATE : 0) |
+           (writes && !kind_is_draft(kind) ? RIGHT_HOST_WRITE | RIGHT_CREATE : 0) |
            (writes ? RIGHT_WRITE : 0) | (hosts ? RIGHT_READ : 0) |
-           (verdict->writable && kind < PATH_KINDS ? RIGHT_SPACE : 0) |
+           (verdict->writable && kind_is_rule(kind) ? RIGHT_SPACE : 0) |
            (verdict->runnable ? RIGHT_RUN : 0) | (verdict->mappable ? RIGHT_LOAD : 0);
 }
 
@@ -191,7 +191,7 @@ struct path_decision sample_decide(struct path_sample *sample, enum side side, b
         sample->sources[side][grants.count] = hit;
         sample->grants[grants.count++] =
             (struct grant){.path = chain_of(sample, hit->depth), .entry = entry->rule};
-        if (entry->rule.kind == PATH_WRITE)
+        if (kind_writes_host(entry->rule.kind))
             decision.write = hit;
     }
     if (grants.count == 0)

@@ -21,7 +21,7 @@ void sizes_open(struct path_comparer *comparer)
 static bool is_sized(const struct hit *tree)
 {
     return tree != NULL &&
-           (tree->entry->rule.kind == PATH_SCRATCH || tree->entry->rule.kind == PATH_DRAFT);
+           (kind_is_scratch(tree->entry->rule.kind) || kind_is_draft(tree->entry->rule.kind));
 }
 
 /* `write` has no quota, so anything fits in it; anywhere else, the tree itself is a gain. */

@@ -110,7 +110,7 @@ void compare_with_wildcards(struct path_comparer *comparer)
         const struct entry *entry = open[i].entry;
         const bool may_lapse = entry->rule.flags & RULE_BEST_EFFORT;
         if (entry->changed &&
-            (entry->side == OLD || !is_denial_kind(entry->rule.kind) || may_lapse))
+            (entry->side == OLD || !kind_is_denial(entry->rule.kind) || may_lapse))
             follow(comparer, entry);
     }
 }

@@ -91,7 +91,7 @@ static void assess_grant(struct export_job *job, const struct view *view, const 
     if (withholds && grant->mode == 0 && shows_host(&verdict))
         coverage_lose(&job->coverage, grant->entry.origin, LOSS_WIDER,
                       "the path does not exist now, and is not covered if the host makes it later");
-    if ((kind == PATH_WRITE || kind == PATH_DRAFT) && !may_write(&job->launch.workload, grant))
+    if ((kind_writes_host(kind) || kind_is_draft(kind)) && !may_write(&job->launch.workload, grant))
         coverage_lose(&job->coverage, grant->entry.origin, LOSS_NARROWER,
                       arena_format(job->arena,
                                    "it belongs to user %u, and nothing maps the workload to its "
@@ -105,8 +105,9 @@ static void assess_rule(struct export_job *job, const struct view *view,
     const char *written = policy_text(job->policy, rule->path);
     const char *path = container_path(job, written);
     const struct path_verdict verdict = match_path(&view->grants, path);
-    const bool narrows = rule->kind == PATH_HIDE || rule->kind == PATH_DENY_RUN ||
-                         (rule->kind == PATH_READ && verdict.writable && shows_host(&verdict));
+    const bool narrows =
+        rule->kind == PATH_HIDE || rule->kind == PATH_DENY_RUN ||
+        (kind_is_read_only_tree(rule->kind) && verdict.writable && shows_host(&verdict));
     coverage_keep(&job->coverage, rule->origin);
     if (narrows && strchr(written, '*') != NULL)
         coverage_lose(&job->coverage, rule->origin, LOSS_WIDER,

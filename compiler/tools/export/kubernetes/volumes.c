@@ -128,7 +128,7 @@ static void add_mount(struct planner *self, struct volume_mount mount)
 static void add_volume(struct planner *self, const struct grant *tree, json_t *source,
                        bool writable)
 {
-    const bool claimed = tree->entry.kind != PATH_SCRATCH;
+    const bool claimed = !kind_is_scratch(tree->entry.kind);
     const char *name = arena_format(self->job->arena, "%s-%zu", claimed ? "claim" : "scratch",
                                     json_array_size(self->volumes) + 1);
     if (strcmp(tree->path, "/") == 0)
@@ -160,21 +160,21 @@ static void lay_path(struct planner *self, const char *path)
     if (tree == NULL)
         return;
     const bool starts_here = strcmp(tree->path, path) == 0;
-    const bool writable = verdict.writable && tree->entry.kind != PATH_DRAFT;
+    const bool writable = verdict.writable && !kind_is_draft(tree->entry.kind);
     const bool in_claim = over != NULL && over->claimed;
     const bool needless = (tree->entry.flags & RULE_OPTIONAL) ||
                           container_image_supplies(job->policy, tree->entry.path, tree->entry.kind);
-    if (starts_here && tree->entry.kind == PATH_DRAFT)
+    if (starts_here && kind_is_draft(tree->entry.kind))
         coverage_lose(&job->coverage, tree->entry.origin, LOSS_NARROWER,
                       "the target has no copy-on-write view, so it is read-only");
 
-    if (starts_here && tree->entry.kind == PATH_SCRATCH) {
+    if (starts_here && kind_is_scratch(tree->entry.kind)) {
         const char *size = arena_format(job->arena, "%" PRIu64, tree->entry.size);
         add_volume(self, tree, pack("{ss ss}", "medium", "Memory", "sizeLimit", size), writable);
     } else if (starts_here && (claim_at(self, path) != NULL || !(in_claim || needless))) {
         add_claim(self, tree, writable);
     } else if (over != NULL && over->writable != writable &&
-               (in_claim || tree->entry.kind == PATH_SCRATCH)) {
+               (in_claim || kind_is_scratch(tree->entry.kind))) {
         add_mount(self, (struct volume_mount){path, over->root, over->volume, in_claim, writable});
     }
 }
@@ -189,14 +189,14 @@ static void assess_obstacles(const struct planner *self)
         enum loss_effect effect = LOSS_WIDER;
         const char *why = shapes_volumes(rule->kind) ? obstacle(rule, path, &effect) : NULL;
         const bool from_image = container_image_supplies(job->policy, rule->path, rule->kind);
-        const bool is_code = rule->kind == PATH_RUN || rule->kind == PATH_LOAD;
+        const bool is_code = kind_is_code(rule->kind);
         if ((from_image || (is_code && !(rule->flags & RULE_OPTIONAL))) && over != NULL &&
             !over->claimed && strcmp(over->root, path) != 0)
             coverage_lose(&job->coverage, rule->origin, LOSS_NARROWER,
                           "it lies in scratch space, which starts empty");
         if (why == NULL)
             continue;
-        if (rule->kind != PATH_WRITE && rule->kind <= PATH_SCRATCH && over != NULL &&
+        if (!kind_writes_host(rule->kind) && kind_is_tree(rule->kind) && over != NULL &&
             over->writable)
             effect = LOSS_WIDER;
         else if (from_image)

@@ -21,7 +21,7 @@ static bool shows_host(struct path_verdict verdict, const char *path)
     return verdict.readable && (!empty || strcmp(verdict.tree->path, path) == 0);
 }
 
-static bool has_entry(const struct proposal *proposal, enum mount_kind kind, const char *path)
+static bool has_entry(const struct proposal *proposal, enum path_kind kind, const char *path)
 {
     FOR_EACH(grant, proposal->view.grants)
         if (is_kind(grant, kind) && strcmp(grant->path, path) == 0)

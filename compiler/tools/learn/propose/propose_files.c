@@ -171,7 +171,7 @@ static void note_dropped(struct proposal *proposal, const struct use *use)
 {
     const struct grant *tree = proposal_verdict(proposal, use->path).tree;
     const size_t parent = path_parent_length(use->path, strlen(use->path));
-    if (use->made && tree != NULL && tree->entry.kind == PATH_SCRATCH &&
+    if (use->made && tree != NULL && kind_is_scratch(tree->entry.kind) &&
         strcmp(tree->path, proposal->home) == 0 && parent == strlen(tree->path) &&
         path_last_component(use->path)[0] != '.' && access(use->path, F_OK) == 0)
         proposal_note(proposal, "Keeping %s: it is in scratch space, and goes when the run ends.",

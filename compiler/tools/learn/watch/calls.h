@@ -4,6 +4,7 @@
 #pragma once
 
 #include "compiler/tools/learn/job_record.h"
+#include "enforcer/lib/host/file_calls.h"
 
 struct watcher {
     struct record record;
@@ -34,15 +35,18 @@ struct watched {
     bool (*enter)(struct watcher *watcher, struct call *call);
     void (*leave)(struct watcher *watcher, const struct call *call);
     /* For calls on files: the arguments that hold each path and the directory that it starts in. */
-    struct path_argument {
+    struct watched_path {
         int directory;
         int path;
     } paths[2];
     int detail; /* each pair of functions says what it means */
 };
 
-/* Each ends with a NULL name. */
-extern const struct watched watched_file_calls[];
+/* How a call that names files is watched. `enter` is NULL if it only looks at them. */
+struct watched watched_file_call(const struct file_call *call);
+
+/* Each ends with a NULL name. The first has the calls that start, list and map files. */
+extern const struct watched watched_other_calls[];
 extern const struct watched watched_socket_calls[];
 
 /* After an exec: the program, its interpreters and its loader. */

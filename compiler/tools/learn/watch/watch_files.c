@@ -16,7 +16,7 @@ enum {
     MMAP_FLAGS = 3,
 };
 
-static char *read_path(struct watcher *watcher, const struct call *call, struct path_argument where)
+static char *read_path(struct watcher *watcher, const struct call *call, struct watched_path where)
 {
     const uint64_t address = call->data.args[where.path];
     FREEING char *const path = address == 0 ? NULL : caller_read_text(call->thread, address);
@@ -157,37 +157,31 @@ void files_note_start(struct watcher *watcher, pid_t process, const char *spelt)
     note_mapped(watcher, process);
 }
 
-#define CWD NO_ARGUMENT
+struct watched watched_file_call(const struct file_call *call)
+{
+    static const struct watched by_use[] = {
+        [FILE_ENTER] = {.enter = enter_path, .leave = leave_read},
+        [FILE_OPEN] = {.enter = enter_path, .leave = leave_open},
+        [FILE_OPEN_HOW] = {.enter = enter_path, .leave = leave_open_how},
+        [FILE_CHANGE] = {.enter = enter_path, .leave = leave_write},
+        [FILE_SET_ATTRIBUTE] = {.enter = enter_path, .leave = leave_write},
+        [FILE_MAKE] = {.enter = enter_path, .leave = leave_entry, .detail = ENTRY_MADE},
+        [FILE_REMOVE] = {.enter = enter_path, .leave = leave_entry, .detail = ENTRY_REMOVED},
+        [FILE_REPLACE] = {.enter = enter_paths, .leave = leave_rename},
+    };
+    const enum file_use use = call->paths[call->paths[1].use != FILE_NONE].use;
+    struct watched watched = by_use[use];
+    for (size_t i = 0; i < COUNT_OF(watched.paths); i++) {
+        const int position = (int)call->paths[i].position;
+        watched.paths[i] = (struct watched_path){call->at ? position - 1 : NO_ARGUMENT, position};
+    }
+    if (use == FILE_OPEN || use == FILE_OPEN_HOW)
+        watched.detail = watched.paths[0].path + 1;
+    return watched;
+}
 
-const struct watched watched_file_calls[] = {
-    {"open", enter_path, leave_open, {{CWD, 0}}, 1},
-    {"openat", enter_path, leave_open, {{0, 1}}, 2},
-    {"openat2", enter_path, leave_open_how, {{0, 1}}, 2},
-    {"chdir", enter_path, leave_read, {{CWD, 0}}, 0},
-    {"creat", enter_path, leave_write, {{CWD, 0}}, 0},
-    {"truncate", enter_path, leave_write, {{CWD, 0}}, 0},
-    {"chmod", enter_path, leave_write, {{CWD, 0}}, 0},
-    {"fchmodat", enter_path, leave_write, {{0, 1}}, 0},
-    {"fchmodat2", enter_path, leave_write, {{0, 1}}, 0},
-    {"chown", enter_path, leave_write, {{CWD, 0}}, 0},
-    {"fchownat", enter_path, leave_write, {{0, 1}}, 0},
-    {"utimensat", enter_path, leave_write, {{0, 1}}, 0},
-    {"setxattr", enter_path, leave_write, {{CWD, 0}}, 0},
-    {"mkdir", enter_path, leave_entry, {{CWD, 0}}, ENTRY_MADE},
-    {"mkdirat", enter_path, leave_entry, {{0, 1}}, ENTRY_MADE},
-    {"mknod", enter_path, leave_entry, {{CWD, 0}}, ENTRY_MADE},
-    {"mknodat", enter_path, leave_entry, {{0, 1}}, ENTRY_MADE},
-    {"symlink", enter_path, leave_entry, {{CWD, 1}}, ENTRY_MADE},
-    {"symlinkat", enter_path, leave_entry, {{1, 2}}, ENTRY_MADE},
-    {"link", enter_path, leave_entry, {{CWD, 1}}, ENTRY_MADE},
-    {"linkat", enter_path, leave_entry, {{2, 3}}, ENTRY_MADE},
-    {"unlink", enter_path, leave_entry, {{CWD, 0}}, ENTRY_REMOVED},
-    {"unlinkat", enter_path, leave_entry, {{0, 1}}, ENTRY_REMOVED},
-    {"rmdir", enter_path, leave_entry, {{CWD, 0}}, ENTRY_REMOVED},
-    {"rename", enter_paths, leave_rename, {{CWD, 0}, {CWD, 1}}, 0},
-    {"renameat", enter_paths, leave_rename, {{0, 1}, {2, 3}}, 0},
-    {"renameat2", enter_paths, leave_rename, {{0, 1}, {2, 3}}, 0},
-    {"execve", enter_exec, NULL, {{CWD, 0}}, 0},
+const struct watched watched_other_calls[] = {
+    {"execve", enter_exec, NULL, {{NO_ARGUMENT, 0}}, 0},
     {"execveat", enter_exec, NULL, {{0, 1}}, 0},
     {"getdents64", enter_list, NULL, {{0}}, 0},
     {"mmap", enter_map, NULL, {{0}}, 4},

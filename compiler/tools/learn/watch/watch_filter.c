@@ -14,25 +14,27 @@
 #include "compiler/front/syscalls/catalog.h"
 #include "enforcer/lib/base/fail.h"
 
-static void index_calls(const struct watched **by_number, const struct watched *table)
+static void index_calls(struct watched *by_number, const struct watched *table)
 {
     for (; table->name != NULL; table++) {
         const int number = syscall_number(ARCH_NATIVE, table->name);
         if (number >= 0)
-            by_number[number] = table;
+            by_number[number] = *table;
     }
 }
 
 const struct watched *watch_filter_entry(uint64_t number)
 {
-    static const struct watched *by_number[CALL_NUMBERS];
+    static struct watched by_number[CALL_NUMBERS];
     static bool indexed;
     if (!indexed) {
-        index_calls(by_number, watched_file_calls);
+        for (size_t i = 0; i < file_call_count; i++)
+            by_number[file_calls[i].number] = watched_file_call(&file_calls[i]);
+        index_calls(by_number, watched_other_calls);
         index_calls(by_number, watched_socket_calls);
         indexed = true;
     }
-    return number < CALL_NUMBERS ? by_number[number] : NULL;
+    return number < CALL_NUMBERS && by_number[number].enter != NULL ? &by_number[number] : NULL;
 }
 
 static uint32_t action_for(uint32_t number)

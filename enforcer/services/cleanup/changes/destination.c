@@ -44,7 +44,7 @@ static void refuse_if_writable(const struct destination *destination, const stru
                                const char *path)
 {
     const struct grant *tree = match_path(&view->grants, path).tree;
-    if (tree != NULL && (tree->entry.kind == PATH_WRITE || tree->entry.kind == PATH_DRAFT))
+    if (tree != NULL && (kind_writes_host(tree->entry.kind) || kind_is_draft(tree->entry.kind)))
         fail_rule(&view->roots.launch->bundle.policy, tree->entry.origin,
                   "--changes %s: the workload can write to %s; choose a directory outside it",
                   destination->path, tree->path);

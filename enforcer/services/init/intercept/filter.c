@@ -113,7 +113,9 @@ static void add_watched(struct filter *filter, const struct launch *launch)
         return;
     ADD(filter, LOAD(nr));
     for (size_t i = 0; i < file_call_count; i++)
-        ADD(filter, SKIP_UNLESS(BPF_JEQ, (uint32_t)file_calls[i].number, 1), ANSWER(filter->stop));
+        if (access_is_reported(&file_calls[i].paths[0]))
+            ADD(filter, SKIP_UNLESS(BPF_JEQ, (uint32_t)file_calls[i].number, 1),
+                ANSWER(filter->stop));
 }
 
 static void build(struct filter *filter, const struct sandbox *sandbox, bool with_allowlist)

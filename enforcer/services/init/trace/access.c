@@ -2,72 +2,27 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 #include "enforcer/lib/host/caller.h"
 #include "enforcer/services/common/packet.h"
 #include "enforcer/services/init/spell.h"
 #include "enforcer/services/init/trace/target.h"
 
-const struct file_call file_calls[] = {
-    {SYS_openat, true, {{USE_OPEN, 1, 0}}},
-    {SYS_openat2, true, {{USE_OPEN_HOW, 1, 0}}},
-    {SYS_newfstatat, true, {{USE_LOOK, 1, 3}}},
-    {SYS_statx, true, {{USE_LOOK, 1, 2}}},
-    {SYS_faccessat, true, {{USE_LOOK, 1, 0}}},
-    {SYS_faccessat2, true, {{USE_LOOK, 1, 3}}},
-    {SYS_readlinkat, true, {{USE_LOOK_AT_LINK, 1, 0}}},
-    {SYS_chdir, false, {{USE_LOOK, 0, 0}}},
-    {SYS_statfs, false, {{USE_LOOK, 0, 0}}},
-    {SYS_getxattr, false, {{USE_LOOK, 0, 0}}},
-    {SYS_lgetxattr, false, {{USE_LOOK_AT_LINK, 0, 0}}},
-    {SYS_listxattr, false, {{USE_LOOK, 0, 0}}},
-    {SYS_llistxattr, false, {{USE_LOOK_AT_LINK, 0, 0}}},
-    {SYS_inotify_add_watch, false, {{USE_LOOK, 1, 0}}},
-    {SYS_truncate, false, {{USE_CHANGE, 0, 0}}},
-    {SYS_fchmodat, true, {{USE_CHANGE, 1, 0}}},
-    {SYS_mkdirat, true, {{USE_MAKE, 1, 0}}},
-    {SYS_mknodat, true, {{USE_MAKE, 1, 0}}},
-    {SYS_symlinkat, true, {{USE_MAKE, 2, 0}}},
-    {SYS_linkat, true, {{USE_MAKE, 3, 0}}},
-    {SYS_unlinkat, true, {{USE_REMOVE, 1, 0}}},
-    {SYS_renameat, true, {{USE_REMOVE, 1, 0}, {USE_REPLACE, 3, 0}}},
-    {SYS_renameat2, true, {{USE_REMOVE, 1, 0}, {USE_REPLACE, 3, 0}}},
-#ifdef SYS_open /* aarch64 has none of these */
-    {SYS_open, false, {{USE_OPEN, 0, 0}}},
-    {SYS_stat, false, {{USE_LOOK, 0, 0}}},
-    {SYS_lstat, false, {{USE_LOOK_AT_LINK, 0, 0}}},
-    {SYS_access, false, {{USE_LOOK, 0, 0}}},
-    {SYS_readlink, false, {{USE_LOOK_AT_LINK, 0, 0}}},
-    {SYS_creat, false, {{USE_CHANGE, 0, 0}}},
-    {SYS_chmod, false, {{USE_CHANGE, 0, 0}}},
-    {SYS_mkdir, false, {{USE_MAKE, 0, 0}}},
-    {SYS_mknod, false, {{USE_MAKE, 0, 0}}},
-    {SYS_symlink, false, {{USE_MAKE, 1, 0}}},
-    {SYS_link, false, {{USE_MAKE, 1, 0}}},
-    {SYS_unlink, false, {{USE_REMOVE, 0, 0}}},
-    {SYS_rmdir, false, {{USE_REMOVE, 0, 0}}},
-    {SYS_rename, false, {{USE_REMOVE, 0, 0}, {USE_REPLACE, 1, 0}}},
-#endif
-};
-
-const size_t file_call_count = COUNT_OF(file_calls);
-
 /* Any use, as the flags of an `open` that would need the same right. */
 static uint64_t flags_of(const struct seccomp_notif *call, const struct path_argument *argument)
 {
     uint64_t flags = call->data.args[argument->position + 1];
-    if (argument->use == USE_OPEN_HOW &&
+    if (argument->use == FILE_OPEN_HOW &&
         !caller_read((pid_t)call->pid, flags, &flags, sizeof(flags)))
         return O_PATH;
-    if (argument->use == USE_LOOK_AT_LINK ||
+    if (argument->use == FILE_LOOK_AT_LINK ||
         (argument->at_flags != 0 && (call->data.args[argument->at_flags] & AT_SYMLINK_NOFOLLOW)))
         return O_PATH | O_NOFOLLOW;
-    if (argument->use == USE_LOOK)
+    if (argument->use == FILE_LOOK || argument->use == FILE_ENTER)
         return O_PATH;
-    if (argument->use == USE_OPEN || argument->use == USE_OPEN_HOW)
+    if (argument->use == FILE_OPEN || argument->use == FILE_OPEN_HOW)
         return flags;
-    return argument->use == USE_CHANGE ? O_WRONLY : O_WRONLY | O_NOFOLLOW;
+    return argument->use == FILE_CHANGE ? O_WRONLY : O_WRONLY | O_NOFOLLOW;
 }
 
 static void judge(struct event *event, const struct path_verdict *verdict)
@@ -105,7 +60,7 @@ static char *path_to_grant(const struct view *view, const char *path, bool of_di
     FREEING char *const granted = format_text("%.*s", (int)length, path);
     const struct grant *tree = match_path(&view->grants, granted).tree;
     const bool is_own =
-        tree != NULL && tree->entry.kind > MOUNT_LOADER && strcmp(tree->path, granted) == 0;
+        tree != NULL && kind_is_made(tree->entry.kind) && strcmp(tree->path, granted) == 0;
     return length <= 1 || is_own || path_within(granted, "/proc") ? NULL
                                                                   : format_text("%s", granted);
 }
@@ -136,7 +91,7 @@ static void report_path(const struct sandbox *sandbox, const struct seccomp_noti
     if (given == NULL || !target_find(caller, directory, given, !(flags & O_NOFOLLOW), &target))
         return;
     /* These fail as they would anywhere, as in `mkdir -p` and `rm -f`. */
-    if (argument->use == (target.exists ? USE_MAKE : USE_REMOVE))
+    if (argument->use == (target.exists ? FILE_MAKE : FILE_REMOVE))
         return;
     if (only_looks && target.exists)
         return;
@@ -147,11 +102,11 @@ static void report_path(const struct sandbox *sandbox, const struct seccomp_noti
     judge(&event, &verdict);
     /* A scratch tree, such as the home directory, may lie over a file of the host's. */
     const bool covered = event.kind == EVENT_READ && event.cause == CAUSE_NONE && !target.exists &&
-                         verdict.tree->entry.kind == PATH_SCRATCH;
+                         kind_is_scratch(verdict.tree->entry.kind);
     if (event.cause == CAUSE_NONE && !covered &&
         (only_looks || sandbox->launch->options.audit == NULL))
         return;
-    const bool of_directory = creates || argument->use >= USE_MAKE;
+    const bool of_directory = creates || argument->use >= FILE_MAKE;
     FREEING char *const granted = event.cause == CAUSE_NO_RULE || covered
                                       ? path_to_grant(view, target.path, of_directory)
                                       : NULL;
@@ -160,10 +115,15 @@ static void report_path(const struct sandbox *sandbox, const struct seccomp_noti
     send_report(sandbox, event, target.path, works ? granted : NULL);
 }
 
+bool access_is_reported(const struct path_argument *argument)
+{
+    return argument->use != FILE_NONE && argument->use != FILE_SET_ATTRIBUTE;
+}
+
 void access_report(const struct sandbox *sandbox, const struct seccomp_notif *call)
 {
     for (const struct file_call *known = file_calls; known < file_calls + file_call_count; known++)
         for (size_t i = 0; known->number == call->data.nr && i < COUNT_OF(known->paths); i++)
-            if (known->paths[i].use != USE_NONE)
+            if (access_is_reported(&known->paths[i]))
                 report_path(sandbox, call, known->at, &known->paths[i]);
 }

@@ -1,0 +1,92 @@
+"""The enforcer of version 0.1.0, built from git, runs a new bundle as today's does or refuses it.
+
+It overlooks flags that it does not know, so each new rule must show in a section or a kind."""
+
+import fcntl
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from docs.vocabulary import KEYWORDS
+from harness import REPOSITORY, SYSTEM_PATH
+from harness.checks import SHELL, WORKSPACE, assert_ends
+from harness.machine import public_directory
+
+RELEASE = "d9ae283"
+PROGRAMS = ("ambit-run", "ambit-gate")
+
+pytestmark = pytest.mark.modes("rootless")
+
+# For each keyword that the release lacks: rules that use it, and the same rules without it.
+NEW_KEYWORDS = {
+    "ech": ("connect a.test ech", "connect a.test"),
+    "stand-ins": ("connect a.test\nnetwork stand-ins 100.64.0.0/16", "connect a.test"),
+}
+
+
+def from_git(*arguments):
+    result = subprocess.run(["git", "-c", f"safe.directory={REPOSITORY}", *arguments],
+                            cwd=REPOSITORY, capture_output=True)
+    if result.returncode != 0:
+        pytest.fail(f"this test needs commit {RELEASE}; in a shallow clone, run `git fetch "
+                    f"--unshallow`. git said: {result.stderr.decode().strip()}", pytrace=False)
+    return result.stdout
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """A directory with the released programs. Tests that run in parallel share one build."""
+    archive = from_git("archive", RELEASE, "Makefile", "mk", "enforcer", "bpf")
+    tree = tmp_path_factory.getbasetemp().parent / f"release-{RELEASE}"
+    tree.mkdir(exist_ok=True)
+    with open(tree / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run(["tar", "-x", "--no-same-owner", "-C", tree], input=archive, check=True)
+        subprocess.run(["make", "-s", "-j2", "CFLAGS=-O0", "HARDENING=",
+                        *(f"build/{name}" for name in PROGRAMS)],
+                       cwd=tree, env={"PATH": SYSTEM_PATH}, check=True)
+    with public_directory() as directory:
+        for name in PROGRAMS:
+            shutil.copy(tree / "build" / name, directory)
+            (directory / name).chmod(0o755)
+        yield directory
+
+
+def run_released(ambit, release, rules, script):
+    return ambit.launch(release / "ambit-run", *ambit.cgroup.run_options(), ambit.compile(rules),
+                        "--", "sh", "-c", script).finish()
+
+
+def test_every_new_keyword_is_tried():
+    manual = from_git("show", f"{RELEASE}:packaging/vim/syntax/ambit.vim").decode()
+    assert KEYWORDS - set(re.findall(r"[a-z-]+", manual)) == NEW_KEYWORDS.keys()
+
+
+@pytest.mark.parametrize("keyword", NEW_KEYWORDS)
+def test_a_new_rule_is_refused(ambit, release, keyword):
+    new, old = (SHELL + rules for rules in NEW_KEYWORDS[keyword])
+    assert ambit.sh(new, "echo ran").stdout == "ran\n"
+    assert run_released(ambit, release, old, "echo ran").stdout == "ran\n"
+    refused = run_released(ambit, release, new, "echo ran")
+    assert_ends(refused, 125, "cannot use")
+    assert refused.stdout == ""
+
+
+@pytest.mark.parametrize("rules, script, output", [
+    ("hide $workspace/secret\nprotect $workspace/open",
+     "cat open secret; echo x > open || echo x > new && cat new", "one\nx\n"),
+    ("scratch /work size 1MiB", "head -c 2M /dev/zero > /work/f || wc -c < /work/f", "1048576\n"),
+    ("deny run cat\nguard ls deny -l", "cat open || ls -l open || ls open", "open\n"),
+    ("setenv A b\nlimit open-files 99", "echo $A $(ulimit -Hn)", "b 99\n"),
+    ("deny syscall mkdir, mkdirat", "mkdir d || echo refused", "refused\n"),
+    ("connect a.test\nrun getent", "getent hosts b.test || getent hosts a.test | cut -d. -f1-2",
+     "198.18\n"),
+])
+def test_a_bundle_with_nothing_new_runs_the_same(ambit, release, rules, script, output):
+    ambit.file(ambit.workspace / "open", "one\n")
+    ambit.file(ambit.workspace / "secret", "two\n")
+    rules = SHELL + WORKSPACE + rules
+    then, now = run_released(ambit, release, rules, script), ambit.sh(rules, script)
+    assert (then.returncode, then.stdout) == (now.returncode, now.stdout) == (0, output)
