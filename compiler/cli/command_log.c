@@ -14,7 +14,7 @@
 
 #define EVENTS "start,run,lookup,connect,close,listen,request,read,write,syscall,limit,lost,exit"
 
-struct wishes {
+struct log_config {
     struct query query;
     bool records;
     bool follow;
@@ -59,13 +59,13 @@ static bool add_events(const struct invocation *call, struct query *query, const
     return true;
 }
 
-static bool take_option(const struct invocation *call, struct wishes *wishes, int option)
+static bool take_option(const struct invocation *call, struct log_config *config, int option)
 {
-    struct query *query = &wishes->query;
-    wishes->records |= strchr("rdemf", option) != NULL;
-    wishes->follow |= option == 'f';
-    wishes->verify |= option == 'v';
-    wishes->last |= option == 'l';
+    struct query *query = &config->query;
+    config->records |= strchr("rdemf", option) != NULL;
+    config->follow |= option == 'f';
+    config->verify |= option == 'v';
+    config->last |= option == 'l';
     query->json |= option == 'j';
     query->all |= option == 'a';
     query->denied |= option == 'd';
@@ -83,30 +83,31 @@ static bool take_option(const struct invocation *call, struct wishes *wishes, in
     return option == 'e' ? add_events(call, query, optarg) : option != OPTION_REFUSED;
 }
 
-static const char *conflict_in(const struct wishes *wishes)
+static const char *conflict_in(const struct log_config *config)
 {
-    const struct query *query = &wishes->query;
-    if (wishes->verify && (wishes->records || query->json || query->since != NULL))
+    const struct query *query = &config->query;
+    if (config->verify && (config->records || query->json || query->since != NULL))
         return "--verify checks whole runs: it goes only with --run or --last";
-    if (wishes->last && query->run != NULL)
+    if (config->last && query->run != NULL)
         return "give --run or --last, not both";
     return NULL;
 }
 
-static int answer(const struct invocation *call, struct wishes *wishes, const char *path, int file)
+static int answer(const struct invocation *call, struct log_config *config, const char *path,
+                  int file)
 {
-    struct query *query = &wishes->query;
+    struct query *query = &config->query;
     struct stat status;
-    if (wishes->follow &&
+    if (config->follow &&
         (file == STDIN_FILENO || fstat(file, &status) < 0 || !S_ISREG(status.st_mode)))
         return command_fail(call, "--follow needs the name of a regular file");
-    const char *fault = wishes->last ? log_find_last(call->arena, file, &query->run) : NULL;
-    query->kind = wishes->records ? QUERY_RECORDS : QUERY_SUMMARY;
-    if (wishes->verify)
+    const char *fault = config->last ? log_find_last(call->arena, file, &query->run) : NULL;
+    query->kind = config->records ? QUERY_RECORDS : QUERY_SUMMARY;
+    if (config->verify)
         query->kind = QUERY_VERIFY;
     query_begin(query);
     if (fault == NULL)
-        fault = wishes->follow ? log_follow(path, file, &query->reader, stdout)
+        fault = config->follow ? log_follow(path, file, &query->reader, stdout)
                                : log_read(file, &query->reader);
     return fault == NULL ? query_end(query)
                          : command_fail(call, "cannot read `%s`: %s", path, fault);
@@ -122,22 +123,22 @@ static int run(const struct invocation *call)
         {"since", required_argument, NULL, 's'}, {"json", no_argument, NULL, 'j'},
         {"all", no_argument, NULL, 'a'},         {0},
     };
-    static struct wishes wishes;
-    wishes.query = (struct query){.out = stdout, .errors = stderr};
+    static struct log_config config;
+    config.query = (struct query){.out = stdout, .errors = stderr};
     for (int option; (option = command_option(call, "f", options)) != OPTIONS_END;)
-        if (!take_option(call, &wishes, option))
+        if (!take_option(call, &config, option))
             return STATUS_CANNOT_ANSWER;
     const char *path = command_operand(call, "an audit log");
     if (path == NULL)
         return STATUS_CANNOT_ANSWER;
-    if (conflict_in(&wishes) != NULL)
-        return command_misused(call, "%s", conflict_in(&wishes));
+    if (conflict_in(&config) != NULL)
+        return command_misused(call, "%s", conflict_in(&config));
 
     const int file =
         strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     if (file < 0)
         return command_fail(call, "cannot read `%s`: %s", path, strerror(errno));
-    return answer(call, &wishes, path, file);
+    return answer(call, &config, path, file);
 }
 
 const struct command command_log = {

@@ -10,7 +10,7 @@
 #include "compiler/review/show/listings.h"
 #include "enforcer/lib/match/guard.h"
 #include "enforcer/lib/match/host.h"
-#include "enforcer/lib/match/request.h"
+#include "enforcer/lib/match/http_rules.h"
 
 enum {
     EDIT_SIZE = 3

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/channel.h"
-#include "enforcer/lib/match/request.h"
+#include "enforcer/lib/match/http_rules.h"
 #include "enforcer/services/gate/dialogue/dialogue.h"
 #include "enforcer/services/gate/report.h"
 

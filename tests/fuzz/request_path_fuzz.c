@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "enforcer/lib/match/request.h"
+#include "enforcer/lib/match/http_rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

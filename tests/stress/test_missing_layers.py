@@ -41,7 +41,7 @@ LAYERS = {
         HELPER + "plan/bounds.c", "return link;", "return NULL;",
         "test_parameters.py::test_a_path_below_a_parameter_never_resolves_outside_it"),
     "guards": (
-        HELPER + "init/guards.c", "return is_file(&guards->files[index], program) ||",
+        HELPER + "plan/guards.c", "return is_file(&guards->files[index], program) ||",
         "return false; return", "workspace/test_guards.py::test_only[root]"),
     "seccomp": (
         FILTER, "if (with_allowlist) {", "if (false) {",

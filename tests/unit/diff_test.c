@@ -17,8 +17,8 @@
 #include "enforcer/lib/match/address.h"
 #include "enforcer/lib/match/guard.h"
 #include "enforcer/lib/match/host.h"
+#include "enforcer/lib/match/http_rules.h"
 #include "enforcer/lib/match/path.h"
-#include "enforcer/lib/match/request.h"
 
 #define ONE_OF(...)                                                                                \
     ((const char *[]){__VA_ARGS__})[below(sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *))]

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "enforcer/lib/match/host.h"
-#include "enforcer/lib/match/request.h"
+#include "enforcer/lib/match/http_rules.h"
 
 /* `tcp` carries any stream: `tls`, `ech` and `http` too. A `request` rule carries `tls`. */
 uint32_t protocols_carried(uint32_t granted);

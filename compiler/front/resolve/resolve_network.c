@@ -6,7 +6,7 @@
 #include "compiler/front/values/host_name.h"
 #include "compiler/front/values/identifier.h"
 #include "enforcer/lib/match/host.h"
-#include "enforcer/lib/match/request.h"
+#include "enforcer/lib/match/http_rules.h"
 
 enum {
     STREAM_PROTOCOLS = PROTOCOL_TCP | PROTOCOL_TLS | PROTOCOL_HTTP | PROTOCOL_REQUESTS,

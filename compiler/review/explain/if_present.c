@@ -10,7 +10,7 @@
 #include "compiler/front/values/path_syntax.h"
 #include "enforcer/services/plan/protected_changes.h"
 
-/* A draft's shield matches patterns against paths that need not exist, so it is asked. */
+/* The check on a draft's changes already matches patterns against paths that need not exist. */
 static bool is_covered(const struct host_view *host_view, struct shield_pattern pattern,
                        const char *path)
 {

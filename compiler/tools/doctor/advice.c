@@ -76,10 +76,10 @@ static void print_gaps(struct arena *arena, const struct diagnosis findings[LAYE
 bool advise_on_policy(struct arena *arena, const struct diagnosis findings[LAYERS],
                       const struct compilation *policy, text_list options)
 {
-    const struct dry_run_result trial = dry_run(arena, policy, options);
-    (void)printf("\nThe policy %s here.\n", trial.started ? "starts" : "does not start");
+    const struct dry_run_result attempt = dry_run(arena, policy, options);
+    (void)printf("\nThe policy %s here.\n", attempt.started ? "starts" : "does not start");
     print_gaps(arena, findings, &policy->bundle.policy);
-    FOR_EACH(message, trial.messages)
+    FOR_EACH(message, attempt.messages)
         (void)printf("  ambit-run: %s\n", shown(arena, *message));
-    return trial.started;
+    return attempt.started;
 }

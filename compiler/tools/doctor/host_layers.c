@@ -91,12 +91,13 @@ static struct diagnosis try_rules(struct arena *arena, const struct layer *layer
         *APPEND(arena, options) = arena_format(arena, "--set=here=%s", sample_directory(arena));
         detail = arena_format(arena, "%s (tried on %s)", detail, sample_directory(arena));
     }
-    const struct dry_run_result trial = dry_run(arena, policy, options);
-    if (trial.started)
+    const struct dry_run_result attempt = dry_run(arena, policy, options);
+    if (attempt.started)
         return (struct diagnosis){PRESENT, detail};
-    if (has_prefix(trial.messages.items[0], "--")) /* the fault is in an option, not in the host */
-        fail("%s", trial.messages.items[0]);
-    return (struct diagnosis){MISSING, without_citation(trial.messages.items[0])};
+    if (has_prefix(attempt.messages.items[0],
+                   "--")) /* the fault is in an option, not in the host */
+        fail("%s", attempt.messages.items[0]);
+    return (struct diagnosis){MISSING, without_citation(attempt.messages.items[0])};
 }
 
 static struct diagnosis examine(struct arena *arena, const struct layer *layer, text_list options,

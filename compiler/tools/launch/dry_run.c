@@ -76,8 +76,8 @@ struct dry_run_result dry_run(struct arena *arena, const struct compilation *pol
     must(waitpid(enforcer, &status, 0), "wait for ambit-run");
     status = WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNAL + WTERMSIG(status);
 
-    struct dry_run_result trial = {status == STATUS_NOT_FOUND, split_messages(arena, output)};
-    if (!trial.started && trial.messages.count == 0)
-        *APPEND(arena, trial.messages) = arena_format(arena, "ambit-run ended with %d", status);
-    return trial;
+    struct dry_run_result attempt = {status == STATUS_NOT_FOUND, split_messages(arena, output)};
+    if (!attempt.started && attempt.messages.count == 0)
+        *APPEND(arena, attempt.messages) = arena_format(arena, "ambit-run ended with %d", status);
+    return attempt;
 }

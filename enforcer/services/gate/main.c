@@ -6,7 +6,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/gate_start.h"
-#include "enforcer/lib/match/request.h"
+#include "enforcer/lib/match/http_rules.h"
 #include "enforcer/services/gate/dial/inside.h"
 #include "enforcer/services/gate/dial/lookup.h"
 #include "enforcer/services/gate/listener.h"

@@ -11,7 +11,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/host/authorities.h"
-#include "enforcer/lib/match/request.h"
+#include "enforcer/lib/match/http_rules.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r\n"

@@ -9,7 +9,7 @@
 json_t *pod_labels(const struct export_job *job);
 json_t *object_metadata(const struct export_job *job, const char *name);
 
-/* These also judge the network rules: the first all but names, and the second those. */
+/* These also assess the network rules: the second those on names, and the first the rest. */
 json_t *network_policy(struct export_job *job);
 /* NULL without `--cilium`, or where no rule grants a name. */
 json_t *cilium_policy(struct export_job *job);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "enforcer/lib/match/request.h"
+#include "enforcer/lib/match/http_rules.h"
 #include "enforcer/services/gate/dialogue/dialogue.h"
 #include "enforcer/services/gate/report.h"
 

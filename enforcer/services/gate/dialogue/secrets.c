@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "enforcer/lib/match/request.h"
+#include "enforcer/lib/match/http_rules.h"
 
 enum {
     /* Each Authorization header can add one, and every response header is searched for all. */

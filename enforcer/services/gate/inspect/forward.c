@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "enforcer/lib/base/system.h"
-#include "enforcer/lib/match/request.h"
+#include "enforcer/lib/match/http_rules.h"
 #include "enforcer/services/gate/wire/head.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Decides whether a connection may go on, and what it must show first. */
-#include "enforcer/lib/match/request.h"
+#include "enforcer/lib/match/http_rules.h"
 #include "enforcer/services/gate/relay/connection.h"
 #include "enforcer/services/gate/relay/state.h"
 

@@ -2,7 +2,7 @@
  * This file brings the path of an HTTP request to normal form, and finds the rules that cover the
  * request.
  */
-#include "enforcer/lib/match/request.h"
+#include "enforcer/lib/match/http_rules.h"
 
 #include <ctype.h>
 #include <string.h>
