@@ -1,4 +1,4 @@
-# `make` builds the three programs into build/ and installs nothing. Each part keeps its rules in mk/.
+# `make` builds the four programs into build/ and installs nothing. Each part keeps its rules in mk/.
 BUILD ?= build
 VERSION := 0.1.0
 
@@ -8,7 +8,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 INCLUDES := -std=gnu17 -D_GNU_SOURCE -DAMBIT_VERSION='"$(VERSION)"' -I. -I$(BUILD)
 ALL_CFLAGS = $(INCLUDES) $(WARNINGS) $(WERROR) $(HARDENING) $(SANITIZE) -fPIE \
 	-ffunction-sections -fdata-sections -ffile-prefix-map=$(CURDIR)=. $(CPPFLAGS) $(CFLAGS)
-ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,--gc-sections,--as-needed $(SANITIZE) $(LDFLAGS)
+ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,--gc-sections,--as-needed,--build-id=sha1 $(SANITIZE) $(LDFLAGS)
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
@@ -17,7 +17,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 .DELETE_ON_ERROR:
 .SUFFIXES:
 .PHONY: all clean
-all: $(BUILD)/ambit $(BUILD)/ambit-run $(BUILD)/ambit-gate
+all: $(BUILD)/ambit $(BUILD)/ambit-run $(BUILD)/ambit-services $(BUILD)/ambit-gate
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)

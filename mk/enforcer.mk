@@ -1,11 +1,26 @@
-# libenforcer.a holds what the three programs share; each links only the parts that it calls.
+# ambit-run links only the core and these three libraries, so a call from it to any other code fails
+# to link. All the rest of the enforcer is in the second archive, of which each program takes the
+# parts that it calls.
+CORE_LIBRARY := $(BUILD)/libcore.a
+CORE_FOLDERS := $(addprefix enforcer/lib/,base bundle plan)
 ENFORCER_LIBRARY := $(BUILD)/libenforcer.a
 ENFORCER_LIBS := -l:libsodium.a -l:libjansson.a -l:libmd.a
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
-$(ENFORCER_LIBRARY): $(call objects,$(filter-out enforcer/services/gate/%,$(call sources,enforcer/lib enforcer/services)))
+$(CORE_LIBRARY): $(call objects,$(call sources,$(CORE_FOLDERS)))
+$(ENFORCER_LIBRARY): $(call objects,$(filter-out enforcer/services/main.c enforcer/services/gate/%,\
+	$(call sources,enforcer/lib enforcer/services)))
 
-# Static, so that no library is looked for or loaded with privilege; it also starts and forks faster.
-RUN_LINKING ?= $(if $(SANITIZE),,-static-pie)
+# Both are static. ambit-run must look for no library while it has privilege, and init starts in a
+# root that may hold none.
+$(BUILD)/ambit-run: $(call objects,$(call sources,enforcer/core)) $(CORE_LIBRARY)
+	$(CC) $(ALL_LDFLAGS) -static-pie $^ -l:libsodium.a -o $@
 
-$(BUILD)/ambit-run: $(call objects,$(call sources,enforcer/run)) $(ENFORCER_LIBRARY)
-	$(CC) $(ALL_LDFLAGS) $(RUN_LINKING) $^ $(ENFORCER_LIBS) -o $@
+$(BUILD)/ambit-services: $(BUILD)/enforcer/services/main.o $(ENFORCER_LIBRARY)
+	$(CC) $(ALL_LDFLAGS) -static-pie $^ $(ENFORCER_LIBS) -o $@
+
+# ambit-run carries a copy of ambit-services, and knows ambit-gate by its build id.
+$(BUILD)/services.stripped: $(BUILD)/ambit-services
+	$(OBJCOPY) --strip-all $< $@
+
+$(BUILD)/enforcer/core/programs.o: $(BUILD)/services.stripped $(BUILD)/ambit-gate

@@ -18,7 +18,7 @@ PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 PRIVILEGED := tools/as-root tools/with-cgroup
 PYTEST = env AMBIT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
 
-$(RUN_LIBRARY): $(call objects,$(filter-out enforcer/run/main.c,$(call sources,enforcer/run)))
+$(RUN_LIBRARY): $(call objects,$(filter-out enforcer/core/main.c enforcer/core/programs.c,$(call sources,enforcer/core)))
 $(TEST_SUPPORT_LIBRARY): $(call objects,$(call sources,tests/unit/support))
 
 $(UNIT_TESTS): %: %.o $(TEST_SUPPORT_LIBRARY) $(TESTED_LIBRARIES)

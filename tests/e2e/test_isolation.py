@@ -125,4 +125,4 @@ def test_signalling_the_process_group_spares_the_launch_script(ambit):
 def test_the_launchers_options_are_not_in_inits_command_line(ambit):
     options = ["--proxy", "http://me:sesame@proxy.test:3128"]
     result = ambit.run(SHELL, "cat", "/proc/1/cmdline", options=options)
-    assert "ambit-run" in result.stdout and "sesame" not in result.stdout
+    assert "ambit-services" in result.stdout and "sesame" not in result.stdout

@@ -854,14 +854,14 @@ def found_in(source, pattern):
 
 
 def enforcer_options():
-    return found_in("enforcer/run/options.c", r'\{"(--[a-z-]+)"')
+    return found_in("enforcer/lib/base/options.c", r'\{"(--[a-z-]+)"')
 
 
 @pytest.mark.parametrize("ambit", [("rootless",)], indirect=True, ids="-".join)
 def test_a_joiner_refuses_every_option_that_is_the_holders(ambit):
     holder = ambit.hold(SHELL, ()).ready()
     assert_prints(holder.run("echo", "ran", options=["--quiet"]), "ran\n")
-    takes_value = found_in("enforcer/lib/base/usage.c", r'"  (--[a-z-]+) [A-Z]')
+    takes_value = found_in("enforcer/services/explain/help.c", r'"  (--[a-z-]+) [A-Z]')
     for option in sorted(enforcer_options() - {"--quiet", "--join"}):
         result = holder.run("echo", "ran", options=[option, *["a=b"] * (option in takes_value)])
         assert (option, result.returncode, result.stdout) == (option, 125, "")

@@ -48,9 +48,9 @@ class Process(subprocess.Popen):
         return line[:-1].decode()
 
     def supervisor(self):
-        """The pid of the outermost ambit-run, which under sudo is not the process's own."""
+        """The pid of ambit-run, or of the joiner that it became. Under sudo that is a child."""
         pid = self.pid
-        while Path(f"/proc/{pid}/exe").resolve().name != "ambit-run":
+        while Path(f"/proc/{pid}/exe").resolve().name not in ("ambit-run", "ambit-services"):
             pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
         return pid
 

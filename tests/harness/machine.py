@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import BUILD
 from harness.namespaces import mount, private_namespaces
 
-PROGRAMS = ("ambit", "ambit-run", "ambit-gate")
+PROGRAMS = ("ambit", "ambit-run", "ambit-services", "ambit-gate")
 USER = "ambit-tester"
 USER_ID = 61234
 OTHER_USER = "ambit-other"

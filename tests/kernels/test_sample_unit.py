@@ -26,7 +26,7 @@ open("result", "w").write(f"{os.getuid()} {os.path.exists('/etc/ambit')}")
 """
 # The guest's root is an overlay, which cannot be ID-mapped; /var/tmp is a disk.
 SET_UP = f"""
-install {BUILD}/ambit-run {BUILD}/ambit-gate /usr/bin/
+install {BUILD}/ambit-run {BUILD}/ambit-services {BUILD}/ambit-gate /usr/bin/
 cp {REPOSITORY}/packaging/samples/ambit-job@.service /etc/systemd/system/
 mkdir -p /etc/ambit /srv/jobs /var/tmp/jobs/one
 mount --bind /var/tmp/jobs /srv/jobs

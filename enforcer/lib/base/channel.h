@@ -6,17 +6,22 @@
 #include <stdint.h>
 
 enum message_kind {
-    MESSAGE_SOCKET,       /* init to supervisor: a socket for the gate; `value` is its role */
-    MESSAGE_READY,        /* planner to init, init to supervisor: that part of the set-up is done */
+    MESSAGE_BLOCK,        /* `value` bytes follow, in as many packets as they need */
+    MESSAGE_DESCRIPTOR,   /* to the supervisor: a descriptor for the slot `value` of launch.h */
+    MESSAGE_SOCKET,       /* a socket for the gate; `value` is its role */
+    MESSAGE_READY,        /* the sender's part of the set-up is done */
     MESSAGE_GO,           /* supervisor to init: every layer is in force */
     MESSAGE_SIGNAL,       /* supervisor to init: `value` for the command */
     MESSAGE_SIGNAL_GROUP, /* the same, for its process group */
     MESSAGE_STOPPED,      /* init to supervisor: the command stopped; `value` is 1 if interactive */
     MESSAGE_EXITED,       /* init to supervisor: `value` is the run's status */
     MESSAGE_LIMIT,        /* to supervisor: the limit of kind `value` is spent, so end the run */
-    MESSAGE_STREAM,       /* init to supervisor: the far end of standard stream `value` */
     MESSAGE_ASK, /* init to supervisor: a file for the approver; and back: `value` is 1 for yes */
-    MESSAGE_SUSPEND, /* supervisor to monitor, and back: give the terminal up */
+    /*
+     * Supervisor to monitor: give the terminal up; if `value` is 1, only while this job is in the
+     * foreground. In the answer, `value` is 1 if the monitor declined for that reason.
+     */
+    MESSAGE_SUSPEND,
     MESSAGE_RESUME,
     MESSAGE_CHECK,  /* init to supervisor; and back with its `value`, unless memory has run out */
     MESSAGE_FINISH, /* supervisor to monitor: a `struct outcome` follows */
@@ -45,6 +50,15 @@ bool channel_send(int channel, enum message_kind kind, int32_t value, int descri
  */
 bool channel_receive(int channel, struct message *message, int *descriptor);
 
-/* Waits for one message of this kind. If the sender is gone, it has said why: this fails quietly.
+/*
+ * Waits for one message of this kind, and returns its value. If the sender is gone, it has said
+ * why, so this process then exits with the status for failure and no message.
  */
-void channel_await(int channel, enum message_kind kind);
+int32_t channel_await(int channel, enum message_kind kind);
+
+/*
+ * A block is any number of bytes. The receiver gets a copy on its own heap, with a NUL added, which
+ * the sender cannot change afterwards. It exits as above if the sender is gone.
+ */
+void channel_send_block(int channel, const void *bytes, size_t size);
+char *channel_await_block(int channel, size_t *size);

@@ -1,3 +1,4 @@
+/* Finds and ends processes by descent. The supervisor and init call it. */
 #include "enforcer/lib/base/descendants.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Prints the one-line messages of every process, and ends a process that has failed. */
 #include "enforcer/lib/base/fail.h"
 
 #include <errno.h>

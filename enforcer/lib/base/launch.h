@@ -1,64 +1,106 @@
 /*
- * What is known about a run before any of its processes starts. The supervisor fills it in; every
- * other process inherits a copy and only reads it.
+ * What the core knows about a run, and tells each service that it starts.
+ *
+ * A service is started as `ambit-services NAME CHANNEL ARGUMENT...`, where CHANNEL is the number of
+ * its socket to the supervisor and the arguments are those of `ambit-run`. The first thing on that
+ * socket is one block (see channel.h): the bundle, the texts of LAUNCH_TEXTS with a NUL after each,
+ * and the fields of `struct launch` that come before `home`, with no pointer among them.
  */
 #pragma once
 
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "enforcer/lib/base/options.h"
 #include "enforcer/lib/bundle/bundle.h"
 
+#define SERVICES_PROGRAM "ambit-services"
+#define GATE_PROGRAM "ambit-gate"
+#define MACHINE_DIRECTORY "/etc/ambit"
+#define MACHINE_FILE "trusted-signers"
+#define MACHINE_SIGNERS MACHINE_DIRECTORY "/" MACHINE_FILE
+
+/* Cuts the gate's last delivery short. Until it is ready the signal is ignored, so repeat it. */
+#define GATE_SIGNAL_HURRY SIGURG
+
+/* The descriptors that pass between processes. The table in core/services.c says who gets which. */
+enum slot {
+    SLOT_SIGNERS,
+    SLOT_SIGNATURE,
+    SLOT_AUDIT_LOG,
+    SLOT_GATE_PROGRAM,
+    SLOT_GATE_SETTINGS, /* a file that holds the secrets: see formats/gate_start.h */
+    SLOT_ISSUED,        /* a file that holds the run's certificate and the secrets' stand-ins */
+    SLOT_HOLD_SOCKET,   /* on which a held sandbox listens; for a joiner, its connection */
+    SLOT_SIGNALS,       /* a signalfd for the signals that are passed on to the command */
+    SLOT_CORE_LOCKS,    /* see services/plan/cores.h */
+    SLOT_RULESET,       /* the workload's Landlock rules */
+    SLOT_SYSCTL,        /* /proc/sys, for the settings of the sandbox's own network namespace */
+    SLOT_INIT_PIDFD,
+    SLOT_REFUSALS,      /* the eBPF ring buffer */
+    SLOT_LOST_REFUSALS, /* the count of those that found it full */
+    SLOT_STREAM_0,      /* the far ends of the standard streams that the monitor relays */
+    SLOT_STREAM_1,
+    SLOT_STREAM_2,
+    /* The two ends of a channel are neighbours. */
+    SLOT_PLAN_TO_INIT,
+    SLOT_PLAN_FROM_PLANNER,
+    SLOT_TO_CLEANUP,
+    SLOT_CLEANUP_INPUT,
+    SLOT_TO_MONITOR,
+    SLOT_EVENTS,
+    SLOT_INIT_TO_GATE,
+    SLOT_GATE_TO_INIT,
+    SLOTS
+};
+
 struct user {
     uid_t uid;
     gid_t gid;
     const char *name;
-    LIST(gid_t) groups;
 };
 
 struct launch {
-    struct options options;
-    struct bundle bundle;
-    const uint8_t *bytes; /* what `bundle` points into */
-    size_t size;
-
-    bool privileged;      /* launched by root, or through sudo */
-    struct user caller;   /* whose rights apply to paths: under sudo, the invoking user */
-    struct user workload; /* never uid 0 */
-    const char *home;
-    const char *audit_path; /* the real path of `--audit` */
-    int gate_settings;      /* see gate_start.h; -1 if there are none */
-    const char *issued;     /* what the gate wrote under GATE_PREPARE, or NULL */
-
+    int descriptors[SLOTS]; /* -1 for one that does not exist, or that this process does not get */
+    bool privileged;        /* launched by root, or through sudo */
+    struct user caller;     /* whose rights apply to paths: under sudo, the invoking user */
+    struct user workload;   /* never uid 0 */
     bool in_place;
     bool direct; /* `network direct` */
     bool gated;  /* network rules, enforced through the gate */
     bool ebpf;
+    bool writes_as_another; /* through an ID-mapped mount; known only once the mounts are made */
     int landlock_abi;
     uint32_t approximated; /* a bit for each `best-effort` limit that no cgroup holds */
+    sigset_t signal_mask;  /* as the launcher had it */
+    size_t size;           /* of the bundle */
+
+    const char *home;
+    const char *program;                   /* the real path of `ambit-run` */
     const char *cgroups[CONTROLLER_KINDS]; /* the directories of the run's own, or NULL */
-    int core_locks;                        /* see helper/plan/cores.h; -1 without `limit cpu` */
 
-    sigset_t signal_mask; /* as the launcher had it */
+    const uint8_t *bytes; /* what `bundle` points into */
+    struct bundle bundle;
+    struct options options;
+    const char *issued; /* for the planner: the content of SLOT_ISSUED, or NULL */
 };
 
-/* What the workload used. It is measured only for `--audit`; -1 stands for unknown. */
-struct usage {
-    int64_t cpu_ms;
-    int64_t memory;          /* bytes at the peak, of the whole cgroup */
-    int64_t largest_process; /* resident bytes at its peak */
-    int64_t processes;       /* at the peak */
-    int64_t disk_read;
-    int64_t disk_written;
-};
+/* The texts that follow the bundle, in order. An empty one stands for NULL. */
+#define LAUNCH_TEXTS(launch)                                                                       \
+    {                                                                                              \
+        &(launch)->workload.name, &(launch)->home, &(launch)->program, &(launch)->cgroups[0],      \
+            &(launch)->cgroups[1], &(launch)->cgroups[2], &(launch)->cgroups[3],                   \
+            &(launch)->cgroups[4]                                                                  \
+    }
+_Static_assert(CONTROLLER_KINDS == 5, "LAUNCH_TEXTS must list the cgroup of each controller");
 
 /* How a run ended. */
 struct outcome {
     int32_t status;
     int32_t limit; /* the enum limit_kind that ended it, or -1 */
     uint32_t refused_forks;
-    bool failed;    /* the status is Ambit's own */
-    bool abandoned; /* so that no output is waited for */
-    struct usage usage;
+    bool failed;       /* the status is Ambit's own */
+    bool abandoned;    /* so that no output is waited for */
+    struct rusage use; /* of init, and under `--audit` of the workload too; zero if unknown */
 };

@@ -19,10 +19,15 @@ struct options {
     const char *audit;
     const char *hold;
     const char *join;
+    bool help;
+    bool version;
     bool trace;
     bool quiet;
-    bool probe; /* the command is a question for the kernel: see helper/probe/probe.h */
+    bool probe; /* the command is a question for the kernel: see services/init/probe/probe.h */
     const char *bundle;
     char *const *command;   /* empty under `--hold` */
     char *const *arguments; /* the whole command line */
 };
+
+/* Takes the words after `argv[0]`, and fails on any that it does not know. */
+struct options options_parse(char *const *argv);

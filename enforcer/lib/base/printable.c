@@ -1,3 +1,4 @@
+/* Escapes the bytes that could mislead a terminal or the reader of a log. */
 #include "enforcer/lib/base/printable.h"
 
 #include <stdbool.h>

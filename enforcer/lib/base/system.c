@@ -1,3 +1,4 @@
+/* Memory, whole files and descriptors: the few helpers that the C library lacks. */
 #include "enforcer/lib/base/system.h"
 
 #include <errno.h>

@@ -82,6 +82,12 @@ struct cgroup_write {
     uint32_t limit; /* enum limit_kind */
 };
 
+/* Stand-in addresses come from 198.18.0.0/15, unless the policy chooses. In host byte order. */
+#define STAND_IN_NETWORK 0xc6120000U
+#define STAND_IN_PREFIX 15
+/* The sandbox's own address under any range, as private as its loopback. No name gets it. */
+#define STAND_IN_SELF (STAND_IN_NETWORK + 1)
+
 /* The stand-in IPv4 addresses of one name (count 1) or wildcard, in host byte order. */
 struct stand_in {
     text_id name;

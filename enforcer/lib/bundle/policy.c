@@ -24,12 +24,17 @@ const struct limit *policy_limit(const struct policy *policy, enum limit_kind ki
     return NULL;
 }
 
-bool policy_has_network(const struct policy *policy)
+bool policy_grants_a_host(const struct policy *policy)
 {
     FOR_EACH(host, policy->hosts)
         if (!(host->flags & RULE_DENY))
             return true;
-    return policy->listens.count > 0;
+    return false;
+}
+
+bool policy_has_network(const struct policy *policy)
+{
+    return policy_grants_a_host(policy) || policy->listens.count > 0;
 }
 
 const char *policy_cite(const struct policy *policy, origin_id origin, char *out, size_t size)

@@ -278,7 +278,8 @@ const char *policy_text(const struct policy *policy, text_id text);
 const struct setting *policy_setting(const struct policy *policy, enum setting_kind kind);
 const struct limit *policy_limit(const struct policy *policy, enum limit_kind kind);
 
-/* Whether any rule lets traffic in or out. */
+/* Whether any rule lets traffic out; and whether any lets it in or out. */
+bool policy_grants_a_host(const struct policy *policy);
 bool policy_has_network(const struct policy *policy);
 
 /* Writes "`RULE` (FILE:LINE)", or "the baseline", cut to fit. Returns `out`. */

@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include "enforcer/lib/base/launch.h"
+
 enum gate_descriptor {
     /* A file that holds the bundle's bytes, as verified. Read it from offset 0. */
     GATE_FD_BUNDLE = 3,
@@ -37,9 +39,6 @@ enum gate_descriptor {
  * PEM.
  */
 #define GATE_PREPARE "prepare"
-
-/* Cuts that last delivery short. Until the gate is ready the signal is ignored, so repeat it. */
-#define GATE_SIGNAL_HURRY SIGURG
 
 /* Inside the sandbox, on 127.0.0.1:53. */
 #define GATE_ROLE_DNS_UDP "dns-udp"

@@ -9,12 +9,6 @@
 #include "enforcer/lib/bundle/bundle.h"
 #include "enforcer/lib/match/address.h"
 
-/* Stand-in addresses come from 198.18.0.0/15, unless the policy chooses. In host byte order. */
-#define STAND_IN_NETWORK 0xc6120000U
-#define STAND_IN_PREFIX 15
-/* The sandbox's own address under any range, as private as its loopback. No name gets it. */
-#define STAND_IN_SELF (STAND_IN_NETWORK + 1)
-
 enum address_class {
     ADDRESS_PUBLIC,
     ADDRESS_PRIVATE,  /* RFC 1918, CGNAT, unique-local */

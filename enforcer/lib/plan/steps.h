@@ -1,9 +1,13 @@
 /*
  * The flat operations that build the sandbox's files. The planner derives them from the bundle's
- * mount plan and this host, without privilege; init carries them out in order.
+ * mount plan and this host, without privilege. The core checks them all, and then carries them out
+ * in order.
  *
- * Every path is absolute and free of symlinks, and init refuses to follow one, so a link planted
- * after planning stops the start instead of moving a mount.
+ * Every path is absolute and free of symlinks, and the core refuses to follow one, so a link that
+ * is planted after planning stops the start instead of moving a mount.
+ *
+ * They travel as one block: a 64-bit count, that many steps, and then their texts. There a step
+ * holds the offsets of its two texts within that last part, where 0 stands for no text.
  */
 #pragma once
 
@@ -26,18 +30,26 @@ enum step_kind {
 };
 
 struct step {
-    enum step_kind kind;
+    uint32_t kind;
     origin_id origin;
-    const char *path;
-    const char *text;
+    union {
+        const char *path;
+        uint64_t path_offset;
+    };
+    union {
+        const char *text;
+        uint64_t text_offset;
+    };
     mode_t mode;         /* type and permissions: what to make, or the type that a bind expects */
-    uint32_t attributes; /* MOUNT_ATTR_RDONLY, _NODEV and _NOEXEC; nosuid goes without saying */
+    uint32_t attributes; /* MOUNT_ATTR_RDONLY, _NODEV and _NOEXEC; every mount is also nosuid */
     uint32_t access;     /* Landlock rights on `path` */
-    bool owned;          /* a node that the workload may change, and so must own */
-    bool mapped;         /* the workload acts as `owner` and `group` here */
+    uint8_t owned;       /* 1 for a node that the workload may change, and so must own */
+    uint8_t on_disk;     /* 1 for a draft that is too large to keep in memory */
+    uint16_t mapped;     /* 1 if the workload acts as `owner` and `group` here */
     uid_t owner;
     gid_t group;
     uint64_t size; /* of a file system; or of a file's `text`, which with 0 ends at its NUL */
 };
+_Static_assert(sizeof(struct step) == 56, "a step has no padding, so every byte of it is checked");
 
 typedef TABLE(struct step) step_table;

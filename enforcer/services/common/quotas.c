@@ -2,13 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mount.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/system.h"
@@ -27,9 +24,7 @@
 
 enum {
     /* Ambit's own processes that may have exited between the refusal and the look at its cause. */
-    EXITED_SINCE = 4,
-    /* The kernel takes a moment to free the namespace of a `clone` that failed. */
-    FREEING_US = 100000
+    EXITED_SINCE = 4
 };
 
 static rlim_t soft_limit(__rlimit_resource_t resource)
@@ -87,43 +82,6 @@ static bool may_fill_the_users_share(void)
     return host_has_as_many_threads_as(soft_limit(RLIMIT_NPROC));
 }
 
-/* A mount that is not attached yet counts as a mount namespace. */
-static bool lacks_detached_mounts(void)
-{
-    CLOSING const int tree =
-        open_tree(AT_FDCWD, "/", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
-    return tree < 0 && errno == ENOSPC;
-}
-
-/* Init asked for several kinds in one call. It is about to exit, so it can try them one by one. */
-static bool lacks_mount_namespaces(void)
-{
-    return unshare(CLONE_NEWNS) < 0;
-}
-
-static bool lacks_uts_namespaces(void)
-{
-    return unshare(CLONE_NEWUTS) < 0;
-}
-
-static bool lacks_cgroup_namespaces(void)
-{
-    return unshare(CLONE_NEWCGROUP) < 0;
-}
-
-/* The supervisor still has to clean up, so a child tries. */
-static bool lacks_user_namespaces(void)
-{
-    if (geteuid() == 0)
-        return false;
-    usleep(FREEING_US);
-    const pid_t child = fork();
-    if (child == 0)
-        _exit(unshare(CLONE_NEWUSER) < 0);
-    int status = 0;
-    return child > 0 && waitpid(child, &status, 0) == child && status != 0;
-}
-
 /* The first row that fits is taken. */
 static const struct quota {
     int error;
@@ -161,16 +119,15 @@ static const struct quota {
     {EAGAIN, "cannot make a user namespace", NULL, SOME_CGROUP},
     {EAGAIN, "for joiners", NULL, SOME_CGROUP},
 
-    {ENOSPC, "cannot start init", lacks_user_namespaces, NAMESPACES("user", "user") OR_NESTED},
     {ENOSPC, "cannot start init", NULL, NAMESPACES("process", "pid") OR_NESTED},
     {ENOSPC, "cannot make the network namespace", NULL, NAMESPACES("network", "net")},
     {ENOSPC, "cannot mount ", NULL,
      "the host's mounts and the policy's are too many together; raise the sysctl fs.mount-max, "
      "or hide and protect whole directories in place of many files"},
-    {ENOSPC, "cannot make the namespaces", lacks_mount_namespaces, NAMESPACES("mount", "mnt")},
-    {ENOSPC, "cannot make the namespaces", lacks_uts_namespaces, NAMESPACES("UTS", "uts")},
-    {ENOSPC, "cannot make the namespaces", lacks_cgroup_namespaces, NAMESPACES("cgroup", "cgroup")},
-    {ENOSPC, "cannot make the namespaces", NULL, NAMESPACES("IPC", "ipc")},
+    {ENOSPC, "cannot make the mount namespace", NULL, NAMESPACES("mount", "mnt")},
+    {ENOSPC, "cannot make the UTS namespace", NULL, NAMESPACES("UTS", "uts")},
+    {ENOSPC, "cannot make the cgroup namespace", NULL, NAMESPACES("cgroup", "cgroup")},
+    {ENOSPC, "cannot make the IPC namespace", NULL, NAMESPACES("IPC", "ipc")},
     {ENOSPC, "for changes by the host", NULL,
      "this user may have no more inotify watches; raise the sysctl fs.inotify.max_user_watches, "
      "or user.max_inotify_watches in a container"},
@@ -179,7 +136,12 @@ static const struct quota {
      "kernel.pty.max"},
     {ENOSPC, "for joiners", NULL,
      "this user may have no more epoll watches; raise the sysctl fs.epoll.max_user_watches"},
-    {ENOSPC, "", lacks_detached_mounts, NAMESPACES("mount", "mnt")},
+    /* A mount that is not attached yet counts as a mount namespace. */
+    {ENOSPC, "cannot copy the ", NULL, NAMESPACES("mount", "mnt")},
+    {ENOSPC, "cannot make a tmpfs for", NULL, NAMESPACES("mount", "mnt")},
+    {ENOSPC, "cannot make a file system for", NULL, NAMESPACES("mount", "mnt")},
+    {ENOSPC, "cannot show the limits in", NULL, NAMESPACES("mount", "mnt")},
+    {ENOSPC, "cannot find room for", NULL, NAMESPACES("mount", "mnt")},
 };
 
 /* The end of the last ": REASON" in the message, if nothing or a remedy follows. Else NULL. */

@@ -1,9 +1,11 @@
 #include "enforcer/services/init/init.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,12 +14,15 @@
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/descendants.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/service.h"
 #include "enforcer/services/init/covers.h"
 #include "enforcer/services/init/held/seats.h"
 #include "enforcer/services/init/meter.h"
+#include "enforcer/services/init/redirect.h"
 #include "enforcer/services/init/streams.h"
 #include "enforcer/services/init/watch.h"
 #include "enforcer/services/init/workload.h"
+#include "enforcer/services/plan/transfer.h"
 
 enum source {
     FROM_CONTROL,
@@ -74,8 +79,6 @@ static char **forget_launcher(const struct options *options)
     *PUSH(command) = NULL;
     for (char *const *word = options->arguments + 1; *word != NULL; word++)
         explicit_bzero(*word, strlen(*word));
-    for (char *const *variable = environ; *variable != NULL; variable++)
-        explicit_bzero(*variable, strlen(*variable));
     return command.items;
 }
 
@@ -204,8 +207,60 @@ static _Noreturn void serve(struct init *init)
     }
 }
 
-void init_serve(struct sandbox *sandbox)
+/* Without a pid namespace, orphans come to the nearest subreaper, which must be able to list them.
+ */
+static void adopt_orphans(void)
 {
+    pid_list children = {0};
+    must(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), "adopt the workload's orphans");
+    if (!list_children(getpid(), getpid(), &children))
+        fail("`isolation in-place` needs /proc/PID/task/PID/children to end a run: %m");
+    free(children.items);
+}
+
+/* Rootless, the core has left init three capabilities of the sandbox's user namespace for this. */
+static void finish_network(const struct launch *launch, int channel)
+{
+    static const unsigned long lent[] = {CAP_NET_ADMIN, CAP_NET_BIND_SERVICE, CAP_SETPCAP};
+    redirect_open(launch, channel);
+    for (size_t i = 0; i < COUNT_OF(lent); i++)
+        must(prctl(PR_CAPBSET_DROP, lent[i], 0, 0, 0), "drop the capabilities");
+    service_drop_capabilities(0);
+}
+
+/* Takes over from the builder, and closes what leads back to the host. */
+static void take_over(struct sandbox *sandbox, struct plan *plan)
+{
+    const struct launch *launch = sandbox->launch;
+    const int *descriptors = launch->descriptors;
+    /* In place, init must outlive the supervisor, to end the workload itself. */
+    if (launch->in_place)
+        adopt_orphans();
+    else
+        service_end_with_supervisor(sandbox->control);
+    if (launch->gated && !launch->privileged)
+        finish_network(launch, sandbox->control);
+    *plan = transfer_await_plan(descriptors[SLOT_PLAN_FROM_PLANNER], launch);
+    if (descriptors[SLOT_TO_CLEANUP] >= 0)
+        channel_send(descriptors[SLOT_TO_CLEANUP], MESSAGE_READY, 0, -1);
+    keep_descriptors((int[]){sandbox->control, sandbox->events, sandbox->gate, sandbox->ruleset,
+                             sandbox->listener},
+                     5);
+}
+
+int init_serve(struct launch *launch, int channel)
+{
+    static struct plan plan;
+    static struct sandbox own;
+    struct sandbox *sandbox = &own;
+    own = (struct sandbox){.launch = launch,
+                           .plan = &plan,
+                           .control = channel,
+                           .events = launch->descriptors[SLOT_TO_MONITOR],
+                           .gate = launch->descriptors[SLOT_INIT_TO_GATE],
+                           .ruleset = launch->descriptors[SLOT_RULESET],
+                           .listener = launch->descriptors[SLOT_HOLD_SOCKET]};
+    take_over(sandbox, &plan);
     struct init init = {.sandbox = sandbox, .meter = meter_open(sandbox)};
     char **command = forget_launcher(&sandbox->launch->options);
     must(setsid(), "start a session"); /* away from the launcher's terminal and process group */

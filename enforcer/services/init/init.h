@@ -17,5 +17,3 @@ struct sandbox {
     int listener;                     /* the socket of `--hold`, or -1 */
     struct interception interception; /* init fills this in */
 };
-
-_Noreturn void init_serve(struct sandbox *sandbox);

@@ -8,18 +8,21 @@
 #include <netinet/ip6.h>
 #include <netinet/tcp.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/lib/base/netlink.h"
+#include "enforcer/lib/base/sockets.h"
 #include "enforcer/lib/base/system.h"
-#include "enforcer/lib/formats/gate_start.h"
 #include "enforcer/lib/match/host.h"
+#include "enforcer/services/init/netlink.h"
 
 #define NAME "ambit" /* of the table and of its chain */
 /* In seconds, which is 23 days. The kernel keeps it in an int, at up to 1,000 ticks a second. */
 #define LONGEST_TIMEOUT "2000000"
 enum {
-    PRIORITY_OF_NAT = -100
+    PRIORITY_OF_NAT = -100,
+    MOST_PORT_LISTENERS = 256
 };
 
 struct rules {
@@ -170,7 +173,11 @@ static void redirect_localhost(struct rules *rules, const struct bundle *bundle,
     }
 }
 
-int redirect_to(const struct bundle *bundle, int family, uint16_t port)
+/*
+ * Has nftables send every TCP connection that leaves the sandbox's loopback, or goes to a granted
+ * port of the host's, to `port` on the loopback of this family. Returns -1 with errno set.
+ */
+static int redirect_to(const struct bundle *bundle, int family, uint16_t port)
 {
     const struct nfgenmsg batch = {.res_id = htons(NFNL_SUBSYS_NFTABLES)};
     FREEING struct rules *const rules = allocate(sizeof(*rules));
@@ -188,7 +195,12 @@ int redirect_to(const struct bundle *bundle, int family, uint16_t port)
     return kernel < 0 ? -1 : netlink_send(&rules->batch, kernel);
 }
 
-void redirect_keep_connections(int settings)
+/*
+ * Redirection rests on connection tracking, which forgets a quiet connection: a half-closed one
+ * after 60 s. Its packets would then go astray. This lengthens the timeouts of the sandbox's
+ * network namespace, and of no other. `settings` is a descriptor of /proc/sys.
+ */
+static void keep_connections(int settings)
 {
     /* Both ends are sockets of this namespace, so the tracker sees every close and leaks nothing.
      */
@@ -206,7 +218,14 @@ void redirect_keep_connections(int settings)
     }
 }
 
-size_t granted_ports(const struct policy *policy, uint16_t *ports, size_t most)
+static void hand_over(int channel, enum socket_role role, int socket)
+{
+    channel_send(channel, MESSAGE_SOCKET, role, must(socket, "make a socket for the gate"));
+    close(socket);
+}
+
+/* The last resort. The workload then cannot serve on a port that it may also connect to. */
+static void listen_on_each_port(const struct policy *policy, int family, int channel)
 {
     FREEING bool *const listed = allocate(UINT16_MAX + 1);
     size_t count = 0;
@@ -214,13 +233,45 @@ size_t granted_ports(const struct policy *policy, uint16_t *ports, size_t most)
         for (uint32_t port = rule->port_low; port <= rule->port_high; port++) {
             if ((rule->flags & RULE_DENY) || listed[port])
                 continue;
-            if (count == most)
+            if (count++ == MOST_PORT_LISTENERS)
                 fail_rule(policy, rule->origin,
-                          "rootless, more than %zu ports need nftables, which this kernel lacks; "
+                          "rootless, more than %d ports need nftables, which this kernel lacks; "
                           "load the nft_redir and nft_chain_nat modules, or launch as root",
-                          most);
+                          MOST_PORT_LISTENERS);
             listed[port] = true;
-            ports[count++] = (uint16_t)port;
+            hand_over(channel, SOCKET_STEERED,
+                      socket_serving(family, SOCK_STREAM, true, (uint16_t)port));
         }
-    return count;
+}
+
+static uint16_t port_of(int listener)
+{
+    struct sockaddr_in6 bound = {0}; /* both families keep the port in the same place */
+    must(getsockname(listener, (struct sockaddr *)&bound, &(socklen_t){sizeof(bound)}),
+         "read the gate's port");
+    return ntohs(bound.sin6_port);
+}
+
+static void open_way_out(const struct launch *launch, int family, int channel)
+{
+    const int listener = socket_serving(family, SOCK_STREAM, false, 0);
+    if (listener < 0 && lacks_ipv6(family))
+        return;
+    if (redirect_to(&launch->bundle, family,
+                    port_of(must(listener, "make a socket for the gate"))) < 0) {
+        close(listener);
+        listen_on_each_port(&launch->bundle.policy, family, channel);
+        return;
+    }
+    if (family == AF_INET) /* the two families share the timeouts */
+        keep_connections(launch->descriptors[SLOT_SYSCTL]);
+    hand_over(channel, SOCKET_REDIRECTED, listener);
+}
+
+void redirect_open(const struct launch *launch, int channel)
+{
+    if (!policy_grants_a_host(&launch->bundle.policy))
+        return;
+    open_way_out(launch, AF_INET, channel);
+    open_way_out(launch, AF_INET6, channel);
 }

@@ -8,9 +8,9 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/bundle/landlock.h"
+#include "enforcer/services/common/service.h"
 
 int streams_make_terminal(int ends[2])
 {
@@ -98,7 +98,7 @@ struct streams streams_open(const struct sandbox *sandbox)
         if (ways->of[stream] == STREAM_DIRECT)
             allow_reopening(sandbox, stream);
         if (streams.far[stream] >= 0)
-            channel_send(sandbox->control, MESSAGE_STREAM, stream, streams.far[stream]);
+            service_fill_slot(sandbox->control, SLOT_STREAM_0 + stream, streams.far[stream]);
         close_owned(&streams.far[stream]);
     }
     return streams;

@@ -23,27 +23,12 @@
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define NOTIF_SYNC_WAKE_UP 1UL
 
-/* Elsewhere a mount protects the log. */
-static void check_log(const struct sandbox *sandbox)
-{
-    const struct launch *launch = sandbox->launch;
-    if (!launch->in_place || launch->audit_path == NULL)
-        return;
-    const struct path_verdict verdict = match_path(&sandbox->plan->view.grants, launch->audit_path);
-    if (verdict.writable)
-        fail_rule(&launch->bundle.policy, verdict.tree->entry.origin,
-                  "the workload could write the audit log %s, and `isolation in-place` cannot "
-                  "protect it; keep the log elsewhere",
-                  launch->audit_path);
-}
-
 void watch_open(struct watch *watch, struct sandbox *sandbox, struct seats *seats)
 {
     *watch = (struct watch){.sandbox = sandbox,
                             .listener = -1,
                             .seats = seats,
                             .guards = guards_open(&sandbox->plan->view)};
-    check_log(sandbox);
     sandbox->interception =
         interception_choose(sandbox->launch, sandbox->plan, guards_need_init(&watch->guards));
 }

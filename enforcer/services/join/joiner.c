@@ -1,5 +1,7 @@
-#include "enforcer/services/join/joiner.h"
-
+/*
+ * The service that `ambit-run --join` becomes. It does for its command what the supervisor and the
+ * monitor do in a plain run: it relays the streams and the signals, and gives the status.
+ */
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -8,7 +10,8 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/note.h"
 #include "enforcer/services/common/relay.h"
-#include "enforcer/services/join/knock.h"
+#include "enforcer/services/common/service.h"
+#include "enforcer/services/join/connect.h"
 
 enum source {
     FROM_SEAT,
@@ -162,7 +165,7 @@ static void await_start(const struct launch *launch)
         if (sources[0].revents != 0)
             hear_connection();
         else
-            knock_interrupt(launch, joiner.signals);
+            join_interrupt(launch, joiner.signals);
     }
     if (joiner.seat < 0 && joiner.told)
         _exit(STATUS_FAILURE);
@@ -198,11 +201,13 @@ static void return_terminal(void)
     terminal_release(&joiner.relay.terminal);
 }
 
-int joiner_attend(const struct launch *launch, int connection, int signals)
+int join_serve(struct launch *launch, int channel)
 {
-    keep_descriptors((int[]){connection, signals}, 2);
-    joiner.connection = connection;
-    joiner.signals = signals;
+    close(channel);
+    joiner.signals = launch->descriptors[SLOT_SIGNALS];
+    joiner.connection = launch->descriptors[SLOT_HOLD_SOCKET];
+    if (joiner.connection < 0)
+        joiner.connection = join_connect(launch, joiner.signals);
     joiner.seat = joiner.ends[0] = joiner.ends[1] = joiner.ends[2] = -1;
     await_start(launch);
     relay_open(&joiner.relay, UINT64_MAX, joiner.ends);

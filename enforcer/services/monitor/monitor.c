@@ -1,5 +1,7 @@
-#include "enforcer/services/monitor/monitor.h"
-
+/*
+ * The monitor: the one process outside the sandbox that handles the workload's text. It has no
+ * privilege. It relays the streams that cannot be handed over, and turns events into reports.
+ */
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -10,6 +12,7 @@
 #include "enforcer/services/common/packet.h"
 #include "enforcer/services/common/parcel.h"
 #include "enforcer/services/common/relay.h"
+#include "enforcer/services/common/service.h"
 #include "enforcer/services/monitor/audience.h"
 #include "enforcer/services/monitor/audit/audit.h"
 #include "enforcer/services/monitor/explain.h"
@@ -35,6 +38,13 @@ enum {
 enum {
     GATHERING_MS = 25,
     FEW_EVENTS = 128
+};
+
+struct monitor_ends {
+    int control;  /* to the supervisor */
+    int events;   /* see formats/event.h */
+    int refusals; /* the eBPF ring buffer, or -1 */
+    int audit;    /* the log, open for appending, or -1 */
 };
 
 struct monitor {
@@ -159,9 +169,11 @@ static void on_control(struct monitor *monitor)
         abandon(monitor, NULL);
     if (message.kind == MESSAGE_FINISH)
         finish(monitor);
-    relay_suspend(&monitor->relay, message.kind == MESSAGE_SUSPEND);
+    const bool declines = message.value != 0 && tcgetpgrp(STDIN_FILENO) != getpgrp();
+    if (!declines)
+        relay_suspend(&monitor->relay, message.kind == MESSAGE_SUSPEND);
     if (message.kind == MESSAGE_SUSPEND)
-        channel_send(monitor->ends->control, MESSAGE_SUSPEND, 0, -1);
+        channel_send(monitor->ends->control, MESSAGE_SUSPEND, declines, -1);
 }
 
 static int sooner(int timeout, int other)
@@ -199,17 +211,23 @@ static bool take_turn(struct monitor *monitor, bool resting)
     return taken > 0 && taken < FEW_EVENTS;
 }
 
-void monitor_serve(const struct launch *launch, const struct monitor_ends *ends)
+int monitor_serve(struct launch *launch, int channel)
 {
     static struct monitor monitor;
+    static struct monitor_ends given;
+    const int *descriptors = launch->descriptors;
+    const struct monitor_ends *ends = &given;
+    given = (struct monitor_ends){channel, descriptors[SLOT_EVENTS], descriptors[SLOT_REFUSALS],
+                                  descriptors[SLOT_AUDIT_LOG]};
     monitor.ends = ends;
     monitor.launch = launch;
     monitor.explainer = (struct explainer){.launch = launch, .silent = launch->options.quiet};
     audit_begin(&monitor.audit, launch, ends->audit);
-    monitor.ring = ring_open(ends->refusals, ends->lost);
+    monitor.ring = ring_open(ends->refusals, descriptors[SLOT_LOST_REFUSALS]);
     monitor.audience = audience_open(launch);
     const struct limit *output = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT);
-    relay_open(&monitor.relay, output == NULL ? UINT64_MAX : output->value, ends->streams);
+    relay_open(&monitor.relay, output == NULL ? UINT64_MAX : output->value,
+               descriptors + SLOT_STREAM_0);
     borrowed_terminal = &monitor.relay.terminal;
     fail_through(return_terminal);
     channel_send(ends->control, MESSAGE_READY, 0, -1);

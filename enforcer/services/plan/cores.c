@@ -47,7 +47,7 @@ const struct cores *cores_choose(const struct launch *launch)
     for (size_t turn = 0; wanted > 0; turn++) {
         const size_t core = (first + turn) % MOST_CORES;
         if (has(&allowed, core) && !has(&chosen, core) &&
-            claim(launch->core_locks, turn / MOST_CORES, core)) {
+            claim(launch->descriptors[SLOT_CORE_LOCKS], turn / MOST_CORES, core)) {
             CPU_SET_S(core, sizeof(chosen.mask), chosen.mask);
             wanted--;
         }

@@ -18,7 +18,7 @@ struct cores {
 
 /*
  * As many of the launcher's cores as the limit names, rounded up: those that the fewest other runs
- * have. The choice is recorded in locks on `launch->core_locks`. Returns NULL if there is no limit;
+ * have. The choice is recorded in locks on SLOT_CORE_LOCKS. Returns NULL if there is no limit;
  * else the result is in the pool.
  */
 const struct cores *cores_choose(const struct launch *launch);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/bundle/landlock.h"
@@ -149,6 +150,20 @@ static void allow_only(struct layer *layer, const struct spot *spot)
                                                  .access = spot->access});
 }
 
+/* A tmpfs counts against the memory limit, so a draft gets only a share of that. */
+static bool fits_in_memory(const struct launch *launch, uint64_t size)
+{
+    enum {
+        ALWAYS_IN_MEMORY = 16 << 20,
+        MOST_IN_MEMORY = 1 << 30,
+        SHARE_OF_MEMORY = 4
+    };
+    const struct limit *limit = policy_limit(&launch->bundle.policy, LIMIT_MEMORY);
+    const uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+    const uint64_t memory = limit != NULL && limit->value < installed ? limit->value : installed;
+    return size <= ALWAYS_IN_MEMORY || (size <= MOST_IN_MEMORY && size <= memory / SHARE_OF_MEMORY);
+}
+
 static void lay_host(struct layer *layer, const struct spot *spot)
 {
     struct step step = mount_for(layer, &spot->here);
@@ -164,6 +179,7 @@ static void lay_host(struct layer *layer, const struct spot *spot)
     step.mode = spot->mode & S_IFMT;
     step.kind = new_draft ? STEP_DRAFT : STEP_BIND;
     step.size = spot->here.tree->entry.size;
+    step.on_disk = new_draft && !fits_in_memory(layer->launch, step.size);
     if (backing_of(&spot->here) == BACKING_DRAFT && !new_draft)
         step = (struct step){.kind = STEP_REBIND,
                              .text = spot->path,

@@ -267,7 +267,8 @@ static struct hierarchy version_1_hierarchy(const char *place, const char *own)
 static void lay_version_1(const struct view *view, struct script *script)
 {
     const char *const *own = view->roots.launch->cgroups;
-    const bool cpu_is_unified = own[CONTROLLER_CPU] == own[CONTROLLER_UNIFIED];
+    const bool cpu_is_unified = own[CONTROLLER_CPU] != NULL && own[CONTROLLER_UNIFIED] != NULL &&
+                                strcmp(own[CONTROLLER_CPU], own[CONTROLLER_UNIFIED]) == 0;
     const struct hierarchy all[] = {
         version_1_hierarchy(CGROUP_MOUNTS "/memory", own[CONTROLLER_MEMORY]),
         version_1_hierarchy(CGROUP_MOUNTS "/cpu", cpu_is_unified ? NULL : own[CONTROLLER_CPU]),

@@ -39,16 +39,50 @@ static void protect_sources(const struct bounds *bounds, struct expansion *expan
     }
 }
 
-/* The gate starts only at the first connection, from the file beside this program. */
+/* Whether the workload could make a file at this missing path, and so on the host. */
+static bool can_create(const struct expansion *expansion, const struct place *place)
+{
+    FOR_EACH(grant, expansion->candidates)
+        if (grant->entry.kind == PATH_WRITE && grant->place.error == 0 &&
+            path_within(place->path, grant->place.path))
+            return true;
+    return false;
+}
+
+/*
+ * The next launch runs these programs outside any sandbox. The core looks for each beside itself
+ * and, if it lies in a `bin`, in libexec. It refuses one that is in both places, so an empty place
+ * matters only if the other is empty too.
+ */
+static void protect_service(const struct bounds *bounds, struct expansion *expansion,
+                            const struct place *directory, const char *name, bool is_used)
+{
+    FREEING char *const in_libexec = format_text("../libexec/ambit/%s", name);
+    const bool in_bin = strcmp(strrchr(directory->path, '/'), "/bin") == 0;
+    const struct place places[] = {walk(directory, name),
+                                   walk(directory, in_bin ? in_libexec : name)};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        protect(bounds, expansion, places[i]);
+        if (is_used && places[0].error != 0 && places[1].error != 0 &&
+            can_create(expansion, &places[i]))
+            fail("the workload could put a program at %s, which the next launch would run; install "
+                 "%s beside ambit-run, or keep that outside the writable trees",
+                 places[i].path, name);
+    }
+}
+
+/* A review has no `program`, and looks beside the compiler. */
 static void protect_programs(const struct bounds *bounds, struct expansion *expansion)
 {
-    static const char *const names[] = {"ambit", "ambit-run", "ambit-gate"};
-    const struct place self = walk(NULL, "/proc/self/exe");
-    if (self.error != 0 || !bounds_hold(bounds, self.path))
+    const char *program = expansion->roots->launch->program;
+    const struct place self = walk(NULL, program != NULL ? program : "/proc/self/exe");
+    if (self.error != 0)
         return;
     const struct place directory = walk(NULL, parent_of(self.path));
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        protect(bounds, expansion, walk(&directory, names[i]));
+    protect(bounds, expansion, self);
+    protect(bounds, expansion, walk(&directory, program != NULL ? "ambit" : "ambit-run"));
+    protect_service(bounds, expansion, &directory, SERVICES_PROGRAM, program != NULL);
+    protect_service(bounds, expansion, &directory, GATE_PROGRAM, false);
 }
 
 static void protect_named(const struct bounds *bounds, struct expansion *expansion,

@@ -77,10 +77,6 @@ bool plan_shows(const struct plan *plan, const char *directory)
 
 void plan_make(const struct launch *launch, struct plan *plan)
 {
-    if (launch->options.hold == NULL)
-        plan->streams = ways_choose((struct stream_needs){
-            .workload = launch->workload.uid,
-            .counted = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT) != NULL});
     plan->view = view_resolve(launch);
     plan->cores = cores_choose(launch);
     limit_files_add(&plan->view, plan->cores);
@@ -92,5 +88,4 @@ void plan_make(const struct launch *launch, struct plan *plan)
     const char *cwd = plan->view.roots.cwd;
     if (cwd != NULL && plan_shows(plan, cwd))
         plan->directory = cwd;
-    plan->complete = true;
 }

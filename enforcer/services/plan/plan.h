@@ -15,9 +15,9 @@ struct plan {
     const struct cores *cores; /* the workload's, or NULL for all of the launcher's */
     const char *const *environment;
     const char *directory; /* the caller's working directory if it is visible, else NULL */
-    bool complete;
 };
 
+/* Fills in all but `streams`. It needs an open pool. */
 void plan_make(const struct launch *launch, struct plan *plan);
 
 /* Whether a command may start in this directory of the host. */

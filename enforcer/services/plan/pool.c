@@ -16,19 +16,13 @@ static size_t used;
 
 void pool_open(void)
 {
-    pool_close();
-    pool = mmap(NULL, POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE,
-                -1, 0);
-    if (pool == MAP_FAILED)
-        fail("cannot map memory for the plan: %m");
-}
-
-void pool_close(void)
-{
     if (pool != NULL)
         must(munmap(pool, POOL_SIZE), "unmap the plan");
-    pool = NULL;
     used = 0;
+    pool = mmap(NULL, POOL_SIZE, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pool == MAP_FAILED)
+        fail("cannot map memory for the plan: %m");
 }
 
 void *pool_alloc(size_t size)

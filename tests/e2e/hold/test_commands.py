@@ -139,13 +139,14 @@ def test_scratch_and_drafts_carry_across_and_changes_are_kept(ambit, hold):
 @pytest.mark.modes("rootless")
 def test_many_joiners_each_get_their_own_answer_and_leave_nothing(ambit, hold):
     held = hold(TOOLS)
+    at_rest = ["ambit-hold", "ambit-init", "ambit-init", "ambit-monitor", "ambit-run"]
 
     def descriptors():
         return sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in ambit.cgroup.processes())
 
     def settled():
         try:
-            return names(ambit) == ["ambit-run"] * 5 and descriptors()
+            return sorted(names(ambit)) == at_rest and descriptors()
         except OSError:
             return False
 

@@ -44,7 +44,7 @@ def test_the_copies_of_init_are_shut_to_the_workload(hold):
     peeker = held.running(f"echo up; read -r go; exec python3 -c '{PEEK}'")
     assert_prints(held.run("true"), "")
     seen = peeker.finish("\n").stdout.splitlines()
-    assert set(seen) == {"shut ambit-run", "open python3"}
+    assert set(seen) == {"shut ambit-init", "open python3"}
 
 
 @pytest.mark.modes("rootless")

@@ -122,7 +122,7 @@ def test_a_holders_terminal_is_out_of_reach_and_ctrl_c_ends_it(ambit, terminal):
     assert result.returncode == 2 and "No such device" in result.stderr
     terminal.type("\x03")
     assert terminal.status() == 0
-    assert not path.exists() and "ambit-run" not in names(ambit)
+    assert not path.exists() and not [n for n in names(ambit) if n.startswith("ambit-")]
 
 
 @pytest.mark.modes("rootless")

@@ -1,4 +1,5 @@
 /* The records of the run as a whole: its start, its limits and its end. */
+#include <fcntl.h>
 #include <sodium/utils.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
@@ -99,6 +100,57 @@ json_t *record_limit(const struct policy *policy, enum limit_kind kind)
                      json_rule(policy, limit == NULL ? ORIGIN_BASELINE : limit->origin));
 }
 
+/* What the workload used; -1 stands for unknown. */
+struct usage {
+    int64_t cpu_ms;
+    int64_t memory;          /* bytes at the peak, of the whole cgroup */
+    int64_t largest_process; /* resident bytes at its peak */
+    int64_t processes;       /* at the peak */
+    int64_t disk_read;
+    int64_t disk_written;
+};
+
+static int64_t milliseconds(struct timeval time)
+{
+    return time.tv_sec * 1000 + time.tv_usec / 1000;
+}
+
+/* A counter of the run's cgroup for this controller, or -1. */
+static int64_t counted(const struct launch *launch, enum controller controller, const char *file,
+                       const char *key)
+{
+    if (launch->cgroups[controller] == NULL)
+        return -1;
+    FREEING char *const path = format_text("%s/%s", launch->cgroups[controller], file);
+    const uint64_t value = read_number_at(AT_FDCWD, path, key);
+    return value == 0 ? -1 : (int64_t)value;
+}
+
+/* A cgroup has counted more than init could add up, such as the processes that nobody reaped. */
+static struct usage measure(const struct launch *launch, const struct outcome *outcome)
+{
+    enum {
+        BLOCK_BYTES = 512
+    };
+    struct usage usage = {-1, -1, -1, -1, -1, -1};
+    if (outcome == NULL)
+        return usage;
+    if (outcome->use.ru_maxrss > 0) {
+        usage.cpu_ms = milliseconds(outcome->use.ru_utime) + milliseconds(outcome->use.ru_stime);
+        usage.largest_process = outcome->use.ru_maxrss * 1024;
+        usage.disk_read = outcome->use.ru_inblock * BLOCK_BYTES;
+        usage.disk_written = outcome->use.ru_oublock * BLOCK_BYTES;
+    }
+    const int64_t microseconds = counted(launch, CONTROLLER_UNIFIED, "cpu.stat", "usage_usec ");
+    if (microseconds >= 0)
+        usage.cpu_ms = microseconds / 1000;
+    usage.memory = counted(launch, CONTROLLER_MEMORY, "memory.peak", "");
+    if (usage.memory < 0) /* version 1 */
+        usage.memory = counted(launch, CONTROLLER_MEMORY, "memory.max_usage_in_bytes", "");
+    usage.processes = counted(launch, CONTROLLER_PIDS, "pids.peak", "");
+    return usage;
+}
+
 static json_t *known(int64_t value)
 {
     return value < 0 ? json_null() : json_integer(value);
@@ -162,11 +214,10 @@ static json_t *ending_of(const struct outcome *outcome)
 json_t *record_exit(const struct launch *launch, const struct outcome *outcome,
                     const struct totals *totals)
 {
-    static const struct usage unknown = {-1, -1, -1, -1, -1, -1};
-    const struct usage *usage = outcome == NULL ? &unknown : &outcome->usage;
+    const struct usage usage = measure(launch, outcome);
     json_t *record = json_pack("{s:s}", "event", "exit");
     json_object_update_new(record, ending_of(outcome));
-    json_object_set_new(record, "usage", usage_of(usage, totals));
-    json_object_set_new(record, "limits", use_against_limits(launch, usage, totals));
+    json_object_set_new(record, "usage", usage_of(&usage, totals));
+    json_object_set_new(record, "limits", use_against_limits(launch, &usage, totals));
     return record;
 }

@@ -1,0 +1,114 @@
+/*
+ * Ends a run. The workload goes first, so that nothing can change what the services then look at.
+ * The gate and the clean-up come before the monitor, which records their failures. The cgroups go
+ * last, since the monitor reads their counters.
+ */
+#include <poll.h>
+#include <sys/wait.h>
+
+#include "enforcer/core/core.h"
+
+enum {
+    STALLED_READER_MS = 2000
+};
+
+static void send_outcome(const struct run *run)
+{
+    const int monitor = run->children[CHILD_MONITOR].channel;
+    channel_send(monitor, MESSAGE_FINISH, 0, -1);
+    channel_send_bytes(monitor, &run->outcome, sizeof(run->outcome), -1);
+}
+
+static void settle_outcome(struct run *run)
+{
+    struct outcome *outcome = &run->outcome;
+    const int pids = cgroups_directory(&run->cgroups, CONTROLLER_PIDS);
+    outcome->refused_forks = pids < 0 ? 0 : (uint32_t)read_number_at(pids, "pids.events", "max ");
+    if (outcome->limit < 0 && limits_ran_out_of_memory(&run->cgroups))
+        outcome->limit = LIMIT_MEMORY;
+    if (outcome->limit >= 0)
+        outcome->status =
+            outcome->limit == LIMIT_TIME ? STATUS_TIME_LIMIT : STATUS_SIGNAL + SIGKILL;
+}
+
+/* The last output waits for its reader, as any program's would; but not past a limit. */
+static void finish_monitor(struct run *run)
+{
+    const int monitor = run->children[CHILD_MONITOR].channel;
+    const pid_t cleanup = run->children[CHILD_CLEANUP].pid;
+    siginfo_t ending;
+    if (run->children[CHILD_MONITOR].pid == 0)
+        return;
+    if (run->launch.options.audit != NULL && cleanup != 0 &&
+        waitid(P_PID, (id_t)cleanup, &ending, WEXITED | WNOWAIT) == 0)
+        run->outcome.failed = ending.si_status != 0;
+    send_outcome(run);
+    must(sigprocmask(SIG_SETMASK, &run->launch.signal_mask, NULL), "restore the signal mask");
+    for (struct message message;;) {
+        const int patience = run->outcome.limit >= 0 ? STALLED_READER_MS : -1;
+        if (must(poll(&(struct pollfd){monitor, POLLIN, 0}, 1, patience), "wait for output") == 0)
+            child_kill(run, CHILD_MONITOR);
+        if (!channel_receive(monitor, &message, NULL))
+            break;
+        if (message.kind == MESSAGE_LIMIT && run->outcome.limit < 0) {
+            run->outcome.limit = LIMIT_OUTPUT;
+            settle_outcome(run);
+        }
+    }
+    child_expect_success(run, CHILD_MONITOR, 0);
+}
+
+static void name_limits(const struct run *run)
+{
+    const struct policy *policy = &run->launch.bundle.policy;
+    const struct limit *processes = policy_limit(policy, LIMIT_PROCESSES);
+    const struct limit *ended =
+        run->outcome.limit < 0 ? NULL : policy_limit(policy, run->outcome.limit);
+    char rule[512];
+    if (ended == NULL && run->outcome.status == STATUS_SIGNAL + SIGXFSZ)
+        ended = policy_limit(policy, LIMIT_FILE_SIZE);
+    if (processes != NULL && run->outcome.refused_forks > 0)
+        notice("new processes were refused by %s",
+               policy_cite(policy, processes->origin, rule, sizeof(rule)));
+    if (ended != NULL)
+        notice("the run was ended by %s", policy_cite(policy, ended->origin, rule, sizeof(rule)));
+    else if (run->outcome.limit == LIMIT_MEMORY)
+        notice("the run ran out of the memory that its launcher's cgroup allows");
+}
+
+int finish(struct run *run)
+{
+    /* The kernel is slow to detach it, and init, which is on its way out, to drop its mounts. */
+    if (run->outcome.limit < 0)
+        close_owned(&run->steering_link);
+    children_end_workload(run);
+    child_kill(run, CHILD_APPROVER);
+    settle_outcome(run);
+    supervise_start_needed(run); /* for what the workload sent, or was refused, at its very end */
+    child_expect_success(run, CHILD_PLANNER, 0);
+    supervise_await_gate(run);
+    finish_monitor(run);
+    child_expect_success(run, CHILD_CLEANUP, 0);
+    cgroups_remove(&run->cgroups);
+    name_limits(run);
+    return run->outcome.status;
+}
+
+/* The monitor is asked to go, so that it restores the terminal. The clean-up must do its work. */
+void finish_after_failure(struct run *run)
+{
+    identity_lend(&run->launch, AS_ROOT);
+    children_end_workload(run);
+    run->outcome.failed = run->outcome.abandoned = true;
+    if (run->children[CHILD_MONITOR].pid != 0)
+        send_outcome(run);
+    close_owned(&run->children[CHILD_MONITOR].channel);
+    child_reap(run, CHILD_MONITOR, 0);
+    /* A clean-up that still waits for the plan goes when nobody is left who could send it. */
+    slot_close(run, SLOT_TO_CLEANUP);
+    child_kill(run, CHILD_PLANNER);
+    child_reap(run, CHILD_CLEANUP, 0);
+    for (size_t child = 0; child < CHILDREN; child++)
+        child_kill(run, child);
+    cgroups_remove(&run->cgroups);
+}

@@ -1,0 +1,108 @@
+/*
+ * Reads the bundle, decides whether it must be signed and by whom, and chooses the layers
+ * of the run. docs/signing.md has the model of trust.
+ */
+#include <linux/landlock.h>
+
+#include "enforcer/core/core.h"
+#include "enforcer/lib/bundle/landlock.h"
+
+/* Through sudo, the invoking user must not get root to read a file that is shut to that user. */
+static int open_as_caller(const struct launch *launch, const char *path)
+{
+    identity_lend(launch, AS_CALLER);
+    const int file = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    identity_lend(launch, AS_ROOT);
+    return file;
+}
+
+/* Returns -1 only if there is nothing of that name: any doubt must not turn the check off. */
+static int open_roots_own(int directory, const char *name, mode_t type, const char *path)
+{
+    const int file = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0 && errno == ENOENT)
+        return -1;
+    if (file < 0 && errno != ELOOP)
+        fail("cannot open %s: %m", path);
+    struct stat status;
+    if (file < 0 || fstat(file, &status) < 0 || (status.st_mode & S_IFMT) != type ||
+        status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)))
+        fail("%s must be a %s, not a symlink, that root owns and only root can write", path,
+             type == S_IFDIR ? "directory" : "regular file");
+    return file;
+}
+
+/* The directory is checked even without the file, since whoever can write it could remove that. */
+static int open_machine_signers(const struct options *options)
+{
+    CLOSING const int directory =
+        open_roots_own(AT_FDCWD, MACHINE_DIRECTORY, S_IFDIR, MACHINE_DIRECTORY);
+    const int file =
+        directory < 0 ? -1 : open_roots_own(directory, MACHINE_FILE, S_IFREG, MACHINE_SIGNERS);
+    /* Each would let the invoking user choose what only root should. */
+    const char *refused = options->trust != NULL    ? "--trust"
+                          : options->user != NULL   ? "--user"
+                          : options->cgroup != NULL ? "--cgroup"
+                                                    : NULL;
+    if (file >= 0 && refused != NULL)
+        fail("%s is refused through sudo, because " MACHINE_SIGNERS " exists", refused);
+    return file;
+}
+
+/* Returns only if no signature is demanded, or if the service has found a good one. */
+static void check_signature(struct run *run)
+{
+    struct launch *launch = &run->launch;
+    const char *trust = launch->options.trust;
+    int *descriptors = launch->descriptors;
+    if (launch->privileged && launch->caller.uid != 0)
+        descriptors[SLOT_SIGNERS] = open_machine_signers(&launch->options);
+    if (trust != NULL && (descriptors[SLOT_SIGNERS] = open_as_caller(launch, trust)) < 0)
+        fail("--trust %s: %m", trust);
+    if (descriptors[SLOT_SIGNERS] < 0)
+        return;
+    FREEING char *const path = format_text("%s.sig", launch->options.bundle);
+    descriptors[SLOT_SIGNATURE] = open_as_caller(launch, path);
+    if (descriptors[SLOT_SIGNATURE] < 0)
+        fail("%s demands a signature, and %s cannot be read: %m; sign a compiled bundle with "
+             "`ssh-keygen -Y sign -n ambit -f KEY BUNDLE`",
+             trust != NULL ? trust : MACHINE_SIGNERS, path);
+    service_run(run, CHILD_VERIFY, "the signature to be checked");
+}
+
+void load_bundle(struct run *run)
+{
+    static const char *const architectures[] = {
+        [ARCH_X86_64] = "x86_64", [ARCH_AARCH64] = "aarch64"};
+    struct launch *launch = &run->launch;
+    const char *path = launch->options.bundle;
+    CLOSING const int file = open_as_caller(launch, path);
+    launch->bytes = file < 0 ? NULL : (uint8_t *)read_all(file, BUNDLE_MAX_SIZE, &launch->size);
+    if (launch->bytes == NULL)
+        fail("cannot read the bundle %s: %m", path);
+    check_signature(run);
+    const char *fault = bundle_read(launch->bytes, launch->size, &launch->bundle);
+    if (fault != NULL)
+        fail("cannot use the bundle %s: %s", path, fault);
+    if (launch->bundle.arch != ARCH_NATIVE)
+        fail("the bundle %s is for %s; compile it with --arch %s", path,
+             architectures[launch->bundle.arch], architectures[ARCH_NATIVE]);
+}
+
+void load_choose_layers(struct launch *launch)
+{
+    const struct policy *policy = &launch->bundle.policy;
+    launch->in_place = policy_setting(policy, SETTING_IN_PLACE) != NULL;
+    launch->direct = policy_setting(policy, SETTING_NETWORK_DIRECT) != NULL;
+    launch->gated = !launch->direct && policy_has_network(policy);
+    launch->ebpf = launch->privileged && (launch->direct || launch->gated);
+    launch->landlock_abi =
+        (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+
+    if (launch->landlock_abi < 0)
+        fail("Landlock is not available: %m; use Linux 6.1 or later, with landlock in `lsm=`");
+    if (launch->landlock_abi < ABI_REFER)
+        fail("this kernel's Landlock is too old; use Linux 6.1 or later");
+    if (launch->ebpf && launch->bundle.ebpf_programs.count == 0)
+        fail("the bundle has network rules but no eBPF programs");
+}

@@ -1,0 +1,162 @@
+/*
+ * ambit-run: loads a bundle and runs a command under it. This folder, with lib/base, lib/bundle and
+ * lib/plan, is all the code that runs with the launcher's privilege.
+ *
+ * A launch goes as follows. Work that needs no privilege is done by services, which are separate
+ * programs, started by exec after the drop of privilege has been read back.
+ *
+ *  1. The supervisor works out who the caller and the workload are (identity.c), and finds the
+ *     services' program (programs.c).
+ *  2. It reads the bundle. If a signature is demanded, a service checks it before one byte of the
+ *     bundle is parsed (load.c).
+ *  3. A service opens the files that the options name, with the caller's rights. Secrets go from it
+ *     to the gate in a file that the core passes on and never reads.
+ *  4. The supervisor makes the cgroups (cgroups.c).
+ *  5. The planner resolves the policy's paths. The builder makes the namespaces meanwhile
+ *     (sandbox.c), checks the plan, carries it out (mounts.c), and becomes init. The supervisor
+ *     attaches the eBPF programs (ebpf.c).
+ *  6. The command starts only when every service has reported that it is ready and the supervisor
+ *     has answered that it is too (supervise.c). So a failure anywhere means that it never ran.
+ *  7. When the command exits, a limit is reached or a service dies, the supervisor kills what is
+ *     left and removes the cgroups (finish.c).
+ */
+#include <stdio.h>
+#include <sys/signalfd.h>
+
+#include "enforcer/core/core.h"
+
+/* No later descriptor may take the number of a standard stream that the launcher left closed. */
+static void begin(struct run *run, char *const *argv)
+{
+    *run = (struct run){.cgroups.out_of_memory = -1,
+                        .steering_link = -1,
+                        .deadline_ms = INT64_MAX,
+                        .outcome.limit = -1};
+    memset(run->launch.descriptors, -1, sizeof(run->launch.descriptors));
+    for (size_t child = 0; child < CHILDREN; child++)
+        run->children[child].channel = -1;
+    for (int stream = 0; stream < 3; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) != stream)
+            fail("cannot open /dev/null for a closed stream: %m");
+    must(sigprocmask(SIG_BLOCK, NULL, &run->launch.signal_mask), "read the signal mask");
+    must(sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL), "watch for exits");
+    run->launch.options = options_parse(argv);
+}
+
+/*
+ * Until this is called signals are fatal, and nothing needs cleaning up. Afterwards they are
+ * blocked and never handled, so the command inherits what its launcher ignored.
+ */
+static void block_signals(struct run *run)
+{
+    static const int heard[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP};
+    static const int unheard[] = {SIGPIPE, SIGXFSZ, SIGWINCH, SIGTTIN, SIGTTOU, SIGCONT};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(heard); i++)
+        sigaddset(&signals, heard[i]);
+    run->launch.descriptors[SLOT_SIGNALS] =
+        must(signalfd(-1, &signals, SFD_CLOEXEC), "watch for signals");
+    for (size_t i = 0; i < COUNT_OF(unheard); i++)
+        sigaddset(&signals, unheard[i]);
+    must(sigprocmask(SIG_BLOCK, &signals, NULL), "block signals");
+}
+
+/* Only the holder's user may join. Root therefore connects first, and then goes on as nobody. */
+static _Noreturn void join(struct run *run)
+{
+    if (run->launch.caller.uid == 0)
+        service_run(run, CHILD_CONNECT, "the held sandbox");
+    block_signals(run);
+    service_become(run, CHILD_JOIN);
+}
+
+/* The bytes are overwritten where they lie, since /proc shows those and not the C library's list.
+ */
+static void wipe_variable(const char *name)
+{
+    const size_t length = strlen(name);
+    for (char **entry = environ; *entry != NULL; entry++)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            explicit_bzero(*entry + length + 1, strlen(*entry + length + 1));
+}
+
+static void prepare(struct run *run)
+{
+    const struct options *options = &run->launch.options;
+    const struct policy *policy = &run->launch.bundle.policy;
+    const struct limit *time = policy_limit(policy, LIMIT_TIME);
+    if (time != NULL)
+        run->deadline_ms = now_ms() + (int64_t)time->value;
+    if (options->audit != NULL || options->approver != NULL || options->proxy != NULL ||
+        options->secrets.count + policy->secrets.count + policy->requests.count > 0 ||
+        policy->listens.count > 0)
+        service_run(run, CHILD_PREPARE, "a file that an option names");
+    FOR_EACH(rule, policy->secrets)
+        wipe_variable(policy_text(policy, rule->variable));
+    if (run->launch.gated || policy->secrets.count > 0)
+        programs_find_gate(run);
+    if (run->launch.descriptors[SLOT_GATE_PROGRAM] >= 0 &&
+        run->launch.descriptors[SLOT_GATE_SETTINGS] >= 0)
+        service_run(run, CHILD_CERTIFY, "the gate to read the host's certificates");
+    /* A secret could have been read from one of the launcher's descriptors, but nothing else is. */
+    service_close_others(run, CHILDREN, -1);
+}
+
+/* Drafts and `best-effort` protections leave work on the host's files for after the run. */
+static bool needs_cleanup(const struct policy *policy)
+{
+    FOR_EACH(rule, policy->paths)
+        if (rule->kind == PATH_DRAFT ||
+            (rule->kind == PATH_PROTECT && (rule->flags & RULE_BEST_EFFORT)))
+            return true;
+    return false;
+}
+
+static void set_up(struct run *run)
+{
+    const bool cleans_up = needs_cleanup(&run->launch.bundle.policy);
+    cgroups_make(&run->cgroups, &run->launch);
+    if (run->launch.options.hold != NULL) {
+        service_start(run, CHILD_HOLD);
+        service_await(run, CHILD_HOLD, "the socket of --hold");
+    }
+    slots_connect(run, SLOT_PLAN_TO_INIT);
+    if (cleans_up)
+        slots_connect(run, SLOT_TO_CLEANUP);
+    service_start(run, CHILD_PLANNER);
+    sandbox_start(run);
+    if (cleans_up) {
+        run->launch.descriptors[SLOT_INIT_PIDFD] =
+            must(syscall(SYS_pidfd_open, run->children[CHILD_INIT].pid, 0), "watch init");
+        service_start(run, CHILD_CLEANUP);
+    }
+    sandbox_complete(run);
+    if (cleans_up)
+        service_await(run, CHILD_CLEANUP, "the drafts to be examined");
+}
+
+int main(int argc, char **argv)
+{
+    static struct run run;
+    if (argc > 0 && strcmp(argv[0], SERVICES_PROGRAM) == 0)
+        programs_enter_embedded(argv);
+    begin(&run, argv);
+    if (run.launch.options.version)
+        return puts("ambit-run " AMBIT_VERSION) < 0;
+    identity_settle(&run.launch);
+    children_guard(&run);
+    programs_find(&run);
+    if (run.launch.options.help)
+        service_become(&run, CHILD_HELP);
+    if (run.launch.options.join != NULL)
+        join(&run);
+    load_bundle(&run);
+    load_choose_layers(&run.launch);
+    block_signals(&run);
+    prepare(&run);
+    set_up(&run);
+    supervise(&run);
+    _exit(finish(&run));
+}

@@ -1,0 +1,355 @@
+/*
+ * Carries the plan out in the builder's private mount namespace, and makes the result its root.
+ * Each step also adds its Landlock rule, so that two layers hold every grant.
+ *
+ * The builder can mount, but opens the host's paths with the caller's rights and follows no
+ * symlink. It checks what it has opened, and not a name that could since have changed. It makes
+ * files only on file systems that it has itself made, and every mount is nosuid.
+ */
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <sys/mount.h>
+
+#include "enforcer/core/core.h"
+#include "enforcer/lib/base/ruleset.h"
+
+#define PLAN_REFUSED "the planner's plan is refused: "
+
+enum {
+    MOST_CONTROLLERS = 16 /* in one cgroup hierarchy */
+};
+
+/* One of the two trees, with the directory last used in it: most steps share their parent. */
+struct side {
+    int root;
+    int parent;
+    char *parent_path;
+};
+
+/* A name in an open directory. Whatever uses it must not follow a link of that name. */
+struct entry {
+    int directory;
+    const char *name;
+};
+
+struct builder {
+    const struct launch *launch;
+    const struct step *step;
+    struct side host;
+    struct side inside;
+    LIST(dev_t) own_devices; /* of each tmpfs made here */
+};
+
+int filesystem_make(const char *type, const char *const *options, uint32_t attributes)
+{
+    CLOSING const int context = fsopen(type, FSOPEN_CLOEXEC);
+    if (context < 0)
+        return -1;
+    for (; *options != NULL; options += 2)
+        if (fsconfig(context, options[1] == NULL ? FSCONFIG_SET_FLAG : FSCONFIG_SET_STRING,
+                     options[0], options[1], 0) < 0)
+            return -1;
+    if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return -1;
+    return fsmount(context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID);
+}
+
+/* Empty files take no space but do take memory, so their number is bounded with the size. */
+int filesystem_in_memory(const struct launch *launch, const struct step *step)
+{
+    enum {
+        BYTES_A_FILE = 2048,
+        SPARE_FILES = 4096
+    };
+    FREEING char *const mode = format_text("%o", step->mode & ALLPERMS);
+    FREEING char *const uid = format_text("%u", launch->workload.uid);
+    FREEING char *const gid = format_text("%u", launch->workload.gid);
+    FREEING char *const size = format_text("%" PRIu64, step->size);
+    FREEING char *const files = format_text("%" PRIu64, step->size / BYTES_A_FILE + SPARE_FILES);
+    const char *const options[] = {
+        "mode", mode,        "uid", uid, "gid", gid, step->size == 0 ? NULL : "size",
+        size,   "nr_inodes", files, NULL};
+    return filesystem_make("tmpfs", options, step->attributes);
+}
+
+static int check(const struct builder *builder, long result, const char *action)
+{
+    if (result < 0)
+        fail_rule(&builder->launch->bundle.policy, builder->step->origin, "cannot %s %s: %m",
+                  action, builder->step->path);
+    return (int)result;
+}
+
+static void allow(const struct builder *builder, int file, mode_t type)
+{
+    const struct launch *launch = builder->launch;
+    check(builder,
+          ruleset_allow(launch->descriptors[SLOT_RULESET], launch->landlock_abi, file, type,
+                        builder->step->access),
+          "add a Landlock rule for");
+}
+
+static struct stat examine(const struct builder *builder, int file)
+{
+    struct stat status;
+    check(builder, fstat(file, &status), "examine");
+    return status;
+}
+
+/* Opens a directory beneath `root`, and follows no symlink on the way. */
+static int open_directory(int root, const char *path)
+{
+    enum {
+        FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC
+    };
+    const struct open_how how = {.flags = FLAGS, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
+    int directory = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+    if (directory >= 0 || errno != ENOSYS)
+        return directory;
+    /* Inside another sandbox `openat2` may be missing, since seccomp cannot read its flags. */
+    FREEING char *const names = format_text("%s", path);
+    directory = openat(root, ".", FLAGS);
+    for (char *rest = names, *name; directory >= 0 && (name = strsep(&rest, "/")) != NULL;) {
+        CLOSING const int parent = directory;
+        directory = openat(parent, *name == '\0' ? "." : name, FLAGS | O_NOFOLLOW);
+    }
+    return directory;
+}
+
+static struct entry find(const struct builder *builder, struct side *side, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const int length = (int)(slash - path);
+    if (side->parent_path == NULL || strncmp(side->parent_path, path, (size_t)length + 1) != 0 ||
+        side->parent_path[length + 1] != '\0') {
+        free(side->parent_path);
+        close_owned(&side->parent);
+        side->parent_path = format_text("%.*s/", length, path);
+        side->parent = check(builder, open_directory(side->root, side->parent_path), "reach");
+    }
+    return (struct entry){side->parent, slash[1] == '\0' ? "." : slash + 1};
+}
+
+/* Takes over `mount`. The root goes on top of the host's, which stays reachable until the pivot. */
+static void attach(struct builder *builder, int mount)
+{
+    const bool is_root = builder->inside.root < 0;
+    const struct entry target = is_root ? (struct entry){AT_FDCWD, "/"}
+                                        : find(builder, &builder->inside, builder->step->path);
+    check(builder, move_mount(mount, "", target.directory, target.name, MOVE_MOUNT_F_EMPTY_PATH),
+          "mount");
+    allow(builder, mount, builder->step->mode);
+    if (is_root)
+        builder->inside.root = mount;
+    else
+        close(mount);
+}
+
+/* Copies a tree with all that is mounted in it, and checks what was opened rather than its name. */
+static int clone_tree(const struct builder *builder, struct entry source, uint64_t cleared)
+{
+    const int tree =
+        check(builder,
+              open_tree(source.directory, source.name,
+                        OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW),
+              "copy the mount of");
+    if ((examine(builder, tree).st_mode & S_IFMT) != builder->step->mode)
+        fail("%s was replaced during the launch", builder->step->path);
+    struct mount_attr change = {.attr_set = builder->step->attributes | MOUNT_ATTR_NOSUID,
+                                .attr_clr = cleared};
+    check(builder, mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof(change)),
+          "restrict");
+    return tree;
+}
+
+/* Restrictions are only ever added, so a grant never lifts one that the host has set. */
+static void bind_host(struct builder *builder)
+{
+    const int tree = clone_tree(builder, find(builder, &builder->host, builder->step->path), 0);
+    if (builder->step->mapped)
+        idmap_apply(builder->launch, builder->step, tree, AT_RECURSIVE);
+    attach(builder, tree);
+}
+
+static void bind_inside(struct builder *builder)
+{
+    const struct entry source = find(builder, &builder->inside, builder->step->text);
+    attach(builder, clone_tree(builder, source, MOUNT_ATTR_NOEXEC & ~builder->step->attributes));
+}
+
+static void make_file(const struct builder *builder, struct entry at)
+{
+    const struct step *step = builder->step;
+    CLOSING const int file = openat(at.directory, at.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                                    step->mode & ALLPERMS);
+    const size_t size = step->size != 0 ? step->size : strlen(step->text);
+    check(builder, file < 0 ? -1 : write_all(file, step->text, size), "write");
+    allow(builder, file, step->mode);
+}
+
+static bool is_own(const struct builder *builder, dev_t device)
+{
+    FOR_EACH(own, builder->own_devices)
+        if (*own == device)
+            return true;
+    return false;
+}
+
+/* Nodes in scratch space must be the workload's. Root can give them away, which is quicker. */
+static void make_node(struct builder *builder)
+{
+    const struct launch *launch = builder->launch;
+    const struct step *step = builder->step;
+    const struct entry at = find(builder, &builder->inside, step->path);
+    const struct user *owner = &launch->workload;
+    const bool differs = launch->caller.uid != 0 && owner->uid != launch->caller.uid;
+    if (!is_own(builder, examine(builder, at.directory).st_dev))
+        fail(PLAN_REFUSED "it would make %s among the host's files", step->path);
+    if (differs)
+        identity_use_files_as(launch, AS_WORKLOAD);
+    if (S_ISDIR(step->mode))
+        check(builder, mkdirat(at.directory, at.name, step->mode & ALLPERMS), "make");
+    else if (S_ISLNK(step->mode))
+        check(builder, symlinkat(step->text, at.directory, at.name), "make");
+    else if (step->text != NULL)
+        make_file(builder, at);
+    else
+        check(builder, mknodat(at.directory, at.name, step->mode, 0), "make");
+    if (differs)
+        identity_use_files_as(launch, AS_CALLER);
+    else if (launch->caller.uid == 0 && step->owned)
+        check(builder, fchownat(at.directory, at.name, owner->uid, owner->gid, AT_SYMLINK_NOFOLLOW),
+              "give away");
+}
+
+static void mount_memory(struct builder *builder)
+{
+    const int memory =
+        check(builder, filesystem_in_memory(builder->launch, builder->step), "make a tmpfs for");
+    *PUSH(builder->own_devices) = examine(builder, memory).st_dev;
+    attach(builder, memory);
+}
+
+static void mount_draft(struct builder *builder)
+{
+    const struct step *step = builder->step;
+    if (builder->inside.root < 0)
+        fail_rule(&builder->launch->bundle.policy, step->origin,
+                  "the root cannot be a draft; name the directories in it");
+    CLOSING const int lower = clone_tree(builder, find(builder, &builder->host, step->path), 0);
+    /* The draft's top will be the workload's own, which must not open a closed directory. */
+    check(builder, faccessat(lower, ".", R_OK | X_OK, AT_EACCESS), "read");
+    if (step->mapped)
+        idmap_apply(builder->launch, step, lower,
+                    0); /* an overlay does not show the mounts beneath */
+    const struct entry at = find(builder, &builder->inside, step->path);
+    CLOSING const int mount_point =
+        check(builder, openat(at.directory, at.name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+              "open");
+    attach(builder, draft_make(builder->launch, step, lower, mount_point));
+}
+
+static void mount_proc(struct builder *builder)
+{
+    const int proc = filesystem_make("proc", (const char *[]){NULL}, builder->step->attributes);
+    attach(builder, check(builder, proc, "make a file system for"));
+}
+
+static void mount_terminals(struct builder *builder)
+{
+    static const char *const options[] = {"ptmxmode", "0666", "mode", "0620", "max", "256", NULL};
+    attach(builder, check(builder, filesystem_make("devpts", options, builder->step->attributes),
+                          "make a file system for"));
+}
+
+/* From inside init's cgroup namespace, this can neither make a hierarchy nor change one. */
+static void mount_cgroup(struct builder *builder)
+{
+    const struct step *step = builder->step;
+    const char *options[2 * MOST_CONTROLLERS + 1] = {0};
+    FREEING char *const names = format_text("%s", step->text);
+    char *rest = *names == '\0' ? NULL : names;
+    for (size_t i = 0; i < MOST_CONTROLLERS; i++)
+        options[2 * i] = strsep(&rest, ",");
+    const char *type = options[0] == NULL ? "cgroup2" : "cgroup";
+    attach(builder,
+           check(builder, filesystem_make(type, options, step->attributes), "show the limits in"));
+}
+
+static void seal(struct builder *builder)
+{
+    const struct entry at = find(builder, &builder->inside, builder->step->path);
+    struct mount_attr change = {.attr_set = MOUNT_ATTR_RDONLY};
+    check(builder,
+          mount_setattr(at.directory, at.name, AT_SYMLINK_NOFOLLOW, &change, sizeof(change)),
+          "seal");
+}
+
+static void allow_only(struct builder *builder)
+{
+    const struct entry at = find(builder, &builder->inside, builder->step->path);
+    CLOSING const int file =
+        check(builder, openat(at.directory, at.name, O_PATH | O_NOFOLLOW | O_CLOEXEC), "open");
+    allow(builder, file, examine(builder, file).st_mode);
+}
+
+/* With both arguments the same, the old root ends up on top of the new one, and is taken off. */
+static void pivot(int root)
+{
+    must(fchdir(root), "enter the new root");
+    must(syscall(SYS_pivot_root, ".", "."), "change the root");
+    must(umount2(".", MNT_DETACH), "detach the host's files");
+    must(chdir("/"), "enter the new root");
+}
+
+/*
+ * The plan is checked in this process's own memory, so the planner cannot change it afterwards.
+ * The ID mappings are made here too, since a process whose root is covered by a mount can make no
+ * user namespace.
+ */
+static step_table receive_plan(const struct launch *launch)
+{
+    size_t size = 0;
+    char *block = channel_await_block(launch->descriptors[SLOT_PLAN_FROM_PLANNER], &size);
+    const tree_list trees = launch->in_place ? (tree_list){0} : trees_resolve(launch);
+    step_table steps = {0};
+    const char *fault = plan_check(launch, &trees, block, size, &steps);
+    if (fault != NULL)
+        fail(PLAN_REFUSED "%s", fault);
+    FOR_EACH(step, steps) {
+        if (step->mapped && !trees_confirm_owner(&trees, step))
+            fail(PLAN_REFUSED "it would lend the rights of user %u over %s", step->owner,
+                 step->path);
+        if (step->mapped)
+            idmap_for(launch, step);
+    }
+    return steps;
+}
+
+bool mounts_build(const struct launch *launch)
+{
+    static void (*const actions[STEP_KINDS])(struct builder *) = {
+        [STEP_NODE] = make_node,     [STEP_BIND] = bind_host,
+        [STEP_REBIND] = bind_inside, [STEP_TMPFS] = mount_memory,
+        [STEP_DRAFT] = mount_draft,  [STEP_PROC] = mount_proc,
+        [STEP_SEAL] = seal,          [STEP_TERMINALS] = mount_terminals,
+        [STEP_ALLOW] = allow_only,   [STEP_CGROUP] = mount_cgroup,
+    };
+    const int host = must(open("/", O_PATH | O_CLOEXEC), "open the host's root");
+    struct builder builder = {.launch = launch,
+                              .host = {host, -1, NULL},
+                              .inside = {launch->in_place ? host : -1, -1, NULL}};
+    const mode_t launchers_mask = umask(0);
+    identity_use_files_as(launch, AS_CALLER);
+    const step_table steps = receive_plan(launch);
+    bool writes_as_another = false;
+    FOR_EACH(step, steps) {
+        builder.step = step;
+        actions[step->kind](&builder);
+        writes_as_another |= step->mapped && !(step->attributes & MOUNT_ATTR_RDONLY);
+    }
+    umask(launchers_mask);
+    if (!launch->in_place)
+        pivot(builder.inside.root);
+    return writes_as_another;
+}

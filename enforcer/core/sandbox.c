@@ -1,0 +1,126 @@
+/*
+ * Starts the builder, which is the first process of the sandbox, and sees it through to being init.
+ *
+ * The order is the argument. The builder is born in the run's cgroup and its pid namespace. It
+ * makes the other namespaces, and makes its mounts private before it mounts anything. It builds
+ * the root and detaches the host's. It then tells the supervisor that it has finished, gives up
+ * every capability on the host, and only then executes init. So whatever the supervisor hears
+ * before that word comes from the core, and whatever it hears afterwards comes from a service.
+ */
+#include <linux/capability.h>
+#include <linux/sched.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+
+#include "enforcer/core/core.h"
+#include "enforcer/lib/base/ruleset.h"
+
+#define HOST_NAME_INSIDE "ambit"
+#define AWAITED "the policy's paths to be found and mounted"
+
+/* Rootless, the one user inside is the caller, under the same number. */
+static void map_caller(const struct launch *launch)
+{
+    FREEING char *const user = format_text("%u %u 1", launch->caller.uid, launch->caller.uid);
+    FREEING char *const group = format_text("%u %u 1", launch->caller.gid, launch->caller.gid);
+    const char *const writes[][2] = {{"/proc/self/setgroups", "deny"},
+                                     {"/proc/self/uid_map", user},
+                                     {"/proc/self/gid_map", group}};
+    for (size_t i = 0; i < COUNT_OF(writes); i++)
+        must(write_text_at(AT_FDCWD, writes[i][0], writes[i][1]), "set the user namespace up");
+}
+
+/* Each kind has a call of its own, so that a refusal names the kind. */
+static void enter_namespaces(const struct launch *launch, int channel)
+{
+    if (!launch->privileged)
+        map_caller(launch);
+    must(unshare(CLONE_NEWNS), "make the mount namespace");
+    must(unshare(CLONE_NEWIPC), "make the IPC namespace");
+    must(unshare(CLONE_NEWUTS), "make the UTS namespace");
+    must(unshare(CLONE_NEWCGROUP), "make the cgroup namespace");
+    /* No mount made here may reach the host, and none made there may arrive unrestricted. */
+    must(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), "make the mounts private");
+    must(sethostname(HOST_NAME_INSIDE, strlen(HOST_NAME_INSIDE)), "name the sandbox");
+    if (!launch->direct)
+        network_begin(launch, channel);
+}
+
+static void empty_bounding_set(uint64_t kept)
+{
+    unsigned long capability = 0;
+    while ((kept & BIT(capability)) || prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
+        capability++;
+    if (errno != EINVAL)
+        fail("cannot drop the capabilities: %m");
+}
+
+static _Noreturn void build(const struct run *run, int channel)
+{
+    const struct launch *launch = &run->launch;
+    /* These count only in the sandbox's own user namespace, and init drops them when it is done. */
+    const uint64_t kept = launch->gated && !launch->privileged
+                              ? BIT(CAP_NET_ADMIN) | BIT(CAP_NET_BIND_SERVICE) | BIT(CAP_SETPCAP)
+                              : 0;
+    cgroups_join(&run->cgroups);
+    service_close_others(run, CHILD_INIT, channel);
+    if (!launch->in_place)
+        enter_namespaces(launch, channel);
+    const bool writes_as_another = mounts_build(launch);
+    network_enter();
+    channel_send(channel, MESSAGE_READY, writes_as_another, -1);
+    if (!launch->in_place)
+        empty_bounding_set(kept);
+    service_exec(run, CHILD_INIT, channel, kept);
+}
+
+/* Only `clone3` can start a process in a cgroup; containers often refuse it, so it is not the rule.
+ */
+static pid_t clone_builder(const struct run *run)
+{
+    const struct launch *launch = &run->launch;
+    const int cgroup = cgroups_directory(&run->cgroups, CONTROLLER_UNIFIED);
+    const uint64_t flags = CLONE_NEWPID | (launch->privileged ? 0 : CLONE_NEWUSER);
+    const struct clone_args arguments = {
+        .flags = flags | CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (uint64_t)cgroup};
+    if (launch->in_place) { /* with no pid namespace, orphans must come here if init is killed */
+        must(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), "adopt the workload's orphans");
+        return fork();
+    }
+    const long pid = cgroup >= 0 ? syscall(SYS_clone3, &arguments, sizeof(arguments))
+                                 : syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (pid < 0 && cgroup >= 0 && errno == EACCES)
+        fail("cannot enter the run's cgroup: %m; the launcher must be in the same delegated tree");
+    return must(pid, "start init in new namespaces");
+}
+
+void sandbox_start(struct run *run)
+{
+    struct launch *launch = &run->launch;
+    /* Landlock's scopes stand in for the namespaces that a run lacks. */
+    const uint64_t scopes = (launch->in_place || launch->direct ? SCOPE_ABSTRACT_SOCKETS : 0) |
+                            (launch->in_place ? SCOPE_SIGNALS : 0);
+    launch->descriptors[SLOT_RULESET] = ruleset_open(launch->landlock_abi, scopes);
+    launch->descriptors[SLOT_SYSCTL] = open("/proc/sys", O_PATH | O_CLOEXEC);
+    slots_connect(run, SLOT_TO_MONITOR);
+    if (launch->gated)
+        slots_connect(run, SLOT_INIT_TO_GATE);
+    CLOSING const int channel = service_channel(run, CHILD_INIT);
+    if (child_begins(run, CHILD_INIT, clone_builder(run)))
+        build(run, channel);
+}
+
+/* Only the builder's own sockets are steered to: a service could send one of the host's network. */
+void sandbox_complete(struct run *run)
+{
+    const size_t from_services = run->gate_sockets.count;
+    if (run->launch.ebpf)
+        ebpf_attach(run);
+    run->launch.writes_as_another = service_await(run, CHILD_INIT, AWAITED) != 0;
+    service_send_launch(run, CHILD_INIT);
+    for (size_t i = from_services; i < run->gate_sockets.count; i++)
+        if (run->gate_sockets.items[i].role == SOCKET_STEERED)
+            ebpf_steer(run, run->gate_sockets.items[i].descriptor);
+    service_await(run, CHILD_INIT, AWAITED);
+}

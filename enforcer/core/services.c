@@ -1,0 +1,220 @@
+/*
+ * Starts the services. The table below is all that each of them gets from the core: a user, a few
+ * capabilities if root itself is the caller, and some descriptors. Each service then confines
+ * itself further with Landlock and seccomp.
+ *
+ * The core trusts no service. From each it accepts only fixed messages, and descriptors for the
+ * slots that the table allows. It never reads from those: it passes them on to other services.
+ */
+#include <linux/capability.h>
+#include <stdio.h>
+
+#include "enforcer/core/core.h"
+
+#define STREAMS (BIT(SLOT_STREAM_0) | BIT(SLOT_STREAM_1) | BIT(SLOT_STREAM_2))
+
+static const struct service {
+    const char *name;  /* by which `ambit-services` knows it */
+    const char *title; /* for messages */
+    enum role role;
+    uint64_t capabilities; /* kept only if root itself is the caller */
+    uint64_t takes;        /* slots that the supervisor then closes */
+    uint64_t shares;       /* slots that it keeps for a later service */
+    uint64_t fills;        /* slots for which the service may send a descriptor */
+    bool gets_variables;   /* the launcher's environment; else it has none */
+} services[CHILDREN] = {
+    /* It is not the invoking user of sudo, who could trace it and forge its answer. */
+    [CHILD_VERIFY] = {"verify", "the signature's check", AS_NOBODY,
+                      .takes = BIT(SLOT_SIGNERS) | BIT(SLOT_SIGNATURE)},
+    [CHILD_PREPARE] = {"prepare", "the service that opens the options' files", AS_CALLER,
+                       BIT(CAP_DAC_OVERRIDE) | BIT(CAP_NET_BIND_SERVICE),
+                       .fills = BIT(SLOT_AUDIT_LOG) | BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_ISSUED),
+                       .gets_variables = true},
+    [CHILD_CERTIFY] = {"certify", "the gate", AS_UNPRIVILEGED,
+                       .shares =
+                           BIT(SLOT_GATE_PROGRAM) | BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_ISSUED)},
+    [CHILD_HOLD] = {"hold", "the owner of the socket", AS_CALLER, BIT(CAP_DAC_OVERRIDE),
+                    .fills = BIT(SLOT_HOLD_SOCKET)},
+    /* It gives CAP_FOWNER up once it has opened the launcher's pipes to the workload. */
+    [CHILD_PLANNER] = {"plan", "the planner", AS_CALLER, BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_FOWNER),
+                       .takes = BIT(SLOT_PLAN_TO_INIT) | BIT(SLOT_ISSUED),
+                       .shares = BIT(SLOT_TO_CLEANUP) | BIT(SLOT_CORE_LOCKS),
+                       .gets_variables = true},
+    [CHILD_INIT] = {"init", "init", AS_WORKLOAD,
+                    .takes = BIT(SLOT_PLAN_FROM_PLANNER) | BIT(SLOT_TO_CLEANUP) |
+                             BIT(SLOT_RULESET) | BIT(SLOT_SYSCTL) | BIT(SLOT_INIT_TO_GATE) |
+                             BIT(SLOT_HOLD_SOCKET),
+                    .shares = BIT(SLOT_TO_MONITOR), .fills = STREAMS},
+    [CHILD_CLEANUP] = {"cleanup", "the clean-up", AS_CALLER,
+                       BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_FSETID),
+                       .takes = BIT(SLOT_CLEANUP_INPUT) | BIT(SLOT_INIT_PIDFD)},
+    [CHILD_MONITOR] = {"monitor", "the monitor", AS_UNPRIVILEGED,
+                       .takes = BIT(SLOT_EVENTS) | BIT(SLOT_AUDIT_LOG) | STREAMS,
+                       .shares = BIT(SLOT_REFUSALS) | BIT(SLOT_LOST_REFUSALS),
+                       .gets_variables = true},
+    [CHILD_GATE] = {"gate", "the gate", AS_UNPRIVILEGED,
+                    .takes =
+                        BIT(SLOT_GATE_PROGRAM) | BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_GATE_TO_INIT),
+                    .shares = BIT(SLOT_TO_MONITOR), .gets_variables = true},
+    [CHILD_CONNECT] = {"connect", "the service that connects", AS_CALLER,
+                       BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER), .fills = BIT(SLOT_HOLD_SOCKET),
+                       .gets_variables = true},
+    /* Root keeps the right to stop the other processes of its job, as Ctrl-Z would. */
+    [CHILD_JOIN] = {"join", "the joiner", AS_UNPRIVILEGED, BIT(CAP_KILL),
+                    .shares = BIT(SLOT_HOLD_SOCKET) | BIT(SLOT_SIGNALS), .gets_variables = true},
+    [CHILD_HELP] = {"help", "the help", AS_CALLER},
+    [CHILD_APPROVER] = {.title = "the approver"},
+};
+
+const char *child_name(enum child child)
+{
+    return services[child].title;
+}
+
+/* The descriptor in this slot, if the child gets it; else -1. CHILDREN stands for the supervisor.
+ */
+static int descriptor_for(const struct run *run, enum child child, size_t slot)
+{
+    const bool gets =
+        child == CHILDREN || ((services[child].takes | services[child].shares) & BIT(slot));
+    return gets ? run->launch.descriptors[slot] : -1;
+}
+
+void slot_close(struct run *run, enum slot slot)
+{
+    close_owned(&run->launch.descriptors[slot]);
+    run->launch.descriptors[slot] = -1;
+}
+
+void slots_connect(struct run *run, enum slot first)
+{
+    channel_open(&run->launch.descriptors[first]);
+}
+
+int service_channel(struct run *run, enum child child)
+{
+    int ends[2];
+    channel_open(ends);
+    run->children[child].channel = ends[0];
+    return ends[1];
+}
+
+void service_close_others(const struct run *run, enum child child, int channel)
+{
+    LIST(int) kept = {0};
+    *PUSH(kept) = channel;
+    *PUSH(kept) = run->own_program;
+    *PUSH(kept) = run->services_program;
+    for (size_t slot = 0; slot < SLOTS; slot++)
+        *PUSH(kept) = descriptor_for(run, child, slot);
+    for (size_t i = 0; child == CHILDREN && i < run->gate_sockets.count; i++)
+        *PUSH(kept) = run->gate_sockets.items[i].descriptor;
+    keep_descriptors(kept.items, kept.count);
+    free_owned(&kept.items);
+}
+
+/* Every descriptor of the core closes on exec, so only those that are marked here survive. */
+void service_exec(const struct run *run, enum child child, int channel, uint64_t kept)
+{
+    const struct service *service = &services[child];
+    must(fcntl(channel, F_SETFD, 0), "pass a descriptor on");
+    for (size_t slot = 0; slot < SLOTS; slot++)
+        if (descriptor_for(run, child, slot) >= 0)
+            must(fcntl(run->launch.descriptors[slot], F_SETFD, 0), "pass a descriptor on");
+    word_list words = {0};
+    *PUSH(words) = SERVICES_PROGRAM;
+    *PUSH(words) = service->name;
+    *PUSH(words) = format_text("%d", channel);
+    for (char *const *word = run->launch.options.arguments; *word != NULL; word++)
+        *PUSH(words) = word[1];
+    char *const *variables = service->gets_variables ? environ : (char *[]){NULL};
+
+    identity_drop(&run->launch, service->role,
+                  kept | (run->launch.caller.uid == 0 ? service->capabilities : 0));
+    errno = EACCES;
+    if (run->services_program >= 0)
+        fexecve(run->services_program, (char *const *)words.items, variables);
+    if (errno == EACCES)
+        fexecve(run->own_program, (char *const *)words.items, variables);
+    fail("cannot start %s from " SERVICES_PROGRAM ": %m%s", service->title,
+         errno == EACCES ? "; let every user run Ambit's programs, as with chmod 755" : "");
+}
+
+/* No address of the core's memory goes along. */
+void service_send_launch(struct run *run, enum child child)
+{
+    struct launch copy = run->launch;
+    const char **const texts[] = LAUNCH_TEXTS(&copy);
+    FREEING char *block = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&block, &size);
+    if (stream == NULL)
+        fail("out of memory");
+    (void)fwrite(copy.size == 0 ? (const uint8_t *)"" : copy.bytes, 1, copy.size, stream);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        (void)fprintf(stream, "%s%c", *texts[i] == NULL ? "" : *texts[i], '\0');
+    copy.caller.name = copy.workload.name = NULL;
+    for (size_t slot = 0; slot < SLOTS; slot++) {
+        copy.descriptors[slot] = descriptor_for(run, child, slot);
+        if (services[child].takes & BIT(slot))
+            slot_close(run, slot);
+    }
+    (void)fwrite(&copy, 1, offsetof(struct launch, home), stream);
+    if (ferror(stream) || fclose(stream) != 0)
+        fail("out of memory");
+    channel_send_block(run->children[child].channel, block, size);
+}
+
+void service_start(struct run *run, enum child child)
+{
+    const int channel = service_channel(run, child);
+    if (child_begins(run, child, fork())) {
+        /* A secret may be read from one of the launcher's descriptors, as /dev/fd/3. */
+        if (child != CHILD_PREPARE)
+            service_close_others(run, child, channel);
+        service_exec(run, child, channel, 0);
+    }
+    close(channel);
+    service_send_launch(run, child);
+}
+
+int32_t service_await(struct run *run, enum child child, const char *awaited)
+{
+    for (;;) {
+        struct message message;
+        int descriptor = -1;
+        children_await_setup(run, run->children[child].channel, awaited);
+        if (!channel_receive(run->children[child].channel, &message, &descriptor))
+            child_lost(run, child);
+        const uint32_t index = (uint32_t)message.value;
+        if (message.kind == MESSAGE_READY && descriptor < 0)
+            return message.value;
+        if (message.kind == MESSAGE_DESCRIPTOR && index < SLOTS &&
+            (services[child].fills & BIT(index)))
+            run->launch.descriptors[index] = descriptor;
+        else if (message.kind == MESSAGE_SOCKET && index <= SOCKET_INBOUND &&
+                 (child == CHILD_PREPARE || child == CHILD_INIT))
+            *PUSH(run->gate_sockets) = (struct gate_socket){index, descriptor};
+        else
+            fail("%s sent a message that it may not send", services[child].title);
+    }
+}
+
+/* Its channel stays open until it exits, so the second wait too can be ended by the time limit. */
+void service_run(struct run *run, enum child child, const char *awaited)
+{
+    service_start(run, child);
+    service_await(run, child, awaited);
+    children_await_setup(run, run->children[child].channel, awaited);
+    child_expect_success(run, child, 0);
+    close(run->children[child].channel);
+}
+
+/* The launch is small here, since it has no bundle, and so fits in the channel without a reader. */
+void service_become(struct run *run, enum child child)
+{
+    const int channel = service_channel(run, child);
+    service_send_launch(run, child);
+    service_close_others(run, child, channel);
+    service_exec(run, child, channel, 0);
+}

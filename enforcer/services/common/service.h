@@ -1,0 +1,26 @@
+/* The entry point of each service, and the steps that several of them share. */
+#pragma once
+
+#include "enforcer/lib/base/launch.h"
+
+/* `channel` leads to the supervisor. The result is the exit status. */
+typedef int service_function(struct launch *launch, int channel);
+
+service_function verify_serve, prepare_serve, certify_serve, hold_serve, plan_serve, init_serve,
+    cleanup_serve, monitor_serve, gate_serve, connect_serve, join_serve, help_serve;
+
+/* Words a failure of the core's, whose reason was `error`, and exits with the status for failure.
+ */
+_Noreturn void explain_serve(bool privileged, int error, const char *message);
+
+/* Has the kernel kill this process when the supervisor ends, and exits if it already has. */
+void service_end_with_supervisor(int channel);
+
+/* Sends the supervisor a descriptor for one of the slots that this service may fill. */
+void service_fill_slot(int channel, enum slot slot, int descriptor);
+
+/* The permitted set, with a bit for each capability. */
+uint64_t service_capabilities(void);
+
+/* Gives up every capability but the `kept` ones, and reads that back. */
+void service_drop_capabilities(uint64_t kept);

@@ -1,0 +1,42 @@
+/* The service that `ambit-run --help` becomes. lib/base/options.c parses these options. */
+#include <string.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/service.h"
+
+static const char usage_text[] =
+    "Usage: ambit-run [OPTION]... BUNDLE -- COMMAND...\n"
+    "       ambit-run [OPTION]... --hold SOCKET BUNDLE\n"
+    "       ambit-run [--quiet] --join SOCKET -- COMMAND...\n"
+    "Runs COMMAND under the policy that `ambit compile` made into BUNDLE.\n"
+    "\n"
+    "  --set NAME=PATH     give the policy's parameter NAME a value\n"
+    "  --user USER         as root: run as USER, not as nobody\n"
+    "  --cgroup DIR        make the run's cgroup in DIR, not in the caller's own\n"
+    "  --proxy URL         send the gate's connections through this HTTP proxy\n"
+    "  --secret NAME=FILE  take the policy's secret NAME from FILE, not from $NAME\n"
+    "  --approver PROGRAM  decide `guard ... ask`: JSON on its input, status 0 allows\n"
+    "  --protect FILE      keep the workload from changing FILE\n"
+    "  --changes DIR       keep what the workload changes under `draft` in DIR\n"
+    "  --trust FILE        run only a bundle signed by one of FILE's allowed signers\n"
+    "  --audit FILE        record the run in FILE, as JSON Lines\n"
+    "  --trace             also record files and system calls, and explain their refusals\n"
+    "  --probe             run no command, but answer a question of `ambit test --live`\n"
+    "  --quiet             do not explain refusals\n"
+    "  --hold SOCKET       keep the sandbox for commands that join it, until SIGTERM\n"
+    "  --join SOCKET       run COMMAND in the sandbox that is held at SOCKET\n"
+    "  --help, --version\n"
+    "\n"
+    "The status is the command's; 128+N after signal N; 124 at the time limit; 125 if\n"
+    "Ambit fails; 126 if the command is not allowed; 127 if it is not found.\n"
+    "\n"
+    "Example: ambit-run --set workspace=/srv/job agent.ambc -- pytest -q\n";
+
+int help_serve(struct launch *launch, int channel)
+{
+    (void)launch;
+    (void)channel;
+    must(write_all(STDOUT_FILENO, usage_text, strlen(usage_text)), "print the help");
+    return 0;
+}

@@ -1,0 +1,115 @@
+/*
+ * Connects a joiner to a held sandbox, and sends its request. Only the holder's user may, so for
+ * root this is a service of its own, after which the joiner goes on as nobody.
+ */
+#include "enforcer/services/join/connect.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/request.h"
+#include "enforcer/services/common/service.h"
+
+/* A script may start the holder in the background, and join in its next line. */
+enum {
+    PATIENCE_MS = 2000,
+    PAUSE_MS = 2
+};
+
+void join_interrupt(const struct launch *launch, int signals)
+{
+    struct signalfd_siginfo signal;
+    must(read(signals, &signal, sizeof(signal)), "read a signal");
+    const int number = (int)signal.ssi_signo;
+    if (sigismember(&launch->signal_mask, number) == 1)
+        return;
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    kill(getpid(), number);
+    must(sigprocmask(SIG_UNBLOCK, &one, NULL), "act on a signal");
+    must(sigprocmask(SIG_BLOCK, &one, NULL), "act on a signal");
+}
+
+/* A path that is too long for an address is reached through a descriptor. */
+static int connect_to(int connection, const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const bool fits = strlen(path) < sizeof(address.sun_path);
+    CLOSING const int node = fits ? -1 : open(path, O_PATH | O_CLOEXEC);
+    if (fits)
+        memcpy(address.sun_path, path, strlen(path));
+    else if (node >= 0)
+        (void)snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", node);
+    else
+        return -1;
+    return connect(connection, (const struct sockaddr *)&address, sizeof(address));
+}
+
+static _Noreturn void give_up(const char *path)
+{
+    if (errno == ENOENT || errno == ECONNREFUSED)
+        fail("--join %s: no sandbox is held there; start one with --hold, or see why it ended",
+             path);
+    if (errno == EACCES)
+        fail("--join %s: %m; only the holder's user can join", path);
+    if (errno == EPROTOTYPE)
+        fail("--join %s: it is another program's socket", path);
+    fail("--join %s: %m", path);
+}
+
+/* Anyone could have made a socket in a shared directory, to be sent this user's streams. */
+static void check_holder(int connection, const char *path)
+{
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+    must(getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify the holder");
+    if (peer.uid != geteuid())
+        fail("--join %s: it is held by user %u; only the holder's user can join", path, peer.uid);
+}
+
+/* A joiner must not seem to narrow, audit or redirect what the holder has settled. */
+static void check_options(const struct options *options)
+{
+    for (char *const *word = options->arguments + 1; *word != NULL && strcmp(*word, "--") != 0;
+         word++) {
+        if (strcmp(*word, "--join") == 0)
+            word++;
+        else if (strcmp(*word, "--quiet") != 0 && strncmp(*word, "--join=", strlen("--join=")) != 0)
+            fail("--join takes only --quiet; give %s to the holder", *word);
+    }
+}
+
+int join_connect(const struct launch *launch, int signals)
+{
+    const char *path = launch->options.join;
+    check_options(&launch->options);
+    const int connection = must(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "make a socket");
+    for (const int64_t deadline = now_ms() + PATIENCE_MS; connect_to(connection, path) < 0;) {
+        if ((errno != ENOENT && errno != ECONNREFUSED) || now_ms() >= deadline)
+            give_up(path);
+        if (poll(&(struct pollfd){signals, POLLIN, 0}, 1, PAUSE_MS) > 0)
+            join_interrupt(launch, signals);
+    }
+    check_holder(connection, path);
+    /* Only now, so that the usher wakes meanwhile. */
+    FREEING struct request *const request = request_make(launch);
+    request_send(connection, request);
+    return connection;
+}
+
+int connect_serve(struct launch *launch, int channel)
+{
+    service_fill_slot(channel, SLOT_HOLD_SOCKET, join_connect(launch, -1));
+    channel_send(channel, MESSAGE_READY, 0, -1);
+    return 0;
+}

@@ -1,0 +1,104 @@
+/*
+ * ambit-services: every process of a run but the supervisor, the gate and the workload. The core
+ * starts each by exec after it has dropped privilege, as lib/base/launch.h describes. This file
+ * takes the launch over, and hands it to the one service that the command line names.
+ */
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/quotas.h"
+#include "enforcer/services/common/service.h"
+
+static const char help[] =
+    SERVICES_PROGRAM " does the parts of a run that need no privilege. Only ambit-run starts it.\n"
+                     "\n"
+                     "Example: ambit-run agent.ambc -- COMMAND\n";
+
+/* The core never leaves a service any other capability. */
+static const uint64_t possible_capabilities =
+    1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH | 1U << CAP_FOWNER | 1U << CAP_FSETID |
+    1U << CAP_KILL | 1U << CAP_NET_BIND_SERVICE | 1U << CAP_NET_ADMIN | 1U << CAP_SETPCAP;
+
+static const struct service {
+    const char *name;
+    service_function *serve;
+    bool has_bundle;           /* one that the core has already parsed */
+    bool ends_with_supervisor; /* the others have work to do after it, or see to this themselves */
+} services[] = {
+    {"verify", verify_serve, false, true},   {"prepare", prepare_serve, true, true},
+    {"certify", certify_serve, true, true},  {"hold", hold_serve, false, false},
+    {"plan", plan_serve, true, true},        {"init", init_serve, true, false},
+    {"cleanup", cleanup_serve, true, false}, {"monitor", monitor_serve, true, false},
+    {"gate", gate_serve, true, true},        {"connect", connect_serve, false, true},
+    {"join", join_serve, false, false},      {"help", help_serve, false, false},
+};
+
+static const struct service *find_service(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(services); i++)
+        if (strcmp(services[i].name, name) == 0)
+            return &services[i];
+    fail("only ambit-run starts " SERVICES_PROGRAM);
+}
+
+static void receive_launch(struct launch *launch, int channel)
+{
+    const size_t fixed = offsetof(struct launch, home);
+    size_t size = 0;
+    const char *block = channel_await_block(channel, &size);
+    if (size < fixed)
+        fail("only ambit-run starts " SERVICES_PROGRAM);
+    memcpy(launch, block + size - fixed, fixed);
+    launch->bytes = (const uint8_t *)block;
+    launch->caller.name = "";
+    const char *next = block + launch->size;
+    const char **const texts[] = LAUNCH_TEXTS(launch);
+    for (size_t i = 0; i < COUNT_OF(texts); i++, next += strlen(next) + 1)
+        *texts[i] = *next == '\0' ? NULL : next;
+}
+
+/* No descriptor of a service may reach a program that it starts, the workload least of all. */
+static void close_on_exec(const struct launch *launch, int channel)
+{
+    must(fcntl(channel, F_SETFD, FD_CLOEXEC), "take a descriptor over");
+    for (size_t slot = 0; slot < SLOTS; slot++)
+        if (launch->descriptors[slot] >= 0)
+            must(fcntl(launch->descriptors[slot], F_SETFD, FD_CLOEXEC), "take a descriptor over");
+}
+
+int main(int argc, char **argv)
+{
+    static struct launch launch;
+    must(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "forbid tracing");
+    if (argc == 2 && argv[1][0] == '-')
+        return fputs(strcmp(argv[1], "--version") == 0 ? SERVICES_PROGRAM " " AMBIT_VERSION "\n"
+                                                       : help,
+                     stdout) < 0;
+    if (argc < 3 || (service_capabilities() & ~possible_capabilities) != 0)
+        fail("only ambit-run starts " SERVICES_PROGRAM);
+    fail_explained_by(quotas_explain);
+    if (argc == 5 && strcmp(argv[1], "explain") == 0)
+        explain_serve(argv[2][0] == '1', (int)strtol(argv[3], NULL, 10), argv[4]);
+
+    const struct service *service = find_service(argv[1]);
+    const int channel = (int)strtol(argv[2], NULL, 10);
+    FREEING char *const title = format_text("ambit-%s", service->name);
+    must(prctl(PR_SET_NAME, title, 0, 0, 0), "name a service");
+    if (service->ends_with_supervisor)
+        service_end_with_supervisor(channel);
+    receive_launch(&launch, channel);
+    close_on_exec(&launch, channel);
+    launch.options = options_parse(argv + 2);
+    const char *fault =
+        service->has_bundle ? bundle_read(launch.bytes, launch.size, &launch.bundle) : NULL;
+    if (fault != NULL)
+        fail("cannot use the bundle: %s", fault);
+    _exit(service->serve(&launch, channel));
+}

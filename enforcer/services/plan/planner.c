@@ -1,0 +1,78 @@
+/*
+ * The planner as a service. It has the caller's right to read files, makes the plan, and sends it
+ * to those who need it. The clean-up gets it first, so that it has the plan before anything runs.
+ */
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/service.h"
+#include "enforcer/services/plan/demands.h"
+#include "enforcer/services/plan/draft_mounts.h"
+#include "enforcer/services/plan/pool.h"
+#include "enforcer/services/plan/transfer.h"
+
+static const char *read_issued(int file)
+{
+    size_t size = 0;
+    const char *text =
+        lseek(file, 0, SEEK_SET) == 0 ? read_all(file, BUNDLE_MAX_SIZE, &size) : NULL;
+    if (text == NULL)
+        fail("cannot read the run's certificate: %m");
+    return size == 0 ? NULL : text;
+}
+
+/* Returns the real path of the audit log, or NULL if there is none. */
+static const char *protect_files_of_options(struct options *options)
+{
+    const char *log = options->audit == NULL ? NULL : realpath(options->audit, NULL);
+    if (options->audit != NULL && log == NULL)
+        fail("--audit %s: %m", options->audit);
+    const char *const files[] = {options->trust, log, options->approver};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (files[i] != NULL)
+            *PUSH(options->protects) = files[i];
+    return log;
+}
+
+/* Elsewhere a mount protects the log. */
+static void check_log_in_place(const struct view *view, const char *log)
+{
+    const struct path_verdict verdict = match_path(&view->grants, log);
+    if (verdict.writable)
+        fail_rule(&view->roots.launch->bundle.policy, verdict.tree->entry.origin,
+                  "the workload could write the audit log %s, and `isolation in-place` cannot "
+                  "protect it; keep the log elsewhere",
+                  log);
+}
+
+int plan_serve(struct launch *launch, int channel)
+{
+    const int *descriptors = launch->descriptors;
+    struct plan plan = {0};
+    (void)channel;
+    demands_check(launch);
+    if (launch->options.hold == NULL)
+        plan.streams = ways_choose((struct stream_needs){
+            .workload = launch->workload.uid,
+            .counted = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT) != NULL});
+    service_drop_capabilities(1U << CAP_DAC_READ_SEARCH);
+
+    if (descriptors[SLOT_ISSUED] >= 0)
+        launch->issued = read_issued(descriptors[SLOT_ISSUED]);
+    const char *log = protect_files_of_options(&launch->options);
+    pool_open();
+    plan_make(launch, &plan);
+    if (launch->in_place && log != NULL)
+        check_log_in_place(&plan.view, log);
+    FOR_EACH(step, plan.layout.steps)
+        if (step->kind == STEP_DRAFT)
+            refuse_mounts_beneath(&plan.view, step);
+
+    if (descriptors[SLOT_TO_CLEANUP] >= 0)
+        transfer_send_plan(descriptors[SLOT_TO_CLEANUP], &plan);
+    transfer_send_steps(descriptors[SLOT_PLAN_TO_INIT], &plan.layout.steps);
+    transfer_send_plan(descriptors[SLOT_PLAN_TO_INIT], &plan);
+    return 0;
+}

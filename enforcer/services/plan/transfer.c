@@ -1,0 +1,241 @@
+/*
+ * The planner writes with this, and init and the clean-up read. One function for each structure
+ * does both, so that the two directions cannot differ. Plain fields travel as they are, since both
+ * ends are the same program. A text travels as its size and its bytes.
+ */
+#include "enforcer/services/plan/transfer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+
+struct block {
+    bool is_read;
+    char *bytes;
+    size_t size; /* so far, when writing */
+    size_t room; /* when reading, this is the block's size */
+};
+
+typedef const char *text_pointer;
+
+#define PLAIN(block, field) transfer_bytes(block, &(field), sizeof(field))
+
+/* Reading makes room for the records; writing leaves them as they are, though they are `const`. */
+#define RECORDS(block, table, transfer_one)                                                        \
+    do {                                                                                           \
+        PLAIN(block, (table).count);                                                               \
+        (table).items = room_for(block, (table).items, (table).count, sizeof(*(table).items));     \
+        for (size_t i = 0; i < (table).count; i++)                                                 \
+            transfer_one(block, (void *)&(table).items[i]);                                        \
+    } while (false)
+
+/* Returns the next `size` bytes. When writing, they are valid only until the next call. */
+static char *advance(struct block *block, size_t size)
+{
+    if (size > block->room - block->size) {
+        if (block->is_read)
+            fail("the planner's plan is cut short");
+        block->room = 2 * (block->size + size);
+        block->bytes = realloc(block->bytes, block->room);
+        if (block->bytes == NULL)
+            fail("out of memory");
+    }
+    block->size += size;
+    return block->bytes + block->size - size;
+}
+
+static void transfer_bytes(struct block *block, void *field, size_t size)
+{
+    char *bytes = advance(block, size);
+    memcpy(block->is_read ? field : bytes, block->is_read ? bytes : field, size);
+}
+
+static const void *room_for(const struct block *block, const void *items, size_t count, size_t size)
+{
+    if (block->is_read && count > block->room)
+        fail("the planner's plan is cut short");
+    return block->is_read ? allocate((count + 1) * size) : items;
+}
+
+/* A size of 0 stands for NULL. */
+static void transfer_text(struct block *block, const char **text)
+{
+    size_t size = block->is_read || *text == NULL ? 0 : strlen(*text) + 1;
+    PLAIN(block, size);
+    if (size == 0)
+        return;
+    char *bytes = advance(block, size);
+    if (block->is_read) {
+        bytes[size - 1] = '\0';
+        *text = bytes;
+    } else {
+        memcpy(bytes, *text, size);
+    }
+}
+
+/* The symlinks that led to it matter only while planning. */
+static void transfer_place(struct block *block, struct place *place)
+{
+    transfer_text(block, &place->path);
+    PLAIN(block, place->error);
+    PLAIN(block, place->mode);
+}
+
+/* A generated file's content is in the sandbox by now, so only a link's text goes along. */
+static void transfer_grant(struct block *block, struct grant *grant)
+{
+    transfer_text(block, &grant->path);
+    PLAIN(block, grant->entry);
+    if (grant->entry.kind == MOUNT_LINK)
+        transfer_text(block, &grant->text);
+    PLAIN(block, grant->mode);
+    PLAIN(block, grant->owner);
+    PLAIN(block, grant->group);
+    PLAIN(block, grant->personal);
+    PLAIN(block, grant->leads_to_hidden);
+}
+
+static void transfer_linked_denial(struct block *block, struct linked_denial *denial)
+{
+    transfer_text(block, &denial->path);
+    PLAIN(block, denial->on_host);
+}
+
+static void transfer_opening(struct block *block, struct wildcard *opening)
+{
+    PLAIN(block, opening->entry);
+    transfer_text(block, &opening->root);
+    transfer_text(block, &opening->pattern);
+    PLAIN(block, opening->literal);
+}
+
+static void transfer_guarded(struct block *block, const struct policy *policy,
+                             struct guarded *guarded)
+{
+    size_t index = block->is_read ? 0 : (size_t)(guarded->guard - policy->guards.items);
+    PLAIN(block, index);
+    if (index >= policy->guards.count)
+        fail("the planner's plan names a guard that the policy lacks");
+    guarded->guard = &policy->guards.items[index];
+    transfer_text(block, &guarded->path);
+    PLAIN(block, guarded->on_host);
+}
+
+static void transfer_view(struct block *block, struct view *view)
+{
+    const struct policy *policy = &view->roots.launch->bundle.policy;
+    struct roots *roots = &view->roots;
+    transfer_place(block, &roots->home);
+    roots->params = room_for(block, roots->params, policy->params.count, sizeof(struct place));
+    for (size_t i = 0; i < policy->params.count; i++)
+        transfer_place(block, (struct place *)&roots->params[i]);
+    transfer_text(block, &roots->cwd);
+    PLAIN(block, roots->resolved_at);
+
+    view->grants.run_any = view->mounted.run_any = policy_setting(policy, SETTING_RUN_ANY);
+    RECORDS(block, view->grants, transfer_grant);
+    RECORDS(block, view->mounted, transfer_grant);
+    RECORDS(block, view->search, transfer_place);
+    RECORDS(block, view->linked_denials, transfer_linked_denial);
+    RECORDS(block, view->openings, transfer_opening);
+    PLAIN(block, view->guarded.count);
+    view->guarded.items =
+        room_for(block, view->guarded.items, view->guarded.count, sizeof(struct guarded));
+    for (size_t i = 0; i < view->guarded.count; i++)
+        transfer_guarded(block, policy, (struct guarded *)&view->guarded.items[i]);
+}
+
+/* The services look only at which mounts there are. */
+static void transfer_step(struct block *block, struct step *step)
+{
+    PLAIN(block, step->kind);
+    PLAIN(block, step->origin);
+    transfer_text(block, &step->path);
+    PLAIN(block, step->attributes);
+    PLAIN(block, step->mapped);
+    PLAIN(block, step->owner);
+    PLAIN(block, step->group);
+    PLAIN(block, step->size);
+}
+
+static void transfer_cover(struct block *block, struct cover *cover)
+{
+    transfer_text(block, &cover->path);
+    PLAIN(block, cover->origin);
+    PLAIN(block, cover->may_be_absent);
+}
+
+static void transfer_plan(struct block *block, struct plan *plan)
+{
+    transfer_view(block, &plan->view);
+    RECORDS(block, plan->layout.steps, transfer_step);
+    RECORDS(block, plan->layout.covers, transfer_cover);
+    transfer_text(block, &plan->command.file);
+    transfer_text(block, &plan->command.grant);
+    transfer_text(block, &plan->command.directory);
+    PLAIN(block, plan->streams);
+    transfer_text(block, &plan->directory);
+
+    TABLE(struct cores) cores = {plan->cores, plan->cores != NULL};
+    PLAIN(block, cores.count);
+    plan->cores = cores.count == 0 ? NULL : room_for(block, cores.items, 1, sizeof(struct cores));
+    if (plan->cores != NULL)
+        transfer_bytes(block, (void *)plan->cores, sizeof(struct cores));
+
+    TABLE(text_pointer) variables = {plan->environment, 0};
+    while (!block->is_read && plan->environment[variables.count] != NULL)
+        variables.count++;
+    RECORDS(block, variables, transfer_text);
+    plan->environment = variables.items;
+}
+
+void transfer_send_plan(int channel, const struct plan *plan)
+{
+    struct block block = {0};
+    struct plan copy = *plan;
+    transfer_plan(&block, &copy);
+    channel_send_block(channel, block.bytes, block.size);
+    free(block.bytes);
+}
+
+/* Whether the workload writes as another user is the core's word, since it made the mounts. */
+struct plan transfer_await_plan(int channel, const struct launch *launch)
+{
+    struct block block = {.is_read = true};
+    block.bytes = channel_await_block(channel, &block.room);
+    struct plan plan = {.view.roots.launch = launch,
+                        .layout.writes_as_another = launch->writes_as_another};
+    transfer_plan(&block, &plan);
+    return plan;
+}
+
+static uint64_t add_text(struct block *texts, const char *text, size_t size)
+{
+    if (text == NULL)
+        return 0;
+    const size_t offset = texts->size;
+    size = size != 0 ? size : strlen(text);
+    *(char *)mempcpy(advance(texts, size + 1), text, size) = '\0';
+    return offset;
+}
+
+void transfer_send_steps(int channel, const step_table *steps)
+{
+    struct block block = {0};
+    struct block texts = {0};
+    uint64_t count = steps->count;
+    PLAIN(&block, count);
+    *advance(&texts, 1) = '\0';
+    FOR_EACH(step, *steps) {
+        struct step flat = *step;
+        flat.path_offset = add_text(&texts, step->path, 0);
+        flat.text_offset = add_text(&texts, step->text, step->kind == STEP_NODE ? step->size : 0);
+        PLAIN(&block, flat);
+    }
+    transfer_bytes(&block, texts.bytes, texts.size);
+    channel_send_block(channel, block.bytes, block.size);
+    free(texts.bytes);
+    free(block.bytes);
+}

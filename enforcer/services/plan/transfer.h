@@ -1,0 +1,13 @@
+/*
+ * Turns a plan into flat blocks and back. The core gets only the steps, in the form that
+ * lib/plan/steps.h describes. Init and the clean-up get all that they use of the plan.
+ */
+#pragma once
+
+#include "enforcer/services/plan/plan.h"
+
+void transfer_send_steps(int channel, const step_table *steps);
+void transfer_send_plan(int channel, const struct plan *plan);
+
+/* Exits if the planner has gone without sending one. What the plan points to is never freed. */
+struct plan transfer_await_plan(int channel, const struct launch *launch);

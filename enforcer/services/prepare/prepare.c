@@ -1,0 +1,136 @@
+/*
+ * The service that opens what the launch names on the host: the audit log, the approver, the
+ * secrets and the `listen` ports. It has the caller's rights, and ends before anything else starts,
+ * so a fault in any of these stops the launch. The supervisor gets the descriptors.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/base/sockets.h"
+#include "enforcer/services/common/service.h"
+#include "enforcer/services/prepare/gate_settings.h"
+
+static int open_component(int directory, const char *name, int flags, const char *path)
+{
+    const int file = openat(directory, name, flags | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file >= 0)
+        return file;
+    const int error = errno;
+    char target;
+    if (readlinkat(directory, name, &target, 1) > 0)
+        fail("--audit %s: %s is a symbolic link, which an earlier workload could have made; give "
+             "the real path",
+             path, name);
+    fail("--audit %s: %s", path, strerror(error));
+}
+
+/* Any directory on the way may have been some workload's, so no link is followed at all. */
+static int open_without_links(const char *path)
+{
+    FREEING char *const copy = format_text("%s", path);
+    int directory = open_component(AT_FDCWD, *path == '/' ? "/" : ".", O_PATH, path);
+    for (char *rest = copy;;) {
+        const char *name = strsep(&rest, "/");
+        const int flags = rest != NULL ? O_PATH | O_DIRECTORY
+                                       : O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY;
+        const int next = open_component(directory, *name == '\0' ? "." : name, flags, path);
+        close(directory);
+        if (rest == NULL)
+            return next;
+        directory = next;
+    }
+}
+
+static void check_log(int file, const char *path)
+{
+    struct stat log;
+    struct stat stream;
+    must(fstat(file, &log), "examine the audit log");
+    if (!S_ISREG(log.st_mode))
+        fail("--audit %s: it is not a regular file", path);
+    if (log.st_nlink != 1)
+        fail("--audit %s: it has another hard link, through which it could be changed; name a new "
+             "file",
+             path);
+    for (int number = 0; number < 3; number++)
+        if (fstat(number, &stream) == 0 && stream.st_dev == log.st_dev &&
+            stream.st_ino == log.st_ino)
+            fail("--audit %s: it is also a standard stream, which the workload gets; name a file "
+                 "of its own",
+                 path);
+}
+
+static void open_audit_log(const char *path, int channel)
+{
+    CLOSING const int log = open_without_links(path);
+    check_log(log, path);
+    service_fill_slot(channel, SLOT_AUDIT_LOG, log);
+}
+
+static void check_approver(const char *path)
+{
+    struct stat status;
+    if (eaccess(path, X_OK) < 0 || stat(path, &status) < 0)
+        fail("--approver %s: %m; give the path of a program", path);
+    if (!S_ISREG(status.st_mode))
+        fail("--approver %s: it is not a file; give the path of a program", path);
+}
+
+static void check_proxy(const struct launch *launch)
+{
+    const bool shared = policy_setting(&launch->bundle.policy, SETTING_SHARED_NETWORK) != NULL;
+    if (launch->direct || shared)
+        fail("--proxy works through the gate, which `%s` does without",
+             shared ? "isolation in-place shared-network" : "network direct");
+}
+
+/* The second file is for what the gate then issues: see GATE_PREPARE. */
+static void write_gate_settings(const struct launch *launch, int channel)
+{
+    CLOSING const int settings =
+        must(memfd_create("ambit", MFD_CLOEXEC), "make a file for the gate");
+    CLOSING const int issued = must(memfd_create("ambit", MFD_CLOEXEC), "make a file for the gate");
+    gate_settings_write(launch, settings);
+    service_fill_slot(channel, SLOT_GATE_SETTINGS, settings);
+    service_fill_slot(channel, SLOT_ISSUED, issued);
+}
+
+static void listen_on_host(const struct policy *policy, const struct listen_rule *rule, int family,
+                           int channel)
+{
+    CLOSING const int listener = socket_serving(family, SOCK_STREAM, false, (uint16_t)rule->port);
+    if (listener >= 0)
+        channel_send(channel, MESSAGE_SOCKET, SOCKET_INBOUND, listener);
+    else if (!lacks_ipv6(family))
+        fail_rule(policy, rule->origin, "cannot listen on that port of the host's loopback: %m; %s",
+                  errno == EACCES ? "choose a port above 1023"
+                                  : "end what listens there, or choose another port");
+}
+
+int prepare_serve(struct launch *launch, int channel)
+{
+    const struct options *options = &launch->options;
+    const struct policy *policy = &launch->bundle.policy;
+    if (options->proxy != NULL)
+        check_proxy(launch);
+    if (policy->requests.count + policy->secrets.count + options->secrets.count > 0 ||
+        options->proxy != NULL)
+        write_gate_settings(launch, channel);
+    if (options->audit != NULL)
+        open_audit_log(options->audit, channel);
+    if (options->approver != NULL)
+        check_approver(options->approver);
+    for (size_t i = 0; launch->gated && i < policy->listens.count; i++) {
+        listen_on_host(policy, &policy->listens.items[i], AF_INET, channel);
+        listen_on_host(policy, &policy->listens.items[i], AF_INET6, channel);
+    }
+    channel_send(channel, MESSAGE_READY, 0, -1);
+    return 0;
+}

@@ -1,0 +1,46 @@
+/*
+ * The service that decides whether a bundle is trusted. The core has opened the two files, and
+ * waits for this service's word before it parses the bundle. Where the launch has privilege this
+ * runs as nobody. Through sudo, the signature is a stranger's bytes.
+ */
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/service.h"
+#include "enforcer/services/verify/signature.h"
+#include "enforcer/services/verify/signers.h"
+
+static struct slice read_slot(const struct launch *launch, enum slot slot, size_t limit)
+{
+    size_t size = 0;
+    const char *text = read_all(launch->descriptors[slot], limit, &size);
+    return (struct slice){text, size};
+}
+
+int verify_serve(struct launch *launch, int channel)
+{
+    const char *bundle = launch->options.bundle;
+    const char *trust = launch->options.trust;
+    const char *signers_path = trust != NULL ? trust : MACHINE_SIGNERS;
+    const struct slice signers = read_slot(launch, SLOT_SIGNERS, SIGNERS_MAX_SIZE);
+    if (signers.next == NULL)
+        fail("%s %s: %m", trust != NULL ? "--trust" : "cannot read", signers_path);
+    const struct slice signature = read_slot(launch, SLOT_SIGNATURE, SIGNATURE_MAX_SIZE);
+    if (signature.next == NULL)
+        fail("%s demands a signature, and %s.sig cannot be read: %m; sign a compiled bundle with "
+             "`ssh-keygen -Y sign -n " SIGNATURE_NAMESPACE " -f KEY BUNDLE`",
+             signers_path, bundle);
+
+    uint8_t key[KEY_SIZE];
+    const char *fault =
+        signature_verify(signature, (struct slice){(const char *)launch->bytes, launch->size}, key);
+    if (fault != NULL)
+        fail("cannot use the signature %s.sig: %s", bundle, fault);
+    const struct standing standing = signers_judge(signers, key, time(NULL));
+    if (standing.fault != NULL && standing.line == 0)
+        fail("the bundle %s is not trusted: %s: %s", bundle, signers_path, standing.fault);
+    if (standing.fault != NULL)
+        fail("the bundle %s is not trusted: %s:%zu: %s", bundle, signers_path, standing.line,
+             standing.fault);
+    channel_send(channel, MESSAGE_READY, 0, -1);
+    return 0;
+}
