@@ -4,7 +4,7 @@
 
 #include "compiler/base/text.h"
 #include "enforcer/lib/base/printable.h"
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 #include "grammar/reader.h"
 
 static bool is_lone_return(ucs4_t character)

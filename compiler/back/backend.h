@@ -5,7 +5,7 @@
 #pragma once
 
 #include "compiler/base/arena.h"
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 
 struct backend_fault {
     origin_id origin; /* the rule to point at */

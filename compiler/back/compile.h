@@ -6,7 +6,7 @@
 
 #include "compiler/front/load/load_policy.h"
 #include "compiler/front/values/request_syntax.h"
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 
 struct compilation {
     struct diagnostics diagnostics; /* in reading order; warnings only if there is no error */

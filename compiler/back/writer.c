@@ -10,12 +10,12 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are copied as
 
 static const struct raw_table *table_of(const struct bundle *bundle, size_t index)
 {
-    return (const struct raw_table *)((const char *)bundle + bundle_sections[index].table);
+    return (const struct raw_table *)((const char *)bundle + bundle_section(index)->table);
 }
 
 static size_t section_size(const struct bundle *bundle, size_t index)
 {
-    return table_of(bundle, index)->count * bundle_sections[index].record_size;
+    return table_of(bundle, index)->count * bundle_section(index)->record_size;
 }
 
 static size_t padded(size_t size)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/base/arena.h"
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 
 /*
  * Returns the bytes, aligned to 8, and fills in `bundle->checksum`. Returns NULL if they would be

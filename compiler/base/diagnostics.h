@@ -6,7 +6,7 @@
 
 #include "compiler/base/arena.h"
 #include "compiler/base/source.h"
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 /* Of errors, and of warnings. Any more are counted but not kept. */
 enum {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "compiler/base/arena.h"
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 typedef TABLE(const char *) text_list;
 

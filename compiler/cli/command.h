@@ -8,7 +8,7 @@
 
 #include "compiler/base/arena.h"
 #include "compiler/base/status.h"
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 
 /* One use of a command. `argv[0]` is its name. */
 struct invocation {

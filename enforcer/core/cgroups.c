@@ -162,19 +162,6 @@ static uint32_t provide_all(struct cgroups *cgroups, const struct policy *policy
     return missing;
 }
 
-static _Noreturn void refuse(const struct cgroups *cgroups, const struct policy *policy,
-                             const struct limit *limit, int error)
-{
-    const char *parent = cgroups->parents[controller_of(limit)];
-    const char *why = error == EBUSY ? "it holds other processes" : strerror(error);
-    fail_rule(policy, limit->origin,
-              "it needs a cgroup, and %s cannot give one: %s; launch in a delegated cgroup "
-              "(`systemd-run --user --scope -p Delegate=yes`, or --cgroup DIR), or add "
-              "`best-effort` to the rule",
-              parent == NULL ? "this host" : parent,
-              error == ENOENT ? "the controller is not available there" : why);
-}
-
 static void provide_limits(struct cgroups *cgroups, struct launch *launch)
 {
     const struct policy *policy = &launch->bundle.policy;
@@ -185,9 +172,13 @@ static void provide_limits(struct cgroups *cgroups, struct launch *launch)
         cgroups_are_unified(cgroups, CONTROLLER_MEMORY) && cgroups->leaf.path == NULL &&
         cgroups_ask_systemd(cgroups, launch))
         launch->approximated = provide_all(cgroups, policy, errors);
-    FOR_EACH(limit, policy->limits)
+    FOR_EACH(limit, policy->limits) {
+        const char *parent = cgroups->parents[controller_of(limit)];
+        errno = errors[limit->kind];
         if ((launch->approximated & (1U << limit->kind)) && !(limit->flags & RULE_BEST_EFFORT))
-            refuse(cgroups, policy, limit, errors[limit->kind]);
+            fail_rule(policy, limit->origin, "it needs a cgroup, and %s cannot give one: %m",
+                      parent == NULL ? "this host" : parent);
+    }
 }
 
 void cgroups_make(struct cgroups *cgroups, struct launch *launch)

@@ -33,6 +33,7 @@ enum child {
     CHILD_CLEANUP,
     CHILD_MONITOR,
     CHILD_GATE,
+    CHILD_REPORT,
     CHILD_CONNECT,
     CHILD_JOIN,
     CHILD_HELP,

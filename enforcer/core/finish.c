@@ -8,15 +8,12 @@
 
 #include "enforcer/core/core.h"
 
-enum {
-    STALLED_READER_MS = 2000
-};
+#define STALLED_READER_MS 2000
 
-static void send_outcome(const struct run *run)
+static void send_outcome(const struct run *run, enum child child)
 {
-    const int monitor = run->children[CHILD_MONITOR].channel;
-    channel_send(monitor, MESSAGE_FINISH, 0, -1);
-    channel_send_bytes(monitor, &run->outcome, sizeof(run->outcome), -1);
+    channel_send(run->children[child].channel, MESSAGE_FINISH, 0, -1);
+    channel_send_bytes(run->children[child].channel, &run->outcome, sizeof(run->outcome), -1);
 }
 
 static void settle_outcome(struct run *run)
@@ -42,7 +39,7 @@ static void finish_monitor(struct run *run)
     if (run->launch.options.audit != NULL && cleanup != 0 &&
         waitid(P_PID, (id_t)cleanup, &ending, WEXITED | WNOWAIT) == 0)
         run->outcome.failed = ending.si_status != 0;
-    send_outcome(run);
+    send_outcome(run, CHILD_MONITOR);
     must(sigprocmask(SIG_SETMASK, &run->launch.signal_mask, NULL), "restore the signal mask");
     for (struct message message;;) {
         const int patience = run->outcome.limit >= 0 ? STALLED_READER_MS : -1;
@@ -56,24 +53,6 @@ static void finish_monitor(struct run *run)
         }
     }
     child_expect_success(run, CHILD_MONITOR, 0);
-}
-
-static void name_limits(const struct run *run)
-{
-    const struct policy *policy = &run->launch.bundle.policy;
-    const struct limit *processes = policy_limit(policy, LIMIT_PROCESSES);
-    const struct limit *ended =
-        run->outcome.limit < 0 ? NULL : policy_limit(policy, run->outcome.limit);
-    char rule[512];
-    if (ended == NULL && run->outcome.status == STATUS_SIGNAL + SIGXFSZ)
-        ended = policy_limit(policy, LIMIT_FILE_SIZE);
-    if (processes != NULL && run->outcome.refused_forks > 0)
-        notice("new processes were refused by %s",
-               policy_cite(policy, processes->origin, rule, sizeof(rule)));
-    if (ended != NULL)
-        notice("the run was ended by %s", policy_cite(policy, ended->origin, rule, sizeof(rule)));
-    else if (run->outcome.limit == LIMIT_MEMORY)
-        notice("the run ran out of the memory that its launcher's cgroup allows");
 }
 
 int finish(struct run *run)
@@ -90,7 +69,12 @@ int finish(struct run *run)
     finish_monitor(run);
     child_expect_success(run, CHILD_CLEANUP, 0);
     cgroups_remove(&run->cgroups);
-    name_limits(run);
+    if (run->outcome.limit >= 0 || run->outcome.refused_forks > 0 ||
+        run->outcome.status == STATUS_SIGNAL + SIGXFSZ) {
+        service_start(run, CHILD_REPORT);
+        send_outcome(run, CHILD_REPORT);
+        child_expect_success(run, CHILD_REPORT, 0);
+    }
     return run->outcome.status;
 }
 
@@ -101,7 +85,7 @@ void finish_after_failure(struct run *run)
     children_end_workload(run);
     run->outcome.failed = run->outcome.abandoned = true;
     if (run->children[CHILD_MONITOR].pid != 0)
-        send_outcome(run);
+        send_outcome(run, CHILD_MONITOR);
     close_owned(&run->children[CHILD_MONITOR].channel);
     child_reap(run, CHILD_MONITOR, 0);
     /* A clean-up that still waits for the plan goes when nobody is left who could send it. */

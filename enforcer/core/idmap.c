@@ -7,6 +7,7 @@
 #include <stdalign.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 
 #include "enforcer/core/core.h"
@@ -17,31 +18,24 @@ struct idmap {
     int namespace;
 };
 
-static size_t add_range(char *text, size_t used, uint64_t from, uint64_t to, uint64_t count)
-{
-    enum {
-        LINE_MAX_SIZE = 40
-    };
-    if (count == 0)
-        return used;
-    return used + (size_t)snprintf(text + used, LINE_MAX_SIZE, "%u %u %u\n", (unsigned)from,
-                                   (unsigned)to, (unsigned)count);
-}
-
 /* Other ids stay as they are, so that a tree with several owners behaves as it does outside. */
 static void write_map(int process, const char *file, uint32_t owner, uint32_t workload)
 {
-    const uint64_t low = owner < workload ? owner : workload;
-    const uint64_t high = owner < workload ? workload : owner;
-    char text[256];
-    const size_t essential = add_range(text, 0, owner, workload, 1);
-    size_t used = add_range(text, essential, 0, 0, low);
-    used = add_range(text, used, workload, owner, low != high);
-    used = add_range(text, used, low + 1, low + 1, low == high ? 0 : high - low - 1);
-    add_range(text, used, high + 1, high + 1, UINT32_MAX - high - 1);
+    const uint32_t low = MIN(owner, workload);
+    const uint32_t high = MAX(owner, workload);
+    const uint32_t ranges[][3] = {{owner, workload, 1},
+                                  {0, 0, low},
+                                  {workload, owner, low != high},
+                                  {low + 1, low + 1, low == high ? 0 : high - low - 1},
+                                  {high + 1, high + 1, UINT32_MAX - high - 1}};
+    char text[256] = "";
+    for (size_t i = 0; i < COUNT_OF(ranges); i++)
+        if (ranges[i][2] != 0)
+            (void)snprintf(text + strlen(text), sizeof(text) - strlen(text), "%u %u %u\n",
+                           ranges[i][0], ranges[i][1], ranges[i][2]);
     if (write_text_at(process, file, text) == 0)
         return;
-    text[essential] = '\0'; /* in a container, not every id exists */
+    text[strcspn(text, "\n")] = '\0'; /* in a container, not every id exists */
     must(write_text_at(process, file, text), "write an ID mapping");
 }
 

@@ -81,7 +81,7 @@ void load_bundle(struct run *run)
     if (launch->bytes == NULL)
         fail("cannot read the bundle %s: %m", path);
     check_signature(run);
-    const char *fault = bundle_read(launch->bytes, launch->size, &launch->bundle);
+    const char *fault = bundle_open(launch->bytes, launch->size, &launch->bundle);
     if (fault != NULL)
         fail("cannot use the bundle %s: %s", path, fault);
     if (launch->bundle.arch != ARCH_NATIVE)

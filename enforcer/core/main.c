@@ -105,9 +105,9 @@ static void prepare(struct run *run)
 }
 
 /* Drafts and `best-effort` protections leave work on the host's files for after the run. */
-static bool needs_cleanup(const struct policy *policy)
+static bool needs_cleanup(const struct bundle *bundle)
 {
-    FOR_EACH(rule, policy->paths)
+    FOR_EACH(rule, bundle->mounts)
         if (rule->kind == PATH_DRAFT ||
             (rule->kind == PATH_PROTECT && (rule->flags & RULE_BEST_EFFORT)))
             return true;
@@ -116,7 +116,7 @@ static bool needs_cleanup(const struct policy *policy)
 
 static void set_up(struct run *run)
 {
-    const bool cleans_up = needs_cleanup(&run->launch.bundle.policy);
+    const bool cleans_up = needs_cleanup(&run->launch.bundle);
     cgroups_make(&run->cgroups, &run->launch);
     if (run->launch.options.hold != NULL) {
         service_start(run, CHILD_HOLD);

@@ -14,10 +14,7 @@
 #include "enforcer/lib/base/ruleset.h"
 
 #define PLAN_REFUSED "the planner's plan is refused: "
-
-enum {
-    MOST_CONTROLLERS = 16 /* in one cgroup hierarchy */
-};
+#define MOST_CONTROLLERS 16 /* in one cgroup hierarchy */
 
 /* One of the two trees, with the directory last used in it: most steps share their parent. */
 struct side {
@@ -99,19 +96,17 @@ static struct stat examine(const struct builder *builder, int file)
 /* Opens a directory beneath `root`, and follows no symlink on the way. */
 static int open_directory(int root, const char *path)
 {
-    enum {
-        FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC
-    };
-    const struct open_how how = {.flags = FLAGS, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
+    const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+    const struct open_how how = {.flags = flags, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
     int directory = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
     if (directory >= 0 || errno != ENOSYS)
         return directory;
     /* Inside another sandbox `openat2` may be missing, since seccomp cannot read its flags. */
     FREEING char *const names = format_text("%s", path);
-    directory = openat(root, ".", FLAGS);
+    directory = openat(root, ".", flags);
     for (char *rest = names, *name; directory >= 0 && (name = strsep(&rest, "/")) != NULL;) {
         CLOSING const int parent = directory;
-        directory = openat(parent, *name == '\0' ? "." : name, FLAGS | O_NOFOLLOW);
+        directory = openat(parent, *name == '\0' ? "." : name, flags | O_NOFOLLOW);
     }
     return directory;
 }
@@ -249,31 +244,32 @@ static void mount_draft(struct builder *builder)
     attach(builder, draft_make(builder->launch, step, lower, mount_point));
 }
 
+static void mount_new(struct builder *builder, const char *type, const char *const *options)
+{
+    attach(builder, check(builder, filesystem_make(type, options, builder->step->attributes),
+                          "make a file system for"));
+}
+
 static void mount_proc(struct builder *builder)
 {
-    const int proc = filesystem_make("proc", (const char *[]){NULL}, builder->step->attributes);
-    attach(builder, check(builder, proc, "make a file system for"));
+    mount_new(builder, "proc", (const char *[]){NULL});
 }
 
 static void mount_terminals(struct builder *builder)
 {
-    static const char *const options[] = {"ptmxmode", "0666", "mode", "0620", "max", "256", NULL};
-    attach(builder, check(builder, filesystem_make("devpts", options, builder->step->attributes),
-                          "make a file system for"));
+    mount_new(builder, "devpts",
+              (const char *[]){"ptmxmode", "0666", "mode", "0620", "max", "256", NULL});
 }
 
 /* From inside init's cgroup namespace, this can neither make a hierarchy nor change one. */
 static void mount_cgroup(struct builder *builder)
 {
-    const struct step *step = builder->step;
     const char *options[2 * MOST_CONTROLLERS + 1] = {0};
-    FREEING char *const names = format_text("%s", step->text);
+    FREEING char *const names = format_text("%s", builder->step->text);
     char *rest = *names == '\0' ? NULL : names;
     for (size_t i = 0; i < MOST_CONTROLLERS; i++)
         options[2 * i] = strsep(&rest, ",");
-    const char *type = options[0] == NULL ? "cgroup2" : "cgroup";
-    attach(builder,
-           check(builder, filesystem_make(type, options, step->attributes), "show the limits in"));
+    mount_new(builder, options[0] == NULL ? "cgroup2" : "cgroup", options);
 }
 
 static void seal(struct builder *builder)

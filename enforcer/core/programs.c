@@ -73,8 +73,7 @@ void programs_find(struct run *run)
 void programs_find_gate(struct run *run)
 {
     const int gate = open_program(run, GATE_PROGRAM, embedded_gate_head);
-    FREEING char *const path = format_text("/proc/self/fd/%d", gate);
-    if (gate < 0 || access(path, X_OK) < 0)
+    if (gate < 0 || syscall(SYS_faccessat2, gate, "", X_OK, AT_EMPTY_PATH) < 0)
         fail("network rules need " GATE_PROGRAM ": %m; install it beside %s", run->launch.program);
     run->launch.descriptors[SLOT_GATE_PROGRAM] = gate;
 }

@@ -56,6 +56,7 @@ static const struct service {
                     .takes =
                         BIT(SLOT_GATE_PROGRAM) | BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_GATE_TO_INIT),
                     .shares = BIT(SLOT_TO_MONITOR), .gets_variables = true},
+    [CHILD_REPORT] = {"report", "the report on limits", AS_CALLER},
     [CHILD_CONNECT] = {"connect", "the service that connects", AS_CALLER,
                        BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER), .fills = BIT(SLOT_HOLD_SOCKET),
                        .gets_variables = true},

@@ -38,6 +38,7 @@ static const struct service {
     {"cleanup", cleanup_serve, true, false}, {"monitor", monitor_serve, true, false},
     {"gate", gate_serve, true, true},        {"connect", connect_serve, false, true},
     {"join", join_serve, false, false},      {"help", help_serve, false, false},
+    {"report", report_serve, true, true},
 };
 
 static const struct service *find_service(const char *name)
@@ -99,6 +100,6 @@ int main(int argc, char **argv)
     const char *fault =
         service->has_bundle ? bundle_read(launch.bytes, launch.size, &launch.bundle) : NULL;
     if (fault != NULL)
-        fail("cannot use the bundle: %s", fault);
+        fail("cannot use the bundle %s: %s", launch.options.bundle, fault);
     _exit(service->serve(&launch, channel));
 }

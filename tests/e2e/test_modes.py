@@ -854,7 +854,8 @@ def found_in(source, pattern):
 
 
 def enforcer_options():
-    return found_in("enforcer/lib/base/options.c", r'\{"(--[a-z-]+)"')
+    options = found_in("enforcer/lib/base/options.c", r'\{"(--[a-z-]+)"')
+    return options - {"--help", "--version"}
 
 
 @pytest.mark.parametrize("ambit", [("rootless",)], indirect=True, ids="-".join)

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 #include "enforcer/lib/formats/git/index.h"
 
 #include <cmocka.h>

@@ -6,7 +6,7 @@
 
 #include "bpf/egress.h"
 #include "compiler/base/arena.h"
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 #include "enforcer/lib/match/address.h"
 
 typedef TABLE(struct host_rule) host_rules;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "compiler/base/arena.h"
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 typedef uint32_t diagram;
 

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "compiler/base/order.h"
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 #include "enforcer/lib/match/path_kinds.h"
 
 #define TEXT_ORDER(field) strcmp(policy_text(policy, a->field), policy_text(policy, b->field))

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 #include "enforcer/lib/match/path_kinds.h"
 
 /* Sets of path kinds. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 
 enum syscall_group_flag {
     GROUP_DEFAULT = 1 << 0,   /* allowed without a rule */

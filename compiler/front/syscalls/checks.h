@@ -1,7 +1,7 @@
 /* An argument check says when a system call that is otherwise allowed is refused. */
 #pragma once
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 /*
  * The kernel reads only the lower half of an `int` argument, so no upper half may dodge a check:

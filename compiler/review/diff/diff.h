@@ -5,7 +5,7 @@
 #pragma once
 
 #include "compiler/base/text.h"
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 
 enum effect {
     EFFECT_WIDER,

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 
 void list_seccomp(const struct bundle *bundle, FILE *out);
 void list_egress(const struct bundle *bundle, FILE *out);

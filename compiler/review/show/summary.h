@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "compiler/base/arena.h"
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 
 enum topic_id {
     /* What the workload may do. */

@@ -6,7 +6,7 @@
 
 #include "compiler/base/order.h"
 #include "compiler/front/values/quantity.h"
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 #include "enforcer/lib/match/path_kinds.h"
 
 /* The kinds of loss that are named after neither a path rule of one word nor a limit. */
@@ -107,8 +107,8 @@ static void lose_unassessed(struct rule_coverage *coverage, const struct section
 void coverage_close(struct rule_coverage *coverage)
 {
     for (size_t i = 0; i < SECTION_IDS; i++)
-        if (holds_rules(&bundle_sections[i]))
-            lose_unassessed(coverage, &bundle_sections[i]);
+        if (holds_rules(bundle_section(i)))
+            lose_unassessed(coverage, bundle_section(i));
     if (coverage->losses.count > 0)
         qsort((void *)coverage->losses.items, coverage->losses.count, sizeof(struct loss),
               compare_losses);

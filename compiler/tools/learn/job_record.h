@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "compiler/base/arena.h"
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 enum use_kind {
     USE_ENTER, /* a directory had to be there, but was not listed */

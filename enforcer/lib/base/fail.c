@@ -8,9 +8,7 @@
 
 #include "enforcer/lib/base/printable.h"
 
-enum {
-    MESSAGE_MAX = 2048
-};
+#define MESSAGE_MAX 2048
 
 static const char *speaker = "ambit-run";
 static int failure_status = STATUS_FAILURE;

@@ -80,7 +80,6 @@ struct options options_parse(char *const *argv)
         if (options.help || options.version)
             return options;
     }
-    options.protects_given = options.protects.count;
     options.command = word + (*word != NULL);
     if (options.hold != NULL && (*options.command != NULL || options.probe))
         fail("--hold takes no command; run one with `ambit-run --join SOCKET -- COMMAND...`");

@@ -41,11 +41,8 @@ static bool deceives(uint32_t character)
 
 const char *printable(const char *text, char *out, size_t size)
 {
-    enum {
-        WIDEST = 4
-    };
     size_t used = 0;
-    while (*text != '\0' && used + WIDEST < size) {
+    while (*text != '\0' && used + strlen("\\xNN") < size) {
         uint32_t character = 0;
         const size_t length = utf8_decode(text, &character);
         if (length == 0 || deceives(character)) {

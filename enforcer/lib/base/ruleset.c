@@ -2,7 +2,6 @@
 #include "enforcer/lib/base/ruleset.h"
 
 #include <linux/landlock.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

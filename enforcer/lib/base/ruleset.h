@@ -2,7 +2,7 @@
 #pragma once
 
 #include <stdint.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "enforcer/lib/bundle/landlock.h"
 

@@ -1,10 +1,6 @@
 /* Small wrappers over the C library. Those that return no error fail the run instead. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "enforcer/lib/bundle/policy.h"
 
 /* The variable owns its descriptor, or its memory, until it goes out of scope. */

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <linux/bpf.h>
-#include <linux/filter.h>
 
 #include "enforcer/lib/bundle/policy.h"
 
@@ -88,14 +87,6 @@ struct cgroup_write {
 /* The sandbox's own address under any range, as private as its loopback. No name gets it. */
 #define STAND_IN_SELF (STAND_IN_NETWORK + 1)
 
-/* The stand-in IPv4 addresses of one name (count 1) or wildcard, in host byte order. */
-struct stand_in {
-    text_id name;
-    uint32_t kind; /* HOST_NAME or HOST_WILDCARD */
-    uint32_t first;
-    uint32_t count;
-};
-
 /* What the enforcer does with a map once it exists. */
 enum map_role {
     MAP_TABLE = 0,     /* filled from `ebpf_keys` and `ebpf_values`, then frozen */
@@ -130,21 +121,7 @@ struct ebpf_program {
 
 typedef TABLE(struct sock_filter) seccomp_program;
 
-enum refusal_kind {
-    REFUSAL_ALWAYS = 0,
-    REFUSAL_BY_ARGUMENT = 1,
-    REFUSAL_KINDS
-};
-
-/* Names a call that the allowlist refuses, for `--trace`. It decides nothing. */
-struct refusable_call {
-    origin_id origin; /* the denial, or ORIGIN_BASELINE */
-    uint32_t kind;
-    uint32_t number;
-    char name[28]; /* padded with NULs; it may have none */
-};
-
-/* A view into the bytes given to `bundle_read`, which must outlive it. */
+/* A view into the bytes given to the reader, which must outlive it. */
 struct bundle {
     struct policy policy;
     TABLE(struct mount_entry) mounts;
@@ -166,27 +143,6 @@ struct bundle {
     uint8_t checksum[BUNDLE_HASH_SIZE];
 };
 
-enum field_type {
-    FIELD_ANY,
-    FIELD_ORIGIN,
-    FIELD_TEXT,
-    FIELD_AT_MOST, /* a number up to `known` */
-    FIELD_KIND,    /* the position of a bit that is set in `known` */
-    FIELD_FLAGS,   /* no bit outside `known` */
-};
-
-/* How one section is stored. Its id is its index in `bundle_sections`. */
-struct section_format {
-    size_t table;       /* the offset of its table in `struct bundle` */
-    size_t record_size; /* 0 if no section has this id */
-    struct field_format {
-        enum field_type type;
-        uint32_t known;
-    } fields[12]; /* one for each 32 bits from the start of a record */
-};
-
-extern const struct section_format bundle_sections[SECTION_IDS];
-
 /* Any table of a bundle, seen without its type. */
 struct __attribute__((may_alias)) raw_table {
     const void *items;
@@ -197,7 +153,7 @@ void bundle_checksum(const uint8_t *bytes, size_t size, uint8_t checksum[BUNDLE_
 
 /*
  * Checks `bytes`, which must be aligned to 8, and points `bundle` into them. Returns NULL, or what
- * is wrong. After success every origin, text and slice is within bounds, and every kind and flag
- * is known.
+ * is wrong. It reads only the sections that the core acts on, and leaves the other tables empty.
+ * Every other program uses `bundle_read`, in rules.h.
  */
-const char *bundle_read(const uint8_t *bytes, size_t size, struct bundle *bundle);
+const char *bundle_open(const uint8_t *bytes, size_t size, struct bundle *bundle);

@@ -5,6 +5,8 @@
  * it. Records are little-endian, have no implicit padding, and start with their origin. They are
  * stored, so no record and no number here ever changes; the last member of an enum only counts.
  *
+ * This header has the records that the privileged core reads, and rules.h has the rest.
+ *
  * A path is `/absolute`, `~`, `~/below`, `$param` or `$param/below`, with no empty, `.` or `..`
  * component and no trailing slash. `*` is always a wildcard. A command is a path or a bare name.
  * A list is one text in which a newline ends each item.
@@ -93,9 +95,6 @@ enum path_kind {
     MOUNT_KINDS
 };
 
-/* The kinds that a rule can have, as a set of bits: all but MOUNT_LOADER to MOUNT_EMPTY. */
-#define PATH_RULE_KINDS (((1U << MOUNT_KINDS) - 1) & ~((2U << MOUNT_EMPTY) - (1U << MOUNT_LOADER)))
-
 enum rule_flag {
     RULE_OPTIONAL = 1 << 0,
     RULE_BEST_EFFORT = 1 << 1,
@@ -104,64 +103,12 @@ enum rule_flag {
     RULE_ECH = 1 << 4,
 };
 
-/* Rules of one kind on one path are merged: the strictest flags and the smallest size stay. */
-struct path_rule {
-    origin_id origin;
-    text_id path;
-    uint32_t kind;
-    uint32_t flags;
-    uint64_t size; /* bytes, for `draft` and `scratch`, with the default filled in */
-};
-
-/* One directory of the workload's PATH, in search order, the three defaults included. */
-struct search_dir {
-    origin_id origin;
-    text_id path;
-};
-
-enum guard_kind {
-    GUARD_DENY = 0,
-    GUARD_ONLY = 1,
-    GUARD_ASK = 2,
-    GUARD_RATE = 3,
-    GUARD_TOTAL = 4,
-    GUARD_KINDS
-};
-
-/* Every guard on a command must pass. */
-struct guard {
-    origin_id origin;
-    text_id command;
-    text_id words; /* a list; under `only`, an empty item separates the alternatives */
-    uint32_t kind;
-    uint32_t count;  /* `rate` and `total` */
-    uint32_t period; /* seconds, for `rate` */
-};
-
 /* Zero means that no budget of that kind was set. */
 struct budget {
     uint64_t upload; /* bytes per run */
     uint32_t rate;   /* connections or requests per period */
     uint32_t period; /* seconds */
     uint64_t total;  /* connections or requests per run */
-};
-
-enum host_kind {
-    HOST_NAME = 0,
-    HOST_WILDCARD = 1,
-    HOST_ADDRESS = 2,
-    HOST_LOCALHOST = 3,
-    HOST_KINDS
-};
-
-enum protocol {
-    PROTOCOL_TCP = 1 << 0,
-    PROTOCOL_TLS = 1 << 1,
-    PROTOCOL_HTTP = 1 << 2,
-    PROTOCOL_UDP = 1 << 3,
-    PROTOCOL_REQUESTS = 1 << 4, /* implied by a `request` rule: only matching requests pass */
-    PROTOCOL_ECH = 1 << 5,      /* in verdicts only: TLS whose hello may hide another name */
-    STORED_PROTOCOLS = PROTOCOL_ECH - 1,
 };
 
 /* An IPv6 address, or an IPv4 address as `::ffff:a.b.c.d`. */
@@ -182,52 +129,11 @@ struct host_rule {
     struct budget budget;
 };
 
-/* The IPv4 network that stand-in addresses come from. A policy has at most one. */
-struct stand_in_range {
-    origin_id origin;
-    uint32_t length; /* of the prefix, at most 32 */
-    uint32_t first;  /* in host byte order */
-};
-
-struct listen_rule {
-    origin_id origin;
-    uint32_t port;
-};
-
-struct request_rule {
-    origin_id origin;
-    text_id method; /* upper case, or `*` */
-    text_id name;
-    text_id path; /* starts with `/`; a last `*` matches any rest */
-    uint32_t port;
-    uint32_t reserved;
-    struct budget budget;
-};
-
 struct secret_rule {
     origin_id origin;
     text_id variable;
     text_id name;
     uint32_t port;
-};
-
-enum variable_kind {
-    VARIABLE_PASS = 0,
-    VARIABLE_SET = 1,
-    VARIABLE_KINDS
-};
-
-struct variable {
-    origin_id origin;
-    text_id name;
-    text_id value; /* `${param}` is a parameter, `${~}` the home directory, `$$` a dollar sign */
-    uint32_t kind;
-};
-
-struct syscall_rule {
-    origin_id origin;
-    text_id name; /* a system call, or `@group` */
-    uint32_t flags;
 };
 
 enum limit_kind {

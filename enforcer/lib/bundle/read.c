@@ -2,13 +2,46 @@
  * This is the one reader of bundles, and `ambit-run` calls it with privilege. It allocates nothing
  * and trusts nothing: anybody can compute a checksum. It refuses every section, kind, flag and
  * reserved bit that it does not know, since that may be a rule that would go unenforced.
+ *
+ * The core has it read only the sections in the table below. The planner has it read the rest too
+ * (rules.c), and without the planner no command starts.
  */
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/sections.h"
 
 #include <sodium/crypto_generichash.h>
 #include <string.h>
 
+#include "enforcer/lib/bundle/landlock.h"
+#include "enforcer/lib/bundle/section_rows.h"
+
 #define UNKNOWN "unknown to this release; compile it again, or upgrade"
+
+/* Of hosts the core asks only whether one is granted; of listens and requests, whether any exist.
+ */
+/* clang-format off */
+const struct section_format core_sections[SECTION_IDS] = {
+    [1] = SECTION(policy.texts, 1, ANY),
+    [2] = SECTION(policy.origins, 24, ORIGIN, TEXT, TEXT, TEXT),
+    [3] = SECTION(policy.settings, 8, ORIGIN, KIND(SETTING_KINDS)),
+    [4] = SECTION(policy.params, 16, ORIGIN, TEXT, TEXT, TEXT),
+    [8] = SECTION(policy.hosts, 72, ANY),
+    [9] = {offsetof(struct bundle, policy.listens), 8, {ANY}},
+    [10] = {offsetof(struct bundle, policy.requests), 48, {ANY}},
+    [11] = SECTION(policy.secrets, 16, ORIGIN, TEXT, TEXT, PORT),
+    [14] = SECTION(policy.limits, 24, ORIGIN, KIND(LIMIT_KINDS), ANY, ANY, FLAGS(RULE_BEST_EFFORT),
+                   RESERVED),
+    [15] = SECTION(mounts, 32, ORIGIN, TEXT, TEXT, KIND(MOUNT_KINDS), PATH_FLAGS, FLAGS(ALL_RIGHTS)),
+    [16] = SECTION(cgroup_writes, 24, ORIGIN, TEXT, TEXT, KIND(CONTROLLER_KINDS),
+                   FLAGS(CGROUP_V1 | CGROUP_V2 | CGROUP_SWAP | CGROUP_EACH_DISK), KIND(LIMIT_KINDS)),
+    [23] = SECTION(ebpf_maps, 28, TEXT, KIND(MAP_ROLES)),
+    [24] = SECTION(ebpf_programs, 24, TEXT, TEXT),
+    [25] = SECTION(ebpf_code, 8, ANY),
+    [26] = SECTION(ebpf_keys, 1, ANY),
+    [27] = SECTION(ebpf_values, 1, ANY),
+};
+/* clang-format on */
+
+_Static_assert(sizeof(struct bundle_header) == 56 && sizeof(struct section_entry) == 8, "stored");
 
 void bundle_checksum(const uint8_t *bytes, size_t size, uint8_t checksum[BUNDLE_HASH_SIZE])
 {
@@ -53,11 +86,13 @@ static const char *check_field(const struct policy *policy, struct field_format 
 
 /* Sections come by rising id, so the texts and origins are in place before a record names one. */
 static const char *read_section(const uint8_t *records, const struct section_entry *entry,
-                                struct bundle *bundle)
+                                const struct section_format *formats, struct bundle *bundle)
 {
-    if (entry->id >= SECTION_IDS || bundle_sections[entry->id].record_size == 0)
+    if (entry->id == 0 || entry->id >= SECTION_IDS)
         return "it has a section " UNKNOWN;
-    const struct section_format *format = &bundle_sections[entry->id];
+    const struct section_format *format = &formats[entry->id];
+    if (format->record_size == 0)
+        return NULL;
     if (entry->size % format->record_size != 0)
         return "a section has the wrong size";
     *(struct raw_table *)((char *)bundle + format->table) =
@@ -72,7 +107,8 @@ static const char *read_section(const uint8_t *records, const struct section_ent
     return fault;
 }
 
-static const char *read_sections(const uint8_t *bytes, size_t size, struct bundle *bundle)
+const char *sections_read(const uint8_t *bytes, size_t size, const struct section_format *formats,
+                          struct bundle *bundle)
 {
     const uint64_t count = ((const struct bundle_header *)bytes)->section_count;
     const struct section_entry *entries = (const void *)(bytes + sizeof(struct bundle_header));
@@ -85,7 +121,7 @@ static const char *read_sections(const uint8_t *bytes, size_t size, struct bundl
             return "its sections are repeated or out of order";
         if (next + entries[i].size > size)
             return "a section has the wrong size";
-        const char *fault = read_section(bytes + next, &entries[i], bundle);
+        const char *fault = read_section(bytes + next, &entries[i], formats, bundle);
         if (fault != NULL)
             return fault;
         for (next += entries[i].size; next % 8 != 0; next++)
@@ -99,12 +135,6 @@ static const char *read_sections(const uint8_t *bytes, size_t size, struct bundl
 static bool records_agree(const struct bundle *bundle)
 {
     const struct policy *policy = &bundle->policy;
-    FOR_EACH(origin, policy->origins)
-        if (origin->used_by != 0 && origin->used_by >= origin - policy->origins.items)
-            return false;
-    FOR_EACH(host, policy->hosts)
-        if (host->port_low > host->port_high)
-            return false;
     FOR_EACH(write, bundle->cgroup_writes)
         if (policy_limit(policy, write->limit) == NULL ||
             strchr(policy_text(policy, write->file), '/') != NULL)
@@ -117,23 +147,21 @@ static bool records_agree(const struct bundle *bundle)
             (map->key_size == 0 || bundle->ebpf_keys.count / map->key_size * map->value_size !=
                                        bundle->ebpf_values.count))
             return false;
-    return bundle->ebpf_maps.count <= MAP_ROLES && policy->stand_in_ranges.count <= 1;
+    return bundle->ebpf_maps.count <= MAP_ROLES;
 }
 
-const char *bundle_read(const uint8_t *bytes, size_t size, struct bundle *bundle)
+const char *bundle_open(const uint8_t *bytes, size_t size, struct bundle *bundle)
 {
     const char *fault = read_header(bytes, size, bundle);
     if (fault == NULL)
-        fault = read_sections(bytes, size, bundle);
+        fault = sections_read(bytes, size, core_sections, bundle);
     if (fault != NULL)
         return fault;
 
     const struct policy *policy = &bundle->policy;
-    if (policy->texts.count == 0 || policy->origins.count == 0 || bundle->seccomp.count == 0)
+    if (policy->texts.count == 0 || policy->origins.count == 0)
         return "a section that every bundle has is missing";
     if (policy->texts.items[0] != '\0' || policy->texts.items[policy->texts.count - 1] != '\0')
         return "its texts are not terminated";
-    if (bundle->boundary.count != 0 && bundle->boundary.count != BUNDLE_HASH_SIZE)
-        return "its boundary hash has the wrong size";
     return records_agree(bundle) ? NULL : "a record is out of bounds";
 }

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 enum {
     EVENT_TEXT_MAX = 16 << 10

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 /* A string made printable, with each backslash doubled so that `\xNN` can only be an escape. */
 json_t *json_text(const char *text);

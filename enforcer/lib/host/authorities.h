@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 /* Where distributions keep their bundle. NULL ends the list. */
 extern const char *const authority_bundles[];

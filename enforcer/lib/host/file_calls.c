@@ -3,7 +3,7 @@
 
 #include <sys/syscall.h>
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 enum {
     NUMBER_FCHMODAT2 = 452 /* on every architecture; older C libraries lack the name */

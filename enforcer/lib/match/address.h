@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 enum {
     ADDRESS_BITS = 128,

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 uint32_t filter_run(seccomp_program program, const struct seccomp_data *data)
 {

@@ -6,7 +6,7 @@
 
 #include <linux/seccomp.h>
 
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 
 /* Runs a program as the kernel would. One that is not valid gives SECCOMP_RET_KILL_PROCESS. */
 uint32_t filter_run(seccomp_program program, const struct seccomp_data *data);

@@ -1,7 +1,7 @@
 /* This module decides whether a guard's words apply to a command's arguments. */
 #pragma once
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 /*
  * Whether a `deny`, `only` or `ask` guard stands in the way of these arguments, which do not

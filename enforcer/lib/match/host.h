@@ -6,7 +6,7 @@
 
 #include <sys/socket.h>
 
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 #include "enforcer/lib/match/address.h"
 
 enum address_class {

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 enum {
     REQUEST_PATH_MAX = 8 << 10 /* of a normal form, with its NUL */

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 #include "enforcer/lib/match/path_kinds.h"
 
 /* A mount-plan entry at one literal path. Wildcards and command names are already expanded. */

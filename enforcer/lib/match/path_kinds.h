@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 enum path_role {
     ROLE_UNKNOWN,

@@ -15,7 +15,6 @@
 
 enum {
     KNOWN_ATTRIBUTES = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC,
-    KNOWN_RIGHTS = 2 * RIGHT_RESOLVE_UNIX - 1,
     KNOWN_MODE = S_IFMT | S_ISVTX | ACCESSPERMS /* so never setuid or setgid */
 };
 
@@ -92,8 +91,7 @@ static const char *check_step(const struct launch *launch, const tree_list *tree
 {
     if (step->kind >= STEP_KINDS || step->origin >= launch->bundle.policy.origins.count ||
         (step->mode & ~(mode_t)KNOWN_MODE) || (step->attributes & ~(uint32_t)KNOWN_ATTRIBUTES) ||
-        (step->access & ~(uint32_t)KNOWN_RIGHTS) ||
-        (step->owned | step->on_disk | step->mapped) > 1)
+        (step->access & ~(uint32_t)ALL_RIGHTS) || (step->owned | step->on_disk | step->mapped) > 1)
         return "a step has an unknown kind, rule or flag";
     if (!is_normal(step->path))
         return "a path is not in normal form";

@@ -140,7 +140,6 @@ static const struct quota {
     {ENOSPC, "cannot copy the ", NULL, NAMESPACES("mount", "mnt")},
     {ENOSPC, "cannot make a tmpfs for", NULL, NAMESPACES("mount", "mnt")},
     {ENOSPC, "cannot make a file system for", NULL, NAMESPACES("mount", "mnt")},
-    {ENOSPC, "cannot show the limits in", NULL, NAMESPACES("mount", "mnt")},
     {ENOSPC, "cannot find room for", NULL, NAMESPACES("mount", "mnt")},
 };
 

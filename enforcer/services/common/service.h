@@ -2,12 +2,13 @@
 #pragma once
 
 #include "enforcer/lib/base/launch.h"
+#include "enforcer/lib/bundle/rules.h"
 
 /* `channel` leads to the supervisor. The result is the exit status. */
 typedef int service_function(struct launch *launch, int channel);
 
 service_function verify_serve, prepare_serve, certify_serve, hold_serve, plan_serve, init_serve,
-    cleanup_serve, monitor_serve, gate_serve, connect_serve, join_serve, help_serve;
+    cleanup_serve, monitor_serve, gate_serve, connect_serve, join_serve, help_serve, report_serve;
 
 /* Words a failure of the core's, whose reason was `error`, and exits with the status for failure.
  */

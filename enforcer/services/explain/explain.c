@@ -91,8 +91,26 @@ static const char *remedy_for_namespaces(bool privileged, int error, const char 
            "profile that says `userns,`";
 }
 
+/* The core's two usual reasons have a narrower meaning here than the C library's words give. */
+static void explain_missing_cgroup(int error, const char *message)
+{
+    static const char words[] = " cannot give one: ";
+    const char *reason = strerror(error);
+    const size_t length = strlen(message) - strlen(reason);
+    if (strlen(message) < strlen(words) + strlen(reason) ||
+        !begins_with(message + length - strlen(words), words))
+        return;
+    if (error == EBUSY || error == ENOENT)
+        reason =
+            error == EBUSY ? "it holds other processes" : "the controller is not available there";
+    fail("%.*s%s; launch in a delegated cgroup (`systemd-run --user --scope -p Delegate=yes`, or "
+         "--cgroup DIR), or add `best-effort` to the rule",
+         (int)length, message, reason);
+}
+
 void explain_serve(bool privileged, int error, const char *message)
 {
+    explain_missing_cgroup(error, message);
     if (error == EPERM && strstr(message, "cannot make a file system for /proc: ") != NULL)
         fail("cannot mount a new /proc, because parts of the present one are masked, as in a "
              "container; use a policy with `isolation in-place` there");

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 #include "enforcer/services/monitor/report.h"
 
 struct names {

@@ -8,6 +8,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/bundle/landlock.h"
+#include "enforcer/lib/bundle/rules.h"
 
 static void require(const struct policy *policy, enum setting_kind kind, bool present,
                     const char *lack)

@@ -29,6 +29,7 @@ static const char *protect_files_of_options(struct options *options)
     const char *log = options->audit == NULL ? NULL : realpath(options->audit, NULL);
     if (options->audit != NULL && log == NULL)
         fail("--audit %s: %m", options->audit);
+    options->protects_given = options->protects.count;
     const char *const files[] = {options->trust, log, options->approver};
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (files[i] != NULL)

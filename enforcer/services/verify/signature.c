@@ -5,7 +5,7 @@
 #include <sodium/crypto_sign_ed25519.h>
 #include <string.h>
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 #define MAGIC "SSHSIG"
 

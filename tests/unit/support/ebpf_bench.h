@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "enforcer/lib/bundle/bundle.h"
+#include "enforcer/lib/bundle/rules.h"
 
 /* The namespace has only `lo`, with 203.0.113.0/24, 198.16.0.0/14 and 2001:db8::/32 on it. */
 void bench_enter_network(void);

@@ -7,7 +7,7 @@
 
 #include <sys/queue.h>
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 enum {
     ADDRESSES_MAX = 64

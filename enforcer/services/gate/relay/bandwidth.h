@@ -3,7 +3,7 @@
 
 #include <sys/queue.h>
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 struct bandwidth_turn {
     TAILQ_ENTRY(bandwidth_turn) link;

@@ -1,7 +1,7 @@
 /* `host[:port]`, as a Host header, a URL or a TLS server name spells it. */
 #pragma once
 
-#include "enforcer/lib/bundle/policy.h"
+#include "enforcer/lib/bundle/rules.h"
 
 enum {
     HOST_TEXT_MAX = 256

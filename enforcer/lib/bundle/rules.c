@@ -1,0 +1,59 @@
+/* This file completes the reader with the sections that only services and the compiler use. */
+#include "enforcer/lib/bundle/rules.h"
+
+#include "enforcer/lib/bundle/section_rows.h"
+
+/* clang-format off */
+static const struct section_format rule_sections[SECTION_IDS] = {
+    [5] = SECTION(policy.paths, 24, ORIGIN, TEXT, {FIELD_KIND, PATH_RULE_KINDS}, PATH_FLAGS),
+    [6] = SECTION(policy.search, 8, ORIGIN, TEXT),
+    [7] = SECTION(policy.guards, 24, ORIGIN, TEXT, TEXT, KIND(GUARD_KINDS)),
+    [8] = SECTION(policy.hosts, 72, ORIGIN, TEXT, KIND(HOST_KINDS),
+                  FLAGS(RULE_DENY | RULE_PRIVATE | RULE_ECH), FLAGS(STORED_PROTOCOLS),
+                  AT_MOST(128), ANY, ANY, ANY, ANY, PORT, PORT),
+    [9] = SECTION(policy.listens, 8, ORIGIN, PORT),
+    [10] = SECTION(policy.requests, 48, ORIGIN, TEXT, TEXT, TEXT, PORT, RESERVED),
+    [12] = SECTION(policy.variables, 16, ORIGIN, TEXT, TEXT, KIND(VARIABLE_KINDS)),
+    [13] = SECTION(policy.syscalls, 12, ORIGIN, TEXT, FLAGS(RULE_DENY)),
+    [17] = SECTION(seccomp, 8, ANY),
+    [18] = SECTION(seccomp_setid, 8, ANY),
+    [19] = SECTION(seccomp_no_unix, 8, ANY),
+    [20] = SECTION(seccomp_watch_exec, 8, ANY),
+    [21] = SECTION(seccomp_watch_connect, 8, ANY),
+    [22] = SECTION(stand_ins, 16, TEXT, KIND(HOST_WILDCARD + 1)),
+    [28] = SECTION(boundary, 1, ANY),
+    [29] = SECTION(refused_calls, 40, ORIGIN, KIND(REFUSAL_KINDS)),
+    [30] = SECTION(policy.stand_in_ranges, 12, ORIGIN, AT_MOST(32)),
+};
+/* clang-format on */
+
+const struct section_format *bundle_section(size_t id)
+{
+    return rule_sections[id].record_size != 0 ? &rule_sections[id] : &core_sections[id];
+}
+
+/* These are the bounds that involve more than one field. */
+static bool rules_agree(const struct policy *policy)
+{
+    FOR_EACH(origin, policy->origins)
+        if (origin->used_by != 0 && origin->used_by >= origin - policy->origins.items)
+            return false;
+    FOR_EACH(host, policy->hosts)
+        if (host->port_low > host->port_high)
+            return false;
+    return policy->stand_in_ranges.count <= 1;
+}
+
+const char *bundle_read(const uint8_t *bytes, size_t size, struct bundle *bundle)
+{
+    const char *fault = bundle_open(bytes, size, bundle);
+    if (fault == NULL)
+        fault = sections_read(bytes, size, rule_sections, bundle);
+    if (fault != NULL)
+        return fault;
+    if (bundle->seccomp.count == 0)
+        return "a section that every bundle has is missing";
+    if (bundle->boundary.count != 0 && bundle->boundary.count != BUNDLE_HASH_SIZE)
+        return "its boundary hash has the wrong size";
+    return rules_agree(&bundle->policy) ? NULL : "a record is out of bounds";
+}
