@@ -1,6 +1,6 @@
 # `make` builds the four programs into build/ and installs nothing. Each part keeps its rules in mk/.
 BUILD ?= build
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 CFLAGS ?= -O2 -g
 HARDENING ?= -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
@@ -12,6 +12,10 @@ ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,--gc-sections,--as-needed,--build-id=sha1
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+
+# Links $@ from its prerequisites and the given flags. A service is started after the change to the
+# workload's user, so every user must be able to run it, whatever the builder's umask is.
+link = $(CC) $(ALL_LDFLAGS) $^ $(1) -o $@ && chmod 755 $@
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:

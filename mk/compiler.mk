@@ -15,7 +15,7 @@ COMPILER_GENERATED := $(addprefix $(BUILD)/,grammar/lexer.o grammar/parser.tab.o
 EMBEDDED_BPF := $(BUILD)/compiler/back/egress/objects.o
 
 $(BUILD)/ambit: $(BUILD)/compiler/cli/main.o $(COMPILER_LIBRARY) $(ENFORCER_LIBRARY)
-	$(CC) $(ALL_LDFLAGS) $^ $(COMPILER_LIBS) -o $@
+	$(call link,$(COMPILER_LIBS))
 
 layer_objects = $(call objects,$(filter-out %/main.c,$(call sources,$(1)))) \
 	$(filter $(BUILD)/$(1)/%,$(COMPILER_GENERATED) $(EMBEDDED_BPF))

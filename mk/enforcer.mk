@@ -14,10 +14,10 @@ $(ENFORCER_LIBRARY): $(call objects,$(filter-out enforcer/services/main.c enforc
 # Both are static. ambit-run must look for no library while it has privilege, and init starts in a
 # root that may hold none.
 $(BUILD)/ambit-run: $(call objects,$(call sources,enforcer/core)) $(CORE_LIBRARY)
-	$(CC) $(ALL_LDFLAGS) -static-pie $^ -l:libsodium.a -o $@
+	$(call link,-static-pie -l:libsodium.a)
 
 $(BUILD)/ambit-services: $(BUILD)/enforcer/services/main.o $(ENFORCER_LIBRARY)
-	$(CC) $(ALL_LDFLAGS) -static-pie $^ $(ENFORCER_LIBS) -o $@
+	$(call link,-static-pie $(ENFORCER_LIBS))
 
 # ambit-run carries a copy of ambit-services, and knows ambit-gate by its build id.
 $(BUILD)/services.stripped: $(BUILD)/ambit-services

@@ -21,4 +21,4 @@ $(BUILD)/enforcer/services/gate/%.o: ALL_CFLAGS += -fno-strict-aliasing
 $(GATE_LIBRARY): $(call objects,$(GATE_SOURCES)) $(LLHTTP_OBJECTS)
 
 $(BUILD)/ambit-gate: $(BUILD)/enforcer/services/gate/main.o $(GATE_LIBRARY) $(ENFORCER_LIBRARY)
-	$(CC) $(ALL_LDFLAGS) $^ $(GATE_LIBS) $(ENFORCER_LIBS) -o $@
+	$(call link,$(GATE_LIBS) $(ENFORCER_LIBS))

@@ -34,7 +34,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def programs():
-    """The directory that holds ambit, ambit-run and ambit-gate."""
+    """The directory that holds the four programs."""
     with staged_programs() as directory:
         yield directory
 

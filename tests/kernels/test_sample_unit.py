@@ -26,7 +26,8 @@ open("result", "w").write(f"{os.getuid()} {os.path.exists('/etc/ambit')}")
 """
 # The guest's root is an overlay, which cannot be ID-mapped; /var/tmp is a disk.
 SET_UP = f"""
-install {BUILD}/ambit-run {BUILD}/ambit-services {BUILD}/ambit-gate /usr/bin/
+install {BUILD}/ambit-run /usr/bin/
+install -D -t /usr/libexec/ambit {BUILD}/ambit-services {BUILD}/ambit-gate
 cp {REPOSITORY}/packaging/samples/ambit-job@.service /etc/systemd/system/
 mkdir -p /etc/ambit /srv/jobs /var/tmp/jobs/one
 mount --bind /var/tmp/jobs /srv/jobs
@@ -40,7 +41,11 @@ echo "ci@example.com $(cat key.pub)" > trusted-signers
 systemctl daemon-reload
 systemctl start --job-mode=ignore-dependencies ambit-job@one
 """
-TEAR_DOWN = "journalctl -u ambit-job@one; umount /srv/jobs; rm -r /etc/ambit /usr/bin/ambit-*"
+TEAR_DOWN = """
+journalctl -u ambit-job@one
+umount /srv/jobs
+rm -r /etc/ambit /usr/bin/ambit-run /usr/libexec/ambit
+"""
 
 
 def test_the_job_starts_and_stops_cleanly():

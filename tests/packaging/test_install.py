@@ -38,6 +38,29 @@ def test_destdir_holds_everything_and_uninstall_spares_strangers(overlaid, machi
     assert files_in(stage) == strangers
 
 
+@pytest.mark.parametrize("bindir, programs, services", [
+    ("bin", "bin", "libexec/ambit"), ("bin/", "bin", "libexec/ambit"), ("tools", "tools", "tools"),
+    ("link-to-bin", "bin", "libexec/ambit"), ("linked/bin", "tools", "tools"),
+])
+def test_services_go_where_the_core_looks(overlaid, machine, bindir, programs, services):
+    prefix = machine.directory / "prefix"
+    for name in ("bin", "tools", "linked"):
+        (prefix / name).mkdir(parents=True)
+    (prefix / "link-to-bin").symlink_to("bin")
+    (prefix / "linked/bin").symlink_to("../tools")
+    (prefix / programs / "ambit-gate").write_text("of an earlier release")
+    variables = [f"PREFIX={prefix}", f"BINDIR={prefix}/{bindir}"]
+
+    def installed():
+        return {name for name in files_in(prefix) if not name.startswith("share/")}
+
+    assert make("install", *variables).returncode == 0
+    assert installed() == {f"{programs}/ambit", f"{programs}/ambit-run",
+                           f"{services}/ambit-services", f"{services}/ambit-gate"}
+    assert make("uninstall", *variables).returncode == 0
+    assert installed() == set() and not (prefix / "libexec/ambit").exists()
+
+
 @pytest.mark.parametrize("prefix", ["~/.local", "local"])
 def test_a_relative_prefix_is_refused(overlaid, machine, prefix):
     result = make("install", f"DESTDIR={machine.directory}/stage/", f"PREFIX={prefix}")
