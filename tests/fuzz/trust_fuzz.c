@@ -17,9 +17,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     /* The seeds list the key of all zeros. */
     memset(key, 0, sizeof(key));
-    const struct standing standing = signers_judge(text, key, 1800000000);
-    if (standing.line > size ||
-        (standing.fault == NULL && memmem(data, size, KEY_TYPE, strlen(KEY_TYPE)) == NULL))
+    const struct key_trust signer = signers_check(text, key, 1800000000);
+    if (signer.line > size ||
+        (signer.fault == NULL && memmem(data, size, KEY_TYPE, strlen(KEY_TYPE)) == NULL))
         abort();
     return 0;
 }

@@ -23,47 +23,47 @@ enum {
 struct inquiry {
     struct answer *answer;
     struct guards guards;
-    struct encounter encounter;
+    struct guard_matches matches;
     int depth;
 };
 
-static bool examine(struct inquiry *inquiry, const struct place *place,
+static bool examine(struct inquiry *inquiry, const struct resolved_path *resolved,
                     const char *const *arguments);
 
 /* An installed file that may run comes first; then one that is visible; then any; then none. */
-static int rank(struct host_view *host_view, const struct place *place)
+static int rank(struct host_view *host_view, const struct resolved_path *resolved)
 {
-    const struct path_verdict verdict = verdict_if_present(host_view, place);
-    if (!S_ISREG(place->mode))
+    const struct path_verdict verdict = verdict_if_present(host_view, resolved);
+    if (!S_ISREG(resolved->mode))
         return verdict.runnable ? 2 : verdict.deny_run != NULL;
-    return verdict.runnable && (place->mode & 0111) ? 5 : 3 + verdict.readable;
+    return verdict.runnable && (resolved->mode & 0111) ? 5 : 3 + verdict.readable;
 }
 
-static struct place look_up(struct host_view *host_view, const char *command)
+static struct resolved_path look_up(struct host_view *host_view, const char *command)
 {
     if (!is_command_name(command) || strchr(command, '/') != NULL || strcmp(command, ".") == 0)
         return host_view_walk(host_view, command);
-    struct place best = walk(NULL, arena_format(host_view->arena, "/usr/bin/%s", command));
+    struct resolved_path best = walk(NULL, arena_format(host_view->arena, "/usr/bin/%s", command));
     int best_rank = 0;
     FOR_EACH(directory, host_view_resolve(host_view)->search) {
-        const struct place place = walk(directory, command);
-        const int found = rank(host_view, &place);
+        const struct resolved_path resolved = walk(directory, command);
+        const int found = rank(host_view, &resolved);
         if (found > best_rank) {
-            best = place;
+            best = resolved;
             best_rank = found;
         }
     }
     return best;
 }
 
-static struct program open_program(struct arena *arena, const struct place *place)
+static struct program open_program(struct arena *arena, const struct resolved_path *resolved)
 {
-    struct program program = {.path = arena_format(arena, "%s", place->path)};
+    struct program program = {.path = arena_format(arena, "%s", resolved->path)};
     /* No guard's file has this number, not even one that is missing too. */
-    if (stat(place->path, &program.status) < 0)
+    if (stat(resolved->path, &program.status) < 0)
         program.status = (struct stat){.st_ino = (ino_t)-1};
     CLOSING const int file =
-        S_ISREG(place->mode) ? open(place->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+        S_ISREG(resolved->mode) ? open(resolved->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     if (file < 0 || read(file, program.head, sizeof(program.head) - 1) < 0)
         program.head[0] = '\0';
     return program;
@@ -90,15 +90,16 @@ static bool examine_loaded(struct inquiry *inquiry, const char *const *arguments
         answer_note(answer, "ask about the program that it would start");
         return false;
     }
-    const struct place place = roots_walk_argument(&answer->host_view->view.roots, *arguments);
-    return examine(inquiry, &place, arguments + 1);
+    const struct resolved_path resolved =
+        roots_walk_argument(&answer->host_view->view.roots, *arguments);
+    return examine(inquiry, &resolved, arguments + 1);
 }
 
 /* `env` starts its operand only once it is running, so that does not change this verdict. */
 static void mention_env(struct answer *answer, const char *name)
 {
-    const struct place place = look_up(answer->host_view, name);
-    if (!verdict_if_present(answer->host_view, &place).runnable)
+    const struct resolved_path resolved = look_up(answer->host_view, name);
+    if (!verdict_if_present(answer->host_view, &resolved).runnable)
         answer_note(answer, "it will then fail, since `env` may not run %s", name);
 }
 
@@ -123,16 +124,17 @@ static bool examine_script(struct inquiry *inquiry, struct program *script,
         *APPEND(arena, words) = *arguments;
     } while (*arguments++ != NULL);
 
-    const struct place place = roots_walk_argument(&answer->host_view->view.roots, interpreter);
-    answer_note(answer, "%s is a script, and its interpreter is %s", script->path, place.path);
-    if (!examine(inquiry, &place, words.items))
+    const struct resolved_path resolved =
+        roots_walk_argument(&answer->host_view->view.roots, interpreter);
+    answer_note(answer, "%s is a script, and its interpreter is %s", script->path, resolved.path);
+    if (!examine(inquiry, &resolved, words.items))
         return false;
     if (has_suffix(interpreter, "/env") && *operand != '\0' && strpbrk(operand, " \t/$~") == NULL)
         mention_env(answer, operand);
     return true;
 }
 
-static void refuse(struct inquiry *inquiry, const struct place *place,
+static void refuse(struct inquiry *inquiry, const struct resolved_path *resolved,
                    const struct path_verdict *verdict)
 {
     struct answer *answer = inquiry->answer;
@@ -146,7 +148,7 @@ static void refuse(struct inquiry *inquiry, const struct place *place,
         answer->remedy = arena_format(answer->host_view->arena, "run %s",
                                       word_spelling(answer->host_view->arena, command));
     else if (backing_of(verdict) != BACKING_BASELINE)
-        answer_propose(answer, "run", place->path);
+        answer_propose(answer, "run", resolved->path);
 }
 
 static origin_id granting_rule(const struct grants *grants, const struct path_verdict *verdict)
@@ -157,21 +159,21 @@ static origin_id granting_rule(const struct grants *grants, const struct path_ve
 }
 
 /* Returns whether the file, and all that it needs, may run. It collects the guards on the way. */
-static bool examine(struct inquiry *inquiry, const struct place *place,
+static bool examine(struct inquiry *inquiry, const struct resolved_path *resolved,
                     const char *const *arguments)
 {
     struct answer *answer = inquiry->answer;
     const struct grants *grants = &answer->host_view->view.grants;
-    struct program program = open_program(answer->host_view->arena, place);
-    struct path_verdict verdict = verdict_if_present(answer->host_view, place);
+    struct program program = open_program(answer->host_view->arena, resolved);
+    struct path_verdict verdict = verdict_if_present(answer->host_view, resolved);
     const struct grant *other_name = guards_denial(&inquiry->guards, &program);
     if (other_name != NULL)
         verdict = (struct path_verdict){.deny_run = other_name};
-    const bool is_loader = has_loader(grants, place->path);
+    const bool is_loader = has_loader(grants, resolved->path);
     if (inquiry->depth++ > MOST_INTERPRETERS)
         return true;
     if (!verdict.runnable && !is_loader) {
-        refuse(inquiry, place, &verdict);
+        refuse(inquiry, resolved, &verdict);
         return false;
     }
     if (inquiry->depth == 1)
@@ -183,20 +185,19 @@ static bool examine(struct inquiry *inquiry, const struct place *place,
         answer_note(answer, "that is scratch space: the workload can run what it writes there");
         answer->beyond_probe = "scratch space starts empty";
     }
-    guards_meet(&inquiry->guards, &program, arguments, &inquiry->encounter);
+    guards_match(&inquiry->guards, &program, arguments, &inquiry->matches);
     if (is_loader)
         return examine_loaded(inquiry, arguments);
     return !is_hosts || !has_prefix(program.head, "#!") ||
            examine_script(inquiry, &program, arguments);
 }
 
-static void apply_guards(struct answer *answer, const struct encounter *encounter)
+static void apply_guards(struct answer *answer, const struct guard_matches *matches)
 {
     char rule[512];
-    const struct guard *objector =
-        encounter->refusal != NULL ? encounter->refusal : encounter->question;
+    const struct guard *objector = matches->refusal != NULL ? matches->refusal : matches->question;
     if (objector == NULL) {
-        FOR_EACH(budget, encounter->budgets)
+        FOR_EACH(budget, matches->budgets)
             answer_note(
                 answer, "it counts against %s",
                 policy_cite(answer->host_view->policy, (*budget)->origin, rule, sizeof(rule)));
@@ -211,9 +212,9 @@ static void apply_guards(struct answer *answer, const struct encounter *encounte
 
 static void mention_host(struct answer *answer)
 {
-    const struct place *place = &answer->place;
+    const struct resolved_path *resolved = &answer->resolved;
     const char *command = answer->request->subject;
-    const char *directory = place->error != 0 && strchr(command, '/') == NULL
+    const char *directory = resolved->error != 0 && strchr(command, '/') == NULL
                                 ? host_command_directory(&answer->host_view->view.roots, command)
                                 : NULL;
     const char *spelling =
@@ -221,11 +222,11 @@ static void mention_host(struct answer *answer)
     if (spelling != NULL)
         answer_note(answer, "%s is on your PATH but not on the policy's; it also needs `path %s`",
                     command, spelling);
-    else if (place->error != 0)
+    else if (resolved->error != 0)
         answer_note(answer,
                     "%s is not on this host; the verdict is for one that is there at launch",
-                    path_last_component(place->path));
-    else if (!S_ISREG(place->mode) || !(place->mode & 0111))
+                    path_last_component(resolved->path));
+    else if (!S_ISREG(resolved->mode) || !(resolved->mode & 0111))
         answer_note(answer, "on this host it is not an executable file");
     if (answer->verdict == VERDICT_ALLOW && !has_loader(&answer->host_view->view.grants, NULL))
         answer_note(answer, "a dynamically linked program also needs `use std/base`");
@@ -241,11 +242,11 @@ void answer_command(struct answer *answer)
         *APPEND(host_view->arena, arguments) = *argument;
     *APPEND(host_view->arena, arguments) = NULL;
 
-    answer->place = look_up(host_view, answer->request->subject);
-    if (examine(&inquiry, &answer->place, arguments.items))
-        apply_guards(answer, &inquiry.encounter);
+    answer->resolved = look_up(host_view, answer->request->subject);
+    if (examine(&inquiry, &answer->resolved, arguments.items))
+        apply_guards(answer, &inquiry.matches);
     mention_host(answer);
-    free(inquiry.encounter.budgets.items);
+    free(inquiry.matches.budgets.items);
     free(inquiry.guards.denied.items);
     free(inquiry.guards.files);
     free(inquiry.guards.tallies);

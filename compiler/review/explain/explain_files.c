@@ -10,15 +10,15 @@
 #include "enforcer/services/plan/backing.h"
 
 /* /proc and the generated files are the sandbox's own, wherever the host's links there lead. */
-static struct place locate(struct host_view *host_view, const char *path)
+static struct resolved_path locate(struct host_view *host_view, const char *path)
 {
-    struct place place = host_view_walk(host_view, path);
-    for (const struct link *link = place.links; link != NULL; link = link->earlier) {
+    struct resolved_path resolved = host_view_walk(host_view, path);
+    for (const struct followed_link *link = resolved.links; link != NULL; link = link->earlier) {
         const struct path_verdict verdict = match_path(&host_view->view.grants, link->path);
         if (backing_of(&verdict) == BACKING_BASELINE)
-            place = (struct place){.path = link->path, .mode = S_IFLNK};
+            resolved = (struct resolved_path){.path = link->path, .mode = S_IFLNK};
     }
-    return place;
+    return resolved;
 }
 
 static bool is_device(mode_t mode)
@@ -32,9 +32,9 @@ static enum request_kind effective_kind(const struct answer *answer)
     const enum request_kind kind = answer->request->kind;
     if (kind != REQUEST_READ && kind != REQUEST_WRITE)
         return kind;
-    if (is_device(answer->place.mode))
+    if (is_device(answer->resolved.mode))
         return REQUEST_DEVICE;
-    return S_ISSOCK(answer->place.mode) ? REQUEST_SOCKET : kind;
+    return S_ISSOCK(answer->resolved.mode) ? REQUEST_SOCKET : kind;
 }
 
 /* The rule that takes the right away, whatever is granted; or NULL. */
@@ -83,9 +83,9 @@ static void allow(struct answer *answer, const struct path_verdict *verdict, enu
 /* Whether the workload could make a file of its own where the denied one is missing. */
 static bool could_be_made(struct answer *answer)
 {
-    const struct place parent = walk(NULL, parent_of(answer->place.path));
+    const struct resolved_path parent = walk(NULL, parent_of(answer->resolved.path));
     const struct path_verdict above = verdict_if_present(answer->host_view, &parent);
-    return answer->place.error == ENOENT && above.tree != NULL &&
+    return answer->resolved.error == ENOENT && above.tree != NULL &&
            kind_writes_host(above.tree->entry.kind) &&
            (above.writable || (above.hide != NULL && above.hide->mode == 0) ||
             (above.protect != NULL && above.protect->mode == 0));
@@ -138,19 +138,19 @@ static void deny_in_tree(struct answer *answer, const struct path_verdict *verdi
                             "and `require socket-rules` each prevent that");
         answer->beyond_probe = "only a real connection would tell";
     }
-    if (!would_clash(tree, answer->place.path, kind))
-        answer_propose(answer, request_keyword(kind), answer->place.path);
+    if (!would_clash(tree, answer->resolved.path, kind))
+        answer_propose(answer, request_keyword(kind), answer->resolved.path);
 }
 
 void answer_file(struct answer *answer)
 {
-    answer->place = locate(answer->host_view, answer->request->subject);
-    const struct path_verdict verdict = verdict_if_present(answer->host_view, &answer->place);
+    answer->resolved = locate(answer->host_view, answer->request->subject);
+    const struct path_verdict verdict = verdict_if_present(answer->host_view, &answer->resolved);
     const enum request_kind kind = effective_kind(answer);
     const struct grant *denial = denial_of(&verdict, kind);
-    if (answer->place.error != 0 && kind != REQUEST_SCRATCH)
+    if (answer->resolved.error != 0 && kind != REQUEST_SCRATCH)
         answer_note(answer, "%s on this host; the verdict is for a file that is there at launch",
-                    answer->place.error == EACCES ? "it is out of reach" : "it does not exist");
+                    answer->resolved.error == EACCES ? "it is out of reach" : "it does not exist");
     if (denial != NULL)
         deny_by(answer, denial);
     else if (grants(&verdict, kind))
@@ -158,7 +158,7 @@ void answer_file(struct answer *answer)
     else if (verdict.readable && verdict.tree != NULL)
         deny_in_tree(answer, &verdict, kind);
     else
-        answer_propose(answer, request_keyword(kind), answer->place.path);
-    if (answer->remedy != NULL && kind == REQUEST_WRITE && answer->place.error == ENOENT)
+        answer_propose(answer, request_keyword(kind), answer->resolved.path);
+    if (answer->remedy != NULL && kind == REQUEST_WRITE && answer->resolved.error == ENOENT)
         answer_note(answer, "to let the workload create it, grant its directory instead");
 }

@@ -28,8 +28,8 @@ static void print_chain(struct arena *arena, const struct policy *policy, origin
 void print_answer(const struct answer *answer, FILE *out)
 {
     struct arena *arena = answer->host_view->arena;
-    if (answer->place.path != NULL)
-        print_detail(arena, "file", answer->place.path, out);
+    if (answer->resolved.path != NULL)
+        print_detail(arena, "file", answer->resolved.path, out);
     if (answer->has_rule)
         print_chain(arena, answer->host_view->policy, answer->origin, out);
     else if (answer->verdict == VERDICT_DENY)
@@ -43,7 +43,7 @@ void print_answer(const struct answer *answer, FILE *out)
 json_t *answer_json(const struct answer *answer, const char *request)
 {
     struct arena *arena = answer->host_view->arena;
-    const char *file = answer->place.path;
+    const char *file = answer->resolved.path;
     return json_pack(
         "{ss ss ss? so? so ss?}", "request", shown(arena, request), "verdict",
         verdict_name(answer->verdict), "file", file != NULL ? shown(arena, file) : NULL, "rule",

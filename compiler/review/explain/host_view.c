@@ -87,8 +87,8 @@ static void list_missing(struct host_view *host_view)
     bool *open = arena_alloc(host_view->arena, origins, sizeof(*open));
     FOR_EACH(grant, host_view->view.grants)
         found[grant->entry.origin] = true;
-    FOR_EACH(opening, host_view->view.openings)
-        open[opening->entry.origin] = true;
+    FOR_EACH(gap, host_view->view.protect_gaps)
+        open[gap->entry.origin] = true;
     FOR_EACH(rule, host_view->policy->paths) {
         if (kind_is_denial(rule->kind) ? open[rule->origin] && !(rule->flags & RULE_BEST_EFFORT)
                                        : !found[rule->origin] && !(rule->flags & RULE_OPTIONAL))
@@ -109,7 +109,7 @@ const struct view *host_view_resolve(struct host_view *host_view)
     return &host_view->view;
 }
 
-struct place host_view_walk(struct host_view *host_view, const char *path)
+struct resolved_path host_view_walk(struct host_view *host_view, const char *path)
 {
     const struct roots *roots = &host_view_resolve(host_view)->roots;
     return path[0] == '.' ? roots_walk_argument(roots, path) : roots_walk(roots, path);

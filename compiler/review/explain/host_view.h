@@ -29,7 +29,7 @@ struct host_view *host_view_open(struct arena *arena, const char *path,
 const struct view *host_view_resolve(struct host_view *host_view);
 
 /* Resolves a request's path on the host. */
-struct place host_view_walk(struct host_view *host_view, const char *path);
+struct resolved_path host_view_walk(struct host_view *host_view, const char *path);
 
 /* A host's path as a rule should spell it, from the deepest parameter or `~`; NULL if none can. */
 const char *host_view_format_path(const struct host_view *host_view, const char *path);

@@ -11,12 +11,12 @@
 #include "enforcer/services/plan/protected_changes.h"
 
 /* The check on a draft's changes already matches patterns against paths that need not exist. */
-static bool is_covered(const struct host_view *host_view, struct shield_pattern pattern,
+static bool is_covered(const struct host_view *host_view, struct protected_pattern pattern,
                        const char *path)
 {
     const struct view no_grants = {.roots = host_view->view.roots};
-    FREEING char *const rule =
-        shield_protector(&(struct shield){&no_grants, {&pattern, 1}}, path, false, false);
+    FREEING char *const rule = protected_changes_rule(
+        &(struct protected_changes){&no_grants, {&pattern, 1}}, path, false, false);
     return rule != NULL;
 }
 
@@ -26,8 +26,8 @@ static const char *named_by_path(struct host_view *host_view, const char *rule, 
     const char *star = strchr(rule, '*');
     const char *cut = star == NULL ? strchr(rule, '\0') : memrchr(rule, '/', star - rule);
     const char *fixed = cut == rule ? "/" : arena_copy(host_view->arena, rule, cut - rule);
-    const struct shield_pattern pattern = {.root = roots_walk(&host_view->view.roots, fixed).path,
-                                           .rest = cut + (*cut == '/')};
+    const struct protected_pattern pattern = {
+        .root = roots_walk(&host_view->view.roots, fixed).path, .rest = cut + (*cut == '/')};
     if (!is_covered(host_view, pattern, path))
         return NULL;
     while (strcmp(path, "/") != 0 && is_covered(host_view, pattern, parent_of(path)))
@@ -56,26 +56,28 @@ static const char *named_by_command(const struct host_view *host_view,
     return NULL;
 }
 
-struct path_verdict verdict_if_present(struct host_view *host_view, const struct place *place)
+struct path_verdict verdict_if_present(struct host_view *host_view,
+                                       const struct resolved_path *resolved)
 {
     const struct grants *known = &host_view_resolve(host_view)->grants;
-    if (place->error == 0)
-        return match_path(known, place->path);
+    if (resolved->error == 0)
+        return match_path(known, resolved->path);
 
     LIST(struct grant) grants = {0};
     FOR_EACH(grant, *known)
-        if (path_within(place->path, grant->path))
+        if (path_within(resolved->path, grant->path))
             *APPEND(host_view->arena, grants) = *grant;
     FOR_EACH(entry, host_view->bundle->mounts) {
         const char *rule = policy_text(host_view->policy, entry->path);
         if (!kind_is_rule(entry->kind))
             continue;
-        const char *path = is_command_name(rule) ? named_by_command(host_view, entry, place->path)
-                                                 : named_by_path(host_view, rule, place->path);
+        const char *path = is_command_name(rule)
+                               ? named_by_command(host_view, entry, resolved->path)
+                               : named_by_path(host_view, rule, resolved->path);
         if (path != NULL && walk(NULL, path).error != 0)
             *APPEND(host_view->arena, grants) = (struct grant){.path = path, .entry = *entry};
     }
     if (grants.count > 0)
         qsort(grants.items, grants.count, sizeof(*grants.items), grant_compare);
-    return match_path(&(struct grants){grants.items, grants.count, known->run_any}, place->path);
+    return match_path(&(struct grants){grants.items, grants.count, known->run_any}, resolved->path);
 }

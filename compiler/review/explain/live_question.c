@@ -12,29 +12,31 @@
 #define ADD_NUMBER(number) ADD(arena_format(answer->host_view->arena, "%ju", (uintmax_t)(number)))
 
 /* The directory above a missing file can stand for it, if the same rule decides both. */
-static struct place stand_in(const struct answer *answer, struct question *question)
+static struct resolved_path stand_in(const struct answer *answer, struct question *question)
 {
-    struct place place = answer->place;
-    while (place.error != 0 && strcmp(place.path, "/") != 0)
-        place = walk(NULL, parent_of(place.path));
-    const struct request request = {.kind = answer->request->kind, .subject = place.path};
+    struct resolved_path resolved = answer->resolved;
+    while (resolved.error != 0 && strcmp(resolved.path, "/") != 0)
+        resolved = walk(NULL, parent_of(resolved.path));
+    const struct request request = {.kind = answer->request->kind, .subject = resolved.path};
     const struct answer above = answer_request(answer->host_view, &request);
-    if (S_ISDIR(place.mode) && above.verdict == answer->verdict && above.origin == answer->origin)
-        question->instead = place.path;
+    if (S_ISDIR(resolved.mode) && above.verdict == answer->verdict &&
+        above.origin == answer->origin)
+        question->instead = resolved.path;
     else
         question->obstacle = "it does not exist on this host";
-    return place;
+    return resolved;
 }
 
 /* Scratch space starts empty, so it is asked about at its root. */
 static const char *path_to_ask(const struct answer *answer, struct question *question)
 {
-    const struct grant *tree = match_path(&answer->host_view->view.grants, answer->place.path).tree;
+    const struct grant *tree =
+        match_path(&answer->host_view->view.grants, answer->resolved.path).tree;
     if (answer->verdict == VERDICT_ALLOW && tree != NULL && kind_is_scratch(tree->entry.kind)) {
-        question->instead = strcmp(tree->path, answer->place.path) != 0 ? tree->path : NULL;
+        question->instead = strcmp(tree->path, answer->resolved.path) != 0 ? tree->path : NULL;
         return tree->path;
     }
-    return answer->place.error == 0 ? answer->place.path : stand_in(answer, question).path;
+    return answer->resolved.error == 0 ? answer->resolved.path : stand_in(answer, question).path;
 }
 
 static void ask_about_file(const struct answer *answer, struct question *question)
@@ -57,10 +59,10 @@ static void ask_about_file(const struct answer *answer, struct question *questio
 
 static void ask_about_command(const struct answer *answer, struct question *question)
 {
-    if (!S_ISREG(answer->place.mode))
+    if (!S_ISREG(answer->resolved.mode))
         question->obstacle = "this host has no such program";
     ADD("run");
-    ADD(answer->place.path);
+    ADD(answer->resolved.path);
     FOR_EACH(argument, answer->request->arguments)
         ADD(*argument);
 }
@@ -114,7 +116,7 @@ struct question question_for(const struct answer *answer)
         return question;
     if (kind == REQUEST_RUN)
         ask_about_command(answer, &question);
-    else if (answer->place.path != NULL)
+    else if (answer->resolved.path != NULL)
         ask_about_file(answer, &question);
     else if (kind == REQUEST_ENV)
         ask_about_variable(answer, &question);

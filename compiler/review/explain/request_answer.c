@@ -139,8 +139,8 @@ struct answer answer_request(struct host_view *host_view, const struct request *
     };
     struct answer answer = {.host_view = host_view, .request = request};
     answerers[request->kind](&answer);
-    if (answer.remedy != NULL && answer.place.error == ENOENT && request->kind != REQUEST_SCRATCH &&
-        request->kind != REQUEST_WRITE)
+    if (answer.remedy != NULL && answer.resolved.error == ENOENT &&
+        request->kind != REQUEST_SCRATCH && request->kind != REQUEST_WRITE)
         answer_note(&answer, "while the file is missing, that rule stops a launch unless it says "
                              "`optional`");
     return answer;

@@ -17,10 +17,10 @@ struct answer {
     struct host_view *host_view;
     const struct request *request;
     enum verdict verdict;
-    bool has_rule;      /* else nothing speaks of the request */
-    origin_id origin;   /* the deciding rule, or the baseline */
-    struct place place; /* the host's file; its path is NULL if the request names none */
-    const char *remedy; /* the smallest rule that would allow it, or NULL */
+    bool has_rule;                 /* else nothing speaks of the request */
+    origin_id origin;              /* the deciding rule, or the baseline */
+    struct resolved_path resolved; /* the host's file; its path is NULL if the request names none */
+    const char *remedy;            /* the smallest rule that would allow it, or NULL */
     text_list notes;
     const char *beyond_probe; /* why no harmless probe can confirm the verdict, or NULL */
 };

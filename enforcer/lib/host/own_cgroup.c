@@ -6,7 +6,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/base/system.h"
-#include "enforcer/lib/host/trouble.h"
+#include "enforcer/lib/host/transient_error.h"
 
 static bool lists(const char *controllers, const char *controller)
 {
@@ -19,7 +19,7 @@ static bool lists(const char *controllers, const char *controller)
 struct own_cgroup own_cgroup_find(const char *controller)
 {
     FREEING char *const text = read_text_at(AT_FDCWD, "/proc/self/cgroup");
-    if (text == NULL && is_host_trouble(errno))
+    if (text == NULL && is_transient_error(errno))
         fail("cannot look for the launcher's cgroups: %m");
     for (char *rest = text, *path; (path = strsep(&rest, "\n")) != NULL;) {
         strsep(&path, ":");

@@ -19,7 +19,7 @@
 
 struct drafts {
     LIST(struct layers) layers;
-    struct shield shield;
+    struct protected_changes protections;
     struct destination destination;
 };
 
@@ -34,7 +34,7 @@ static void look_at_host(struct drafts *drafts, const struct plan *plan)
             fail_rule(&launch->bundle.policy, step->origin, "cannot open %s: %m", step->path);
         *PUSH(drafts->layers) = (struct layers){step, host, snapshot_take(host), -1};
     }
-    drafts->shield = shield_make(&plan->view);
+    drafts->protections = protected_changes_make(&plan->view);
     drafts->destination = destination_claim(&plan->view, launch->options.changes);
     snapshot_let_age();
 }
@@ -54,7 +54,7 @@ static bool keep_changes(struct drafts *drafts)
 {
     bool complete = true;
     FOR_EACH(layers, drafts->layers)
-        complete = export_draft(layers, &drafts->shield, &drafts->destination) && complete;
+        complete = export_draft(layers, &drafts->protections, &drafts->destination) && complete;
     destination_finish(&drafts->destination);
     return complete;
 }

@@ -10,7 +10,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/git/directory.h"
-#include "enforcer/services/plan/openings.h"
+#include "enforcer/services/plan/protect_gaps.h"
 
 #define SUFFIX ".quarantined"
 
@@ -34,7 +34,7 @@ static void report(struct sweep *sweep, const struct wildcard *wildcard, char *w
 static bool was_writable(void *context, const char *path)
 {
     const struct sweep *sweep = context;
-    return openings_reach(sweep->view, path);
+    return writes_reach_host(sweep->view, path);
 }
 
 /* Network file systems lack RENAME_NOREPLACE. The workload is gone, so looking first is enough. */
@@ -117,7 +117,7 @@ bool quarantine(const struct view *view)
 {
     struct sweep sweep = {.view = view, .complete = true};
     const struct wildcard_search search = {on_match, on_unreadable, was_writable, &sweep, true};
-    wildcard_find(view->openings.items, view->openings.count, &search);
+    wildcard_find(view->protect_gaps.items, view->protect_gaps.count, &search);
     FOR_EACH(line, sweep.reports) {
         notice("%s", *line);
         free(*line);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "enforcer/lib/base/launch.h"
-#include "enforcer/services/monitor/report.h"
+#include "enforcer/services/common/report.h"
 
 /* The request in a rule's words, for people to read. For `free`. */
 char *suggest_request(const struct report *report);

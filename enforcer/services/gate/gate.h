@@ -5,7 +5,7 @@
  *   wire/      parsers of hostile bytes; no I/O, no policy
  *   decide/    names, sites and budgets; no I/O
  *   inspect/   what `tls` and `http` demand of a client's bytes; no I/O
- *   dialogue/  the HTTP inside a connection to an inspected host; no I/O
+ *   exchange/  the HTTP inside a connection to an inspected host; no I/O
  *   tls/       the run's certificates, and TLS on a socket
  *   resolver/  answers the sandbox's DNS queries
  *   dial/      resolves a real name and connects, directly or through a proxy

@@ -10,11 +10,11 @@
 #include "enforcer/services/gate/dial/inside.h"
 #include "enforcer/services/gate/dial/lookup.h"
 #include "enforcer/services/gate/listener.h"
+#include "enforcer/services/gate/relay/accept.h"
 #include "enforcer/services/gate/relay/bandwidth.h"
 #include "enforcer/services/gate/relay/connection.h"
-#include "enforcer/services/gate/relay/entrance.h"
-#include "enforcer/services/gate/report.h"
 #include "enforcer/services/gate/resolver/resolver.h"
+#include "enforcer/services/gate/send_events.h"
 #include "enforcer/services/gate/start/start.h"
 
 static const char help[] =
@@ -27,11 +27,9 @@ static const struct {
     const char *name;
     void (*serve)(struct gate *gate, int socket);
 } roles[] = {
-    {GATE_ROLE_DNS_UDP, resolver_serve_datagrams},
-    {GATE_ROLE_DNS_TCP, resolver_serve_streams},
-    {GATE_ROLE_STEERED, entrance_serve_steered},
-    {GATE_ROLE_REDIRECTED, entrance_serve_redirected},
-    {GATE_ROLE_INBOUND, entrance_serve_inbound},
+    {GATE_ROLE_DNS_UDP, resolver_serve_datagrams}, {GATE_ROLE_DNS_TCP, resolver_serve_streams},
+    {GATE_ROLE_STEERED, accept_steered},           {GATE_ROLE_REDIRECTED, accept_redirected},
+    {GATE_ROLE_INBOUND, accept_inbound},
 };
 
 static void serve(struct gate *gate, const char *role, int socket)

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "enforcer/services/common/suggest.h"
-#include "enforcer/services/init/spell.h"
+#include "enforcer/services/init/format_rule.h"
 #include "enforcer/services/init/trace/target.h"
 #include "enforcer/services/plan/backing.h"
 
@@ -32,7 +32,7 @@ static const char *denial_of(const struct view *view, const char *path, const ch
 
 static char *rule_for_path(const struct view *view, const char *verb, const char *path)
 {
-    FREEING char *const spelt = spell_path(view, path);
+    FREEING char *const spelt = format_rule_path(view, path);
     return suggest_rule_with(verb, spelt);
 }
 

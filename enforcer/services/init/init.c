@@ -16,10 +16,10 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/init/covers.h"
-#include "enforcer/services/init/held/seats.h"
-#include "enforcer/services/init/meter.h"
+#include "enforcer/services/init/held/join_slots.h"
 #include "enforcer/services/init/redirect.h"
 #include "enforcer/services/init/streams.h"
+#include "enforcer/services/init/usage_meter.h"
 #include "enforcer/services/init/watch.h"
 #include "enforcer/services/init/workload.h"
 #include "enforcer/services/plan/transfer.h"
@@ -30,7 +30,7 @@ enum source {
     FROM_COVERS,
     FROM_WATCH,
     FROM_GATE,
-    FROM_SEATS,
+    FROM_JOIN_SLOTS,
     SOURCES
 };
 
@@ -39,7 +39,7 @@ struct init {
     struct pollfd sources[SOURCES];
     struct watch watch;
     struct covers covers;
-    struct meter meter;
+    struct usage_meter meter;
     pid_t command; /* of a plain run */
 };
 
@@ -48,11 +48,11 @@ struct waited {
     int status;
 };
 
-static struct seats seats; /* of a held sandbox */
+static struct join_slots slots; /* of a held sandbox */
 
 static void end_workload(void)
 {
-    seats_close(&seats);
+    join_slots_close(&slots);
     if (getpid() != 1)
         end_descendants(-1);
     else
@@ -103,7 +103,7 @@ static void on_control(struct init *init)
     if (message.kind == MESSAGE_ASK)
         watch_approval(&init->watch, message.value == 1);
     else if (message.kind == MESSAGE_CHECK)
-        seats_checked(&seats, message.value);
+        join_slots_checked(&slots, message.value);
     else if (init->command == 0)
         signal_holder(init, message.value);
     else if (message.kind == MESSAGE_SIGNAL || kill(-init->command, message.value) < 0)
@@ -138,7 +138,7 @@ static void on_children(struct init *init)
         if (waited->pid == init->command)
             on_command(init, waited->status);
         else
-            seats_reap(&seats, waited->pid, waited->status);
+            join_slots_reap(&slots, waited->pid, waited->status);
     }
     free(batch.items);
 }
@@ -169,10 +169,10 @@ static void on_gate(struct init *init)
     channel_send_bytes(init->sandbox->gate, &family, 1, inside);
 }
 
-static void on_seats(struct init *init)
+static void on_join_slots(struct init *init)
 {
     (void)init;
-    seats_serve(&seats);
+    join_slots_serve(&slots);
 }
 
 static int open_child_signals(void)
@@ -191,15 +191,16 @@ static int sooner(int first, int second)
 
 static _Noreturn void serve(struct init *init)
 {
-    static void (*const handlers[SOURCES])(struct init *) = {on_control, on_children, on_covers,
-                                                             on_watch,   on_gate,     on_seats};
+    static void (*const handlers[SOURCES])(struct init *) = {
+        on_control, on_children, on_covers, on_watch, on_gate, on_join_slots};
     for (;;) {
-        const int wait_ms = sooner(meter_wait_ms(&init->meter), watch_release_killed(&init->watch));
+        const int wait_ms =
+            sooner(usage_meter_wait_ms(&init->meter), watch_release_killed(&init->watch));
         must(poll(init->sources, SOURCES, wait_ms), "wait for the workload");
         for (size_t i = 0; i < SOURCES; i++)
             if (init->sources[i].revents != 0)
                 handlers[i](init);
-        const int spent = meter_check(&init->meter);
+        const int spent = usage_meter_check(&init->meter);
         if (spent >= 0) {
             channel_send(init->sandbox->control, MESSAGE_LIMIT, spent, -1);
             end_workload(); /* the supervisor may be suspended */
@@ -261,13 +262,13 @@ int init_serve(struct launch *launch, int channel)
                            .ruleset = launch->descriptors[SLOT_RULESET],
                            .listener = launch->descriptors[SLOT_HOLD_SOCKET]};
     take_over(sandbox, &plan);
-    struct init init = {.sandbox = sandbox, .meter = meter_open(sandbox)};
+    struct init init = {.sandbox = sandbox, .meter = usage_meter_open(sandbox)};
     char **command = forget_launcher(&sandbox->launch->options);
     must(setsid(), "start a session"); /* away from the launcher's terminal and process group */
     const bool held = sandbox->listener >= 0;
     const struct streams streams = held ? (struct streams){0} : streams_open(sandbox);
     covers_open(&init.covers, sandbox);
-    watch_open(&init.watch, sandbox, &seats);
+    watch_open(&init.watch, sandbox, &slots);
     const int descriptors[SOURCES] = {
         sandbox->control, open_child_signals(), init.covers.inotify, -1, sandbox->gate, -1};
     for (size_t i = 0; i < SOURCES; i++)
@@ -277,8 +278,8 @@ int init_serve(struct launch *launch, int channel)
     channel_await(sandbox->control, MESSAGE_GO);
     int listener = -1;
     if (held) {
-        listener = seats_open(&seats, sandbox, &init.watch.refusals);
-        init.sources[FROM_SEATS].fd = seats.poller;
+        listener = join_slots_open(&slots, sandbox, &init.watch.refusals);
+        init.sources[FROM_JOIN_SLOTS].fd = slots.poller;
     } else {
         streams_adopt(&streams);
         init.command = workload_start(sandbox, command, streams.terminal, &listener);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/services/init/meter.h"
+#include "enforcer/services/init/usage_meter.h"
 
 static rlim_t smaller(rlim_t one, rlim_t other)
 {

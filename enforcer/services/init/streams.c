@@ -30,22 +30,22 @@ int streams_make_terminal(int ends[2])
     return 0;
 }
 
-static void take_terminal(const struct stream_ways *ways, int terminal)
+static void take_terminal(const struct stream_modes *modes, int terminal)
 {
-    struct termios settings = ways->settings;
-    if (!ways->interactive) { /* the launcher's terminal still echoes, and still ends lines */
+    struct termios settings = modes->settings;
+    if (!modes->interactive) { /* the launcher's terminal still echoes, and still ends lines */
         settings.c_lflag &= ~(tcflag_t)ECHO;
         settings.c_oflag &= ~(tcflag_t)OPOST;
     }
     must(tcsetattr(terminal, TCSANOW, &settings), "set the sandbox's terminal up");
-    must(ioctl(terminal, TIOCSWINSZ, &ways->size), "size the sandbox's terminal");
+    must(ioctl(terminal, TIOCSWINSZ, &modes->size), "size the sandbox's terminal");
     must(ioctl(terminal, TIOCSCTTY, 0), "take the sandbox's terminal");
 }
 
 /* After `2>&1` both streams share one pipe, which keeps their order. */
-static void add_pipe(struct streams *streams, const struct stream_ways *ways, int stream)
+static void add_pipe(struct streams *streams, const struct stream_modes *modes, int stream)
 {
-    if (stream == STDERR_FILENO && ways->of[1] == STREAM_PIPE && ways->outputs_are_one) {
+    if (stream == STDERR_FILENO && modes->of[1] == STREAM_PIPE && modes->outputs_are_one) {
         streams->ends[stream] = streams->ends[1];
         return;
     }
@@ -56,16 +56,16 @@ static void add_pipe(struct streams *streams, const struct stream_ways *ways, in
     streams->ends[stream] = ends[!is_input];
 }
 
-struct streams streams_make(const struct stream_ways *ways, const int terminal[2])
+struct streams streams_make(const struct stream_modes *modes, const int terminal[2])
 {
     struct streams streams = {{-1, -1, -1}, {-1, -1, -1}, -1};
     for (int stream = 0; stream < 3; stream++) {
-        if (ways->of[stream] == STREAM_PIPE)
-            add_pipe(&streams, ways, stream);
-        if (ways->of[stream] != STREAM_TERMINAL)
+        if (modes->of[stream] == STREAM_PIPE)
+            add_pipe(&streams, modes, stream);
+        if (modes->of[stream] != STREAM_TERMINAL)
             continue;
         if (streams.terminal < 0) {
-            take_terminal(ways, terminal[1]);
+            take_terminal(modes, terminal[1]);
             streams.far[stream] = terminal[0];
         }
         streams.ends[stream] = streams.terminal = terminal[1];
@@ -89,13 +89,13 @@ static void allow_reopening(const struct sandbox *sandbox, int stream)
 
 struct streams streams_open(const struct sandbox *sandbox)
 {
-    const struct stream_ways *ways = &sandbox->plan->streams;
+    const struct stream_modes *modes = &sandbox->plan->streams;
     int terminal[2] = {-1, -1};
-    if (ways_have_terminal(ways))
+    if (stream_modes_have_terminal(modes))
         must(streams_make_terminal(terminal), "make a terminal for the sandbox");
-    const struct streams streams = streams_make(ways, terminal);
+    const struct streams streams = streams_make(modes, terminal);
     for (int stream = 0; stream < 3; stream++) {
-        if (ways->of[stream] == STREAM_DIRECT)
+        if (modes->of[stream] == STREAM_DIRECT)
             allow_reopening(sandbox, stream);
         if (streams.far[stream] >= 0)
             service_fill_slot(sandbox->control, SLOT_STREAM_0 + stream, streams.far[stream]);

@@ -12,8 +12,8 @@ struct streams {
 /* Gives the master, then the terminal. Returns -1 with errno set. */
 int streams_make_terminal(int ends[2]);
 
-/* If the ways have a terminal, `terminal` is a new one, and this process leads a new session. */
-struct streams streams_make(const struct stream_ways *ways, const int terminal[2]);
+/* If the modes have a terminal, `terminal` is a new one, and this process leads a new session. */
+struct streams streams_make(const struct stream_modes *modes, const int terminal[2]);
 
 /* For a plain run: makes the launcher's streams, and sends their far ends to the supervisor. */
 struct streams streams_open(const struct sandbox *sandbox);

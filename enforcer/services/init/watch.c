@@ -3,31 +3,49 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/bundle/landlock.h"
+#include "enforcer/lib/formats/json.h"
 #include "enforcer/services/common/packet.h"
+#include "enforcer/services/init/exec_attempt.h"
+#include "enforcer/services/init/format_rule.h"
 #include "enforcer/services/init/intercept/filter.h"
 #include "enforcer/services/init/intercept/openat2.h"
 #include "enforcer/services/init/intercept/refusal.h"
 #include "enforcer/services/init/intercept/resume.h"
 #include "enforcer/services/init/intercept/setid.h"
-#include "enforcer/services/init/question.h"
-#include "enforcer/services/init/spell.h"
 #include "enforcer/services/init/trace/access.h"
 
 /* From Linux 6.6: the caller and init wake each other on the same core. */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define NOTIF_SYNC_WAKE_UP 1UL
 
-void watch_open(struct watch *watch, struct sandbox *sandbox, struct seats *seats)
+/* Returns a file that holds the request for `--approver`: one line of JSON. The caller owns it. */
+static int write_approver_request(const struct policy *policy, const struct exec_attempt *start)
+{
+    json_t *arguments = json_array();
+    for (const char *const *argument = start->arguments; *argument != NULL; argument++)
+        json_array_append_new(arguments, json_text(*argument));
+    json_t *request =
+        json_pack("{s:o, s:o, s:o, s:i, s:o}", "file", json_text(start->file), "arguments",
+                  arguments, "directory", json_text(start->directory), "pid", start->pid, "rule",
+                  json_rule(policy, start->matches.question->origin));
+    const int file = must(memfd_create("request", MFD_CLOEXEC), "make the approver's request");
+    must(json_write_line(file, request), "write the approver's request");
+    must(lseek(file, 0, SEEK_SET), "rewind the approver's request");
+    return file;
+}
+
+void watch_open(struct watch *watch, struct sandbox *sandbox, struct join_slots *slots)
 {
     *watch = (struct watch){.sandbox = sandbox,
                             .listener = -1,
-                            .seats = seats,
+                            .slots = slots,
                             .guards = guards_open(&sandbox->plan->view)};
     sandbox->interception =
         interception_choose(sandbox->launch, sandbox->plan, guards_need_init(&watch->guards));
@@ -45,12 +63,13 @@ static bool is_tracing(const struct watch *watch)
     return watch->sandbox->interception.method == INTERCEPT_BY_PTRACE;
 }
 
-static void report_start(const struct watch *watch, const struct start *start, enum cause cause)
+static void report_start(const struct watch *watch, const struct exec_attempt *start,
+                         enum cause cause)
 {
     const struct view *view = &watch->sandbox->plan->view;
     const char *called = start->arguments == NULL ? "" : start->arguments[0];
     const bool lacks_rule = cause == CAUSE_NO_RULE || cause == CAUSE_INTERPRETER;
-    FREEING char *const spelt = lacks_rule ? spell_command(view, start->file, called) : NULL;
+    FREEING char *const spelt = lacks_rule ? format_rule_command(view, start->file, called) : NULL;
     struct packet packet;
     packet_begin(&packet, (struct event){.kind = EVENT_RUN,
                                          .cause = cause,
@@ -84,7 +103,7 @@ static void refuse_or_continue(const struct watch *watch, const struct seccomp_n
     respond(watch, call, error, error == 0);
 }
 
-static void answer_start(const struct watch *watch, struct start *start, int error)
+static void answer_start(const struct watch *watch, struct exec_attempt *start, int error)
 {
     const struct seccomp_notif call = {.id = start->id, .pid = (uint32_t)start->pid};
     if (!start->abandoned)
@@ -92,7 +111,7 @@ static void answer_start(const struct watch *watch, struct start *start, int err
     start->abandoned = true;
 }
 
-static void stop_at(struct start *start, const struct guard *guard)
+static void stop_at(struct exec_attempt *start, const struct guard *guard)
 {
     if (guard == NULL || start->cause != CAUSE_NONE)
         return;
@@ -102,11 +121,11 @@ static void stop_at(struct start *start, const struct guard *guard)
 }
 
 /* The report goes first, so that nothing runs unrecorded. */
-static void conclude(struct watch *watch, struct start *start)
+static void conclude(struct watch *watch, struct exec_attempt *start)
 {
-    stop_at(start, guards_spent(&watch->guards, &start->encounter));
+    stop_at(start, guards_spent(&watch->guards, &start->matches));
     if (start->cause == CAUSE_NONE)
-        guards_charge(&watch->guards, &start->encounter);
+        guards_charge(&watch->guards, &start->matches);
     const bool audited = watch->sandbox->launch->options.audit != NULL;
     const bool unseen = start->cause == CAUSE_UNREADABLE && start->error == 0;
     const bool refused = start->cause != CAUSE_NONE && !unseen;
@@ -114,21 +133,21 @@ static void conclude(struct watch *watch, struct start *start)
     if (refused || (audited && start->file != NULL))
         report_start(watch, start, unseen ? CAUSE_UNSEEN : start->cause);
     answer_start(watch, start, start->error);
-    start_free(start);
+    exec_attempt_free(start);
 }
 
 static void ask_first(const struct watch *watch)
 {
     CLOSING const int request =
-        question_write(&watch->sandbox->launch->bundle.policy, &watch->waiting.items[0]);
+        write_approver_request(&watch->sandbox->launch->bundle.policy, &watch->waiting.items[0]);
     channel_send(watch->sandbox->control, MESSAGE_ASK, 0, request);
 }
 
 void watch_approval(struct watch *watch, bool approved)
 {
-    struct start *first = watch->waiting.items;
+    struct exec_attempt *first = watch->waiting.items;
     if (!approved)
-        stop_at(first, first->encounter.question);
+        stop_at(first, first->matches.question);
     conclude(watch, first);
     memmove(first, first + 1, --watch->waiting.count * sizeof(*first));
     if (watch->waiting.count > 0)
@@ -139,14 +158,14 @@ void watch_approval(struct watch *watch, bool approved)
  * A joined command that is not traced is not dumpable either, so its first exec cannot be read from
  * it. The arguments lie in memory that init shares at the same address, so they are read there.
  */
-static struct start examine(const struct watch *watch, const struct seccomp_notif *call)
+static struct exec_attempt examine(const struct watch *watch, const struct seccomp_notif *call)
 {
     struct seccomp_notif readable = *call;
-    const char *directory = seats_claim_exec(watch->seats, (pid_t)call->pid);
+    const char *directory = join_slots_claim_exec(watch->slots, (pid_t)call->pid);
     if (directory != NULL && !is_tracing(watch) && chdir(directory) == 0)
         readable.pid = (uint32_t)getpid();
-    struct start start = start_examine(&watch->guards, &readable);
-    if (start.encounter.question != NULL)
+    struct exec_attempt start = exec_attempt_examine(&watch->guards, &readable);
+    if (start.matches.question != NULL)
         start.directory = caller_link(start.pid, "cwd");
     start.pid = (pid_t)call->pid;
     return start;
@@ -157,12 +176,12 @@ static void answer_exec(struct watch *watch, const struct seccomp_notif *call)
     enum {
         MOST_WAITING = 64
     };
-    struct start start = examine(watch, call);
-    stop_at(&start, start.encounter.refusal);
-    stop_at(&start, guards_spent(&watch->guards, &start.encounter));
+    struct exec_attempt start = examine(watch, call);
+    stop_at(&start, start.matches.refusal);
+    stop_at(&start, guards_spent(&watch->guards, &start.matches));
     if (watch->sandbox->launch->options.approver == NULL || watch->waiting.count == MOST_WAITING)
-        stop_at(&start, start.encounter.question);
-    if (start.cause != CAUSE_NONE || start.encounter.question == NULL) {
+        stop_at(&start, start.matches.question);
+    if (start.cause != CAUSE_NONE || start.matches.question == NULL) {
         conclude(watch, &start);
         return;
     }
@@ -229,7 +248,8 @@ static void answer(struct watch *watch, const struct seccomp_notif *call)
     if (number == SYS_execve || number == SYS_execveat)
         answer_exec(watch, call);
     else if (number == SYS_connect || number == SYS_sendmmsg)
-        refuse_or_continue(watch, call, dial_answer(&watch->dialler, watch->sandbox, call));
+        refuse_or_continue(watch, call,
+                           connect_answer(&watch->resolver_client, watch->sandbox, call));
     else
         answer_file_call(watch, call);
 }

@@ -5,27 +5,27 @@
  */
 #pragma once
 
-#include "enforcer/services/init/dial.h"
-#include "enforcer/services/init/held/seats.h"
+#include "enforcer/services/init/connect_watch.h"
+#include "enforcer/services/init/exec_attempt.h"
+#include "enforcer/services/init/held/join_slots.h"
 #include "enforcer/services/init/init.h"
 #include "enforcer/services/init/intercept/tracer.h"
-#include "enforcer/services/init/start.h"
 
 struct watch {
     const struct sandbox *sandbox;
     int listener; /* under INTERCEPT_BY_NOTIFICATION; else -1 */
     struct tracer tracer;
-    struct seats *seats; /* of a held sandbox; else there are none */
-    uint64_t refusals;   /* of starts */
-    struct dialler dialler;
+    struct join_slots *slots; /* of a held sandbox; else there are none */
+    uint64_t refusals;        /* of starts */
+    struct resolver_client resolver_client;
     struct guards guards;
-    LIST(struct start) waiting; /* for the approver, who has the first */
+    LIST(struct exec_attempt) waiting; /* for the approver, who has the first */
     int64_t next_release_ms;
 };
 
 /* Chooses the sandbox's interception, or fails if a rule or an option cannot have the one it needs.
  */
-void watch_open(struct watch *watch, struct sandbox *sandbox, struct seats *seats);
+void watch_open(struct watch *watch, struct sandbox *sandbox, struct join_slots *slots);
 /* Takes the listener over, which may be -1. */
 void watch_listen(struct watch *watch, int listener);
 

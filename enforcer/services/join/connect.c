@@ -16,7 +16,7 @@
 
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/services/common/request.h"
+#include "enforcer/services/common/join_request.h"
 #include "enforcer/services/common/service.h"
 
 /* A script may start the holder in the background, and join in its next line. */
@@ -101,9 +101,9 @@ int join_connect(const struct launch *launch, int signals)
             join_interrupt(launch, signals);
     }
     check_holder(connection, path);
-    /* Only now, so that the usher wakes meanwhile. */
-    FREEING struct request *const request = request_make(launch);
-    request_send(connection, request);
+    /* Only now, so that the join child wakes meanwhile. */
+    FREEING struct join_request *const request = join_request_make(launch);
+    join_request_send(connection, request);
     return connection;
 }
 

@@ -8,13 +8,13 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/services/common/note.h"
-#include "enforcer/services/common/relay.h"
+#include "enforcer/services/common/join_message.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/stream_relay.h"
 #include "enforcer/services/join/connect.h"
 
 enum source {
-    FROM_SEAT,
+    FROM_INIT,
     FROM_CONNECTION,
     FROM_SIGNALS,
     FROM_RELAY,
@@ -28,7 +28,7 @@ enum {
 
 static struct joiner {
     int connection; /* -1 once the sandbox has ended */
-    int seat;       /* -1 before the command starts, and once init has gone */
+    int slot;       /* -1 before the command starts, and once init has gone */
     int signals;
     int ends[3];
     bool counted;
@@ -40,7 +40,7 @@ static struct joiner {
     int status;
     int ended_with;
     uint64_t last_output; /* what may still pass once the sandbox has ended */
-    struct relay relay;
+    struct stream_relay relay;
 } joiner;
 
 static void show(const char *line)
@@ -52,42 +52,42 @@ static void show(const char *line)
     joiner.told = true;
 }
 
-static struct note hear_connection(void)
+static struct join_message hear_connection(void)
 {
-    const struct note note = note_receive(joiner.connection, true);
-    if (note.kind == NOTE_LINE) {
-        show(note.line);
-    } else if (note.kind == NOTE_STREAM && note.value >= 0 && note.value < 3) {
-        joiner.ends[note.value] = must(note.descriptor, "receive a standard stream");
-    } else if (note.kind == NOTE_STARTED) {
-        joiner.seat = must(note.descriptor, "receive the command's channel");
-        joiner.counted = note.value != 0;
-    } else if (note.kind == NOTE_STOPPED) {
+    const struct join_message message = join_message_receive(joiner.connection, true);
+    if (message.kind == JOIN_LINE) {
+        show(message.line);
+    } else if (message.kind == JOIN_STREAM && message.value >= 0 && message.value < 3) {
+        joiner.ends[message.value] = must(message.descriptor, "receive a standard stream");
+    } else if (message.kind == JOIN_STARTED) {
+        joiner.slot = must(message.descriptor, "receive the command's channel");
+        joiner.counted = message.value != 0;
+    } else if (message.kind == JOIN_STOPPED) {
         joiner.stopped = true;
-    } else if (note.kind == NOTE_ENDED || note.kind == NOTE_GONE) {
-        joiner.ended_with = note.kind == NOTE_ENDED ? note.value : STATUS_FAILURE;
-        joiner.last_output = (uint32_t)note.extra;
+    } else if (message.kind == JOIN_ENDED || message.kind == JOIN_GONE) {
+        joiner.ended_with = message.kind == JOIN_ENDED ? message.value : STATUS_FAILURE;
+        joiner.last_output = (uint32_t)message.extra;
         joiner.connection = -1;
     }
-    return note;
+    return message;
 }
 
 /* Returns the answer's value, or -1 if the sandbox ends first. */
-static int32_t ask_monitor(enum note_kind kind, int32_t value)
+static int32_t ask_monitor(enum join_message_kind kind, int32_t value)
 {
     if (joiner.connection >= 0)
-        note_send(joiner.connection, kind, value, 0, -1);
+        join_message_send(joiner.connection, kind, value, 0, -1);
     while (joiner.connection >= 0) {
-        const struct note note = hear_connection();
-        if (note.kind == kind)
-            return note.value;
+        const struct join_message message = hear_connection();
+        if (message.kind == kind)
+            return message.value;
     }
     return -1;
 }
 
 static uint64_t ask_for_output(size_t size)
 {
-    const int32_t granted = ask_monitor(NOTE_OUTPUT, (int32_t)size);
+    const int32_t granted = ask_monitor(JOIN_OUTPUT, (int32_t)size);
     if (granted >= 0)
         return (uint64_t)granted;
     const uint64_t left = joiner.last_output;
@@ -95,16 +95,16 @@ static uint64_t ask_for_output(size_t size)
     return left;
 }
 
-static void hear_seat(void)
+static void receive_from_init(void)
 {
-    const struct note note = note_receive(joiner.seat, true);
-    joiner.stopped |= note.kind == NOTE_STOPPED;
-    if (note.kind == NOTE_EXITED) {
+    const struct join_message message = join_message_receive(joiner.slot, true);
+    joiner.stopped |= message.kind == JOIN_STOPPED;
+    if (message.kind == JOIN_EXITED) {
         joiner.exited = true;
-        joiner.status = note.value;
-        joiner.refused = note.extra != 0;
-    } else if (note.kind == NOTE_GONE) {
-        joiner.seat = -1;
+        joiner.status = message.value;
+        joiner.refused = message.extra != 0;
+    } else if (message.kind == JOIN_GONE) {
+        joiner.slot = -1;
     }
 }
 
@@ -115,8 +115,8 @@ static void pass_signal(void)
     must(read(joiner.signals, &signal, sizeof(signal)), "read a signal");
     joiner.asked_to_stop |= signal.ssi_signo == SIGTSTP;
     if (signal.ssi_signo != SIGCHLD)
-        note_send(joiner.seat, NOTE_SIGNAL, (int32_t)signal.ssi_signo,
-                  signal.ssi_code == SI_KERNEL || signal.ssi_signo == SIGTSTP, -1);
+        join_message_send(joiner.slot, JOIN_SIGNAL, (int32_t)signal.ssi_signo,
+                          signal.ssi_code == SI_KERNEL || signal.ssi_signo == SIGTSTP, -1);
 }
 
 /* The command stopped, so the caller's shell must see this job stop. */
@@ -134,18 +134,18 @@ static void suspend(void)
     must(sigprocmask(SIG_UNBLOCK, &signals, NULL), "stop");
     must(sigprocmask(SIG_BLOCK, &signals, NULL), "go on");
     relay_suspend(&joiner.relay, false);
-    note_send(joiner.seat, NOTE_SIGNAL, SIGCONT, true, -1);
+    join_message_send(joiner.slot, JOIN_SIGNAL, SIGCONT, true, -1);
 }
 
 static void take_turn(void)
 {
     struct pollfd sources[SOURCES] = {
-        {joiner.seat, POLLIN, 0}, {joiner.connection, POLLIN, 0}, {joiner.signals, POLLIN, 0}};
+        {joiner.slot, POLLIN, 0}, {joiner.connection, POLLIN, 0}, {joiner.signals, POLLIN, 0}};
     const int timeout = relay_prepare(&joiner.relay, sources + FROM_RELAY);
     must(poll(sources, SOURCES, timeout), "wait for the command");
     /* One source a turn, since the relay reads from the connection too. */
-    if (sources[FROM_SEAT].revents != 0)
-        hear_seat();
+    if (sources[FROM_INIT].revents != 0)
+        receive_from_init();
     else if (sources[FROM_CONNECTION].revents != 0)
         hear_connection();
     else if (sources[FROM_SIGNALS].revents != 0)
@@ -159,7 +159,7 @@ static void take_turn(void)
 /* Joiners wait here while the sandbox is being set up. */
 static void await_start(const struct launch *launch)
 {
-    while (joiner.seat < 0 && joiner.connection >= 0) {
+    while (joiner.slot < 0 && joiner.connection >= 0) {
         struct pollfd sources[] = {{joiner.connection, POLLIN, 0}, {joiner.signals, POLLIN, 0}};
         must(poll(sources, COUNT_OF(sources), -1), "wait for the command");
         if (sources[0].revents != 0)
@@ -167,9 +167,9 @@ static void await_start(const struct launch *launch)
         else
             join_interrupt(launch, joiner.signals);
     }
-    if (joiner.seat < 0 && joiner.told)
+    if (joiner.slot < 0 && joiner.told)
         _exit(STATUS_FAILURE);
-    if (joiner.seat < 0)
+    if (joiner.slot < 0)
         fail("the held sandbox did not start the command; its holder may have said why");
 }
 
@@ -188,11 +188,12 @@ static void pass_last_output(const struct launch *launch)
 static void leave_streams(void)
 {
     for (size_t i = FLOW_TERMINAL; i < FLOWS; i++) {
-        const struct flow *flow = &joiner.relay.flows[i];
+        const struct stream_flow *flow = &joiner.relay.flows[i];
         struct stat status;
-        if (flow->from >= 0 && note_send(joiner.seat, NOTE_LEFTOVER, 0, 0, flow->from) &&
+        if (flow->from >= 0 &&
+            join_message_send(joiner.slot, JOIN_ORPHAN_STREAM, 0, 0, flow->from) &&
             !joiner.counted && fstat(flow->to, &status) == 0 && S_ISREG(status.st_mode))
-            note_send(joiner.seat, NOTE_FILE, 0, 0, flow->to);
+            join_message_send(joiner.slot, JOIN_FILE, 0, 0, flow->to);
     }
 }
 
@@ -208,7 +209,7 @@ int join_serve(struct launch *launch, int channel)
     joiner.connection = launch->descriptors[SLOT_HOLD_SOCKET];
     if (joiner.connection < 0)
         joiner.connection = join_connect(launch, joiner.signals);
-    joiner.seat = joiner.ends[0] = joiner.ends[1] = joiner.ends[2] = -1;
+    joiner.slot = joiner.ends[0] = joiner.ends[1] = joiner.ends[2] = -1;
     await_start(launch);
     relay_open(&joiner.relay, UINT64_MAX, joiner.ends);
     joiner.relay.ask = joiner.counted ? ask_for_output : NULL;
@@ -220,7 +221,7 @@ int join_serve(struct launch *launch, int channel)
     if (joiner.exited && !joiner.relay.overflowed) {
         leave_streams();
         if (joiner.status != 0 || joiner.refused)
-            ask_monitor(NOTE_EXPLAIN, joiner.status);
+            ask_monitor(JOIN_EXPLAIN, joiner.status);
         return joiner.status;
     }
     while (joiner.connection >= 0)

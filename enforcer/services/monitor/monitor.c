@@ -2,22 +2,31 @@
  * The monitor: the one process outside the sandbox that handles the workload's text. It has no
  * privilege. It relays the streams that cannot be handed over, and turns events into reports.
  */
+#include <arpa/inet.h>
 #include <errno.h>
+#include <jansson.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/base/system.h"
+#include "enforcer/lib/bundle/rules.h"
+#include "enforcer/lib/match/host.h"
+#include "enforcer/services/common/fd_packet.h"
 #include "enforcer/services/common/packet.h"
-#include "enforcer/services/common/parcel.h"
-#include "enforcer/services/common/relay.h"
+#include "enforcer/services/common/report.h"
 #include "enforcer/services/common/service.h"
-#include "enforcer/services/monitor/audience.h"
+#include "enforcer/services/common/stream_relay.h"
 #include "enforcer/services/monitor/audit/audit.h"
-#include "enforcer/services/monitor/explain.h"
-#include "enforcer/services/monitor/names.h"
+#include "enforcer/services/monitor/explainer.h"
+#include "enforcer/services/monitor/join_reports.h"
 #include "enforcer/services/monitor/ring.h"
+
+struct stand_in_names {
+    json_t *by_address;
+};
 
 enum source {
     FROM_CONTROL,
@@ -50,15 +59,51 @@ struct monitor_ends {
 struct monitor {
     const struct launch *launch;
     const struct monitor_ends *ends;
-    struct relay relay;
+    struct stream_relay relay;
     struct ring ring;
-    struct names names;
+    struct stand_in_names names;
     struct explainer explainer;
     struct audit audit;
-    struct audience audience;
+    struct join_reports join_reports;
 };
 
 static struct terminal *borrowed_terminal;
+
+enum {
+    MOST_NAMES = 4096
+};
+
+static void learn(struct stand_in_names *names, const char *address, const char *name)
+{
+    if (names->by_address == NULL)
+        names->by_address = json_object();
+    if (json_object_size(names->by_address) == MOST_NAMES)
+        json_object_clear(names->by_address);
+    json_object_set_new(names->by_address, address, json_string(name));
+}
+
+/*
+ * Learns from a lookup. For a connection that has a stand-in address and no name, returns the name
+ * (or the wildcard, if the lookup was not seen), for `free`. Else NULL.
+ */
+static char *name_of_stand_in(struct stand_in_names *names, const struct bundle *bundle,
+                              const struct report *report)
+{
+    const struct stand_in *stand_in = stand_in_at(bundle, &report->event.address);
+    if (stand_in == NULL)
+        return NULL;
+    char address[INET6_ADDRSTRLEN];
+    address_format(&report->event.address, address, sizeof(address));
+    if (report->event.kind == EVENT_LOOKUP && stand_in->kind == HOST_WILDCARD)
+        learn(names, address, report->text);
+    if (report->event.kind != EVENT_CONNECT || report->text[0] != '\0')
+        return NULL;
+
+    const char *known = json_string_value(json_object_get(names->by_address, address));
+    return known != NULL ? format_text("%s", known)
+                         : format_text("%s%s", stand_in->kind == HOST_WILDCARD ? "*." : "",
+                                       policy_text(&bundle->policy, stand_in->name));
+}
 
 static void return_terminal(void)
 {
@@ -67,25 +112,25 @@ static void return_terminal(void)
 
 static void take(struct monitor *monitor, struct report report)
 {
-    FREEING char *const name = names_consult(&monitor->names, &monitor->launch->bundle, &report);
+    FREEING char *const name = name_of_stand_in(&monitor->names, &monitor->launch->bundle, &report);
     if (name != NULL) {
         report.text = name;
         report.size = strlen(name);
     }
     audit_event(&monitor->audit, &report);
     explain_event(&monitor->explainer, &report);
-    audience_explain(&monitor->audience, &report);
+    join_reports_explain(&monitor->join_reports, &report);
 }
 
 /* The senders read hostile bytes, so nothing in a message is taken on trust. */
 static bool receive_event(struct monitor *monitor)
 {
     struct packet message;
-    struct parcel parcel = {.bytes = &message, .size = sizeof(message.event) + EVENT_TEXT_MAX};
-    const ssize_t size = parcel_receive(monitor->ends->events, &parcel, 1, MSG_DONTWAIT);
-    if (size == 1 && monitor->audience.poller >= 0) {
-        audience_admit(&monitor->audience, parcel.count > 0 ? parcel.descriptors[0] : -1,
-                       *(const uint8_t *)&message != 0);
+    struct fd_packet packet = {.bytes = &message, .size = sizeof(message.event) + EVENT_TEXT_MAX};
+    const ssize_t size = fd_packet_receive(monitor->ends->events, &packet, 1, MSG_DONTWAIT);
+    if (size == 1 && monitor->join_reports.poller >= 0) {
+        join_reports_add(&monitor->join_reports, packet.count > 0 ? packet.descriptors[0] : -1,
+                         *(const uint8_t *)&message != 0);
         return true;
     }
     if (size == 0 || (size < 0 && errno == EAGAIN))
@@ -157,7 +202,7 @@ static _Noreturn void finish(struct monitor *monitor)
         outcome.status = STATUS_SIGNAL + SIGKILL;
     }
     conclude(monitor, &outcome);
-    audience_dismiss(&monitor->audience, &outcome, monitor->relay.output_left);
+    join_reports_finish(&monitor->join_reports, &outcome, monitor->relay.output_left);
     explain_outcome(&monitor->explainer, &outcome);
     _exit(0);
 }
@@ -189,7 +234,7 @@ static bool take_turn(struct monitor *monitor, bool resting)
     struct pollfd sources[SOURCES] = {{ends->control, POLLIN, 0},
                                       {resting ? -1 : ends->events, POLLIN, 0},
                                       {ends->refusals, POLLIN, 0},
-                                      {monitor->audience.poller, POLLIN, 0}};
+                                      {monitor->join_reports.poller, POLLIN, 0}};
     const int timeout =
         sooner(audit_flush(&monitor->audit), relay_prepare(&monitor->relay, sources + FROM_RELAY));
     must(poll(sources, SOURCES, resting ? sooner(timeout, GATHERING_MS) : timeout),
@@ -204,7 +249,7 @@ static bool take_turn(struct monitor *monitor, bool resting)
     const size_t taken = heard ? drain(monitor, receive_event, EVENTS_A_TURN) : 0;
     if (asked || sources[FROM_RING].revents != 0)
         drain(monitor, receive_refusal, EVENTS_A_TURN);
-    if (asked && audience_serve(&monitor->audience, &monitor->relay.output_left))
+    if (asked && join_reports_serve(&monitor->join_reports, &monitor->relay.output_left))
         channel_send(ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);
     if (sources[FROM_CONTROL].revents != 0)
         on_control(monitor);
@@ -224,7 +269,7 @@ int monitor_serve(struct launch *launch, int channel)
     monitor.explainer = (struct explainer){.launch = launch, .silent = launch->options.quiet};
     audit_begin(&monitor.audit, launch, ends->audit);
     monitor.ring = ring_open(ends->refusals, descriptors[SLOT_LOST_REFUSALS]);
-    monitor.audience = audience_open(launch);
+    monitor.join_reports = join_reports_open(launch);
     const struct limit *output = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT);
     relay_open(&monitor.relay, output == NULL ? UINT64_MAX : output->value,
                descriptors + SLOT_STREAM_0);

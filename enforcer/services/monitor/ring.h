@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "enforcer/services/monitor/report.h"
+#include "enforcer/services/common/report.h"
 
 struct ring {
     _Atomic uint64_t *consumed; /* NULL if there is no ring */

@@ -21,7 +21,7 @@ struct bounds bounds_collect(const struct expansion *expansion)
         bounds.trees[bounds.count++] = expansion->roots->params[i].path;
     FOR_EACH(candidate, expansion->candidates)
         if (kind_writes_host(candidate->entry.kind) || kind_is_draft(candidate->entry.kind))
-            bounds.trees[bounds.count++] = candidate->place.path;
+            bounds.trees[bounds.count++] = candidate->resolved.path;
     qsort(bounds.trees, bounds.count, sizeof(*bounds.trees), compare_trees);
     return bounds;
 }
@@ -48,11 +48,12 @@ bool bounds_hold(const struct bounds *bounds, const char *path)
     return deepest_holder(bounds, path) != NULL;
 }
 
-const struct link *bounds_escape(const struct bounds *bounds, const struct place *place)
+const struct followed_link *bounds_escape(const struct bounds *bounds,
+                                          const struct resolved_path *resolved)
 {
-    for (const struct link *link = place->links; link != NULL; link = link->earlier) {
+    for (const struct followed_link *link = resolved->links; link != NULL; link = link->earlier) {
         const char *tree = deepest_holder(bounds, link->path);
-        if (tree != NULL && !path_within(place->path, tree))
+        if (tree != NULL && !path_within(resolved->path, tree))
             return link;
     }
     return NULL;

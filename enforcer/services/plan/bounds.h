@@ -15,5 +15,6 @@ struct bounds bounds_collect(const struct expansion *expansion);
 
 bool bounds_hold(const struct bounds *bounds, const char *path);
 
-/* The link by which `place` left a tree, or NULL. */
-const struct link *bounds_escape(const struct bounds *bounds, const struct place *place);
+/* The link by which `resolved` left a tree, or NULL. */
+const struct followed_link *bounds_escape(const struct bounds *bounds,
+                                          const struct resolved_path *resolved);

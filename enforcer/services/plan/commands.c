@@ -13,7 +13,7 @@
 static void resolve_search(struct view *view)
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
-    struct place *places = pool_alloc(policy->search.count * sizeof(*places));
+    struct resolved_path *places = pool_alloc(policy->search.count * sizeof(*places));
     view->search.items = places;
     FOR_EACH(directory, policy->search)
         places[view->search.count++] =
@@ -27,15 +27,15 @@ static _Noreturn void refuse_name(const struct view *view, const struct bounds *
     const struct policy *policy = &view->roots.launch->bundle.policy;
     const char *name = policy_text(policy, entry->path);
     FOR_EACH(directory, view->search) {
-        const struct place place = walk(directory, name);
-        if (is_program(&place))
+        const struct resolved_path resolved = walk(directory, name);
+        if (is_program(&resolved))
             fail_rule(policy, entry->origin,
                       "the symlink %s leads outside its parameter or writable tree; name its "
                       "target, %s, in the rule",
-                      bounds_escape(bounds, &place)->path, place.path);
-        if (S_ISREG(place.mode))
+                      bounds_escape(bounds, &resolved)->path, resolved.path);
+        if (S_ISREG(resolved.mode))
             fail_rule(policy, entry->origin, "%s is not executable; make it so with chmod +x",
-                      place.path);
+                      resolved.path);
     }
     const char *directory = host_command_directory(&view->roots, name);
     if (directory != NULL)
@@ -59,9 +59,9 @@ static void grant_name(const struct view *view, const struct bounds *bounds,
     const struct policy *policy = &view->roots.launch->bundle.policy;
     const char *name = policy_text(policy, entry->path);
     FOR_EACH(directory, view->search) {
-        const struct place place = walk(directory, name);
-        if (is_program(&place) && bounds_escape(bounds, &place) == NULL) {
-            *PUSH(expansion->candidates) = (struct candidate){*entry, place};
+        const struct resolved_path resolved = walk(directory, name);
+        if (is_program(&resolved) && bounds_escape(bounds, &resolved) == NULL) {
+            *PUSH(expansion->candidates) = (struct candidate){*entry, resolved};
             return;
         }
     }
@@ -89,10 +89,11 @@ static void deny_hard_links(struct expansion *expansion, struct candidate denied
                             denial_list *linked)
 {
     struct stat status;
-    if (!S_ISREG(denied.place.mode) || stat(denied.place.path, &status) < 0 || status.st_nlink < 2)
+    if (!S_ISREG(denied.resolved.mode) || stat(denied.resolved.path, &status) < 0 ||
+        status.st_nlink < 2)
         return;
-    *PUSH(*linked) = (struct linked_denial){denied.place.path, status};
-    const struct place directory = walk(NULL, parent_of(denied.place.path));
+    *PUSH(*linked) = (struct linked_denial){denied.resolved.path, status};
+    const struct resolved_path directory = walk(NULL, parent_of(denied.resolved.path));
     DIR *stream = opendir(directory.path);
     while (stream != NULL) {
         errno = 0;
@@ -139,7 +140,7 @@ static void resolve_guards(struct view *view)
 static bool is_within(const struct expansion *expansion, const char *path, enum path_kind kind)
 {
     FOR_EACH(grant, expansion->candidates)
-        if (grant->entry.kind == kind && path_within(path, grant->place.path))
+        if (grant->entry.kind == kind && path_within(path, grant->resolved.path))
             return true;
     return false;
 }
@@ -157,12 +158,13 @@ static void load_loaders(const struct bounds *bounds, struct expansion *expansio
             load = *entry; /* reviews cite it, and one that may be missing misleads them least */
     const size_t count = expansion->candidates.count;
     for (size_t i = 0; i < count && load.kind == PATH_LOAD; i++) {
-        const struct place place = expansion->candidates.items[i].place;
-        if (expansion->candidates.items[i].entry.kind == MOUNT_LOADER && S_ISREG(place.mode) &&
-            !is_within(expansion, place.path, PATH_LOAD) && !bounds_hold(bounds, place.path) &&
-            bounds_escape(bounds, &place) == NULL && is_within(expansion, place.path, PATH_READ) &&
-            !is_within(expansion, place.path, PATH_SCRATCH))
-            *PUSH(expansion->candidates) = (struct candidate){load, place};
+        const struct resolved_path resolved = expansion->candidates.items[i].resolved;
+        if (expansion->candidates.items[i].entry.kind == MOUNT_LOADER && S_ISREG(resolved.mode) &&
+            !is_within(expansion, resolved.path, PATH_LOAD) &&
+            !bounds_hold(bounds, resolved.path) && bounds_escape(bounds, &resolved) == NULL &&
+            is_within(expansion, resolved.path, PATH_READ) &&
+            !is_within(expansion, resolved.path, PATH_SCRATCH))
+            *PUSH(expansion->candidates) = (struct candidate){load, resolved};
     }
 }
 

@@ -11,30 +11,31 @@
 #include "enforcer/services/plan/pool.h"
 
 static void expand_from(struct expansion *into, const struct mount_entry *entry,
-                        struct place directory, const char *pattern);
+                        struct resolved_path directory, const char *pattern);
 
 bool is_command_name(const char *path)
 {
     return strchr("/~$", path[0]) == NULL;
 }
 
-static void add_opening(struct expansion *into, struct wildcard opening)
+static void add_gap(struct expansion *into, struct wildcard gap)
 {
-    if (opening.entry.kind == PATH_PROTECT)
-        *PUSH(into->openings) = opening;
+    if (gap.entry.kind == PATH_PROTECT)
+        *PUSH(into->protect_gaps) = gap;
 }
 
-static void add_place(struct expansion *into, const struct mount_entry *entry, struct place place)
+static void add_resolved(struct expansion *into, const struct mount_entry *entry,
+                         struct resolved_path resolved)
 {
-    *PUSH(into->candidates) = (struct candidate){*entry, place};
-    const char *name = strrchr(place.path, '/') + 1;
-    if (place.error != 0)
-        add_opening(into, (struct wildcard){*entry, parent_of(place.path), name, strlen(name)});
+    *PUSH(into->candidates) = (struct candidate){*entry, resolved};
+    const char *name = strrchr(resolved.path, '/') + 1;
+    if (resolved.error != 0)
+        add_gap(into, (struct wildcard){*entry, parent_of(resolved.path), name, strlen(name)});
 }
 
 /* A denial keeps these links as they are, and says nothing of where they lead. */
 static void add_links(struct expansion *into, const struct mount_entry *entry,
-                      const struct link *links)
+                      const struct followed_link *links)
 {
     if (links != NULL && kind_is_denial(entry->kind))
         *PUSH(into->candidates) = (struct candidate){*entry, {.links = links}};
@@ -45,14 +46,14 @@ static void add_links(struct expansion *into, const struct mount_entry *entry,
  * to what the rule meant to cover. `protect` therefore covers it, and any rule looks behind a link.
  */
 static void add_substitute(struct expansion *into, const struct mount_entry *entry,
-                           struct place place, const char *rest)
+                           struct resolved_path resolved, const char *rest)
 {
-    if (S_ISDIR(place.mode))
-        expand_from(into, entry, place, rest);
-    else if (entry->kind == PATH_PROTECT && (place.error == 0 || place.dangling))
-        add_place(into, entry, place);
+    if (S_ISDIR(resolved.mode))
+        expand_from(into, entry, resolved, rest);
+    else if (entry->kind == PATH_PROTECT && (resolved.error == 0 || resolved.dangling))
+        add_resolved(into, entry, resolved);
     else
-        add_links(into, entry, place.links);
+        add_links(into, entry, resolved.links);
 }
 
 static void on_match(void *context, const struct wildcard_match *match)
@@ -61,10 +62,10 @@ static void on_match(void *context, const struct wildcard_match *match)
     if (match->kind == MATCH_GIT_INDEX)
         return; /* it stays writable, and is checked after the run */
     if (match->kind == MATCH_LINK) {
-        const struct link link = {.path = pool_text(match->path), .target = ""};
+        const struct followed_link link = {.path = pool_text(match->path), .target = ""};
         add_links(context, entry, pool_copy(&link, sizeof(link)));
     } else if (match->rest == NULL) {
-        add_place(context, entry, walk(NULL, match->path));
+        add_resolved(context, entry, walk(NULL, match->path));
     } else {
         /* Behind a link the rest is a pattern of its own, in which `@` must keep its meaning. */
         const bool any_link = pattern_at(match->wildcard, match->rest).any_link;
@@ -94,25 +95,25 @@ static void search(struct expansion *into, const struct wildcard *wildcards, siz
 
 /* Each match lies behind the links that led to the directory, as well as behind its own. */
 static void search_behind(struct expansion *into, const struct wildcard *wildcard,
-                          const struct link *links)
+                          const struct followed_link *links)
 {
     const size_t before = into->candidates.count;
     search(into, wildcard, 1);
     for (size_t i = before; i < into->candidates.count; i++) {
-        struct place *place = &into->candidates.items[i].place;
-        for (const struct link *link = links; link != NULL; link = link->earlier)
-            place->links =
-                pool_copy(&(struct link){link->path, link->target, place->links}, sizeof(*link));
+        struct resolved_path *resolved = &into->candidates.items[i].resolved;
+        for (const struct followed_link *link = links; link != NULL; link = link->earlier)
+            resolved->links = pool_copy(
+                &(struct followed_link){link->path, link->target, resolved->links}, sizeof(*link));
     }
 }
 
 static void expand_from(struct expansion *into, const struct mount_entry *entry,
-                        struct place directory, const char *pattern)
+                        struct resolved_path directory, const char *pattern)
 {
     /* Named directories are walked, links included, for as long as they exist. */
     size_t length = 0;
     while (pattern[length = strcspn(pattern, "/*")] == '/') {
-        const struct place next = walk(&directory, pool_join("", pattern, length) + 1);
+        const struct resolved_path next = walk(&directory, pool_join("", pattern, length) + 1);
         if (!S_ISDIR(next.mode)) {
             add_substitute(into, entry, next, pattern + length + 1);
             break;
@@ -121,11 +122,11 @@ static void expand_from(struct expansion *into, const struct mount_entry *entry,
         pattern += length + 1;
     }
     if (strchr(pattern, '*') == NULL) {
-        add_place(into, entry, walk(&directory, pattern));
+        add_resolved(into, entry, walk(&directory, pattern));
         return;
     }
     const struct wildcard wildcard = {*entry, directory.path, pattern, 0};
-    add_opening(into, wildcard);
+    add_gap(into, wildcard);
     add_links(into, entry, directory.links);
     if (strstr(pattern, "**/") != NULL)
         *PUSH(into->deep) = wildcard;
@@ -150,13 +151,13 @@ void expand_entry(struct expansion *expansion, const struct mount_entry *entry)
     const struct policy *policy = &expansion->roots->launch->bundle.policy;
     const char *path = policy_text(policy, entry->path);
     if (strchr(path, '*') == NULL && entry->kind != PATH_PROTECT) {
-        add_place(expansion, entry, roots_walk(expansion->roots, path));
+        add_resolved(expansion, entry, roots_walk(expansion->roots, path));
         return;
     }
 
     const size_t before = expansion->candidates.count;
     const char *pattern = NULL;
-    const struct place root = roots_start(expansion->roots, path, &pattern);
+    const struct resolved_path root = roots_start(expansion->roots, path, &pattern);
     expand_from(expansion, entry, root, pattern);
     if (expansion->candidates.count == before && !kind_is_denial(entry->kind) &&
         !(entry->flags & RULE_OPTIONAL))

@@ -6,15 +6,15 @@
 
 struct candidate {
     struct mount_entry entry;
-    struct place place;
+    struct resolved_path resolved;
 };
 
 /* The lists are on the heap; what their records point to is in the pool. */
 struct expansion {
     const struct roots *roots;
     LIST(struct candidate) candidates;
-    LIST(struct wildcard) openings; /* where a protected path may still appear */
-    LIST(struct wildcard) deep;     /* the patterns with `**`, which wait for `expand_deep` */
+    LIST(struct wildcard) protect_gaps; /* where a protected path may still appear */
+    LIST(struct wildcard) deep;         /* the patterns with `**`, which wait for `expand_deep` */
 };
 
 /* A literal path gives one candidate, whether it exists or not; a wildcard gives its matches. */

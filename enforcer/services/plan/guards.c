@@ -68,25 +68,25 @@ static bool stands_on(const struct guards *guards, size_t index, const struct pr
             strcmp(name + 1, policy_text(policy_of(guards), guarded->guard->command)) == 0);
 }
 
-static void add_budget(struct encounter *encounter, const struct guard *guard)
+static void add_budget(struct guard_matches *matches, const struct guard *guard)
 {
-    FOR_EACH(met, encounter->budgets)
+    FOR_EACH(met, matches->budgets)
         if (*met == guard)
             return;
-    *PUSH(encounter->budgets) = guard;
+    *PUSH(matches->budgets) = guard;
 }
 
-void guards_meet(const struct guards *guards, const struct program *program,
-                 const char *const *arguments, struct encounter *encounter)
+void guards_match(const struct guards *guards, const struct program *program,
+                  const char *const *arguments, struct guard_matches *matches)
 {
     for (size_t i = 0; i < guards->view->guarded.count; i++) {
         const struct guard *guard = guards->view->guarded.items[i].guard;
         if (!stands_on(guards, i, program))
             continue;
         if (guard->kind == GUARD_RATE || guard->kind == GUARD_TOTAL)
-            add_budget(encounter, guard);
+            add_budget(matches, guard);
         else if (guard_objects(policy_of(guards), guard, arguments))
-            *(guard->kind == GUARD_ASK ? &encounter->question : &encounter->refusal) = guard;
+            *(guard->kind == GUARD_ASK ? &matches->question : &matches->refusal) = guard;
     }
 }
 
@@ -105,17 +105,17 @@ static bool is_spent(const struct guard *guard, const struct tally *tally)
     return now_ms() - oldest < (int64_t)guard->period * 1000;
 }
 
-const struct guard *guards_spent(const struct guards *guards, const struct encounter *encounter)
+const struct guard *guards_spent(const struct guards *guards, const struct guard_matches *matches)
 {
-    FOR_EACH(guard, encounter->budgets)
+    FOR_EACH(guard, matches->budgets)
         if (is_spent(*guard, tally_of(guards, *guard)))
             return *guard;
     return NULL;
 }
 
-void guards_charge(const struct guards *guards, const struct encounter *encounter)
+void guards_charge(const struct guards *guards, const struct guard_matches *matches)
 {
-    FOR_EACH(met, encounter->budgets) {
+    FOR_EACH(met, matches->budgets) {
         const struct guard *guard = *met;
         struct tally *tally = tally_of(guards, guard);
         if (guard->kind == GUARD_RATE && tally->times.count < guard->count)

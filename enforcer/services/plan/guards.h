@@ -23,7 +23,7 @@ struct guards {
 };
 
 /* The guards that one start has met so far. Their list is on the heap. */
-struct encounter {
+struct guard_matches {
     const struct guard *refusal;
     const struct guard *question;
     LIST(const struct guard *) budgets;
@@ -38,9 +38,9 @@ bool guards_need_init(const struct guards *guards);
 const struct grant *guards_denial(const struct guards *guards, const struct program *program);
 
 /* Adds the guards on this file. `arguments` leave out the command's name. */
-void guards_meet(const struct guards *guards, const struct program *program,
-                 const char *const *arguments, struct encounter *encounter);
+void guards_match(const struct guards *guards, const struct program *program,
+                  const char *const *arguments, struct guard_matches *matches);
 
 /* The first budget that has no start left, or NULL. */
-const struct guard *guards_spent(const struct guards *guards, const struct encounter *encounter);
-void guards_charge(const struct guards *guards, const struct encounter *encounter);
+const struct guard *guards_spent(const struct guards *guards, const struct guard_matches *matches);
+void guards_charge(const struct guards *guards, const struct guard_matches *matches);

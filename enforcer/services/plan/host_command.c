@@ -12,8 +12,9 @@ const char *host_command_directory(const struct roots *roots, const char *name)
     for (const char *entry; (entry = strsep(&rest, ":")) != NULL;) {
         if (entry[0] != '/' && roots->cwd == NULL)
             continue;
-        const struct place directory = roots_walk_argument(roots, *entry == '\0' ? "." : entry);
-        const struct place program = walk(&directory, name);
+        const struct resolved_path directory =
+            roots_walk_argument(roots, *entry == '\0' ? "." : entry);
+        const struct resolved_path program = walk(&directory, name);
         if (is_program(&program))
             return directory.path;
     }
@@ -34,10 +35,10 @@ static bool is_granted_by_name(const struct view *view, const char *name)
  * A rule recreates the links on its path, so it should name the first of them. But a link in a
  * parameter or a writable tree carries no grant out of it, so the rule must start behind that link.
  */
-static const char *path_to_grant(const struct view *view, const struct place *program,
+static const char *path_to_grant(const struct view *view, const struct resolved_path *program,
                                  const char *as_called)
 {
-    for (const struct link *link = program->links; link != NULL; link = link->earlier) {
+    for (const struct followed_link *link = program->links; link != NULL; link = link->earlier) {
         const struct grant *tree = match_path(&view->grants, link->path).tree;
         if (tree != NULL && tree->personal && !kind_is_scratch(tree->entry.kind) &&
             !path_within(program->path, tree->path)) {
@@ -55,7 +56,7 @@ static struct host_command find_by_path(const struct view *view, const char *pat
     while (strncmp(path, "./", 2) == 0)
         path += 1 + strspn(path + 1, "/");
     path = path[0] == '/' ? pool_text(path) : pool_join(view->roots.cwd, path, strlen(path));
-    const struct place program = walk(NULL, path);
+    const struct resolved_path program = walk(NULL, path);
     if (!is_program(&program))
         return (struct host_command){0};
     return (struct host_command){program.path, path_to_grant(view, &program, path), NULL};
@@ -68,13 +69,13 @@ struct host_command host_command_find(const struct view *view, const char *name)
     if (is_granted_by_name(view, name))
         return (struct host_command){0};
     FOR_EACH(directory, view->search) {
-        const struct place program = walk(directory, name);
+        const struct resolved_path program = walk(directory, name);
         if (is_program(&program))
             return (struct host_command){program.path, path_to_grant(view, &program, NULL), NULL};
     }
     const char *directory = host_command_directory(&view->roots, name);
     if (directory == NULL)
         return (struct host_command){0};
-    const struct place program = walk(NULL, pool_join(directory, name, strlen(name)));
+    const struct resolved_path program = walk(NULL, pool_join(directory, name, strlen(name)));
     return (struct host_command){program.path, path_to_grant(view, &program, NULL), directory};
 }

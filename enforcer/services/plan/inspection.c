@@ -5,9 +5,9 @@
 
 #include "enforcer/lib/host/authorities.h"
 
-static bool names_a_descriptor(const struct place *place)
+static bool names_a_descriptor(const struct resolved_path *resolved)
 {
-    for (const struct link *link = place->links; link != NULL; link = link->earlier)
+    for (const struct followed_link *link = resolved->links; link != NULL; link = link->earlier)
         if (path_within(link->path, "/proc"))
             return true;
     return false;
@@ -27,11 +27,12 @@ void inspection_hide_secrets(struct expansion *expansion)
 {
     const struct launch *launch = expansion->roots->launch;
     FOR_EACH(option, launch->options.secrets) {
-        const struct place place = roots_walk_argument(expansion->roots, strchr(*option, '=') + 1);
+        const struct resolved_path resolved =
+            roots_walk_argument(expansion->roots, strchr(*option, '=') + 1);
         const struct mount_entry entry = {.origin = origin_of(&launch->bundle.policy, *option),
                                           .kind = PATH_HIDE};
-        if (!names_a_descriptor(&place) && !S_ISCHR(place.mode))
-            *PUSH(expansion->candidates) = (struct candidate){entry, place};
+        if (!names_a_descriptor(&resolved) && !S_ISCHR(resolved.mode))
+            *PUSH(expansion->candidates) = (struct candidate){entry, resolved};
     }
 }
 

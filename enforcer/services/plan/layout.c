@@ -11,20 +11,21 @@
 #include "enforcer/services/plan/backing.h"
 #include "enforcer/services/plan/limit_files.h"
 #include "enforcer/services/plan/pool.h"
-#include "enforcer/services/plan/script.h"
+#include "enforcer/services/plan/step_list.h"
 
 struct layer {
     const struct launch *launch;
     const struct view *view;
     const struct grants *grants;
-    struct script script;
+    struct step_list list;
     const char *pinned; /* the last path whose parents were pinned */
     LIST(struct cover) covers;
-    LIST(struct step) last; /* steps that must wait until the stash is no longer needed */
+    LIST(struct step)
+    last; /* steps that must wait until the staging directory is no longer needed */
 };
 
 /* One path that has grants, with its verdict and that of its parent. */
-struct spot {
+struct mount_point {
     const char *path;
     const struct grant *link; /* if the host has a symlink here */
     bool leads_to_hidden; /* such a link gets a mount of its own, to notice its replacement by */
@@ -74,11 +75,11 @@ static bool same_mount(const struct step *a, const struct step *b)
            a->group == b->group;
 }
 
-static bool is_narrower(const struct spot *spot)
+static bool is_narrower(const struct mount_point *point)
 {
-    return (spot->above.readable && !spot->here.readable) ||
-           (spot->above.writable && !spot->here.writable) ||
-           (spot->above.mappable && !spot->here.mappable);
+    return (point->above.readable && !point->here.readable) ||
+           (point->above.writable && !point->here.writable) ||
+           (point->above.mappable && !point->here.mappable);
 }
 
 /* The root of a mount needs no pin, and nor does what lies in a read-only directory. */
@@ -90,64 +91,64 @@ static bool can_be_renamed(const struct layer *layer, const char *directory)
 }
 
 /* Up to the root: a rename in scratch space would also take the path away from its cover. */
-static void pin_parents(struct layer *layer, const struct spot *spot)
+static void pin_parents(struct layer *layer, const struct mount_point *point)
 {
-    for (const char *end = spot->path; (end = strchr(end + 1, '/')) != NULL;) {
-        const char *directory = pool_join("/", spot->path + 1, (size_t)(end - spot->path) - 1);
+    for (const char *end = point->path; (end = strchr(end + 1, '/')) != NULL;) {
+        const char *directory = pool_join("/", point->path + 1, (size_t)(end - point->path) - 1);
         const bool pinned = layer->pinned != NULL && strcmp(layer->pinned, directory) != 0 &&
                             path_within(layer->pinned, directory);
         if (!pinned && can_be_renamed(layer, directory))
-            script_pin(&layer->script, spot->origin, directory);
+            step_list_pin(&layer->list, point->origin, directory);
     }
-    layer->pinned = spot->path;
+    layer->pinned = point->path;
 }
 
-static void add_cover(struct layer *layer, const struct spot *spot)
+static void add_cover(struct layer *layer, const struct mount_point *point)
 {
-    if (!shows_host(&spot->above) || !(is_narrower(spot) || spot->leads_to_hidden))
+    if (!shows_host(&point->above) || !(is_narrower(point) || point->leads_to_hidden))
         return;
     /* What the workload itself creates at a missing path is its own, or is quarantined. */
-    const bool withheld = spot->here.hide != NULL || spot->here.deny_run != NULL;
-    if (spot->mode == 0 && (spot->above.writable || !withheld))
+    const bool withheld = point->here.hide != NULL || point->here.deny_run != NULL;
+    if (point->mode == 0 && (point->above.writable || !withheld))
         return;
-    *PUSH(layer->covers) = (struct cover){spot->path, spot->origin, withheld};
-    pin_parents(layer, spot);
+    *PUSH(layer->covers) = (struct cover){point->path, point->origin, withheld};
+    pin_parents(layer, point);
 }
 
-static void add_mount(struct layer *layer, const struct spot *spot, struct step step)
+static void add_mount(struct layer *layer, const struct mount_point *point, struct step step)
 {
-    step.origin = spot->origin;
-    step.path = spot->path;
-    step.access = spot->access;
-    if (shows_host(&spot->above)) {
-        if (spot->mode == 0)
+    step.origin = point->origin;
+    step.path = point->path;
+    step.access = point->access;
+    if (shows_host(&point->above)) {
+        if (point->mode == 0)
             fail_rule(
-                &layer->launch->bundle.policy, spot->origin,
+                &layer->launch->bundle.policy, point->origin,
                 "%s does not exist, and Ambit creates nothing in the host's %s; create it first",
-                spot->path, root_of(&spot->above));
-        if (spot->above.writable && spot->here.tree->path != spot->above.tree->path)
-            pin_parents(layer, spot);
-    } else if (strcmp(spot->path, "/") != 0) {
+                point->path, root_of(&point->above));
+        if (point->above.writable && point->here.tree->path != point->above.tree->path)
+            pin_parents(layer, point);
+    } else if (strcmp(point->path, "/") != 0) {
         const mode_t mode = S_ISDIR(step.mode) ? S_IFDIR | 0755 : S_IFREG | 0644;
-        script_make(&layer->script, root_of(&spot->above),
-                    (struct step){.origin = spot->origin,
-                                  .path = spot->path,
-                                  .mode = mode,
-                                  .owned = spot->above.writable});
+        step_list_make(&layer->list, root_of(&point->above),
+                       (struct step){.origin = point->origin,
+                                     .path = point->path,
+                                     .mode = mode,
+                                     .owned = point->above.writable});
     }
-    script_add(&layer->script, step);
+    step_list_add(&layer->list, step);
 }
 
-static void allow_only(struct layer *layer, const struct spot *spot)
+static void allow_only(struct layer *layer, const struct mount_point *point)
 {
-    const struct path_verdict *above = &spot->above;
+    const struct path_verdict *above = &point->above;
     const uint32_t inherited = (above->tree == NULL ? 0 : above->tree->entry.access) |
                                (above->run == NULL ? 0 : above->run->entry.access);
-    if ((spot->access & ~inherited) != 0 && spot->mode != 0)
-        script_add(&layer->script, (struct step){.kind = STEP_ALLOW,
-                                                 .origin = spot->origin,
-                                                 .path = spot->path,
-                                                 .access = spot->access});
+    if ((point->access & ~inherited) != 0 && point->mode != 0)
+        step_list_add(&layer->list, (struct step){.kind = STEP_ALLOW,
+                                                  .origin = point->origin,
+                                                  .path = point->path,
+                                                  .access = point->access});
 }
 
 /* A tmpfs counts against the memory limit, so a draft gets only a share of that. */
@@ -164,129 +165,131 @@ static bool fits_in_memory(const struct launch *launch, uint64_t size)
     return size <= ALWAYS_IN_MEMORY || (size <= MOST_IN_MEMORY && size <= memory / SHARE_OF_MEMORY);
 }
 
-static void lay_host(struct layer *layer, const struct spot *spot)
+static void lay_host(struct layer *layer, const struct mount_point *point)
 {
-    struct step step = mount_for(layer, &spot->here);
-    const bool new_draft =
-        backing_of(&spot->here) == BACKING_DRAFT && strcmp(spot->here.tree->path, spot->path) == 0;
-    if (!new_draft && backing_of(&spot->above) == backing_of(&spot->here)) {
-        const struct step outer = mount_for(layer, &spot->above);
-        if ((same_mount(&step, &outer) && !spot->leads_to_hidden) || spot->mode == 0) {
-            allow_only(layer, spot);
+    struct step step = mount_for(layer, &point->here);
+    const bool new_draft = backing_of(&point->here) == BACKING_DRAFT &&
+                           strcmp(point->here.tree->path, point->path) == 0;
+    if (!new_draft && backing_of(&point->above) == backing_of(&point->here)) {
+        const struct step outer = mount_for(layer, &point->above);
+        if ((same_mount(&step, &outer) && !point->leads_to_hidden) || point->mode == 0) {
+            allow_only(layer, point);
             return;
         }
     }
-    step.mode = spot->mode & S_IFMT;
+    step.mode = point->mode & S_IFMT;
     step.kind = new_draft ? STEP_DRAFT : STEP_BIND;
-    step.size = spot->here.tree->entry.size;
+    step.size = point->here.tree->entry.size;
     step.on_disk = new_draft && !fits_in_memory(layer->launch, step.size);
-    if (backing_of(&spot->here) == BACKING_DRAFT && !new_draft)
+    if (backing_of(&point->here) == BACKING_DRAFT && !new_draft)
         step = (struct step){.kind = STEP_REBIND,
-                             .text = spot->path,
+                             .text = point->path,
                              .mode = step.mode,
                              .attributes = step.attributes};
-    add_mount(layer, spot, step);
+    add_mount(layer, point, step);
 }
 
 /* It is mounted writable, since mount points are still to be made in it, and sealed at the end. */
-static void lay_memory(struct layer *layer, const struct spot *spot, uint64_t size)
+static void lay_memory(struct layer *layer, const struct mount_point *point, uint64_t size)
 {
-    const mode_t permissions = spot->here.writable && (spot->mode & S_ISVTX) ? 01777 : 0755;
-    add_mount(layer, spot,
+    const mode_t permissions = point->here.writable && (point->mode & S_ISVTX) ? 01777 : 0755;
+    add_mount(layer, point,
               (struct step){.kind = STEP_TMPFS,
                             .mode = S_IFDIR | permissions,
-                            .attributes = spot->here.mappable ? MOUNT_ATTR_NODEV : INERT,
+                            .attributes = point->here.mappable ? MOUNT_ATTR_NODEV : INERT,
                             .size = size});
-    if (!spot->here.writable)
-        *PUSH(layer->last) = (struct step){.kind = STEP_SEAL, .path = spot->path};
+    if (!point->here.writable)
+        *PUSH(layer->last) = (struct step){.kind = STEP_SEAL, .path = point->path};
 }
 
-static void lay_generated(struct layer *layer, const struct spot *spot)
+static void lay_generated(struct layer *layer, const struct mount_point *point)
 {
-    struct step step = {.path = spot->path,
-                        .text = spot->here.tree->text,
+    struct step step = {.path = point->path,
+                        .text = point->here.tree->text,
                         .mode = S_IFREG | 0644,
-                        .size = spot->here.tree->entry.size};
-    if (backing_of(&spot->above) == BACKING_NONE) {
-        step.access = spot->access;
-        script_make(&layer->script, root_of(&spot->above), step);
-    } else if (spot->mode != 0 || !shows_host(&spot->above)) {
-        const char *source = script_stash_node(&layer->script, step);
-        add_mount(layer, spot,
+                        .size = point->here.tree->entry.size};
+    if (backing_of(&point->above) == BACKING_NONE) {
+        step.access = point->access;
+        step_list_make(&layer->list, root_of(&point->above), step);
+    } else if (point->mode != 0 || !shows_host(&point->above)) {
+        const char *source = step_list_stage_node(&layer->list, step);
+        add_mount(layer, point,
                   (struct step){
                       .kind = STEP_REBIND, .text = source, .mode = S_IFREG, .attributes = SEALED});
     }
 }
 
 /* The tmpfs holds only mount points, and is out of reach once the files lie on top of it. */
-static void lay_limit_files(struct layer *layer, const struct spot *spot)
+static void lay_limit_files(struct layer *layer, const struct mount_point *point)
 {
-    add_mount(layer, spot,
+    add_mount(layer, point,
               (struct step){.kind = STEP_TMPFS, .mode = S_IFDIR | 0755, .attributes = INERT});
-    limit_files_lay(layer->view, &layer->script);
+    limit_files_add_steps(layer->view, &layer->list);
 }
 
-static void lay_baseline(struct layer *layer, const struct spot *spot)
+static void lay_baseline(struct layer *layer, const struct mount_point *point)
 {
-    const uint32_t kind = spot->here.tree->entry.kind;
-    const uint32_t sealed = spot->here.writable ? 0 : MOUNT_ATTR_RDONLY;
-    if (kind == MOUNT_GENERATED && S_ISDIR(spot->mode))
-        lay_limit_files(layer, spot);
+    const uint32_t kind = point->here.tree->entry.kind;
+    const uint32_t sealed = point->here.writable ? 0 : MOUNT_ATTR_RDONLY;
+    if (kind == MOUNT_GENERATED && S_ISDIR(point->mode))
+        lay_limit_files(layer, point);
     else if (kind == MOUNT_GENERATED)
-        lay_generated(layer, spot);
+        lay_generated(layer, point);
     else if (kind == MOUNT_TERMINALS)
-        add_mount(layer, spot,
+        add_mount(layer, point,
                   (struct step){
                       .kind = STEP_TERMINALS, .mode = S_IFDIR, .attributes = MOUNT_ATTR_NOEXEC});
     else if (kind == MOUNT_PROC)
         *PUSH(layer->last) = (struct step){.kind = STEP_PROC,
-                                           .path = spot->path,
+                                           .path = point->path,
                                            .mode = S_IFDIR,
                                            .attributes = INERT | sealed,
-                                           .access = spot->access};
-    else if (backing_of(&spot->above) != BACKING_NONE)
-        lay_memory(layer, spot, 0);
+                                           .access = point->access};
+    else if (backing_of(&point->above) != BACKING_NONE)
+        lay_memory(layer, point, 0);
     else
-        script_make(&layer->script, "/", (struct step){.path = spot->path, .mode = S_IFDIR | 0755});
+        step_list_make(&layer->list, "/",
+                       (struct step){.path = point->path, .mode = S_IFDIR | 0755});
 }
 
-static void lay_spot(struct layer *layer, const struct spot *spot)
+static void add_mount_steps(struct layer *layer, const struct mount_point *point)
 {
-    const bool is_tree = spot->here.tree != NULL && strcmp(spot->here.tree->path, spot->path) == 0;
-    const enum backing backing = backing_of(&spot->here);
-    if (spot->above.hide != NULL || backing_of(&spot->above) == BACKING_BASELINE)
+    const bool is_tree =
+        point->here.tree != NULL && strcmp(point->here.tree->path, point->path) == 0;
+    const enum backing backing = backing_of(&point->here);
+    if (point->above.hide != NULL || backing_of(&point->above) == BACKING_BASELINE)
         return;
     if (!is_tree || backing != BACKING_BASELINE)
-        add_cover(layer, spot);
+        add_cover(layer, point);
 
-    if (spot->here.hide != NULL) {
-        if (shows_host(&spot->above) && spot->mode != 0)
-            script_mask(&layer->script, spot->origin, spot->path, spot->mode);
-    } else if (shows_host(&spot->here)) {
-        lay_host(layer, spot);
+    if (point->here.hide != NULL) {
+        if (shows_host(&point->above) && point->mode != 0)
+            step_list_mask(&layer->list, point->origin, point->path, point->mode);
+    } else if (shows_host(&point->here)) {
+        lay_host(layer, point);
     } else if (is_tree && backing == BACKING_SCRATCH) {
-        lay_memory(layer, spot, spot->here.tree->entry.size);
+        lay_memory(layer, point, point->here.tree->entry.size);
     } else if (is_tree) {
-        lay_baseline(layer, spot);
-    } else if (spot->link != NULL) {
-        script_make(&layer->script, root_of(&spot->above),
-                    (struct step){.origin = spot->origin,
-                                  .path = spot->path,
-                                  .text = spot->link->text,
-                                  .mode = S_IFLNK,
-                                  .owned = spot->above.writable});
+        lay_baseline(layer, point);
+    } else if (point->link != NULL) {
+        step_list_make(&layer->list, root_of(&point->above),
+                       (struct step){.origin = point->origin,
+                                     .path = point->path,
+                                     .text = point->link->text,
+                                     .mode = S_IFLNK,
+                                     .owned = point->above.writable});
     }
 }
 
 /* Without mounts nothing can be taken away beneath a grant. */
-static void lay_spot_in_place(struct layer *layer, const struct spot *spot)
+static void add_in_place_steps(struct layer *layer, const struct mount_point *point)
 {
-    if (is_narrower(spot) && spot->origin != ORIGIN_BASELINE)
-        fail_rule(&layer->launch->bundle.policy, spot->origin,
+    if (is_narrower(point) && point->origin != ORIGIN_BASELINE)
+        fail_rule(&layer->launch->bundle.policy, point->origin,
                   "%s lies in %s, and `isolation in-place` cannot take rights away beneath a "
                   "grant; grant only the paths beside it",
-                  spot->path, root_of(&spot->above));
-    allow_only(layer, spot);
+                  point->path, root_of(&point->above));
+    allow_only(layer, point);
 }
 
 static uint32_t rights_of(const struct grant *grant, const struct path_verdict *verdict)
@@ -299,59 +302,59 @@ static uint32_t rights_of(const struct grant *grant, const struct path_verdict *
 }
 
 /* Gathers the grants from `*next` on that share a path. */
-static struct spot take_spot(const struct grants *grants, size_t *next)
+static struct mount_point take_mount_point(const struct grants *grants, size_t *next)
 {
-    struct spot spot = {.path = grants->items[*next].path};
-    spot.here = match_path(grants, spot.path);
-    if (strcmp(spot.path, "/") != 0)
-        spot.above = match_path(grants, parent_of(spot.path));
-    for (; *next < grants->count && strcmp(grants->items[*next].path, spot.path) == 0; ++*next) {
+    struct mount_point point = {.path = grants->items[*next].path};
+    point.here = match_path(grants, point.path);
+    if (strcmp(point.path, "/") != 0)
+        point.above = match_path(grants, parent_of(point.path));
+    for (; *next < grants->count && strcmp(grants->items[*next].path, point.path) == 0; ++*next) {
         const struct grant *grant = &grants->items[*next];
         if (grant->entry.kind == MOUNT_LINK)
-            spot.link = grant;
-        if (spot.origin == ORIGIN_BASELINE || kind_is_denial(grant->entry.kind))
-            spot.origin = grant->entry.origin;
-        spot.leads_to_hidden |= grant->leads_to_hidden;
-        spot.mode = spot.mode != 0 ? spot.mode : grant->mode;
-        spot.access |= rights_of(grant, &spot.here);
+            point.link = grant;
+        if (point.origin == ORIGIN_BASELINE || kind_is_denial(grant->entry.kind))
+            point.origin = grant->entry.origin;
+        point.leads_to_hidden |= grant->leads_to_hidden;
+        point.mode = point.mode != 0 ? point.mode : grant->mode;
+        point.access |= rights_of(grant, &point.here);
     }
-    return spot;
+    return point;
 }
 
 static void lay_root(struct layer *layer, size_t *next)
 {
-    struct spot root = {.path = "/"};
+    struct mount_point root = {.path = "/"};
     if (layer->grants->count > 0 && strcmp(layer->grants->items[0].path, "/") == 0)
-        root = take_spot(layer->grants, next);
+        root = take_mount_point(layer->grants, next);
     if (root.here.hide != NULL)
         fail_rule(&layer->launch->bundle.policy, root.origin, "it would hide everything");
 
     root.access |= RIGHT_READ_DIR;
-    layer->script.root_is_hosts = shows_host(&root.here);
-    if (layer->script.root_is_hosts) {
+    layer->list.root_is_hosts = shows_host(&root.here);
+    if (layer->list.root_is_hosts) {
         lay_host(layer, &root);
         return;
     }
     lay_memory(layer, &root, root.here.tree == NULL ? 0 : root.here.tree->entry.size);
-    script_make(&layer->script, "/", (struct step){.path = "/proc", .mode = S_IFDIR | 0755});
+    step_list_make(&layer->list, "/", (struct step){.path = "/proc", .mode = S_IFDIR | 0755});
 }
 
 static struct layout finish(struct layer *layer)
 {
-    struct script *script = &layer->script;
-    script_end_pins(script);
+    struct step_list *list = &layer->list;
+    step_list_end_pins(list);
     FOR_EACH(step, layer->last)
-        script_add(script, *step);
+        step_list_add(list, *step);
 
     struct layout layout = {
-        .steps = {pool_copy(script->steps.items, script->steps.count * sizeof(struct step)),
-                  script->steps.count},
+        .steps = {pool_copy(list->steps.items, list->steps.count * sizeof(struct step)),
+                  list->steps.count},
         .covers = {pool_copy(layer->covers.items, layer->covers.count * sizeof(struct cover)),
                    layer->covers.count},
     };
     FOR_EACH(step, layout.steps)
         layout.writes_as_another |= step->mapped && !(step->attributes & MOUNT_ATTR_RDONLY);
-    free(script->steps.items);
+    free(list->steps.items);
     free(layer->covers.items);
     free(layer->last.items);
     return layout;
@@ -364,8 +367,8 @@ struct layout layout_view(const struct view *view)
     if (!layer.launch->in_place)
         lay_root(&layer, &next);
     while (next < view->grants.count) {
-        const struct spot spot = take_spot(&view->grants, &next);
-        (layer.launch->in_place ? lay_spot_in_place : lay_spot)(&layer, &spot);
+        const struct mount_point point = take_mount_point(&view->grants, &next);
+        (layer.launch->in_place ? add_in_place_steps : add_mount_steps)(&layer, &point);
     }
     return finish(&layer);
 }

@@ -51,7 +51,7 @@ struct shown_limits {
 };
 
 struct hierarchy {
-    const char *place;     /* its mount point inside */
+    const char *resolved;  /* its mount point inside */
     const char *directory; /* the same cgroup on the host, or NULL */
     enum showing showing;
 };
@@ -169,40 +169,40 @@ void limit_files_add(struct view *view, const struct cores *cores)
     free(grants.items);
 }
 
-static void add_directory(struct script *script, const char *path)
+static void add_directory(struct step_list *list, const char *path)
 {
-    script_add(script, (struct step){.kind = STEP_NODE, .path = path, .mode = S_IFDIR | 0755});
+    step_list_add(list, (struct step){.kind = STEP_NODE, .path = path, .mode = S_IFDIR | 0755});
 }
 
 /* The kernel finds a version 1 hierarchy by its controllers; a name that it also has is left out.
  */
-static void mount_hierarchy(struct script *script, const struct hierarchy *hierarchy,
+static void mount_hierarchy(struct step_list *list, const struct hierarchy *hierarchy,
                             const char *controllers)
 {
     char *text = pool_text(controllers);
     char *name = strstr(text, ",name=");
     if (name != NULL)
         *name = '\0';
-    script_add(script, (struct step){.kind = STEP_CGROUP,
-                                     .path = hierarchy->place,
-                                     .text = text,
-                                     .mode = S_IFDIR,
-                                     .attributes = SEALED,
-                                     .access = hierarchy->showing == SHOW_OWN ? LOOK : 0});
+    step_list_add(list, (struct step){.kind = STEP_CGROUP,
+                                      .path = hierarchy->resolved,
+                                      .text = text,
+                                      .mode = S_IFDIR,
+                                      .attributes = SEALED,
+                                      .access = hierarchy->showing == SHOW_OWN ? LOOK : 0});
 }
 
-static void mount_cover(struct script *script)
+static void mount_cover(struct step_list *list)
 {
-    script_add(script, (struct step){.kind = STEP_TMPFS,
-                                     .path = CGROUP_MOUNTS,
-                                     .mode = S_IFDIR | 0755,
-                                     .attributes = INERT,
-                                     .access = LOOK});
+    step_list_add(list, (struct step){.kind = STEP_TMPFS,
+                                      .path = CGROUP_MOUNTS,
+                                      .mode = S_IFDIR | 0755,
+                                      .attributes = INERT,
+                                      .access = LOOK});
 }
 
-static void seal_cover(struct script *script)
+static void seal_cover(struct step_list *list)
 {
-    script_add(script, (struct step){.kind = STEP_SEAL, .path = CGROUP_MOUNTS});
+    step_list_add(list, (struct step){.kind = STEP_SEAL, .path = CGROUP_MOUNTS});
 }
 
 static char *read_file(const struct hierarchy *hierarchy, const char *name)
@@ -212,28 +212,28 @@ static char *read_file(const struct hierarchy *hierarchy, const char *name)
 }
 
 /* Has the file say `value`. In a real cgroup, a file that does not exist cannot be added. */
-static void show(struct script *script, const struct hierarchy *hierarchy, const char *name,
+static void show(struct step_list *list, const struct hierarchy *hierarchy, const char *name,
                  const char *value)
 {
     FREEING char *const line = format_text("%s\n", value);
-    const char *path = pool_join(hierarchy->place, name, strlen(name));
+    const char *path = pool_join(hierarchy->resolved, name, strlen(name));
     const mode_t mode = S_IFREG | 0444;
     if (hierarchy->showing == SHOW_COVERED) {
-        script_add(
-            script,
+        step_list_add(
+            list,
             (struct step){.kind = STEP_NODE, .path = path, .text = pool_text(line), .mode = mode});
         return;
     }
     FREEING char *const real = read_file(hierarchy, name);
     if (real == NULL || (hierarchy->showing == SHOW_OWN && strcmp(real, line) == 0))
         return;
-    const char *source = script_stash(script, mode, pool_text(line));
-    script_add(script, (struct step){.kind = STEP_REBIND,
-                                     .path = path,
-                                     .text = source,
-                                     .mode = S_IFREG,
-                                     .attributes = SEALED,
-                                     .access = RIGHT_READ_FILE});
+    const char *source = step_list_stage(list, mode, pool_text(line));
+    step_list_add(list, (struct step){.kind = STEP_REBIND,
+                                      .path = path,
+                                      .text = source,
+                                      .mode = S_IFREG,
+                                      .attributes = SEALED,
+                                      .access = RIGHT_READ_FILE});
 }
 
 static char *memory_text(const struct shown_limits *limits, const char *unlimited)
@@ -249,22 +249,23 @@ static char *quota_text(const struct shown_limits *limits, const char *unlimited
 }
 
 /* A mount beneath the cover only has to be listed. The run's own goes on top of the cover. */
-static void mount_version_1(struct script *script, const struct hierarchy *hierarchy, bool on_top)
+static void mount_version_1(struct step_list *list, const struct hierarchy *hierarchy, bool on_top)
 {
-    OWN_CGROUP const struct own_cgroup cgroup = own_cgroup_find(strrchr(hierarchy->place, '/') + 1);
-    add_directory(script, hierarchy->place);
+    OWN_CGROUP const struct own_cgroup cgroup =
+        own_cgroup_find(strrchr(hierarchy->resolved, '/') + 1);
+    add_directory(list, hierarchy->resolved);
     if (cgroup.controllers != NULL && *cgroup.controllers != '\0' &&
         on_top == (hierarchy->showing == SHOW_OWN))
-        mount_hierarchy(script, hierarchy, cgroup.controllers);
+        mount_hierarchy(list, hierarchy, cgroup.controllers);
 }
 
-static struct hierarchy version_1_hierarchy(const char *place, const char *own)
+static struct hierarchy version_1_hierarchy(const char *resolved, const char *own)
 {
-    return (struct hierarchy){place, own, own != NULL ? SHOW_OWN : SHOW_COVERED};
+    return (struct hierarchy){resolved, own, own != NULL ? SHOW_OWN : SHOW_COVERED};
 }
 
 /* The JVM believes none of these four hierarchies unless it finds them all. */
-static void lay_version_1(const struct view *view, struct script *script)
+static void lay_version_1(const struct view *view, struct step_list *list)
 {
     const char *const *own = view->roots.launch->cgroups;
     const bool cpu_is_unified = own[CONTROLLER_CPU] != NULL && own[CONTROLLER_UNIFIED] != NULL &&
@@ -277,21 +278,21 @@ static void lay_version_1(const struct view *view, struct script *script)
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         if (all[i].showing == SHOW_COVERED)
-            mount_version_1(script, &all[i], false);
-    mount_cover(script);
+            mount_version_1(list, &all[i], false);
+    mount_cover(list);
     const struct hierarchy *memory = &all[0];
     const struct hierarchy *cpu = &all[1];
-    mount_version_1(script, memory, true);
-    mount_version_1(script, cpu, true);
+    mount_version_1(list, memory, true);
+    mount_version_1(list, cpu, true);
 
     FREEING char *const bytes = memory_text(view->limits, V1_UNLIMITED);
     FREEING char *const quota = quota_text(view->limits, "-1");
     FREEING char *const period = format_text("%d", PERIOD_US);
-    show(script, memory, "memory.limit_in_bytes", bytes);
-    show(script, memory, "memory.soft_limit_in_bytes", V1_UNLIMITED);
-    show(script, cpu, "cpu.cfs_quota_us", quota);
-    show(script, cpu, "cpu.cfs_period_us", period);
-    seal_cover(script);
+    show(list, memory, "memory.limit_in_bytes", bytes);
+    show(list, memory, "memory.soft_limit_in_bytes", V1_UNLIMITED);
+    show(list, cpu, "cpu.cfs_quota_us", quota);
+    show(list, cpu, "cpu.cfs_period_us", period);
+    seal_cover(list);
 }
 
 static enum showing version_2_showing(const struct view *view, const char *directory)
@@ -309,30 +310,30 @@ static enum showing version_2_showing(const struct view *view, const char *direc
     return has_children || !(status.st_mode & S_IXOTH) ? SHOW_COVERED : SHOW_SHARED;
 }
 
-static void lay_version_2(const struct view *view, struct script *script)
+static void lay_version_2(const struct view *view, struct step_list *list)
 {
     OWN_CGROUP const struct own_cgroup launchers = own_cgroup_find("memory");
     const char *own = view->roots.launch->cgroups[CONTROLLER_UNIFIED];
     const char *directory = own != NULL ? own : launchers.directory;
     const struct hierarchy all = {CGROUP_MOUNTS, directory, version_2_showing(view, directory)};
     if (directory != NULL)
-        mount_hierarchy(script, &all, "");
+        mount_hierarchy(list, &all, "");
     if (all.showing == SHOW_COVERED)
-        mount_cover(script);
+        mount_cover(list);
 
     FREEING char *const bytes = memory_text(view->limits, "max");
     FREEING char *const quota = quota_text(view->limits, "max");
     FREEING char *const share = format_text("%s %d", quota, PERIOD_US);
     /* A newer JVM reads no limit at all unless both of these are listed. */
-    show(script, &all, "cgroup.controllers", "cpu memory");
-    show(script, &all, "memory.max", bytes);
-    show(script, &all, "memory.high", "max");
-    show(script, &all, "cpu.max", share);
+    show(list, &all, "cgroup.controllers", "cpu memory");
+    show(list, &all, "memory.max", bytes);
+    show(list, &all, "memory.high", "max");
+    show(list, &all, "cpu.max", share);
     if (all.showing == SHOW_COVERED)
-        seal_cover(script);
+        seal_cover(list);
 }
 
-void limit_files_lay(const struct view *view, struct script *script)
+void limit_files_add_steps(const struct view *view, struct step_list *list)
 {
-    (view->limits->version_1 ? lay_version_1 : lay_version_2)(view, script);
+    (view->limits->version_1 ? lay_version_1 : lay_version_2)(view, list);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "enforcer/services/plan/cores.h"
-#include "enforcer/services/plan/script.h"
+#include "enforcer/services/plan/step_list.h"
 #include "enforcer/services/plan/view.h"
 
 /*
@@ -15,4 +15,4 @@
 void limit_files_add(struct view *view, const struct cores *cores);
 
 /* Adds the steps that fill that directory, on which a tmpfs has just been mounted. */
-void limit_files_lay(const struct view *view, struct script *script);
+void limit_files_add_steps(const struct view *view, struct step_list *list);

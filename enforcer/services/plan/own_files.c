@@ -7,44 +7,45 @@
 #include "enforcer/lib/match/path_kinds.h"
 #include "enforcer/services/plan/pool.h"
 
-static bool is_exposed(const struct bounds *bounds, const struct place *place)
+static bool is_exposed(const struct bounds *bounds, const struct resolved_path *resolved)
 {
-    bool exposed = bounds_hold(bounds, place->path);
-    for (const struct link *link = place->links; link != NULL; link = link->earlier)
+    bool exposed = bounds_hold(bounds, resolved->path);
+    for (const struct followed_link *link = resolved->links; link != NULL; link = link->earlier)
         exposed = exposed || bounds_hold(bounds, link->path);
     return exposed;
 }
 
-static void protect(const struct bounds *bounds, struct expansion *expansion, struct place place)
+static void protect(const struct bounds *bounds, struct expansion *expansion,
+                    struct resolved_path resolved)
 {
-    if (is_exposed(bounds, &place) && place.error == 0)
-        *PUSH(expansion->candidates) = (struct candidate){{.kind = PATH_PROTECT}, place};
+    if (is_exposed(bounds, &resolved) && resolved.error == 0)
+        *PUSH(expansion->candidates) = (struct candidate){{.kind = PATH_PROTECT}, resolved};
 }
 
 /* A bundle knows its sources by relative name only, so they are looked for beside it. */
 static void protect_sources(const struct bounds *bounds, struct expansion *expansion,
-                            const struct place *bundle)
+                            const struct resolved_path *bundle)
 {
     const struct policy *policy = &expansion->roots->launch->bundle.policy;
-    const struct place directory = walk(NULL, parent_of(bundle->path));
+    const struct resolved_path directory = walk(NULL, parent_of(bundle->path));
     const char *previous = "";
     FOR_EACH(origin, policy->origins) {
         const char *file = policy_text(policy, origin->file);
         if (*file == '\0' || strcmp(file, previous) == 0)
             continue;
         previous = file;
-        const struct place source = walk(&directory, file);
+        const struct resolved_path source = walk(&directory, file);
         if (S_ISREG(source.mode))
             protect(bounds, expansion, source);
     }
 }
 
 /* Whether the workload could make a file at this missing path, and so on the host. */
-static bool can_create(const struct expansion *expansion, const struct place *place)
+static bool can_create(const struct expansion *expansion, const struct resolved_path *resolved)
 {
     FOR_EACH(grant, expansion->candidates)
-        if (grant->entry.kind == PATH_WRITE && grant->place.error == 0 &&
-            path_within(place->path, grant->place.path))
+        if (grant->entry.kind == PATH_WRITE && grant->resolved.error == 0 &&
+            path_within(resolved->path, grant->resolved.path))
             return true;
     return false;
 }
@@ -55,12 +56,12 @@ static bool can_create(const struct expansion *expansion, const struct place *pl
  * matters only if the other is empty too.
  */
 static void protect_service(const struct bounds *bounds, struct expansion *expansion,
-                            const struct place *directory, const char *name, bool is_used)
+                            const struct resolved_path *directory, const char *name, bool is_used)
 {
     FREEING char *const in_libexec = format_text("../libexec/ambit/%s", name);
     const bool in_bin = strcmp(strrchr(directory->path, '/'), "/bin") == 0;
-    const struct place places[] = {walk(directory, name),
-                                   walk(directory, in_bin ? in_libexec : name)};
+    const struct resolved_path places[] = {walk(directory, name),
+                                           walk(directory, in_bin ? in_libexec : name)};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         protect(bounds, expansion, places[i]);
         if (is_used && places[0].error != 0 && places[1].error != 0 &&
@@ -75,10 +76,10 @@ static void protect_service(const struct bounds *bounds, struct expansion *expan
 static void protect_programs(const struct bounds *bounds, struct expansion *expansion)
 {
     const char *program = expansion->roots->launch->program;
-    const struct place self = walk(NULL, program != NULL ? program : "/proc/self/exe");
+    const struct resolved_path self = walk(NULL, program != NULL ? program : "/proc/self/exe");
     if (self.error != 0)
         return;
-    const struct place directory = walk(NULL, parent_of(self.path));
+    const struct resolved_path directory = walk(NULL, parent_of(self.path));
     protect(bounds, expansion, self);
     protect(bounds, expansion, walk(&directory, program != NULL ? "ambit" : "ambit-run"));
     protect_service(bounds, expansion, &directory, SERVICES_PROGRAM, program != NULL);
@@ -88,32 +89,34 @@ static void protect_programs(const struct bounds *bounds, struct expansion *expa
 static void protect_named(const struct bounds *bounds, struct expansion *expansion,
                           const char *path)
 {
-    const struct place place = roots_walk_argument(expansion->roots, path);
-    if (place.error != 0 && bounds_hold(bounds, place.path) && !path_within(place.path, "/proc"))
+    const struct resolved_path resolved = roots_walk_argument(expansion->roots, path);
+    if (resolved.error != 0 && bounds_hold(bounds, resolved.path) &&
+        !path_within(resolved.path, "/proc"))
         fail("cannot protect %s: %s; only a file that exists at launch can be protected", path,
-             strerror(place.error));
-    protect(bounds, expansion, place);
+             strerror(resolved.error));
+    protect(bounds, expansion, resolved);
 }
 
 /* In place nothing can be covered, but there the workload can make no Unix socket. */
 static void hide_socket(const struct bounds *bounds, struct expansion *expansion, const char *path)
 {
-    const struct place place = roots_walk_argument(expansion->roots, path);
-    if (place.error != 0)
-        fail("--hold %s: %s", path, strerror(place.error));
+    const struct resolved_path resolved = roots_walk_argument(expansion->roots, path);
+    if (resolved.error != 0)
+        fail("--hold %s: %s", path, strerror(resolved.error));
     if (!expansion->roots->launch->in_place)
-        *PUSH(expansion->candidates) = (struct candidate){{.kind = PATH_HIDE}, place};
-    else if (is_exposed(bounds, &place))
+        *PUSH(expansion->candidates) = (struct candidate){{.kind = PATH_HIDE}, resolved};
+    else if (is_exposed(bounds, &resolved))
         fail("--hold %s: it lies in a parameter or a writable tree, where `isolation in-place` "
              "cannot protect it; keep the socket elsewhere",
              path);
 }
 
 /* Whether the workload could change the file, something in it, or a link on the way to it. */
-static bool can_change(const struct place *tree, const struct place *place)
+static bool can_change(const struct resolved_path *tree, const struct resolved_path *resolved)
 {
-    bool changes = path_within(place->path, tree->path) || path_within(tree->path, place->path);
-    for (const struct link *link = place->links; link != NULL; link = link->earlier)
+    bool changes =
+        path_within(resolved->path, tree->path) || path_within(tree->path, resolved->path);
+    for (const struct followed_link *link = resolved->links; link != NULL; link = link->earlier)
         changes = changes || path_within(link->path, tree->path);
     return changes;
 }
@@ -123,10 +126,10 @@ static void refuse_if_writable(const struct expansion *expansion, const char *op
 {
     if (path == NULL)
         return;
-    const struct place place = roots_walk_argument(expansion->roots, path);
+    const struct resolved_path resolved = roots_walk_argument(expansion->roots, path);
     FOR_EACH(grant, expansion->candidates)
-        if (kind_writes_host(grant->entry.kind) && grant->place.error == 0 &&
-            can_change(&grant->place, &place))
+        if (kind_writes_host(grant->entry.kind) && grant->resolved.error == 0 &&
+            can_change(&grant->resolved, &resolved))
             fail_rule(&expansion->roots->launch->bundle.policy, grant->entry.origin,
                       "the workload could change the file of %s %s, and `isolation in-place` "
                       "cannot protect it; keep the file outside every writable tree",
@@ -158,7 +161,7 @@ void own_files_cover(const struct bounds *bounds, struct expansion *expansion)
     protect_programs(bounds, expansion);
     if (options->bundle == NULL)
         return;
-    const struct place bundle = roots_walk_argument(roots, options->bundle);
+    const struct resolved_path bundle = roots_walk_argument(roots, options->bundle);
     protect(bounds, expansion, bundle);
     FREEING char *const signature = format_text("%s.sig", options->bundle);
     protect(bounds, expansion, roots_walk_argument(roots, signature));

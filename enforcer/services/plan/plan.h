@@ -1,7 +1,7 @@
 /* The planner: all of a launch that depends on the host's files, worked out without privilege. */
 #pragma once
 
-#include "enforcer/lib/host/stream_ways.h"
+#include "enforcer/lib/host/stream_modes.h"
 #include "enforcer/services/plan/cores.h"
 #include "enforcer/services/plan/host_command.h"
 #include "enforcer/services/plan/layout.h"
@@ -11,7 +11,7 @@ struct plan {
     struct view view;
     struct layout layout;
     struct host_command command;
-    struct stream_ways streams;
+    struct stream_modes streams;
     const struct cores *cores; /* the workload's, or NULL for all of the launcher's */
     const char *const *environment;
     const char *directory; /* the caller's working directory if it is visible, else NULL */

@@ -2,14 +2,18 @@
  * The planner as a service. It has the caller's right to read files, makes the plan, and sends it
  * to those who need it. The clean-up gets it first, so that it has the plan before anything runs.
  */
+#include <limits.h>
 #include <linux/capability.h>
+#include <mntent.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/plan/demands.h"
-#include "enforcer/services/plan/draft_mounts.h"
+#include "enforcer/services/plan/plan.h"
 #include "enforcer/services/plan/pool.h"
 #include "enforcer/services/plan/transfer.h"
 
@@ -21,6 +25,37 @@ static const char *read_issued(int file)
     if (text == NULL)
         fail("cannot read the run's certificate: %m");
     return size == 0 ? NULL : text;
+}
+
+static bool has_own_rule(const struct view *view, const struct step *draft, const char *path)
+{
+    const struct path_verdict verdict = match_path(&view->grants, path);
+    return verdict.hide != NULL || strcmp(verdict.tree->path, draft->path) != 0;
+}
+
+/*
+ * An overlay leaves out what is mounted in its lower layer, and shows what those mounts cover.
+ * Fails unless another rule takes the place of each mount beneath this draft.
+ */
+static void refuse_mounts_beneath(const struct view *view, const struct step *draft)
+{
+    const struct launch *launch = view->roots.launch;
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    if (table == NULL)
+        fail("cannot read the table of mounts: %m");
+    char line[8 * PATH_MAX];
+    for (struct mntent mount; getmntent_r(table, &mount, line, sizeof(line)) != NULL;) {
+        const char *path = mount.mnt_dir;
+        if (!path_within(path, draft->path) || strcmp(path, draft->path) == 0)
+            continue;
+        /* Rootless, the kernel makes no layer of such a directory at all. */
+        if (!launch->privileged || !has_own_rule(view, draft, path))
+            fail_rule(&launch->bundle.policy, draft->origin,
+                      "a draft cannot span the mount at %s; %s", path,
+                      launch->privileged ? "give that path a rule of its own"
+                                         : "draft the directories beside it instead");
+    }
+    endmntent(table);
 }
 
 /* Returns the real path of the audit log, or NULL if there is none. */
@@ -55,7 +90,7 @@ int plan_serve(struct launch *launch, int channel)
     (void)channel;
     demands_check(launch);
     if (launch->options.hold == NULL)
-        plan.streams = ways_choose((struct stream_needs){
+        plan.streams = stream_modes_choose((struct stream_needs){
             .workload = launch->workload.uid,
             .counted = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT) != NULL});
     service_drop_capabilities(1U << CAP_DAC_READ_SEARCH);

@@ -51,7 +51,7 @@ static const char *match(const char *pattern, const char *path)
     return shortest;
 }
 
-static const char *match_pattern(const struct shield_pattern *pattern, const char *path)
+static const char *match_pattern(const struct protected_pattern *pattern, const char *path)
 {
     if (!path_within(path, pattern->root))
         return path_within(pattern->root, path) ? "/" : NULL;
@@ -60,10 +60,10 @@ static const char *match_pattern(const struct shield_pattern *pattern, const cha
 }
 
 /* Where a link stands for one of the pattern's directories, the rest applies at its target too. */
-static void follow_links(struct shield *shield, struct shield_pattern pattern)
+static void follow_links(struct protected_changes *protections, struct protected_pattern pattern)
 {
     const char *previous = "";
-    FOR_EACH(grant, shield->view->grants) {
+    FOR_EACH(grant, protections->view->grants) {
         if (!S_ISLNK(grant->mode) || strcmp(grant->path, previous) == 0)
             continue;
         previous = grant->path;
@@ -72,52 +72,53 @@ static void follow_links(struct shield *shield, struct shield_pattern pattern)
             continue;
         const char *target = realpath(grant->path, NULL);
         if (target != NULL)
-            *PUSH(shield->patterns) =
-                (struct shield_pattern){pattern.origin, target, left, pattern.only_leading_away};
+            *PUSH(protections->patterns) =
+                (struct protected_pattern){pattern.origin, target, left, pattern.only_leading_away};
     }
 }
 
-struct shield shield_make(const struct view *view)
+struct protected_changes protected_changes_make(const struct view *view)
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
-    struct shield shield = {.view = view};
+    struct protected_changes protections = {.view = view};
     FOR_EACH(rule, policy->paths) {
         if (rule->kind != PATH_PROTECT && rule->kind != PATH_HIDE)
             continue;
         const char *path = policy_text(policy, rule->path);
-        struct shield_pattern pattern = {rule->origin, "/", path + 1, false};
+        struct protected_pattern pattern = {rule->origin, "/", path + 1, false};
         if (path[0] != '/') /* for those, `roots_start` would write to the plan's pool */
             pattern.root = roots_start(&view->roots, path, &pattern.rest).path;
         pattern.only_leading_away =
             strstr(path, "/**/") != NULL && strcmp(strrchr(path, '/'), "/@") == 0;
         if (pattern.only_leading_away)
             pattern.rest = format_text("%.*s*", (int)strlen(pattern.rest) - 1, pattern.rest);
-        *PUSH(shield.patterns) = pattern;
+        *PUSH(protections.patterns) = pattern;
     }
-    for (size_t i = 0; i < shield.patterns.count; i++)
-        follow_links(&shield, shield.patterns.items[i]);
-    return shield;
+    for (size_t i = 0; i < protections.patterns.count; i++)
+        follow_links(&protections, protections.patterns.items[i]);
+    return protections;
 }
 
-static char *cite(const struct shield *shield, origin_id origin)
+static char *cite(const struct protected_changes *protections, origin_id origin)
 {
     char rule[512];
     if (origin == ORIGIN_BASELINE)
         return format_text("the protection of the run's own files");
-    return format_text(
-        "%s", policy_cite(&shield->view->roots.launch->bundle.policy, origin, rule, sizeof(rule)));
+    return format_text("%s", policy_cite(&protections->view->roots.launch->bundle.policy, origin,
+                                         rule, sizeof(rule)));
 }
 
-char *shield_protector(const struct shield *shield, const char *path, bool diverts, bool leads_away)
+char *protected_changes_rule(const struct protected_changes *protections, const char *path,
+                             bool diverts, bool leads_away)
 {
-    const struct path_verdict verdict = match_path(&shield->view->grants, path);
+    const struct path_verdict verdict = match_path(&protections->view->grants, path);
     const struct grant *cover = verdict.hide != NULL ? verdict.hide : verdict.protect;
     if (cover != NULL)
-        return cite(shield, cover->entry.origin);
-    FOR_EACH(pattern, shield->patterns) {
+        return cite(protections, cover->entry.origin);
+    FOR_EACH(pattern, protections->patterns) {
         const char *left = match_pattern(pattern, path);
         if (left != NULL && (*left == '\0' ? leads_away || !pattern->only_leading_away : diverts))
-            return cite(shield, pattern->origin);
+            return cite(protections, pattern->origin);
     }
     return NULL;
 }

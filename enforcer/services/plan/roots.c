@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/lib/host/trouble.h"
+#include "enforcer/lib/host/transient_error.h"
 #include "enforcer/services/plan/pool.h"
 
 static bool is_named(const char *name, const char *text, size_t length)
@@ -22,7 +22,8 @@ static const struct param *find_param(const struct policy *policy, const char *n
     return NULL;
 }
 
-static const struct place *place_of(const struct roots *roots, const char *name, size_t length)
+static const struct resolved_path *place_of(const struct roots *roots, const char *name,
+                                            size_t length)
 {
     const struct policy *policy = &roots->launch->bundle.policy;
     const struct param *param = find_param(policy, name, length);
@@ -31,7 +32,7 @@ static const struct place *place_of(const struct roots *roots, const char *name,
     return &roots->params[param - policy->params.items];
 }
 
-struct place roots_start(const struct roots *roots, const char *path, const char **rest)
+struct resolved_path roots_start(const struct roots *roots, const char *path, const char **rest)
 {
     const size_t length = strcspn(path, "/");
     *rest = path + length + (path[length] == '/');
@@ -40,16 +41,16 @@ struct place roots_start(const struct roots *roots, const char *path, const char
     return path[0] == '~' ? roots->home : walk(NULL, "/");
 }
 
-struct place roots_walk(const struct roots *roots, const char *path)
+struct resolved_path roots_walk(const struct roots *roots, const char *path)
 {
     if (path[0] == '/')
         return walk(NULL, path);
     const char *rest = NULL;
-    const struct place start = roots_start(roots, path, &rest);
+    const struct resolved_path start = roots_start(roots, path, &rest);
     return walk(&start, rest);
 }
 
-struct place roots_walk_argument(const struct roots *roots, const char *path)
+struct resolved_path roots_walk_argument(const struct roots *roots, const char *path)
 {
     if (path[0] == '/')
         return walk(NULL, path);
@@ -86,21 +87,23 @@ static void check_names_given(const struct launch *launch)
 }
 
 /* Starting in the wrong directory must not hand over the whole home, or its keys and settings. */
-static struct place default_cwd(const struct roots *roots, const struct param *param)
+static struct resolved_path default_cwd(const struct roots *roots, const struct param *param)
 {
     const struct policy *policy = &roots->launch->bundle.policy;
-    const struct place place = roots_walk_argument(roots, ".");
+    const struct resolved_path resolved = roots_walk_argument(roots, ".");
     const char *home = roots->home.path;
     const char *what = NULL;
-    if (path_within(home, place.path))
-        what = strcmp(home, place.path) == 0 ? "is the home directory" : "holds the home directory";
-    else if (path_within(place.path, home) && strncmp(place.path + strlen(home), "/.", 2) == 0)
+    if (path_within(home, resolved.path))
+        what =
+            strcmp(home, resolved.path) == 0 ? "is the home directory" : "holds the home directory";
+    else if (path_within(resolved.path, home) &&
+             strncmp(resolved.path + strlen(home), "/.", 2) == 0)
         what = "is in a dot-directory of the home directory";
     if (what != NULL)
         fail_rule(policy, param->origin,
                   "the working directory %s %s; start in the project, or pass --set %s=PATH",
-                  place.path, what, policy_text(policy, param->name));
-    return place;
+                  resolved.path, what, policy_text(policy, param->name));
+    return resolved;
 }
 
 static void check_under(const struct roots *roots, const struct param *param, const char *path)
@@ -118,7 +121,7 @@ static void check_under(const struct roots *roots, const struct param *param, co
         path, policy_text(policy, param->name));
 }
 
-static struct place resolve_param(const struct roots *roots, const struct param *param)
+static struct resolved_path resolve_param(const struct roots *roots, const struct param *param)
 {
     const struct policy *policy = &roots->launch->bundle.policy;
     const char *name = policy_text(policy, param->name);
@@ -136,9 +139,9 @@ static struct place resolve_param(const struct roots *roots, const struct param 
 struct roots roots_resolve(const struct launch *launch)
 {
     const struct policy *policy = &launch->bundle.policy;
-    struct place *params = pool_alloc(policy->params.count * sizeof(*params));
+    struct resolved_path *params = pool_alloc(policy->params.count * sizeof(*params));
     FREEING char *const cwd = getcwd(NULL, 0);
-    if (cwd == NULL && is_host_trouble(errno))
+    if (cwd == NULL && is_transient_error(errno))
         fail("cannot find the working directory: %m");
     struct roots roots = {
         launch, walk(NULL, launch->home), params, cwd == NULL ? NULL : pool_text(cwd), {0}};

@@ -8,9 +8,9 @@
 
 struct roots {
     const struct launch *launch;
-    struct place home;
-    const struct place *params; /* one for each of the policy's parameters, in its order */
-    const char *cwd;            /* NULL if the caller's has been removed */
+    struct resolved_path home;
+    const struct resolved_path *params; /* one for each of the policy's parameters, in its order */
+    const char *cwd;                    /* NULL if the caller's has been removed */
     struct timespec resolved_at;
 };
 
@@ -18,11 +18,11 @@ struct roots {
 struct roots roots_resolve(const struct launch *launch);
 
 /* The root of a policy's path. `rest` is left pointing at what follows it, with no slash first. */
-struct place roots_start(const struct roots *roots, const char *path, const char **rest);
+struct resolved_path roots_start(const struct roots *roots, const char *path, const char **rest);
 
 /* Resolves a policy's path that has no wildcard; or a path from the command line. */
-struct place roots_walk(const struct roots *roots, const char *path);
-struct place roots_walk_argument(const struct roots *roots, const char *path);
+struct resolved_path roots_walk(const struct roots *roots, const char *path);
+struct resolved_path roots_walk_argument(const struct roots *roots, const char *path);
 
 /* Fills in `${param}`, `${~}` and `$$`. The result lives in the pool. */
 const char *roots_expand(const struct roots *roots, const char *template);

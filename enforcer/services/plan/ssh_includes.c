@@ -49,7 +49,7 @@ static void include(struct copier *copier, const char *word)
         visit(copier, path, true);
         return;
     }
-    const struct place directory = walk(NULL, parent_of(path));
+    const struct resolved_path directory = walk(NULL, parent_of(path));
     if (S_ISDIR(directory.mode))
         wildcard_find(&(struct wildcard){.root = directory.path, .pattern = name}, 1,
                       &(struct wildcard_search){on_match, on_unreadable, NULL, copier, false});
@@ -80,20 +80,20 @@ static bool is_first_visit(struct copier *copier, const char *path)
 /* A file that others can write gets no copy, since ssh refuses it outside too. */
 static void visit(struct copier *copier, const char *path, bool is_checked)
 {
-    const struct place place = walk(NULL, path);
-    const struct path_verdict verdict = match_path(&copier->view->grants, place.path);
-    if (!S_ISREG(place.mode) || !verdict.readable || !shows_host(&verdict) ||
-        copier->seen.count == MOST_FILES || !is_first_visit(copier, place.path))
+    const struct resolved_path resolved = walk(NULL, path);
+    const struct path_verdict verdict = match_path(&copier->view->grants, resolved.path);
+    if (!S_ISREG(resolved.mode) || !verdict.readable || !shows_host(&verdict) ||
+        copier->seen.count == MOST_FILES || !is_first_visit(copier, resolved.path))
         return;
     size_t size = 0;
     CLOSING const int file =
-        open(place.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        open(resolved.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     FREEING char *const text = file < 0 ? NULL : read_all(file, LARGEST_FILE, &size);
     if (text == NULL || strlen(text) != size)
         return;
-    if (is_checked && place.owner == 0 && !(place.mode & (S_IWGRP | S_IWOTH)) &&
-        !verdict.writable && !is_program(&place))
-        *PUSH(copier->copies) = (struct grant){.path = place.path,
+    if (is_checked && resolved.owner == 0 && !(resolved.mode & (S_IWGRP | S_IWOTH)) &&
+        !verdict.writable && !is_program(&resolved))
+        *PUSH(copier->copies) = (struct grant){.path = resolved.path,
                                                .entry = {.origin = verdict.tree->entry.origin,
                                                          .kind = MOUNT_GENERATED,
                                                          .access = RIGHT_READ_FILE},

@@ -76,11 +76,11 @@ static void transfer_text(struct block *block, const char **text)
 }
 
 /* The symlinks that led to it matter only while planning. */
-static void transfer_place(struct block *block, struct place *place)
+static void transfer_resolved_path(struct block *block, struct resolved_path *resolved)
 {
-    transfer_text(block, &place->path);
-    PLAIN(block, place->error);
-    PLAIN(block, place->mode);
+    transfer_text(block, &resolved->path);
+    PLAIN(block, resolved->error);
+    PLAIN(block, resolved->mode);
 }
 
 /* A generated file's content is in the sandbox by now, so only a link's text goes along. */
@@ -103,12 +103,12 @@ static void transfer_linked_denial(struct block *block, struct linked_denial *de
     PLAIN(block, denial->on_host);
 }
 
-static void transfer_opening(struct block *block, struct wildcard *opening)
+static void transfer_gap(struct block *block, struct wildcard *gap)
 {
-    PLAIN(block, opening->entry);
-    transfer_text(block, &opening->root);
-    transfer_text(block, &opening->pattern);
-    PLAIN(block, opening->literal);
+    PLAIN(block, gap->entry);
+    transfer_text(block, &gap->root);
+    transfer_text(block, &gap->pattern);
+    PLAIN(block, gap->literal);
 }
 
 static void transfer_guarded(struct block *block, const struct policy *policy,
@@ -127,19 +127,20 @@ static void transfer_view(struct block *block, struct view *view)
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
     struct roots *roots = &view->roots;
-    transfer_place(block, &roots->home);
-    roots->params = room_for(block, roots->params, policy->params.count, sizeof(struct place));
+    transfer_resolved_path(block, &roots->home);
+    roots->params =
+        room_for(block, roots->params, policy->params.count, sizeof(struct resolved_path));
     for (size_t i = 0; i < policy->params.count; i++)
-        transfer_place(block, (struct place *)&roots->params[i]);
+        transfer_resolved_path(block, (struct resolved_path *)&roots->params[i]);
     transfer_text(block, &roots->cwd);
     PLAIN(block, roots->resolved_at);
 
     view->grants.run_any = view->mounted.run_any = policy_setting(policy, SETTING_RUN_ANY);
     RECORDS(block, view->grants, transfer_grant);
     RECORDS(block, view->mounted, transfer_grant);
-    RECORDS(block, view->search, transfer_place);
+    RECORDS(block, view->search, transfer_resolved_path);
     RECORDS(block, view->linked_denials, transfer_linked_denial);
-    RECORDS(block, view->openings, transfer_opening);
+    RECORDS(block, view->protect_gaps, transfer_gap);
     PLAIN(block, view->guarded.count);
     view->guarded.items =
         room_for(block, view->guarded.items, view->guarded.count, sizeof(struct guarded));

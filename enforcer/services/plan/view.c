@@ -8,10 +8,10 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/plan/commands.h"
 #include "enforcer/services/plan/inspection.h"
-#include "enforcer/services/plan/openings.h"
+#include "enforcer/services/plan/lstat_cache.h"
 #include "enforcer/services/plan/own_files.h"
 #include "enforcer/services/plan/pool.h"
-#include "enforcer/services/plan/sight.h"
+#include "enforcer/services/plan/protect_gaps.h"
 #include "enforcer/services/plan/stores/stores.h"
 
 struct builder {
@@ -23,21 +23,22 @@ struct builder {
 };
 
 static void add_grant(struct builder *builder, const struct mount_entry *entry,
-                      const struct place *place)
+                      const struct resolved_path *resolved)
 {
     *PUSH(builder->grants) = (struct grant){
-        .path = place->path,
+        .path = resolved->path,
         .entry = *entry,
-        .mode = place->mode,
-        .owner = place->owner,
-        .group = place->group,
-        .personal = entry->origin != ORIGIN_BASELINE && bounds_hold(&builder->bounds, place->path),
+        .mode = resolved->mode,
+        .owner = resolved->owner,
+        .group = resolved->group,
+        .personal =
+            entry->origin != ORIGIN_BASELINE && bounds_hold(&builder->bounds, resolved->path),
     };
 }
 
 /* A grant's links are recreated, so that it keeps its names. A denial's must not be redirected. */
 static void add_links(struct builder *builder, const struct mount_entry *entry,
-                      const struct link *link)
+                      const struct followed_link *link)
 {
     const uint32_t kind = kind_is_denial(entry->kind) ? PATH_PROTECT : MOUNT_LINK;
     for (; link != NULL; link = link->earlier)
@@ -79,18 +80,18 @@ static const char *wrong_type(uint32_t kind, mode_t mode)
 
 static _Noreturn void refuse(const struct builder *builder, const struct candidate *candidate)
 {
-    const struct place *place = &candidate->place;
-    const struct link *escape = bounds_escape(&builder->bounds, place);
-    errno = place->error;
+    const struct resolved_path *resolved = &candidate->resolved;
+    const struct followed_link *escape = bounds_escape(&builder->bounds, resolved);
+    errno = resolved->error;
     if (escape != NULL)
         fail_rule(builder->policy, candidate->entry.origin,
                   "the symlink %s leads outside its parameter or writable tree, to %s; remove the "
                   "link, or name its target in the rule",
-                  escape->path, place->path);
+                  escape->path, resolved->path);
     if (errno == ENOENT || errno == ENOTDIR)
         fail_rule(builder->policy, candidate->entry.origin,
-                  "%s does not exist; add `optional` if it may be missing", place->path);
-    fail_rule(builder->policy, candidate->entry.origin, "cannot reach %s: %m%s", place->path,
+                  "%s does not exist; add `optional` if it may be missing", resolved->path);
+    fail_rule(builder->policy, candidate->entry.origin, "cannot reach %s: %m%s", resolved->path,
               errno == EACCES ? "; the launcher must be able to enter each directory on the way"
                               : "");
 }
@@ -98,54 +99,56 @@ static _Noreturn void refuse(const struct builder *builder, const struct candida
 /* Whether the place's absence is no reason to stop. */
 static bool may_be_absent(const struct candidate *candidate)
 {
-    const int error = candidate->place.error;
+    const int error = candidate->resolved.error;
     const bool absent = error == ENOENT || error == ENOTDIR || error == EACCES || error == ELOOP;
-    return candidate->place.dangling || (absent && (candidate->entry.flags & RULE_OPTIONAL));
+    return candidate->resolved.dangling || (absent && (candidate->entry.flags & RULE_OPTIONAL));
 }
 
 static void admit_grant(struct builder *builder, const struct candidate *candidate)
 {
     const struct mount_entry *entry = &candidate->entry;
-    const struct place *place = &candidate->place;
+    const struct resolved_path *resolved = &candidate->resolved;
     const bool is_code = kind_is_code(entry->kind);
-    const bool creatable = kind_is_scratch(entry->kind) && !place->dangling;
-    const bool absent = place->error != 0 && !creatable;
-    if (bounds_escape(&builder->bounds, place) != NULL || (absent && !may_be_absent(candidate))) {
+    const bool creatable = kind_is_scratch(entry->kind) && !resolved->dangling;
+    const bool absent = resolved->error != 0 && !creatable;
+    if (bounds_escape(&builder->bounds, resolved) != NULL ||
+        (absent && !may_be_absent(candidate))) {
         if (!is_code)
             refuse(builder, candidate);
         *PUSH(builder->unsettled) = *candidate;
         return;
     }
-    if (absent && !place->dangling)
+    if (absent && !resolved->dangling)
         return;
-    add_links(builder, entry, place->links);
-    if (!builder->launch->in_place && path_within(place->path, "/proc")) {
-        if (place->links == NULL) /* a link such as /etc/mtab may point into the sandbox's own */
+    add_links(builder, entry, resolved->links);
+    if (!builder->launch->in_place && path_within(resolved->path, "/proc")) {
+        if (resolved->links == NULL) /* a link such as /etc/mtab may point into the sandbox's own */
             fail_rule(builder->policy, entry->origin,
                       "the host's /proc cannot be granted; remove the rule, since the sandbox has "
                       "a /proc of its own");
         return;
     }
-    const char *fault = place->error == 0 ? wrong_type(entry->kind, place->mode) : NULL;
+    const char *fault = resolved->error == 0 ? wrong_type(entry->kind, resolved->mode) : NULL;
     if (fault != NULL)
-        fail_rule(builder->policy, entry->origin, "%s %s", place->path, fault);
+        fail_rule(builder->policy, entry->origin, "%s %s", resolved->path, fault);
     if (!absent)
-        add_grant(builder, entry, place);
+        add_grant(builder, entry, resolved);
 }
 
 static void admit_denial(struct builder *builder, const struct candidate *candidate)
 {
-    const struct place *place = &candidate->place;
-    add_links(builder, &candidate->entry, place->links);
-    const int error = place->error;
+    const struct resolved_path *resolved = &candidate->resolved;
+    add_links(builder, &candidate->entry, resolved->links);
+    const int error = resolved->error;
     /* A loop of links, or a link to /dev/null, has nothing left to cover. */
-    if (place->path == NULL || error == ELOOP || (place->links != NULL && S_ISCHR(place->mode)))
+    if (resolved->path == NULL || error == ELOOP ||
+        (resolved->links != NULL && S_ISCHR(resolved->mode)))
         return;
-    const bool out_of_reach = error == EACCES && is_shut(place->path) &&
+    const bool out_of_reach = error == EACCES && is_shut(resolved->path) &&
                               builder->launch->workload.uid == builder->launch->caller.uid;
     if (error != 0 && error != ENOENT && error != ENOTDIR && !out_of_reach)
         refuse(builder, candidate);
-    add_grant(builder, &candidate->entry, place);
+    add_grant(builder, &candidate->entry, resolved);
 }
 
 /* On one path `write` beats `read`. Other trees can meet only through parameters and symlinks. */
@@ -173,18 +176,18 @@ static void check_meetings(const struct builder *builder)
 static void settle(struct builder *builder, const struct view *view)
 {
     FOR_EACH(candidate, builder->unsettled) {
-        const struct path_verdict verdict = match_path(&view->grants, candidate->place.path);
-        if (candidate->place.error == 0 &&
+        const struct path_verdict verdict = match_path(&view->grants, candidate->resolved.path);
+        if (candidate->resolved.error == 0 &&
             (candidate->entry.kind == PATH_RUN ? verdict.runnable : verdict.mappable))
             continue;
         const bool on_scratch = verdict.tree != NULL && kind_is_scratch(verdict.tree->entry.kind) &&
-                                strcmp(verdict.tree->path, candidate->place.path) == 0;
-        if (!on_scratch || bounds_escape(&builder->bounds, &candidate->place) != NULL)
+                                strcmp(verdict.tree->path, candidate->resolved.path) == 0;
+        if (!on_scratch || bounds_escape(&builder->bounds, &candidate->resolved) != NULL)
             refuse(builder, candidate);
     }
     FOR_EACH(candidate, builder->unsettled)
-        if (candidate->place.error != 0)
-            add_grant(builder, &candidate->entry, &candidate->place);
+        if (candidate->resolved.error != 0)
+            add_grant(builder, &candidate->entry, &candidate->resolved);
 }
 
 static void admit_all(struct builder *builder, const struct expansion *expansion)
@@ -214,7 +217,7 @@ static void add_trust_stores(struct builder *builder, struct view *view)
 
 struct view view_resolve(const struct launch *launch)
 {
-    sight_remember(true);
+    lstat_cache_enable(true);
     struct view view = {.roots = roots_resolve(launch)};
     struct builder builder = {.launch = launch, .policy = &launch->bundle.policy};
     struct expansion expansion = {.roots = &view.roots};
@@ -239,15 +242,15 @@ struct view view_resolve(const struct launch *launch)
     sort_into(&view, &builder);
     check_meetings(&builder);
     add_trust_stores(&builder, &view);
-    openings_settle(&view, &expansion);
+    protect_gaps_find(&view, &expansion);
     view.grants.items =
         pool_copy(builder.grants.items, builder.grants.count * sizeof(struct grant));
 
-    sight_remember(false);
+    lstat_cache_enable(false);
     free(builder.grants.items);
     free(builder.unsettled.items);
     free(expansion.candidates.items);
-    free(expansion.openings.items);
+    free(expansion.protect_gaps.items);
     return view;
 }
 

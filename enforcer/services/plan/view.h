@@ -26,12 +26,12 @@ typedef LIST(struct grant) grant_list;
 struct view {
     struct roots roots;
     struct grants grants;
-    TABLE(struct place) search; /* the directories of the search path */
+    TABLE(struct resolved_path) search; /* the directories of the search path */
     TABLE(struct guarded) guarded;
     TABLE(struct linked_denial) linked_denials;
-    TABLE(struct wildcard) openings; /* where the workload can create what is protected */
-    struct grants mounted; /* if there are openings: `grants`, less the denials of missing paths */
-    const char *const *trust;          /* NULL, or a value or NULL for each of `trust_variables` */
+    TABLE(struct wildcard) protect_gaps; /* where the workload can create what is protected */
+    struct grants mounted;    /* if there are gaps: `grants`, less the denials of missing paths */
+    const char *const *trust; /* NULL, or a value or NULL for each of `trust_variables` */
     const struct shown_limits *limits; /* what /sys/fs/cgroup says, or NULL: see limit_files.h */
 };
 

@@ -8,16 +8,16 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/base/system.h"
-#include "enforcer/lib/host/trouble.h"
+#include "enforcer/lib/host/transient_error.h"
+#include "enforcer/services/plan/lstat_cache.h"
 #include "enforcer/services/plan/pool.h"
-#include "enforcer/services/plan/sight.h"
 
 /* As in the kernel. */
 enum {
     MOST_LINKS = 40
 };
 
-static void walk_on(struct place *place, const char *path, int *links_left);
+static void walk_on(struct resolved_path *resolved, const char *path, int *links_left);
 
 const char *parent_of(const char *path)
 {
@@ -25,9 +25,9 @@ const char *parent_of(const char *path)
     return length == 0 ? "/" : pool_join("/", path + 1, length - 1);
 }
 
-bool is_program(const struct place *place)
+bool is_program(const struct resolved_path *resolved)
 {
-    return S_ISREG(place->mode) && (place->mode & (S_IXUSR | S_IXGRP | S_IXOTH));
+    return S_ISREG(resolved->mode) && (resolved->mode & (S_IXUSR | S_IXGRP | S_IXOTH));
 }
 
 bool is_shut(const char *path)
@@ -47,68 +47,71 @@ bool is_shut(const char *path)
 }
 
 /* Returns the target of a link. */
-static const char *look(struct place *place)
+static const char *look(struct resolved_path *resolved)
 {
-    const struct sight sight =
-        place->error == 0 ? sight_of(place->path) : (struct sight){.error = place->error};
-    if (is_host_trouble(sight.error)) /* a file that was taken for absent would go unprotected */
-        fail("cannot examine %s: %s", place->path, strerror(sight.error));
-    place->error = sight.error;
-    place->mode = sight.mode;
-    place->owner = sight.owner;
-    place->group = sight.group;
-    return sight.target;
+    const struct lstat_result result = resolved->error == 0
+                                           ? lstat_cached(resolved->path)
+                                           : (struct lstat_result){.error = resolved->error};
+    if (is_transient_error(
+            result.error)) /* a file that was taken for absent would go unprotected */
+        fail("cannot examine %s: %s", resolved->path, strerror(result.error));
+    resolved->error = result.error;
+    resolved->mode = result.mode;
+    resolved->owner = result.owner;
+    resolved->group = result.group;
+    return result.target;
 }
 
-static void follow(struct place *place, const char *directory, const char *target, int *links_left)
+static void follow(struct resolved_path *resolved, const char *directory, const char *target,
+                   int *links_left)
 {
     if (--*links_left < 0) {
-        place->error = ELOOP;
-        place->mode = 0;
+        resolved->error = ELOOP;
+        resolved->mode = 0;
         return;
     }
-    const struct link link = {place->path, target, place->links};
-    place->links = pool_copy(&link, sizeof(link));
-    place->path = directory;
-    place->mode = S_IFDIR;
-    walk_on(place, link.target, links_left);
-    place->dangling = place->error == ENOENT || place->error == ENOTDIR;
+    const struct followed_link link = {resolved->path, target, resolved->links};
+    resolved->links = pool_copy(&link, sizeof(link));
+    resolved->path = directory;
+    resolved->mode = S_IFDIR;
+    walk_on(resolved, link.target, links_left);
+    resolved->dangling = resolved->error == ENOENT || resolved->error == ENOTDIR;
 }
 
-static void step(struct place *place, const char *name, size_t length, int *links_left)
+static void step(struct resolved_path *resolved, const char *name, size_t length, int *links_left)
 {
-    const char *directory = place->path;
-    if (place->error == 0 && !S_ISDIR(place->mode))
-        place->error = ENOTDIR;
+    const char *directory = resolved->path;
+    if (resolved->error == 0 && !S_ISDIR(resolved->mode))
+        resolved->error = ENOTDIR;
     if (length == 2 && strncmp(name, "..", length) == 0)
-        place->path = parent_of(directory);
+        resolved->path = parent_of(directory);
     else if (length != 1 || name[0] != '.')
-        place->path = pool_join(directory, name, length);
-    place->dangling = false;
-    const char *target = look(place);
+        resolved->path = pool_join(directory, name, length);
+    resolved->dangling = false;
+    const char *target = look(resolved);
     if (target != NULL)
-        follow(place, directory, target, links_left);
+        follow(resolved, directory, target, links_left);
 }
 
-static void walk_on(struct place *place, const char *path, int *links_left)
+static void walk_on(struct resolved_path *resolved, const char *path, int *links_left)
 {
     if (path[0] == '/') {
-        place->path = "/";
-        place->mode = S_IFDIR;
+        resolved->path = "/";
+        resolved->mode = S_IFDIR;
         if (path[strspn(path, "/")] == '\0')
-            look(place);
+            look(resolved);
     }
     while (*(path += strspn(path, "/")) != '\0') {
         const size_t length = strcspn(path, "/");
-        step(place, path, length, links_left);
+        step(resolved, path, length, links_left);
         path += length;
     }
 }
 
-struct place walk(const struct place *start, const char *path)
+struct resolved_path walk(const struct resolved_path *start, const char *path)
 {
-    struct place place = path[0] == '/' ? (struct place){0} : *start;
+    struct resolved_path resolved = path[0] == '/' ? (struct resolved_path){0} : *start;
     int links_left = MOST_LINKS;
-    walk_on(&place, path, &links_left);
-    return place;
+    walk_on(&resolved, path, &links_left);
+    return resolved;
 }

@@ -4,30 +4,30 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct link {
+struct followed_link {
     const char *path; /* where the link itself lies; free of symlinks */
     const char *target;
-    const struct link *earlier;
+    const struct followed_link *earlier;
 };
 
 /* All that it points to lives in the pool. */
-struct place {
+struct resolved_path {
     const char *path; /* free of symlinks; what follows a missing component is kept as written */
     int error;        /* 0 if the path exists */
     bool dangling;    /* the last component as written exists, but is a link to a missing path */
     mode_t mode;
     uid_t owner;
     gid_t group;
-    const struct link *links; /* all that were followed */
+    const struct followed_link *links; /* all that were followed */
 };
 
 /* An absolute `path` ignores `start`, which may then be NULL. */
-struct place walk(const struct place *start, const char *path);
+struct resolved_path walk(const struct resolved_path *start, const char *path);
 
 /* Whether this user can neither get into `path` nor change the permissions that are in the way. */
 bool is_shut(const char *path);
 
-bool is_program(const struct place *place);
+bool is_program(const struct resolved_path *resolved);
 
 /* The directory that holds `path`, in the pool. */
 const char *parent_of(const char *path);

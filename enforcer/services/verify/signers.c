@@ -154,17 +154,17 @@ static const char *read_line(struct slice line, const uint8_t key[KEY_SIZE], str
     return NULL;
 }
 
-struct standing signers_judge(struct slice file, const uint8_t key[KEY_SIZE], time_t now)
+struct key_trust signers_check(struct slice file, const uint8_t key[KEY_SIZE], time_t now)
 {
-    struct standing standing = {"the key that signed is not listed", 0};
+    struct key_trust trust = {"the key that signed is not listed", 0};
     (void)slice_skip(&file, "\xef\xbb\xbf");
     for (size_t number = 1; file.left > 0; number++) {
         struct signer signer = {.now = now};
         const char *fault = read_line(slice_until(&file, "\n", false), key, &signer);
         if (fault != NULL)
-            return (struct standing){fault, number};
-        if (signer.has_key && standing.fault != NULL)
-            standing = (struct standing){signer.objection, number};
+            return (struct key_trust){fault, number};
+        if (signer.has_key && trust.fault != NULL)
+            trust = (struct key_trust){signer.objection, number};
     }
-    return standing;
+    return trust;
 }

@@ -10,10 +10,10 @@ enum {
     SIGNERS_MAX_SIZE = 1 << 20
 };
 
-struct standing {
+struct key_trust {
     const char *fault; /* NULL if the key is trusted */
     size_t line;       /* that the answer rests on; 0 if no line has the key */
 };
 
 /* Whether some line trusts `key` at `now`. One malformed line, anywhere, and none is trusted. */
-struct standing signers_judge(struct slice file, const uint8_t key[KEY_SIZE], time_t now);
+struct key_trust signers_check(struct slice file, const uint8_t key[KEY_SIZE], time_t now);

@@ -35,12 +35,12 @@ int verify_serve(struct launch *launch, int channel)
         signature_verify(signature, (struct slice){(const char *)launch->bytes, launch->size}, key);
     if (fault != NULL)
         fail("cannot use the signature %s.sig: %s", bundle, fault);
-    const struct standing standing = signers_judge(signers, key, time(NULL));
-    if (standing.fault != NULL && standing.line == 0)
-        fail("the bundle %s is not trusted: %s: %s", bundle, signers_path, standing.fault);
-    if (standing.fault != NULL)
-        fail("the bundle %s is not trusted: %s:%zu: %s", bundle, signers_path, standing.line,
-             standing.fault);
+    const struct key_trust signer = signers_check(signers, key, time(NULL));
+    if (signer.fault != NULL && signer.line == 0)
+        fail("the bundle %s is not trusted: %s: %s", bundle, signers_path, signer.fault);
+    if (signer.fault != NULL)
+        fail("the bundle %s is not trusted: %s:%zu: %s", bundle, signers_path, signer.line,
+             signer.fault);
     channel_send(channel, MESSAGE_READY, 0, -1);
     return 0;
 }

@@ -10,7 +10,7 @@
 #include "compiler/tools/export/host/host_snapshot.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/plan/backing.h"
-#include "enforcer/services/plan/script.h"
+#include "enforcer/services/plan/step_list.h"
 
 #define FILE_MASK "masks/file"
 #define FIFO_MASK "masks/fifo"

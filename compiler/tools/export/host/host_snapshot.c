@@ -35,7 +35,7 @@ static struct user choose_user(const struct export_job *job)
     return user;
 }
 
-/* A container has mounts even where the policy is content with `isolation in-place`. */
+/* A container has mounts even where the policy is content with `isolation in-resolved`. */
 static struct bundle contained_bundle(const struct export_job *job, bool image)
 {
     struct bundle whole = {.policy = *job->policy, .arch = job->compilation->bundle.arch};
@@ -136,20 +136,20 @@ struct view host_snapshot(struct export_job *job, bool image)
         assess_rule(job, &view, rule, image);
     FOR_EACH(grant, view.grants)
         assess_grant(job, &view, grant);
-    FOR_EACH(opening, view.openings)
-        coverage_lose(&job->coverage, opening->entry.origin, LOSS_WIDER,
+    FOR_EACH(gap, view.protect_gaps)
+        coverage_lose(&job->coverage, gap->entry.origin, LOSS_WIDER,
                       "what exists now is protected, but what appears later is not quarantined");
     return view;
 }
 
 const char *host_output_path(const struct export_job *job)
 {
-    const struct place place = roots_walk_argument(&job->roots, job->config->output);
-    if (place.error == 0 || place.dangling)
+    const struct resolved_path resolved = roots_walk_argument(&job->roots, job->config->output);
+    if (resolved.error == 0 || resolved.dangling)
         fail("%s exists; remove it, or name a new directory", job->config->output);
-    if (place.error != ENOENT)
-        fail("cannot make %s: %s", job->config->output, strerror(place.error));
-    if (walk(NULL, parent_of(place.path)).error != 0)
+    if (resolved.error != ENOENT)
+        fail("cannot make %s: %s", job->config->output, strerror(resolved.error));
+    if (walk(NULL, parent_of(resolved.path)).error != 0)
         fail("cannot make %s: its parent does not exist", job->config->output);
-    return place.path;
+    return resolved.path;
 }

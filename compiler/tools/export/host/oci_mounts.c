@@ -9,7 +9,7 @@
 #include "compiler/tools/export/in_place.h"
 #include "compiler/tools/export/text/document.h"
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/services/plan/script.h"
+#include "enforcer/services/plan/step_list.h"
 
 /* The layers of drafts and the pins lie here, under a mask. */
 #define STAGING "/.ambit-stash"
@@ -230,7 +230,7 @@ static void add_cgroups(const struct writer *self)
 
 static void add_ambit_run(const struct writer *self)
 {
-    const struct place program =
+    const struct resolved_path program =
         roots_walk_argument(&self->job->roots, self->job->config->ambit_run);
     if (!S_ISREG(program.mode))
         fail("--ambit-run: %s is not a file on this host", self->job->config->ambit_run);

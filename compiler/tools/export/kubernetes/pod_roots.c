@@ -27,7 +27,7 @@ const char *pod_path_argument(const struct export_job *job, const char *option, 
     return container_path(job, path);
 }
 
-static void take_set(const struct export_job *job, const char *set, struct place *places)
+static void take_set(const struct export_job *job, const char *set, struct resolved_path *places)
 {
     const size_t length = strcspn(set, "=");
     const char *name = arena_copy(job->arena, set, length);
@@ -36,7 +36,7 @@ static void take_set(const struct export_job *job, const char *set, struct place
     const struct param *param = param_named(job->policy, name);
     if (param == NULL)
         fail("--set %s: the policy has no parameter called %s", set, name);
-    struct place *place = &places[param - job->policy->params.items];
+    struct resolved_path *place = &places[param - job->policy->params.items];
     if (place->path != NULL)
         fail("--set gives %s two values", name);
     place->path = pod_path_argument(job, "--set", set + length + 1, false);
@@ -72,7 +72,7 @@ static void check_bounds(const struct export_job *job, const struct param *param
 void pod_set_roots(struct export_job *job)
 {
     const struct policy *policy = job->policy;
-    struct place *places = arena_alloc(job->arena, policy->params.count, sizeof(*places));
+    struct resolved_path *places = arena_alloc(job->arena, policy->params.count, sizeof(*places));
     job->launch.home = POD_HOME;
     job->launch.workload =
         job->config->user.name != NULL

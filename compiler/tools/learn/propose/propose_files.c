@@ -144,7 +144,8 @@ void propose_directories(struct proposal *proposal)
 static const char *missing_link(const struct proposal *proposal, const struct use *use)
 {
     const char *missing = NULL;
-    for (const struct link *link = walk(NULL, use->spelt).links; link != NULL; link = link->earlier)
+    for (const struct followed_link *link = walk(NULL, use->spelt).links; link != NULL;
+         link = link->earlier)
         if (!host_is_visible(proposal, link->path))
             missing = link->path;
     return missing == NULL ? NULL : arena_format(proposal->arena, "%s", missing);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/lib/host/trouble.h"
+#include "enforcer/lib/host/transient_error.h"
 
 DIR *listing_open(int directory, const char *name)
 {
@@ -36,7 +36,7 @@ static int compare_nodes(const void *left, const void *right)
 /* The deletion of a file that the snapshot had missed would be lost. */
 static void check_skipped(const char *name)
 {
-    if (is_host_trouble(errno))
+    if (is_transient_error(errno))
         fail("cannot examine %s, in a draft's tree: %m", name);
 }
 

@@ -20,7 +20,7 @@
 #include "enforcer/lib/formats/changes/record.h"
 #include "enforcer/lib/formats/git/directory.h"
 #include "enforcer/lib/formats/json.h"
-#include "enforcer/lib/host/trouble.h"
+#include "enforcer/lib/host/transient_error.h"
 
 enum {
     MANIFEST_SHARE = 4, /* of the draft's size */
@@ -30,7 +30,7 @@ enum {
 
 struct job {
     const struct step *step;
-    const struct shield *shield;
+    const struct protected_changes *protections;
     struct destination *destination;
     uint64_t manifest_room; /* for paths that the workload made */
     uint64_t content_room;  /* for originals: what the workload left of the draft's size */
@@ -120,7 +120,7 @@ static int examine(int upper, const char *name, struct stat *status)
 static void note_fault(struct job *job, struct change *change)
 {
     change->fault = strerror(errno);
-    if (is_host_trouble(errno))
+    if (is_transient_error(errno))
         job->complete = false;
 }
 
@@ -171,9 +171,9 @@ static void add_record(struct job *job, const struct level *level, const char *n
     const bool leads_away =
         change.after.type == TYPE_SYMLINK ||
         (change.after.type == TYPE_FILE &&
-         git_index_leads_away(&job->shield->view->grants, dirfd(level->upper), name, path));
+         git_index_leads_away(&job->protections->view->grants, dirfd(level->upper), name, path));
     FREEING char *const protector =
-        differs ? shield_protector(job->shield, path, diverts, leads_away) : NULL;
+        differs ? protected_changes_rule(job->protections, path, diverts, leads_away) : NULL;
     change.protector = protector;
     const size_t size = destination_add(job->destination, record_of_change(&change));
     if (change.before.type != TYPE_ABSENT)
@@ -188,7 +188,7 @@ static void add_record(struct job *job, const struct level *level, const char *n
 static bool is_opaque(const struct job *job, DIR *upper)
 {
     char value = 0;
-    if (fgetxattr(dirfd(upper), "user.overlay.opaque", &value, 1) < 0 && is_host_trouble(errno))
+    if (fgetxattr(dirfd(upper), "user.overlay.opaque", &value, 1) < 0 && is_transient_error(errno))
         fail("cannot read the draft of %s: %m", job->step->path);
     return value == 'y';
 }
@@ -271,7 +271,7 @@ static DIR *open_top(const struct layers *layers)
     return top;
 }
 
-bool export_draft(struct layers *layers, const struct shield *shield,
+bool export_draft(struct layers *layers, const struct protected_changes *protections,
                   struct destination *destination)
 {
     const struct step *step = layers->step;
@@ -279,7 +279,7 @@ bool export_draft(struct layers *layers, const struct shield *shield,
     struct statfs store;
     must(fstatfs(layers->upper, &store), "measure a draft");
     struct job job = {.step = step,
-                      .shield = shield,
+                      .protections = protections,
                       .destination = destination,
                       .manifest_room = step->size / MANIFEST_SHARE + MANIFEST_SPARE,
                       .content_room = store.f_bavail * (uint64_t)store.f_bsize,

@@ -14,5 +14,5 @@ struct layers {
 };
 
 /* Returns false if the host had no room for some of the changes, and has said so. */
-bool export_draft(struct layers *layers, const struct shield *shield,
+bool export_draft(struct layers *layers, const struct protected_changes *protections,
                   struct destination *destination);

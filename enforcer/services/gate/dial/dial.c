@@ -4,12 +4,14 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "enforcer/lib/match/address.h"
-#include "enforcer/services/gate/dial/failure.h"
 #include "enforcer/services/gate/dial/race.h"
 #include "enforcer/services/gate/dial/tunnel.h"
 #include "enforcer/services/gate/wire/response.h"
+
+/* `proxy` is NULL unless it is the proxy that could not be found or reached. */
 
 #define LOOKUP_SECONDS 30.0
 /* Behind a proxy the host's resolver is often dead: it gets a short time, and then a long rest. */
@@ -18,7 +20,7 @@
 
 struct dial {
     const struct gate *gate;
-    struct dial_order order;
+    struct dial_request wanted;
     dial_callback *done;
     struct dial_result result;
     bool proxied;
@@ -29,6 +31,56 @@ struct dial {
 };
 
 static ev_tstamp resolver_rests_until;
+
+/* `error` is that of `getaddrinfo`. */
+static char *failure_of_lookup(const struct proxy *proxy, int error)
+{
+    const bool is_unknown = error == EAI_NONAME || error == EAI_NODATA || error == EAI_ADDRFAMILY;
+    if (proxy != NULL)
+        return format_text("the host cannot resolve the proxy %s: %s; check --proxy", proxy->label,
+                           is_unknown ? "no such name is known" : "its resolver gave no answer");
+    if (is_unknown)
+        return format_text("it is allowed, but the host cannot resolve it: no such name is known; "
+                           "check its spelling, or pass --proxy if only a proxy knows it");
+    return format_text("it is allowed, but the host's resolver gave no answer; check the host's "
+                       "DNS settings, or pass --proxy if it has only a proxy");
+}
+
+/* `error` is that of `connect`, or ETIMEDOUT. */
+static char *failure_of_connect(const struct proxy *proxy, const struct dial_request *wanted,
+                                int error)
+{
+    if (wanted->inside)
+        return format_text("nothing in the sandbox accepts connections on that port of its "
+                           "loopback; start the server there first");
+    if (error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM)
+        return format_text("the gate cannot make a socket: %s; open fewer connections at once, or "
+                           "raise the launcher's `ulimit -Hn`",
+                           strerror(error));
+    if (proxy != NULL)
+        return format_text("the proxy %s cannot be reached: %s; check --proxy, and that it is up",
+                           proxy->label, strerror(error));
+    if (error == ECONNREFUSED)
+        return format_text("it is allowed, but nothing there accepts connections; check the port, "
+                           "and that the server is up%s",
+                           site_is_localhost(wanted->site) ? " on the host's loopback" : "");
+    return format_text("it is allowed, but the host cannot reach it: %s; check the host's routes "
+                       "and firewall, or pass --proxy if it needs one",
+                       strerror(error));
+}
+
+static char *failure_of_tunnel(const struct proxy *proxy, enum tunnel_outcome outcome, int status)
+{
+    if (outcome == TUNNEL_SILENT)
+        return format_text(
+            "the proxy %s gave no answer in 30 s; check that it can reach the server",
+            proxy->label);
+    if (status != 0)
+        return proxy_explain_status(proxy, status);
+    return format_text(
+        "the proxy %s %s; --proxy must name the port of a plain HTTP proxy", proxy->label,
+        outcome == TUNNEL_HUNG_UP ? "hung up without an answer" : "did not answer in HTTP/1");
+}
 
 void dial_cancel(struct dial *dial)
 {
@@ -55,7 +107,7 @@ const char *dial_describe_wait(const struct dial *dial)
 static void finish(struct dial *dial, int socket)
 {
     dial_callback *done = dial->done;
-    void *owner = dial->order.owner;
+    void *owner = dial->wanted.owner;
     struct dial_result result = dial->result;
     result.socket = socket;
     dial_cancel(dial);
@@ -95,7 +147,7 @@ static void on_tunnel(void *owner, int socket, enum tunnel_outcome outcome, int 
 {
     struct dial *dial = owner;
     dial->tunnel = NULL;
-    dial->result.forwards = dial->order.is_plain_http && declines_tunnel(status);
+    dial->result.forwards = dial->wanted.is_plain_http && declines_tunnel(status);
     if (socket >= 0)
         finish(dial, socket);
     else if (dial->result.forwards)
@@ -112,10 +164,10 @@ static void on_race(struct race *race, int socket, enum cause cause)
         dial->result.address = race->address;
     if (socket < 0)
         give_up(dial, cause,
-                failure_of_connect(proxy_sought(dial), &dial->order,
+                failure_of_connect(proxy_sought(dial), &dial->wanted,
                                    cause == CAUSE_TIMEOUT ? ETIMEDOUT : race->error));
     else if (dial->proxied && !dial->result.forwards)
-        dial->tunnel = tunnel_begin(socket, dial->gate->proxy, dial->order.site, on_tunnel, dial);
+        dial->tunnel = tunnel_begin(socket, dial->gate->proxy, dial->wanted.site, on_tunnel, dial);
     else
         finish(dial, socket);
 }
@@ -123,7 +175,7 @@ static void on_race(struct race *race, int socket, enum cause cause)
 static void connect_to(struct dial *dial, const struct addresses *addresses, uint16_t port)
 {
     ev_timer_stop(EV_DEFAULT, &dial->timer);
-    dial->race = (struct race){.done = on_race, .inside = dial->order.inside};
+    dial->race = (struct race){.done = on_race, .inside = dial->wanted.inside};
     race_begin(&dial->race, addresses, port);
 }
 
@@ -166,13 +218,13 @@ static bool all_loopback(const struct addresses *addresses)
 static void on_site_found(struct lookup *lookup, const struct addresses *found)
 {
     struct dial *dial = OWNER_OF(lookup, struct dial, lookup);
-    const struct dial_order *order = &dial->order;
+    const struct dial_request *wanted = &dial->wanted;
     struct addresses allowed = {.count = 0};
     struct dial_result refusal = {.ruling.cause = CAUSE_UNRESOLVED,
-                                  .address = order->site->address};
+                                  .address = wanted->site->address};
     for (size_t i = 0; i < found->count; i++) {
-        const struct ruling ruling = site_screen(&dial->gate->bundle.policy, order->site,
-                                                 &found->items[i], order->may_be_private);
+        const struct ruling ruling = site_screen(&dial->gate->bundle.policy, wanted->site,
+                                                 &found->items[i], wanted->may_be_private);
         if (ruling.cause == CAUSE_NONE)
             allowed.items[allowed.count++] = found->items[i];
         else if (refusal.ruling.cause != CAUSE_PRIVATE)
@@ -189,7 +241,7 @@ static void on_site_found(struct lookup *lookup, const struct addresses *found)
     } else if (proxied) {
         connect_to_proxy(dial);
     } else {
-        connect_to(dial, &allowed, order->site->port);
+        connect_to(dial, &allowed, wanted->site->port);
     }
 }
 
@@ -207,7 +259,7 @@ static void on_lookup_overdue(struct ev_loop *loop, ev_timer *watcher, int event
 
 static void find_site(struct dial *dial)
 {
-    const char *name = dial->order.site->name;
+    const char *name = dial->wanted.site->name;
     dial->lookup.done = on_site_found;
     set_timer(dial, dial->gate->proxy != NULL ? PROXIED_LOOKUP_SECONDS : LOOKUP_SECONDS);
     /* Labels that the workload chose are never tried under the host's search domains. */
@@ -217,7 +269,7 @@ static void find_site(struct dial *dial)
 static void on_start(struct ev_loop *loop, ev_timer *watcher, int events UNUSED)
 {
     struct dial *dial = OWNER_OF(watcher, struct dial, timer);
-    const struct site *site = dial->order.site;
+    const struct site *site = dial->wanted.site;
     ev_set_cb(watcher, on_lookup_overdue);
     if (site_is_localhost(site)) {
         const struct addresses loopback = {
@@ -232,11 +284,11 @@ static void on_start(struct ev_loop *loop, ev_timer *watcher, int events UNUSED)
     }
 }
 
-struct dial *dial_begin(const struct gate *gate, struct dial_order order, dial_callback *done)
+struct dial *dial_begin(const struct gate *gate, struct dial_request wanted, dial_callback *done)
 {
     struct dial *dial = allocate(sizeof(*dial));
-    *dial = (struct dial){.gate = gate, .order = order, .done = done};
-    dial->result.address = order.site->address;
+    *dial = (struct dial){.gate = gate, .wanted = wanted, .done = done};
+    dial->result.address = wanted.site->address;
     ev_init(&dial->timer, on_start);
     ev_feed_event(EV_DEFAULT, &dial->timer, EV_TIMER);
     return dial;

@@ -5,7 +5,7 @@
 
 struct dial;
 
-struct dial_order {
+struct dial_request {
     const struct site *site; /* must outlive the dial */
     bool may_be_private;
     bool is_plain_http; /* so a proxy can carry it without a tunnel */
@@ -24,7 +24,7 @@ struct dial_result {
 typedef void dial_callback(void *owner, const struct dial_result *result);
 
 /* `done` is called later, from the loop. */
-struct dial *dial_begin(const struct gate *gate, struct dial_order order, dial_callback *done);
+struct dial *dial_begin(const struct gate *gate, struct dial_request wanted, dial_callback *done);
 void dial_cancel(struct dial *dial);
 /* For a dial that the end of the run cuts short: what it waited for, as a static phrase. */
 const char *dial_describe_wait(const struct dial *dial);

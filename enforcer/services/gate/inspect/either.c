@@ -17,7 +17,7 @@ static void show_chosen(struct either *either)
 {
     struct inspector shown = *either->chosen;
     shown.examine = either->inspector.examine;
-    shown.overhear = either->inspector.overhear;
+    shown.read_server = either->inspector.read_server;
     shown.destroy = either->inspector.destroy;
     either->inspector = shown;
 }
@@ -34,10 +34,10 @@ static size_t examine(struct inspector *inspector, uint8_t *bytes, size_t size)
     return cleared;
 }
 
-static void overhear(struct inspector *inspector, const uint8_t *bytes, size_t size)
+static void read_server(struct inspector *inspector, const uint8_t *bytes, size_t size)
 {
     struct either *either = (struct either *)inspector;
-    either->chosen->overhear(either->chosen, bytes, size);
+    either->chosen->read_server(either->chosen, bytes, size);
     show_chosen(either);
 }
 
@@ -53,7 +53,7 @@ struct inspector *either_inspector(const struct site *site)
 {
     struct either *either = allocate(sizeof(*either));
     either->inspector = (struct inspector){.examine = examine,
-                                           .overhear = overhear,
+                                           .read_server = read_server,
                                            .destroy = destroy,
                                            .site = site,
                                            .protocol = PROTOCOL_TLS};

@@ -89,7 +89,7 @@ static size_t examine(struct inspector *inspector, uint8_t *bytes, size_t size)
     return cleared;
 }
 
-static void overhear(struct inspector *inspector, const uint8_t *bytes, size_t size)
+static void read_server(struct inspector *inspector, const uint8_t *bytes, size_t size)
 {
     struct http *http = (struct http *)inspector;
     for (size_t i = 0; i < size && inspector->awaits_server; i++) {
@@ -108,7 +108,7 @@ struct inspector *http_inspector(const struct site *site)
 {
     struct http *http = allocate(sizeof(*http));
     http->inspector = (struct inspector){.examine = examine,
-                                         .overhear = overhear,
+                                         .read_server = read_server,
                                          .destroy = destroy,
                                          .site = site,
                                          .protocol = PROTOCOL_HTTP};

@@ -13,7 +13,7 @@ struct inspector {
      */
     size_t (*examine)(struct inspector *inspector, uint8_t *bytes, size_t size);
     /* Gets the server's bytes for as long as `awaits_server` is set. */
-    void (*overhear)(struct inspector *inspector, const uint8_t *bytes, size_t size);
+    void (*read_server)(struct inspector *inspector, const uint8_t *bytes, size_t size);
     void (*destroy)(struct inspector *inspector);
 
     const struct site *site; /* must outlive the inspector */

@@ -155,7 +155,7 @@ static void overhear_content(struct tls *tls, uint8_t byte)
         settle(tls, hello_asks_retry(tls->server_hello));
 }
 
-static void overhear(struct inspector *inspector, const uint8_t *bytes, size_t size)
+static void read_server(struct inspector *inspector, const uint8_t *bytes, size_t size)
 {
     struct tls *tls = (struct tls *)inspector;
     for (size_t i = 0; i < size && inspector->awaits_server; i++) {
@@ -176,7 +176,7 @@ struct inspector *tls_inspector(const struct site *site)
 {
     struct tls *tls = allocate(sizeof(*tls));
     tls->inspector = (struct inspector){.examine = examine,
-                                        .overhear = overhear,
+                                        .read_server = read_server,
                                         .destroy = destroy,
                                         .site = site,
                                         .protocol = PROTOCOL_TLS};

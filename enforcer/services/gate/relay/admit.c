@@ -1,7 +1,7 @@
 /* Decides whether a connection may go on, and what it must show first. */
 #include "enforcer/lib/match/http_rules.h"
 #include "enforcer/services/gate/relay/connection.h"
-#include "enforcer/services/gate/relay/state.h"
+#include "enforcer/services/gate/relay/connection_state.h"
 
 static const struct {
     uint32_t protocols;
@@ -84,14 +84,14 @@ void connection_dial(struct connection *connection)
     enum protocol protocol = PROTOCOL_TCP;
     if (inspector != NULL)
         protocol = inspector->saw_ech ? PROTOCOL_ECH : inspector->protocol;
-    const struct dial_order order = {
+    const struct dial_request wanted = {
         .site = &connection->site,
         .may_be_private = connection->verdict.private_protocols & protocol,
         .is_plain_http = protocol == PROTOCOL_HTTP,
         .inside = connection->inbound,
         .owner = connection,
     };
-    connection->dial = dial_begin(connection->gate, order, on_dialled);
+    connection->dial = dial_begin(connection->gate, wanted, on_dialled);
 }
 
 static void open_connection(struct connection *connection, int client)

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "enforcer/services/gate/gate.h"
-#include "enforcer/services/gate/report.h"
+#include "enforcer/services/gate/send_events.h"
 
 #define TICK_SECONDS 0.01
 #define BURST_SECONDS 0.1

@@ -8,8 +8,8 @@
 
 #include "enforcer/services/gate/listener.h"
 #include "enforcer/services/gate/relay/connection.h"
-#include "enforcer/services/gate/relay/state.h"
-#include "enforcer/services/gate/report.h"
+#include "enforcer/services/gate/relay/connection_state.h"
+#include "enforcer/services/gate/send_events.h"
 
 #define POLL_SECONDS 0.002
 #define SLOWEST_POLL_SECONDS 0.05

@@ -136,7 +136,7 @@ static enum wait copy(struct flow *flow)
     if (sent <= 0)
         return wait;
     if (is_overheard(flow))
-        flow->listener->overhear(flow->listener, scratch, (size_t)sent);
+        flow->listener->read_server(flow->listener, scratch, (size_t)sent);
     const bool taken = recv(flow->from, scratch, (size_t)sent, MSG_TRUNC) == sent;
     return taken ? wait : end_as(flow, FLOW_BROKEN);
 }

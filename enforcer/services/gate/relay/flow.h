@@ -23,7 +23,7 @@ struct flow {
     int from;
     int to;                      /* -1 until there is a server */
     struct inspector *inspector; /* clears these bytes; or NULL */
-    struct inspector *listener;  /* may want to overhear them; or NULL */
+    struct inspector *listener;  /* may want to read them; or NULL */
     struct forwarder *forwarder; /* rewrites the cleared bytes; or NULL */
     /* Unless NULL, called in place of a step until it returns true. It must only peek. */
     bool (*preview)(struct flow *flow);

@@ -1,14 +1,14 @@
 /*
- * A connection to an inspected host: two TLS links with a dialogue between them, in place of the
+ * A connection to an inspected host: two TLS links with a exchange between them, in place of the
  * flows. The server is dialled when the first request has been allowed, and serves this client
  * only.
  */
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "enforcer/services/gate/dialogue/dialogue.h"
-#include "enforcer/services/gate/relay/state.h"
-#include "enforcer/services/gate/report.h"
+#include "enforcer/services/gate/exchange/http_exchange.h"
+#include "enforcer/services/gate/relay/connection_state.h"
+#include "enforcer/services/gate/send_events.h"
 #include "enforcer/services/gate/tls/contexts.h"
 #include "enforcer/services/gate/tls/link.h"
 
@@ -20,7 +20,7 @@ enum {
 
 /* One peer, and the bytes on their way to it. */
 struct side {
-    struct link link;
+    struct tls_link link;
     struct bandwidth_turn turn;
     struct interception *owner;
     bool has_dropped; /* bytes that the peer would no longer take */
@@ -29,7 +29,7 @@ struct side {
 struct interception {
     struct inspector inspector; /* what the connection knows it as */
     struct connection *connection;
-    struct dialogue dialogue;
+    struct http_exchange exchange;
     struct side client;
     struct side server;
     bool has_heard_client;
@@ -44,7 +44,7 @@ static struct interception *interception_of(const struct connection *connection)
     return OWNER_OF(connection->inspector, struct interception, inspector);
 }
 
-static bool is_gone(const struct link *link)
+static bool is_gone(const struct tls_link *link)
 {
     return link->state > LINK_OPEN;
 }
@@ -67,14 +67,14 @@ static void destroy(struct inspector *inspector)
 {
     struct interception *interception = OWNER_OF(inspector, struct interception, inspector);
     stop(interception);
-    dialogue_free(&interception->dialogue);
+    exchange_free(&interception->exchange);
     free(interception);
 }
 
 static void fail_server(struct interception *interception, struct ruling ruling)
 {
     connection_report(interception->connection, ruling);
-    dialogue_answer_ruling(&interception->dialogue, ruling);
+    exchange_answer_ruling(&interception->exchange, ruling);
 }
 
 static void refuse_for(struct interception *interception, struct meter *spent)
@@ -82,13 +82,13 @@ static void refuse_for(struct interception *interception, struct meter *spent)
     report_limit_once(spent->origin, &spent->reported);
     connection_report(interception->connection,
                       (struct ruling){.cause = CAUSE_BUDGET, .origin = spent->origin});
-    dialogue_answer_spent(&interception->dialogue, spent);
+    exchange_answer_spent(&interception->exchange, spent);
 }
 
 /* Every byte that leaves is measured here. `flow` only keeps the count, and names the meters. */
 static bool send_some(struct side *side, struct buffer *bytes, struct flow *flow)
 {
-    struct link *link = &side->link;
+    struct tls_link *link = &side->link;
     if (bytes->size == 0 || link->state < LINK_OPEN)
         return false;
     if (link->shut) {
@@ -120,7 +120,7 @@ static void dial(struct interception *interception)
         connection_dial(connection);
 }
 
-static char *describe_server_fault(const struct link *link)
+static char *describe_server_fault(const struct tls_link *link)
 {
     if (link->reason == SSL_R_CERTIFICATE_VERIFY_FAILED)
         return format_text("the server could not be verified: %s; if its authority is a private "
@@ -136,18 +136,18 @@ static char *describe_server_fault(const struct link *link)
 
 static void fail_server_link(struct interception *interception)
 {
-    const struct link *link = &interception->server.link;
+    const struct tls_link *link = &interception->server.link;
     FREEING char *const detail = describe_server_fault(link);
     if (link->is_full)
-        dialogue_run_out_of_room(&interception->dialogue);
+        exchange_run_out_of_room(&interception->exchange);
     else
         fail_server(interception, (struct ruling){.cause = CAUSE_UNVERIFIED, .detail = detail});
 }
 
 static void greet_server(struct interception *interception)
 {
-    struct link *link = &interception->server.link;
-    link_greet(link);
+    struct tls_link *link = &interception->server.link;
+    link_handshake(link);
     if (link->state == LINK_FAILED) {
         fail_server_link(interception);
     } else if (link->state == LINK_OPEN) {
@@ -161,9 +161,9 @@ static bool hear_server(struct interception *interception)
     static const enum ending endings[] = {[LINK_CLOSED] = ENDING_CLEAN,
                                           [LINK_DROPPED] = ENDING_DROPPED,
                                           [LINK_FAILED] = ENDING_RESET};
-    struct dialogue *dialogue = &interception->dialogue;
-    struct link *link = &interception->server.link;
-    if (!dialogue_wants_server(dialogue) || !link_read(link, &dialogue->from_server))
+    struct http_exchange *exchange = &interception->exchange;
+    struct tls_link *link = &interception->server.link;
+    if (!exchange_wants_server(exchange) || !link_read(link, &exchange->from_server))
         return false;
     /*
      * Only a reset by the server is passed on without a word. An alert comes here too, since in TLS
@@ -171,11 +171,11 @@ static bool hear_server(struct interception *interception)
      */
     if (link->is_full || (link->state == LINK_FAILED && link->reason != 0))
         fail_server_link(interception);
-    if (is_gone(link) && dialogue->stage != DIALOGUE_OVER) {
+    if (is_gone(link) && exchange->stage != EXCHANGE_OVER) {
         connection_note_peer_left(interception->connection);
-        dialogue_server_ended(dialogue, endings[link->state]);
+        exchange_server_ended(exchange, endings[link->state]);
     }
-    dialogue_advance(dialogue);
+    exchange_advance(exchange);
     return true;
 }
 
@@ -183,40 +183,40 @@ static bool hear_server(struct interception *interception)
 static bool serve_server(struct interception *interception)
 {
     struct connection *connection = interception->connection;
-    struct dialogue *dialogue = &interception->dialogue;
+    struct http_exchange *exchange = &interception->exchange;
     struct side *server = &interception->server;
-    if (dialogue->stage == DIALOGUE_OVER)
+    if (exchange->stage == EXCHANGE_OVER)
         return false;
-    if (!connection->counted && dialogue->to_server.size > 0)
+    if (!connection->counted && exchange->to_server.size > 0)
         dial(interception);
     if (connection->stage == STAGE_DIALLING && server->link.state != LINK_ABSENT)
         greet_server(interception);
     if (connection->stage != STAGE_RELAYING)
-        return dialogue->stage == DIALOGUE_OVER;
+        return exchange->stage == EXCHANGE_OVER;
 
-    const bool sent = send_some(server, &dialogue->to_server, &connection->request);
+    const bool sent = send_some(server, &exchange->to_server, &connection->request);
     if (interception->spent != NULL) {
         refuse_for(interception, interception->spent);
         return true;
     }
     /* The client's end is passed on, so that a server stops work that nobody waits for. */
-    if (is_gone(&interception->client.link) && dialogue->to_server.size == 0 &&
-        dialogue->from_client.size == 0)
+    if (is_gone(&interception->client.link) && exchange->to_server.size == 0 &&
+        exchange->from_client.size == 0)
         link_shut(&server->link, true);
     return hear_server(interception) || sent;
 }
 
 static bool hear_client(struct interception *interception)
 {
-    struct dialogue *dialogue = &interception->dialogue;
-    if (!dialogue_wants_client(dialogue) ||
-        !link_read(&interception->client.link, &dialogue->from_client))
+    struct http_exchange *exchange = &interception->exchange;
+    if (!exchange_wants_client(exchange) ||
+        !link_read(&interception->client.link, &exchange->from_client))
         return false;
     const bool is_full = interception->client.link.is_full;
-    interception->has_heard_client |= dialogue->from_client.size > 0 || is_full;
+    interception->has_heard_client |= exchange->from_client.size > 0 || is_full;
     if (is_full)
-        dialogue_run_out_of_room(dialogue);
-    dialogue_advance(dialogue);
+        exchange_run_out_of_room(exchange);
+    exchange_advance(exchange);
     return true;
 }
 
@@ -234,13 +234,13 @@ static void release_server(struct interception *interception)
 static void end(struct interception *interception)
 {
     struct connection *connection = interception->connection;
-    const struct dialogue *dialogue = &interception->dialogue;
+    const struct http_exchange *exchange = &interception->exchange;
     /* A probe of the port: allowed, though nothing needed to go out. */
     if (!interception->has_heard_client)
         connection_report(connection, (struct ruling){.cause = CAUSE_NONE});
-    connection->broken = dialogue->stage == DIALOGUE_OVER && dialogue->ending == ENDING_RESET;
+    connection->broken = exchange->stage == EXCHANGE_OVER && exchange->ending == ENDING_RESET;
     connection->reply_shut = interception->client.link.shut;
-    connection->request_shut = interception->server.link.shut || dialogue->stage == DIALOGUE_OVER;
+    connection->request_shut = interception->server.link.shut || exchange->stage == EXCHANGE_OVER;
     stop(interception);
     if (connection->stage == STAGE_RELAYING)
         connection_settle(connection);
@@ -252,57 +252,57 @@ static void end(struct interception *interception)
  */
 static bool has_said_farewell(struct interception *interception)
 {
-    const struct dialogue *dialogue = &interception->dialogue;
-    struct link *client = &interception->client.link;
+    const struct http_exchange *exchange = &interception->exchange;
+    struct tls_link *client = &interception->client.link;
     release_server(interception);
-    if (dialogue->to_client.size > 0)
+    if (exchange->to_client.size > 0)
         return false;
-    if (dialogue->ending == ENDING_RESET)
+    if (exchange->ending == ENDING_RESET)
         return true;
     if (interception->linger_until == 0)
         interception->linger_until = now_ms() + LINGER_MS;
-    const bool shut = link_shut(client, dialogue->ending == ENDING_CLEAN);
+    const bool shut = link_shut(client, exchange->ending == ENDING_CLEAN);
     return (shut && is_gone(client)) || now_ms() >= interception->linger_until;
 }
 
 static bool is_finished(struct interception *interception)
 {
-    const struct dialogue *dialogue = &interception->dialogue;
-    const struct link *client = &interception->client.link;
-    if (dialogue->stage == DIALOGUE_OVER)
+    const struct http_exchange *exchange = &interception->exchange;
+    const struct tls_link *client = &interception->client.link;
+    if (exchange->stage == EXCHANGE_OVER)
         return has_said_farewell(interception);
-    const bool has_left = is_gone(client) || (client->shut && !dialogue_wants_client(dialogue));
-    if (!has_left || dialogue->to_server.size > 0)
+    const bool has_left = is_gone(client) || (client->shut && !exchange_wants_client(exchange));
+    if (!has_left || exchange->to_server.size > 0)
         return false;
     /* Only a client that closed its sending side in TLS's words can still be listening. */
     if (client->state != LINK_CLOSED || client->shut)
         return true;
-    return dialogue->to_client.size == 0 &&
-           (dialogue->stage == DIALOGUE_BETWEEN || dialogue_is_within_request(dialogue));
+    return exchange->to_client.size == 0 &&
+           (exchange->stage == EXCHANGE_IDLE || exchange_is_within_request(exchange));
 }
 
 static bool awaits_client(const struct interception *interception)
 {
-    const struct dialogue *dialogue = &interception->dialogue;
-    return interception->client.link.state == LINK_GREETING ||
-           (dialogue->stage == DIALOGUE_BETWEEN && dialogue_is_within_request(dialogue));
+    const struct http_exchange *exchange = &interception->exchange;
+    return interception->client.link.state == LINK_HANDSHAKE ||
+           (exchange->stage == EXCHANGE_IDLE && exchange_is_within_request(exchange));
 }
 
 /* How long the connection may now stay silent; 0 is for ever. */
 static ev_tstamp patience(const struct interception *interception)
 {
-    const struct dialogue *dialogue = &interception->dialogue;
+    const struct http_exchange *exchange = &interception->exchange;
     if (awaits_client(interception) || interception->linger_until != 0)
         return SILENCE_SECONDS;
-    if (interception->server.link.state == LINK_GREETING)
+    if (interception->server.link.state == LINK_HANDSHAKE)
         return HANDSHAKE_SECONDS;
-    return dialogue->stage == DIALOGUE_OVER || is_gone(&interception->client.link) ? PROBE_SECONDS
+    return exchange->stage == EXCHANGE_OVER || is_gone(&interception->client.link) ? PROBE_SECONDS
                                                                                    : 0;
 }
 
 static struct ruling blame_for_handshake(const struct interception *interception)
 {
-    const struct link *client = &interception->client.link;
+    const struct tls_link *client = &interception->client.link;
     if (client->is_full)
         return (struct ruling){.cause = CAUSE_EXHAUSTED, .detail = client->fault};
     if (interception->inspector.refusal != CAUSE_NONE || client->peer_left)
@@ -330,12 +330,12 @@ static void refuse_handshake(struct interception *interception)
 /* Returns whether there may be more to do at once. */
 static bool move_bytes(struct interception *interception)
 {
-    bool moved = interception->client.link.state != LINK_GREETING;
+    bool moved = interception->client.link.state != LINK_HANDSHAKE;
     for (size_t round = 0; moved && round < ROUNDS_A_TURN; round++) {
         interception->client.link.awaited = interception->server.link.awaited = 0;
         moved = hear_client(interception);
         moved |= serve_server(interception);
-        moved |= send_some(&interception->client, &interception->dialogue.to_client,
+        moved |= send_some(&interception->client, &interception->exchange.to_client,
                            &interception->connection->reply);
     }
     return moved;
@@ -345,18 +345,18 @@ static bool move_bytes(struct interception *interception)
 static void run(void *owner)
 {
     struct interception *interception = owner;
-    struct link *client = &interception->client.link;
-    if (client->state == LINK_GREETING) {
-        link_greet(client);
+    struct tls_link *client = &interception->client.link;
+    if (client->state == LINK_HANDSHAKE) {
+        link_handshake(client);
         if (client->state == LINK_FAILED) {
             refuse_handshake(interception);
             return;
         }
     }
     const bool has_more = move_bytes(interception);
-    if (interception->dialogue.failure.cause != CAUSE_NONE)
-        connection_report(interception->connection, interception->dialogue.failure);
-    interception->dialogue.failure.cause = CAUSE_NONE;
+    if (interception->exchange.failure.cause != CAUSE_NONE)
+        connection_report(interception->connection, interception->exchange.failure);
+    interception->exchange.failure.cause = CAUSE_NONE;
     if (is_finished(interception)) {
         end(interception);
         return;
@@ -386,7 +386,7 @@ static void on_silence(struct ev_loop *loop UNUSED, ev_timer *watcher, int event
     struct ruling timeout = {.cause = CAUSE_TIMEOUT};
     if (interception->client.turn.waiting || interception->server.turn.waiting)
         return;
-    if (interception->server.link.state == LINK_GREETING) {
+    if (interception->server.link.state == LINK_HANDSHAKE) {
         timeout.detail = "the server was silent for 30 s in its TLS handshake; check that the port "
                          "speaks TLS";
         fail_server(interception, timeout);
@@ -397,7 +397,7 @@ static void on_silence(struct ev_loop *loop UNUSED, ev_timer *watcher, int event
         connection_refuse(connection, timeout);
     } else if (interception->linger_until != 0 ||
                (connection_has_lost_peer(connection, connection->request.from) &&
-                interception->dialogue.to_server.size == 0)) {
+                interception->exchange.to_server.size == 0)) {
         end(interception);
     }
 }
@@ -414,7 +414,7 @@ void interception_begin(struct connection *connection)
     };
     connection->inspector = &interception->inspector;
     connection->intercepted = true;
-    dialogue_init(&interception->dialogue, connection->gate, &connection->site);
+    exchange_init(&interception->exchange, connection->gate, &connection->site);
     ev_timer_init(&interception->next_turn, on_next_turn, 0, 0);
     ev_init(&interception->silence, on_silence);
     link_start(&interception->client.link, context_accept(&interception->inspector),
@@ -436,13 +436,13 @@ void interception_dialled(struct connection *connection, const struct dial_resul
 
 size_t interception_backlog(const struct connection *connection)
 {
-    const struct dialogue *dialogue = &interception_of(connection)->dialogue;
-    return dialogue->to_server.size + dialogue->from_client.size;
+    const struct http_exchange *exchange = &interception_of(connection)->exchange;
+    return exchange->to_server.size + exchange->from_client.size;
 }
 
 void interception_drain(struct connection *connection)
 {
     struct interception *interception = interception_of(connection);
-    if (is_gone(&interception->client.link) && interception->dialogue.to_server.size == 0)
+    if (is_gone(&interception->client.link) && interception->exchange.to_server.size == 0)
         end(interception);
 }

@@ -4,7 +4,7 @@
 #include <netinet/tcp.h>
 #include <stdlib.h>
 
-#include "enforcer/services/gate/relay/state.h"
+#include "enforcer/services/gate/relay/connection_state.h"
 #include "enforcer/services/gate/wire/response.h"
 
 #define BROKEN_SECONDS 5.0

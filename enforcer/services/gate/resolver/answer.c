@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "enforcer/lib/match/address.h"
-#include "enforcer/services/gate/report.h"
+#include "enforcer/services/gate/send_events.h"
 
 static void report_lookup(const struct event *event, const char *name, const char *detail)
 {

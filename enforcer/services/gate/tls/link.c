@@ -6,36 +6,36 @@
 
 static void on_ready(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 {
-    struct link *link = watcher->data;
+    struct tls_link *link = watcher->data;
     link->drained = false;
     link->wake(link->owner);
 }
 
-void link_start(struct link *link, SSL *ssl, int socket, void (*wake)(void *owner), void *owner)
+void link_start(struct tls_link *link, SSL *ssl, int socket, void (*wake)(void *owner), void *owner)
 {
     const bool usable = ssl != NULL && openssl.SSL_set_fd(ssl, socket);
-    *link = (struct link){.ssl = ssl,
-                          .state = usable ? LINK_GREETING : LINK_FAILED,
-                          .fault = "the gate is out of memory",
-                          .is_full = !usable,
-                          .wake = wake,
-                          .owner = owner};
+    *link = (struct tls_link){.ssl = ssl,
+                              .state = usable ? LINK_HANDSHAKE : LINK_FAILED,
+                              .fault = "the gate is out of memory",
+                              .is_full = !usable,
+                              .wake = wake,
+                              .owner = owner};
     ev_io_init(&link->readable, on_ready, socket, EV_READ);
     ev_io_init(&link->writable, on_ready, socket, EV_WRITE);
     link->readable.data = link->writable.data = link;
 }
 
-void link_stop(struct link *link)
+void link_stop(struct tls_link *link)
 {
     ev_io_stop(EV_DEFAULT, &link->readable);
     ev_io_stop(EV_DEFAULT, &link->writable);
     openssl.SSL_free(link->ssl);
-    *link = (struct link){.state = LINK_ABSENT};
+    *link = (struct tls_link){.state = LINK_ABSENT};
 }
 
 /* Returns LINK_OPEN if the call only has to wait. Leaves OpenSSL's errors for the caller to clear.
  */
-static enum link_state state_after(struct link *link, int result)
+static enum link_state state_after(struct tls_link *link, int result)
 {
     const int error = openssl.SSL_get_error(link->ssl, result);
     if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) {
@@ -48,7 +48,7 @@ static enum link_state state_after(struct link *link, int result)
     return reason == SSL_R_UNEXPECTED_EOF_WHILE_READING ? LINK_DROPPED : LINK_FAILED;
 }
 
-static void note_fault(struct link *link)
+static void note_fault(struct tls_link *link)
 {
     const long verdict = openssl.SSL_get_verify_result(link->ssl);
     const unsigned long error = openssl.ERR_peek_error();
@@ -58,9 +58,9 @@ static void note_fault(struct link *link)
         verdict != X509_V_OK ? openssl.X509_verify_cert_error_string(verdict) : openssl_reason();
 }
 
-void link_greet(struct link *link)
+void link_handshake(struct tls_link *link)
 {
-    if (link->state != LINK_GREETING)
+    if (link->state != LINK_HANDSHAKE)
         return;
     const int result = openssl.SSL_do_handshake(link->ssl);
     const enum link_state after = result == 1 ? LINK_OPEN : state_after(link, result);
@@ -74,7 +74,7 @@ void link_greet(struct link *link)
     openssl.ERR_clear_error();
 }
 
-bool link_read(struct link *link, struct buffer *into)
+bool link_read(struct tls_link *link, struct buffer *into)
 {
     static uint8_t record[LINK_RECORD_SIZE];
     if (link->state != LINK_OPEN)
@@ -98,7 +98,7 @@ bool link_read(struct link *link, struct buffer *into)
     return true;
 }
 
-bool link_write(struct link *link, struct buffer *from)
+bool link_write(struct tls_link *link, struct buffer *from)
 {
     if (!link->shut) {
         const int sent = openssl.SSL_write(link->ssl, from->bytes, (int)link->committed);
@@ -113,9 +113,9 @@ bool link_write(struct link *link, struct buffer *from)
     return true;
 }
 
-bool link_shut(struct link *link, bool in_words)
+bool link_shut(struct tls_link *link, bool with_alert)
 {
-    if (in_words && !link->shut && (link->state == LINK_OPEN || link->state == LINK_CLOSED)) {
+    if (with_alert && !link->shut && (link->state == LINK_OPEN || link->state == LINK_CLOSED)) {
         const int result = openssl.SSL_shutdown(link->ssl);
         if (result < 0 && state_after(link, result) == LINK_OPEN)
             return false;
@@ -127,7 +127,7 @@ bool link_shut(struct link *link, bool in_words)
     return true;
 }
 
-void link_watch(struct link *link)
+void link_watch(struct tls_link *link)
 {
     (link->awaited & EV_READ ? ev_io_start : ev_io_stop)(EV_DEFAULT, &link->readable);
     (link->awaited & EV_WRITE ? ev_io_start : ev_io_stop)(EV_DEFAULT, &link->writable);

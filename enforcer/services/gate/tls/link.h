@@ -12,14 +12,14 @@ enum {
 
 enum link_state {
     LINK_ABSENT,
-    LINK_GREETING,
+    LINK_HANDSHAKE,
     LINK_OPEN,
     LINK_CLOSED,  /* the peer said that it has no more to send */
     LINK_DROPPED, /* its bytes ended without a word */
     LINK_FAILED,
 };
 
-struct link {
+struct tls_link {
     SSL *ssl;
     enum link_state state;
     bool shut;          /* nothing more can be sent */
@@ -38,19 +38,20 @@ struct link {
 };
 
 /* Takes over `ssl`, but not the socket. With a NULL `ssl` the link has failed. */
-void link_start(struct link *link, SSL *ssl, int socket, void (*wake)(void *owner), void *owner);
+void link_start(struct tls_link *link, SSL *ssl, int socket, void (*wake)(void *owner),
+                void *owner);
 /* Also for a link that is only zeroed. */
-void link_stop(struct link *link);
+void link_stop(struct tls_link *link);
 
 /* Goes on with the handshake, after which the state is LINK_OPEN or LINK_FAILED. */
-void link_greet(struct link *link);
+void link_handshake(struct tls_link *link);
 
 /* Appends at most one record. Returns whether anything came, an end or a failure included. */
-bool link_read(struct link *link, struct buffer *into);
+bool link_read(struct tls_link *link, struct buffer *into);
 /* Sends the first `committed` bytes, and drops them. Returns false while that has to wait. */
-bool link_write(struct link *link, struct buffer *from);
-/* Ends the sending side, if `in_words` as TLS does. Returns false while that has to wait. */
-bool link_shut(struct link *link, bool in_words);
+bool link_write(struct tls_link *link, struct buffer *from);
+/* Ends the sending side, if `with_alert` as TLS does. Returns false while that has to wait. */
+bool link_shut(struct tls_link *link, bool with_alert);
 
 /* Has `wake` called once one of the calls since the last `link_watch` can get further. */
-void link_watch(struct link *link);
+void link_watch(struct tls_link *link);

@@ -26,7 +26,7 @@ enum {
     STACK_SIZE = 256 << 10
 };
 
-/* What this thread and an usher call before the exec. */
+/* What this thread and a join child call before the exec. */
 static const struct {
     const char *name;
     int number;
@@ -72,7 +72,7 @@ static const struct {
 static struct {
     sem_t asked;
     sem_t done;
-    struct usher usher;
+    struct join_child child;
     pid_t pid;
     int error;
     int listener;
@@ -99,25 +99,26 @@ static void *serve(void *unused)
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
-    confine_files(spawner.usher.sandbox);
+    confine_files(spawner.child.sandbox);
     /* There is one listener for all, so then the filter is loaded here, if only in part. */
-    const struct sandbox *sandbox = spawner.usher.sandbox;
+    const struct sandbox *sandbox = spawner.child.sandbox;
     spawner.listener = -1;
-    if (spawner.usher.filtered || sandbox->interception.method == INTERCEPT_BY_NOTIFICATION)
-        spawner.listener = filter_install(sandbox, spawner.usher.filtered);
+    if (spawner.child.filtered || sandbox->interception.method == INTERCEPT_BY_NOTIFICATION)
+        spawner.listener = filter_install(sandbox, spawner.child.filtered);
     for (;;) {
         sem_post(&spawner.done);
         await_turn(&spawner.asked);
         spawner.pid = fork();
         spawner.error = errno;
         if (spawner.pid == 0)
-            usher_serve(&spawner.usher);
+            join_child_serve(&spawner.child);
     }
 }
 
 /*
- * Where it can, the thread loads the filter once for all. Else each usher does, as its last step.
- * Under `--trace` the filter stops file calls, which would fail in an usher that is not yet traced.
+ * Where it can, the thread loads the filter once for all. Else each join child does, as its last
+ * step. Under `--trace` the filter stops file calls, which would fail in a join child that is not
+ * yet traced.
  */
 int spawner_open(const struct sandbox *sandbox, struct rlimit open_files)
 {
@@ -128,9 +129,9 @@ int spawner_open(const struct sandbox *sandbox, struct rlimit open_files)
         fail("without ptrace, --trace cannot follow a held sandbox whose policy denies the system "
              "call %s; trace a plain run",
              refused);
-    spawner.usher = (struct usher){.sandbox = sandbox,
-                                   .open_files = open_files,
-                                   .filtered = refused == NULL && !(stops_files && traced)};
+    spawner.child = (struct join_child){.sandbox = sandbox,
+                                        .open_files = open_files,
+                                        .filtered = refused == NULL && !(stops_files && traced)};
     must(sem_init(&spawner.asked, 0, 0) | sem_init(&spawner.done, 0, 0), "prepare a thread");
     mallopt(M_ARENA_MAX, 1);
 
@@ -146,11 +147,11 @@ int spawner_open(const struct sandbox *sandbox, struct rlimit open_files)
     return spawner.listener;
 }
 
-pid_t spawner_fork(struct order *order, int seat, int tracing)
+pid_t spawner_fork(struct exec_area *area, int slot_channel, int tracing)
 {
-    spawner.usher.tracing = tracing;
-    spawner.usher.order = order;
-    spawner.usher.seat = seat;
+    spawner.child.tracing = tracing;
+    spawner.child.area = area;
+    spawner.child.slot_channel = slot_channel;
     sem_post(&spawner.asked);
     await_turn(&spawner.done);
     errno = spawner.error;

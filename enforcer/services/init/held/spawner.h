@@ -1,5 +1,5 @@
 /*
- * The thread of init that forks the ushers.
+ * The thread of init that forks the join children.
  *
  * Landlock makes a new domain each time that a ruleset is applied, and keeps the sockets and /proc
  * entries of one domain from another. So all commands descend from one task that applied it once.
@@ -8,10 +8,10 @@
  */
 #pragma once
 
-#include "enforcer/services/init/held/usher.h"
+#include "enforcer/services/init/held/join_child.h"
 
 /* Returns once the thread is confined: the seccomp listener, or -1. */
 int spawner_open(const struct sandbox *sandbox, struct rlimit open_files);
 
-/* Returns the usher's pid, or -1 with errno set. It is init's child. */
-pid_t spawner_fork(struct order *order, int seat, int tracing);
+/* Returns the join child's pid, or -1 with errno set. It is init's child. */
+pid_t spawner_fork(struct exec_area *area, int slot_channel, int tracing);

@@ -9,7 +9,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/bundle/landlock.h"
 #include "enforcer/lib/match/call.h"
-#include "enforcer/services/init/dial.h"
+#include "enforcer/services/init/connect_watch.h"
 #include "enforcer/services/init/trace/access.h"
 
 #define NATIVE (ARCH_NATIVE == ARCH_X86_64 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_AARCH64)
@@ -107,7 +107,7 @@ static void add_no_listener(struct filter *filter)
 static void add_watched(struct filter *filter, const struct launch *launch)
 {
     const struct bundle *bundle = &launch->bundle;
-    const bool dials = dial_is_watched(launch);
+    const bool dials = connect_is_watched(launch);
     add_program(filter, dials ? bundle->seccomp_watch_connect : bundle->seccomp_watch_exec, false);
     if (!launch->options.trace)
         return;

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 
 #include "enforcer/lib/host/caller.h"
-#include "enforcer/services/init/intercept/transfer.h"
+#include "enforcer/services/init/intercept/partial_io.h"
 
 #define BIT(signal) (UINT64_C(1) << ((signal)-1))
 #define IGNORED_BY_DEFAULT (BIT(SIGCHLD) | BIT(SIGCONT) | BIT(SIGURG) | BIT(SIGWINCH))
@@ -69,7 +69,7 @@ static bool enter_again(struct changed_call *call)
 {
     registers values = call->original;
     if (call->done > 0) {
-        call->piece = transfer_next(call->thread, &call->original, call->done, &values);
+        call->piece = partial_io_next(call->thread, &call->original, call->done, &values);
         if (call->piece == 0)
             return false;
     }
@@ -151,8 +151,8 @@ bool resume_begin(struct changed_call *call, pid_t thread, int signal)
         return false;
     const long long result = (long long)made->rax;
     registers next;
-    if (result > 0 && transfer_next(thread, made, made->rax, &next) > 0 &&
-        transfer_is_whole(thread, made))
+    if (result > 0 && partial_io_next(thread, made, made->rax, &next) > 0 &&
+        partial_io_is_whole(thread, made))
         call->done = made->rax;
     else if (result != -EINTR)
         return false;

@@ -3,7 +3,7 @@
  *
  * The kernel drops an ignored signal, such as the default SIGCHLD, unless the thread is traced:
  * then the signal wakes it. Most calls start again by themselves. But a few waits would fail with
- * EINTR, and the calls of transfer.h would return early. Init makes the thread continue such a
+ * EINTR, and the calls of partial_io.h would return early. Init makes the thread continue such a
  * call, with its ignored signals blocked until the call ends. On aarch64 the kernel has already
  * discarded the call's first argument at that point, so there nothing is continued.
  */

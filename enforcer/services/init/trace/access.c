@@ -5,7 +5,7 @@
 
 #include "enforcer/lib/host/caller.h"
 #include "enforcer/services/common/packet.h"
-#include "enforcer/services/init/spell.h"
+#include "enforcer/services/init/format_rule.h"
 #include "enforcer/services/init/trace/target.h"
 
 /* Any use, as the flags of an `open` that would need the same right. */
@@ -25,7 +25,7 @@ static uint64_t flags_of(const struct seccomp_notif *call, const struct path_arg
     return argument->use == FILE_CHANGE ? O_WRONLY : O_WRONLY | O_NOFOLLOW;
 }
 
-static void judge(struct event *event, const struct path_verdict *verdict)
+static void set_cause(struct event *event, const struct path_verdict *verdict)
 {
     const bool writes = event->kind == EVENT_WRITE;
     const struct grant *denial = verdict->hide == NULL && writes ? verdict->protect : verdict->hide;
@@ -68,7 +68,8 @@ static char *path_to_grant(const struct view *view, const char *path, bool of_di
 static void send_report(const struct sandbox *sandbox, struct event event, const char *path,
                         const char *granted)
 {
-    FREEING char *const spelt = granted == NULL ? NULL : spell_path(&sandbox->plan->view, granted);
+    FREEING char *const spelt =
+        granted == NULL ? NULL : format_rule_path(&sandbox->plan->view, granted);
     struct packet packet;
     packet_begin(&packet, event);
     packet_add(&packet, path);
@@ -99,7 +100,7 @@ static void report_path(const struct sandbox *sandbox, const struct seccomp_noti
     const bool creates = !only_looks && (flags & O_CREAT) && !target.exists;
     const struct path_verdict verdict = match_path(&view->grants, target.path);
     struct event event = {.kind = writes || creates ? EVENT_WRITE : EVENT_READ, .pid = caller};
-    judge(&event, &verdict);
+    set_cause(&event, &verdict);
     /* A scratch tree, such as the home directory, may lie over a file of the host's. */
     const bool covered = event.kind == EVENT_READ && event.cause == CAUSE_NONE && !target.exists &&
                          kind_is_scratch(verdict.tree->entry.kind);

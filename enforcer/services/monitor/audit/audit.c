@@ -17,20 +17,20 @@ static json_t *start_of(const struct audit *audit)
 
 void audit_begin(struct audit *audit, const struct launch *launch, int file)
 {
-    audit->journal.file = file;
+    audit->writer.file = file;
     if (file < 0)
         return;
     audit->launch = launch;
     audit->secrets = secrets_collect(launch);
     audit->began_ms = now_ms();
-    journal_open(&audit->journal, file);
-    journal_add(&audit->journal, start_of(audit));
-    journal_flush(&audit->journal);
+    log_writer_open(&audit->writer, file);
+    log_writer_add(&audit->writer, start_of(audit));
+    log_writer_flush(&audit->writer);
 }
 
 void audit_event(struct audit *audit, const struct report *report)
 {
-    if (audit->journal.file < 0)
+    if (audit->writer.file < 0)
         return;
     const struct event *event = &report->event;
     struct report safe = *report;
@@ -38,19 +38,19 @@ void audit_event(struct audit *audit, const struct report *report)
     (void)concealed;
     audit->totals.sent += event->sent;
     audit->totals.received += event->received;
-    flood_add(&audit->flood, &audit->journal, event->kind, is_refusal(event),
-              record_event(&audit->launch->bundle, &safe));
+    log_throttle_add(&audit->throttle, &audit->writer, event->kind, is_refusal(event),
+                     record_event(&audit->launch->bundle, &safe));
 }
 
 int audit_flush(struct audit *audit)
 {
-    if (audit->journal.file < 0)
+    if (audit->writer.file < 0)
         return -1;
-    const int64_t wait = audit->flood.due_ms - now_ms();
-    if (audit->flood.due_ms != 0 && wait <= 0)
-        flood_release(&audit->flood, &audit->journal);
-    journal_flush(&audit->journal);
-    return audit->flood.due_ms == 0 ? -1 : (int)wait;
+    const int64_t wait = audit->throttle.due_ms - now_ms();
+    if (audit->throttle.due_ms != 0 && wait <= 0)
+        log_throttle_release(&audit->throttle, &audit->writer);
+    log_writer_flush(&audit->writer);
+    return audit->throttle.due_ms == 0 ? -1 : (int)wait;
 }
 
 static void add_limits_hit(struct audit *audit, const struct outcome *outcome)
@@ -59,24 +59,24 @@ static void add_limits_hit(struct audit *audit, const struct outcome *outcome)
     if (outcome->refused_forks > 0) {
         json_t *record = record_limit(policy, LIMIT_PROCESSES);
         json_object_set_new(record, "count", json_integer(outcome->refused_forks));
-        journal_add(&audit->journal, record);
+        log_writer_add(&audit->writer, record);
     }
     if (outcome->limit >= 0)
-        journal_add(&audit->journal, record_limit(policy, outcome->limit));
+        log_writer_add(&audit->writer, record_limit(policy, outcome->limit));
     else if (outcome->status == STATUS_SIGNAL + SIGXFSZ &&
              policy_limit(policy, LIMIT_FILE_SIZE) != NULL)
-        journal_add(&audit->journal, record_limit(policy, LIMIT_FILE_SIZE));
+        log_writer_add(&audit->writer, record_limit(policy, LIMIT_FILE_SIZE));
 }
 
 void audit_close(struct audit *audit, const struct outcome *outcome, uint64_t output)
 {
-    if (audit->journal.file < 0)
+    if (audit->writer.file < 0)
         return;
     audit->totals.wall_ms = now_ms() - audit->began_ms;
     audit->totals.output = output;
-    flood_release(&audit->flood, &audit->journal);
+    log_throttle_release(&audit->throttle, &audit->writer);
     if (outcome != NULL)
         add_limits_hit(audit, outcome);
-    journal_add(&audit->journal, record_exit(audit->launch, outcome, &audit->totals));
-    journal_close(&audit->journal);
+    log_writer_add(&audit->writer, record_exit(audit->launch, outcome, &audit->totals));
+    log_writer_close(&audit->writer);
 }

@@ -1,14 +1,14 @@
 /* The audit log of one run. Without a file, and once it is closed, these do nothing. */
 #pragma once
 
-#include "enforcer/services/monitor/audit/flood.h"
-#include "enforcer/services/monitor/audit/record.h"
-#include "enforcer/services/monitor/audit/secrets.h"
+#include "enforcer/services/monitor/audit/conceal.h"
+#include "enforcer/services/monitor/audit/log_throttle.h"
+#include "enforcer/services/monitor/audit/records.h"
 
 struct audit {
     const struct launch *launch;
-    struct journal journal;
-    struct flood flood;
+    struct log_writer writer;
+    struct log_throttle throttle;
     secret_list secrets;
     struct totals totals;
     int64_t began_ms;

@@ -2,7 +2,7 @@
 #include <arpa/inet.h>
 
 #include "enforcer/lib/match/host.h"
-#include "enforcer/services/monitor/audit/record.h"
+#include "enforcer/services/monitor/audit/records.h"
 
 static const char *const causes[CAUSE_KINDS] = {
     [CAUSE_NO_RULE] = "no-rule",

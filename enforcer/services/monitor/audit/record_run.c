@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/services/monitor/audit/record.h"
+#include "enforcer/services/monitor/audit/records.h"
 
 static const char *const limit_names[LIMIT_KINDS] = {
     [LIMIT_MEMORY] = "memory",         [LIMIT_CPU] = "cpu",

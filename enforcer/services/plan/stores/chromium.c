@@ -72,19 +72,20 @@ static bool may_run_a_browser(const struct view *view)
 }
 
 static void show_again(struct stores *stores, const struct grant *tree,
-                       const struct place *directory, const char *name)
+                       const struct resolved_path *directory, const char *name)
 {
-    const struct place place = walk(directory, name);
+    const struct resolved_path resolved = walk(directory, name);
     struct grant grant = *tree;
     grant.path = pool_join(directory->path, name, strlen(name));
-    grant.mode = place.mode;
-    for (const struct link *link = place.links; link != NULL; link = link->earlier)
+    grant.mode = resolved.mode;
+    for (const struct followed_link *link = resolved.links; link != NULL; link = link->earlier)
         if (strcmp(link->path, grant.path) == 0)
             grant = (struct grant){.path = grant.path,
                                    .entry = {.origin = tree->entry.origin, .kind = MOUNT_LINK},
                                    .text = link->target,
                                    .mode = S_IFLNK};
-    if (S_ISLNK(grant.mode) || (place.error == 0 && (S_ISREG(place.mode) || S_ISDIR(place.mode))))
+    if (S_ISLNK(grant.mode) ||
+        (resolved.error == 0 && (S_ISREG(resolved.mode) || S_ISDIR(resolved.mode))))
         *PUSH(stores->grants) = grant;
 }
 
@@ -92,7 +93,7 @@ static void show_again(struct stores *stores, const struct grant *tree,
  * No file can be added to a directory of the host's. So an empty one takes its place, and each of
  * its entries is granted again, with the rights that it had. Returns false if it is not read-only.
  */
-static bool make_room(struct stores *stores, const struct place *directory)
+static bool make_room(struct stores *stores, const struct resolved_path *directory)
 {
     const struct path_verdict verdict = match_path(&stores->view->grants, directory->path);
     const mode_t open_to_all = S_IROTH | S_IXOTH;
@@ -118,14 +119,14 @@ static void add_for_browser(struct stores *stores, const char *settings)
     const bool named = is_named(&view->roots.launch->bundle.policy, settings);
     if (!named && !may_run_a_browser(view))
         return;
-    const struct place top = walk(NULL, settings);
-    const struct place managed = walk(NULL, pool_join(settings, MANAGED, strlen(MANAGED)));
+    const struct resolved_path top = walk(NULL, settings);
+    const struct resolved_path managed = walk(NULL, pool_join(settings, MANAGED, strlen(MANAGED)));
     if (managed.path == NULL || managed.dangling ||
         match_path(&view->grants, managed.path).hide != NULL)
         return;
 
     if (top.error == 0) {
-        struct place nearest = managed;
+        struct resolved_path nearest = managed;
         while (nearest.error != 0)
             nearest = walk(NULL, parent_of(nearest.path));
         if ((managed.error != 0 && !path_within(nearest.path, top.path)) ||

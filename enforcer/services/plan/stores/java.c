@@ -158,12 +158,12 @@ static bool take_pkcs12(struct keystore *store, const uint8_t *next, size_t size
 }
 
 /* The copy can be read by all, and cannot be written, so the store must be like that already. */
-static void cover_store(struct stores *stores, const struct place *place)
+static void cover_store(struct stores *stores, const struct resolved_path *resolved)
 {
-    if (!stores_may_replace(stores, place) || !(place->mode & S_IROTH) ||
-        match_path(&stores->view->grants, place->path).writable)
+    if (!stores_may_replace(stores, resolved) || !(resolved->mode & S_IROTH) ||
+        match_path(&stores->view->grants, resolved->path).writable)
         return;
-    CLOSING const int file = open(place->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    CLOSING const int file = open(resolved->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     size_t size = 0;
     FREEING uint8_t *const bytes =
         file < 0 ? NULL : (uint8_t *)read_all(file, LONGEST_STORE, &size);
@@ -175,7 +175,7 @@ static void cover_store(struct stores *stores, const struct place *place)
     put_pem(&store, stores->additions);
     keystore_close(&store);
     if (known)
-        stores_add_file(stores, place->path, store.bytes, store.size, place);
+        stores_add_file(stores, resolved->path, store.bytes, store.size, resolved);
     free(store.bytes);
 }
 
@@ -184,13 +184,13 @@ static void cover_runtime(struct stores *stores, const char *directory, const ch
 {
     static const char *const names[] = {"lib/security/jssecacerts", "lib/security/cacerts",
                                         "jre/lib/security/jssecacerts", "jre/lib/security/cacerts"};
-    const struct place java = walk(NULL, pool_join(directory, name, strlen(name)));
+    const struct resolved_path java = walk(NULL, pool_join(directory, name, strlen(name)));
     if (java.error != 0 || !match_path(&stores->view->grants, java.path).runnable)
         return;
-    const struct place home = walk(NULL, parent_of(parent_of(java.path)));
+    const struct resolved_path home = walk(NULL, parent_of(parent_of(java.path)));
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const struct place place = walk(&home, names[i]);
-        cover_store(stores, &place);
+        const struct resolved_path resolved = walk(&home, names[i]);
+        cover_store(stores, &resolved);
     }
 }
 

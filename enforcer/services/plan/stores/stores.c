@@ -17,7 +17,7 @@
 #define BUNDLE_FILE STORE_DIRECTORY "/ca-bundle.pem"
 
 void stores_add_file(struct stores *stores, const char *path, const void *bytes, size_t size,
-                     const struct place *replaced)
+                     const struct resolved_path *replaced)
 {
     *PUSH(stores->grants) = (struct grant){
         .path = path,
@@ -27,20 +27,20 @@ void stores_add_file(struct stores *stores, const char *path, const void *bytes,
     };
 }
 
-static bool is_shown(const struct view *view, const struct place *place)
+static bool is_shown(const struct view *view, const struct resolved_path *resolved)
 {
-    if (place->error != 0)
+    if (resolved->error != 0)
         return false;
-    const struct path_verdict verdict = match_path(&view->grants, place->path);
+    const struct path_verdict verdict = match_path(&view->grants, resolved->path);
     return verdict.readable && shows_host(&verdict);
 }
 
-bool stores_may_replace(const struct stores *stores, const struct place *place)
+bool stores_may_replace(const struct stores *stores, const struct resolved_path *resolved)
 {
-    if (!is_shown(stores->view, place) || !S_ISREG(place->mode))
+    if (!is_shown(stores->view, resolved) || !S_ISREG(resolved->mode))
         return false;
     FOR_EACH(grant, stores->grants)
-        if (strcmp(grant->path, place->path) == 0)
+        if (strcmp(grant->path, resolved->path) == 0)
             return false;
     return true;
 }
@@ -72,8 +72,9 @@ static char *launchers_authorities(const struct stores *stores, const char *syst
             trust_variable_path(&view->roots.launch->bundle.policy, &trust_variables[i]);
         if (path == NULL)
             continue;
-        const struct place place = roots_walk_argument(&view->roots, path);
-        const bool hidden = place.error == 0 && match_path(&view->grants, place.path).hide != NULL;
+        const struct resolved_path resolved = roots_walk_argument(&view->roots, path);
+        const bool hidden =
+            resolved.error == 0 && match_path(&view->grants, resolved.path).hide != NULL;
         const char *fault = "the policy hides it";
         FREEING char *const text = hidden ? NULL : authorities_at(path, &fault);
         if (fault == NULL)
@@ -88,20 +89,21 @@ static char *launchers_authorities(const struct stores *stores, const char *syst
 static void replace_system_bundles(struct stores *stores)
 {
     for (const char *const *path = authority_bundles; *path != NULL; path++) {
-        const struct place place = walk(NULL, *path);
-        if (stores_may_replace(stores, &place))
-            stores_add_file(stores, place.path, stores->bundle, strlen(stores->bundle), &place);
+        const struct resolved_path resolved = walk(NULL, *path);
+        if (stores_may_replace(stores, &resolved))
+            stores_add_file(stores, resolved.path, stores->bundle, strlen(stores->bundle),
+                            &resolved);
     }
 }
 
 /* `setenv` chose the authorities, so the variable names a copy of them with the run's in front. */
 static const char *extend_chosen(struct stores *stores, const char *name, const char *chosen)
 {
-    const struct place place = roots_walk_argument(&stores->view->roots, chosen);
+    const struct resolved_path resolved = roots_walk_argument(&stores->view->roots, chosen);
     const char *fault = NULL;
-    if (stores->authority == NULL || !is_shown(stores->view, &place))
+    if (stores->authority == NULL || !is_shown(stores->view, &resolved))
         return NULL;
-    FREEING char *const text = authorities_at(place.path, &fault);
+    FREEING char *const text = authorities_at(resolved.path, &fault);
     if (fault != NULL)
         return NULL;
     FREEING char *const joined = format_text("%s%s", stores->authority, text);
@@ -123,8 +125,8 @@ static const char *value_for(struct stores *stores, const struct trust_variable 
         const char *path = trust_variable_path(policy, variable);
         if (path == NULL)
             return NULL;
-        const struct place place = roots_walk_argument(roots, path);
-        if (rule != NULL && is_shown(stores->view, &place))
+        const struct resolved_path resolved = roots_walk_argument(roots, path);
+        if (rule != NULL && is_shown(stores->view, &resolved))
             return NULL;
     }
     return variable->adds ? additions_file : BUNDLE_FILE;

@@ -27,10 +27,10 @@ grant_list stores_plan(struct view *view);
  * over, or NULL if the file is new at `path`.
  */
 void stores_add_file(struct stores *stores, const char *path, const void *bytes, size_t size,
-                     const struct place *replaced);
+                     const struct resolved_path *replaced);
 
 /* Whether the sandbox shows this file of the host, and it has not been replaced yet. */
-bool stores_may_replace(const struct stores *stores, const struct place *place);
+bool stores_may_replace(const struct stores *stores, const struct resolved_path *resolved);
 
 void stores_add_java(struct stores *stores);
 void stores_add_chromium(struct stores *stores);

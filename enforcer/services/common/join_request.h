@@ -1,0 +1,32 @@
+/* What a joiner asks for: a command, and all that it would inherit in a plain run. */
+#pragma once
+
+#include "enforcer/lib/base/launch.h"
+#include "enforcer/lib/host/stream_modes.h"
+
+enum {
+    JOIN_REQUEST_MAX_SIZE = 8 << 20 /* the kernel takes 6 MiB of arguments */
+};
+
+/* The streams that are handed over as they are travel with its first packet. */
+struct join_request {
+    char version[16];
+    uint32_t header_size;
+    uint32_t size; /* with the text */
+    struct stream_modes streams;
+    sigset_t blocked;
+    sigset_t ignored;
+    mode_t umask;
+    bool quiet;
+    char text[]; /* the working directory or "", TERM or "", then the command; each ends in NUL */
+};
+
+/* Describes this process. The result is one block, for `free`. */
+struct join_request *join_request_make(const struct launch *launch);
+
+/* A holder that will not listen has said why, so this reports nothing. */
+void join_request_send(int connection, const struct join_request *request);
+
+/* Fills JOIN_REQUEST_MAX_SIZE bytes at most. `streams` gets -1 for each one that is to be relayed.
+ */
+void join_request_receive(int connection, struct join_request *request, int streams[3]);

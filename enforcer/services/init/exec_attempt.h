@@ -1,0 +1,30 @@
+/*
+ * Works out what an exec would start, and what the policy says to it.
+ *
+ * Mounts and Landlock enforce the command allowlist; this names their refusals. It decides only
+ * what they cannot see: guards, and programs handed to the loader.
+ */
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include "enforcer/lib/formats/event.h"
+#include "enforcer/services/plan/guards.h"
+
+/* Owns its texts and lists. */
+struct exec_attempt {
+    uint64_t id; /* of the notification */
+    pid_t pid;
+    bool abandoned; /* the caller no longer waits for an answer */
+    char *file; /* what would run or, after a refusal, what was refused; NULL if nothing would */
+    const char **arguments;
+    char *directory; /* the caller's, where the approver is to be asked */
+    enum cause cause;
+    origin_id origin;
+    int error; /* what to answer; 0 leaves the call to the kernel */
+    struct guard_matches matches;
+};
+
+struct exec_attempt exec_attempt_examine(const struct guards *guards,
+                                         const struct seccomp_notif *call);
+void exec_attempt_free(struct exec_attempt *start);

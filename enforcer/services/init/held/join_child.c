@@ -1,0 +1,268 @@
+#include "enforcer/services/init/held/join_child.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdalign.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/base/system.h"
+#include "enforcer/services/common/join_message.h"
+#include "enforcer/services/init/confine.h"
+#include "enforcer/services/init/execute.h"
+#include "enforcer/services/init/intercept/filter.h"
+#include "enforcer/services/init/intercept/tracer.h"
+#include "enforcer/services/init/process_limits.h"
+#include "enforcer/services/init/streams.h"
+#include "enforcer/services/init/workload.h"
+
+static void *take(struct exec_area *area, size_t size)
+{
+    void *memory = (char *)(area + 1) + area->used;
+    if (size > EXEC_AREA_SIZE - sizeof(*area) - area->used)
+        fail("the command is too long");
+    area->used += (size + alignof(struct exec_area) - 1) & ~(alignof(struct exec_area) - 1);
+    return memory;
+}
+
+/* Returns in the child. The parent tells the joiner of each stop, and exits with the status. */
+static void fork_under_session_leader(int terminal, int connection)
+{
+    const pid_t command = must(fork(), "start the command");
+    if (command == 0)
+        return;
+    keep_descriptors((int[]){terminal, connection}, 2);
+    int status = 0;
+    while (must(waitpid(command, &status, WUNTRACED), "wait for the command") > 0 &&
+           WIFSTOPPED(status))
+        join_message_send(connection, JOIN_STOPPED, 0, 0, -1);
+    /* A leader's exit hangs up on the foreground group, where background servers may be. */
+    (void)tcsetpgrp(terminal, getpid());
+    _exit(workload_status(status));
+}
+
+static char *take_text(struct exec_area *area, const char *text)
+{
+    return memcpy(take(area, strlen(text) + 1), text, strlen(text) + 1);
+}
+
+/* A signal from the workload must end a spare, and not wait there for the next command. */
+static void reset_signals(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    for (int number = 1; number < NSIG; number++)
+        (void)sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    must(sigprocmask(SIG_SETMASK, &none, NULL), "unblock signals");
+}
+
+/* From here on, what `fail` says goes to the joiner. */
+static int await_joiner(const struct join_child *child)
+{
+    int connection = -1;
+    while (connection < 0) {
+        must(poll(&(struct pollfd){child->sandbox->listener, POLLIN, 0}, 1, -1),
+             "wait for a joiner");
+        connection = accept4(child->sandbox->listener, NULL, NULL, SOCK_CLOEXEC);
+        if (connection < 0 && errno != EAGAIN && errno != ECONNABORTED)
+            fail("cannot accept a joiner: %m");
+    }
+    sigset_t all;
+    sigfillset(&all);
+    must(sigprocmask(SIG_SETMASK, &all, NULL), "block signals");
+    join_message_send(child->slot_channel, JOIN_TAKEN, 0, 0, -1);
+    must(dup2(connection, STDERR_FILENO), "answer a joiner");
+    return connection;
+}
+
+/* The socket's mode and its cover come first. A process outside the pid namespace shows as 0. */
+static void check_peer(const struct launch *launch, int connection)
+{
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+    must(getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify the joiner");
+    if (peer.uid != launch->caller.uid)
+        fail("only the holder's user can join this sandbox");
+    if (peer.pid != 0 && !launch->in_place)
+        fail("a sandbox cannot be joined from inside");
+}
+
+/* The policy may not let the workload open the terminal multiplexer, so init does. */
+static int get_terminal_end(int slot_channel)
+{
+    const struct join_message message = join_message_receive(slot_channel, true);
+    if (message.descriptor < 0)
+        fail("cannot make a terminal for the command: %s",
+             strerror(message.value != 0 ? message.value : EMFILE));
+    return message.descriptor;
+}
+
+static struct streams open_streams(const struct join_child *child, struct stream_modes modes,
+                                   const int given[3], bool counted)
+{
+    int terminal[2] = {-1, -1};
+    if (stream_modes_have_terminal(&modes)) {
+        join_message_send(child->slot_channel, JOIN_TERMINAL, 0, 0, -1);
+        terminal[0] = get_terminal_end(child->slot_channel);
+        terminal[1] = get_terminal_end(child->slot_channel);
+        must(setsid(), "start a session");
+    }
+    for (int stream = STDOUT_FILENO; counted && stream < 3; stream++)
+        if (modes.of[stream] == STREAM_DIRECT)
+            modes.of[stream] = STREAM_PIPE;
+    struct streams streams = streams_make(&modes, terminal);
+    for (int stream = 0; stream < 3; stream++) {
+        if (modes.of[stream] == STREAM_DIRECT)
+            streams.ends[stream] = given[stream];
+        else
+            close_owned(&given[stream]);
+    }
+    return streams;
+}
+
+/*
+ * The monitor hears of the joiner before it can hear of anything that the command does. But it
+ * comes after the slot: until then, only the connection's closing tells the joiner of this
+ * process's death.
+ */
+static void hand_over(const struct join_child *child, int connection, const struct streams *streams,
+                      bool counted, bool quiet)
+{
+    bool sent = true;
+    for (int stream = 0; stream < 3; stream++)
+        if (streams->far[stream] >= 0)
+            sent &= join_message_send(connection, JOIN_STREAM, stream, 0, streams->far[stream]);
+    child->area->command = getpid();
+    if (!sent || !join_message_send(connection, JOIN_STARTED, counted, 0, child->slot_channel))
+        _exit(STATUS_FAILURE);
+    const uint8_t is_quiet = quiet;
+    if (!channel_send_bytes(child->sandbox->events, &is_quiet, sizeof(is_quiet), connection))
+        fail("the monitor is gone");
+    streams_adopt(streams);
+    keep_descriptors(&child->tracing, 1); /* which closes on exec */
+}
+
+/* Returns the request's texts, and then NULL. */
+static char **index_texts(struct exec_area *area, struct join_request *request)
+{
+    const char *end = (const char *)request + request->size;
+    size_t count = 0;
+    for (const char *text = request->text; text < end; text += strlen(text) + 1)
+        count++;
+    if (count < 3)
+        fail("the joiner's request has no command");
+    char **texts = take(area, (count + 1) * sizeof(*texts));
+    texts[0] = request->text;
+    for (size_t i = 1; i < count; i++)
+        texts[i] = texts[i - 1] + strlen(texts[i - 1]) + 1;
+    return texts;
+}
+
+static bool passes_in(const struct policy *policy, const char *name)
+{
+    FOR_EACH(variable, policy->variables)
+        if (strcmp(policy_text(policy, variable->name), name) == 0)
+            return variable->kind == VARIABLE_PASS;
+    return false;
+}
+
+/* It is the holder's, but TERM goes with the joiner's terminal. */
+static const char *const *environment_for(const struct join_child *child, struct exec_area *space,
+                                          const char *terminal)
+{
+    const char *const *held = child->sandbox->plan->environment;
+    if (*terminal == '\0' || !passes_in(&child->sandbox->launch->bundle.policy, "TERM"))
+        return held;
+    size_t count = 0;
+    while (held[count] != NULL)
+        count++;
+    const char **const variables = take(space, (count + 2) * sizeof(*variables));
+    const char **next = variables;
+    for (; *held != NULL; held++)
+        if (strncmp(*held, "TERM=", strlen("TERM=")) != 0)
+            *next++ = *held;
+    FREEING char *const entry = format_text("TERM=%s", terminal);
+    *next = take_text(space, entry);
+    return variables;
+}
+
+static void inherit_from(const struct join_request *request)
+{
+    umask(request->umask & ACCESSPERMS);
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&request->ignored, number) == 1)
+            (void)sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    must(sigprocmask(SIG_SETMASK, &request->blocked, NULL), "restore the signal mask");
+}
+
+static _Noreturn void execute_request(const struct join_child *child, struct exec_area *space,
+                                      const struct join_request *request, char *const *texts)
+{
+    const struct sandbox *sandbox = child->sandbox;
+    const char *wanted = *texts[0] == '/' && plan_shows(sandbox->plan, texts[0]) ? texts[0] : NULL;
+    const char *const *environment = environment_for(child, space, texts[1]);
+    char *const *command = texts + 2;
+    child->area->directory = workload_enter(sandbox, wanted);
+    inherit_from(request);
+    const char *file = take_text(space, command_find(sandbox, command[0]));
+    if (space != child->area)
+        must(munmap(child->area, EXEC_AREA_SIZE), "give up the memory shared with init");
+    process_limits_apply(sandbox);
+    if (!child->filtered && sandbox->interception.method == INTERCEPT_BY_NOTIFICATION)
+        confine_allowlist(sandbox->launch);
+    else if (!child->filtered)
+        filter_install(sandbox, true);
+    if (child->tracing >= 0) {
+        bool traced = false;
+        tracer_ask(child->tracing);
+        tracer_await(child->tracing, &traced, sizeof(traced));
+        if (!traced)
+            fail("init cannot trace the command; is a debugger attached to it?");
+    }
+    command_execute(sandbox, file, command, environment);
+}
+
+/* Init reads a traced command's arguments from the command itself, so they need not be shared. */
+static struct exec_area *space_for_arguments(const struct join_child *child)
+{
+    if (child->tracing < 0)
+        return child->area;
+    struct exec_area *space = mmap(NULL, EXEC_AREA_SIZE, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (space == MAP_FAILED)
+        fail("cannot prepare for a joiner: %m");
+    return space;
+}
+
+void join_child_serve(const struct join_child *child)
+{
+    const struct sandbox *sandbox = child->sandbox;
+    const bool counted = policy_limit(&sandbox->launch->bundle.policy, LIMIT_OUTPUT) != NULL;
+    fail_through(NULL);
+    keep_descriptors(
+        (int[]){child->slot_channel, sandbox->listener, sandbox->events, child->tracing}, 4);
+    struct exec_area *space = space_for_arguments(child);
+    struct join_request *request = take(space, 0);
+    request->size = 0; /* takes the page fault before a joiner waits for it */
+    reset_signals();
+    must(setrlimit(RLIMIT_NOFILE, &child->open_files), "restore the limit on open files");
+
+    const int connection = await_joiner(child);
+    int given[3];
+    check_peer(sandbox->launch, connection);
+    join_request_receive(connection, request, given);
+    take(space, request->size);
+    char *const *texts = index_texts(space, request);
+    const struct streams streams = open_streams(child, request->streams, given, counted);
+    if (streams.terminal >= 0)
+        fork_under_session_leader(streams.terminal, connection);
+    workload_lead_group(streams.terminal);
+    hand_over(child, connection, &streams, counted, request->quiet);
+    execute_request(child, space, request, texts);
+}

@@ -1,0 +1,36 @@
+/*
+ * A join child waits, confined, for one joiner, and then becomes its command.
+ *
+ * It is a copy of init among the workload's processes. It is not dumpable, so that they cannot read
+ * or alter it. That shuts init out too, so the two share an `area`. To be traced it must become
+ * dumpable. It does so last of all, when it has no right, descriptor or shared memory left that the
+ * command would not have.
+ */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "enforcer/services/common/join_request.h"
+#include "enforcer/services/init/init.h"
+
+/* The start of EXEC_AREA_SIZE bytes, mapped at the same address in init and in one join child. */
+struct exec_area {
+    _Atomic pid_t command; /* set before the joiner gets its slot */
+    const char *directory; /* the command's working directory */
+    size_t used;           /* the request follows, then all that `execve` is given */
+};
+
+enum {
+    EXEC_AREA_SIZE = 3 * JOIN_REQUEST_MAX_SIZE
+};
+
+struct join_child {
+    const struct sandbox *sandbox;
+    struct exec_area *area;
+    struct rlimit open_files; /* as the launcher had it */
+    int slot_channel;         /* the end that the joiner will get */
+    int tracing;              /* where it asks init to trace it, or -1 */
+    bool filtered;            /* the whole seccomp filter is already in force */
+};
+
+_Noreturn void join_child_serve(const struct join_child *child);

@@ -1,0 +1,19 @@
+/*
+ * Finds the rest of a read or a write that a signal cut short, for resume.c to continue.
+ *
+ * Only calls that otherwise transfer all their bytes count: a blocking write, `recv` with
+ * MSG_WAITALL on a stream, `sendfile` to a socket, and reading random bytes or zeros. Any other
+ * short read may be a complete answer, and to continue it could block for ever. For x86-64 only.
+ */
+#pragma once
+
+#include "enforcer/services/init/intercept/registers.h"
+
+/*
+ * The call in `made` has transferred `done` bytes. Fills `next` in with a call for the next piece,
+ * and returns that piece's size. Returns 0 if there is nothing to continue.
+ */
+size_t partial_io_next(pid_t thread, const registers *made, uint64_t done, registers *next);
+
+/* Whether the call's descriptor is of a kind on which it otherwise transfers all its bytes. */
+bool partial_io_is_whole(pid_t thread, const registers *made);

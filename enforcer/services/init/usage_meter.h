@@ -1,0 +1,26 @@
+/* Stands in for a cgroup under `best-effort`: adds the workload's use up, a few times a second. */
+#pragma once
+
+#include "enforcer/services/init/memory_use.h"
+
+struct usage_meter {
+    const struct policy *policy;
+    uint32_t kinds; /* a bit for each limit that it watches */
+    int64_t due_ms;
+    memory_mounts mounts;
+};
+
+/* Whether RLIMIT_NPROC counts this run alone, as it does in a user namespace. */
+static inline bool counts_processes_apart(const struct launch *launch)
+{
+    return !launch->privileged && !launch->in_place;
+}
+
+/* Says, in one line for each, how the limits that no cgroup holds are kept. */
+struct usage_meter usage_meter_open(const struct sandbox *sandbox);
+
+/* A timeout for `poll`. */
+int usage_meter_wait_ms(const struct usage_meter *meter);
+
+/* Returns the kind of a limit that is spent, once; else -1. */
+int usage_meter_check(struct usage_meter *meter);

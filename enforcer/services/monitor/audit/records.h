@@ -1,0 +1,29 @@
+/* The records of docs/audit.md, without the members that the log writer adds. The caller owns each.
+ */
+#pragma once
+
+#include "enforcer/lib/base/launch.h"
+#include "enforcer/lib/formats/json.h"
+#include "enforcer/services/common/report.h"
+
+enum {
+    AUDIT_SCHEMA = 1
+};
+
+/* What the monitor itself has counted. */
+struct totals {
+    int64_t wall_ms;
+    uint64_t sent;
+    uint64_t received;
+    uint64_t output;
+};
+
+/* The report's strings, from `first` on. */
+json_t *record_words(const struct report *report, const char *first);
+json_t *record_event(const struct bundle *bundle, const struct report *report);
+
+json_t *record_start(const struct launch *launch, const struct report *command);
+json_t *record_limit(const struct policy *policy, enum limit_kind kind);
+/* `outcome` is NULL if the supervisor went without a word. */
+json_t *record_exit(const struct launch *launch, const struct outcome *outcome,
+                    const struct totals *totals);

@@ -1,0 +1,28 @@
+/* Tells the user what was refused, and which rule would allow it. */
+#pragma once
+
+#include "enforcer/lib/base/launch.h"
+#include "enforcer/services/common/report.h"
+
+enum {
+    MOST_EXPLAINED = 8,
+    MOST_TRACED = 200
+};
+
+struct explainer {
+    const struct launch *launch;
+    LIST(char *) said;    /* lines printed when they happened, each once */
+    LIST(char *) pending; /* lines kept for a run that fails, or is traced */
+    uint64_t unlisted;
+    bool nameless_lookup; /* worth a line only if no lookup had a name */
+    bool named_lookup;
+    bool silent;
+    /* If set, lines go here and not to standard error. */
+    void (*tell)(const struct explainer *explainer, const char *line);
+    int channel;
+};
+
+/* Guards and budgets speak at once, since the workload's own error would mislead. */
+void explain_event(struct explainer *explainer, const struct report *report);
+void explain_outcome(const struct explainer *explainer, const struct outcome *outcome);
+void explainer_free(const struct explainer *explainer);

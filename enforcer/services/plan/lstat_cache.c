@@ -1,0 +1,59 @@
+#include "enforcer/services/plan/lstat_cache.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "enforcer/services/plan/pool.h"
+
+enum {
+    SLOTS = 127
+};
+
+struct cache_entry {
+    const char *path;
+    struct lstat_result result;
+};
+
+static struct cache_entry cache[SLOTS];
+static bool enabled;
+
+static struct lstat_result lstat_uncached(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return (struct lstat_result){.error = errno};
+    struct lstat_result result = {0, status.st_mode, status.st_uid, status.st_gid, NULL};
+    if (!S_ISLNK(status.st_mode))
+        return result;
+    char target[PATH_MAX];
+    const ssize_t length = readlink(path, target, sizeof(target) - 1);
+    if (length < 0)
+        return (struct lstat_result){.error = errno};
+    target[length] = '\0';
+    result.target = pool_text(target);
+    return result;
+}
+
+struct lstat_result lstat_cached(const char *path)
+{
+    if (!enabled)
+        return lstat_uncached(path);
+    uint32_t hash = 0;
+    for (const char *next = path; *next != '\0'; next++)
+        hash = hash * 31 + (unsigned char)*next;
+    struct cache_entry *entry = &cache[hash % SLOTS];
+    if (entry->path == NULL || strcmp(entry->path, path) != 0)
+        *entry = (struct cache_entry){path, lstat_uncached(path)};
+    return entry->result;
+}
+
+void lstat_cache_enable(bool on)
+{
+    if (on)
+        memset(cache, 0, sizeof(cache));
+    enabled = on;
+}
