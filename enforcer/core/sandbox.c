@@ -65,13 +65,13 @@ static _Noreturn void build(const struct run *run, int channel)
                               : 0;
     cgroups_join(&run->cgroups);
     service_close_others(run, CHILD_INIT, channel);
-    if (!launch->in_place)
+    if (!launch->in_place) {
         enter_namespaces(launch, channel);
+        empty_bounding_set(kept); /* which binds only the programs that it will execute */
+    }
     const bool writes_as_another = mounts_build(launch);
     network_enter();
     channel_send(channel, MESSAGE_READY, writes_as_another, -1);
-    if (!launch->in_place)
-        empty_bounding_set(kept);
     service_exec(run, CHILD_INIT, channel, kept);
 }
 
