@@ -9,10 +9,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char never_signed[] = "no seed is a signature of this";
-    const struct slice text = {(const char *)data, size};
+    static const uint8_t never_signed[] = "no seed is a signature of this";
+    const struct cursor text = {.next = data, .left = size};
     uint8_t key[KEY_SIZE] = {0};
-    if (signature_verify(text, (struct slice){never_signed, sizeof(never_signed)}, key) == NULL)
+    if (signature_verify(text, (struct cursor){never_signed, sizeof(never_signed), false}, key) ==
+        NULL)
         abort();
 
     /* The seeds list the key of all zeros. */

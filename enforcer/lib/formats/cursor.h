@@ -19,3 +19,10 @@ uint32_t cursor_number(struct cursor *cursor, size_t width);
 struct cursor cursor_vector(struct cursor *cursor, size_t width);
 /* Whether every read succeeded and nothing is left. */
 bool cursor_finished(const struct cursor *cursor);
+
+/* Whether what is left is exactly this text. */
+bool cursor_is(struct cursor cursor, const char *text);
+/* Takes the text, which must not be empty, if it comes next. Otherwise nothing changes. */
+bool cursor_skip(struct cursor *cursor, const char *text);
+/* Takes all up to the first of `ends`, which is dropped. With `quotes`, none counts within "". */
+struct cursor cursor_until(struct cursor *cursor, const char *ends, bool quotes);

@@ -5,10 +5,6 @@
 
 #include "enforcer/lib/bundle/rules.h"
 
-enum {
-    NUMBER_FCHMODAT2 = 452 /* on every architecture; older C libraries lack the name */
-};
-
 const struct file_call file_calls[] = {
     {SYS_openat, true, {{FILE_OPEN, 1, 0}}},
     {SYS_openat2, true, {{FILE_OPEN_HOW, 1, 0}}},

@@ -7,6 +7,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+enum {
+    NUMBER_FCHMODAT2 = 452 /* on every architecture; older C libraries lack the name */
+};
+
 enum file_use {
     FILE_NONE,
     FILE_LOOK,          /* asks about a file without opening it */

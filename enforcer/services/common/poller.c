@@ -32,3 +32,8 @@ int poller_next(int poller)
     struct epoll_event event;
     return epoll_wait(poller, &event, 1, 0) == 1 ? event.data.fd : -1;
 }
+
+int sooner_timeout(int first, int second)
+{
+    return first < 0 || (second >= 0 && second < first) ? second : first;
+}

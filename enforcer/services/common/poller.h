@@ -11,3 +11,6 @@ void poller_close(int poller, int descriptor);
 
 /* A descriptor that is ready, or -1. They take turns. */
 int poller_next(int poller);
+
+/* The shorter of two timeouts for `poll`, where -1 stands for ever. */
+int sooner_timeout(int first, int second);

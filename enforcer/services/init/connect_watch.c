@@ -5,16 +5,10 @@
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
+#include "enforcer/lib/formats/dns_name.h"
 #include "enforcer/lib/host/caller.h"
 #include "enforcer/lib/match/host.h"
 #include "enforcer/services/common/packet.h"
-
-enum {
-    DNS_PORT = 53,
-    DNS_HEADER = 12,
-    DNS_LONGEST_LABEL = 63,
-    DNS_LONGEST_NAME = 255
-};
 
 bool connect_is_watched(const struct launch *launch)
 {
@@ -50,8 +44,7 @@ static bool is_refused(const struct bundle *bundle, const struct seccomp_notif *
 }
 
 /* The name in the first of the messages given to `sendmmsg`, as the C library sends its queries. */
-static const char *read_query(const struct seccomp_notif *call,
-                              char query[DNS_HEADER + DNS_LONGEST_NAME + 1])
+static const char *read_query(const struct seccomp_notif *call, char name[DNS_TEXT_MAX])
 {
     const pid_t caller = (pid_t)call->pid;
     struct msghdr header;
@@ -59,18 +52,13 @@ static const char *read_query(const struct seccomp_notif *call,
     if (!caller_read(caller, call->data.args[1], &header, sizeof(header)) ||
         !caller_read(caller, (uintptr_t)header.msg_iov, &part, sizeof(part)))
         return NULL;
-    const size_t room = DNS_HEADER + DNS_LONGEST_NAME;
-    const size_t size = part.iov_len < room ? part.iov_len : room;
-    if (!caller_read(caller, (uintptr_t)part.iov_base, query, size))
+    uint8_t bytes[DNS_HEADER_SIZE + DNS_WIRE_NAME_MAX];
+    const size_t size = part.iov_len < sizeof(bytes) ? part.iov_len : sizeof(bytes);
+    if (!caller_read(caller, (uintptr_t)part.iov_base, bytes, size))
         return NULL;
-    for (size_t at = DNS_HEADER; at < size && (uint8_t)query[at] <= DNS_LONGEST_LABEL;) {
-        const size_t length = (uint8_t)query[at];
-        if (length == 0)
-            return at == DNS_HEADER ? NULL : query + DNS_HEADER + 1;
-        query[at] = '.';
-        at += 1 + length;
-    }
-    return NULL;
+    struct cursor query = {.next = bytes, .left = size};
+    cursor_take(&query, DNS_HEADER_SIZE);
+    return dns_name_read(&query, name) && name[0] != '\0' ? name : NULL;
 }
 
 static void report_lookup(const struct sandbox *sandbox, pid_t caller, const char *name)
@@ -87,14 +75,14 @@ int connect_answer(struct resolver_client *resolver_client, const struct sandbox
     const struct resolver_client current = {(pid_t)call->pid, (int)call->data.args[0]};
     struct event event;
     if (call->data.nr == SYS_sendmmsg) {
-        char query[DNS_HEADER + DNS_LONGEST_NAME + 1];
+        char name[DNS_TEXT_MAX];
         if (resolver_client->pid == current.pid && resolver_client->socket == current.socket)
-            report_lookup(sandbox, current.pid, read_query(call, query));
+            report_lookup(sandbox, current.pid, read_query(call, name));
         *resolver_client = (struct resolver_client){0};
     } else if (is_refused(&launch->bundle, call, &event)) {
         packet_report(sandbox->events, event, "", "");
         return launch->gated ? EPERM : 0;
-    } else if (!launch->gated && event.port == DNS_PORT && event.protocol == PROTOCOL_UDP) {
+    } else if (!launch->gated && event.port == RESOLVER_PORT && event.protocol == PROTOCOL_UDP) {
         *resolver_client = current;
         report_lookup(sandbox, current.pid, "");
     }

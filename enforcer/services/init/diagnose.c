@@ -32,7 +32,7 @@ static const char *denial_of(const struct view *view, const char *path, const ch
 
 static char *rule_for_path(const struct view *view, const char *verb, const char *path)
 {
-    FREEING char *const spelt = format_rule_path(view, path);
+    FREEING char *const spelt = format_path_for_rule(view, path);
     return suggest_rule_with(verb, spelt);
 }
 

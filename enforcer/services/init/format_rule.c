@@ -15,7 +15,7 @@ static bool starts_from(const char *path, const struct resolved_path *root)
     return root->path != NULL && strcmp(root->path, "/") != 0 && path_within(path, root->path);
 }
 
-char *format_rule_path(const struct view *view, const char *path)
+char *format_path_for_rule(const struct view *view, const char *path)
 {
     const struct roots *roots = &view->roots;
     const struct policy *policy = &roots->launch->bundle.policy;
@@ -55,7 +55,7 @@ static bool is_made_by_run(const struct view *view, const char *file)
                                           : made.tv_nsec > launched.tv_nsec;
 }
 
-char *format_rule_command(const struct view *view, const char *file, const char *called)
+char *format_command_for_rule(const struct view *view, const char *file, const char *called)
 {
     struct target target;
     if (file[0] != '/' || !target_find(0, AT_FDCWD, file, true, &target))
@@ -65,12 +65,12 @@ char *format_rule_command(const struct view *view, const char *file, const char 
     const struct path_verdict verdict = match_path(&view->grants, target.path);
     if (target.exists && verdict.writable &&
         (backing_of(&verdict) == BACKING_SCRATCH || is_made_by_run(view, target.path))) {
-        FREEING char *const tree = format_rule_path(view, verdict.tree->path);
+        FREEING char *const tree = format_path_for_rule(view, verdict.tree->path);
         return format_text("%s/", tree);
     }
     const char *const names[] = {basename(called), basename(file)};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (is_found_as(view, file, names[i]))
             return format_text("%s", names[i]);
-    return format_rule_path(view, target.path);
+    return format_path_for_rule(view, target.path);
 }

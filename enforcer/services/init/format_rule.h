@@ -4,9 +4,9 @@
 #include "enforcer/services/plan/view.h"
 
 /* These return text for `free`, not yet quoted. `path` and `file` are free of symlinks. */
-char *format_rule_path(const struct view *view, const char *path);
+char *format_path_for_rule(const struct view *view, const char *path);
 /*
  * `called` is the name that the caller gave the program. For a file that the run made, the result
  * is its tree, and ends in a slash.
  */
-char *format_rule_command(const struct view *view, const char *file, const char *called);
+char *format_command_for_rule(const struct view *view, const char *file, const char *called);

@@ -14,6 +14,7 @@
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/descendants.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/poller.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/init/covers.h"
 #include "enforcer/services/init/held/join_slots.h"
@@ -183,19 +184,13 @@ static int open_child_signals(void)
     return must(signalfd(-1, &signals, SFD_CLOEXEC), "watch for exits");
 }
 
-/* Of two waits in milliseconds, where -1 stands for ever. */
-static int sooner(int first, int second)
-{
-    return first < 0 || (second >= 0 && second < first) ? second : first;
-}
-
 static _Noreturn void serve(struct init *init)
 {
     static void (*const handlers[SOURCES])(struct init *) = {
         on_control, on_children, on_covers, on_watch, on_gate, on_join_slots};
     for (;;) {
         const int wait_ms =
-            sooner(usage_meter_wait_ms(&init->meter), watch_release_killed(&init->watch));
+            sooner_timeout(usage_meter_wait_ms(&init->meter), watch_release_killed(&init->watch));
         must(poll(init->sources, SOURCES, wait_ms), "wait for the workload");
         for (size_t i = 0; i < SOURCES; i++)
             if (init->sources[i].revents != 0)

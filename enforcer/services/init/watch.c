@@ -69,7 +69,8 @@ static void report_start(const struct watch *watch, const struct exec_attempt *s
     const struct view *view = &watch->sandbox->plan->view;
     const char *called = start->arguments == NULL ? "" : start->arguments[0];
     const bool lacks_rule = cause == CAUSE_NO_RULE || cause == CAUSE_INTERPRETER;
-    FREEING char *const spelt = lacks_rule ? format_rule_command(view, start->file, called) : NULL;
+    FREEING char *const spelt =
+        lacks_rule ? format_command_for_rule(view, start->file, called) : NULL;
     struct packet packet;
     packet_begin(&packet, (struct event){.kind = EVENT_RUN,
                                          .cause = cause,

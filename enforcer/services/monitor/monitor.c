@@ -16,6 +16,7 @@
 #include "enforcer/lib/match/host.h"
 #include "enforcer/services/common/fd_packet.h"
 #include "enforcer/services/common/packet.h"
+#include "enforcer/services/common/poller.h"
 #include "enforcer/services/common/report.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/stream_relay.h"
@@ -221,11 +222,6 @@ static void on_control(struct monitor *monitor)
         channel_send(monitor->ends->control, MESSAGE_SUSPEND, declines, -1);
 }
 
-static int sooner(int timeout, int other)
-{
-    return timeout < 0 || (other >= 0 && other < timeout) ? other : timeout;
-}
-
 /* While `resting`, events do not wake it. Returns true if a few came: more would fill the channel.
  */
 static bool take_turn(struct monitor *monitor, bool resting)
@@ -235,9 +231,9 @@ static bool take_turn(struct monitor *monitor, bool resting)
                                       {resting ? -1 : ends->events, POLLIN, 0},
                                       {ends->refusals, POLLIN, 0},
                                       {monitor->join_reports.poller, POLLIN, 0}};
-    const int timeout =
-        sooner(audit_flush(&monitor->audit), relay_prepare(&monitor->relay, sources + FROM_RELAY));
-    must(poll(sources, SOURCES, resting ? sooner(timeout, GATHERING_MS) : timeout),
+    const int timeout = sooner_timeout(audit_flush(&monitor->audit),
+                                       relay_prepare(&monitor->relay, sources + FROM_RELAY));
+    must(poll(sources, SOURCES, resting ? sooner_timeout(timeout, GATHERING_MS) : timeout),
          "wait for events");
     if (relay_move(&monitor->relay, sources + FROM_RELAY))
         channel_send(ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);

@@ -9,6 +9,10 @@
 
 #define MAGIC "SSHSIG"
 
+enum {
+    FORMAT_VERSION = 1
+};
+
 enum field {
     FIELD_KEY,
     FIELD_NAMESPACE,
@@ -28,22 +32,19 @@ static const struct hash {
 };
 
 /* The fields point into `room`. */
-static bool read_fields(struct slice text, uint8_t room[SIGNATURE_MAX_SIZE],
-                        struct slice fields[FIELDS])
+static bool read_fields(struct cursor text, uint8_t room[SIGNATURE_MAX_SIZE],
+                        struct cursor fields[FIELDS])
 {
-    static const char version[] = {0, 0, 0, 1};
-    if (!slice_skip(&text, "-----BEGIN SSH SIGNATURE-----"))
+    if (!cursor_skip(&text, "-----BEGIN SSH SIGNATURE-----"))
         return false;
-    struct slice blob = slice_base64(slice_until(&text, "-", false), room, SIGNATURE_MAX_SIZE);
-    if (!slice_skip(&text, "----END SSH SIGNATURE-----") || !slice_skip(&blob, MAGIC))
+    struct cursor blob =
+        ssh_decode_base64(cursor_until(&text, "-", false), room, SIGNATURE_MAX_SIZE);
+    if (!cursor_skip(&text, "----END SSH SIGNATURE-----") || !cursor_skip(&blob, MAGIC))
         return false;
-    const struct slice stated = slice_take(&blob, sizeof(version));
-    if (stated.left != sizeof(version) || memcmp(stated.next, version, sizeof(version)) != 0)
-        return false;
+    const uint32_t version = cursor_number(&blob, sizeof(version));
     for (size_t i = 0; i < FIELDS; i++)
-        if (!slice_string(&blob, &fields[i]))
-            return false;
-    return blob.left == 0;
+        fields[i] = cursor_vector(&blob, SSH_LENGTH_SIZE);
+    return version == FORMAT_VERSION && cursor_finished(&blob);
 }
 
 static uint8_t *put_string(uint8_t *out, const void *bytes, size_t size)
@@ -53,12 +54,12 @@ static uint8_t *put_string(uint8_t *out, const void *bytes, size_t size)
 }
 
 /* What was signed is rebuilt from constants and the digest, and takes no byte from the file. */
-static bool holds(const struct hash *hash, struct slice message, const uint8_t *signature,
+static bool holds(const struct hash *hash, struct cursor message, const uint8_t *signature,
                   const uint8_t *key)
 {
     uint8_t digest[crypto_hash_sha512_BYTES];
     uint8_t data[2 * sizeof(digest)];
-    hash->digest(digest, (const uint8_t *)message.next, message.left);
+    hash->digest(digest, message.next, message.left);
     uint8_t *end = mempcpy(data, MAGIC, strlen(MAGIC));
     end = put_string(end, SIGNATURE_NAMESPACE, strlen(SIGNATURE_NAMESPACE));
     end = put_string(end, "", 0);
@@ -67,20 +68,20 @@ static bool holds(const struct hash *hash, struct slice message, const uint8_t *
     return crypto_sign_ed25519_verify_detached(signature, data, (size_t)(end - data), key) == 0;
 }
 
-const char *signature_verify(struct slice armoured, struct slice message, uint8_t key[KEY_SIZE])
+const char *signature_verify(struct cursor armoured, struct cursor message, uint8_t key[KEY_SIZE])
 {
     uint8_t room[SIGNATURE_MAX_SIZE];
     uint8_t signature[crypto_sign_ed25519_BYTES];
-    struct slice fields[FIELDS];
+    struct cursor fields[FIELDS];
     if (!read_fields(armoured, room, fields))
         return "it is not a signature as `ssh-keygen -Y sign` writes them";
-    if (!slice_ed25519(fields[FIELD_KEY], key, KEY_SIZE) ||
-        !slice_ed25519(fields[FIELD_SIGNATURE], signature, sizeof(signature)))
+    if (!ssh_read_ed25519(fields[FIELD_KEY], key, KEY_SIZE) ||
+        !ssh_read_ed25519(fields[FIELD_SIGNATURE], signature, sizeof(signature)))
         return "it was not made with a plain Ed25519 key; other types and certificates are refused";
-    if (!slice_is(fields[FIELD_NAMESPACE], SIGNATURE_NAMESPACE))
+    if (!cursor_is(fields[FIELD_NAMESPACE], SIGNATURE_NAMESPACE))
         return "it is for another namespace; sign with `-n " SIGNATURE_NAMESPACE "`";
     for (size_t i = 0; i < COUNT_OF(hashes); i++)
-        if (slice_is(fields[FIELD_HASH], hashes[i].name))
+        if (cursor_is(fields[FIELD_HASH], hashes[i].name))
             return holds(&hashes[i], message, signature, key)
                        ? NULL
                        : "it does not match the bundle; one of them has changed since the signing";

@@ -16,11 +16,11 @@ struct signer {
     const char *objection; /* why an option rules the line out, or NULL */
 };
 
-static struct slice next_word(struct slice *line)
+static struct cursor next_word(struct cursor *line)
 {
-    struct slice word = {line->next, 0};
+    struct cursor word = {.next = line->next};
     while (word.left == 0 && line->left > 0)
-        word = slice_until(line, BLANKS, true);
+        word = cursor_until(line, BLANKS, true);
     return word;
 }
 
@@ -90,7 +90,7 @@ static bool take_end(struct signer *signer, char *value)
     return sound;
 }
 
-static bool take_option(struct signer *signer, struct slice option)
+static bool take_option(struct signer *signer, struct cursor option)
 {
     static const struct {
         const char *start;
@@ -100,7 +100,7 @@ static bool take_option(struct signer *signer, struct slice option)
         {"valid-after=\"", take_start},
         {"valid-before=\"", take_end},
     };
-    FREEING char *const text = format_text("%.*s", (int)option.left, option.next);
+    FREEING char *const text = format_text("%.*s", (int)option.left, (const char *)option.next);
     if (strcasecmp(text, "cert-authority") == 0) {
         signer->objection = "the key is a `cert-authority`, which is not supported";
         return true;
@@ -115,52 +115,52 @@ static bool take_option(struct signer *signer, struct slice option)
     return false;
 }
 
-static bool is_key_type(struct slice word)
+static bool is_key_type(struct cursor word)
 {
-    return slice_skip(&word, "ssh-") || slice_skip(&word, "ecdsa-") || slice_skip(&word, "sk-");
+    return cursor_skip(&word, "ssh-") || cursor_skip(&word, "ecdsa-") || cursor_skip(&word, "sk-");
 }
 
 /* Returns NULL, or how the line is malformed. Keys of other types are passed over. */
-static const char *read_line(struct slice line, const uint8_t key[KEY_SIZE], struct signer *signer)
+static const char *read_line(struct cursor line, const uint8_t key[KEY_SIZE], struct signer *signer)
 {
     static const char form[] = "expected `NAME [OPTIONS] " KEY_TYPE " KEY`";
     if (memchr(line.next, '\0', line.left) != NULL)
         return "it is not text";
-    struct slice principals = next_word(&line);
-    if (principals.left == 0 || slice_skip(&principals, "#"))
+    struct cursor principals = next_word(&line);
+    if (principals.left == 0 || cursor_skip(&principals, "#"))
         return NULL;
 
-    struct slice type = next_word(&line);
-    struct slice options = {type.next, 0};
+    struct cursor type = next_word(&line);
+    struct cursor options = {.next = type.next};
     if (!is_key_type(type)) {
         options = type;
         type = next_word(&line);
     }
-    const struct slice encoded = next_word(&line);
+    const struct cursor encoded = next_word(&line);
     if (!is_key_type(type) || encoded.left == 0)
         return form;
     while (options.left > 0)
-        if (!take_option(signer, slice_until(&options, ",", true)))
+        if (!take_option(signer, cursor_until(&options, ",", true)))
             return "an option is unknown or malformed; there are namespaces=\"LIST\", "
                    "valid-after=\"YYYYMMDD\" and valid-before=\"YYYYMMDD\"";
-    if (!slice_is(type, KEY_TYPE))
+    if (!cursor_is(type, KEY_TYPE))
         return NULL;
 
     uint8_t room[2 * KEY_SIZE];
     uint8_t listed[KEY_SIZE];
-    if (!slice_ed25519(slice_base64(encoded, room, sizeof(room)), listed, KEY_SIZE))
+    if (!ssh_read_ed25519(ssh_decode_base64(encoded, room, sizeof(room)), listed, KEY_SIZE))
         return "the key is damaged";
     signer->has_key = memcmp(listed, key, KEY_SIZE) == 0;
     return NULL;
 }
 
-struct key_trust signers_check(struct slice file, const uint8_t key[KEY_SIZE], time_t now)
+struct key_trust signers_check(struct cursor file, const uint8_t key[KEY_SIZE], time_t now)
 {
     struct key_trust trust = {"the key that signed is not listed", 0};
-    (void)slice_skip(&file, "\xef\xbb\xbf");
+    (void)cursor_skip(&file, "\xef\xbb\xbf");
     for (size_t number = 1; file.left > 0; number++) {
         struct signer signer = {.now = now};
-        const char *fault = read_line(slice_until(&file, "\n", false), key, &signer);
+        const char *fault = read_line(cursor_until(&file, "\n", false), key, &signer);
         if (fault != NULL)
             return (struct key_trust){fault, number};
         if (signer.has_key && trust.fault != NULL)

@@ -4,7 +4,7 @@
 
 #include <time.h>
 
-#include "enforcer/services/verify/cursor.h"
+#include "enforcer/services/verify/ssh_encoding.h"
 
 enum {
     SIGNERS_MAX_SIZE = 1 << 20
@@ -16,4 +16,4 @@ struct key_trust {
 };
 
 /* Whether some line trusts `key` at `now`. One malformed line, anywhere, and none is trusted. */
-struct key_trust signers_check(struct slice file, const uint8_t key[KEY_SIZE], time_t now);
+struct key_trust signers_check(struct cursor file, const uint8_t key[KEY_SIZE], time_t now);

@@ -9,11 +9,11 @@
 #include "enforcer/services/verify/signature.h"
 #include "enforcer/services/verify/signers.h"
 
-static struct slice read_slot(const struct launch *launch, enum slot slot, size_t limit)
+static struct cursor read_slot(const struct launch *launch, enum slot slot, size_t limit)
 {
     size_t size = 0;
     const char *text = read_all(launch->descriptors[slot], limit, &size);
-    return (struct slice){text, size};
+    return (struct cursor){.next = (const uint8_t *)text, .left = size};
 }
 
 int verify_serve(struct launch *launch, int channel)
@@ -21,18 +21,18 @@ int verify_serve(struct launch *launch, int channel)
     const char *bundle = launch->options.bundle;
     const char *trust = launch->options.trust;
     const char *signers_path = trust != NULL ? trust : MACHINE_SIGNERS;
-    const struct slice signers = read_slot(launch, SLOT_SIGNERS, SIGNERS_MAX_SIZE);
+    const struct cursor signers = read_slot(launch, SLOT_SIGNERS, SIGNERS_MAX_SIZE);
     if (signers.next == NULL)
         fail("%s %s: %m", trust != NULL ? "--trust" : "cannot read", signers_path);
-    const struct slice signature = read_slot(launch, SLOT_SIGNATURE, SIGNATURE_MAX_SIZE);
+    const struct cursor signature = read_slot(launch, SLOT_SIGNATURE, SIGNATURE_MAX_SIZE);
     if (signature.next == NULL)
         fail("%s demands a signature, and %s.sig cannot be read: %m; sign a compiled bundle with "
              "`ssh-keygen -Y sign -n " SIGNATURE_NAMESPACE " -f KEY BUNDLE`",
              signers_path, bundle);
 
     uint8_t key[KEY_SIZE];
-    const char *fault =
-        signature_verify(signature, (struct slice){(const char *)launch->bytes, launch->size}, key);
+    const char *fault = signature_verify(
+        signature, (struct cursor){.next = launch->bytes, .left = launch->size}, key);
     if (fault != NULL)
         fail("cannot use the signature %s.sig: %s", bundle, fault);
     const struct key_trust signer = signers_check(signers, key, time(NULL));

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "compiler/base/text.h"
+#include "enforcer/lib/formats/dns_name.h"
 #include "enforcer/lib/formats/tls_hello.h"
 #include "enforcer/lib/match/address.h"
 
@@ -15,11 +16,9 @@ enum {
     HTTP_PORT = 80
 };
 
-static void take_name(struct cursor *cursor, const uint8_t *message, char name[NS_MAXDNAME])
+static void skip_name(struct cursor *cursor)
 {
-    const int size = cursor->failed ? -1
-                                    : dn_expand(message, cursor->next + cursor->left, cursor->next,
-                                                name, NS_MAXDNAME);
+    const int size = dn_skipname(cursor->next, cursor->next + cursor->left);
     cursor_take(cursor, size < 0 ? SIZE_MAX : (size_t)size);
 }
 
@@ -31,13 +30,13 @@ void wire_read_answers(struct record *record, const uint8_t *bytes, size_t size)
     const uint32_t questions = cursor_number(&reply, NS_INT16SZ);
     uint32_t answers = cursor_number(&reply, NS_INT16SZ);
     cursor_take(&reply, 2 * NS_INT16SZ);
-    char asked[NS_MAXDNAME] = "";
-    take_name(&reply, bytes, asked);
+    char asked[DNS_TEXT_MAX];
+    if (!dns_name_read(&reply, asked))
+        return;
     cursor_take(&reply, NS_QFIXEDSZ);
 
     for (; (flags & DNS_IS_REPLY) && questions == 1 && answers > 0 && !reply.failed; answers--) {
-        char owner[NS_MAXDNAME];
-        take_name(&reply, bytes, owner);
+        skip_name(&reply); /* the owner, which may be an alias of the name asked for */
         const uint32_t type = cursor_number(&reply, NS_INT16SZ);
         cursor_take(&reply, NS_INT16SZ + NS_INT32SZ); /* class and lifetime */
         struct cursor data = cursor_vector(&reply, NS_INT16SZ);
@@ -49,7 +48,7 @@ void wire_read_answers(struct record *record, const uint8_t *bytes, size_t size)
         else
             continue;
         *APPEND(record->arena, record->answers) =
-            (struct dns_answer){lower_case(record->arena, asked), address};
+            (struct dns_answer){arena_copy(record->arena, asked, strlen(asked)), address};
     }
 }
 

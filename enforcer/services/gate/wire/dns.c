@@ -1,21 +1,16 @@
 #include "enforcer/services/gate/wire/dns.h"
 
-#include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "enforcer/lib/formats/cursor.h"
 
 enum {
-    HEADER_SIZE = 12,
-    LABEL_MAX = 63,
-    WIRE_NAME_MAX = 255,
     TYPE_A = 1,
     TYPE_AAAA = 28,
     TYPE_SVCB = 64,
     TYPE_HTTPS = 65,
     CLASS_INTERNET = 1,
-    POINTER_TO_QUESTION = 0xc000 | HEADER_SIZE,
+    POINTER_TO_QUESTION = 0xc000 | DNS_HEADER_SIZE,
     TTL_SECONDS = 3600, /* a stand-in never changes during a run */
 };
 
@@ -27,42 +22,10 @@ enum header_flag {
     FLAG_RECURSION_AVAILABLE = 0x0080,
 };
 
-static char *spell_label(struct cursor label, char *out)
-{
-    while (label.left > 0) {
-        const uint8_t byte = cursor_number(&label, 1);
-        if (isalnum(byte) || byte == '-' || byte == '_')
-            *out++ = (char)tolower(byte);
-        else
-            out += snprintf(out, sizeof("\\255"), "\\%03u", byte);
-    }
-    return out;
-}
-
-/* A question comes first in its message, so a compression pointer there is a fault. */
-static bool read_name(struct cursor *cursor, char name[DNS_TEXT_MAX])
-{
-    _Static_assert(DNS_TEXT_MAX > 4 * WIRE_NAME_MAX, "every byte may need an escape");
-    char *out = name;
-    size_t wire_size = 1;
-    for (;;) {
-        const struct cursor label = cursor_vector(cursor, 1);
-        *out = '\0';
-        if (label.left == 0)
-            return !label.failed;
-        wire_size += 1 + label.left;
-        if (label.left > LABEL_MAX || wire_size > WIRE_NAME_MAX)
-            return false;
-        if (out != name)
-            *out++ = '.';
-        out = spell_label(label, out);
-    }
-}
-
 static enum dns_code read_question(struct cursor *cursor, struct dns_query *query)
 {
     const size_t before = cursor->left;
-    if (!read_name(cursor, query->name))
+    if (!dns_name_read(cursor, query->name))
         return DNS_FORMAT_ERROR;
     const uint32_t type = cursor_number(cursor, 2);
     const uint32_t class = cursor_number(cursor, 2);
@@ -80,7 +43,7 @@ static enum dns_code read_question(struct cursor *cursor, struct dns_query *quer
 bool dns_read_query(const uint8_t *message, size_t size, struct dns_query *query)
 {
     struct cursor cursor = {.next = message, .left = size};
-    struct cursor header = cursor_take(&cursor, HEADER_SIZE);
+    struct cursor header = cursor_take(&cursor, DNS_HEADER_SIZE);
     cursor_take(&header, 2); /* the id */
     const uint32_t flags = cursor_number(&header, 2);
     const uint32_t questions = cursor_number(&header, 2);
@@ -113,7 +76,7 @@ static uint8_t *put_number(uint8_t *out, uint32_t number, size_t width)
 size_t dns_write_reply(const struct dns_query *query, enum dns_code code, uint32_t address,
                        uint8_t reply[DNS_REPLY_MAX])
 {
-    struct cursor header = {.next = query->message, .left = HEADER_SIZE};
+    struct cursor header = {.next = query->message, .left = DNS_HEADER_SIZE};
     uint8_t *out = put_number(reply, cursor_number(&header, 2), 2);
     const uint32_t echoed = cursor_number(&header, 2) & (FLAG_OPCODE | FLAG_RECURSION_DESIRED);
     const uint32_t flags = FLAG_REPLY | FLAG_AUTHORITATIVE | FLAG_RECURSION_AVAILABLE;
@@ -121,7 +84,7 @@ size_t dns_write_reply(const struct dns_query *query, enum dns_code code, uint32
     out = put_number(out, query->question_size != 0, 2);
     out = put_number(out, address != 0, 2);
     out = put_number(out, 0, 4); /* no authority and no additional records */
-    out = mempcpy(out, query->message + HEADER_SIZE, query->question_size);
+    out = mempcpy(out, query->message + DNS_HEADER_SIZE, query->question_size);
     if (address != 0) {
         out = put_number(out, POINTER_TO_QUESTION, 2);
         out = put_number(out, TYPE_A, 2);

@@ -5,10 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "enforcer/lib/formats/dns_name.h"
+
 enum {
     DNS_QUERY_MAX = 4096,
     DNS_REPLY_MAX = 512,
-    DNS_TEXT_MAX = 1024,
 };
 
 enum dns_code {

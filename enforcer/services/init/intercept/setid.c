@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "enforcer/lib/host/caller.h"
+#include "enforcer/lib/host/file_calls.h"
 #include "enforcer/services/common/packet.h"
 
 enum {
-    CALL_FCHMODAT2 = 452, /* on both architectures */
     NONE = -1
 };
 
@@ -23,7 +23,7 @@ static const struct mode_call {
     int flags;
 } mode_calls[] = {
     {SYS_fchmod, 0, NONE, 1, NONE},   {SYS_fchmodat, 0, 1, 2, NONE},
-    {CALL_FCHMODAT2, 0, 1, 2, 3},     {SYS_openat, 0, 1, NONE, NONE},
+    {NUMBER_FCHMODAT2, 0, 1, 2, 3},   {SYS_openat, 0, 1, NONE, NONE},
     {SYS_mknodat, 0, 1, NONE, NONE},
 #ifdef SYS_chmod
     {SYS_chmod, NONE, 0, 1, NONE},    {SYS_open, NONE, 0, NONE, NONE},

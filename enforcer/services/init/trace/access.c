@@ -69,7 +69,7 @@ static void send_report(const struct sandbox *sandbox, struct event event, const
                         const char *granted)
 {
     FREEING char *const spelt =
-        granted == NULL ? NULL : format_rule_path(&sandbox->plan->view, granted);
+        granted == NULL ? NULL : format_path_for_rule(&sandbox->plan->view, granted);
     struct packet packet;
     packet_begin(&packet, event);
     packet_add(&packet, path);
