@@ -1,3 +1,7 @@
+/*
+ * This file computes one link of the audit log's hash chain. The monitor calls it to write the log
+ * and `ambit log --verify` to check it; neither has privilege.
+ */
 #include "enforcer/lib/formats/audit_chain.h"
 
 #include <sodium/crypto_hash_sha256.h>

@@ -1,5 +1,6 @@
 /*
- * The hash chain of a run's records, for the monitor, which writes it, and `ambit log --verify`.
+ * This module defines the hash chain of a run's audit records. The monitor calls it to write the
+ * log and `ambit log --verify` to check it; neither has privilege.
  *
  * A line is BODY `,"hash":"` HASH `"}`, where HASH is SHA-256(the previous HASH, then BODY) in
  * hexadecimal. The first record's previous hash is the empty string.

@@ -1,3 +1,7 @@
+/*
+ * This file implements the bounded reads of a cursor. The gate, init, the signature's check and
+ * `ambit learn` parse with it, and it makes no system call.
+ */
 #include "enforcer/lib/formats/cursor.h"
 
 #include <string.h>

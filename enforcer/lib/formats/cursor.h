@@ -1,4 +1,8 @@
-/* The one bounded reader of hostile bytes. A read past the end gives zeros and sets `failed`. */
+/*
+ * A cursor is a bounded reader of hostile bytes. A read past the end gives zeros and sets `failed`.
+ * The gate, init, the signature's check and `ambit learn` parse with it, and it makes no system
+ * call.
+ */
 #pragma once
 
 #include <stdbool.h>

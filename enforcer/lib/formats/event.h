@@ -1,5 +1,6 @@
 /*
- * What the supervisor, init and the gate tell the monitor, which alone writes reports.
+ * This header defines the events that init and the gate send to the monitor, which alone writes
+ * reports. None of the three has privilege.
  *
  * One event is one SOCK_SEQPACKET message: this header, then strings that each end in NUL. The
  * strings may come from the workload and may hold any other byte. In a held sandbox, a message of

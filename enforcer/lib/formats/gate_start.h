@@ -1,6 +1,7 @@
 /*
- * How the supervisor starts `ambit-gate`: in the caller's network namespace, without privilege,
- * with an empty environment but for the resolver's variables, and with these descriptors.
+ * This header says how `ambit-gate` is started, by services/prepare/start_gate.c: in the caller's
+ * network namespace, without privilege, with an empty environment but for the resolver's variables,
+ * and with these descriptors.
  *
  * Each argument names the role of one more descriptor, from GATE_FD_SOCKETS upwards. The gate is
  * usually started when the first of those becomes readable, so clients may already be waiting.

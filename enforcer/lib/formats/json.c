@@ -1,3 +1,7 @@
+/*
+ * This file escapes hostile text for JSON, and writes rules and lines. Init, the monitor, the
+ * clean-up and `ambit` call it; the core never does.
+ */
 #include "enforcer/lib/formats/json.h"
 
 #include <errno.h>

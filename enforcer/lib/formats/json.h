@@ -1,4 +1,7 @@
-/* JSON for text that may come from the workload. */
+/*
+ * This module writes JSON for text that may come from the workload. Init, the monitor, the clean-up
+ * and `ambit` call it; the core never does.
+ */
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,7 @@
-/* `ambit-run --probe` answers `ambit test --live` with one of these exit statuses. */
+/*
+ * `ambit-run --probe` answers `ambit test --live` with one of these exit statuses. Init's probes
+ * give them, with the workload's rights.
+ */
 #pragma once
 
 #include <signal.h>

@@ -1,3 +1,7 @@
+/*
+ * This file finds the server's name in a ClientHello, and recognises a HelloRetryRequest. The gate
+ * and `ambit learn` call it on hostile bytes, and it makes no system call.
+ */
 #include "enforcer/lib/formats/tls_hello.h"
 
 #include <string.h>

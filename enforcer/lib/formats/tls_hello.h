@@ -1,4 +1,7 @@
-/* Reads the two TLS messages that say which site a connection is for (RFC 8446, RFC 6066). */
+/*
+ * This module reads the two TLS messages that say which site a connection is for (RFC 8446, RFC
+ * 6066). The gate and `ambit learn` call it on hostile bytes, and it makes no system call.
+ */
 #pragma once
 
 #include "enforcer/lib/formats/cursor.h"

@@ -1,3 +1,7 @@
+/*
+ * This file finds the host's bundles of authorities, and converts certificates to and from PEM. The
+ * planner and the `prepare` service call it, with the caller's rights over files.
+ */
 #include "enforcer/lib/host/authorities.h"
 
 #include <dirent.h>

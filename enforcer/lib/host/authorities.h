@@ -1,6 +1,7 @@
 /*
- * The certificate authorities that the host and the launcher trust. The gate verifies servers with
- * them, and the planner puts them in the sandbox. Both read with the invoking user's rights.
+ * This module reads the certificate authorities that the host and the launcher trust. The gate
+ * verifies servers with them, and the planner puts them in the sandbox.  The planner and the
+ * `prepare` service call it, with the caller's rights over files.
  */
 #pragma once
 

@@ -1,3 +1,7 @@
+/*
+ * This file reads another process's memory, and resolves paths as that process would. Init calls it
+ * with the workload's rights, and `ambit learn` with its user's.
+ */
 #include "enforcer/lib/host/caller.h"
 
 #include <errno.h>

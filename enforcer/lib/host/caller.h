@@ -1,4 +1,7 @@
-/* Reads from a process that waits in a system call. Another thread may change what was read. */
+/*
+ * This module reads from a process that waits in a system call. Another thread may change what was
+ * read. Init calls it with the workload's rights, and `ambit learn` with its user's.
+ */
 #pragma once
 
 #include <sys/stat.h>

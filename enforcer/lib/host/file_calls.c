@@ -1,4 +1,7 @@
-/* This file lists the calls that name files, by their numbers on the architecture of the build. */
+/*
+ * This file lists the calls that name files, by their numbers on the architecture of the build. It
+ * is only data, and needs no rights.
+ */
 #include "enforcer/lib/host/file_calls.h"
 
 #include <sys/syscall.h>

@@ -1,6 +1,7 @@
 /*
  * This table lists the system calls that name files, with the arguments that hold the paths and
- * what is done with each. Init reads it for `--trace`, and so does `ambit learn`.
+ * what is done with each. Init reads it for `--trace`, and so does `ambit learn`. It is only data,
+ * and needs no rights.
  */
 #pragma once
 

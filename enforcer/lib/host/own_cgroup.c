@@ -1,3 +1,7 @@
+/*
+ * This file parses /proc/self/cgroup. The planner calls it, and so does any service that explains a
+ * spent quota; it only reads.
+ */
 #include "enforcer/lib/host/own_cgroup.h"
 
 #include <fcntl.h>

@@ -1,4 +1,7 @@
-/* Reads which cgroups this process is in, and finds them where distributions mount them. */
+/*
+ * This module reads which cgroups this process is in, and finds them where distributions mount
+ * them. The planner calls it, and so does any service that explains a spent quota; it only reads.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,7 @@
+/*
+ * This file examines the standard streams, and decides which of them must be relayed. The planner
+ * and the joiner call it with the caller's rights.
+ */
 #include "enforcer/lib/host/stream_modes.h"
 
 #include <fcntl.h>

@@ -1,4 +1,8 @@
-/* How the standard streams of this process reach the workload. */
+/*
+ * This module chooses how each standard stream of this process reaches the workload: directly, or
+ * relayed through a terminal or a pipe. The planner and the joiner call it with the caller's
+ * rights.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -33,5 +37,6 @@ bool stream_modes_have_terminal(const struct stream_modes *modes);
 /* Decides for the terminals alone, and changes nothing. */
 struct stream_modes stream_modes_of_terminals(void);
 
-/* Call as the caller, since it opens the caller's own pipes up. Fails on a directory. */
+/* Call it with the caller's user, since it widens the mode of the caller's pipes. Fails on a
+ * directory. */
 struct stream_modes stream_modes_choose(struct stream_needs needs);

@@ -1,3 +1,7 @@
+/*
+ * This header tells a failure of the host's from an answer about a file, so that no service takes a
+ * file that it could not examine for absent. Any service may use it, and it needs no rights.
+ */
 #pragma once
 
 #include <errno.h>

@@ -1,4 +1,7 @@
-/* This file converts, compares, classifies and formats addresses. */
+/*
+ * This file converts, compares, classifies and formats addresses. The services and the compiler
+ * call it; it makes no system call, and needs no rights.
+ */
 #include "enforcer/lib/match/address.h"
 
 #include <arpa/inet.h>
@@ -33,7 +36,7 @@ static const struct address_range nat64 = {{{0, 0x64, 0xff, 0x9b}}, IPV4_PREFIX}
 /* Where each standard form of IPv6 address keeps the four bytes of an IPv4 address. */
 static const struct {
     struct address_range range;
-    uint8_t places[4];
+    uint8_t offsets[4];
     uint8_t inversion;
 } embeddings[] = {
     /* NAT64: the well-known prefix, then the local one at each length of RFC 6052. */
@@ -93,7 +96,7 @@ struct embedded_addresses address_embedded(const struct address *address)
             continue;
         uint32_t number = 0;
         for (size_t byte = 0; byte < sizeof(number); byte++)
-            number = number << 8 | (uint8_t)(address->bytes[embeddings[i].places[byte]] ^
+            number = number << 8 | (uint8_t)(address->bytes[embeddings[i].offsets[byte]] ^
                                              embeddings[i].inversion);
         /* Nothing is routed to 0.0.0.0/8: such bytes are padding, or those of ::1. */
         if (number >> 24 != 0)

@@ -1,6 +1,6 @@
 /*
  * These functions do arithmetic on addresses and ranges. host.h has the functions that decisions
- * need.
+ * need. The services and the compiler call it; it makes no system call, and needs no rights.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
  * This file interprets the part of classic BPF that Ambit's seccomp programs use, and lists the
- * calls that the kernel refuses whatever seccomp says.
+ * calls that the kernel refuses whatever seccomp says. The services and the compiler call it; it
+ * makes no system call, and needs no rights.
  */
 #include "enforcer/lib/match/call.h"
 

@@ -1,6 +1,7 @@
 /*
  * These functions decide a system call: by running the seccomp program itself, and by knowing what
- * the kernel refuses to every workload.
+ * the kernel refuses to every workload. The services and the compiler call it; it makes no system
+ * call, and needs no rights.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* This file matches a guard's words against a command's arguments, short options included. */
+/*
+ * This file matches a guard's words against a command's arguments, short options included. The
+ * services and the compiler call it; it makes no system call, and needs no rights.
+ */
 #include "enforcer/lib/match/guard.h"
 
 #include <ctype.h>

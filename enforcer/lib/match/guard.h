@@ -1,4 +1,7 @@
-/* This module decides whether a guard's words apply to a command's arguments. */
+/*
+ * This module decides whether a guard's words apply to a command's arguments. The services and the
+ * compiler call it; it makes no system call, and needs no rights.
+ */
 #pragma once
 
 #include "enforcer/lib/bundle/rules.h"

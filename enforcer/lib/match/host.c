@@ -1,6 +1,6 @@
 /*
  * This file finds the rules that cover a name or an address, and says where a dialled address
- * leads.
+ * leads. It makes no system call, and needs no rights.
  */
 #include "enforcer/lib/match/host.h"
 

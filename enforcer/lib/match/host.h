@@ -1,6 +1,6 @@
 /*
  * This module decides lookups and connections. The gate, init, the egress back end and `explain`
- * all use it.
+ * all use it. It makes no system call, and needs no rights.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * This file brings the path of an HTTP request to normal form, and finds the rules that cover the
- * request.
+ * request. It makes no system call, and needs no rights.
  */
 #include "enforcer/lib/match/http_rules.h"
 
@@ -110,8 +110,9 @@ static bool is_encoded_again(const char *rest)
 
 #define NEEDS_WILDCARD "; only a rule that ends in `*` before that point allows it"
 
-/* If servers' readings of a path part at `at`, says why. They agree on all that comes before. */
-static const char *parting_at(const char *target, const char *at)
+/* If servers could read a path in different ways from `at` on, says why. They agree on all that
+ * comes before. */
+static const char *ambiguity_at(const char *target, const char *at)
 {
     const char *rest = at;
     const uint8_t byte = take_decoded(&rest);
@@ -126,12 +127,12 @@ static const char *parting_at(const char *target, const char *at)
     return NULL;
 }
 
-static const char *first_parting(const char *target)
+static const char *first_ambiguity(const char *target)
 {
     for (const char *at = target; !is_at_end(at); (void)take_decoded(&at)) {
-        const char *parting = parting_at(target, at);
-        if (parting != NULL)
-            return parting;
+        const char *ambiguity = ambiguity_at(target, at);
+        if (ambiguity != NULL)
+            return ambiguity;
     }
     return NULL;
 }
@@ -172,7 +173,7 @@ static const char *normalise(const char *target, char out[REQUEST_PATH_MAX])
 const char *request_path_normalise(const char *target, char out[REQUEST_PATH_MAX])
 {
     const char *fault = normalise(target, out);
-    return fault != NULL ? fault : first_parting(target);
+    return fault != NULL ? fault : first_ambiguity(target);
 }
 
 /* Of the ways in which servers may read a path. */
@@ -188,7 +189,7 @@ static enum coverage pattern_coverage(const char *pattern, const char *target)
     for (const char *at = target; strcmp(pattern, "*") != 0;) {
         if (is_at_end(at))
             return *pattern == '\0' ? COVERS_ALL : COVERS_NONE;
-        if (parting_at(target, at) != NULL)
+        if (ambiguity_at(target, at) != NULL)
             return COVERS_SOME;
         if (*pattern == '\0' || take_decoded(&pattern) != take_decoded(&at))
             return COVERS_NONE;
@@ -313,6 +314,6 @@ struct request_verdict match_request(const struct policy *policy,
     if (verdict.allowed)
         verdict.origin = rule != NULL ? rule->origin : host.origin;
     else
-        verdict.fault = first_parting(request->target);
+        verdict.fault = first_ambiguity(request->target);
     return verdict;
 }

@@ -1,5 +1,6 @@
 /*
  * This module decides HTTP requests to inspected hosts. The gate and the review tools all use it.
+ * It makes no system call, and needs no rights.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
  * This file walks a path from the root down, takes the grants on each prefix, and concludes what
- * they allow together.
+ * they allow together. The services and the compiler call it; it makes no system call, and needs no
+ * rights.
  */
 #include "enforcer/lib/match/path.h"
 

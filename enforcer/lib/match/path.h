@@ -1,6 +1,7 @@
 /*
  * This module decides what may be done with a path. It compares text and never looks at a file, so
  * it serves both the paths of a launch, resolved on the host, and the symbolic paths of a review.
+ * The services and the compiler call it; it makes no system call, and needs no rights.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* This file holds the table of path kinds, and the questions that are asked of it. */
+/*
+ * This file holds the table of path kinds, and the questions that are asked of it. The services and
+ * the compiler call it; it makes no system call, and needs no rights.
+ */
 #include "enforcer/lib/match/path_kinds.h"
 
 #include <sys/stat.h>

@@ -2,6 +2,7 @@
  * One table describes every kind of path rule and of baseline mount. The compiler, the matcher and
  * the planner ask it what a kind means, so that a new kind is mostly a new row. A kind without a
  * row has ROLE_UNKNOWN: it does not compile, a launch refuses it, and `match_path` hides its path.
+ * The services and the compiler call it; it makes no system call, and needs no rights.
  */
 #pragma once
 

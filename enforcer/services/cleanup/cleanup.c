@@ -1,10 +1,10 @@
 /*
- * The service that puts the host's files in order once the workload is gone: it quarantines what
+ * This file is the clean-up service, which runs once the workload is gone: it quarantines what
  * appeared where a protection could not reach, and keeps the changes of drafts. It has the caller's
  * rights over files, and does its work even if the supervisor is killed.
  *
  * Its input carries the planner's plan; then the upper layer of each draft from the builder, if
- * changes are kept; and then init's word that the sandbox is built.
+ * changes are kept; and then init's message that the sandbox is built.
  */
 #include <fcntl.h>
 #include <poll.h>

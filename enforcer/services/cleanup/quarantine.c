@@ -1,3 +1,7 @@
+/*
+ * This file searches the writable trees for new files that a `protect` rule names, and renames or
+ * removes them. The clean-up calls it with the caller's rights over files.
+ */
 #include "enforcer/services/cleanup/quarantine.h"
 
 #include <errno.h>

@@ -1,4 +1,7 @@
-/* After a run: renames what appeared where a `best-effort` protection could not reach. */
+/*
+ * After a run, this module renames what appeared where a `best-effort` protection could not reach.
+ * The clean-up calls it with the caller's rights over files.
+ */
 #pragma once
 
 #include "enforcer/services/plan/view.h"

@@ -1,3 +1,7 @@
+/*
+ * This file wraps `sendmsg` and `recvmsg` for packets that carry descriptors. Init, the monitor and
+ * the joiner call it, and none of them has privilege.
+ */
 #include "enforcer/services/common/fd_packet.h"
 
 #include <errno.h>

@@ -1,5 +1,8 @@
-/* One packet of any size with a few descriptors. Unlike base/channel.h, it leaves errors to the
- * caller. */
+/*
+ * This module sends and receives one packet of any size with a few descriptors. Unlike
+ * base/channel.h, it leaves errors to the caller. Init, the monitor and the joiner call it, and
+ * none of them has privilege.
+ */
 #pragma once
 
 #include <stddef.h>

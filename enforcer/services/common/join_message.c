@@ -1,3 +1,7 @@
+/*
+ * This file encodes and decodes the messages of a held sandbox. The joiner, the join child, init
+ * and the monitor call it, and none of them has privilege.
+ */
 #include "enforcer/services/common/join_message.h"
 
 #include <errno.h>

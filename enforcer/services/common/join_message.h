@@ -1,11 +1,12 @@
 /*
- * What the processes of a held sandbox say to each other. A joiner has two SOCK_SEQPACKET channels:
+ * This module defines what the processes of a held sandbox say to each other: the joiner, the join
+ * child, init and the monitor, none of which has privilege. A joiner has two SOCK_SEQPACKET
+ * channels:
  *
- *     joiner ── its connection ──  the join child that accepted it, which hands it on to the
- * monitor joiner ── its slot ────────  init; the join child speaks on it first, then hands it to
- * the joiner
+ * - Its connection leads to the join child that accepted it, which hands it on to the monitor.
+ * - Its slot's channel leads to init. The join child uses it first, then hands it to the joiner.
  *
- * A joiner may vanish or stall at any moment, so only trouble of the host's fails the process.
+ * A joiner may vanish or stall at any moment, so only a lack of resources fails the process.
  */
 #pragma once
 
@@ -17,7 +18,8 @@ enum join_message_kind {
     JOIN_TERMINAL, /* join child to init; and back twice, with each end or with an errno in `value`
                     */
     JOIN_STREAM,   /* join child to joiner: the far end of standard stream `value` */
-    JOIN_STARTED,  /* join child to joiner: the slot. `value` is 1 if output must be asked for */
+    JOIN_STARTED,  /* join child to joiner: the slot's channel. `value` is 1 if output must be asked
+                      for */
     JOIN_SIGNAL,   /* joiner to init: `value` for the command; with `extra`, for its group */
     JOIN_STOPPED,  /* to joiner: the command was suspended */
     JOIN_EXITED,   /* init to joiner: `value` is the status. With `extra`, something was refused */

@@ -1,3 +1,7 @@
+/*
+ * This file builds, sends and receives a joiner's request. The joiner sends it with the caller's
+ * rights, and a join child receives it with the workload's.
+ */
 #include "enforcer/services/common/join_request.h"
 
 #include <stdlib.h>
@@ -29,7 +33,7 @@ static sigset_t ignored_signals(void)
 
 struct join_request *join_request_make(const struct launch *launch)
 {
-    /* Who the workload is makes no difference: only anonymous pipes can be reopened. */
+    /* The workload's user does not matter here, since only anonymous pipes can be reopened. */
     const struct stream_modes streams =
         stream_modes_choose((struct stream_needs){.workload = (uid_t)-1, .rules_fixed = true});
     FREEING char *const directory = getcwd(NULL, 0);
@@ -71,7 +75,7 @@ void join_request_send(int connection, const struct join_request *request)
     }
 }
 
-/* Somebody who only wanted to know whether the socket is alive is owed no message. */
+/* A peer that closes at once only tested whether the socket is alive, so nothing is printed. */
 static size_t receive_part(int connection, struct fd_packet *packet, size_t most_descriptors)
 {
     const ssize_t size = fd_packet_receive(connection, packet, most_descriptors, 0);

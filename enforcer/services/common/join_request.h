@@ -1,4 +1,8 @@
-/* What a joiner asks for: a command, and all that it would inherit in a plain run. */
+/*
+ * This module defines what a joiner asks for: a command, and all that it would inherit in a plain
+ * run. The joiner sends it with the caller's rights, and a join child receives it with the
+ * workload's.
+ */
 #pragma once
 
 #include "enforcer/lib/base/launch.h"
@@ -24,7 +28,7 @@ struct join_request {
 /* Describes this process. The result is one block, for `free`. */
 struct join_request *join_request_make(const struct launch *launch);
 
-/* A holder that will not listen has said why, so this reports nothing. */
+/* It reports no error, since a holder that refuses the request sends its own message. */
 void join_request_send(int connection, const struct join_request *request);
 
 /* Fills JOIN_REQUEST_MAX_SIZE bytes at most. `streams` gets -1 for each one that is to be relayed.

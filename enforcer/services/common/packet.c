@@ -1,3 +1,7 @@
+/*
+ * This file builds an event's packet and sends it to the monitor. Init sends with it and the
+ * monitor receives into it; neither has privilege.
+ */
 #include "enforcer/services/common/packet.h"
 
 #include <string.h>

@@ -1,4 +1,7 @@
-/* An event and its strings, laid out as they are sent to the monitor. */
+/*
+ * This module lays an event and its strings out as they are sent to the monitor. Init sends with it
+ * and the monitor receives into it; neither has privilege.
+ */
 #pragma once
 
 #include "enforcer/lib/formats/event.h"

@@ -1,3 +1,7 @@
+/*
+ * This file wraps epoll, and compares timeouts. Init and the monitor call it, and neither has
+ * privilege.
+ */
 #include "enforcer/services/common/poller.h"
 
 #include <sys/epoll.h>

@@ -1,4 +1,7 @@
-/* A changing set of descriptors, as one that is readable when any of them is. */
+/*
+ * A poller is a changing set of descriptors, seen as one that is readable when any of them is. Init
+ * and the monitor call it, and neither has privilege.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,7 @@
+/*
+ * This file matches a failure's message against the kernel's known quotas, and adds the remedy. It
+ * runs in any service that fails, with that service's rights, and only reads /proc and /sys.
+ */
 #include "enforcer/services/common/quotas.h"
 
 #include <errno.h>

@@ -1,3 +1,7 @@
+/*
+ * This header defines a report, which is an event with its strings, and the functions that read
+ * one. The monitor uses it without privilege.
+ */
 #pragma once
 
 #include <string.h>

@@ -1,4 +1,7 @@
-/* The steps that several services share as they start. */
+/*
+ * This file holds the steps that several services share as they start. Each service has the rights
+ * that the table in core/services.c gives it.
+ */
 #include "enforcer/services/common/service.h"
 
 #include <linux/capability.h>

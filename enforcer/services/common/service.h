@@ -1,4 +1,7 @@
-/* The entry point of each service, and the steps that several of them share. */
+/*
+ * This header declares the entry point of each service, and the steps that several of them share.
+ * Each service has the rights that the table in core/services.c gives it.
+ */
 #pragma once
 
 #include "enforcer/lib/base/launch.h"

@@ -1,3 +1,7 @@
+/*
+ * This file copies bytes between the launcher's standard streams and the workload's. The monitor
+ * and the joiner call it, without privilege.
+ */
 #include "enforcer/services/common/stream_relay.h"
 
 #include <errno.h>

@@ -1,4 +1,7 @@
-/* Copies the relayed standard streams, and counts output against `limit output`. */
+/*
+ * This module copies the relayed standard streams, and counts output against `limit output`. The
+ * monitor and the joiner call it, without privilege.
+ */
 #pragma once
 
 #include <limits.h>

@@ -1,3 +1,7 @@
+/*
+ * This file words a refused request as a rule, and checks that the rule would mean nothing more.
+ * The monitor and init call it, and neither has privilege.
+ */
 #include "enforcer/services/common/suggest.h"
 
 #include <arpa/inet.h>

@@ -1,6 +1,7 @@
 /*
- * The rule that would allow a refused request, as text to paste into a policy. The workload chose
- * the names in it, so a name that could be read as anything more than itself gets no rule.
+ * This module writes the rule that would allow a refused request, as text to paste into a policy.
+ * The workload chose the names in it, so a name that could be read as anything more than itself
+ * gets no rule. The monitor and init call it, and neither has privilege.
  */
 #pragma once
 

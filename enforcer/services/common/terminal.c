@@ -1,3 +1,7 @@
+/*
+ * This file makes the launcher's terminal raw, restores it, and copies its size. The monitor and
+ * the joiner call it, without privilege.
+ */
 #include "enforcer/services/common/terminal.h"
 
 #include <sys/ioctl.h>

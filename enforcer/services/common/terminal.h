@@ -1,6 +1,7 @@
 /*
- * The launcher's terminal. The workload never holds it: it has one of its own, to which this one is
- * relayed, so it can neither push input here nor read keys once the run is in the background.
+ * This module manages the launcher's terminal. The workload never holds it: it has one of its own,
+ * to which this one is relayed, so it can neither push input here nor read keys once the run is in
+ * the background. The monitor and the joiner call it, without privilege.
  */
 #pragma once
 

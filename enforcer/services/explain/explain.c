@@ -1,6 +1,7 @@
 /*
- * Words a failure of the core's. The core has cleaned up and dropped its privilege, and has become
- * this service. It adds the remedy for a host that refuses namespaces, or for a spent quota.
+ * This file is the service that words a failure of the core's. The core has cleaned up and dropped
+ * its privilege, and has become this service. It adds the remedy for a host that refuses
+ * namespaces, or for a spent quota.
  */
 #include <errno.h>
 #include <fcntl.h>

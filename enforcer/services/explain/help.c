@@ -1,4 +1,7 @@
-/* The service that `ambit-run --help` becomes. lib/base/options.c parses these options. */
+/*
+ * This file is the service that `ambit-run --help` becomes, with the caller's user and no
+ * capability. lib/base/options.c parses these options.
+ */
 #include <string.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 /*
- * The service that names the limits which a run has met. The supervisor starts it last of all, and
- * only if there may be one to name. It has no privilege.
+ * This file is the service that names the limits which a run has met. The supervisor starts it last
+ * of all, and only if there may be one to name. It has no privilege.
  */
 #include <sys/socket.h>
 

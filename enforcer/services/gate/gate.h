@@ -1,5 +1,7 @@
 /*
- * `ambit-gate`: the sandbox's resolver, and the relay that carries its TCP connections out.
+ * This header holds the state of `ambit-gate`, which is the sandbox's resolver and the relay that
+ * carries its TCP connections out. The gate runs outside the sandbox without privilege, under its
+ * own Landlock rules and seccomp filter.
  *
  *   start/     reads what the supervisor handed over, and confines the process
  *   wire/      parsers of hostile bytes; no I/O, no policy

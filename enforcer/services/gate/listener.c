@@ -1,3 +1,7 @@
+/*
+ * This file accepts clients on the gate's listening sockets, and closes those sockets at the end.
+ * It runs in the gate, which has no privilege.
+ */
 #include "enforcer/services/gate/listener.h"
 
 #include <errno.h>

@@ -1,4 +1,7 @@
-/* Accepts connections on the listening sockets that the gate was given. */
+/*
+ * This module accepts connections on the listening sockets that the gate was given. It runs in the
+ * gate, which has no privilege.
+ */
 #pragma once
 
 #include "enforcer/services/gate/gate.h"

@@ -1,3 +1,7 @@
+/*
+ * This file starts `ambit-gate`: it reads the bundle and the settings, confines the process, and
+ * runs the event loop. services/prepare/start_gate.c executes it, without privilege.
+ */
 #include <ev.h>
 #include <signal.h>
 #include <stdio.h>

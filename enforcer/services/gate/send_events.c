@@ -1,3 +1,7 @@
+/*
+ * This file queues the gate's events, and sends them to the monitor. It runs in the gate, which has
+ * no privilege.
+ */
 #include "enforcer/services/gate/send_events.h"
 
 #include <errno.h>

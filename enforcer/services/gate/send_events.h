@@ -1,6 +1,7 @@
 /*
- * Sends events to the monitor without ever waiting for it. They go out when the loop is about to
- * sleep. What overflows a bounded queue is counted, and reported as EVENT_LOST.
+ * This module sends events to the monitor without ever waiting for it. They go out when the loop is
+ * about to sleep. What overflows a bounded queue is counted, and reported as EVENT_LOST. It runs in
+ * the gate, which has no privilege.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
- * The service that makes the socket of a held sandbox, and removes it when its channel closes. It
- * has the caller's rights and a session of its own, so that it outlives a supervisor that is
- * killed.
+ * This file is the service that makes the socket of a held sandbox, and removes it when its channel
+ * closes. It has the caller's rights and a session of its own, so that it outlives a supervisor
+ * that is killed.
  */
 #include <errno.h>
 #include <fcntl.h>

@@ -1,3 +1,8 @@
+/*
+ * This file applies the resource limits, the Landlock rules and the seccomp filter, in that order.
+ * It runs in a child or thread of init that is about to start a command, with the workload's user
+ * and no capability.
+ */
 #include "enforcer/services/init/confine.h"
 
 #include <sys/syscall.h>

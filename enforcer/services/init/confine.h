@@ -1,4 +1,8 @@
-/* The layers that a process puts on itself. None of them needs privilege. */
+/*
+ * This module applies the layers that a command puts on itself before its exec: resource limits,
+ * Landlock and seccomp.  It runs in a child or thread of init that is
+ * about to start a command, with the workload's user and no capability.
+ */
 #pragma once
 
 #include "enforcer/services/init/init.h"

@@ -1,3 +1,7 @@
+/*
+ * This file reads the address of a stopped `connect`, or the name of a DNS query, and reports a
+ * refusal. Init calls it with the workload's user and no capability.
+ */
 #include "enforcer/services/init/connect_watch.h"
 
 #include <errno.h>

@@ -1,7 +1,8 @@
 /*
- * Where there is no eBPF, reports a refused `connect`, and with a gate gives it the answer that
- * eBPF would. With no gate, it also reports lookups, which no resolver is there to hear. This is a
- * courtesy, and can be raced: what enforces is a network namespace with no way out, and the gate.
+ * Where there is no eBPF, this module reports a refused `connect`, and with a gate gives it the
+ * answer that eBPF would. With no gate, it also reports lookups, which no resolver is there to
+ * hear. This only improves the messages, and can be raced: what enforces is a network namespace
+ * with no way out, and the gate. Init calls it with the workload's user and no capability.
  */
 #pragma once
 

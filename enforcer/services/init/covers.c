@@ -1,3 +1,7 @@
+/*
+ * This file watches the directories above hidden and protected paths with inotify, and checks their
+ * mounts after each change. Init calls it with the workload's user and no capability.
+ */
 #include "enforcer/services/init/covers.h"
 
 #include <errno.h>

@@ -1,6 +1,8 @@
 /*
- * Ends the run when the host takes a cover away. Replacing, moving or removing a file drops or
- * moves the mount on it in every namespace, and init has no privilege left to mount it again.
+ * This module ends the run when the host removes a cover, which is a mount that hides or protects a
+ * path. Replacing, moving or removing a file drops or moves the mount on it in every namespace, and
+ * init has no privilege left to mount it again. Init calls it with the workload's user and no
+ * capability.
  */
 #pragma once
 

@@ -1,3 +1,8 @@
+/*
+ * This file retraces the kernel's steps for an exec that failed, to name the cause and the remedy.
+ * It runs in a child or thread of init that is about to start a command, with the workload's user
+ * and no capability.
+ */
 #include "enforcer/services/init/diagnose.h"
 
 #include <elf.h>

@@ -1,4 +1,8 @@
-/* Why the launcher's command did not start. These run inside the sandbox, just before an exit. */
+/*
+ * This module explains why the launcher's command did not start. Its caller then exits, so the
+ * texts are never freed. It runs in a child or thread of init that is about to start a command,
+ * with the workload's user and no capability.
+ */
 #pragma once
 
 #include "enforcer/services/init/init.h"

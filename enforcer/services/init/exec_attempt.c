@@ -1,3 +1,7 @@
+/*
+ * This file follows an exec through its interpreters and its loader, and collects the rules and
+ * guards that apply. Init calls it with the workload's user and no capability.
+ */
 #include "enforcer/services/init/exec_attempt.h"
 
 #include <errno.h>
@@ -20,7 +24,7 @@ enum role {
 
 struct examination {
     const struct guards *guards;
-    struct exec_attempt *start;
+    struct exec_attempt *attempt;
     uint64_t environment; /* its address in the caller */
     int depth;
 };
@@ -28,18 +32,18 @@ struct examination {
 static void examine(struct examination *exam, int directory, const char *path, enum role role,
                     const char *const *arguments);
 
-static void name_file(struct exec_attempt *start, const char *path)
+static void name_file(struct exec_attempt *attempt, const char *path)
 {
-    free(start->file);
-    start->file = format_text("%s", path);
+    free(attempt->file);
+    attempt->file = format_text("%s", path);
 }
 
 static void cannot_read(const struct examination *exam)
 {
-    name_file(exam->start, "");
-    exam->start->cause = CAUSE_UNREADABLE;
+    name_file(exam->attempt, "");
+    exam->attempt->cause = CAUSE_UNREADABLE;
     const struct guards *guards = exam->guards;
-    exam->start->error = guards->view->guarded.count + guards->denied.count > 0 ? EPERM : 0;
+    exam->attempt->error = guards->view->guarded.count + guards->denied.count > 0 ? EPERM : 0;
 }
 
 static bool is_loader(const struct grants *grants, const char *path)
@@ -62,7 +66,7 @@ static bool only_lists(const struct examination *exam, const struct program *loa
 {
     if (strstr(loader->path, "musl") != NULL || strstr(loader->path, "/ld-") == NULL)
         return false;
-    FREEING const char **const variables = caller_read_words(exam->start->pid, exam->environment);
+    FREEING const char **const variables = caller_read_words(exam->attempt->pid, exam->environment);
     return variables != NULL && is_among("LD_TRACE_LOADED_OBJECTS=1", variables);
 }
 
@@ -85,9 +89,9 @@ static void examine_loader(struct examination *exam, const struct program *loade
         examine(exam, AT_FDCWD, *arguments, AS_LOADED, arguments + 1);
         return;
     }
-    name_file(exam->start, *arguments); /* the loader would look for it among the libraries */
-    exam->start->cause = CAUSE_NO_RULE;
-    exam->start->error = EACCES;
+    name_file(exam->attempt, *arguments); /* the loader would look for it among the libraries */
+    exam->attempt->cause = CAUSE_NO_RULE;
+    exam->attempt->error = EACCES;
 }
 
 /* The kernel gives the interpreter the rest of the first line as one word, then the script. */
@@ -115,20 +119,20 @@ static void examine_interpreter(struct examination *exam, struct program *script
 }
 
 static void refuse(const struct examination *exam, const struct path_verdict *verdict,
-                   const struct grant *twin, enum role role)
+                   const struct grant *hard_link_denial, enum role role)
 {
-    struct exec_attempt *start = exam->start;
+    struct exec_attempt *attempt = exam->attempt;
     const struct grant *denial = verdict->hide != NULL ? verdict->hide : verdict->deny_run;
     /* No mount covers a hard link, or a denied path that did not exist at launch. */
-    const bool uncovered = twin != NULL || (denial != NULL && denial->mode == 0);
-    denial = denial != NULL ? denial : twin;
-    start->origin = denial == NULL ? ORIGIN_BASELINE : denial->entry.origin;
-    start->cause = role == AS_INTERPRETER ? CAUSE_INTERPRETER : CAUSE_NO_RULE;
+    const bool uncovered = hard_link_denial != NULL || (denial != NULL && denial->mode == 0);
+    denial = denial != NULL ? denial : hard_link_denial;
+    attempt->origin = denial == NULL ? ORIGIN_BASELINE : denial->entry.origin;
+    attempt->cause = role == AS_INTERPRETER ? CAUSE_INTERPRETER : CAUSE_NO_RULE;
     if (denial != NULL)
-        start->cause = CAUSE_DENIED;
+        attempt->cause = CAUSE_DENIED;
     /* Were the kernel to think otherwise of this file, it would start without meeting a guard. */
     const bool guarded = exam->guards->view->guarded.count > 0;
-    start->error = role == AS_LOADED || uncovered || guarded ? EACCES : 0;
+    attempt->error = role == AS_LOADED || uncovered || guarded ? EACCES : 0;
 }
 
 static void examine_program(struct examination *exam, struct program *program, enum role role,
@@ -140,23 +144,23 @@ static void examine_program(struct examination *exam, struct program *program, e
     /* A memfd has no path, and only a rule that allows making one lets it exist. */
     const bool nameless =
         program->status.st_nlink == 0 && strncmp(program->path, "/memfd:", 7) == 0;
-    const struct grant *twin = guards_denial(exam->guards, program);
-    const bool allowed = twin == NULL && (verdict.runnable || loader || nameless);
+    const struct grant *hard_link_denial = guards_denial(exam->guards, program);
+    const bool allowed = hard_link_denial == NULL && (verdict.runnable || loader || nameless);
     if (!allowed || role != AS_INTERPRETER)
-        name_file(exam->start, program->path);
+        name_file(exam->attempt, program->path);
     if (!allowed) {
-        refuse(exam, &verdict, twin, role);
+        refuse(exam, &verdict, hard_link_denial, role);
         return;
     }
     if (role != AS_INTERPRETER && verdict.run != NULL)
-        exam->start->origin = verdict.run->entry.origin;
+        exam->attempt->origin = verdict.run->entry.origin;
     else if (role != AS_INTERPRETER && grants->run_any != NULL)
-        exam->start->origin = grants->run_any->origin;
+        exam->attempt->origin = grants->run_any->origin;
 
-    /* What the kernel is about to refuse must not use a budget up, or trouble the approver. */
+    /* What the kernel is about to refuse must not use a budget up, or reach the approver. */
     if (role != AS_LOADED && !(program->status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
         return;
-    guards_match(exam->guards, program, arguments, &exam->start->matches);
+    guards_match(exam->guards, program, arguments, &exam->attempt->matches);
     if (program->unreadable && exam->guards->view->guarded.count > 0)
         cannot_read(exam); /* it may be a script for a guarded interpreter */
     else if (loader)
@@ -173,7 +177,7 @@ static void examine(struct examination *exam, int directory, const char *path, e
         cannot_read(exam);
         return;
     }
-    if (caller_find(exam->start->pid, directory, path, &program)) {
+    if (caller_find(exam->attempt->pid, directory, path, &program)) {
         if (!S_ISDIR(program.status.st_mode))
             examine_program(exam, &program, role, arguments);
         free(program.path);
@@ -181,8 +185,8 @@ static void examine(struct examination *exam, int directory, const char *path, e
                errno != ENAMETOOLONG && errno != EBADF) {
         cannot_read(exam);
     } else if (role == AS_INTERPRETER) {
-        name_file(exam->start, path);
-        exam->start->cause = CAUSE_INTERPRETER;
+        name_file(exam->attempt, path);
+        exam->attempt->cause = CAUSE_INTERPRETER;
     }
 }
 
@@ -191,22 +195,22 @@ struct exec_attempt exec_attempt_examine(const struct guards *guards,
 {
     const bool at = call->data.nr == SYS_execveat;
     const __u64 *given = call->data.args + at;
-    struct exec_attempt start = {.id = call->id, .pid = (pid_t)call->pid};
-    struct examination exam = {guards, &start, given[2], 0};
-    FREEING char *const path = caller_read_text(start.pid, given[0]);
-    start.arguments = caller_read_words(start.pid, given[1]);
-    if (path == NULL || start.arguments == NULL)
+    struct exec_attempt attempt = {.id = call->id, .pid = (pid_t)call->pid};
+    struct examination exam = {guards, &attempt, given[2], 0};
+    FREEING char *const path = caller_read_text(attempt.pid, given[0]);
+    attempt.arguments = caller_read_words(attempt.pid, given[1]);
+    if (path == NULL || attempt.arguments == NULL)
         cannot_read(&exam);
     else
         examine(&exam, at ? (int)call->data.args[0] : AT_FDCWD, path, AS_COMMAND,
-                start.arguments + 1);
-    return start;
+                attempt.arguments + 1);
+    return attempt;
 }
 
-void exec_attempt_free(struct exec_attempt *start)
+void exec_attempt_free(struct exec_attempt *attempt)
 {
-    free(start->file);
-    free(start->arguments);
-    free(start->directory);
-    free(start->matches.budgets.items);
+    free(attempt->file);
+    free(attempt->arguments);
+    free(attempt->directory);
+    free(attempt->matches.budgets.items);
 }

@@ -1,5 +1,6 @@
 /*
- * Works out what an exec would start, and what the policy says to it.
+ * This module works out what an exec would start, and what the policy says to it. Init calls it
+ * with the workload's user and no capability.
  *
  * Mounts and Landlock enforce the command allowlist; this names their refusals. It decides only
  * what they cannot see: guards, and programs handed to the loader.
@@ -27,4 +28,4 @@ struct exec_attempt {
 
 struct exec_attempt exec_attempt_examine(const struct guards *guards,
                                          const struct seccomp_notif *call);
-void exec_attempt_free(struct exec_attempt *start);
+void exec_attempt_free(struct exec_attempt *attempt);

@@ -1,3 +1,7 @@
+/*
+ * This file looks the command up on the policy's search path, and executes it. It runs in a child
+ * or thread of init that is about to start a command, with the workload's user and no capability.
+ */
 #include "enforcer/services/init/execute.h"
 
 #include <errno.h>

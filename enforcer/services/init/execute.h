@@ -1,4 +1,8 @@
-/* Finds and executes the launcher's own command. Where it cannot, it says why and exits. */
+/*
+ * This module finds and executes the launcher's own command. Where it cannot, it says why and
+ * exits. It runs in a child or thread of init that is about to start a command, with the workload's
+ * user and no capability.
+ */
 #pragma once
 
 #include "enforcer/services/init/init.h"

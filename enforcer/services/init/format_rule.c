@@ -1,3 +1,7 @@
+/*
+ * This file shortens a path or a command for a suggested rule. Init calls it with the workload's
+ * user and no capability.
+ */
 #include "enforcer/services/init/format_rule.h"
 
 #include <ctype.h>

@@ -1,4 +1,7 @@
-/* How a person would write a file in a rule: by name, from a parameter, or from `~`. */
+/*
+ * This module writes a file as a person would in a rule: by name, from a parameter, or from `~`.
+ * Init calls it with the workload's user and no capability.
+ */
 #pragma once
 
 #include "enforcer/services/plan/view.h"

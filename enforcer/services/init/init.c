@@ -1,3 +1,9 @@
+/*
+ * This file is the init service: it receives the plan, starts the command, and serves events until
+ * the run ends. The core executes it inside the sandbox with the workload's user. Rootless, it
+ * first sets the network up with three capabilities of the sandbox's user namespace, and then drops
+ * them.
+ */
 #include "enforcer/services/init/init.h"
 
 #include <errno.h>
@@ -72,7 +78,7 @@ static _Noreturn void finish(const struct init *init, int status)
 }
 
 /* Returns a copy of the command. Anyone inside may read init's command line, so it is blanked. */
-static char **forget_launcher(const struct options *options)
+static char **blank_command_line(const struct options *options)
 {
     LIST(char *) command = {0};
     for (char *const *word = options->command; *word != NULL; word++)
@@ -122,7 +128,8 @@ static void on_command(const struct init *init, int status)
     finish(init, workload_status(status));
 }
 
-/* All that wait are collected before any runs on, so that a busy thread cannot starve the rest. */
+/* All waiting statuses are collected before any runs on, so that a busy thread cannot starve the
+ * rest. */
 static void on_children(struct init *init)
 {
     struct signalfd_siginfo signal;
@@ -224,7 +231,8 @@ static void finish_network(const struct launch *launch, int channel)
     service_drop_capabilities(0);
 }
 
-/* Takes over from the builder, and closes what leads back to the host. */
+/* Finishes the core's set-up, receives the plan, and closes every descriptor that init no longer
+ * needs. */
 static void take_over(struct sandbox *sandbox, struct plan *plan)
 {
     const struct launch *launch = sandbox->launch;
@@ -258,7 +266,7 @@ int init_serve(struct launch *launch, int channel)
                            .listener = launch->descriptors[SLOT_HOLD_SOCKET]};
     take_over(sandbox, &plan);
     struct init init = {.sandbox = sandbox, .meter = usage_meter_open(sandbox)};
-    char **command = forget_launcher(&sandbox->launch->options);
+    char **command = blank_command_line(&sandbox->launch->options);
     must(setsid(), "start a session"); /* away from the launcher's terminal and process group */
     const bool held = sandbox->listener >= 0;
     const struct streams streams = held ? (struct streams){0} : streams_open(sandbox);

@@ -1,3 +1,7 @@
+/*
+ * This file reads the memory of processes from /proc, and that of files from their mounts. Init
+ * calls it with the workload's user and no capability.
+ */
 #include "enforcer/services/init/memory_use.h"
 
 #include <errno.h>

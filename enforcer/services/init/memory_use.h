@@ -1,7 +1,8 @@
 /*
- * Estimates the memory that a cgroup could not take back from the workload: anonymous and shared
- * pages, swap, and the files that are kept in memory. Cached files are left out, since a cgroup
- * would drop them before it killed anything.
+ * This module estimates the memory that a cgroup could not take back from the workload: anonymous
+ * and shared pages, swap, and the files that are kept in memory. Cached files are left out, since a
+ * cgroup would drop them before it killed anything. Init calls it with the workload's user and no
+ * capability.
  */
 #pragma once
 

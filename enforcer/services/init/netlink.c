@@ -1,3 +1,7 @@
+/*
+ * This file encodes netlink requests and their attributes. Only redirect.c calls it, rootless, with
+ * capabilities of the sandbox's own user namespace.
+ */
 #include "enforcer/services/init/netlink.h"
 
 #include <errno.h>

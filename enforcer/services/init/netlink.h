@@ -1,4 +1,7 @@
-/* Builds a batch of netlink requests, sends it, and reads the kernel's answers. */
+/*
+ * This module builds a batch of netlink requests, sends it, and reads the kernel's answers. Only
+ * redirect.c calls it, rootless, with capabilities of the sandbox's own user namespace.
+ */
 #pragma once
 
 #include <linux/netlink.h>

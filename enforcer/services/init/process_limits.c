@@ -1,3 +1,7 @@
+/*
+ * This file sets a command's resource limits, cores and disk priority. It runs in a child or thread
+ * of init that is about to start a command, with the workload's user and no capability.
+ */
 #include "enforcer/services/init/process_limits.h"
 
 #include <linux/ioprio.h>

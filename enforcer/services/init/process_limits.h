@@ -1,4 +1,8 @@
-/* The limits that a command puts on itself just before its exec, and that its children inherit. */
+/*
+ * This module applies the limits that a command puts on itself just before its exec, and that its
+ * children inherit. It runs in a child or thread of init that is about to start a command, with the
+ * workload's user and no capability.
+ */
 #pragma once
 
 #include "enforcer/services/init/init.h"

@@ -1,3 +1,8 @@
+/*
+ * This file makes the gate's listeners, and writes the nftables rules that lead to them. Init calls
+ * it only when rootless, with capabilities of the sandbox's own user namespace and none on the
+ * host.
+ */
 #include "enforcer/services/init/redirect.h"
 
 #include <arpa/inet.h>
@@ -252,7 +257,7 @@ static uint16_t port_of(int listener)
     return ntohs(bound.sin6_port);
 }
 
-static void open_way_out(const struct launch *launch, int family, int channel)
+static void redirect_family(const struct launch *launch, int family, int channel)
 {
     const int listener = socket_serving(family, SOCK_STREAM, false, 0);
     if (listener < 0 && lacks_ipv6(family))
@@ -272,6 +277,6 @@ void redirect_open(const struct launch *launch, int channel)
 {
     if (!policy_grants_a_host(&launch->bundle.policy))
         return;
-    open_way_out(launch, AF_INET, channel);
-    open_way_out(launch, AF_INET6, channel);
+    redirect_family(launch, AF_INET, channel);
+    redirect_family(launch, AF_INET6, channel);
 }

@@ -1,6 +1,6 @@
 /*
- * The way to the gate where eBPF cannot steer. It runs rootless only, with the capabilities of the
- * sandbox's own user namespace and none on the host.
+ * This module has nftables send the workload's connections to the gate, where eBPF cannot. It runs
+ * rootless only, with the capabilities of the sandbox's own user namespace and none on the host.
  */
 #pragma once
 

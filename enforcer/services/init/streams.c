@@ -1,3 +1,7 @@
+/*
+ * This file makes the sandbox's terminal and pipes, and gives their ends to the command and the
+ * relay. Init and the join children call it, with the workload's user and no capability.
+ */
 #include "enforcer/services/init/streams.h"
 
 #include <errno.h>

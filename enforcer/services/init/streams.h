@@ -1,4 +1,7 @@
-/* Makes the terminal and the pipes for the standard streams that are relayed. */
+/*
+ * This module makes the terminal and the pipes for the standard streams that are relayed. Init and
+ * the join children call it, with the workload's user and no capability.
+ */
 #pragma once
 
 #include "enforcer/services/init/init.h"

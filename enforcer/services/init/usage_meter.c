@@ -1,3 +1,7 @@
+/*
+ * This file samples the memory, CPU time and threads of the workload's processes from /proc. Init
+ * calls it with the workload's user and no capability.
+ */
 #include "enforcer/services/init/usage_meter.h"
 
 #include <dirent.h>

@@ -1,4 +1,7 @@
-/* Stands in for a cgroup under `best-effort`: adds the workload's use up, a few times a second. */
+/*
+ * This module stands in for a cgroup under `best-effort`: it adds the workload's use up many times
+ * a second. Init calls it with the workload's user and no capability.
+ */
 #pragma once
 
 #include "enforcer/services/init/memory_use.h"

@@ -1,3 +1,7 @@
+/*
+ * This file dispatches each stopped system call, applies the guards, and queues questions for the
+ * approver. Init calls it with the workload's user and no capability.
+ */
 #include "enforcer/services/init/watch.h"
 
 #include <errno.h>
@@ -26,15 +30,15 @@
 #define NOTIF_SYNC_WAKE_UP 1UL
 
 /* Returns a file that holds the request for `--approver`: one line of JSON. The caller owns it. */
-static int write_approver_request(const struct policy *policy, const struct exec_attempt *start)
+static int write_approver_request(const struct policy *policy, const struct exec_attempt *attempt)
 {
     json_t *arguments = json_array();
-    for (const char *const *argument = start->arguments; *argument != NULL; argument++)
+    for (const char *const *argument = attempt->arguments; *argument != NULL; argument++)
         json_array_append_new(arguments, json_text(*argument));
     json_t *request =
-        json_pack("{s:o, s:o, s:o, s:i, s:o}", "file", json_text(start->file), "arguments",
-                  arguments, "directory", json_text(start->directory), "pid", start->pid, "rule",
-                  json_rule(policy, start->matches.question->origin));
+        json_pack("{s:o, s:o, s:o, s:i, s:o}", "file", json_text(attempt->file), "arguments",
+                  arguments, "directory", json_text(attempt->directory), "pid", attempt->pid,
+                  "rule", json_rule(policy, attempt->matches.question->origin));
     const int file = must(memfd_create("request", MFD_CLOEXEC), "make the approver's request");
     must(json_write_line(file, request), "write the approver's request");
     must(lseek(file, 0, SEEK_SET), "rewind the approver's request");
@@ -63,22 +67,22 @@ static bool is_tracing(const struct watch *watch)
     return watch->sandbox->interception.method == INTERCEPT_BY_PTRACE;
 }
 
-static void report_start(const struct watch *watch, const struct exec_attempt *start,
-                         enum cause cause)
+static void report_exec(const struct watch *watch, const struct exec_attempt *attempt,
+                        enum cause cause)
 {
     const struct view *view = &watch->sandbox->plan->view;
-    const char *called = start->arguments == NULL ? "" : start->arguments[0];
+    const char *called = attempt->arguments == NULL ? "" : attempt->arguments[0];
     const bool lacks_rule = cause == CAUSE_NO_RULE || cause == CAUSE_INTERPRETER;
     FREEING char *const spelt =
-        lacks_rule ? format_command_for_rule(view, start->file, called) : NULL;
+        lacks_rule ? format_command_for_rule(view, attempt->file, called) : NULL;
     struct packet packet;
     packet_begin(&packet, (struct event){.kind = EVENT_RUN,
                                          .cause = cause,
-                                         .origin = start->origin,
-                                         .pid = start->pid});
-    packet_add(&packet, start->file == NULL ? "" : start->file);
+                                         .origin = attempt->origin,
+                                         .pid = attempt->pid});
+    packet_add(&packet, attempt->file == NULL ? "" : attempt->file);
     packet_add(&packet, spelt == NULL ? "" : spelt);
-    for (const char **word = start->arguments; word != NULL && *word != NULL; word++)
+    for (const char **word = attempt->arguments; word != NULL && *word != NULL; word++)
         packet_add(&packet, *word);
     packet_send(&packet, watch->sandbox->events);
 }
@@ -104,37 +108,37 @@ static void refuse_or_continue(const struct watch *watch, const struct seccomp_n
     respond(watch, call, error, error == 0);
 }
 
-static void answer_start(const struct watch *watch, struct exec_attempt *start, int error)
+static void answer_attempt(const struct watch *watch, struct exec_attempt *attempt, int error)
 {
-    const struct seccomp_notif call = {.id = start->id, .pid = (uint32_t)start->pid};
-    if (!start->abandoned)
+    const struct seccomp_notif call = {.id = attempt->id, .pid = (uint32_t)attempt->pid};
+    if (!attempt->abandoned)
         refuse_or_continue(watch, &call, error);
-    start->abandoned = true;
+    attempt->abandoned = true;
 }
 
-static void stop_at(struct exec_attempt *start, const struct guard *guard)
+static void stop_at(struct exec_attempt *attempt, const struct guard *guard)
 {
-    if (guard == NULL || start->cause != CAUSE_NONE)
+    if (guard == NULL || attempt->cause != CAUSE_NONE)
         return;
-    start->cause = guard->kind >= GUARD_RATE ? CAUSE_BUDGET : CAUSE_GUARD;
-    start->origin = guard->origin;
-    start->error = EPERM;
+    attempt->cause = guard->kind >= GUARD_RATE ? CAUSE_BUDGET : CAUSE_GUARD;
+    attempt->origin = guard->origin;
+    attempt->error = EPERM;
 }
 
 /* The report goes first, so that nothing runs unrecorded. */
-static void conclude(struct watch *watch, struct exec_attempt *start)
+static void conclude(struct watch *watch, struct exec_attempt *attempt)
 {
-    stop_at(start, guards_spent(&watch->guards, &start->matches));
-    if (start->cause == CAUSE_NONE)
-        guards_charge(&watch->guards, &start->matches);
+    stop_at(attempt, guards_spent(&watch->guards, &attempt->matches));
+    if (attempt->cause == CAUSE_NONE)
+        guards_charge(&watch->guards, &attempt->matches);
     const bool audited = watch->sandbox->launch->options.audit != NULL;
-    const bool unseen = start->cause == CAUSE_UNREADABLE && start->error == 0;
-    const bool refused = start->cause != CAUSE_NONE && !unseen;
+    const bool unseen = attempt->cause == CAUSE_UNREADABLE && attempt->error == 0;
+    const bool refused = attempt->cause != CAUSE_NONE && !unseen;
     watch->refusals += refused;
-    if (refused || (audited && start->file != NULL))
-        report_start(watch, start, unseen ? CAUSE_UNSEEN : start->cause);
-    answer_start(watch, start, start->error);
-    exec_attempt_free(start);
+    if (refused || (audited && attempt->file != NULL))
+        report_exec(watch, attempt, unseen ? CAUSE_UNSEEN : attempt->cause);
+    answer_attempt(watch, attempt, attempt->error);
+    exec_attempt_free(attempt);
 }
 
 static void ask_first(const struct watch *watch)
@@ -165,11 +169,11 @@ static struct exec_attempt examine(const struct watch *watch, const struct secco
     const char *directory = join_slots_claim_exec(watch->slots, (pid_t)call->pid);
     if (directory != NULL && !is_tracing(watch) && chdir(directory) == 0)
         readable.pid = (uint32_t)getpid();
-    struct exec_attempt start = exec_attempt_examine(&watch->guards, &readable);
-    if (start.matches.question != NULL)
-        start.directory = caller_link(start.pid, "cwd");
-    start.pid = (pid_t)call->pid;
-    return start;
+    struct exec_attempt attempt = exec_attempt_examine(&watch->guards, &readable);
+    if (attempt.matches.question != NULL)
+        attempt.directory = caller_link(attempt.pid, "cwd");
+    attempt.pid = (pid_t)call->pid;
+    return attempt;
 }
 
 static void answer_exec(struct watch *watch, const struct seccomp_notif *call)
@@ -177,16 +181,16 @@ static void answer_exec(struct watch *watch, const struct seccomp_notif *call)
     enum {
         MOST_WAITING = 64
     };
-    struct exec_attempt start = examine(watch, call);
-    stop_at(&start, start.matches.refusal);
-    stop_at(&start, guards_spent(&watch->guards, &start.matches));
+    struct exec_attempt attempt = examine(watch, call);
+    stop_at(&attempt, attempt.matches.refusal);
+    stop_at(&attempt, guards_spent(&watch->guards, &attempt.matches));
     if (watch->sandbox->launch->options.approver == NULL || watch->waiting.count == MOST_WAITING)
-        stop_at(&start, start.matches.question);
-    if (start.cause != CAUSE_NONE || start.matches.question == NULL) {
-        conclude(watch, &start);
+        stop_at(&attempt, attempt.matches.question);
+    if (attempt.cause != CAUSE_NONE || attempt.matches.question == NULL) {
+        conclude(watch, &attempt);
         return;
     }
-    *PUSH(watch->waiting) = start;
+    *PUSH(watch->waiting) = attempt;
     if (watch->waiting.count == 1)
         ask_first(watch);
 }
@@ -292,6 +296,6 @@ int watch_release_killed(struct watch *watch)
     watch->next_release_ms = now + PERIOD_MS;
     for (size_t i = 0; i < watch->waiting.count; i++)
         if (signal_will_kill(watch->waiting.items[i].pid))
-            answer_start(watch, &watch->waiting.items[i], EINTR);
+            answer_attempt(watch, &watch->waiting.items[i], EINTR);
     return PERIOD_MS;
 }

@@ -1,7 +1,8 @@
 /*
- * Answers the calls that the filter stops: the workload's execs and, where there is no eBPF, its
- * connects. It can only refuse those: one that it lets go on still meets every other layer. Where
- * the filter stops a call in place of refusing it, this answers exactly as the filter would.
+ * This module answers the calls that the filter stops: the workload's execs and, where there is no
+ * eBPF, its connects. It can only refuse those: one that it lets go on still meets every other
+ * layer. Where the filter stops a call in place of refusing it, this answers exactly as the filter
+ * would. Init calls it with the workload's user and no capability.
  */
 #pragma once
 

@@ -1,3 +1,7 @@
+/*
+ * This file forks the command, has init trace it, and executes it once it is confined. Init calls
+ * it with the workload's user and no capability.
+ */
 #include "enforcer/services/init/workload.h"
 
 #include <errno.h>
@@ -19,7 +23,7 @@ void workload_lead_group(int terminal)
         must(tcsetpgrp(terminal, getpid()), "put the command in the foreground");
 }
 
-/* A passing error must not start the command somewhere else, where its relative paths do harm. */
+/* A transient error must not start the command somewhere else, where its relative paths do harm. */
 static bool enter(const char *directory)
 {
     if (chdir(directory) == 0)

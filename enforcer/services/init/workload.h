@@ -1,3 +1,7 @@
+/*
+ * This module starts the command of a plain run. Init calls it with the workload's user and no
+ * capability.
+ */
 #pragma once
 
 #include "enforcer/services/init/init.h"

@@ -1,6 +1,6 @@
 /*
- * Connects a joiner to a held sandbox, and sends its request. Only the holder's user may, so for
- * root this is a service of its own, after which the joiner goes on as nobody.
+ * This file connects a joiner to a held sandbox, and sends its request. Only the holder's user may,
+ * so for root this is a service of its own, after which the joiner goes on as nobody.
  */
 #include "enforcer/services/join/connect.h"
 

@@ -1,4 +1,7 @@
-/* A joiner's first step, and the only one that needs the caller's identity. */
+/*
+ * This module is a joiner's first step, and the only one that needs the caller's identity. The
+ * joiner calls it; when root joins, the `connect` service does.
+ */
 #pragma once
 
 #include "enforcer/lib/base/launch.h"

@@ -1,6 +1,7 @@
 /*
- * The service that `ambit-run --join` becomes. It does for its command what the supervisor and the
- * monitor do in a plain run: it relays the streams and the signals, and gives the status.
+ * This file is the service that `ambit-run --join` becomes, with the caller's user; root becomes
+ * nobody, with CAP_KILL. It does for its command what the supervisor and the monitor do in a plain
+ * run: it relays the streams and the signals, and gives the status.
  */
 #include <string.h>
 #include <sys/signalfd.h>
@@ -52,7 +53,7 @@ static void show(const char *line)
     joiner.told = true;
 }
 
-static struct join_message hear_connection(void)
+static struct join_message receive_from_connection(void)
 {
     const struct join_message message = join_message_receive(joiner.connection, true);
     if (message.kind == JOIN_LINE) {
@@ -78,7 +79,7 @@ static int32_t ask_monitor(enum join_message_kind kind, int32_t value)
     if (joiner.connection >= 0)
         join_message_send(joiner.connection, kind, value, 0, -1);
     while (joiner.connection >= 0) {
-        const struct join_message message = hear_connection();
+        const struct join_message message = receive_from_connection();
         if (message.kind == kind)
             return message.value;
     }
@@ -147,7 +148,7 @@ static void take_turn(void)
     if (sources[FROM_INIT].revents != 0)
         receive_from_init();
     else if (sources[FROM_CONNECTION].revents != 0)
-        hear_connection();
+        receive_from_connection();
     else if (sources[FROM_SIGNALS].revents != 0)
         pass_signal();
     else
@@ -163,7 +164,7 @@ static void await_start(const struct launch *launch)
         struct pollfd sources[] = {{joiner.connection, POLLIN, 0}, {joiner.signals, POLLIN, 0}};
         must(poll(sources, COUNT_OF(sources), -1), "wait for the command");
         if (sources[0].revents != 0)
-            hear_connection();
+            receive_from_connection();
         else
             join_interrupt(launch, joiner.signals);
     }
@@ -225,7 +226,7 @@ int join_serve(struct launch *launch, int channel)
         return joiner.status;
     }
     while (joiner.connection >= 0)
-        hear_connection();
+        receive_from_connection();
     if (joiner.ended_with == STATUS_FAILURE)
         notice("the held sandbox was ended while the command ran");
     return joiner.ended_with;

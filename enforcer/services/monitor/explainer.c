@@ -1,3 +1,7 @@
+/*
+ * This file words each refusal, and decides whether to print it at once, at the end or never. The
+ * monitor calls it, without privilege.
+ */
 #include "enforcer/services/monitor/explainer.h"
 
 #include <errno.h>

@@ -1,4 +1,7 @@
-/* Tells the user what was refused, and which rule would allow it. */
+/*
+ * This module tells the user what was refused, and which rule would allow it. The monitor calls it,
+ * without privilege.
+ */
 #pragma once
 
 #include "enforcer/lib/base/launch.h"
@@ -22,7 +25,8 @@ struct explainer {
     int channel;
 };
 
-/* Guards and budgets speak at once, since the workload's own error would mislead. */
+/* Refusals by guards and budgets are printed at once, since the workload's own error would mislead.
+ */
 void explain_event(struct explainer *explainer, const struct report *report);
 void explain_outcome(const struct explainer *explainer, const struct outcome *outcome);
 void explainer_free(const struct explainer *explainer);

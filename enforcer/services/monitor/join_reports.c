@@ -1,3 +1,7 @@
+/*
+ * This file explains refusals to each joiner, and shares `limit output` among them. The monitor
+ * calls it, without privilege.
+ */
 #include "enforcer/services/monitor/join_reports.h"
 
 #include "enforcer/lib/base/fail.h"

@@ -1,6 +1,7 @@
 /*
- * The monitor's side of a held sandbox. Each joiner is told what a plain run would print: what was
- * refused while its command ran, and which limit ended it. All draw on one `limit output`.
+ * This module is the monitor's side of a held sandbox. Each joiner is told what a plain run would
+ * print: what was refused while its command ran, and which limit ended it. All draw on one `limit
+ * output`. The monitor calls it, without privilege.
  */
 #pragma once
 

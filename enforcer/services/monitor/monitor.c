@@ -1,6 +1,7 @@
 /*
- * The monitor: the one process outside the sandbox that handles the workload's text. It has no
- * privilege. It relays the streams that cannot be handed over, and turns events into reports.
+ * This file is the monitor, the service that handles the workload's text outside the sandbox. It
+ * has no privilege. It relays the streams that cannot be handed over, and turns events into
+ * reports.
  */
 #include <arpa/inet.h>
 #include <errno.h>
@@ -44,7 +45,7 @@ enum {
     EVENTS_AT_THE_END = 1 << 20
 };
 
-/* To wake for each command would cost an audited build more than its records do. */
+/* Under `--audit` events are taken in batches, since waking for each costs more than its record. */
 enum {
     GATHERING_MS = 25,
     FEW_EVENTS = 128
@@ -165,7 +166,7 @@ static size_t drain(struct monitor *monitor, bool (*receive)(struct monitor *), 
     return taken;
 }
 
-/* `outcome` is NULL if the supervisor went without a word. */
+/* `outcome` is NULL if the supervisor ended without sending one. */
 static void conclude(struct monitor *monitor, const struct outcome *outcome)
 {
     const struct limit *output = policy_limit(&monitor->launch->bundle.policy, LIMIT_OUTPUT);

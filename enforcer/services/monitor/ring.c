@@ -1,3 +1,7 @@
+/*
+ * This file maps the eBPF ring buffer, and turns its records into reports. The monitor calls it,
+ * without privilege.
+ */
 #include "enforcer/services/monitor/ring.h"
 
 #include <linux/bpf.h>

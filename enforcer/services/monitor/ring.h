@@ -1,4 +1,7 @@
-/* Reads the refusals that the eBPF programs write to their ring buffer. */
+/*
+ * This module reads the refusals that the eBPF programs write to their ring buffer. The monitor
+ * calls it, without privilege.
+ */
 #pragma once
 
 #include <stdatomic.h>

@@ -1,3 +1,7 @@
+/*
+ * This header tells whose files lie at a path inside the sandbox. The planner, init and `ambit` use
+ * it, and it needs no rights.
+ */
 #pragma once
 
 #include "enforcer/lib/match/path.h"

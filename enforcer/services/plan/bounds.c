@@ -1,3 +1,7 @@
+/*
+ * This file collects the parameters and writable trees, and finds a symlink that leads out of one.
+ * The planner calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/bounds.h"
 
 #include <limits.h>

@@ -1,6 +1,7 @@
 /*
- * The trees whose symlinks a workload, in this run or an earlier one, may have chosen: parameters
- * and writable trees. No link in one may carry a grant out of it.
+ * The bounds are the trees whose symlinks a workload, in this run or an earlier one, may have
+ * chosen: parameters and writable trees. No link in one may carry a grant out of it. The planner
+ * calls it with the caller's right to read files, and `ambit` with its user's.
  */
 #pragma once
 
@@ -15,6 +16,6 @@ struct bounds bounds_collect(const struct expansion *expansion);
 
 bool bounds_hold(const struct bounds *bounds, const char *path);
 
-/* The link by which `resolved` left a tree, or NULL. */
+/* The symlink by which `resolved` left a tree, or NULL. */
 const struct followed_link *bounds_escape(const struct bounds *bounds,
                                           const struct resolved_path *resolved);

@@ -1,3 +1,7 @@
+/*
+ * This file resolves the names in `run`, `deny run` and `guard` rules to files. The planner calls
+ * it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/commands.h"
 
 #include <dirent.h>
@@ -13,10 +17,10 @@
 static void resolve_search(struct view *view)
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
-    struct resolved_path *places = pool_alloc(policy->search.count * sizeof(*places));
-    view->search.items = places;
+    struct resolved_path *directories = pool_alloc(policy->search.count * sizeof(*directories));
+    view->search.items = directories;
     FOR_EACH(directory, policy->search)
-        places[view->search.count++] =
+        directories[view->search.count++] =
             roots_walk(&view->roots, policy_text(policy, directory->path));
 }
 

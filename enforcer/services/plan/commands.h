@@ -1,4 +1,7 @@
-/* Looks the policy's command names up on the policy's own search path. */
+/*
+ * This module looks the policy's command names up on the policy's own search path. The planner
+ * calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #pragma once
 
 #include "enforcer/services/plan/bounds.h"

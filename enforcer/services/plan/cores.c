@@ -1,9 +1,11 @@
 /*
- * Runs learn of each other through byte-range locks on /dev/zero, a file that every user can lock
- * and no program has reason to. The first run on a core locks that core's byte in the first row of
- * MOST_CORES bytes, the second run its byte in the second row, and so on. The kernel drops a lock
- * when the supervisor exits, however it does, so nothing stays on the host. The locks only guide
- * the choice: a run that can get none still gets its cores.
+ * This file chooses the workload's cores. Runs learn of each other through byte-range locks on
+ * /dev/zero, a file that every user can lock and no program has reason to. The first run on a core
+ * locks that core's byte in the first row of MOST_CORES bytes, the second run its byte in the
+ * second row, and so on. The kernel drops a lock when the supervisor exits, however it does, so
+ * nothing stays on the host. The locks only guide the choice: a run that can get none still gets
+ * its cores. The planner calls it with the caller's right to read files, and `ambit` with its
+ * user's.
  */
 #include "enforcer/services/plan/cores.h"
 

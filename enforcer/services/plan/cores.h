@@ -1,6 +1,7 @@
 /*
- * Chooses the cores of a run that has `limit cpu`. The affinity mask is the one thing that every
- * runtime counts, and where no cgroup holds the limit it also stands in for it.
+ * This module chooses the cores of a run that has `limit cpu`. The affinity mask is the one thing
+ * that every runtime counts, and where no cgroup holds the limit it also stands in for it. The
+ * planner calls it with the caller's right to read files, and `ambit` with its user's.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * What rests on a layer must not pass in silence where the run lacks that layer. The planner checks
- * this before it makes a plan, and without a plan no command starts.
+ * This file refuses a rule or an option that needs a layer which this run lacks. The check comes
+ * before the plan, without which no command starts. The planner calls it with the caller's right to
+ * read files.
  */
 #include "enforcer/services/plan/demands.h"
 

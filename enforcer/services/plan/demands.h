@@ -1,4 +1,7 @@
-/* Holds the layers that a run has against what its policy and its options demand. */
+/*
+ * This module checks that a run has the layers that its policy and its options need. The planner
+ * calls it with the caller's right to read files.
+ */
 #pragma once
 
 #include "enforcer/lib/base/launch.h"

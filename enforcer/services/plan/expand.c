@@ -1,3 +1,7 @@
+/*
+ * This file expands a rule's path, with its wildcards and links, into candidates for grants. The
+ * planner calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/expand.h"
 
 #include <errno.h>

@@ -1,4 +1,7 @@
-/* Turns one entry of the mount plan into the places on this host that it names. */
+/*
+ * This module turns one entry of the mount plan into the paths on this host that it names. The
+ * planner calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #pragma once
 
 #include "enforcer/services/plan/roots.h"

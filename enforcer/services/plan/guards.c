@@ -1,3 +1,7 @@
+/*
+ * This file finds the guards that apply to a program, and counts its starts. Init calls it with the
+ * workload's rights, and `ambit explain` with its user's.
+ */
 #include "enforcer/services/plan/guards.h"
 
 #include <string.h>

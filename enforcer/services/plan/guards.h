@@ -1,4 +1,7 @@
-/* The guards of one run: which files they stand on, and how much of their budgets is spent. */
+/*
+ * This module holds the guards of one run: which files they apply to, and how much of their budgets
+ * is spent. Init calls it with the workload's rights, and `ambit explain` with its user's.
+ */
 #pragma once
 
 #include "enforcer/lib/host/caller.h"

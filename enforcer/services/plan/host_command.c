@@ -1,3 +1,7 @@
+/*
+ * This file searches the host for the launch's command, and works out the rule that would grant it.
+ * The planner calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/host_command.h"
 
 #include <stdlib.h>

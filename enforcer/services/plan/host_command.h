@@ -1,6 +1,7 @@
 /*
- * Finds the launch's command on the host. Init cannot see the host's files, and needs this to say
- * which rules are missing when the command is not found inside.
+ * This module finds the launch's command on the host. Init cannot see the host's files, and needs
+ * this to say which rules are missing when the command is not found inside. The planner calls it
+ * with the caller's right to read files, and `ambit` with its user's.
  */
 #pragma once
 

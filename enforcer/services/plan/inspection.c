@@ -1,3 +1,7 @@
+/*
+ * This file hides the files of secrets, and sets the variables for stand-ins and authorities. The
+ * planner calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/inspection.h"
 
 #include <string.h>

@@ -1,4 +1,8 @@
-/* What the planner does for `request` and `secret` rules, beside the trust stores of stores/. */
+/*
+ * This module does the planner's part for `request` and `secret` rules, apart from the trust stores
+ * of stores/. The planner calls it with the caller's right to read files, and `ambit` with its
+ * user's.
+ */
 #pragma once
 
 #include "enforcer/lib/host/authorities.h"

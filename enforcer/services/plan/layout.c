@@ -1,3 +1,7 @@
+/*
+ * This file turns the grants of a view into mounts, masks, pins and Landlock rules. The planner
+ * calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/layout.h"
 
 #include <assert.h>

@@ -1,4 +1,7 @@
-/* Lays a view out as the steps that build it, with a mount only where something changes. */
+/*
+ * This module lays a view out as the steps that build it, with a mount only where something
+ * changes. The planner calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #pragma once
 
 #include "enforcer/lib/plan/steps.h"

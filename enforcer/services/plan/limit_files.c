@@ -1,7 +1,9 @@
 /*
- * Plain files are not enough. The JVM, .NET and Go look in /proc/self/mountinfo for a mount of type
- * cgroup, and read the files at its mount point. So each hierarchy is really mounted, from inside
- * the run's cgroup namespace, and is then shown in one of three ways: see `enum showing`.
+ * This file shows the run's limits under /sys. Plain files are not enough for that. The JVM, .NET
+ * and Go look in /proc/self/mountinfo for a mount of type cgroup, and read the files at its mount
+ * point. So each hierarchy is really mounted, from inside the run's cgroup namespace, and is then
+ * shown in one of three ways: see `enum showing`. The planner calls it with the caller's right to
+ * read files, and `ambit` with its user's.
  */
 #include "enforcer/services/plan/limit_files.h"
 

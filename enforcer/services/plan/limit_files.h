@@ -1,6 +1,7 @@
 /*
- * The files under /sys from which runtimes learn how much memory and how many cores they may use.
- * They are read-only, and tell of this run alone.
+ * This module generates the files under /sys from which runtimes learn how much memory and how many
+ * cores they may use. They are read-only, and tell of this run alone. The planner calls it with the
+ * caller's right to read files, and `ambit` with its user's.
  */
 #pragma once
 

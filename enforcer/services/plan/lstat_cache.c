@@ -1,3 +1,7 @@
+/*
+ * This file calls `lstat` and `readlink`, and keeps the answers in a small hash table. The planner
+ * calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/lstat_cache.h"
 
 #include <errno.h>

@@ -1,11 +1,15 @@
-/* What the host has at one path. Most of a policy's paths lead through the same few directories. */
+/*
+ * This module caches what the host has at one path. Most of a policy's paths lead through the same
+ * few directories. The planner calls it with the caller's right to read files, and `ambit` with its
+ * user's.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
 struct lstat_result {
-    int error; /* if not 0, all else is */
+    int error; /* if this is not 0, the other fields are */
     mode_t mode;
     uid_t owner;
     gid_t group;
@@ -16,7 +20,7 @@ struct lstat_result {
 struct lstat_result lstat_cached(const char *path);
 
 /*
- * While this is on, a path may be answered as it was last seen. That is safe for a plan, since init
- * checks each path again as it mounts it.
+ * While this is on, a path may be answered as it was last seen. That is safe for a plan, since the
+ * core checks each path again as it mounts it.
  */
 void lstat_cache_enable(bool on);

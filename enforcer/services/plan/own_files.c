@@ -1,3 +1,7 @@
+/*
+ * This file protects the bundle, Ambit's programs and the files that the options name. The planner
+ * calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/own_files.h"
 
 #include <string.h>

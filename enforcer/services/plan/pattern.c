@@ -1,3 +1,7 @@
+/*
+ * This file compares one name of a pattern with one directory entry. The planner, the clean-up and
+ * `ambit` call it, with the caller's rights over files.
+ */
 #include "enforcer/services/plan/pattern.h"
 
 #include <dirent.h>

@@ -1,4 +1,7 @@
-/* Matches a wildcard's pattern one name at a time. It never looks at a file. */
+/*
+ * This module matches a wildcard's pattern one name at a time. It never looks at a file. The
+ * planner, the clean-up and `ambit` call it, with the caller's rights over files.
+ */
 #pragma once
 
 #include "enforcer/services/plan/wildcard.h"

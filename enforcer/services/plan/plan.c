@@ -1,3 +1,7 @@
+/*
+ * This file makes a plan: the view, its layout, the environment and the working directory. The
+ * planner calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/plan.h"
 
 #include <stdlib.h>

@@ -1,4 +1,7 @@
-/* The planner: all of a launch that depends on the host's files, worked out without privilege. */
+/*
+ * A plan is all of a launch that depends on the host's files. The planner calls it with the
+ * caller's right to read files, and `ambit` with its user's.
+ */
 #pragma once
 
 #include "enforcer/lib/host/stream_modes.h"

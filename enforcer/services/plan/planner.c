@@ -1,6 +1,7 @@
 /*
- * The planner as a service. It has the caller's right to read files, makes the plan, and sends it
- * to those who need it. The clean-up gets it first, so that it has the plan before anything runs.
+ * This file is the planner's entry point. It has the caller's right to read files, makes the plan,
+ * and sends it to those who need it. The clean-up gets it first, so that it has the plan before
+ * anything runs.
  */
 #include <limits.h>
 #include <linux/capability.h>

@@ -1,3 +1,7 @@
+/*
+ * This file allocates a plan's memory from one private mapping. The planner calls it with the
+ * caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/pool.h"
 
 #include <string.h>

@@ -1,4 +1,7 @@
-/* The memory that a plan lives in. Nothing in it is freed, until all of it is. */
+/*
+ * The pool is the memory that a plan lives in. Nothing in it is freed, until all of it is. The
+ * planner calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #pragma once
 
 #include <stddef.h>

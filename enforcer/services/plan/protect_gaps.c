@@ -1,3 +1,7 @@
+/*
+ * This file finds the gaps in `protect` rules, and refuses one that lacks `best-effort`. The
+ * planner, the clean-up and `ambit` call it, with the caller's rights over files.
+ */
 #include "enforcer/services/plan/protect_gaps.h"
 
 #include <string.h>

@@ -1,4 +1,7 @@
-/* The places where the workload could still create, on the host, what a `protect` rule names. */
+/*
+ * A gap is a place where the workload could still create, on the host, what a `protect` rule names.
+ * The planner, the clean-up and `ambit` call it, with the caller's rights over files.
+ */
 #pragma once
 
 #include "enforcer/services/plan/view.h"

@@ -1,3 +1,7 @@
+/*
+ * This file matches the path of a draft's change against the `protect` and `hide` patterns. The
+ * clean-up and `ambit explain` call it, with the caller's rights over files.
+ */
 #include "enforcer/services/plan/protected_changes.h"
 
 #include <stdlib.h>

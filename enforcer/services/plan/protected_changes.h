@@ -1,6 +1,7 @@
 /*
- * Decides whether a change breaks a `protect` or `hide` rule. Mounts cover only what exists at
- * launch; here the rules' patterns are matched against whatever the workload made.
+ * This module decides whether a change breaks a `protect` or `hide` rule. Mounts cover only what
+ * exists at launch; here the rules' patterns are matched against whatever the workload made. The
+ * clean-up and `ambit explain` call it, with the caller's rights over files.
  */
 #pragma once
 

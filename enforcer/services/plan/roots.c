@@ -1,3 +1,7 @@
+/*
+ * This file resolves and checks the parameters, and fills them into paths and templates. The
+ * planner calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/roots.h"
 
 #include <stdio.h>

@@ -1,4 +1,8 @@
-/* The roots that a policy's paths start from: the home directory and the parameters. */
+/*
+ * This module resolves the roots that a policy's paths start from: the home directory and the
+ * parameters. The planner calls it with the caller's right to read files, and `ambit` with its
+ * user's.
+ */
 #pragma once
 
 #include <time.h>

@@ -1,3 +1,7 @@
+/*
+ * This file finds the files that ssh's configuration includes, and adds copies of them to the view.
+ * The planner calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/ssh_includes.h"
 
 #include <fcntl.h>

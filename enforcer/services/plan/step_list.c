@@ -1,3 +1,7 @@
+/*
+ * This file adds the steps for mount points, staged files, masks and pins. The planner calls it
+ * with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/step_list.h"
 
 #include <stdio.h>
@@ -6,7 +10,7 @@
 
 #include "enforcer/services/plan/pool.h"
 
-/* Scaffolding lives in the directory that the new /proc is mounted over last. */
+/* Helper nodes are staged in the directory that the new /proc is mounted over last. */
 #define STAGING_DIR "/proc"
 
 /* Each mount climbs the whole stack beneath it. */

@@ -1,4 +1,8 @@
-/* A list of steps in the making, and the scaffolding of mounts: mount points, masks and pins. */
+/*
+ * This module builds a list of steps, with the helpers that mounts need: mount points, masks that
+ * hide a path, and pins that stop a rename. The planner calls it with the caller's right to read
+ * files, and `ambit` with its user's.
+ */
 #pragma once
 
 #include <dirent.h>
@@ -31,7 +35,8 @@ void step_list_add(struct step_list *list, struct step step);
 /* Makes a node, and its parents below `tree`, on one of the sandbox's own file systems. */
 void step_list_make(struct step_list *list, const char *tree, struct step node);
 
-/* Makes a node out of the workload's sight, and returns its path for a STEP_REBIND. */
+/* Makes a node in the staging directory, which the workload never sees, and returns its path for a
+ * STEP_REBIND. */
 const char *step_list_stage(struct step_list *list, mode_t mode, const char *text);
 /* The same for a node that needs more of a step, such as the size of binary content. */
 const char *step_list_stage_node(struct step_list *list, struct step node);

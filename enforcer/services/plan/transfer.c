@@ -1,7 +1,9 @@
 /*
- * The planner writes with this, and init and the clean-up read. One function for each structure
- * does both, so that the two directions cannot differ. Plain fields travel as they are, since both
- * ends are the same program. A text travels as its size and its bytes.
+ * This file writes a plan and reads it back.  One
+ * function for each structure does both, so that the two directions cannot differ. Plain fields
+ * travel as they are, since both ends are the same program. A text travels as its size and its
+ * bytes. The planner sends with the caller's rights; init reads with the workload's, and the
+ * clean-up with the caller's.
  */
 #include "enforcer/services/plan/transfer.h"
 
@@ -201,7 +203,7 @@ void transfer_send_plan(int channel, const struct plan *plan)
     free(block.bytes);
 }
 
-/* Whether the workload writes as another user is the core's word, since it made the mounts. */
+/* Only the core knows whether the workload writes as another user, since it made the mounts. */
 struct plan transfer_await_plan(int channel, const struct launch *launch)
 {
     struct block block = {.is_read = true};

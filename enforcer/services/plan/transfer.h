@@ -1,6 +1,8 @@
 /*
- * Turns a plan into flat blocks and back. The core gets only the steps, in the form that
- * lib/plan/steps.h describes. Init and the clean-up get all that they use of the plan.
+ * This module turns a plan into flat blocks and back. The core gets only the steps, in the form
+ * that lib/plan/steps.h describes. Init and the clean-up get all that they use of the plan. The
+ * planner sends with the caller's rights; init reads with the workload's, and the clean-up with the
+ * caller's.
  */
 #pragma once
 

@@ -1,3 +1,7 @@
+/*
+ * This file resolves every path rule on this host, refuses those that cannot hold, and sorts the
+ * grants. The planner calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/view.h"
 
 #include <errno.h>
@@ -19,7 +23,8 @@ struct builder {
     const struct policy *policy;
     struct bounds bounds;
     LIST(struct grant) grants;
-    LIST(struct candidate) unsettled; /* `run` and `load` rules that only another rule can excuse */
+    LIST(struct candidate)
+    deferred; /* `run` and `load` rules that fail unless another rule grants the same */
 };
 
 static void add_grant(struct builder *builder, const struct mount_entry *entry,
@@ -96,7 +101,7 @@ static _Noreturn void refuse(const struct builder *builder, const struct candida
                               : "");
 }
 
-/* Whether the place's absence is no reason to stop. */
+/* Whether the path's absence is no reason to stop. */
 static bool may_be_absent(const struct candidate *candidate)
 {
     const int error = candidate->resolved.error;
@@ -115,7 +120,7 @@ static void admit_grant(struct builder *builder, const struct candidate *candida
         (absent && !may_be_absent(candidate))) {
         if (!is_code)
             refuse(builder, candidate);
-        *PUSH(builder->unsettled) = *candidate;
+        *PUSH(builder->deferred) = *candidate;
         return;
     }
     if (absent && !resolved->dangling)
@@ -152,7 +157,7 @@ static void admit_denial(struct builder *builder, const struct candidate *candid
 }
 
 /* On one path `write` beats `read`. Other trees can meet only through parameters and symlinks. */
-static void check_meetings(const struct builder *builder)
+static void check_conflicts(const struct builder *builder)
 {
     const struct grant *tree = NULL;
     FOR_EACH(grant, builder->grants) {
@@ -173,9 +178,9 @@ static void check_meetings(const struct builder *builder)
 }
 
 /* A link that leaves its tree grants nothing, which is no fault if its target needs no grant. */
-static void settle(struct builder *builder, const struct view *view)
+static void decide_deferred(struct builder *builder, const struct view *view)
 {
-    FOR_EACH(candidate, builder->unsettled) {
+    FOR_EACH(candidate, builder->deferred) {
         const struct path_verdict verdict = match_path(&view->grants, candidate->resolved.path);
         if (candidate->resolved.error == 0 &&
             (candidate->entry.kind == PATH_RUN ? verdict.runnable : verdict.mappable))
@@ -185,7 +190,7 @@ static void settle(struct builder *builder, const struct view *view)
         if (!on_scratch || bounds_escape(&builder->bounds, &candidate->resolved) != NULL)
             refuse(builder, candidate);
     }
-    FOR_EACH(candidate, builder->unsettled)
+    FOR_EACH(candidate, builder->deferred)
         if (candidate->resolved.error != 0)
             add_grant(builder, &candidate->entry, &candidate->resolved);
 }
@@ -204,7 +209,7 @@ static void sort_into(struct view *view, struct builder *builder)
                                    policy_setting(builder->policy, SETTING_RUN_ANY)};
 }
 
-/* They may take a tree's place, so this comes after `check_meetings`. */
+/* They may take a tree's place, so this comes after `check_conflicts`. */
 static void add_trust_stores(struct builder *builder, struct view *view)
 {
     const grant_list files = stores_plan(view);
@@ -238,9 +243,9 @@ struct view view_resolve(const struct launch *launch)
     admit_all(&builder, &expansion);
 
     sort_into(&view, &builder);
-    settle(&builder, &view);
+    decide_deferred(&builder, &view);
     sort_into(&view, &builder);
-    check_meetings(&builder);
+    check_conflicts(&builder);
     add_trust_stores(&builder, &view);
     protect_gaps_find(&view, &expansion);
     view.grants.items =
@@ -248,7 +253,7 @@ struct view view_resolve(const struct launch *launch)
 
     lstat_cache_enable(false);
     free(builder.grants.items);
-    free(builder.unsettled.items);
+    free(builder.deferred.items);
     free(expansion.candidates.items);
     free(expansion.protect_gaps.items);
     return view;

@@ -1,4 +1,8 @@
-/* A bundle's mount plan as it falls on this host: every path literal and free of symlinks. */
+/*
+ * A view is a bundle's mount plan as it falls on this host, with every path literal and free of
+ * symlinks. The planner calls it with the caller's right to read files, and `ambit` with its
+ * user's.
+ */
 #pragma once
 
 #include <sys/stat.h>

@@ -1,3 +1,7 @@
+/*
+ * This file resolves paths on the host, and records the symlinks that it follows. The planner calls
+ * it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/walk.h"
 
 #include <errno.h>

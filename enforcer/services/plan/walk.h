@@ -1,4 +1,7 @@
-/* Resolves a path on the host one component at a time, and remembers each symlink on the way. */
+/*
+ * This module resolves a path on the host one component at a time, and remembers each symlink on
+ * the way. The planner calls it with the caller's right to read files, and `ambit` with its user's.
+ */
 #pragma once
 
 #include <stdbool.h>

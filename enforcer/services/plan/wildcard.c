@@ -1,3 +1,7 @@
+/*
+ * This file scans directories for the matches of wildcards. The planner, the clean-up and `ambit`
+ * call it, with the caller's rights over files.
+ */
 #include "enforcer/services/plan/wildcard.h"
 
 #include <dirent.h>

@@ -1,4 +1,7 @@
-/* Finds what patterns match, reading each directory once for all the patterns of one root. */
+/*
+ * This module finds what patterns match, reading each directory once for all the patterns of one
+ * root. The planner, the clean-up and `ambit` call it, with the caller's rights over files.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,7 @@
+/*
+ * This file reads and checks the secrets and the trusted authorities, and writes the gate's
+ * settings. The `prepare` service calls it with the caller's rights.
+ */
 #include "enforcer/services/prepare/gate_settings.h"
 
 #include <errno.h>

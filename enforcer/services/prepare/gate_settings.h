@@ -1,4 +1,7 @@
-/* Gathers the gate's settings, secrets among them, in a process that ends straight afterwards. */
+/*
+ * This module gathers the gate's settings, secrets among them, in a process that ends straight
+ * afterwards. The `prepare` service calls it with the caller's rights.
+ */
 #pragma once
 
 #include "enforcer/lib/base/launch.h"

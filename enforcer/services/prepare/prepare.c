@@ -1,7 +1,8 @@
 /*
- * The service that opens what the launch names on the host: the audit log, the approver, the
- * secrets and the `listen` ports. It has the caller's rights, and ends before anything else starts,
- * so a fault in any of these stops the launch. The supervisor gets the descriptors.
+ * This file is the service that opens what the launch names on the host: the audit log, the
+ * approver, the secrets and the `listen` ports. It has the caller's rights, and ends before
+ * anything else starts, so a fault in any of these stops the launch. The supervisor gets the
+ * descriptors.
  */
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,7 @@
 /*
- * The two services that become `ambit-gate`. The gate is a program of its own, since it needs the
- * system's shared libraries. These lay its descriptors out as formats/gate_start.h describes.
+ * This file holds the two services that execute `ambit-gate`, both without privilege. The gate is a
+ * program of its own, since it needs the system's shared libraries. These lay its descriptors out
+ * as formats/gate_start.h describes.
  */
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,3 +1,7 @@
+/*
+ * This file parses an SSH signature, and verifies it with libsodium. The `verify` service calls it,
+ * without privilege.
+ */
 #include "enforcer/services/verify/signature.h"
 
 #include <sodium/crypto_hash_sha256.h>

@@ -1,4 +1,7 @@
-/* The detached signatures of `ssh-keygen -Y sign`, as OpenSSH's PROTOCOL.sshsig describes them. */
+/*
+ * This module checks the detached signatures of `ssh-keygen -Y sign`, as OpenSSH's PROTOCOL.sshsig
+ * describes them. The `verify` service calls it, without privilege.
+ */
 #pragma once
 
 #include "enforcer/services/verify/ssh_encoding.h"

@@ -1,3 +1,7 @@
+/*
+ * This file parses a signers file, and decides whether it trusts a key now. The `verify` service
+ * calls it, without privilege.
+ */
 #include "enforcer/services/verify/signers.h"
 
 #include <fnmatch.h>

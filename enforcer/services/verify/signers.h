@@ -1,4 +1,6 @@
-/* OpenSSH's allowed-signers format: `PRINCIPALS [OPTIONS] TYPE KEY [COMMENT]`, one signer a line.
+/*
+ * This module reads OpenSSH's allowed-signers format, which has one signer a line: `PRINCIPALS
+ * [OPTIONS] TYPE KEY [COMMENT]`. The `verify` service calls it, without privilege.
  */
 #pragma once
 

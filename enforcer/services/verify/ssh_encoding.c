@@ -1,3 +1,7 @@
+/*
+ * This file decodes Base64 and SSH's Ed25519 blobs. The `verify` service calls it, without
+ * privilege.
+ */
 #include "enforcer/services/verify/ssh_encoding.h"
 
 #include <sodium.h>

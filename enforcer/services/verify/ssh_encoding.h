@@ -1,4 +1,7 @@
-/* This module decodes the two encodings that OpenSSH's signatures and signers files share. */
+/*
+ * This module decodes the two encodings that OpenSSH's signatures and signers files share. The
+ * `verify` service calls it, without privilege.
+ */
 #pragma once
 
 #include "enforcer/lib/formats/cursor.h"

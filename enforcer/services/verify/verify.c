@@ -1,7 +1,7 @@
 /*
- * The service that decides whether a bundle is trusted. The core has opened the two files, and
- * waits for this service's word before it parses the bundle. Where the launch has privilege this
- * runs as nobody. Through sudo, the signature is a stranger's bytes.
+ * This file is the service that decides whether a bundle is trusted. The core has opened the two
+ * files, and waits for this service's answer before it parses the bundle. Where the launch has
+ * privilege this runs as nobody. Through sudo, the signature comes from a user who is not trusted.
  */
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"

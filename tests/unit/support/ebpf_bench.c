@@ -1,3 +1,4 @@
+/* This file loads a bundle's eBPF programs around a unit test. */
 #include "tests/unit/support/ebpf_bench.h"
 
 #include <bpf/bpf.h>

@@ -1,3 +1,4 @@
+/* This file feeds bytes to an inspector in pieces, for the fuzz targets. */
 #include "tests/unit/support/inspect.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* This file compiles policies and draws seeded random numbers for the unit tests. */
 #include "tests/unit/support/policies.h"
 
 #include <err.h>

@@ -1,3 +1,7 @@
+/*
+ * This file hashes and copies a file block by block, and skips its holes. The clean-up calls it
+ * with the caller's rights over files, and `ambit changes` and `ambit apply` with their user's.
+ */
 #include "enforcer/lib/formats/changes/content.h"
 
 #include <errno.h>

@@ -1,4 +1,8 @@
-/* Reads a file's content in time that depends on its data, and not on its holes. */
+/*
+ * This module reads a file's content in time that depends on its data, and not on its holes. The
+ * clean-up calls it with the caller's rights over files, and `ambit changes` and `ambit apply` with
+ * their user's.
+ */
 #pragma once
 
 enum {

@@ -1,3 +1,8 @@
+/*
+ * This file turns a change into a JSON record of the manifest, and checks a record as it reads it
+ * back. The clean-up calls it with the caller's rights over files, and `ambit changes` and `ambit
+ * apply` with their user's.
+ */
 #include "enforcer/lib/formats/changes/record.h"
 
 #include <limits.h>

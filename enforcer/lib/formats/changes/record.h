@@ -1,4 +1,8 @@
-/* The format of a changes directory, which docs/drafts.md describes. */
+/*
+ * This module defines the format of a changes directory, which docs/drafts.md describes. The
+ * clean-up calls it with the caller's rights over files, and `ambit changes` and `ambit apply` with
+ * their user's.
+ */
 #pragma once
 
 #include <jansson.h>

@@ -1,3 +1,8 @@
+/*
+ * This file walks a tree to record it, and later tells whether a file is still as it was recorded.
+ * The clean-up calls it with the caller's rights over files, and `ambit changes` and `ambit apply`
+ * with their user's.
+ */
 #include "enforcer/lib/formats/changes/snapshot.h"
 
 #include <errno.h>

@@ -1,4 +1,8 @@
-/* A directory tree at one moment: each name with its status. No content is read. */
+/*
+ * This module records a directory tree at one moment: each name with its status. No content is
+ * read. The clean-up calls it with the caller's rights over files, and `ambit changes` and `ambit
+ * apply` with their user's.
+ */
 #pragma once
 
 #include <dirent.h>

@@ -1,3 +1,7 @@
+/*
+ * This file reads and compares the type, mode and content of one path. The clean-up calls it with
+ * the caller's rights over files, and `ambit changes` and `ambit apply` with their user's.
+ */
 #include "enforcer/lib/formats/changes/state.h"
 
 #include <limits.h>

@@ -1,4 +1,7 @@
-/* What lies at one path: all that a change may alter, and nothing else. */
+/*
+ * This module describes what lies at one path, as far as a change may alter it. The clean-up calls
+ * it with the caller's rights over files, and `ambit changes` and `ambit apply` with their user's.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,7 @@
+/*
+ * This file opens a git index that the workload wrote, and finds its repository's hash size. The
+ * clean-up calls it with the caller's rights over files.
+ */
 #include "enforcer/lib/formats/git/directory.h"
 
 #include <fcntl.h>

@@ -1,4 +1,7 @@
-/* Checks the files that a workload leaves in a git directory. */
+/*
+ * This module checks the files that a workload leaves in a git directory. The clean-up calls it
+ * with the caller's rights over files.
+ */
 #pragma once
 
 #include "enforcer/lib/match/path.h"

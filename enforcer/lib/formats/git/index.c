@@ -1,3 +1,7 @@
+/*
+ * This file parses the entries and extensions of a git index, and makes no system call. The
+ * clean-up and the planner's library call it, with the caller's rights over files.
+ */
 #include "enforcer/lib/formats/git/index.h"
 
 #include <string.h>

@@ -1,6 +1,7 @@
 /*
- * Checks a git index that a workload could write. git refuses to add a path such as `../x` or
- * `.git/hooks/x` to its index, but trusts one that is already there, and `git restore` writes it.
+ * This module checks a git index that a workload could write. git refuses to add a path such as
+ * `../x` or `.git/hooks/x` to its index, but trusts one that is already there, and `git restore`
+ * writes it. The clean-up and the planner's library call it, with the caller's rights over files.
  */
 #pragma once
 

@@ -1,3 +1,7 @@
+/*
+ * This file claims the changes directory, checks that the workload cannot write to it, and adds
+ * records and content to it. The clean-up calls it with the caller's rights over files.
+ */
 #include "enforcer/services/cleanup/changes/destination.h"
 
 #include <errno.h>

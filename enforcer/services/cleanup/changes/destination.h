@@ -1,4 +1,7 @@
-/* The changes directory, while it is written. No name or mode in it is the workload's choice. */
+/*
+ * This module writes the directory that `--changes` names. No name or mode in it is the workload's
+ * choice. The clean-up calls it with the caller's rights over files.
+ */
 #pragma once
 
 #include <jansson.h>

@@ -1,7 +1,9 @@
 /*
- * Every name, link, mode and depth in the upper layer is the workload's choice. So the walk works
- * from descriptors, follows no link, holds no directory's names in memory, and bounds its depth and
- * its output. What cannot be kept becomes a record with a fault, and the walk goes on.
+ * This file walks a draft's upper layer and records each change. Every name, link, mode and depth
+ * in the upper layer is the workload's choice. So the walk works from descriptors, follows no link,
+ * holds no directory's names in memory, and bounds its depth and its output. What cannot be kept
+ * becomes a record with a fault, and the walk goes on. The clean-up calls it with the caller's
+ * rights over files.
  */
 #include "enforcer/services/cleanup/changes/export.h"
 

@@ -1,4 +1,7 @@
-/* Turns a draft's upper layer, once the workload is gone, into records of changes. */
+/*
+ * This module turns a draft's upper layer, once the workload is gone, into records of changes. The
+ * clean-up calls it with the caller's rights over files.
+ */
 #pragma once
 
 #include "enforcer/lib/formats/changes/snapshot.h"

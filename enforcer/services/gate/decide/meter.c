@@ -1,3 +1,7 @@
+/*
+ * This file counts uses and uploaded bytes against `rate`, `total` and `upload`. It runs in the
+ * gate, which has no privilege.
+ */
 #include "enforcer/services/gate/decide/meter.h"
 
 #include <stdlib.h>

@@ -1,4 +1,7 @@
-/* What a run has spent of each rule's budget. Times are seconds on a clock that never goes back. */
+/*
+ * This module counts what a run has spent of each rule's budget. Times are seconds on a clock that
+ * never goes back. It runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include <sys/queue.h>

@@ -1,3 +1,7 @@
+/*
+ * This file gives stand-in addresses to names, and finds the name behind one. It runs in the gate,
+ * which has no privilege.
+ */
 #include "enforcer/services/gate/decide/names.h"
 
 #include <search.h>

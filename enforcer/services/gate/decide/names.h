@@ -1,6 +1,7 @@
 /*
- * Which name each stand-in address stands for. A wildcard's names get the addresses of its block in
- * the order of their first lookup, and keep them for the whole run.
+ * This module knows which name each stand-in address stands for. A wildcard's names get the
+ * addresses of its block in the order of their first lookup, and keep them for the whole run. It
+ * runs in the gate, which has no privilege.
  */
 #pragma once
 

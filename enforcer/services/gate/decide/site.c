@@ -1,3 +1,7 @@
+/*
+ * This file checks a site, and the addresses that its name resolves to, against the policy. It runs
+ * in the gate, which has no privilege.
+ */
 #include "enforcer/services/gate/decide/site.h"
 
 #include <string.h>

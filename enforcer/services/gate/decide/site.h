@@ -1,4 +1,7 @@
-/* Where the workload asked to go, and what the policy says about it. */
+/*
+ * A site is where the workload asked to go, and this module tells what the policy says about it. It
+ * runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include "enforcer/lib/formats/event.h"

@@ -1,3 +1,7 @@
+/*
+ * This file takes a dial through its stages, and words the reason if one fails. It runs in the
+ * gate, which has no privilege.
+ */
 #include "enforcer/services/gate/dial/dial.h"
 
 #include <errno.h>
@@ -14,7 +18,8 @@
 /* `proxy` is NULL unless it is the proxy that could not be found or reached. */
 
 #define LOOKUP_SECONDS 30.0
-/* Behind a proxy the host's resolver is often dead: it gets a short time, and then a long rest. */
+/* Behind a proxy the host's resolver is often dead: it gets a short timeout, and is then not asked
+ * for a long time. */
 #define PROXIED_LOOKUP_SECONDS 2.0
 #define RESOLVER_REST_SECONDS 60.0
 

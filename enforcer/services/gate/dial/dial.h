@@ -1,4 +1,8 @@
-/* Gets a connected socket for an allowed site: lookup, address rules, race, and perhaps a proxy. */
+/*
+ * This module gets a connected socket for an allowed site: it looks the name up, applies the
+ * address rules, races the addresses, and perhaps asks a proxy. It runs in the gate, which has no
+ * privilege.
+ */
 #pragma once
 
 #include "enforcer/services/gate/gate.h"

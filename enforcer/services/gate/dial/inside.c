@@ -1,3 +1,7 @@
+/*
+ * This file queues the requests for sockets inside the sandbox, and notices when init has gone. It
+ * runs in the gate, which has no privilege.
+ */
 #include "enforcer/services/gate/dial/inside.h"
 
 #include <errno.h>

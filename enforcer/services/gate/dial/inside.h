@@ -1,4 +1,7 @@
-/* The channel to init, which makes sockets in the sandbox's network namespace. */
+/*
+ * This module asks init for sockets in the sandbox's network namespace. It runs in the gate, which
+ * has no privilege.
+ */
 #pragma once
 
 #include <stdbool.h>

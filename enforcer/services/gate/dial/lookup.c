@@ -1,3 +1,7 @@
+/*
+ * This file runs `getaddrinfo` on worker threads, and hands the answers to the loop. It runs in the
+ * gate, which has no privilege.
+ */
 #include "enforcer/services/gate/dial/lookup.h"
 
 #include <ev.h>

@@ -1,7 +1,7 @@
 /*
- * Resolves real names with the host's `getaddrinfo`. Each name in flight has a thread of its own,
- * so no lookup waits for another; those who ask for the same name meanwhile share its answer.
- * Nothing is cached.
+ * This module resolves real names with the host's `getaddrinfo`. Each name in flight has a thread
+ * of its own, so no lookup waits for another; those who ask for the same name meanwhile share its
+ * answer. Nothing is cached. It runs in the gate, which has no privilege.
  */
 #pragma once
 

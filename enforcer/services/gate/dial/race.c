@@ -1,3 +1,7 @@
+/*
+ * This file starts connections to a site's addresses one after another, and keeps the first that
+ * succeeds. It runs in the gate, which has no privilege.
+ */
 #include "enforcer/services/gate/dial/race.h"
 
 #include <errno.h>

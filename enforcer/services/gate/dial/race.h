@@ -1,6 +1,7 @@
 /*
- * Connects to the first of several addresses that accepts. When one is silent the next starts
- * beside it, as in RFC 8305, so a slow server can still win.
+ * This module connects to the first of several addresses that accepts. When one is silent the next
+ * starts beside it, as in RFC 8305, so a slow server can still win. It runs in the gate, which has
+ * no privilege.
  */
 #pragma once
 

@@ -1,3 +1,7 @@
+/*
+ * This file sends CONNECT to a proxy and reads its reply. It runs in the gate, which has no
+ * privilege.
+ */
 #include "enforcer/services/gate/dial/tunnel.h"
 
 #include <errno.h>

@@ -1,4 +1,7 @@
-/* Asks an HTTP proxy, on a socket that is connected to it, for a tunnel to a site. */
+/*
+ * This module asks an HTTP proxy, on a socket that is connected to it, for a tunnel to a site. It
+ * runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include "enforcer/services/gate/decide/site.h"

@@ -1,4 +1,7 @@
-/* Decides on a request's head, charges its budgets, and reports it. */
+/*
+ * This file decides on a request's head, charges its budgets, and reports it. It runs in the gate,
+ * which has no privilege.
+ */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>

@@ -1,3 +1,7 @@
+/*
+ * This file passes each allowed request on to the server, and its response back to the client. It
+ * runs in the gate, which has no privilege.
+ */
 #include "enforcer/services/gate/exchange/http_exchange.h"
 
 #include <stdio.h>
@@ -233,7 +237,7 @@ static void pass_through(struct http_exchange *exchange, struct buffer *from, st
 void exchange_advance(struct http_exchange *exchange)
 {
     take_parts(exchange, &exchange->from_server, reads_response, take_response_part);
-    /* What a server says out of turn would pass for the answer to the next request. */
+    /* Bytes that a server sends unasked would pass for the answer to the next request. */
     if (exchange->stage == EXCHANGE_IDLE && exchange->from_server.size > 0)
         exchange_end(exchange, ENDING_CLEAN);
     take_parts(exchange, &exchange->from_client, reads_request, take_request_part);

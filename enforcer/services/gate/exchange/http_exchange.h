@@ -1,6 +1,7 @@
 /*
- * The HTTP inside one inspected connection. It does no I/O: its owner fills the two `from` buffers,
- * calls `exchange_advance`, and empties the two `to` buffers.
+ * This module carries the HTTP inside one inspected connection. It does no I/O: its owner fills the
+ * two `from` buffers, calls `exchange_advance`, and empties the two `to` buffers. It runs in the
+ * gate, which has no privilege.
  *
  * A request is read only once the response before it has ended, so that neither side can make the
  * other take one message for another. The gate's own answers end the connection.

@@ -1,4 +1,6 @@
-/* The gate's own responses. They hold the policy's words, and never the client's or the server's.
+/*
+ * This file writes the gate's own HTTP responses. They hold the policy's words, and never the
+ * client's or the server's. It runs in the gate, which has no privilege.
  */
 #include <stdlib.h>
 #include <string.h>

@@ -1,3 +1,7 @@
+/*
+ * This file replaces stand-ins with secrets in requests, and conceals secrets in responses. It runs
+ * in the gate, which has no privilege.
+ */
 #include "enforcer/services/gate/exchange/secret_swaps.h"
 
 #include <ctype.h>

@@ -1,4 +1,7 @@
-/* Puts secrets into a request's headers, and takes them out of its response. It does no I/O. */
+/*
+ * This module puts secrets into a request's headers, and takes them out of its response. It does no
+ * I/O. It runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include "enforcer/services/gate/gate.h"

@@ -1,4 +1,8 @@
-/* Where one rule says `tls` and another `http`, the client's first byte picks the inspector. */
+/*
+ * This file is the inspector for a site that allows both TLS and plain HTTP. Where one rule says
+ * `tls` and another `http`, the client's first byte picks the inspector. It runs in the gate, which
+ * has no privilege.
+ */
 #include <stdlib.h>
 
 #include "enforcer/lib/base/system.h"

@@ -1,3 +1,7 @@
+/*
+ * This file rewrites the head of each plain HTTP request for an upstream proxy. It runs in the
+ * gate, which has no privilege.
+ */
 #include "enforcer/services/gate/inspect/forward.h"
 
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 /*
- * Rewrites plain HTTP requests for a proxy that gives no tunnel to their port: each gets an
- * absolute target, and the proxy's login. It sees only bytes that the `http` inspector has cleared.
+ * This module rewrites plain HTTP requests for a proxy that gives no tunnel to their port: each
+ * gets an absolute target, and the proxy's login. It sees only bytes that the `http` inspector has
+ * cleared. It runs in the gate, which has no privilege.
  */
 #pragma once
 

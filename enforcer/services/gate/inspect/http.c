@@ -1,5 +1,6 @@
 /*
- * Under `http`, every request must name the site: in its Host header, and in an absolute target.
+ * This file is the inspector for plain HTTP. Under `http`, every request must name the site: in its
+ * Host header, and in an absolute target. It runs in the gate, which has no privilege.
  *
  * An upgrade would end the checks, and HTTP/2 could then name other sites. So only a WebSocket may
  * be asked for, in a connection's first request, where the server's first line is its answer. Any

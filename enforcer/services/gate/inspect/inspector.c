@@ -1,3 +1,7 @@
+/*
+ * This file checks a name that the client claims against the site, for every inspector. It runs in
+ * the gate, which has no privilege.
+ */
 #include "enforcer/services/gate/inspect/inspector.h"
 
 #include <string.h>

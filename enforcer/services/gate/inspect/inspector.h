@@ -1,6 +1,7 @@
 /*
  * An inspector reads what the client sends and clears it, piece by piece, to go to the server.
- * Nothing is sent, and no name is resolved, before it has cleared something. It does no I/O.
+ * Nothing is sent, and no name is resolved, before it has cleared something. It does no I/O. It
+ * runs in the gate, which has no privilege.
  */
 #pragma once
 

@@ -1,7 +1,8 @@
 /*
- * Under `tls`, every ClientHello sent in the clear must name the site.
+ * This file is the inspector for TLS. Under `tls`, every ClientHello sent in the clear must name
+ * the site. It runs in the gate, which has no privilege.
  *
- * There is a second one if the server answers with a HelloRetryRequest. The client's bytes alone
+ * A second hello comes if the server answers with a HelloRetryRequest. The client's bytes alone
  * cannot tell that from the encrypted handshake records of TLS 1.2, so its next handshake record
  * waits until the server's first message shows which it is.
  */

@@ -1,3 +1,7 @@
+/*
+ * This file finds out where each accepted client wanted to go, and opens its connection. It runs in
+ * the gate, which has no privilege.
+ */
 #include "enforcer/services/gate/relay/accept.h"
 
 #include <netinet/in.h>

@@ -1,4 +1,7 @@
-/* The three ways in which a connection reaches the gate: see gate_start.h. */
+/*
+ * This module serves the three kinds of listener by which a connection reaches the gate: see
+ * gate_start.h. It runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include "enforcer/services/gate/gate.h"

@@ -1,4 +1,7 @@
-/* Decides whether a connection may go on, and what it must show first. */
+/*
+ * This file decides whether a connection may go on, and which inspector must clear it first. It
+ * runs in the gate, which has no privilege.
+ */
 #include "enforcer/lib/match/http_rules.h"
 #include "enforcer/services/gate/relay/connection.h"
 #include "enforcer/services/gate/relay/connection_state.h"

@@ -1,3 +1,7 @@
+/*
+ * This file refills the token bucket, and shares it among the connections that wait. It runs in the
+ * gate, which has no privilege.
+ */
 #include "enforcer/services/gate/relay/bandwidth.h"
 
 #include <ev.h>

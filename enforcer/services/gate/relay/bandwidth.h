@@ -1,4 +1,7 @@
-/* `limit bandwidth`: one token bucket for every connection, in both directions together. */
+/*
+ * This module enforces `limit bandwidth` with one token bucket for all connections, in both
+ * directions together. It runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include <sys/queue.h>

@@ -1,4 +1,7 @@
-/* A connection from its client to its end. The gate owns the client's socket from here on. */
+/*
+ * This header is the relay's interface: it opens connections, and drains them when the run ends.
+ * The gate owns the client's socket from here on. It runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include "enforcer/services/gate/gate.h"

@@ -1,4 +1,7 @@
-/* What the three stages of a connection share: admit.c, relay.c and ending.c, in that order. */
+/*
+ * This header declares what the three stages of a connection share: admit.c, relay.c and ending.c,
+ * in that order. It runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include "enforcer/services/gate/dial/dial.h"

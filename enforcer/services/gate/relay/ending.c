@@ -1,4 +1,6 @@
-/* Keeps the list of connections, reports them, and ends them: one at a time, or all with the run.
+/*
+ * This file keeps the list of connections, reports them, and ends them: one at a time, or all with
+ * the run. It runs in the gate, which has no privilege.
  */
 #include <linux/sockios.h>
 #include <stdlib.h>

@@ -1,3 +1,7 @@
+/*
+ * This file moves the bytes of one direction of a connection, within its budgets. It runs in the
+ * gate, which has no privilege.
+ */
 #include "enforcer/services/gate/relay/flow.h"
 
 #include <errno.h>

@@ -1,6 +1,7 @@
 /*
- * One direction of a connection. Bytes are held while an inspector must read them, spliced when a
- * pipe is free, and otherwise left in the socket until the other side can take them.
+ * A flow is one direction of a connection. Bytes are held while an inspector must read them,
+ * spliced when a pipe is free, and otherwise left in the socket until the other side can take them.
+ * It runs in the gate, which has no privilege.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
- * A connection to an inspected host: two TLS links with a exchange between them, in place of the
- * flows. The server is dialled when the first request has been allowed, and serves this client
- * only.
+ * This file relays a connection to an inspected host, with two TLS links and an HTTP exchange
+ * between them in place of the flows. The server is dialled when the first request has been
+ * allowed, and serves this client only. It runs in the gate, which has no privilege.
  */
 #include <stdlib.h>
 #include <sys/param.h>
@@ -166,8 +166,8 @@ static bool hear_server(struct interception *interception)
     if (!exchange_wants_server(exchange) || !link_read(link, &exchange->from_server))
         return false;
     /*
-     * Only a reset by the server is passed on without a word. An alert comes here too, since in TLS
-     * 1.3 a server objects to the handshake only after the client has finished it.
+     * Only a reset by the server is passed on without a report. An alert comes here too, since in
+     * TLS 1.3 a server objects to the handshake only after the client has finished it.
      */
     if (link->is_full || (link->state == LINK_FAILED && link->reason != 0))
         fail_server_link(interception);
@@ -274,7 +274,8 @@ static bool is_finished(struct interception *interception)
     const bool has_left = is_gone(client) || (client->shut && !exchange_wants_client(exchange));
     if (!has_left || exchange->to_server.size > 0)
         return false;
-    /* Only a client that closed its sending side in TLS's words can still be listening. */
+    /* Only a client that closed its sending side with TLS's closing alert can still be listening.
+     */
     if (client->state != LINK_CLOSED || client->shut)
         return true;
     return exchange->to_client.size == 0 &&

@@ -1,3 +1,7 @@
+/*
+ * This file makes and reuses the pipes that flows splice through. It runs in the gate, which has no
+ * privilege.
+ */
 #include "enforcer/services/gate/relay/pipes.h"
 
 #include <fcntl.h>

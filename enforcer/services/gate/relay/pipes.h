@@ -1,4 +1,7 @@
-/* A few pipes for `splice`, lent out only while bytes are in them. */
+/*
+ * This module keeps a few pipes for `splice`, and lends each out only while bytes are in it. It
+ * runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,7 @@
-/* Follows a connection's two flows: half-closes, failures, refusals and silence. */
+/*
+ * This file follows a connection's two flows through half-closes, failures, refusals and silence.
+ * It runs in the gate, which has no privilege.
+ */
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -100,7 +103,7 @@ static void pass_end_on(const struct connection *connection, const struct flow *
     *shut = true;
 }
 
-/* A peer's last words are delivered before its reset is. */
+/* A peer's last bytes are delivered before its reset is. */
 static void follow_relay(struct connection *connection)
 {
     const struct flow *request = &connection->request;

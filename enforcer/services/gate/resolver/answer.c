@@ -1,3 +1,7 @@
+/*
+ * This file decides one DNS query from the policy, reports it, and writes the reply. It runs in the
+ * gate, which has no privilege.
+ */
 #include "enforcer/services/gate/resolver/resolver.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* This file serves DNS over UDP. It runs in the gate, which has no privilege. */
 #include "enforcer/services/gate/resolver/resolver.h"
 
 #include <ev.h>

@@ -1,4 +1,7 @@
-/* The sandbox's DNS server. It answers from the bundle alone, and never asks anybody else. */
+/*
+ * This module is the sandbox's DNS server. It answers from the bundle alone, and never asks anybody
+ * else. It runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include "enforcer/services/gate/gate.h"

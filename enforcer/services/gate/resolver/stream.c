@@ -1,4 +1,7 @@
-/* DNS over TCP: each message follows its length. */
+/*
+ * This file serves DNS over TCP, where each message follows its length. It runs in the gate, which
+ * has no privilege.
+ */
 #include "enforcer/services/gate/resolver/resolver.h"
 
 #include <errno.h>

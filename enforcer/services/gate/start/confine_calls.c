@@ -1,4 +1,6 @@
-/* The filter is put together here, since libseccomp would take longer than the rest of the start.
+/*
+ * This file installs the gate's seccomp filter. The filter is put together here, since libseccomp
+ * would take longer than the rest of the start. The gate calls it as it starts, without privilege.
  */
 #include "enforcer/services/gate/start/start.h"
 

@@ -1,3 +1,7 @@
+/*
+ * This file applies the gate's Landlock rules, which let it read what the host's resolver needs.
+ * The gate calls it as it starts, without privilege.
+ */
 #include "enforcer/services/gate/start/start.h"
 
 #include <fcntl.h>
@@ -30,7 +34,7 @@ struct ruleset_attributes {
 static const struct {
     const char *path;
     uint64_t rights;
-} places[] = {
+} directories[] = {
     {"/etc", READ},
     {"/usr", READ},
     {"/lib", READ},
@@ -64,9 +68,10 @@ static uint64_t handled_rights(int abi)
 /* What cannot be opened now gets no rule, and so stays closed. */
 static void allow(int ruleset, const char *path, int flags, uint64_t rights)
 {
-    CLOSING const int place = open(path, O_PATH | O_CLOEXEC | flags);
-    const struct landlock_path_beneath_attr rule = {.allowed_access = rights, .parent_fd = place};
-    if (place >= 0 && syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0))
+    CLOSING const int opened = open(path, O_PATH | O_CLOEXEC | flags);
+    const struct landlock_path_beneath_attr rule = {.allowed_access = rights, .parent_fd = opened};
+    if (opened >= 0 &&
+        syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0))
         fail("cannot add a Landlock rule for %s: %m", path);
 }
 
@@ -93,8 +98,9 @@ void gate_confine_files(void)
     CLOSING const int ruleset =
         must(syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0),
              "make a Landlock ruleset");
-    for (size_t i = 0; i < COUNT_OF(places); i++)
-        allow(ruleset, places[i].path, O_DIRECTORY, places[i].rights & attributes.handled_files);
+    for (size_t i = 0; i < COUNT_OF(directories); i++)
+        allow(ruleset, directories[i].path, O_DIRECTORY,
+              directories[i].rights & attributes.handled_files);
     for (size_t i = 0; i < COUNT_OF(resolver_files); i++)
         allow_link_target(ruleset, resolver_files[i]);
     must(syscall(SYS_landlock_restrict_self, ruleset, 0), "apply the Landlock rules");

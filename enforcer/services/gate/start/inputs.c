@@ -1,3 +1,7 @@
+/*
+ * This file reads the gate's bundle and settings from the descriptors that it was given. The gate
+ * calls it as it starts, without privilege.
+ */
 #include "enforcer/services/gate/start/start.h"
 
 #include <stdlib.h>

@@ -1,4 +1,7 @@
-/* The steps before the first hostile byte is read. Each ends the process if it fails. */
+/*
+ * This header declares the steps that the gate takes before it reads the first hostile byte. Each
+ * ends the process if it fails. The gate calls it as it starts, without privilege.
+ */
 #pragma once
 
 #include "enforcer/services/gate/gate.h"

@@ -1,4 +1,8 @@
-/* What inspection needs before the workload starts, and then in the gate: see gate_start.h. */
+/*
+ * This file prepares the inspection of hosts: it issues the run's certificate and stand-ins before
+ * the workload starts, and loads them in the later gate (see gate_start.h). The gate calls it as it
+ * starts, without privilege.
+ */
 #include "enforcer/services/gate/start/start.h"
 
 #include <sodium.h>

@@ -1,3 +1,7 @@
+/*
+ * This file configures OpenSSL for both sides of an inspected connection, and verifies servers. It
+ * runs in the gate, which has no privilege.
+ */
 #include "enforcer/services/gate/tls/contexts.h"
 
 #include <string.h>

@@ -1,4 +1,7 @@
-/* How the gate speaks TLS: as the server to the workload, and as a client to the real server. */
+/*
+ * This module sets up how the gate speaks TLS: as the server to the workload, and as a client to
+ * the real server. It runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include "enforcer/services/gate/inspect/inspector.h"

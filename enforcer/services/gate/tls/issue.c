@@ -1,3 +1,7 @@
+/*
+ * This file makes the run's authority and the gate's certificate with OpenSSL. The gate calls it as
+ * it starts, without privilege.
+ */
 #include "enforcer/services/gate/tls/issue.h"
 
 #include <sodium.h>

@@ -1,6 +1,7 @@
 /*
- * Makes a run's certificate authority. The inspected names are all known, so it signs one
- * certificate for them, and its key is destroyed before the workload starts.
+ * This module makes a run's certificate authority. The inspected names are all known, so it signs
+ * one certificate for them, and its key is destroyed before the workload starts. The gate calls it
+ * as it starts, without privilege.
  */
 #pragma once
 

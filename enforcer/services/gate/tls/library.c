@@ -1,3 +1,7 @@
+/*
+ * This file opens libssl, and fills the table of its functions. The gate calls it as it starts,
+ * without privilege.
+ */
 #include "enforcer/services/gate/tls/library.h"
 
 #include <dlfcn.h>

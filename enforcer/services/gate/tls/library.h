@@ -1,7 +1,7 @@
 /*
- * The host's OpenSSL, loaded only when the policy inspects a host: linking it would slow every
- * other policy's first connection. Call it as `openssl.SSL_new(...)`, which works for its macros
- * too.
+ * This module loads the host's OpenSSL, and only when the policy inspects a host: linking it would
+ * slow every other policy's first connection. Call it as `openssl.SSL_new(...)`, which works for
+ * its macros too. The gate calls it as it starts, without privilege.
  */
 #pragma once
 

@@ -1,3 +1,7 @@
+/*
+ * This file drives the handshake, the reads and the writes of one TLS connection. It runs in the
+ * gate, which has no privilege.
+ */
 #include "enforcer/services/gate/tls/link.h"
 
 #include <sys/socket.h>

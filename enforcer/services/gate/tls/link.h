@@ -1,4 +1,7 @@
-/* One TLS connection on a non-blocking socket. No call waits; each notes what it would wait for. */
+/*
+ * A link is one TLS connection on a non-blocking socket. No call waits; each notes what it would
+ * wait for. It runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include <ev.h>
@@ -15,7 +18,7 @@ enum link_state {
     LINK_HANDSHAKE,
     LINK_OPEN,
     LINK_CLOSED,  /* the peer said that it has no more to send */
-    LINK_DROPPED, /* its bytes ended without a word */
+    LINK_DROPPED, /* its bytes ended without the closing alert */
     LINK_FAILED,
 };
 

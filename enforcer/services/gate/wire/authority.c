@@ -1,3 +1,4 @@
+/* This file parses a host and its port. The gate calls it on hostile bytes, without privilege. */
 #include "enforcer/services/gate/wire/authority.h"
 
 #include <arpa/inet.h>

@@ -1,4 +1,7 @@
-/* `host[:port]`, as a Host header, a URL or a TLS server name spells it. */
+/*
+ * This module parses `host[:port]`, as a Host header, a URL or a TLS server name writes it. The
+ * gate calls it on hostile bytes, without privilege.
+ */
 #pragma once
 
 #include "enforcer/lib/bundle/rules.h"

@@ -1,3 +1,7 @@
+/*
+ * This file grows and shrinks buffers within their common bound. It runs in the gate, which has no
+ * privilege.
+ */
 #include "enforcer/services/gate/wire/buffer.h"
 
 #include <stdlib.h>

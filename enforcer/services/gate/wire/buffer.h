@@ -1,4 +1,7 @@
-/* Bytes kept for a peer. All buffers together share one bound, and an empty one holds no memory. */
+/*
+ * A buffer holds bytes that are kept for a peer. All buffers together share one bound, and an empty
+ * one holds no memory. It runs in the gate, which has no privilege.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,7 @@
+/*
+ * This file parses DNS queries and writes their replies. The gate calls it on hostile bytes,
+ * without privilege.
+ */
 #include "enforcer/services/gate/wire/dns.h"
 
 #include <string.h>

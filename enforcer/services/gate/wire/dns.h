@@ -1,4 +1,7 @@
-/* Reads a DNS query and writes its reply (RFC 1035). */
+/*
+ * This module reads a DNS query and writes its reply (RFC 1035). The gate calls it on hostile
+ * bytes, without privilege.
+ */
 #pragma once
 
 #include <stdbool.h>

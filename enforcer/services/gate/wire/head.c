@@ -1,3 +1,7 @@
+/*
+ * This file splits an HTTP head into lines, headers and list items. The gate calls it on hostile
+ * bytes, without privilege.
+ */
 #include "enforcer/services/gate/wire/head.h"
 
 #include <ctype.h>

@@ -1,4 +1,7 @@
-/* The lines of an HTTP head that a reader has accepted, so that each ends in CR LF. */
+/*
+ * This module reads the lines of an HTTP head that a reader has accepted, so that each ends in CR
+ * LF. The gate calls it on hostile bytes, without privilege.
+ */
 #pragma once
 
 #include "enforcer/services/gate/wire/request.h"

@@ -1,3 +1,7 @@
+/*
+ * This file parses a proxy's URL, writes CONNECT, and reads the reply. The gate calls it on hostile
+ * bytes, without privilege.
+ */
 #include "enforcer/services/gate/wire/proxy.h"
 
 #include <ctype.h>

@@ -1,4 +1,7 @@
-/* An upstream HTTP proxy: its URL, the CONNECT request, and the reply (RFC 9110). */
+/*
+ * This module handles an upstream HTTP proxy's URL, the CONNECT request, and the reply (RFC 9110).
+ * The gate calls it on hostile bytes, without privilege.
+ */
 #pragma once
 
 #include "enforcer/services/gate/wire/authority.h"

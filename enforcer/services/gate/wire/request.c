@@ -1,3 +1,7 @@
+/*
+ * This file drives llhttp over a client's bytes, and adds the checks against request smuggling. The
+ * gate calls it on hostile bytes, without privilege.
+ */
 #include "enforcer/services/gate/wire/request.h"
 
 #include <ctype.h>

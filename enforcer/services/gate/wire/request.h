@@ -1,6 +1,7 @@
 /*
- * Reads HTTP/1 requests with llhttp, and refuses on top of it what servers read in different ways:
- * bare CR or LF, folded lines, any coding but `chunked`, trailers, and a body on GET or HEAD.
+ * This module reads HTTP/1 requests with llhttp, and refuses on top of it what servers read in
+ * different ways: bare CR or LF, folded lines, any coding but `chunked`, trailers, and a body on
+ * GET or HEAD. The gate calls it on hostile bytes, without privilege.
  */
 #pragma once
 

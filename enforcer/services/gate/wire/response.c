@@ -1,3 +1,7 @@
+/*
+ * This file parses a server's HTTP response, and writes its head in normal form. The gate calls it
+ * on hostile bytes, without privilege.
+ */
 #include "enforcer/services/gate/wire/response.h"
 
 #include <ctype.h>

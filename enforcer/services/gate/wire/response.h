@@ -1,8 +1,8 @@
 /*
- * Reads HTTP/1 responses as leniently as clients do, and takes a body's framing and trailers off.
- * llhttp refuses much that curl accepts, valid HTTP among it. Leniency is safe here, since the
- * client gets the head in normal form and the body framed anew, and so cannot read either in
- * another way.
+ * This module reads HTTP/1 responses as leniently as clients do, and takes a body's framing and
+ * trailers off. llhttp refuses much that curl accepts, valid HTTP among it. Leniency is safe here,
+ * since the client gets the head in normal form and the body framed anew, and so cannot read either
+ * in another way. The gate calls it on hostile bytes, without privilege.
  */
 #pragma once
 

@@ -1,3 +1,7 @@
+/*
+ * This file accepts one joiner, checks its user, sets up the streams, and executes the command. It
+ * runs inside the sandbox, with the workload's user and Landlock rules.
+ */
 #include "enforcer/services/init/held/join_child.h"
 
 #include <errno.h>
@@ -31,7 +35,10 @@ static void *take(struct exec_area *area, size_t size)
     return memory;
 }
 
-/* Returns in the child. The parent tells the joiner of each stop, and exits with the status. */
+/*
+ * A command with a terminal needs a session of its own, and a parent in that session: the kernel
+ * does not let Ctrl-Z stop a process group that has none. This returns in the child. The parent
+ * tells the joiner of each stop, and exits with the status. */
 static void fork_under_session_leader(int terminal, int connection)
 {
     const pid_t command = must(fork(), "start the command");
@@ -52,7 +59,7 @@ static char *take_text(struct exec_area *area, const char *text)
     return memcpy(take(area, strlen(text) + 1), text, strlen(text) + 1);
 }
 
-/* A signal from the workload must end a spare, and not wait there for the next command. */
+/* A signal that the workload sends to a spare child must not stay pending for the next command. */
 static void reset_signals(void)
 {
     sigset_t none;
@@ -81,7 +88,8 @@ static int await_joiner(const struct join_child *child)
     return connection;
 }
 
-/* The socket's mode and its cover come first. A process outside the pid namespace shows as 0. */
+/* The socket's mode and the mount that hides it are the first defences. A process outside the pid
+ * namespace shows as 0. */
 static void check_peer(const struct launch *launch, int connection)
 {
     struct ucred peer;
@@ -127,9 +135,9 @@ static struct streams open_streams(const struct join_child *child, struct stream
 }
 
 /*
- * The monitor hears of the joiner before it can hear of anything that the command does. But it
- * comes after the slot: until then, only the connection's closing tells the joiner of this
- * process's death.
+ * The monitor gets the connection before the command can cause any event. The joiner gets its
+ * slot's channel before that: until it has one, only the closing of the connection can tell it that
+ * this process has died, so no other process may hold the connection yet.
  */
 static void hand_over(const struct join_child *child, int connection, const struct streams *streams,
                       bool counted, bool quiet)
@@ -172,7 +180,7 @@ static bool passes_in(const struct policy *policy, const char *name)
     return false;
 }
 
-/* It is the holder's, but TERM goes with the joiner's terminal. */
+/* The environment is the holder's, except that TERM describes the joiner's terminal. */
 static const char *const *environment_for(const struct join_child *child, struct exec_area *space,
                                           const char *terminal)
 {

@@ -1,10 +1,11 @@
 /*
- * A join child waits, confined, for one joiner, and then becomes its command.
+ * A join child is a process that waits, confined, for one joiner, and then executes its command. It
+ * runs inside the sandbox, with the workload's user and Landlock rules.
  *
  * It is a copy of init among the workload's processes. It is not dumpable, so that they cannot read
- * or alter it. That shuts init out too, so the two share an `area`. To be traced it must become
- * dumpable. It does so last of all, when it has no right, descriptor or shared memory left that the
- * command would not have.
+ * or alter it. That shuts init out too, so the two share an `exec_area`. To be traced it must
+ * become dumpable. It does so last of all, when it has no right, descriptor or shared memory left
+ * that the command would not have.
  */
 #pragma once
 

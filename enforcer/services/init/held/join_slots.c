@@ -1,3 +1,7 @@
+/*
+ * This file keeps a spare join child, and serves the channel of each joined command. Init calls it
+ * with the workload's user and no capability.
+ */
 #include "enforcer/services/init/held/join_slots.h"
 
 #include <errno.h>
@@ -91,8 +95,8 @@ static bool lacks_spare(const struct join_slots *slots)
 
 /*
  * Drops the slots that are done with. A new spare takes the place that a command has left, so it is
- * no burden on `limit processes`, and its fork delays nobody. Without one, init hears joiners
- * arrive.
+ * no burden on `limit processes`, and its fork delays nobody. While there is no spare, init itself
+ * watches the listener.
  */
 static void update_slots(struct join_slots *slots)
 {
@@ -240,7 +244,8 @@ static void report(const struct join_slots *slots, const struct join_slot *slot)
                           slot->refusals != *slots->refusals, -1);
 }
 
-/* The workload may stop a join child or a leader, but must not keep a joiner waiting by that. */
+/* The workload may stop a join child or a session leader, but must not keep a joiner waiting by
+ * that. */
 static void on_stop(const struct join_slot *slot)
 {
     if (slot->area->command == slot->child)

@@ -1,6 +1,7 @@
 /*
- * Init's side of a held sandbox: one slot for each joined command, which takes the joiner's signals
- * to it and its status back. One join child is kept spare, so that no joiner waits for a fork.
+ * This module is init's side of a held sandbox. Each joined command has a slot, whose channel takes
+ * the joiner's signals to the command and its status back. One join child is kept spare, so that no
+ * joiner waits for a fork. Init calls it with the workload's user and no capability.
  */
 #pragma once
 

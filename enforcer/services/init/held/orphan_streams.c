@@ -1,3 +1,7 @@
+/*
+ * This file goes on reading the output of background processes whose joiner has gone. Init calls it
+ * with the workload's user and no capability.
+ */
 #include "enforcer/services/init/held/orphan_streams.h"
 
 #include <errno.h>

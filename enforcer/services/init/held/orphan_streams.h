@@ -1,6 +1,7 @@
 /*
- * The relayed streams of joiners that have gone. A background server would die of a broken pipe, so
- * init goes on reading: into the joiner's file if the stream went to one, else into nothing.
+ * An orphan stream is a relayed stream whose joiner has gone. A background server would die of a
+ * broken pipe, so init goes on reading: into the joiner's file if the stream went to one, else into
+ * nothing. Init calls it with the workload's user and no capability.
  */
 #pragma once
 

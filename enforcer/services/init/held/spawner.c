@@ -1,3 +1,7 @@
+/*
+ * This file confines a second thread of init, and forks each join child from it. Init starts the
+ * thread, which has the workload's user and the workload's Landlock rules.
+ */
 #include "enforcer/services/init/held/spawner.h"
 
 #include <errno.h>
@@ -100,7 +104,8 @@ static void *serve(void *unused)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
     confine_files(spawner.child.sandbox);
-    /* There is one listener for all, so then the filter is loaded here, if only in part. */
+    /* All commands share one seccomp listener, so the part of the filter that needs it goes in
+     * here. */
     const struct sandbox *sandbox = spawner.child.sandbox;
     spawner.listener = -1;
     if (spawner.child.filtered || sandbox->interception.method == INTERCEPT_BY_NOTIFICATION)

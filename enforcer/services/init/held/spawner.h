@@ -1,5 +1,6 @@
 /*
- * The thread of init that forks the join children.
+ * This module runs the thread of init that forks the join children. Init starts the thread, which
+ * has the workload's user and the workload's Landlock rules.
  *
  * Landlock makes a new domain each time that a ruleset is applied, and keeps the sockets and /proc
  * entries of one domain from another. So all commands descend from one task that applied it once.

@@ -1,3 +1,7 @@
+/*
+ * This file builds and loads the workload's seccomp filter. It runs in a child or thread of init
+ * that is about to start a command, with the workload's user and no capability.
+ */
 #include "enforcer/services/init/intercept/filter.h"
 
 #include <errno.h>

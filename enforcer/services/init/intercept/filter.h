@@ -1,5 +1,7 @@
 /*
- * Joins the bundle's seccomp programs into the one filter that a launch loads.
+ * This module joins the bundle's seccomp programs into the one filter that a launch loads. It runs
+ * in a child or thread of init that is about to start a command, with the workload's user and no
+ * capability.
  *
  * A call passes through them in turn: the allowlist, the programs that close this launch's gaps,
  * and last the list of calls that init watches. Where the interception says so, a refusal becomes a

@@ -1,3 +1,7 @@
+/*
+ * This file tries out what the host allows, and chooses between ptrace and seccomp notifications.
+ * Init calls it with the workload's user and no capability.
+ */
 #include "enforcer/services/init/intercept/method.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 /*
- * Chooses how init gets to see the workload's system calls.
+ * This module chooses how init gets to see the workload's system calls. Init calls it with the
+ * workload's user and no capability.
  *
  * Init prefers ptrace, with a filter that answers SECCOMP_RET_TRACE, because no signal can
  * interrupt a ptrace stop. A seccomp notification can be interrupted, and the call then fails with

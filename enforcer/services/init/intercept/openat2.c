@@ -1,3 +1,7 @@
+/*
+ * This file checks a stopped `openat2`, and works out the `openat` that replaces it. Init calls it
+ * with the workload's user and no capability.
+ */
 #include "enforcer/services/init/intercept/openat2.h"
 
 #include <errno.h>

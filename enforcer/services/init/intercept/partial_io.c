@@ -1,3 +1,7 @@
+/*
+ * This file works out the next piece of a read or a write that a signal cut short. Init calls it
+ * with the workload's user and no capability.
+ */
 #include "enforcer/services/init/intercept/partial_io.h"
 
 #include <poll.h>

@@ -1,5 +1,6 @@
 /*
- * Finds the rest of a read or a write that a signal cut short, for resume.c to continue.
+ * This module finds the rest of a read or a write that a signal cut short, for resume.c to
+ * continue. Init calls it with the workload's user and no capability.
  *
  * Only calls that otherwise transfer all their bytes count: a blocking write, `recv` with
  * MSG_WAITALL on a stream, `sendfile` to a socket, and reading random bytes or zeros. Any other

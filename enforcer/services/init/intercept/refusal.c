@@ -1,3 +1,7 @@
+/*
+ * This file runs the bundle's seccomp programs on a stopped call, and reports what they refuse.
+ * Init calls it with the workload's user and no capability.
+ */
 #include "enforcer/services/init/intercept/refusal.h"
 
 #include <errno.h>

@@ -1,4 +1,7 @@
-/* Answers a stopped call as the bundle's seccomp programs would have, and reports a refusal. */
+/*
+ * This module answers a stopped call as the bundle's seccomp programs would have, and reports a
+ * refusal. Init calls it with the workload's user and no capability.
+ */
 #pragma once
 
 #include <linux/seccomp.h>

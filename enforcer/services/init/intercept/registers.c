@@ -1,3 +1,7 @@
+/*
+ * This file wraps the ptrace requests for registers, for each architecture. Init calls it with the
+ * workload's user and no capability.
+ */
 #include "enforcer/services/init/intercept/registers.h"
 
 #include <elf.h>

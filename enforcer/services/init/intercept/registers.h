@@ -1,5 +1,6 @@
 /*
- * The registers of a thread in a ptrace stop, on x86-64 and on aarch64.
+ * This module reads and writes the registers of a thread in a ptrace stop, on x86-64 and on
+ * aarch64. Init calls it with the workload's user and no capability.
  *
  * A thread can be killed at any moment. These functions then return false, and its death follows.
  */

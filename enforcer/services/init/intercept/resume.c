@@ -1,3 +1,7 @@
+/*
+ * This file continues a system call that an ignored signal interrupted only because the thread is
+ * traced. Init calls it with the workload's user and no capability.
+ */
 #include "enforcer/services/init/intercept/resume.h"
 
 #include <errno.h>

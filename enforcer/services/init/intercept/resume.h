@@ -1,5 +1,6 @@
 /*
- * Hides the ways in which tracing makes signals interrupt more calls than they do outside.
+ * This module hides the ways in which tracing makes signals interrupt more calls than they do
+ * outside. Init calls it with the workload's user and no capability.
  *
  * The kernel drops an ignored signal, such as the default SIGCHLD, unless the thread is traced:
  * then the signal wakes it. Most calls start again by themselves. But a few waits would fail with

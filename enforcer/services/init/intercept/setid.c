@@ -1,3 +1,7 @@
+/*
+ * This file changes a mode for the workload where that is harmless, and refuses the other setuid
+ * and setgid modes. Init calls it with the workload's user and no capability.
+ */
 #include "enforcer/services/init/intercept/setid.h"
 
 #include <errno.h>

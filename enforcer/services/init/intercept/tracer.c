@@ -1,3 +1,7 @@
+/*
+ * This file attaches to the command, and handles each kind of ptrace stop. Init calls it with the
+ * workload's user and no capability.
+ */
 #include "enforcer/services/init/intercept/tracer.h"
 
 #include <errno.h>

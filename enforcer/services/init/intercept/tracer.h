@@ -1,5 +1,6 @@
 /*
- * Init as the ptrace tracer of every thread of the workload.
+ * This module makes init the ptrace tracer of every thread of the workload. Init calls it with the
+ * workload's user and no capability.
  *
  * The kernel attaches each new thread and process, and kills them all if init dies. Init passes
  * signals and job control through, so that only the filter's stops reach the rest of init.

@@ -1,3 +1,7 @@
+/*
+ * This file chooses the probe for a question, and holds the probes of system calls and variables.
+ * It runs in place of the command, with exactly the command's rights.
+ */
 #include "enforcer/services/init/probe/probe.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 /*
- * `ambit-run --probe BUNDLE -- QUESTION...`: asks the kernel whether it would allow one thing.
+ * This module answers `ambit-run --probe BUNDLE -- QUESTION...`, which asks the kernel whether it
+ * would allow one thing.
  *
  * The process that would have become the command is confined as always. It then makes the attempt
  * in a way that changes no file, runs no program and sends nothing out of the sandbox, and exits.

@@ -1,4 +1,7 @@
-/* Probes of files and commands. */
+/*
+ * This file holds the probes of files and commands. It runs in place of the command, with exactly
+ * the command's rights.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>

@@ -1,4 +1,7 @@
-/* Probes of connections. None completes a handshake, so the gate never dials anybody. */
+/*
+ * This file holds the probes of connections. None completes a handshake, so the gate never dials
+ * anybody. It runs in place of the command, with exactly the command's rights.
+ */
 #include <arpa/inet.h>
 #include <arpa/nameser.h>
 #include <errno.h>

@@ -1,3 +1,7 @@
+/*
+ * This file reads the paths of a stopped file call, and reports the policy's verdict on each. Init
+ * calls it with the workload's user and no capability.
+ */
 #include "enforcer/services/init/trace/access.h"
 
 #include <fcntl.h>

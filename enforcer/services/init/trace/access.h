@@ -1,6 +1,7 @@
 /*
- * Under `--trace`, reports the paths that a call names, with what the policy says to them. It only
- * watches: mounts and Landlock decide, so a workload that swaps a path misleads only the record.
+ * Under `--trace`, this module reports the paths that a call names, with what the policy says to
+ * them. It only watches: mounts and Landlock decide, so a workload that swaps a path misleads only
+ * the record. Init calls it with the workload's user and no capability.
  */
 #pragma once
 

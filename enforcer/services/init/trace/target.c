@@ -1,3 +1,7 @@
+/*
+ * This file resolves a path name by name, inside the sandbox. Init calls it with the workload's
+ * user and no capability.
+ */
 #include "enforcer/services/init/trace/target.h"
 
 #include <fcntl.h>

@@ -1,4 +1,7 @@
-/* Where a path leads for the process that named it, whether or not anything is there. */
+/*
+ * This module finds where a path leads for the process that named it, whether or not anything is
+ * there. Init calls it with the workload's user and no capability.
+ */
 #pragma once
 
 #include <limits.h>

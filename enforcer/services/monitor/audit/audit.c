@@ -1,3 +1,7 @@
+/*
+ * This file conceals, counts and records each event, between the start record and the exit record.
+ * The monitor calls it, without privilege.
+ */
 #include "enforcer/services/monitor/audit/audit.h"
 
 #include "enforcer/lib/base/fail.h"

@@ -1,4 +1,7 @@
-/* The audit log of one run. Without a file, and once it is closed, these do nothing. */
+/*
+ * This module keeps the audit log of one run. Without a file, and once it is closed, its functions
+ * do nothing. The monitor calls it, without privilege.
+ */
 #pragma once
 
 #include "enforcer/services/monitor/audit/conceal.h"

@@ -1,4 +1,7 @@
-/* Keeps the values of passed variables, and the proxy's password, out of the workload's text. */
+/*
+ * This module keeps the values of passed variables, and the proxy's password, out of the workload's
+ * text. The monitor calls it, without privilege.
+ */
 #pragma once
 
 #include "enforcer/lib/base/launch.h"

@@ -1,3 +1,7 @@
+/*
+ * This file measures the records of each kind, and merges like ones once there are too many. The
+ * monitor calls it, without privilege.
+ */
 #include "enforcer/services/monitor/audit/log_throttle.h"
 
 #include "enforcer/lib/base/fail.h"

@@ -1,7 +1,8 @@
 /*
- * Keeps a workload from filling the disk with records. Each kind of event has an allowance of bytes
- * for what was allowed, and another for what was refused, so that a flood of one hides no other.
- * Beyond its allowance, like records are merged into one with a `count`.
+ * This module keeps a workload from filling the disk with records. Each kind of event has an
+ * allowance of bytes for what was allowed, and another for what was refused, so that a flood of one
+ * hides no other. Beyond its allowance, like records are merged into one with a `count`. The
+ * monitor calls it, without privilege.
  */
 #pragma once
 

@@ -1,3 +1,7 @@
+/*
+ * This file adds the time, the sequence number and the hash to each record, and appends it to the
+ * log. The monitor calls it, without privilege.
+ */
 #include "enforcer/services/monitor/audit/log_writer.h"
 
 #include <inttypes.h>

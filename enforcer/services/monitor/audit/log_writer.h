@@ -1,4 +1,7 @@
-/* Numbers, chains and appends one run's records. A record that cannot be written ends the run. */
+/*
+ * This module numbers, chains and appends one run's records. A record that cannot be written ends
+ * the run. The monitor calls it, without privilege.
+ */
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,7 @@
-/* The records of what the workload did. */
+/*
+ * This file makes the audit records of what the workload did. The monitor calls it, without
+ * privilege.
+ */
 #include <arpa/inet.h>
 
 #include "enforcer/lib/match/host.h"

@@ -1,4 +1,7 @@
-/* The records of the run as a whole: its start, its limits and its end. */
+/*
+ * This file makes the audit records of the run as a whole: its start, its limits and its end. The
+ * monitor calls it, without privilege.
+ */
 #include <fcntl.h>
 #include <sodium/utils.h>
 #include <stdlib.h>

@@ -1,4 +1,6 @@
-/* The records of docs/audit.md, without the members that the log writer adds. The caller owns each.
+/*
+ * This module makes the records of docs/audit.md, without the members that the log writer adds. The
+ * caller owns each. The monitor calls it, without privilege.
  */
 #pragma once
 
@@ -24,6 +26,6 @@ json_t *record_event(const struct bundle *bundle, const struct report *report);
 
 json_t *record_start(const struct launch *launch, const struct report *command);
 json_t *record_limit(const struct policy *policy, enum limit_kind kind);
-/* `outcome` is NULL if the supervisor went without a word. */
+/* `outcome` is NULL if the supervisor ended without sending one. */
 json_t *record_exit(const struct launch *launch, const struct outcome *outcome,
                     const struct totals *totals);

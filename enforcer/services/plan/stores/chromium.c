@@ -1,8 +1,10 @@
 /*
- * Chromium sends a decoy Encrypted Client Hello, which the gate must refuse, and reads no bundle of
- * authorities. It has no flag for either. So the sandbox gets one more file among the browser's
- * managed policies, which turns the decoy off and adds the run's authority. The gate's checks do
- * not rest on that file: a browser that ignores it is only refused.
+ * This file generates a managed policy for Chromium. Chromium sends a decoy Encrypted Client Hello,
+ * which the gate must refuse, and reads no bundle of authorities. It has no flag for either. So the
+ * sandbox gets one more file among the browser's managed policies, which turns the decoy off and
+ * adds the run's authority. The gate's checks do not rest on that file: a browser that ignores it
+ * is only refused. The planner calls it with the caller's right to read files, and `ambit` with its
+ * user's.
  */
 #include <dirent.h>
 #include <jansson.h>

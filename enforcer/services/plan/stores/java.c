@@ -1,6 +1,8 @@
 /*
- * Java reads no PEM, and a variable that named another store would make every JVM print a line. So
- * each runtime's own store is covered by a copy that has the run's authority too.
+ * This file generates the trust stores for Java. Java reads no PEM, and a variable that named
+ * another store would make every JVM print a line. So each runtime's own store is covered by a copy
+ * that has the run's authority too. The planner calls it with the caller's right to read files, and
+ * `ambit` with its user's.
  *
  * The copy is in the JKS format, which every release reads: a magic number, a version, a count, the
  * entries, and a SHA-1 digest that is keyed with the store's password. Numbers are big-endian.

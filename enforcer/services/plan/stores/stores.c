@@ -1,4 +1,7 @@
-/* The stores in PEM, and the variables that name them. */
+/*
+ * This file generates the trust stores in PEM, and the variables that name them. The planner calls
+ * it with the caller's right to read files, and `ambit` with its user's.
+ */
 #include "enforcer/services/plan/stores/stores.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /*
- * The trust stores inside the sandbox. Clients must trust the run's authority for inspected hosts,
- * and what they would trust outside for all others. The planner generates the files from the
- * host's, without privilege; the host's own are never written.
+ * This module generates the trust stores inside the sandbox. Clients must trust the run's authority
+ * for inspected hosts, and what they would trust outside for all others. The planner generates the
+ * files from the host's, with the caller's right to read files; the host's own are never written.
  */
 #pragma once
 
