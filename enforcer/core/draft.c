@@ -151,7 +151,7 @@ static int make_upper(const struct job *job, int store, mode_t mode)
     check(job, mkdirat(store, "upper", S_IRWXU), "prepare");
     const int upper = check(job, openat(store, "upper", O_RDONLY | O_CLOEXEC), "prepare");
     check(job, fchown(upper, workload->uid, workload->gid), "prepare");
-    check(job, fchmod(upper, mode & (ACCESSPERMS | S_ISVTX)), "prepare");
+    check(job, fchmod(upper, mode & (0777 | S_ISVTX)), "prepare");
     return upper;
 }
 
@@ -161,8 +161,8 @@ static void send_to_cleanup(const struct job *job, int upper)
     const struct launch *launch = job->launch;
     CLOSING int view = -1;
     if (job->step->mapped && launch->caller.uid != 0) {
-        view = check(job, open_tree(upper, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC),
-                     "copy");
+        const unsigned flags = AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC;
+        view = check(job, syscall(SYS_open_tree, upper, "", flags), "copy");
         idmap_apply(launch, job->step, view, 0);
     }
     channel_send(launch->descriptors[SLOT_TO_CLEANUP], MESSAGE_DESCRIPTOR, 0,
@@ -188,8 +188,8 @@ static int make_overlay(const struct job *job, int lower, int store)
 
 static void stack(const struct job *job, int mount, int on)
 {
-    check(job, move_mount(mount, "", on, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
-          "mount a layer of");
+    const unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH;
+    check(job, syscall(SYS_move_mount, mount, "", on, "", flags), "mount a layer of");
 }
 
 static void unstack(const struct job *job, int mount)

@@ -39,16 +39,17 @@ struct builder {
 
 int filesystem_make(const char *type, const char *const *options, uint32_t attributes)
 {
-    CLOSING const int context = fsopen(type, FSOPEN_CLOEXEC);
+    CLOSING const int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
     if (context < 0)
         return -1;
     for (; *options != NULL; options += 2)
-        if (fsconfig(context, options[1] == NULL ? FSCONFIG_SET_FLAG : FSCONFIG_SET_STRING,
-                     options[0], options[1], 0) < 0)
+        if (syscall(SYS_fsconfig, context,
+                    options[1] == NULL ? FSCONFIG_SET_FLAG : FSCONFIG_SET_STRING, options[0],
+                    options[1], 0) < 0)
             return -1;
-    if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+    if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return -1;
-    return fsmount(context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID);
+    return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID);
 }
 
 /* Empty files take no space but do take memory, so their number is bounded with the size. */
@@ -58,7 +59,7 @@ int filesystem_in_memory(const struct launch *launch, const struct step *step)
         BYTES_A_FILE = 2048,
         SPARE_FILES = 4096
     };
-    FREEING char *const mode = format_text("%o", step->mode & ALLPERMS);
+    FREEING char *const mode = format_text("%o", step->mode & 07777);
     FREEING char *const uid = format_text("%u", launch->workload.uid);
     FREEING char *const gid = format_text("%u", launch->workload.gid);
     FREEING char *const size = format_text("%" PRIu64, step->size);
@@ -131,8 +132,9 @@ static void attach(struct builder *builder, int mount)
     const bool is_root = builder->inside.root < 0;
     const struct entry target = is_root ? (struct entry){AT_FDCWD, "/"}
                                         : find(builder, &builder->inside, builder->step->path);
-    check(builder, move_mount(mount, "", target.directory, target.name, MOVE_MOUNT_F_EMPTY_PATH),
-          "mount");
+    const long result =
+        syscall(SYS_move_mount, mount, "", target.directory, target.name, MOVE_MOUNT_F_EMPTY_PATH);
+    check(builder, result, "mount");
     allow(builder, mount, builder->step->mode);
     if (is_root)
         builder->inside.root = mount;
@@ -145,15 +147,15 @@ static int clone_tree(const struct builder *builder, struct entry source, uint64
 {
     const int tree =
         check(builder,
-              open_tree(source.directory, source.name,
-                        OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW),
+              syscall(SYS_open_tree, source.directory, source.name,
+                      OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW),
               "copy the mount of");
     if ((examine(builder, tree).st_mode & S_IFMT) != builder->step->mode)
         fail("%s was replaced during the launch", builder->step->path);
     struct mount_attr change = {.attr_set = builder->step->attributes | MOUNT_ATTR_NOSUID,
                                 .attr_clr = cleared};
-    check(builder, mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof(change)),
-          "restrict");
+    const unsigned all = AT_EMPTY_PATH | AT_RECURSIVE;
+    check(builder, syscall(SYS_mount_setattr, tree, "", all, &change, sizeof(change)), "restrict");
     return tree;
 }
 
@@ -175,8 +177,8 @@ static void bind_inside(struct builder *builder)
 static void make_file(const struct builder *builder, struct entry at)
 {
     const struct step *step = builder->step;
-    CLOSING const int file = openat(at.directory, at.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                                    step->mode & ALLPERMS);
+    CLOSING const int file =
+        openat(at.directory, at.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, step->mode & 07777);
     const size_t size = step->size != 0 ? step->size : strlen(step->text);
     check(builder, file < 0 ? -1 : write_all(file, step->text, size), "write");
     allow(builder, file, step->mode);
@@ -203,7 +205,7 @@ static void make_node(struct builder *builder)
     if (differs)
         identity_use_files_as(launch, AS_WORKLOAD);
     if (S_ISDIR(step->mode))
-        check(builder, mkdirat(at.directory, at.name, step->mode & ALLPERMS), "make");
+        check(builder, mkdirat(at.directory, at.name, step->mode & 07777), "make");
     else if (S_ISLNK(step->mode))
         check(builder, symlinkat(step->text, at.directory, at.name), "make");
     else if (step->text != NULL)
@@ -277,7 +279,8 @@ static void seal(struct builder *builder)
     const struct entry at = find(builder, &builder->inside, builder->step->path);
     struct mount_attr change = {.attr_set = MOUNT_ATTR_RDONLY};
     check(builder,
-          mount_setattr(at.directory, at.name, AT_SYMLINK_NOFOLLOW, &change, sizeof(change)),
+          syscall(SYS_mount_setattr, at.directory, at.name, AT_SYMLINK_NOFOLLOW, &change,
+                  sizeof(change)),
           "seal");
 }
 

@@ -10,6 +10,7 @@
 
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/types.h>
 
 #include "enforcer/lib/base/options.h"
 #include "enforcer/lib/bundle/bundle.h"

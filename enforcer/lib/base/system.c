@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -120,7 +121,8 @@ void keep_descriptors(const int *kept, size_t count)
             if (kept[i] >= from && kept[i] < next)
                 next = kept[i];
         if (next > from)
-            must(close_range((unsigned)from, (unsigned)next - 1, 0), "close descriptors");
+            must(syscall(SYS_close_range, (unsigned)from, (unsigned)next - 1, 0),
+                 "close descriptors");
         if (next == INT_MAX)
             return;
         from = next + 1;

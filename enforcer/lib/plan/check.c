@@ -15,7 +15,7 @@
 
 enum {
     KNOWN_ATTRIBUTES = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC,
-    KNOWN_MODE = S_IFMT | S_ISVTX | ACCESSPERMS /* so never setuid or setgid */
+    KNOWN_MODE = S_IFMT | S_ISVTX | 0777 /* so never setuid or setgid */
 };
 
 /* The restrictions that each kind of mount must carry. */
