@@ -80,11 +80,11 @@ static bool take_over(int descriptor, const struct stat *old)
     if (old == NULL) {
         const mode_t mask = umask(0);
         umask(mask);
-        return fchmod(descriptor, DEFFILEMODE & ~mask) == 0;
+        return fchmod(descriptor, 0666 & ~mask) == 0;
     }
     if (fchown(descriptor, old->st_uid, old->st_gid) != 0 && errno != EPERM && errno != EINVAL)
         return false;
-    return fchmod(descriptor, old->st_mode & ACCESSPERMS) == 0;
+    return fchmod(descriptor, old->st_mode & 0777) == 0;
 }
 
 const char *file_replace(struct arena *arena, const char *path, const void *bytes, size_t size)
@@ -113,7 +113,7 @@ const char *file_replace(struct arena *arena, const char *path, const void *byte
 
 const char *file_create(const char *path, const char *text)
 {
-    const int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+    const int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file < 0)
         return errno == EEXIST ? "it exists; name another file with `-o`" : strerror(errno);
     const char *fault = file_write_all(file, text, strlen(text));

@@ -1,6 +1,7 @@
 /* `ambit init` writes a first policy for the project in the working directory. */
 #include <glob.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "compiler/base/file_io.h"
 #include "compiler/base/text.h"
@@ -11,16 +12,16 @@ static const struct trait {
     const char *marks; /* a pattern for glob(3) */
     const char *rules;
 } traits[] = {
-    {"{pyproject.toml,setup.py,requirements*.txt,*.py}",
+    {"pyproject.toml setup.py requirements*.txt *.py",
      "# Python\nuse std/python\nrun pytest optional\n"},
     {"package.json", "# Node.js\nuse std/node\n"},
     {"Cargo.toml", "# Rust\nuse std/rust\n"},
     {"go.mod", "# Go\nuse std/go\n"},
-    {"{pom.xml,build.gradle,build.gradle.kts}", "# Java\nuse std/java\n"},
-    {"{CMakeLists.txt,configure.ac,meson.build,*.c,*.cc,*.cpp,src/*.c,src/*.cc,src/*.cpp}",
+    {"pom.xml build.gradle build.gradle.kts", "# Java\nuse std/java\n"},
+    {"CMakeLists.txt configure.ac meson.build *.c *.cc *.cpp src/*.c src/*.cc src/*.cpp",
      "# C and C++\nuse std/c\n"},
-    {"{Makefile,GNUmakefile}", "run make\n"},
-    {"{Cargo.toml,CMakeLists.txt,Makefile,package.json}",
+    {"Makefile GNUmakefile", "run make\n"},
+    {"Cargo.toml CMakeLists.txt Makefile package.json",
      "# To let it start what it builds or installs, which may be any program:\n"
      "# run $workspace because \"the tests are compiled\"\n"},
     {"go.mod", "# To let `go test` start what it builds, which may be any program:\n"
@@ -53,11 +54,16 @@ static const char closing[] = "# There is no network until a rule names a host:\
                               "expect deny read ~/.ssh/id_ed25519\n"
                               "expect deny connect paste.example.org:443\n";
 
-static bool is_present(const char *marks)
+/* Whether a file here matches one of these patterns, which spaces separate. */
+static bool is_present(struct arena *arena, const char *marks)
 {
-    glob_t found;
-    const bool present = glob(marks, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
-    globfree(&found);
+    char *rest = arena_copy(arena, marks, strlen(marks));
+    bool present = false;
+    while (rest != NULL && !present) {
+        glob_t found;
+        present = glob(strsep(&rest, " "), GLOB_NOSORT, NULL, &found) == 0;
+        globfree(&found);
+    }
     return present;
 }
 
@@ -66,7 +72,7 @@ static const char *compose(struct arena *arena)
     struct buffer text = {.arena = arena};
     buffer_add(&text, opening);
     for (size_t i = 0; i < COUNT_OF(traits); i++)
-        if (is_present(traits[i].marks))
+        if (is_present(arena, traits[i].marks))
             buffer_add(&text, arena_format(arena, "%s\n", traits[i].rules));
     buffer_add(&text, closing);
     return buffer_text(&text);

@@ -36,6 +36,8 @@ def test_paths(compiler, rules, expected):
 
 @pytest.mark.parametrize("target, name, kind, protocol, ports", [
     ("API.Good.Test.", "api.good.test", NAME, TLS, (443, 443)),
+    ("STRAẞE.test:80", "strasse.test", NAME, HTTP, (80, 80)),
+    ("straße.test:80", "xn--strae-oqa.test", NAME, HTTP, (80, 80)),
     ("BÜCHER.test:80", "xn--bcher-kva.test", NAME, HTTP, (80, 80)),
     ("*.good.test:22", "good.test", WILDCARD, TCP, (22, 22)),
     ("https://good.test:8443/", "good.test", NAME, TLS, (8443, 8443)),

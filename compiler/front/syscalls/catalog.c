@@ -5,13 +5,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Calls that libseccomp 2.5 may not know. From 424 on, all architectures share their numbers. */
+/*
+ * Calls that libseccomp 2.5.0 does not know. They are listed here so that a bundle does not depend
+ * on the host's release of that library. From 424 on, all architectures share their numbers.
+ */
 static const struct {
     const char *call;
     int number;
     bool x86_only;
 } recent[] = {
     {"uretprobe", 335, true},          {"uprobe", 336, true},
+    {"close_range", 436, false},       {"process_madvise", 440, false},
+    {"epoll_pwait2", 441, false},      {"mount_setattr", 442, false},
+    {"quotactl_fd", 443, false},       {"landlock_create_ruleset", 444, false},
+    {"landlock_add_rule", 445, false}, {"landlock_restrict_self", 446, false},
+    {"memfd_secret", 447, false},      {"process_mrelease", 448, false},
+    {"futex_waitv", 449, false},       {"set_mempolicy_home_node", 450, false},
     {"cachestat", 451, false},         {"fchmodat2", 452, false},
     {"map_shadow_stack", 453, false},  {"futex_wake", 454, false},
     {"futex_wait", 455, false},        {"futex_requeue", 456, false},

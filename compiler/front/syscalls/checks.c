@@ -54,7 +54,8 @@
 /* Before Linux 6.2 Landlock sees only the access mode, and mode 3 asks for no access at all. */
 #define NO_BLIND_TRUNCATION(call, argument)                                                        \
     CHECK(call, SCOPE_IN_PLACE, EPERM, "O_TRUNC only with write access",                           \
-          MASKED(argument, O_TRUNC | O_ACCMODE, O_TRUNC | O_RDONLY, O_TRUNC | O_ACCMODE))
+          MASKED(argument, O_TRUNC | O_WRONLY | O_RDWR, O_TRUNC | O_RDONLY,                        \
+                 O_TRUNC | O_WRONLY | O_RDWR))
 #define ONLY_SELF(call, ...)                                                                       \
     CHECK(call, SCOPE_OTHER_PROCESSES, EPERM, "only on the caller, given as id 0", __VA_ARGS__)
 #define NO_REROUTING(level, ...)                                                                   \

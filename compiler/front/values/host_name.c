@@ -44,11 +44,23 @@ static bool needs_idna(const char *name)
     return strstr(name, "xn--") != NULL;
 }
 
+/*
+ * A bundle must not depend on the host's libidn2. The capital sharp s is the one character whose
+ * mapping Unicode has changed, in 15.1, from "ss" to the small sharp s. It keeps the earlier one.
+ */
+static const char *with_fixed_mappings(struct arena *arena, const char *text)
+{
+    static const char sharp_s[] = "\u1e9e";
+    for (const char *at; (at = strstr(text, sharp_s)) != NULL;)
+        text = arena_format(arena, "%.*sss%s", (int)(at - text), text, at + strlen(sharp_s));
+    return text;
+}
+
 static const struct problem *to_ascii(struct arena *arena, const char *text, char **name)
 {
     uint8_t *ascii = NULL;
-    const int status =
-        idn2_lookup_u8((const uint8_t *)text, &ascii, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
+    const int status = idn2_lookup_u8((const uint8_t *)with_fixed_mappings(arena, text), &ascii,
+                                      IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
     if (status != IDN2_OK)
         return problem_new(arena, NULL, "`%s` is not a valid international name: %s", text,
                            idn2_strerror(status));

@@ -10,6 +10,7 @@
 
 #include "compiler/review/explain/live_question.h"
 #include "enforcer/lib/formats/probe_status.h"
+#include "enforcer/lib/host/errno_name.h"
 
 /* Off the terminal, so that the launch neither takes it over nor reads from it. */
 static _Noreturn void become_launch(text_list words, const char *variable)
@@ -57,7 +58,7 @@ static struct live_result interpret(const struct request *request, int status)
     if (status > PROBE_UNDECIDED)
         return (struct live_result){.verdict = VERDICT_UNKNOWN, .detail = "", .broken = true};
 
-    const char *detail = strerrorname_np(status);
+    const char *detail = errno_name(status);
     if (status == PROBE_OTHER_FILE)
         detail = request->kind == REQUEST_SCRATCH ? "the host's file" : "not the host's file";
     else if (status == PROBE_NO_NAME)

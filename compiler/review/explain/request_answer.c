@@ -11,6 +11,7 @@
 
 #include "compiler/front/resolve/rule_lookup.h"
 #include "compiler/front/syscalls/catalog.h"
+#include "enforcer/lib/host/errno_name.h"
 #include "enforcer/lib/match/call.h"
 
 enum {
@@ -114,7 +115,7 @@ static void answer_syscall(struct answer *answer)
             answer_note(answer, "its arguments are checked: %s", decision.condition);
         return;
     }
-    answer_note(answer, "the call fails with %s", strerrorname_np(decision.error));
+    answer_note(answer, "the call fails with %s", errno_name(decision.error));
     if (is_syscall_denial(host_view->policy, decision.origin)) {
         answer_by_denial(answer, decision.origin);
         return;

@@ -5,6 +5,7 @@
 
 #include "compiler/back/seccomp/filter_plan.h"
 #include "compiler/front/syscalls/catalog.h"
+#include "enforcer/lib/host/errno_name.h"
 
 enum {
     NUMBER = offsetof(struct seccomp_data, nr),
@@ -20,7 +21,7 @@ static const char *arch_name(enum bundle_arch arch)
 
 static void list_action(uint32_t action, FILE *out)
 {
-    const char *error = strerrorname_np((int)(action & SECCOMP_RET_DATA));
+    const char *error = errno_name((int)(action & SECCOMP_RET_DATA));
     if (action == SECCOMP_RET_ALLOW)
         (void)fputs("ALLOW", out);
     else if (action == SECCOMP_RET_KILL_PROCESS)

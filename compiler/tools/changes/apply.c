@@ -8,9 +8,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <search.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -71,7 +73,7 @@ static void set_mode(const struct site *site, mode_t kept, mode_t mode)
     struct stat status;
     check(site, fstatat(site->parent, site->name, &status, AT_SYMLINK_NOFOLLOW), "examine");
     mode |= status.st_mode & kept;
-    if (mode != (status.st_mode & ALLPERMS))
+    if (mode != (status.st_mode & 07777))
         check(site, fchmodat(site->parent, site->name, mode, AT_SYMLINK_NOFOLLOW),
               "set the mode of");
 }
@@ -79,7 +81,7 @@ static void set_mode(const struct site *site, mode_t kept, mode_t mode)
 static void open_up(const struct site *site)
 {
     if (geteuid() != 0 && site->item->seen.st_uid == geteuid())
-        set_mode(site, ALLPERMS, S_IRWXU);
+        set_mode(site, 07777, S_IRWXU);
 }
 
 static void close_down(const struct site *site)
@@ -194,8 +196,8 @@ static void put(const struct site *site)
     set_owner(site);
     if (is_replaced(site->item))
         expect_unchanged(site);
-    int result = renameat2(site->parent, temporary, site->parent, site->name,
-                           is_replaced(site->item) ? 0 : RENAME_NOREPLACE);
+    int result = (int)syscall(SYS_renameat2, site->parent, temporary, site->parent, site->name,
+                              is_replaced(site->item) ? 0 : RENAME_NOREPLACE);
     if (result < 0 && errno == EINVAL) /* NFS knows no flags */
         result = renameat(site->parent, temporary, site->parent, site->name);
     check(site, result, "put in place");

@@ -140,7 +140,8 @@ static char *run_diff(int old, int new)
     int status = 0;
     FREEING char *const text = read_all(output, SIZE_MAX - 1, &size);
     const char *hunks = text == NULL ? NULL : strstr(text, "\n@@");
-    if (hunks == NULL || waitpid(child, &status, 0) < 0 || status != W_EXITCODE(1, 0))
+    if (hunks == NULL || waitpid(child, &status, 0) < 0 || !WIFEXITED(status) ||
+        WEXITSTATUS(status) != 1)
         fail(DIFF " could not compare two files");
     return format_text("%s", hunks + 1);
 }

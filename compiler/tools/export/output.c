@@ -25,11 +25,11 @@ static int make_node(const char *path, const struct output_node *node)
     if (S_ISLNK(node->mode))
         return symlink(node->bytes, path);
     if (S_ISDIR(node->mode))
-        return mkdir(path, node->mode & ALLPERMS) < 0 && errno != EEXIST ? -1 : 0;
+        return mkdir(path, node->mode & 07777) < 0 && errno != EEXIST ? -1 : 0;
     if (!S_ISREG(node->mode))
         return mknod(path, node->mode, 0);
     CLOSING const int file =
-        open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, node->mode & ALLPERMS);
+        open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, node->mode & 07777);
     return file < 0 ? -1 : write_all(file, node->bytes, node->size);
 }
 

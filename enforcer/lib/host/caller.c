@@ -3,6 +3,7 @@
  * with the workload's rights, and `ambit learn` with its user's.
  */
 #include "enforcer/lib/host/caller.h"
+#include "enforcer/lib/host/file_status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -243,12 +244,12 @@ int caller_descriptor(pid_t caller, int descriptor)
 
 bool caller_shares_root(pid_t caller)
 {
-    struct statx own;
-    struct statx theirs;
+    struct file_status own;
+    struct file_status theirs;
     FREEING char *const root = format_text("/proc/%d/root", caller);
-    return statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &own) == 0 &&
-           statx(AT_FDCWD, root, 0, STATX_INO | STATX_MNT_ID, &theirs) == 0 &&
-           own.stx_mnt_id == theirs.stx_mnt_id && own.stx_ino == theirs.stx_ino;
+    return file_status_at(AT_FDCWD, "/", &own, 0) == 0 &&
+           file_status_at(AT_FDCWD, root, &theirs, 0) == 0 && own.mount_id == theirs.mount_id &&
+           own.inode == theirs.inode;
 }
 
 char *caller_link(pid_t caller, const char *name)

@@ -61,7 +61,7 @@ static bool can_reopen(const struct stream_needs *needs, int stream, const struc
     if (permitted && !needs->rules_fixed)
         return true;
     return fstatfs(stream, &system) == 0 && system.f_type == PIPEFS_MAGIC &&
-           (permitted || fchmod(stream, (status->st_mode & ACCESSPERMS) | right) == 0);
+           (permitted || fchmod(stream, (status->st_mode & 0777) | right) == 0);
 }
 
 static bool needs_pipe(const struct stream_needs *needs, int stream, const struct stat *status)
@@ -73,8 +73,8 @@ static bool needs_pipe(const struct stream_needs *needs, int stream, const struc
         return true;
     if (!S_ISFIFO(status->st_mode) && !S_ISREG(status->st_mode))
         return false;
-    const bool read_only =
-        (must(fcntl(stream, F_GETFL), "examine a standard stream") & O_ACCMODE) == O_RDONLY;
+    const bool read_only = (must(fcntl(stream, F_GETFL), "examine a standard stream") &
+                            (O_WRONLY | O_RDWR)) == O_RDONLY;
     /* The file's own descriptor would let its owner change its mode and times. */
     if (!is_output && read_only && S_ISREG(status->st_mode))
         return true;

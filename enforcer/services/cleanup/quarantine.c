@@ -7,9 +7,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
@@ -44,7 +46,8 @@ static bool was_writable(void *context, const char *path)
 /* Network file systems lack RENAME_NOREPLACE. The workload is gone, so looking first is enough. */
 static int rename_to_new(int directory, const char *name, const char *aside)
 {
-    const int result = renameat2(directory, name, directory, aside, RENAME_NOREPLACE);
+    const int result =
+        (int)syscall(SYS_renameat2, directory, name, directory, aside, RENAME_NOREPLACE);
     if (result == 0 || errno != EINVAL)
         return result;
     if (faccessat(directory, aside, F_OK, AT_SYMLINK_NOFOLLOW) == 0)

@@ -31,7 +31,7 @@ enum {
     EXITED_SINCE = 4
 };
 
-static rlim_t soft_limit(__rlimit_resource_t resource)
+static rlim_t soft_limit(int resource)
 {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     (void)getrlimit(resource, &limit);

@@ -6,6 +6,7 @@
 
 #include <limits.h>
 #include <poll.h>
+#include <sys/types.h>
 
 #include "enforcer/lib/base/launch.h"
 #include "enforcer/services/common/terminal.h"

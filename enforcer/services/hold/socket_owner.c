@@ -80,7 +80,7 @@ static int listen_at(const struct sockaddr_un *address, const char *path, int *n
     (void)lock;
     const int listener = open_socket();
     remove_stale(address, path);
-    umask(~(mode_t)(S_IRUSR | S_IWUSR) & ACCESSPERMS);
+    umask(~(mode_t)(S_IRUSR | S_IWUSR) & 0777);
     if (bind(listener, (const struct sockaddr *)address, sizeof(*address)) < 0)
         fail("--hold %s: %m", path);
     must(listen(listener, SOMAXCONN), "listen for joiners");

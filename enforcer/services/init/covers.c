@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/host/file_status.h"
 #include "enforcer/services/plan/backing.h"
 
 enum {
@@ -38,9 +39,9 @@ static void watch_directory(struct covers *covers, const struct cover *cover, co
 
 static bool is_in_place(const struct cover *cover)
 {
-    struct statx status;
-    if (statx(AT_FDCWD, cover->path, AT_SYMLINK_NOFOLLOW, 0, &status) == 0)
-        return status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+    struct file_status status;
+    if (file_status_at(AT_FDCWD, cover->path, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        return status.is_mount_root;
     if (errno == EACCES) /* the workload could have locked it, to hide a change from this check */
         return is_shut(cover->path);
     return cover->may_be_absent && (errno == ENOENT || errno == ENOTDIR);

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "enforcer/lib/host/file_status.h"
 #include "enforcer/services/init/trace/target.h"
 #include "enforcer/services/plan/backing.h"
 
@@ -46,15 +47,13 @@ static bool is_found_as(const struct view *view, const char *file, const char *n
     return false;
 }
 
-/* Where the file system keeps no time of birth, the last change stands in for it. */
 static bool is_made_by_run(const struct view *view, const char *file)
 {
     const struct timespec launched = view->roots.resolved_at;
-    struct statx status;
-    if (statx(AT_FDCWD, file, 0, STATX_BTIME | STATX_CTIME, &status) < 0)
+    struct file_status status;
+    if (file_status_at(AT_FDCWD, file, &status, 0) < 0)
         return false;
-    const struct statx_timestamp made =
-        status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_ctime;
+    const struct timespec made = status.born;
     return made.tv_sec != launched.tv_sec ? made.tv_sec > launched.tv_sec
                                           : made.tv_nsec > launched.tv_nsec;
 }

@@ -19,7 +19,7 @@ static rlim_t smaller(rlim_t one, rlim_t other)
 }
 
 /* Neither the soft nor the hard limit ever rises, so the launcher's own hold too. */
-static void lower_limit(__rlimit_resource_t resource, uint64_t value)
+static void lower_limit(int resource, uint64_t value)
 {
     struct rlimit limit;
     must(getrlimit(resource, &limit), "read a resource limit");

@@ -80,7 +80,8 @@ struct streams streams_make(const struct stream_modes *modes, const int terminal
 /* Only in the direction that it is open in. EBADFD is for pipes and sockets, which need no rule. */
 static void allow_reopening(const struct sandbox *sandbox, int stream)
 {
-    const int mode = must(fcntl(stream, F_GETFL), "examine a standard stream") & O_ACCMODE;
+    const int mode =
+        must(fcntl(stream, F_GETFL), "examine a standard stream") & (O_WRONLY | O_RDWR);
     const uint32_t writing =
         RIGHT_WRITE_FILE | (sandbox->launch->landlock_abi >= ABI_TRUNCATE ? RIGHT_TRUNCATE : 0);
     const struct landlock_path_beneath_attr rule = {

@@ -147,7 +147,7 @@ static int unlock(const struct scan *scan, int parent, const char *name)
         (status.st_mode & S_IRWXU) == S_IRWXU ||
         !search->may_unlock(search->context, path_of(scan)))
         return -1;
-    const mode_t permissions = status.st_mode & ALLPERMS;
+    const mode_t permissions = status.st_mode & 07777;
     return fchmodat(parent, name, permissions | S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0
                ? -1
                : (int)permissions;

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/channel.h"
@@ -37,7 +38,7 @@ static int renumber(int *descriptors, size_t count)
     for (size_t i = 0; i < count; i++)
         must(dup3(descriptors[i], GATE_FD_BUNDLE + (int)i, i == count - 1 ? O_CLOEXEC : 0),
              "pass a socket to the gate");
-    must(close_range((unsigned)end, ~0U, 0), "close descriptors");
+    must(syscall(SYS_close_range, (unsigned)end, ~0U, 0), "close descriptors");
     return end - 1;
 }
 

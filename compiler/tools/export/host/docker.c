@@ -76,7 +76,7 @@ static void add_memory(struct line *line, const struct host_mount *mount)
                             checked(mount->path, ":"),
                             mount->attributes & MOUNT_ATTR_RDONLY ? "ro" : "rw",
                             mount->attributes & MOUNT_ATTR_NOEXEC ? "noexec" : "exec", mount->size,
-                            mount->mode & ALLPERMS, user->uid, user->gid));
+                            mount->mode & 07777, user->uid, user->gid));
 }
 
 static void add_mounts(struct line *line)

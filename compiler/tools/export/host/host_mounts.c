@@ -76,7 +76,7 @@ static void take_staged(struct translator *self, const struct step *step)
         if (strcmp(node->path, step->text) != 0)
             continue;
         const char *source = mask_of(self->job, node->mode);
-        if (node->text != NULL && (node->mode & ALLPERMS) != 0) {
+        if (node->text != NULL && (node->mode & 07777) != 0) {
             source = arena_format(self->job->arena, "generated-%s", strrchr(step->path, '/') + 1);
             output_add_text(&self->job->output, source, node->text);
         }

@@ -37,7 +37,10 @@ static bool resolves(const struct launch *launch, bool quietly)
         _exit(0);
     }
     int status = 0;
-    return TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+    while (waitpid(child, &status, 0) < 0)
+        if (errno != EINTR)
+            return false;
+    return status == 0;
 }
 
 static bool refresh(struct proposal *proposal, bool quietly)

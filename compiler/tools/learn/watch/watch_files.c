@@ -50,7 +50,7 @@ static void note_open(struct watcher *watcher, const struct call *call, uint64_t
         FREEING char *const target = realpath(path, NULL); /* it may be a link to nothing */
         uses_add_entry(watcher, ENTRY_MADE, target != NULL ? target : path);
     }
-    const bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
+    const bool writes = (flags & (O_WRONLY | O_RDWR)) != O_RDONLY || (flags & O_TRUNC);
     uses_add(watcher, writes ? USE_WRITE : call->is_directory ? USE_ENTER : USE_READ, path);
 }
 

@@ -138,7 +138,7 @@ static void on_stop(struct tracer *tracer, pid_t id, int status)
 {
     struct call *thread = thread_of(tracer, id);
     const int event = status >> 16;
-    enum __ptrace_request resume = PTRACE_CONT;
+    int resume = PTRACE_CONT;
     long delivered = 0;
     if (event == PTRACE_EVENT_SECCOMP)
         resume = stop_before_call(&tracer->watcher, thread) ? PTRACE_SYSCALL : PTRACE_CONT;

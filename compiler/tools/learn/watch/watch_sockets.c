@@ -186,7 +186,7 @@ static size_t read_bytes(const struct call *call, uint8_t bytes[MOST_BYTES])
         !caller_read(call->thread, call->data.args[1], &message, sizeof(message)))
         return 0;
     size_t size = 0;
-    for (size_t i = 0; i < MIN(message.msg_iovlen, MOST_PIECES) && size < moved; i++) {
+    for (size_t i = 0; i < MIN((size_t)message.msg_iovlen, MOST_PIECES) && size < moved; i++) {
         struct iovec piece;
         if (!caller_read(call->thread, (uintptr_t)(message.msg_iov + i), &piece, sizeof(piece)))
             break;

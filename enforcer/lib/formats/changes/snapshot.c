@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/host/file_status.h"
 #include "enforcer/lib/host/transient_error.h"
 
 DIR *listing_open(int directory, const char *name)
@@ -55,19 +56,19 @@ static void add_children(struct node *parent, int directory, const char *name, i
         return;
     }
     for (const char *child; (child = listing_next(listing)) != NULL;) {
-        struct statx status;
-        if (statx(dirfd(listing), child, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_BASIC_STATS,
-                  &status) < 0) {
+        struct file_status status;
+        if (file_status_at(dirfd(listing), child, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) <
+            0) {
             check_skipped(child);
             continue;
         }
         struct node *node = PUSH(parent->children);
         *node = (struct node){.name = format_text("%s", child),
-                              .mode = status.stx_mode,
-                              .inode = status.stx_ino,
-                              .size = (off_t)status.stx_size,
-                              .changed = {status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec}};
-        if (S_ISDIR(node->mode) && !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+                              .mode = status.mode,
+                              .inode = status.inode,
+                              .size = (off_t)status.size,
+                              .changed = status.changed};
+        if (S_ISDIR(node->mode) && !status.is_mount_root)
             add_children(node, dirfd(listing), child, depth + 1);
     }
     check_skipped(name);

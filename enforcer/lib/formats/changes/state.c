@@ -14,12 +14,12 @@
 struct state state_of(mode_t mode, uint64_t size)
 {
     if (S_ISREG(mode))
-        return (struct state){.type = TYPE_FILE, .mode = mode & ALLPERMS, .size = size};
+        return (struct state){.type = TYPE_FILE, .mode = mode & 07777, .size = size};
     if (S_ISDIR(mode))
-        return (struct state){.type = TYPE_DIRECTORY, .mode = mode & (ACCESSPERMS | S_ISVTX)};
+        return (struct state){.type = TYPE_DIRECTORY, .mode = mode & (0777 | S_ISVTX)};
     if (S_ISLNK(mode))
-        return (struct state){.type = TYPE_SYMLINK, .mode = ACCESSPERMS};
-    return (struct state){.type = TYPE_SPECIAL, .mode = mode & ALLPERMS};
+        return (struct state){.type = TYPE_SYMLINK, .mode = 0777};
+    return (struct state){.type = TYPE_SPECIAL, .mode = mode & 07777};
 }
 
 char *state_content(int directory, const char *name, enum file_type type)

@@ -116,7 +116,7 @@ static int examine(int upper, const char *name, struct stat *status)
     if (S_ISCHR(status->st_mode) || (status->st_mode & needed) == needed)
         return 0;
     status->st_mode |= needed;
-    return fchmodat(upper, name, status->st_mode & ALLPERMS, 0);
+    return fchmodat(upper, name, status->st_mode & 07777, 0);
 }
 
 static void note_fault(struct job *job, struct change *change)

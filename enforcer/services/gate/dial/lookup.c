@@ -5,6 +5,7 @@
 #include "enforcer/services/gate/dial/lookup.h"
 
 #include <ev.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <netdb.h>
 #include <pthread.h>
@@ -14,6 +15,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "enforcer/lib/base/system.h"
 #include "enforcer/services/gate/gate.h"
 
 enum {
@@ -37,19 +39,49 @@ static struct worker workers[WORKERS_MAX];
 static size_t worker_count;
 static ev_async answers;
 
-static void resolve(const char *name, bool search, struct addresses *found)
+#ifdef __GLIBC__
+/* The resolver's state is this thread's own; res_init puts the host's options back. */
+static char *prepare_query(const char *name, bool search)
 {
-    /* The resolver's state is this thread's own; res_init puts the host's options back. */
-    found->count = 0;
-    found->error = EAI_SYSTEM;
     if (res_init() != 0)
-        return;
+        return NULL;
     if (!search)
         _res.options &= ~(unsigned long)(RES_DNSRCH | RES_DEFNAMES);
+    return format_text("%s", name);
+}
+#else
+static bool is_in_hosts_file(const char *name)
+{
+    FREEING char *const text = read_text_at(AT_FDCWD, "/etc/hosts");
+    for (char *rest = text; rest != NULL;) {
+        char *line = strsep(&rest, "\n");
+        line[strcspn(line, "#")] = '\0';
+        while (line != NULL)
+            if (strcmp(strsep(&line, " \t"), name) == 0)
+                return true;
+    }
+    return false;
+}
+
+/* musl ignores `_res`. A final dot keeps it from the search domains, but also from /etc/hosts. */
+static char *prepare_query(const char *name, bool search)
+{
+    return format_text("%s%s", name, search || is_in_hosts_file(name) ? "" : ".");
+}
+#endif
+
+/* Without `search`, the host's search domains must not make `name` lead to another name's host. */
+static void resolve(const char *name, bool search, struct addresses *found)
+{
+    found->count = 0;
+    found->error = EAI_SYSTEM;
+    FREEING char *const query = prepare_query(name, search);
+    if (query == NULL)
+        return;
 
     const struct addrinfo hints = {.ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
     struct addrinfo *results = NULL;
-    found->error = getaddrinfo(name, NULL, &hints, &results);
+    found->error = getaddrinfo(query, NULL, &hints, &results);
     if (found->error != 0)
         return;
     for (const struct addrinfo *result = results; result != NULL && found->count < ADDRESSES_MAX;
@@ -91,7 +123,9 @@ static void on_answers(struct ev_loop *loop UNUSED, ev_async *watcher UNUSED, in
 
 void lookups_start(void)
 {
+#ifdef M_ARENA_MAX /* only glibc gives each thread a heap of its own */
     (void)mallopt(M_ARENA_MAX, 2);
+#endif
     ev_async_init(&answers, on_answers);
     ev_async_start(EV_DEFAULT, &answers);
 }

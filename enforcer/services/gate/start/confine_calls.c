@@ -54,6 +54,9 @@ static const struct condition {
 } conditions[] = {
     /* Before its third ABI, Landlock does not stop O_TRUNC. */
     {SYS_openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY},
+#if defined(__x86_64__)
+    {SYS_open, 1, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}, /* musl's way to open */
+#endif
     {SYS_clone, 0, CLONE_THREAD, CLONE_THREAD},
     {SYS_socket, 0, UINT32_MAX, AF_INET},
     {SYS_socket, 0, UINT32_MAX, AF_INET6},

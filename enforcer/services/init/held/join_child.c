@@ -202,7 +202,7 @@ static const char *const *environment_for(const struct join_child *child, struct
 
 static void inherit_from(const struct join_request *request)
 {
-    umask(request->umask & ACCESSPERMS);
+    umask(request->umask & 0777);
     for (int number = 1; number < NSIG; number++)
         if (sigismember(&request->ignored, number) == 1)
             (void)sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);

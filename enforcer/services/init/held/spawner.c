@@ -138,7 +138,9 @@ int spawner_open(const struct sandbox *sandbox, struct rlimit open_files)
                                         .open_files = open_files,
                                         .filtered = refused == NULL && !(stops_files && traced)};
     must(sem_init(&spawner.asked, 0, 0) | sem_init(&spawner.done, 0, 0), "prepare a thread");
+#ifdef M_ARENA_MAX /* only glibc gives each thread a heap of its own */
     mallopt(M_ARENA_MAX, 1);
+#endif
 
     pthread_attr_t attributes;
     pthread_t thread;

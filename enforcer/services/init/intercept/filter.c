@@ -16,6 +16,10 @@
 #include "enforcer/services/init/connect_watch.h"
 #include "enforcer/services/init/trace/access.h"
 
+enum {
+    FLAG_WAIT_KILLABLE_RECV = 1 << 5 /* of `seccomp`; headers before Linux 5.19 lack it */
+};
+
 #define NATIVE (ARCH_NATIVE == ARCH_X86_64 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_AARCH64)
 #define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
 #define ANSWER(action) BPF_STMT(BPF_RET | BPF_K, action)
@@ -146,8 +150,7 @@ static void build(struct filter *filter, const struct sandbox *sandbox, bool wit
 int filter_install(const struct sandbox *sandbox, bool with_allowlist)
 {
     const bool listens = sandbox->interception.method == INTERCEPT_BY_NOTIFICATION;
-    const unsigned flags =
-        listens ? SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0;
+    const unsigned flags = listens ? SECCOMP_FILTER_FLAG_NEW_LISTENER | FLAG_WAIT_KILLABLE_RECV : 0;
     /* It is never freed, since the new filter may deny the calls that return memory. */
     static struct filter filter;
     filter = (struct filter){.interception = &sandbox->interception,

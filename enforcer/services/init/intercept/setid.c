@@ -69,7 +69,7 @@ static int change_mode(const struct sandbox *sandbox, const struct seccomp_notif
     *harmful = !S_ISDIR(status.st_mode) && !is_scratch(&sandbox->plan->view, handle, &status);
     if (*harmful)
         return EPERM;
-    return chmod(handle, (mode_t)arguments[known->mode] & ALLPERMS) < 0 ? errno : 0;
+    return chmod(handle, (mode_t)arguments[known->mode] & 07777) < 0 ? errno : 0;
 }
 
 int setid_answer(const struct sandbox *sandbox, const struct seccomp_notif *call)

@@ -4,6 +4,7 @@
  */
 #include <arpa/inet.h>
 
+#include "enforcer/lib/host/errno_name.h"
 #include "enforcer/lib/match/host.h"
 #include "enforcer/services/monitor/audit/records.h"
 
@@ -117,7 +118,7 @@ static void add_syscall(json_t *record, const struct report *report)
 {
     set_text(record, "name", report->text);
     set_number(record, "number", report->event.port);
-    set_text(record, "error", strerrorname_np((int)report->event.protocol));
+    set_text(record, "error", errno_name((int)report->event.protocol));
 }
 
 static void add_budget(json_t *record, const struct report *report)
