@@ -1,12 +1,6 @@
-# `ambit` is linked from one archive for each layer, in the order of the arrows in mk/layers.txt.
-# Libraries are linked statically: the host's copies must not change a bundle's bytes, and loading
-# them would cost more than a compile.
-COMPILER_LAYERS := compiler/cli compiler/tools compiler/review compiler/back compiler/front \
-	grammar compiler/base
-layer_archive = $(BUILD)/$(1).a
-COMPILER_LIBRARY := $(foreach layer,$(COMPILER_LAYERS),$(call layer_archive,$(layer)))
-COMPILER_LIBS = -l:libseccomp.a -l:libbpf.a -l:libelf.a -l:libz.a -l:libjansson.a -l:libpsl.a \
-	-l:libidn2.a -l:libunistring.a $(ENFORCER_LIBS)
+# `ambit`. libunistring has no pkg-config file.
+COMPILER_PACKAGES := jansson libbpf libidn2 libmd libpsl libseccomp libsodium
+COMPILER_LIBS = $(call pkg_config,--libs $(COMPILER_PACKAGES)) -lunistring
 
 COMMAND_NAMES := $(sort $(patsubst compiler/cli/command_%.c,%,$(wildcard compiler/cli/command_*.c)))
 LIBRARY_MODULES := $(sort $(wildcard policies/std/*.ambit))
@@ -14,13 +8,13 @@ COMPILER_GENERATED := $(addprefix $(BUILD)/,grammar/lexer.o grammar/parser.tab.o
 	compiler/cli/command_table.o compiler/front/load/library_table.o)
 EMBEDDED_BPF := $(BUILD)/compiler/back/egress/objects.o
 
-$(BUILD)/ambit: $(BUILD)/compiler/cli/main.o $(COMPILER_LIBRARY) $(ENFORCER_LIBRARY)
+$(BUILD)/ambit: $(BUILD)/compiler/cli/main.o $(call archives,compiler/cli)
 	$(call link,$(COMPILER_LIBS))
 
-layer_objects = $(call objects,$(filter-out %/main.c,$(call sources,$(1)))) \
-	$(filter $(BUILD)/$(1)/%,$(COMPILER_GENERATED) $(EMBEDDED_BPF))
-$(foreach layer,$(COMPILER_LAYERS), \
-	$(eval $(call layer_archive,$(layer)): $(call layer_objects,$(layer))))
+$(BUILD)/grammar.a: $(filter $(BUILD)/grammar/%,$(COMPILER_GENERATED))
+$(BUILD)/compiler/cli.a: $(BUILD)/compiler/cli/command_table.o
+$(BUILD)/compiler/front.a: $(BUILD)/compiler/front/load/library_table.o
+$(BUILD)/compiler/back.a: $(EMBEDDED_BPF)
 
 $(COMPILER_GENERATED): %.o: %.c
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@

@@ -1,26 +1,44 @@
-# ambit-run links only the core and these three libraries, so a call from it to any other code fails
-# to link. All the rest of the enforcer is in the second archive, of which each program takes the
-# parts that it calls.
-CORE_LIBRARY := $(BUILD)/libcore.a
-CORE_FOLDERS := $(addprefix enforcer/lib/,base bundle plan)
-ENFORCER_LIBRARY := $(BUILD)/libenforcer.a
-ENFORCER_LIBS := -l:libsodium.a -l:libjansson.a -l:libmd.a
+# The enforcer's three programs. Each is linked from the archives of its own layer and of the layers
+# that it may use, so a call from the core to a service, or from a service to the gate, fails to link.
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
-$(CORE_LIBRARY): $(call objects,$(call sources,$(CORE_FOLDERS)))
-$(ENFORCER_LIBRARY): $(call objects,$(filter-out enforcer/services/main.c enforcer/services/gate/%,\
-	$(call sources,enforcer/lib enforcer/services)))
+# These two are static. ambit-run must look for no library while it has privilege, and init starts
+# in a root that may hold none. `make core-size` reads the map.
+CORE_LIBS = $(call pkg_config,--static --libs libsodium)
+$(BUILD)/ambit-run: $(call objects,enforcer/core/main.c enforcer/core/programs.c) \
+		$(call archives,enforcer/core)
+	$(call link,-static-pie $(CORE_LIBS) -Xlinker -Map=$@.map)
 
-# Both are static. ambit-run must look for no library while it has privilege, and init starts in a
-# root that may hold none.
-$(BUILD)/ambit-run: $(call objects,$(call sources,enforcer/core)) $(CORE_LIBRARY)
-	$(call link,-static-pie -l:libsodium.a)
-
-$(BUILD)/ambit-services: $(BUILD)/enforcer/services/main.o $(ENFORCER_LIBRARY)
-	$(call link,-static-pie $(ENFORCER_LIBS))
+SERVICES_LIBS = $(call pkg_config,--static --libs libsodium jansson libmd)
+$(BUILD)/ambit-services: $(BUILD)/enforcer/services/main.o $(call archives,enforcer/services/main)
+	$(call link,-static-pie $(SERVICES_LIBS))
 
 # ambit-run carries a copy of ambit-services, and knows ambit-gate by its build id.
 $(BUILD)/services.stripped: $(BUILD)/ambit-services
 	$(OBJCOPY) --strip-all $< $@
 
 $(BUILD)/enforcer/core/programs.o: $(BUILD)/services.stripped $(BUILD)/ambit-gate
+
+# libev has no pkg-config file. OpenSSL is loaded only when a policy needs it (tls/library.h), so the
+# build takes nothing but its headers.
+GATE_LIBS = $(call pkg_config,--libs libsodium $(LLHTTP_PACKAGE)) -lev -lm -pthread
+$(BUILD)/ambit-gate: $(BUILD)/enforcer/services/gate/main.o $(call archives,enforcer/services/gate)
+	$(call link,$(GATE_LIBS))
+
+# libev's macros cast between its watcher types.
+$(BUILD)/enforcer/services/gate/%.o: ALL_CFLAGS += -fno-strict-aliasing
+
+# Debian 12 has llhttp only as C sources, in node-llhttp. They are built in their strict mode, which
+# is the only mode of later releases.
+LLHTTP_PACKAGE := $(shell $(PKG_CONFIG) --exists libllhttp 2>/dev/null && echo libllhttp)
+ifeq ($(LLHTTP_PACKAGE),)
+LLHTTP_SOURCES ?= /usr/share/llhttp
+LLHTTP_INCLUDE ?= /usr/share/include/llhttp
+LLHTTP_OBJECTS := $(patsubst %,$(BUILD)/llhttp/%.o,llhttp api http)
+INCLUDES += -isystem $(LLHTTP_INCLUDE) -DLLHTTP_STRICT_MODE=1
+
+$(BUILD)/enforcer/services/gate.a: $(LLHTTP_OBJECTS)
+$(LLHTTP_OBJECTS): $(BUILD)/llhttp/%.o: $(LLHTTP_SOURCES)/%.c
+	@mkdir -p $(@D)
+	$(CC) $(filter-out $(WARNINGS) $(WERROR),$(ALL_CFLAGS)) -c $< -o $@
+endif

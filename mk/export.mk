@@ -10,12 +10,12 @@ test-export: all
 	$(PRIVILEGED) $(PYTEST) --junitxml=$(REPORTS)/export.xml tests/export
 
 test-kubernetes: $(PEERS)/kubernetes/bin/kube-apiserver
-	@$(INSTALL_ALL)
+	@$(INSTALL_TEST)
 	@$(MAKE) -s $(PARALLEL) all
 	$(PEER_TEST) tests/export/peers/test_api_server.py
 
 test-docker-client: $(PEERS)/docker/bin/docker
-	@$(INSTALL_ALL)
+	@$(INSTALL_TEST)
 	@$(MAKE) -s $(PARALLEL) all
 	$(PEER_TEST) tests/export/peers/test_docker_client.py
 

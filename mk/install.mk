@@ -27,12 +27,12 @@ dist:
 	@packaging/make-tarball $(TARBALL)
 
 deb: dist
-	@tools/install-packages tools/packages/build.txt packaging/packages.txt
+	@$(INSTALL_BUILD) build-essential debhelper
 	@packaging/make-deb $(TARBALL) $(VERSION) $(BUILD)/deb
 
 # It builds Ambit twice more, from a clone of the last commit, so it is not a part of `make test`.
 test-packaging:
-	@$(INSTALL_ALL) packaging/packages.txt tests/packaging/packages.txt
+	@$(INSTALL_LONG)
 	@$(MAKE) -s $(PARALLEL) all
 	@tests/packaging/unpack-apparmor $(BUILD)/apparmor
 	@mkdir -p $(REPORTS)

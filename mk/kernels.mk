@@ -7,7 +7,7 @@ GUEST_TESTS ?= $(call listed,enforcement) -k 'not sudo'
 test-kernels-quick: KERNELS = 6.1
 test-kernels-quick: GUEST_TESTS = $(call listed,quick)
 test-kernels test-kernels-quick:
-	@$(INSTALL_ALL) tests/kernels/packages.txt
+	@$(INSTALL_TEST)
 	@$(MAKE) -s $(PARALLEL) all
 	@mkdir -p $(REPORTS)
 	@status=0; for series in $(KERNELS); do \
@@ -18,7 +18,7 @@ test-kernels test-kernels-quick:
 # The aarch64 programs cannot enforce anything under user-mode emulation, but the compiler can run.
 .PHONY: test-cross
 test-cross:
-	@$(INSTALL_ALL) tests/kernels/cross-packages.txt
+	@$(INSTALL_LONG)
 	@$(MAKE) -s $(PARALLEL) all
 	tools/cross-build $(BUILD)/aarch64
 	$(BUILD)/ambit compile policies/coding-agent.ambit --arch aarch64 -o $(BUILD)/aarch64/here.ambc

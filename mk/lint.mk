@@ -8,12 +8,12 @@ TIDY_FILES ?= $(HOST_C_FILES) $(call sources,bpf)
 SHELL_FILES = $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh' $(SOURCE_FOLDERS) --exclude='*.py')
 TYPED_FILES = $(filter-out tests/%,$(call files_named,*.py))
 
-.PHONY: lint format format-check warnings layers tidy shellcheck flake8 mypy
+.PHONY: lint format format-check warnings layers core-size tidy shellcheck flake8 mypy
 
 lint:
-	@$(INSTALL_ALL)
+	@$(INSTALL_TEST)
 	@$(MAKE) -s $(PARALLEL) --keep-going --output-sync BUILD=$(BUILD)/lint WERROR=-Werror \
-		format-check shellcheck flake8 mypy warnings layers tidy
+		format-check shellcheck flake8 mypy warnings layers core-size tidy
 
 format:
 	clang-format -i $(call files_named,*.[ch])
@@ -26,6 +26,11 @@ warnings: all $(call objects,$(HOST_C_FILES))
 LAYERED_FOLDERS := bpf compiler enforcer grammar
 layers: $(call objects,$(call sources,$(LAYERED_FOLDERS)))
 	$(PYTHON) tools/check-layers.py mk/layers.txt $(BUILD) $(LAYERED_FOLDERS)
+
+# All the code that runs with privilege must stay short enough to audit.
+CORE_LINES_MAX := 4600
+core-size: $(BUILD)/ambit-run
+	$(PYTHON) tools/count-linked-lines.py $<.map $(CORE_LINES_MAX)
 
 tidy: $(patsubst %.c,$(BUILD)/%.tidy,$(TIDY_FILES))
 

@@ -4,7 +4,7 @@ RUNTIMES ?= $(abspath $(BUILD))/peers/runtimes
 
 .PHONY: test-runtimes
 test-runtimes: $(RUNTIMES)/lib/dotnet/dotnet
-	@$(INSTALL_ALL)
+	@$(INSTALL_TEST)
 	@$(MAKE) -s $(PARALLEL) all
 	$(PRIVILEGED) env AMBIT_TEST_RUNTIMES=$(RUNTIMES) AMBIT_TEST_STRICT=1 $(PYTEST) -n 0 tests/runtimes
 

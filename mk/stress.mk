@@ -7,6 +7,6 @@ $(SABOTEUR): %: %.o
 
 .PHONY: test-stress
 test-stress:
-	@$(INSTALL_ALL)
+	@$(INSTALL_TEST)
 	@$(MAKE) -s $(PARALLEL) all $(SABOTEUR)
 	$(PRIVILEGED) $(PYTEST) $(STRESS_TESTS)

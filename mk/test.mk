@@ -5,20 +5,20 @@ FUZZ_RUNS ?= 20000
 REPORTS ?= $(BUILD)/reports
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-RUN_LIBRARY := $(BUILD)/librun.a
 TEST_SUPPORT_LIBRARY := $(BUILD)/libtestsupport.a
-TESTED_LIBRARIES = $(COMPILER_LIBRARY) $(GATE_LIBRARY) $(RUN_LIBRARY) $(ENFORCER_LIBRARY)
-TESTED_LIBS = $(COMPILER_LIBS) $(GATE_LIBS) $(ENFORCER_LIBS)
+TESTED_LIBRARIES := $(call archives,$(LAYERS))
+TESTED_LIBS = $(COMPILER_LIBS) $(GATE_LIBS)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
 
 # A target that installs packages builds in a second make, which then sees what was installed.
-INSTALL_ALL := tools/install-packages tools/packages/*.txt
+INSTALL_BUILD := tools/install-packages tools/packages/build.txt
+INSTALL_TEST := $(INSTALL_BUILD) tools/packages/test.txt
+INSTALL_LONG := $(INSTALL_TEST) tools/packages/long.txt
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 PRIVILEGED := tools/as-root tools/with-cgroup
 PYTEST = env AMBIT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
 
-$(RUN_LIBRARY): $(call objects,$(filter-out enforcer/core/main.c enforcer/core/programs.c,$(call sources,enforcer/core)))
 $(TEST_SUPPORT_LIBRARY): $(call objects,$(call sources,tests/unit/support))
 
 $(UNIT_TESTS): %: %.o $(TEST_SUPPORT_LIBRARY) $(TESTED_LIBRARIES)
@@ -31,7 +31,7 @@ $(FUZZERS): %: %.o $(TEST_SUPPORT_LIBRARY) $(TESTED_LIBRARIES)
 .PHONY: fuzz run-fuzzers bench demo
 
 test:
-	@$(INSTALL_ALL)
+	@$(INSTALL_TEST)
 	@$(MAKE) -s $(PARALLEL) all test-programs
 	@$(MAKE) --no-print-directory -j1 --keep-going test-unit test-compiler test-e2e test-docs test-export
 
@@ -51,13 +51,13 @@ SANITIZED = BUILD=$(BUILD)/sanitized REPORTS=$(REPORTS)/sanitized HARDENING= CFL
 	SANITIZE='$(SANITIZERS)'
 
 test-sanitized:
-	@$(INSTALL_ALL)
+	@$(INSTALL_TEST)
 	@$(MAKE) -s $(PARALLEL) $(SANITIZED) test-programs
 	@$(MAKE) --no-print-directory -j1 --keep-going $(SANITIZED) test-unit test-compiler
 
 # Brief and seeded. For a real search: make fuzz FUZZ_SECONDS=600
 fuzz:
-	@$(INSTALL_ALL)
+	@$(INSTALL_TEST)
 	@$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/fuzz REPORTS=$(REPORTS) CC=clang HARDENING= \
 		CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' run-fuzzers
 
@@ -67,7 +67,7 @@ run-fuzzers: $(FUZZERS)
 BENCHMARKS ?= $(wildcard tests/bench/*.py)
 
 bench:
-	@$(INSTALL_ALL)
+	@$(INSTALL_LONG)
 	@$(MAKE) -s $(PARALLEL) all
 	@for benchmark in $(BENCHMARKS); do \
 		$(PRIVILEGED) env AMBIT_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests \
@@ -75,7 +75,7 @@ bench:
 	done
 
 demo:
-	@tools/install-packages tools/packages/build.txt tools/packages/demo.txt
+	@$(INSTALL_BUILD) curl python3
 	@echo "Building into $(BUILD)/"
 	@$(MAKE) -s $(PARALLEL) all
 	@$(PYTHON) -B examples/demo/demo.py $(BUILD)

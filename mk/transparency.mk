@@ -3,7 +3,6 @@ TRANSPARENCY_TESTS ?= tests/transparency
 SUITES := $(BUILD)/suites
 QUICK_GO_SUITES := $(SUITES)/go/os.test $(SUITES)/go/os/exec.test
 GO_SUITES := $(QUICK_GO_SUITES) $(SUITES)/go/os/signal.test $(SUITES)/go/net.test
-INSTALL_SUITES := $(INSTALL_ALL) tests/transparency/packages.txt
 # The suites mostly sleep, so each core takes several.
 WORKERS = -n $$((3 * $(JOBS)))
 
@@ -20,14 +19,14 @@ $(SUITES)/git:
 .PHONY: test-transparency test-transparency-quick
 
 test-transparency:
-	@$(INSTALL_SUITES)
+	@$(INSTALL_LONG)
 	@$(MAKE) -s $(PARALLEL) all $(GO_SUITES) $(SUITES)/git
 	@mkdir -p $(REPORTS)
 	$(PRIVILEGED) env AMBIT_TEST_STORM=20000 AMBIT_TEST_SUITES=all $(PYTEST) $(WORKERS) \
 		--junitxml=$(REPORTS)/transparency.xml $(TRANSPARENCY_TESTS)
 
 test-transparency-quick:
-	@$(INSTALL_SUITES)
+	@$(INSTALL_TEST)
 	@$(MAKE) -s $(PARALLEL) all $(QUICK_GO_SUITES)
 	@mkdir -p $(REPORTS)
 	$(PRIVILEGED) env AMBIT_TEST_STORM=1000 AMBIT_TEST_SUITES=quick $(PYTEST) $(WORKERS) \

@@ -2,14 +2,14 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
-from harness import REPOSITORY
+from harness import BUILD, REPOSITORY
 from support import call_as, private_bench
 
 ROUNDS = 21  # the size moves with the address that the program is loaded at
 RULES = "use std/base, std/shell"
-NOT_CODE = re.compile(r"\s*($|//|/\*|\*( |/|$))")
 
 
 def family(pid):
@@ -29,14 +29,9 @@ def measure(command):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([*command, *script], **pipes) as run:
         assert run.stdout.readline() == b"started\n"
-        programs = {pid: Path(f"/proc/{pid}/exe") for pid in family(run.pid)}
-        own = [pid for pid, link in programs.items() if link.exists() and link.samefile(command[0])]
+        own = [pid for pid in family(run.pid)
+               if Path(f"/proc/{pid}/exe").resolve().name.startswith("ambit-")]
         return [proportional_kib(pid) for pid in own]
-
-
-def code_lines(*folders):
-    files = [path for name in folders for path in (REPOSITORY / name).rglob("*.[ch]")]
-    return sum(not NOT_CODE.match(line) for path in files for line in path.read_text().splitlines())
 
 
 def main():
@@ -50,9 +45,9 @@ def main():
             print(f"  {name:18} {totals[ROUNDS // 2]:5} KiB in {len(runs[0])} processes,",
                   f"from {totals[0]} to {totals[-1]}")
 
-    print("\nLines that are neither blank nor comment")
-    for folders in (["enforcer/run", "enforcer/lib/bundle"], ["enforcer/lib/base"]):
-        print(f"  {', '.join(folders):30} {code_lines(*folders):5}")
+    print("\nLines of code that ambit-run links", flush=True)
+    subprocess.run([sys.executable, "tools/count-linked-lines.py", BUILD / "ambit-run.map"],
+                   cwd=REPOSITORY, check=True)
 
 
 if __name__ == "__main__":
