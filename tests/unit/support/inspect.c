@@ -39,7 +39,7 @@ static struct outcome drive(struct inspector *inspector, struct cursor server, s
     }
     while (server.left > 0 && inspector->awaits_server) {
         const struct cursor piece = cursor_take(&server, MIN(piece_size, server.left));
-        inspector->overhear(inspector, piece.next, piece.left);
+        inspector->read_server(inspector, piece.next, piece.left);
         cleared += examine(inspector, &held);
     }
     const struct outcome outcome = {inspector->refusal != CAUSE_NONE, cleared};
