@@ -14,7 +14,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from e2e.test_signing import Key, trusting
+from e2e.privilege.test_signing import Key, trusting
 from harness import PATIENCE
 from harness.waiting import wait_until
 

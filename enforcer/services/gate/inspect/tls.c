@@ -134,7 +134,7 @@ static void settle(struct tls *tls, bool expects_second_hello)
     tls->inspector.finished = !expects_second_hello;
 }
 
-static void overhear_header(struct tls *tls, uint8_t byte)
+static void read_server_header(struct tls *tls, uint8_t byte)
 {
     uint8_t *header = tls->server_header;
     header[tls->server_header_size++] = byte;
@@ -146,7 +146,7 @@ static void overhear_header(struct tls *tls, uint8_t byte)
     }
 }
 
-static void overhear_content(struct tls *tls, uint8_t byte)
+static void read_server_content(struct tls *tls, uint8_t byte)
 {
     tls->server_record_left--;
     if (tls->server_header[0] != RECORD_HANDSHAKE)
@@ -161,9 +161,9 @@ static void read_server(struct inspector *inspector, const uint8_t *bytes, size_
     struct tls *tls = (struct tls *)inspector;
     for (size_t i = 0; i < size && inspector->awaits_server; i++) {
         if (tls->server_record_left == 0)
-            overhear_header(tls, bytes[i]);
+            read_server_header(tls, bytes[i]);
         else
-            overhear_content(tls, bytes[i]);
+            read_server_content(tls, bytes[i]);
     }
 }
 

@@ -121,7 +121,7 @@ static enum wait hold(struct flow *flow)
     return send_held(flow);
 }
 
-static bool is_overheard(const struct flow *flow)
+static bool has_listener(const struct flow *flow)
 {
     return flow->listener != NULL && flow->listener->awaits_server;
 }
@@ -139,7 +139,7 @@ static enum wait copy(struct flow *flow)
     const enum wait wait = after_write(flow, sent, (size_t)got);
     if (sent <= 0)
         return wait;
-    if (is_overheard(flow))
+    if (has_listener(flow))
         flow->listener->read_server(flow->listener, scratch, (size_t)sent);
     const bool taken = recv(flow->from, scratch, (size_t)sent, MSG_TRUNC) == sent;
     return taken ? wait : end_as(flow, FLOW_BROKEN);
@@ -195,7 +195,7 @@ static enum wait step(struct flow *flow)
         return WAIT_WAKE;
     if (flow->pipe != NULL)
         return send_piped(flow);
-    flow->pipe = is_overheard(flow) ? NULL : pipe_borrow();
+    flow->pipe = has_listener(flow) ? NULL : pipe_borrow();
     return flow->pipe != NULL ? fill_pipe(flow) : copy(flow);
 }
 

@@ -25,16 +25,16 @@ from harness.checks import assert_ends, assert_outcomes, assert_prints
 from harness.machine import OTHER_USER, OTHER_USER_ID
 from harness.needs import need
 
-from .conftest import MODE_NEEDS
-from .hold.support import Held
-from .network.support import servers
-from .network.support.inspected import answers, ask, start_tls
-from .network.support.network import OTHER, PUBLIC, SITES, Network
-from .network.support.sandbox import Sandbox
-from .network.test_tls import ech_hello
-from .test_flow_limits import RATE, throttles
-from .test_limits import MANY_SHORT_CHILDREN, MEMORY_HOG
-from .test_signing import Key
+from ..conftest import MODE_NEEDS
+from ..hold.support import Held
+from ..network.support import servers
+from ..network.support.inspected import answers, ask, start_tls
+from ..network.support.network import OTHER, PUBLIC, SITES, Network
+from ..network.support.sandbox import Sandbox
+from ..network.test_tls import ech_hello
+from ..limits.test_flow_limits import RATE, throttles
+from ..limits.test_limits import MANY_SHORT_CHILDREN, MEMORY_HOG
+from ..privilege.test_signing import Key
 
 IN_PLACE, HELD, DIRECT = "in-place", "held", "direct"
 MODES = [("root",), ("sudo",), ("rootless",), ("rootless", IN_PLACE), ("rootless", HELD),
@@ -873,8 +873,10 @@ def test_every_keyword_and_option_has_a_row():
     keywords = found_in("grammar/lexer.l", r"^([a-z-]+) +(?:RULE|KEYWORD)\(")
     denials = found_in("grammar/parser.y", r"\| DENY ([A-Z]+) ")
     limits = found_in("compiler/front/values/quantity.c", r'\[LIMIT_\w+\] = \{"([a-z-]+)"')
-    settings = found_in("compiler/front/resolve/resolve_process.c", r'\{SYNTAX_(\w+), SETTING_\w+, "([a-z-]+)"')
-    terms = found_in("compiler/front/resolve/resolve_network.c", r'token_is\(item->word, "([a-z-]+)"\)')
+    settings = found_in("compiler/front/resolve/resolve_process.c",
+                        r'\{SYNTAX_(\w+), SETTING_\w+, "([a-z-]+)"')
+    terms = found_in("compiler/front/resolve/resolve_network.c",
+                     r'token_is\(item->word, "([a-z-]+)"\)')
     wanted = {*keywords, *terms, *enforcer_options(),
               *(f"deny {rule.lower()}" for rule in denials), *(f"limit {kind}" for kind in limits),
               *(f"{rule.lower()} {word}" for rule, word in settings)}

@@ -11,7 +11,7 @@ import pytest
 from harness.checks import BASE, SHELL, WORKSPACE, assert_ends, assert_prints
 from harness.namespaces import mount
 
-from .audit.test_suggestions import SCRIPT, mend
+from ..audit.test_suggestions import SCRIPT, mend
 
 pytestmark = pytest.mark.modes("root", "rootless")
 MUSL = Path(f"/lib/ld-musl-{platform.machine()}.so.1")

@@ -1,0 +1,1 @@
+"""A rule that is accepted is enforced, or the run does not start and says why."""

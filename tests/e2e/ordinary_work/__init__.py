@@ -1,0 +1,1 @@
+"""What a policy allows works as it does outside."""

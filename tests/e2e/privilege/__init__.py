@@ -1,0 +1,1 @@
+"""Nobody gains a right through Ambit's own privilege."""

@@ -1,0 +1,1 @@
+"""The tests' own machinery does what it claims."""
