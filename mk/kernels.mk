@@ -16,12 +16,16 @@ test-kernels test-kernels-quick:
 	done; exit $$status
 
 # The aarch64 programs cannot enforce anything under user-mode emulation, but the compiler can run.
+# So can the services that ambit-run carries, which it enters when it is started under their name.
+EMULATED = qemu-aarch64 -L $(BUILD)/aarch64/sysroot
 .PHONY: test-cross
 test-cross:
 	@$(INSTALL_LONG)
 	@$(MAKE) -s $(PARALLEL) all
 	tools/cross-build $(BUILD)/aarch64
 	$(BUILD)/ambit compile policies/coding-agent.ambit --arch aarch64 -o $(BUILD)/aarch64/here.ambc
-	qemu-aarch64 -L /usr/aarch64-linux-gnu $(BUILD)/aarch64/ambit compile \
+	$(EMULATED) $(BUILD)/aarch64/ambit compile \
 		policies/coding-agent.ambit -o $(BUILD)/aarch64/there.ambc
 	cmp $(BUILD)/aarch64/here.ambc $(BUILD)/aarch64/there.ambc
+	test "$$($(EMULATED) -0 ambit-services $(BUILD)/aarch64/ambit-run --version)" = \
+		"ambit-services $(VERSION)"

@@ -25,8 +25,9 @@ struct log_config {
 /* Records spell their times so that they sort as text. */
 static const char *parse_since(struct arena *arena, const char *text)
 {
-    static const char *const formats[] = {"%FT%TZ", "%FT%RZ", "%FT%T", "%FT%R",
-                                          "%F %T",  "%F %R",  "%F"};
+    static const char *const formats[] = {"%Y-%m-%dT%TZ", "%Y-%m-%dT%RZ", "%Y-%m-%dT%T",
+                                          "%Y-%m-%dT%R",  "%Y-%m-%d %T",  "%Y-%m-%d %R",
+                                          "%Y-%m-%d"};
     struct tm parts = {0};
     uint64_t ago = 0;
     bool found = quantity_parse(arena, QUANTITY_DURATION, text, &ago) == NULL;

@@ -3,9 +3,9 @@
  * and sends it to those who need it. The clean-up gets it first, so that it has the plan before
  * anything runs.
  */
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>
-#include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +34,25 @@ static bool has_own_rule(const struct view *view, const struct step *draft, cons
     return verdict.hide != NULL || strcmp(verdict.tree->path, draft->path) != 0;
 }
 
+/* Decodes the mount point in a line of /proc/self/mounts, which older musl's getmntent does not. */
+static const char *take_mount_point(char *line)
+{
+    (void)strsep(&line, " ");
+    if (line == NULL)
+        fail("cannot understand the table of mounts");
+    char *out = line;
+    for (const char *in = line; *in != ' ' && *in != '\0'; in++) {
+        if (*in == '\\' && strspn(in + 1, "01234567") >= 3) {
+            *out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
+            in += 3;
+        } else {
+            *out++ = *in;
+        }
+    }
+    *out = '\0';
+    return line;
+}
+
 /*
  * An overlay leaves out what is mounted in its lower layer, and shows what those mounts cover.
  * Fails unless another rule takes the place of each mount beneath this draft.
@@ -41,12 +60,11 @@ static bool has_own_rule(const struct view *view, const struct step *draft, cons
 static void refuse_mounts_beneath(const struct view *view, const struct step *draft)
 {
     const struct launch *launch = view->roots.launch;
-    FILE *table = setmntent("/proc/self/mounts", "re");
+    FREEING char *const table = read_text_at(AT_FDCWD, "/proc/self/mounts");
     if (table == NULL)
         fail("cannot read the table of mounts: %m");
-    char line[8 * PATH_MAX];
-    for (struct mntent mount; getmntent_r(table, &mount, line, sizeof(line)) != NULL;) {
-        const char *path = mount.mnt_dir;
+    for (char *rest = table; rest != NULL && *rest != '\0';) {
+        const char *path = take_mount_point(strsep(&rest, "\n"));
         if (!path_within(path, draft->path) || strcmp(path, draft->path) == 0)
             continue;
         /* Rootless, the kernel makes no layer of such a directory at all. */
@@ -56,7 +74,6 @@ static void refuse_mounts_beneath(const struct view *view, const struct step *dr
                       launch->privileged ? "give that path a rule of its own"
                                          : "draft the directories beside it instead");
     }
-    endmntent(table);
 }
 
 /* Returns the real path of the audit log, or NULL if there is none. */

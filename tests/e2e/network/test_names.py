@@ -49,6 +49,18 @@ def test_search_domains_apply_only_to_names_that_the_policy_spells(sandbox, netw
     assert network.names_asked() == {"secret.wild.test", "wiki.test", "wiki.test.corp.test"}
 
 
+def test_a_high_ndots_completes_no_name_that_a_wildcard_matched(sandbox, network):
+    network.dns(*(f"--host-record={name}.test.corp.test,{PUBLIC}" for name in ("wiki", "a.wild")))
+    with open("/etc/resolv.conf", "a") as configuration:
+        configuration.write("search corp.test\noptions ndots:5\n")
+    network.name("listed.wild.test", PUBLIC)
+    network.serve(PUBLIC, 7)
+    box = sandbox("connect wiki.test:7, *.wild.test:7")
+    assert box.talk("a.wild.test", 7, b"x") == "ECONNRESET"
+    assert box.talk("wiki.test", 7, b"x") == box.talk("listed.wild.test", 7, b"x") == b"x"
+    assert network.names_asked() == {"a.wild.test", "wiki.test.corp.test"}
+
+
 def test_spellings_of_a_name_get_one_verdict(sandbox, network):
     network.name("xn--bcher-kva.test", PUBLIC)
     network.serve(PUBLIC, 7)

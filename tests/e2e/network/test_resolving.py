@@ -93,7 +93,7 @@ def test_a_stuck_lookup_holds_up_no_other_connection(sandbox, network):
 
 @pytest.mark.parametrize("target", ["/run/systemd/resolve/stub-resolv.conf", "/run/other/dns"])
 def test_the_hosts_resolv_conf_may_be_a_link_into_run(sandbox, network, target):
-    network.dns(f"--address=/far.test/{PUBLIC}", "--listen-address=127.0.0.53")
+    network.dns(f"--host-record=far.test,{PUBLIC}", "--listen-address=127.0.0.53")
     network.serve(PUBLIC, 7)
     target, link = Path(target), Path("/etc/resolv.conf")
     target.parent.mkdir(parents=True)

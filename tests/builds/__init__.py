@@ -1,0 +1,1 @@
+"""Builds Ambit against other C libraries and on Debian 13, and tests each: `make test-builds`."""
