@@ -9,6 +9,7 @@
 
 /* clang-format off */
 static const char *const names[] = {
+    NAME(0),
     NAME(EPERM), NAME(ENOENT), NAME(ESRCH), NAME(EINTR), NAME(EIO), NAME(ENXIO), NAME(E2BIG),
     NAME(ENOEXEC), NAME(EBADF), NAME(ECHILD), NAME(EAGAIN), NAME(ENOMEM), NAME(EACCES),
     NAME(EFAULT), NAME(ENOTBLK), NAME(EBUSY), NAME(EEXIST), NAME(EXDEV), NAME(ENODEV),
@@ -37,5 +38,5 @@ static const char *const names[] = {
 
 const char *errno_name(int error)
 {
-    return error > 0 && (size_t)error < COUNT_OF(names) ? names[error] : NULL;
+    return error >= 0 && (size_t)error < COUNT_OF(names) ? names[error] : NULL;
 }
