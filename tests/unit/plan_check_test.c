@@ -54,6 +54,18 @@ static void a_draft_keeps_to_its_tree_and_its_size(void **state)
     assert_false(is_accepted("/work", draft));
     draft.size++;
     assert_false(is_accepted("/draft", draft));
+    draft.size = 0; /* which a tmpfs takes for no limit */
+    assert_false(is_accepted("/draft", draft));
+}
+
+static void only_a_part_of_a_draft_is_made_executable(void **state)
+{
+    (void)state;
+    struct step onto_itself = {.kind = STEP_REBIND, .text_offset = sizeof("\0/")};
+    assert_true(is_accepted("/draft/bin", onto_itself));
+    assert_false(is_accepted("/work/bin", onto_itself));
+    onto_itself.attributes = MOUNT_ATTR_NOEXEC;
+    assert_true(is_accepted("/work/bin", onto_itself));
 }
 
 static void a_path_must_be_in_normal_form(void **state)
@@ -109,6 +121,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_write_tree_is_bound_writable),
         cmocka_unit_test(a_draft_keeps_to_its_tree_and_its_size),
+        cmocka_unit_test(only_a_part_of_a_draft_is_made_executable),
         cmocka_unit_test(a_path_must_be_in_normal_form),
         cmocka_unit_test(sudo_maps_only_the_invoking_user),
         cmocka_unit_test(a_mapped_path_must_have_its_stated_owner),

@@ -1,9 +1,9 @@
 /*
  * The plan's checker. The core runs it with the launcher's privilege, on its own copy of the plan.
  *
- * A planner that lies could still show the workload files that the workload's own user may read.
  * What passes here cannot make the core write to the host, mount anything writable outside the
- * policy's trees, or lend the workload another user's files outside them.
+ * policy's trees, or lend the workload another user's files outside them. A planner that lies can
+ * still weaken the policy within the rights of the workload's own user: SECURITY.md says how.
  */
 #include "enforcer/lib/plan/check.h"
 
@@ -43,7 +43,7 @@ static bool lies_in(const tree_list *trees, const struct step *step, uint32_t ki
 {
     FOR_EACH(tree, *trees)
         if (tree->kind == kind && *tree->path != '\0' && path_within(step->path, tree->path) &&
-            (kind != PATH_DRAFT || step->size <= tree->size))
+            (step->kind != STEP_DRAFT || (step->size != 0 && step->size <= tree->size)))
             return true;
     return false;
 }
@@ -69,7 +69,8 @@ static bool fits_its_kind(const tree_list *trees, const struct step *step)
         return (step->attributes & MOUNT_ATTR_RDONLY) || lies_in(trees, step, PATH_WRITE);
     case STEP_REBIND: /* only a mount onto itself may make a part of a draft executable */
         return is_normal(step->text) &&
-               ((step->attributes & MOUNT_ATTR_NOEXEC) || strcmp(step->text, step->path) == 0);
+               ((step->attributes & MOUNT_ATTR_NOEXEC) ||
+                (strcmp(step->text, step->path) == 0 && lies_in(trees, step, PATH_DRAFT)));
     case STEP_DRAFT:
         return lies_in(trees, step, PATH_DRAFT);
     case STEP_CGROUP:

@@ -91,8 +91,9 @@ tree_list trees_resolve(const struct launch *launch)
     /* A workload may have made any symlink in a tree, so none carries a rule out of one. */
     FOR_EACH(tree, trees)
         FOR_EACH(outer, trees)
-            if (*outer->path != '\0' && path_within(tree->written, outer->path) &&
-                !path_within(tree->path, outer->path))
+            if (*outer->path != '\0' && !path_within(tree->path, outer->path) &&
+                (path_within(tree->written, outer->path) ||
+                 path_within(tree->written, outer->written)))
                 *tree->path = '\0';
     return trees;
 }
