@@ -11,11 +11,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/git/directory.h"
+#include "enforcer/services/common/service.h"
 #include "enforcer/services/plan/protect_gaps.h"
 
 #define SUFFIX ".quarantined"
@@ -109,12 +111,22 @@ static void on_match(void *context, const struct wildcard_match *match)
     }
 }
 
+/*
+ * The user's own directories are unlocked, so one that stays shut was shut to the workload. Root
+ * unlocks none, and a file server may still shut it out of one that the workload has locked.
+ */
+static bool was_shut(const struct sweep *sweep, const char *path)
+{
+    struct stat status;
+    return access(path, X_OK) < 0 && !(service_passes_modes() && lstat(path, &status) == 0 &&
+                                       status.st_uid == sweep->view->roots.launch->workload.uid);
+}
+
 static void on_unreadable(void *context, const struct wildcard *wildcard, const char *path)
 {
     struct sweep *sweep = context;
     const int error = errno;
-    /* The user's own directories are unlocked, so one that stays shut was shut to the workload. */
-    if (!was_writable(sweep, path) || (error == EACCES && access(path, X_OK) < 0))
+    if (!was_writable(sweep, path) || (error == EACCES && was_shut(sweep, path)))
         return;
     sweep->complete = false;
     report(sweep, wildcard, format_text("cannot search (%s) %s", strerror(error), path));
@@ -123,7 +135,8 @@ static void on_unreadable(void *context, const struct wildcard *wildcard, const 
 bool quarantine(const struct view *view)
 {
     struct sweep sweep = {.view = view, .complete = true};
-    const struct wildcard_search search = {on_match, on_unreadable, was_writable, &sweep, true};
+    const struct wildcard_search search = {
+        on_match, on_unreadable, service_passes_modes() ? NULL : was_writable, &sweep, true};
     wildcard_find(view->protect_gaps.items, view->protect_gaps.count, &search);
     FOR_EACH(line, sweep.reports) {
         notice("%s", *line);

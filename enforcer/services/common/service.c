@@ -34,6 +34,15 @@ uint64_t service_capabilities(void)
     return (uint64_t)sets[1].permitted << 32 | sets[0].permitted;
 }
 
+/* The answer is kept, since a confined service cannot ask the kernel again. */
+bool service_passes_modes(void)
+{
+    static int answer = -1;
+    if (answer < 0)
+        answer = (service_capabilities() & 1U << CAP_DAC_OVERRIDE) != 0;
+    return answer;
+}
+
 /* Emptying the inheritable set also empties the ambient one. */
 void service_drop_capabilities(uint64_t kept)
 {

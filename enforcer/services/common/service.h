@@ -26,5 +26,11 @@ void service_fill_slot(int channel, enum slot slot, int descriptor);
 /* The permitted set, with a bit for each capability. */
 uint64_t service_capabilities(void);
 
+/*
+ * Whether no file's mode stops this process, as when root is the caller. Such a service never calls
+ * chmod, which Landlock could not keep to the run's own files.
+ */
+bool service_passes_modes(void);
+
 /* Gives up every capability but the `kept` ones, and reads that back. */
 void service_drop_capabilities(uint64_t kept);

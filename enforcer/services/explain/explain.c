@@ -12,6 +12,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/service_rights.h"
 
 #define OTHER_WAYS "launch through sudo, or use a policy with `isolation in-place`"
 #define STARTING_INIT "cannot start init in new namespaces: "
@@ -111,6 +112,7 @@ static void explain_missing_cgroup(int error, const char *message)
 
 void explain_serve(bool privileged, int error, const char *message)
 {
+    service_confine(SERVICE_EXPLAIN);
     explain_missing_cgroup(error, message);
     if (error == EPERM && strstr(message, "cannot make a file system for /proc: ") != NULL)
         fail("cannot mount a new /proc, because parts of the present one are masked, as in a "

@@ -7,6 +7,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/service_rights.h"
 
 static const char usage_text[] =
     "Usage: ambit-run [OPTION]... BUNDLE -- COMMAND...\n"
@@ -40,6 +41,7 @@ int help_serve(struct launch *launch, int channel)
 {
     (void)launch;
     (void)channel;
+    service_confine(SERVICE_HELP);
     must(write_all(STDOUT_FILENO, usage_text, strlen(usage_text)), "print the help");
     return 0;
 }

@@ -7,6 +7,7 @@
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/service_rights.h"
 
 static void name_limits(const struct policy *policy, const struct outcome *outcome)
 {
@@ -27,6 +28,7 @@ static void name_limits(const struct policy *policy, const struct outcome *outco
 int report_serve(struct launch *launch, int channel)
 {
     struct outcome outcome;
+    service_confine(SERVICE_REPORT);
     channel_await(channel, MESSAGE_FINISH);
     if (must(recv(channel, &outcome, sizeof(outcome), 0), "learn how the run ended") !=
         sizeof(outcome))

@@ -70,9 +70,11 @@ int main(int argc, char **argv)
     (void)signal(SIGPIPE, SIG_IGN);
 
     confine_process();
+    const bool only_prepares = strcmp(argv[1], GATE_PREPARE) == 0;
+    if (only_prepares)
+        gate_confine_calls(false);
     start_read_bundle(&gate);
     start_read_settings(&gate);
-    const bool only_prepares = strcmp(argv[1], GATE_PREPARE) == 0;
     if (policy_inspects(&gate.bundle.policy))
         (only_prepares ? start_prepare_inspection : start_inspection)(&gate);
     close(GATE_FD_SETTINGS);
@@ -80,7 +82,7 @@ int main(int argc, char **argv)
         return 0;
     start_raise_descriptor_limit(&gate, (size_t)argc);
     gate_confine_files();
-    confine_calls();
+    gate_confine_calls(true);
 
     if (ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD) == NULL)
         fail("cannot start the event loop: %m");

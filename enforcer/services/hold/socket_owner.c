@@ -16,6 +16,7 @@
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/service_rights.h"
 
 enum {
     LOCK_TRIES = 200,
@@ -104,6 +105,11 @@ int hold_serve(struct launch *launch, int channel)
     const char *path = launch->options.hold;
     must(setsid(), "start a session");
     const struct sockaddr_un address = enter_directory(path);
+    const struct file_rules rules = service_files(SERVICE_HOLD);
+    file_rules_allow(&rules, ".",
+                     RIGHT_READ_DIR | RIGHT_MAKE_SOCK | RIGHT_RESOLVE_UNIX | RIGHT_REMOVE_FILE);
+    service_confine_files(SERVICE_HOLD, &rules);
+    service_confine_calls(SERVICE_HOLD, 0);
     int node = -1;
     const int listener = listen_at(&address, path, &node);
     service_fill_slot(channel, SLOT_HOLD_SOCKET, listener);

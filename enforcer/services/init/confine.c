@@ -10,12 +10,36 @@
 
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/init/intercept/filter.h"
 #include "enforcer/services/init/process_limits.h"
 
 void confine_files(const struct sandbox *sandbox)
 {
     must(syscall(SYS_landlock_restrict_self, sandbox->ruleset, 0), "apply the Landlock rules");
+}
+
+/*
+ * In place the workload may make no terminal, but init makes one for each joiner that has one. So
+ * it builds the workload's rules anew, and adds what that takes.
+ */
+static void confine_with_terminals(const struct sandbox *sandbox)
+{
+    const uint32_t use = RIGHT_READ_FILE | RIGHT_WRITE_FILE | RIGHT_IOCTL_DEV;
+    const struct file_rules rules = service_files(SERVICE_INIT);
+    FOR_EACH(step, sandbox->plan->layout.steps)
+        file_rules_allow(&rules, step->path, step->access);
+    file_rules_allow(&rules, "/dev/ptmx", use);
+    file_rules_allow(&rules, "/dev/pts", use);
+    service_confine_files(SERVICE_INIT, &rules);
+}
+
+void confine_init_files(const struct sandbox *sandbox)
+{
+    if (sandbox->launch->in_place && sandbox->listener >= 0)
+        confine_with_terminals(sandbox);
+    else
+        confine_files(sandbox);
 }
 
 void confine_allowlist(const struct launch *launch)

@@ -7,6 +7,12 @@
 
 #include "enforcer/services/init/init.h"
 
+/*
+ * Gives init the workload's own Landlock rules, which therefore take nothing from the workload. The
+ * workload applies them a second time, so init may trace it, and it may not trace init.
+ */
+void confine_init_files(const struct sandbox *sandbox);
+
 /* Each of these two binds the calling thread alone. */
 void confine_files(const struct sandbox *sandbox);
 /* The system call allowlist by itself, for a process that has the rest of the filter already. */

@@ -22,6 +22,8 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/poller.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/service_rights.h"
+#include "enforcer/services/init/confine.h"
 #include "enforcer/services/init/covers.h"
 #include "enforcer/services/init/held/join_slots.h"
 #include "enforcer/services/init/redirect.h"
@@ -277,6 +279,7 @@ int init_serve(struct launch *launch, int channel)
     for (size_t i = 0; i < SOURCES; i++)
         init.sources[i] = (struct pollfd){.fd = descriptors[i], .events = POLLIN};
 
+    confine_init_files(sandbox);
     channel_send(sandbox->control, MESSAGE_READY, 0, -1);
     channel_await(sandbox->control, MESSAGE_GO);
     int listener = -1;
@@ -290,5 +293,8 @@ int init_serve(struct launch *launch, int channel)
     watch_listen(&init.watch, listener);
     init.sources[FROM_WATCH].fd = listener;
     fail_through(end_workload);
+    /* Only now, and on this thread alone, since no process of the workload may inherit it. */
+    service_confine_calls(SERVICE_INIT, (held ? NEEDS_TO_SERVE_JOINERS : 0) |
+                                            (launch->writes_as_another ? NEEDS_CHMOD : 0));
     serve(&init);
 }

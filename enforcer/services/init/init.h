@@ -1,8 +1,8 @@
 /*
  * Init is the first process of the sandbox. The core executes it with the workload's user once the
  * mounts are made. It starts the command, reaps, passes signals on, and watches what the workload
- * starts. It is outside the workload's seccomp filter and Landlock domain, and not dumpable, so the
- * workload can neither trace it nor read its descriptors.
+ * starts. It is outside the workload's seccomp filter and innermost Landlock layer, and not
+ * dumpable, so the workload can neither trace it nor read its descriptors.
  */
 #pragma once
 

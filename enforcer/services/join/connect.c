@@ -18,6 +18,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/join_request.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/service_rights.h"
 
 /* A script may start the holder in the background, and join in its next line. */
 enum {
@@ -109,6 +110,7 @@ int join_connect(const struct launch *launch, int signals)
 
 int connect_serve(struct launch *launch, int channel)
 {
+    service_confine(SERVICE_CONNECT);
     service_fill_slot(channel, SLOT_HOLD_SOCKET, join_connect(launch, -1));
     channel_send(channel, MESSAGE_READY, 0, -1);
     return 0;

@@ -11,6 +11,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/join_message.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/common/stream_relay.h"
 #include "enforcer/services/join/connect.h"
 
@@ -210,6 +211,7 @@ int join_serve(struct launch *launch, int channel)
     joiner.connection = launch->descriptors[SLOT_HOLD_SOCKET];
     if (joiner.connection < 0)
         joiner.connection = join_connect(launch, joiner.signals);
+    service_confine(SERVICE_JOINER); /* before it hears anything from the sandbox */
     joiner.slot = joiner.ends[0] = joiner.ends[1] = joiner.ends[2] = -1;
     await_start(launch);
     relay_open(&joiner.relay, UINT64_MAX, joiner.ends);

@@ -20,6 +20,7 @@
 #include "enforcer/services/common/poller.h"
 #include "enforcer/services/common/report.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/common/stream_relay.h"
 #include "enforcer/services/monitor/audit/audit.h"
 #include "enforcer/services/monitor/explainer.h"
@@ -253,6 +254,18 @@ static bool take_turn(struct monitor *monitor, bool resting)
     return taken > 0 && taken < FEW_EVENTS;
 }
 
+/* The only files that it opens are the counters of the run's cgroups, for the audit log. */
+static void confine_monitor(const struct launch *launch)
+{
+    json_object_seed(0); /* which reads /dev/urandom */
+    const struct file_rules rules = service_files(SERVICE_MONITOR);
+    for (size_t i = 0; i < CONTROLLER_KINDS && launch->options.audit != NULL; i++)
+        if (launch->cgroups[i] != NULL)
+            file_rules_allow(&rules, launch->cgroups[i], RIGHT_READ_FILE);
+    service_confine_files(SERVICE_MONITOR, &rules);
+    service_confine_calls(SERVICE_MONITOR, 0);
+}
+
 int monitor_serve(struct launch *launch, int channel)
 {
     static struct monitor monitor;
@@ -261,6 +274,7 @@ int monitor_serve(struct launch *launch, int channel)
     const struct monitor_ends *ends = &given;
     given = (struct monitor_ends){channel, descriptors[SLOT_EVENTS], descriptors[SLOT_REFUSALS],
                                   descriptors[SLOT_AUDIT_LOG]};
+    confine_monitor(launch);
     monitor.ends = ends;
     monitor.launch = launch;
     monitor.explainer = (struct explainer){.launch = launch, .silent = launch->options.quiet};

@@ -13,6 +13,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/plan/demands.h"
 #include "enforcer/services/plan/plan.h"
 #include "enforcer/services/plan/pool.h"
@@ -112,6 +113,7 @@ int plan_serve(struct launch *launch, int channel)
             .workload = launch->workload.uid,
             .counted = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT) != NULL});
     service_drop_capabilities(1U << CAP_DAC_READ_SEARCH);
+    service_confine(SERVICE_PLANNER);
 
     if (descriptors[SLOT_ISSUED] >= 0)
         launch->issued = read_issued(descriptors[SLOT_ISSUED]);

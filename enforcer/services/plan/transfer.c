@@ -157,6 +157,7 @@ static void transfer_step(struct block *block, struct step *step)
     PLAIN(block, step->origin);
     transfer_text(block, &step->path);
     PLAIN(block, step->attributes);
+    PLAIN(block, step->access);
     PLAIN(block, step->mapped);
     PLAIN(block, step->owner);
     PLAIN(block, step->group);

@@ -16,6 +16,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/base/sockets.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/prepare/gate_settings.h"
 
 static int open_component(int directory, const char *name, int flags, const char *path)
@@ -121,11 +122,13 @@ int prepare_serve(struct launch *launch, int channel)
     const struct policy *policy = &launch->bundle.policy;
     if (options->proxy != NULL)
         check_proxy(launch);
+    /* The log is the only file that this service writes, so it comes before the confinement. */
+    if (options->audit != NULL)
+        open_audit_log(options->audit, channel);
+    service_confine(SERVICE_PREPARE);
     if (policy->requests.count + policy->secrets.count + options->secrets.count > 0 ||
         options->proxy != NULL)
         write_gate_settings(launch, channel);
-    if (options->audit != NULL)
-        open_audit_log(options->audit, channel);
     if (options->approver != NULL)
         check_approver(options->approver);
     for (size_t i = 0; launch->gated && i < policy->listens.count; i++) {

@@ -13,6 +13,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/gate_start.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/service_rights.h"
 
 struct gate_command {
     word_list arguments;
@@ -71,6 +72,8 @@ static struct gate_command begin_command(const struct launch *launch, int init)
 static _Noreturn void become_gate(const struct launch *launch, struct gate_command *command,
                                   int output)
 {
+    const struct file_rules rules = service_files(SERVICE_GATE_STARTER);
+    service_confine_files(SERVICE_GATE_STARTER, &rules);
     *PUSH(command->arguments) = NULL;
     *PUSH(command->descriptors) = launch->descriptors[SLOT_GATE_PROGRAM];
     must(setsid(), "start a session");

@@ -6,6 +6,7 @@
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/verify/signature.h"
 #include "enforcer/services/verify/signers.h"
 
@@ -18,6 +19,11 @@ static struct cursor read_slot(const struct launch *launch, enum slot slot, size
 
 int verify_serve(struct launch *launch, int channel)
 {
+    const struct file_rules rules = service_files(SERVICE_VERIFY);
+    file_rules_allow(&rules, "/etc/localtime", RIGHT_READ_FILE); /* for a signer's dates */
+    service_confine_files(SERVICE_VERIFY, &rules);
+    service_confine_calls(SERVICE_VERIFY, 0);
+
     const char *bundle = launch->options.bundle;
     const char *trust = launch->options.trust;
     const char *signers_path = trust != NULL ? trust : MACHINE_SIGNERS;

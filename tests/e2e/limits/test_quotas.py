@@ -140,8 +140,8 @@ def test_a_cgroup_that_may_have_no_more_children_is_named(ambit, delegated, rule
 @pytest.mark.modes("rootless")
 def test_too_many_landlock_layers_are_named(ambit):
     rules = "isolation in-place\nuse std/in-place, std/shell"
-    assert_ends(run(ambit, rules, wrapper=["python3", "-c", IN_LANDLOCK, 16]), 125, "at most 16")
-    assert_prints(run(ambit, rules, wrapper=["python3", "-c", IN_LANDLOCK, 15]), "ran\n")
+    assert_ends(run(ambit, rules, wrapper=["python3", "-c", IN_LANDLOCK, 15]), 125, "at most 16")
+    assert_prints(run(ambit, rules, wrapper=["python3", "-c", IN_LANDLOCK, 14]), "ran\n")
 
 
 def fill_the_mount_table(directory, room):

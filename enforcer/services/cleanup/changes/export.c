@@ -23,6 +23,7 @@
 #include "enforcer/lib/formats/git/directory.h"
 #include "enforcer/lib/formats/json.h"
 #include "enforcer/lib/host/transient_error.h"
+#include "enforcer/services/common/service.h"
 
 enum {
     MANIFEST_SHARE = 4, /* of the draft's size */
@@ -116,7 +117,7 @@ static int examine(int upper, const char *name, struct stat *status)
     if (S_ISCHR(status->st_mode) || (status->st_mode & needed) == needed)
         return 0;
     status->st_mode |= needed;
-    return fchmodat(upper, name, status->st_mode & 07777, 0);
+    return service_passes_modes() ? 0 : fchmodat(upper, name, status->st_mode & 07777, 0);
 }
 
 static void note_fault(struct job *job, struct change *change)
@@ -265,7 +266,8 @@ static void export_level(struct job *job, const struct level *level)
 static DIR *open_top(const struct layers *layers)
 {
     FREEING char *const path = format_text("/proc/self/fd/%d", layers->upper);
-    chmod(path, S_IRWXU); /* if it was needed and failed, the next call says so */
+    if (!service_passes_modes())
+        chmod(path, S_IRWXU); /* if it was needed and failed, the next call says so */
     DIR *top = listing_open(layers->upper, ".");
     /* A store on disk reports here that the host's disk was full beneath it. */
     if (top == NULL || syncfs(dirfd(top)) < 0)

@@ -19,4 +19,4 @@ void confine_process(void);
 /* Landlock: reading what the host's resolver needs, and nothing else. */
 void gate_confine_files(void);
 /* seccomp: no program, no process, no write to a file, no listening socket. */
-void confine_calls(void);
+void gate_confine_calls(bool uses_network);

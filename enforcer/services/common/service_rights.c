@@ -1,0 +1,146 @@
+/*
+ * All that each service may still do once it has confined itself, which it does before it reads
+ * anything that a workload or another service chose. Each also has the basic calls of
+ * lib/host/confinement.c.
+ *
+ * A refused call kills the service, and so ends the run with an error. If it only failed, code that
+ * takes the failure for a fact about a file could change the outcome in silence.
+ */
+#include "enforcer/services/common/service_rights.h"
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "enforcer/lib/base/fail.h"
+
+/* clang-format off */
+#define ALLOW_SOCKETS(family) ALLOW_IF(socket, 0, family)
+#define ALLOW_EPOLL \
+    OLDER(ALLOW(epoll_wait)) ALLOW(epoll_pwait), ALLOW(epoll_ctl), ALLOW(epoll_create1)
+#define ALLOW_PAUSES ALLOW(clock_nanosleep), ALLOW(nanosleep)
+/* No request here types into a terminal, or takes one over. */
+#define ALLOW_RELAYING \
+    ALLOW_IF(ioctl, 1, TCSETS), ALLOW_IF(ioctl, 1, TERMINAL_SET_2), \
+    ALLOW_IF(ioctl, 1, TIOCSWINSZ), ALLOW_IF(ioctl, 1, TIOCGPGRP), ALLOW_IF(fcntl, 1, F_SETFL), \
+    OLDER(ALLOW(getpgrp)) ALLOW(getpgid), ALLOW(signalfd4)
+
+static const struct call_rule prepare[] = {
+    ALLOW(memfd_create), ALLOW(openat2), ALLOW_SOCKETS(AF_INET), ALLOW_SOCKETS(AF_INET6),
+    ALLOW(setsockopt), ALLOW(bind), ALLOW(listen),
+};
+static const struct call_rule hold[] = {
+    ALLOW_SOCKETS(AF_UNIX), ALLOW(connect), ALLOW(bind), ALLOW(listen), ALLOW(flock), ALLOW(umask),
+    OLDER(ALLOW(unlink)) ALLOW(unlinkat), ALLOW_PAUSES,
+};
+static const struct call_rule planner[] = {
+    ALLOW(statfs), ALLOW(sched_getaffinity), ALLOW(getcpu), ALLOW_IF(fcntl, 1, F_OFD_SETLK),
+};
+static const struct call_rule init[] = {
+    /* Its Landlock layer keeps these to the workload's processes. */
+    ALLOW(ptrace), ALLOW(wait4), ALLOW(waitid), ALLOW(process_vm_readv), ALLOW(process_vm_writev),
+    ALLOW(kill), ALLOW(getsid), ALLOW(kcmp), ALLOW(pidfd_open), ALLOW(pidfd_getfd),
+    ALLOW_MASKED(ioctl, 1, 0xff00, SECCOMP_IOC_MAGIC << 8),
+    ALLOW(openat2), ALLOW(getxattr), ALLOW(getsockopt), ALLOW(statfs), ALLOW(fstatfs),
+    ALLOW(inotify_add_watch), ALLOW(inotify_rm_watch), ALLOW(rt_sigaction),
+    ALLOW(memfd_create), /* for a question to the approver */
+    ALLOW_SOCKETS(AF_INET), ALLOW_SOCKETS(AF_INET6), /* for the gate, which connects them */
+};
+static const struct call_rule cleanup[] = {
+    ALLOW(renameat), ALLOW(renameat2), OLDER(ALLOW(unlink), ALLOW(rmdir)) ALLOW(unlinkat),
+};
+static const struct call_rule monitor[] = {ALLOW_RELAYING, ALLOW_EPOLL, ALLOW(uname)};
+static const struct call_rule connect_calls[] = {
+    ALLOW_SOCKETS(AF_UNIX), ALLOW(connect), ALLOW(getsockopt),
+    ALLOW(rt_sigaction), ALLOW(umask), ALLOW(fstatfs), ALLOW(fchmod), /* for the caller's pipes */
+};
+static const struct call_rule joiner[] = {
+    ALLOW_RELAYING, ALLOW_IF(kill, 0, 0), ALLOW_IF(kill, 0, OWN_PID),
+};
+/* A child of its tries to make a user namespace. */
+static const struct call_rule explain[] = {
+    ALLOW_MASKED(clone, 0, ~(uint32_t)(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID), SIGCHLD),
+    OLDER(ALLOW(fork)) ALLOW(set_robust_list), ALLOW(set_tid_address),
+    ALLOW_IF(unshare, 0, CLONE_NEWUSER), ALLOW(wait4), ALLOW_PAUSES,
+};
+
+static const struct call_rule changing_modes[] = {OLDER(ALLOW(chmod)) ALLOW(fchmodat)};
+static const struct call_rule serving_joiners[] = {
+    ALLOW_EPOLL, ALLOW(socketpair), ALLOW(accept4), ALLOW(chdir), ALLOW_IF(fcntl, 1, F_SETFL),
+    ALLOW_OPEN(O_ACCMODE | O_CREAT, O_RDWR), /* /dev/ptmx */
+    ALLOW_IF(ioctl, 1, TIOCSPTLCK), ALLOW_IF(ioctl, 1, TIOCGPTPEER),
+};
+/* It can open for writing only a file that it makes by that very call. */
+static const struct call_rule keeping_changes[] = {
+    ALLOW_OPEN(O_CREAT | O_EXCL, O_CREAT | O_EXCL), OLDER(ALLOW(mkdir)) ALLOW(mkdirat),
+    ALLOW(ftruncate), ALLOW(umask), ALLOW(dup), ALLOW(fgetxattr), ALLOW(fstatfs),
+    ALLOW(syncfs), ALLOW(clock_getres), ALLOW_PAUSES,
+    ALLOW(landlock_create_ruleset), ALLOW(landlock_add_rule), ALLOW(landlock_restrict_self),
+};
+/* clang-format on */
+
+/* One for each bit of `enum service_need`. */
+static const call_set needed_calls[] = {CALL_SET(changing_modes), CALL_SET(serving_joiners),
+                                        CALL_SET(keeping_changes)};
+
+static const struct service_rights {
+    call_set calls;
+    uint32_t anywhere; /* the Landlock rights that it keeps on every path */
+    bool signals;      /* it may signal processes outside its own Landlock layer */
+    bool is_optional;  /* it also works on a host, or in a sandbox, that refuses these layers */
+} rights[SERVICE_KINDS] = {
+    [SERVICE_PREPARE] = {CALL_SET(prepare), RIGHTS_TO_READ},
+    [SERVICE_HOLD] = {CALL_SET(hold)},
+    [SERVICE_PLANNER] = {CALL_SET(planner), RIGHTS_TO_READ},
+    [SERVICE_INIT] = {CALL_SET(init)},
+    [SERVICE_CLEANUP] = {CALL_SET(cleanup), RIGHTS_TO_READ},
+    [SERVICE_MONITOR] = {CALL_SET(monitor)},
+    /* The gate loads a filter of its own, and narrows this layer once its libraries are loaded. */
+    [SERVICE_GATE_STARTER] = {.anywhere = RIGHTS_TO_READ | RIGHT_EXECUTE | RIGHT_RESOLVE_UNIX},
+    [SERVICE_CONNECT] = {CALL_SET(connect_calls), RIGHT_RESOLVE_UNIX, .is_optional = true},
+    [SERVICE_JOINER] = {CALL_SET(joiner), .signals = true, .is_optional = true},
+    [SERVICE_EXPLAIN] = {CALL_SET(explain), RIGHT_READ_FILE, .is_optional = true},
+    [SERVICE_HELP] = {.is_optional = true},
+};
+
+static void check(enum service_kind kind, int result, const char *action)
+{
+    const bool is_missing = errno == ENOSYS || errno == EOPNOTSUPP;
+    if (result == 0 ||
+        (rights[kind].is_optional && (is_missing || errno == EPERM || errno == E2BIG)))
+        return;
+    if (is_missing)
+        fail("cannot %s: %m; use Linux 6.1 or later, with landlock in `lsm=`", action);
+    must(result, action);
+}
+
+struct file_rules service_files(enum service_kind kind)
+{
+    return file_rules_open(rights[kind].anywhere,
+                           rights[kind].signals ? SCOPE_ABSTRACT_SOCKETS : ALL_SCOPES);
+}
+
+void service_confine_files(enum service_kind kind, const struct file_rules *rules)
+{
+    check(kind, file_rules_apply(rules), "apply the Landlock rules");
+}
+
+void service_confine_calls(enum service_kind kind, unsigned needs)
+{
+    call_set sets[1 + COUNT_OF(needed_calls)] = {rights[kind].calls};
+    for (size_t i = 0; i < COUNT_OF(needed_calls); i++)
+        if (needs & (1U << i))
+            sets[1 + i] = needed_calls[i];
+    check(kind, call_rules_apply(sets, COUNT_OF(sets), SECCOMP_RET_KILL_PROCESS),
+          "load a service's seccomp filter");
+}
+
+void service_confine(enum service_kind kind)
+{
+    const struct file_rules rules = service_files(kind);
+    service_confine_files(kind, &rules);
+    service_confine_calls(kind, 0);
+}
