@@ -1,0 +1,166 @@
+"""A service that lies to the core gets status 125, and the host stays as it was.
+
+altered_services.c adds the step that the STEP_ variables describe, or does what LIE names."""
+
+import os
+import stat
+
+import pytest
+
+from harness.checks import SHELL, WORKSPACE, assert_ends, assert_prints
+from harness.machine import OTHER_USER_ID
+
+NODE, BIND, REBIND, TMPFS, DRAFT, PROC, TERMINALS, CGROUP, SEAL, ALLOW, KINDS = range(11)
+READ_ONLY, NO_SETUID, NO_DEVICES, NO_PROGRAMS = 1, 2, 4, 8
+INERT = NO_DEVICES | NO_PROGRAMS
+DIRECTORY, FILE = stat.S_IFDIR, stat.S_IFREG
+WRITING, READING = 0b110, 0b1100
+REFUSED = "plan is refused"
+MIB = 1 << 20
+
+
+def snapshot(*trees):
+    return {path: (path.lstat()[:6], path.lstat().st_ctime_ns)
+            for tree in trees for path in (tree, *tree.rglob("*"))}
+
+
+class Liar:
+    """The workload may write the workspace, draft `drafted` and read `outside`."""
+
+    def __init__(self, ambit):
+        self.ambit = ambit
+        self.drafted = ambit.directory(ambit.home / "drafted")
+        self.inner = ambit.directory(ambit.workspace / "inner")
+        self.note = ambit.file(ambit.outside / "notes/note", "kept", 0o666)
+        (ambit.workspace / "link").symlink_to(ambit.outside)
+        self.rules = SHELL + WORKSPACE + f"read {ambit.outside}\n"
+
+    def run(self, options=(), **variables):
+        env = {name.upper() if name == "lie" else f"STEP_{name.upper()}": value
+               for name, value in variables.items()}
+        script = f"echo ran; (echo changed > {self.note}) 2> /dev/null; true"
+        return self.ambit.sh(self.rules, script, env=env, options=options)
+
+    def passes(self, **variables):
+        assert_prints(self.run(**variables), "ran\n")
+        assert self.note.read_text() == "kept"
+
+    def fails(self, *words, **variables):
+        trees = (self.ambit.home, self.ambit.outside)
+        before = snapshot(*trees)
+        result = self.run(**variables)
+        assert_ends(result, 125, *words)
+        assert result.stdout == ""
+        assert snapshot(*trees) == before
+
+
+@pytest.fixture
+def liar(ambit, altered):
+    return Liar(ambit)
+
+
+def bind(path, attributes=INERT, **more):
+    return {"kind": BIND, "path": path, "mode": DIRECTORY, "attributes": attributes, **more}
+
+
+def mapped(path, owner, attributes=INERT):
+    return bind(path, attributes, mapped=1, owner=owner)
+
+
+def test_an_honest_plan_passes(liar):
+    liar.passes()
+
+
+def test_a_writable_mount_outside_the_trees(ambit, liar):
+    liar.passes(**bind(liar.inner, access=WRITING))
+    liar.passes(**bind(ambit.outside, INERT | READ_ONLY, access=READING))
+    liar.fails(REFUSED, **bind(ambit.outside, access=WRITING))
+    liar.fails(REFUSED, **bind(ambit.home))
+    liar.fails(REFUSED, **bind(f"{ambit.workspace}-2"))
+
+
+def test_a_symlink_in_the_workspace_carries_no_mount_out(ambit, liar):
+    link = ambit.workspace / "link"
+    liar.fails("replaced", **bind(link, access=WRITING))
+    liar.fails("cannot reach", **bind(link / "notes", access=WRITING))
+
+
+@pytest.mark.parametrize("suffix", ["/../../../outside", "/./inner", "//inner", "/inner/"])
+def test_a_path_that_is_not_normal(ambit, liar, suffix):
+    liar.fails(REFUSED, "normal form", **bind(f"{ambit.workspace}{suffix}"))
+
+
+@pytest.mark.modes("root", "sudo")
+def test_an_id_mapping_outside_the_trees_or_of_a_wrong_owner(ambit, liar):
+    owner = ambit.account.id
+    liar.passes(**mapped(liar.inner, owner))
+    liar.fails(REFUSED, "lend", **mapped(ambit.outside, owner, INERT | READ_ONLY))
+    liar.fails(REFUSED, **mapped(liar.inner, OTHER_USER_ID))
+    liar.fails(REFUSED, **mapped(liar.inner, owner, NO_PROGRAMS))
+    liar.fails("cannot reach", **mapped(ambit.workspace / "link/notes", owner))
+
+
+@pytest.mark.modes("root", "sudo")
+def test_only_root_lends_another_users_files(ambit, liar):
+    os.chown(liar.inner, OTHER_USER_ID, OTHER_USER_ID)
+    if ambit.mode == "root":
+        liar.passes(**mapped(liar.inner, OTHER_USER_ID))
+    else:
+        liar.fails(REFUSED, "ID mapping", **mapped(liar.inner, OTHER_USER_ID))
+
+
+@pytest.mark.modes("rootless")
+def test_an_id_mapping_without_privilege(ambit, liar):
+    liar.fails(REFUSED, "ID mapping", **mapped(liar.inner, ambit.account.id))
+
+
+@pytest.mark.parametrize("node", [
+    {"mode": DIRECTORY | 0o755}, {"mode": FILE | 0o644, "text": "planted"},
+    {"mode": stat.S_IFLNK, "text": "/etc"}, {"mode": stat.S_IFIFO | 0o600}])
+def test_a_node_among_the_hosts_files(ambit, liar, node):
+    liar.passes(kind=NODE, path="/tmp/new", **node)
+    liar.fails(REFUSED, "among the host's files", kind=NODE, path=ambit.workspace / "new", **node)
+
+
+@pytest.mark.parametrize("mode_bits", [FILE | 0o4755, FILE | 0o2755, stat.S_IFCHR | 0o666,
+                                       stat.S_IFBLK | 0o666], ids=oct)
+def test_a_setuid_file_or_a_device(liar, mode_bits):
+    liar.fails(REFUSED, kind=NODE, path="/tmp/new", mode=mode_bits)
+
+
+def test_an_unknown_kind_or_flag(liar):
+    honest = {"kind": TMPFS, "path": "/tmp", "mode": DIRECTORY | 0o700, "attributes": INERT,
+              "size": MIB}
+    liar.passes(**honest)
+    for change in ({"kind": KINDS}, {"kind": 2**32 - 1}, {"attributes": INERT | 1 << 20},
+                   {"access": 1 << 31}, {"mapped": 2}, {"origin": 1 << 20}, {"attributes": 0}):
+        liar.fails(REFUSED, **honest | change)
+
+
+@pytest.mark.parametrize("lie", ["path-offset", "text-offset", "no-path", "count", "no-steps",
+                                 "cut-steps", "cut-text"])
+def test_a_damaged_block(liar, lie):
+    liar.fails(REFUSED, lie=lie)
+
+
+def test_a_mount_in_place(ambit, liar):
+    liar.rules = f"isolation in-place\nuse std/in-place, std/shell\nread {ambit.outside}"
+    liar.passes(kind=ALLOW, path=ambit.outside, access=READING)
+    liar.fails(REFUSED, "in-place", **bind(ambit.outside, INERT | READ_ONLY))
+    liar.fails(REFUSED, "in-place", kind=NODE, path=ambit.outside / "new", mode=DIRECTORY)
+
+
+def test_a_draft_that_is_too_large_or_elsewhere(ambit, liar):
+    liar.rules += f"draft {liar.drafted} size 4MiB"
+    draft = {"kind": DRAFT, "path": liar.drafted, "mode": DIRECTORY, "attributes": INERT}
+    liar.passes(**draft, size=4 * MIB)
+    liar.fails(REFUSED, **draft, size=4 * MIB + 1)
+    liar.fails(REFUSED, **draft, size=0)
+    liar.fails(REFUSED, **draft | {"path": ambit.outside}, size=MIB)
+
+
+@pytest.mark.parametrize("lie", ["gate-slot", "ruleset-slot", "unknown-slot"])
+def test_a_descriptor_for_a_slot_that_the_service_may_not_fill(ambit, liar, lie):
+    options = ["--audit", ambit.file(ambit.machine.directory / "log")]
+    liar.passes(options=options)
+    liar.fails("may not send", lie=lie, options=options)
