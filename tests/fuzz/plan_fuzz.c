@@ -35,8 +35,8 @@ static bool is_beneath(const char *path, char tree)
 
 static void assert_normal(const char *path)
 {
+    assert(path != NULL && path[0] == '/');
     FREEING char *const closed = format_text("%s/", path);
-    assert(path[0] == '/');
     assert(strcmp(path, "/") == 0 || strstr(closed, "//") == NULL);
     assert(strstr(closed, "/./") == NULL && strstr(closed, "/../") == NULL);
 }
@@ -58,10 +58,11 @@ static void assert_mount(const struct step *step)
     if (step->kind == STEP_DRAFT || step->kind == STEP_TMPFS || step->kind == STEP_PROC)
         assert(has & MOUNT_ATTR_NODEV);
     if (step->kind == STEP_CGROUP)
-        assert((has & MOUNT_ATTR_RDONLY) && strchr(step->text, '=') == NULL);
+        assert((has & MOUNT_ATTR_RDONLY) && step->text != NULL && strchr(step->text, '=') == NULL);
     if (step->kind == STEP_REBIND) {
         assert_normal(step->text);
-        assert((has & MOUNT_ATTR_NOEXEC) || strcmp(step->text, step->path) == 0);
+        assert((has & MOUNT_ATTR_NOEXEC) ||
+               (strcmp(step->text, step->path) == 0 && is_beneath(step->path, 'd')));
     }
 }
 

@@ -28,10 +28,7 @@
     ALLOW_IF(ioctl, 1, TIOCSWINSZ), ALLOW_IF(ioctl, 1, TIOCGPGRP), ALLOW_IF(fcntl, 1, F_SETFL), \
     OLDER(ALLOW(getpgrp)) ALLOW(getpgid), ALLOW(signalfd4)
 
-static const struct call_rule prepare[] = {
-    ALLOW(memfd_create), ALLOW(openat2), ALLOW_SOCKETS(AF_INET), ALLOW_SOCKETS(AF_INET6),
-    ALLOW(setsockopt), ALLOW(bind), ALLOW(listen),
-};
+static const struct call_rule prepare[] = {ALLOW(memfd_create), ALLOW(openat2)};
 static const struct call_rule hold[] = {
     ALLOW_SOCKETS(AF_UNIX), ALLOW(connect), ALLOW(bind), ALLOW(listen), ALLOW(flock), ALLOW(umask),
     OLDER(ALLOW(unlink)) ALLOW(unlinkat), ALLOW_PAUSES,
@@ -47,7 +44,6 @@ static const struct call_rule init[] = {
     ALLOW(openat2), ALLOW(getxattr), ALLOW(getsockopt), ALLOW(statfs), ALLOW(fstatfs),
     ALLOW(inotify_add_watch), ALLOW(inotify_rm_watch), ALLOW(rt_sigaction),
     ALLOW(memfd_create), /* for a question to the approver */
-    ALLOW_SOCKETS(AF_INET), ALLOW_SOCKETS(AF_INET6), /* for the gate, which connects them */
 };
 static const struct call_rule cleanup[] = {
     ALLOW(renameat), ALLOW(renameat2), OLDER(ALLOW(unlink), ALLOW(rmdir)) ALLOW(unlinkat),
@@ -73,6 +69,9 @@ static const struct call_rule serving_joiners[] = {
     ALLOW_OPEN(O_ACCMODE | O_CREAT, O_RDWR), /* /dev/ptmx */
     ALLOW_IF(ioctl, 1, TIOCSPTLCK), ALLOW_IF(ioctl, 1, TIOCGPTPEER),
 };
+static const struct call_rule making_sockets[] = {
+    ALLOW_SOCKETS(AF_INET), ALLOW_SOCKETS(AF_INET6), ALLOW(setsockopt), ALLOW(bind), ALLOW(listen),
+};
 /* It can open for writing only a file that it makes by that very call. */
 static const struct call_rule keeping_changes[] = {
     ALLOW_OPEN(O_CREAT | O_EXCL, O_CREAT | O_EXCL), OLDER(ALLOW(mkdir)) ALLOW(mkdirat),
@@ -84,7 +83,7 @@ static const struct call_rule keeping_changes[] = {
 
 /* One for each bit of `enum service_need`. */
 static const call_set needed_calls[] = {CALL_SET(changing_modes), CALL_SET(serving_joiners),
-                                        CALL_SET(keeping_changes)};
+                                        CALL_SET(keeping_changes), CALL_SET(making_sockets)};
 
 static const struct service_rights {
     call_set calls;

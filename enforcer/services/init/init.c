@@ -295,6 +295,7 @@ int init_serve(struct launch *launch, int channel)
     fail_through(end_workload);
     /* Only now, and on this thread alone, since no process of the workload may inherit it. */
     service_confine_calls(SERVICE_INIT, (held ? NEEDS_TO_SERVE_JOINERS : 0) |
+                                            (launch->gated ? NEEDS_SOCKETS : 0) |
                                             (launch->writes_as_another ? NEEDS_CHMOD : 0));
     serve(&init);
 }

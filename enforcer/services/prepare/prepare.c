@@ -125,7 +125,9 @@ int prepare_serve(struct launch *launch, int channel)
     /* The log is the only file that this service writes, so it comes before the confinement. */
     if (options->audit != NULL)
         open_audit_log(options->audit, channel);
-    service_confine(SERVICE_PREPARE);
+    const struct file_rules rules = service_files(SERVICE_PREPARE);
+    service_confine_files(SERVICE_PREPARE, &rules);
+    service_confine_calls(SERVICE_PREPARE, policy->listens.count > 0 ? NEEDS_SOCKETS : 0);
     if (policy->requests.count + policy->secrets.count + options->secrets.count > 0 ||
         options->proxy != NULL)
         write_gate_settings(launch, channel);

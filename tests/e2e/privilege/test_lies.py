@@ -150,6 +150,12 @@ def test_a_mount_in_place(ambit, liar):
     liar.fails(REFUSED, "in-place", kind=NODE, path=ambit.outside / "new", mode=DIRECTORY)
 
 
+def test_a_mount_onto_itself_makes_none_of_the_hosts_files_executable(liar):
+    rebind = {"kind": REBIND, "path": liar.inner, "text": liar.inner, "mode": DIRECTORY}
+    liar.passes(**rebind, attributes=INERT)
+    liar.fails(REFUSED, **rebind, attributes=NO_DEVICES)
+
+
 def test_a_draft_that_is_too_large_or_elsewhere(ambit, liar):
     liar.rules += f"draft {liar.drafted} size 4MiB"
     draft = {"kind": DRAFT, "path": liar.drafted, "mode": DIRECTORY, "attributes": INERT}
