@@ -80,7 +80,7 @@ static const struct call_rule basic[] = {
     ALLOW(newfstatat), ALLOW(fstat), ALLOW(statx), ALLOW(readlinkat), ALLOW(faccessat),
     ALLOW(faccessat2), ALLOW(getdents64), ALLOW(getcwd),
     OLDER(ALLOW(stat), ALLOW(lstat), ALLOW(readlink), ALLOW(access))
-    ALLOW_OPEN(O_ACCMODE | O_CREAT, O_RDONLY),
+    ALLOW_OPEN(O_WRONLY | O_RDWR | O_CREAT, O_RDONLY),
     /* Memory. `qsort` asks how much there is, and `malloc` draws random numbers. */
     ALLOW(brk), ALLOW(mmap), ALLOW(munmap), ALLOW(mremap), ALLOW(mprotect), ALLOW(madvise),
     ALLOW(futex), ALLOW(sysinfo), ALLOW(getrandom),

@@ -66,7 +66,7 @@ static const struct call_rule explain[] = {
 static const struct call_rule changing_modes[] = {OLDER(ALLOW(chmod)) ALLOW(fchmodat)};
 static const struct call_rule serving_joiners[] = {
     ALLOW_EPOLL, ALLOW(socketpair), ALLOW(accept4), ALLOW(chdir), ALLOW_IF(fcntl, 1, F_SETFL),
-    ALLOW_OPEN(O_ACCMODE | O_CREAT, O_RDWR), /* /dev/ptmx */
+    ALLOW_OPEN(O_WRONLY | O_RDWR | O_CREAT, O_RDWR), /* /dev/ptmx */
     ALLOW_IF(ioctl, 1, TIOCSPTLCK), ALLOW_IF(ioctl, 1, TIOCGPTPEER),
 };
 static const struct call_rule making_sockets[] = {
