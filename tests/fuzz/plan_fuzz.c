@@ -60,6 +60,7 @@ static void assert_mount(const struct step *step)
     if (step->kind == STEP_CGROUP)
         assert((has & MOUNT_ATTR_RDONLY) && step->text != NULL && strchr(step->text, '=') == NULL);
     if (step->kind == STEP_REBIND) {
+        assert(step->text != NULL);
         assert_normal(step->text);
         assert((has & MOUNT_ATTR_NOEXEC) ||
                (strcmp(step->text, step->path) == 0 && is_beneath(step->path, 'd')));
