@@ -92,8 +92,8 @@ def test_an_apply_can_be_cut_short_at_any_step_and_run_again(ambit, fault):
     original = copy_tree(ambit.workspace, ambit.outside / "original")
     allowed = [*tree(original).items(), *expected.items()]
     cuts = 0
-    for calls in ("unlinkat", "mkdirat", "fchmod", "?chmod,fchmodat", "?renameat,renameat2",
-                  "symlinkat", "linkat", "fsync", "ftruncate"):
+    for calls in ("unlinkat", "mkdirat", "fchmod", "?chmod,?fchmodat2,fchmodat",
+                  "?renameat,renameat2", "symlinkat", "linkat", "fsync", "ftruncate"):
         for nth in range(1, 30):
             strace = ["strace", "-o/dev/null", f"-einject={calls}:{fault}:when={nth}"]
             finished = review(ambit, "apply", wrapper=strace).returncode == 0
