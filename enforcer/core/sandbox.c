@@ -122,5 +122,6 @@ void sandbox_complete(struct run *run)
     for (size_t i = from_services; i < run->gate_sockets.count; i++)
         if (run->gate_sockets.items[i].role == SOCKET_STEERED)
             ebpf_steer(run, run->gate_sockets.items[i].descriptor);
+    cgroups_sweep(&run->cgroups, &run->launch); /* now, while there is nothing else to do */
     service_await(run, CHILD_INIT, AWAITED);
 }

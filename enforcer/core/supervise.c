@@ -277,7 +277,6 @@ void supervise(struct run *run)
     if (time != NULL)
         run->deadline_ms = now_ms() + (int64_t)time->value;
     tell_init(run, MESSAGE_GO, 0);
-    cgroups_sweep(&run->cgroups, &run->launch); /* now, while there is nothing else to do */
     while (!run->over) {
         const int wait = check_clocks(run);
         if (!run->over)

@@ -98,7 +98,7 @@ int main(int argc, char **argv)
     close_on_exec(&launch, channel);
     launch.options = options_parse(argv + 2);
     const char *fault =
-        service->has_bundle ? bundle_read(launch.bytes, launch.size, &launch.bundle) : NULL;
+        service->has_bundle ? bundle_read_from_core(launch.bytes, launch.size, &launch.bundle) : NULL;
     if (fault != NULL)
         fail("cannot use the bundle %s: %s", launch.options.bundle, fault);
     _exit(service->serve(&launch, channel));

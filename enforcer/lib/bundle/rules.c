@@ -1,6 +1,8 @@
 /* This file completes the reader with the sections that only services and the compiler use. */
 #include "enforcer/lib/bundle/rules.h"
 
+#include <string.h>
+
 #include "enforcer/lib/bundle/section_rows.h"
 
 /* clang-format off */
@@ -44,11 +46,9 @@ static bool rules_agree(const struct policy *policy)
     return policy->stand_in_ranges.count <= 1;
 }
 
-const char *bundle_read(const uint8_t *bytes, size_t size, struct bundle *bundle)
+static const char *read_rules(const uint8_t *bytes, size_t size, struct bundle *bundle)
 {
-    const char *fault = bundle_open(bytes, size, bundle);
-    if (fault == NULL)
-        fault = sections_read(bytes, size, rule_sections, bundle);
+    const char *fault = sections_read(bytes, size, rule_sections, bundle);
     if (fault != NULL)
         return fault;
     if (bundle->seccomp.count == 0)
@@ -56,4 +56,19 @@ const char *bundle_read(const uint8_t *bytes, size_t size, struct bundle *bundle
     if (bundle->boundary.count != 0 && bundle->boundary.count != BUNDLE_HASH_SIZE)
         return "its boundary hash has the wrong size";
     return rules_agree(&bundle->policy) ? NULL : "a record is out of bounds";
+}
+
+const char *bundle_read(const uint8_t *bytes, size_t size, struct bundle *bundle)
+{
+    const char *fault = bundle_open(bytes, size, bundle);
+    return fault != NULL ? fault : read_rules(bytes, size, bundle);
+}
+
+const char *bundle_read_from_core(const uint8_t *bytes, size_t size, struct bundle *bundle)
+{
+    const struct bundle_header *header = (const struct bundle_header *)bytes;
+    *bundle = (struct bundle){.arch = header->arch};
+    memcpy(bundle->checksum, header->checksum, BUNDLE_HASH_SIZE);
+    const char *fault = sections_read(bytes, size, core_sections, bundle);
+    return fault != NULL ? fault : read_rules(bytes, size, bundle);
 }

@@ -22,9 +22,12 @@ static bool lists(const char *controllers, const char *controller)
 /* Each line is `ID:CONTROLLERS:PATH`, and version 2 comes last. */
 struct own_cgroup own_cgroup_find(const char *controller)
 {
-    FREEING char *const text = read_text_at(AT_FDCWD, "/proc/self/cgroup");
-    if (text == NULL && is_transient_error(errno))
+    static const char *lines; /* no service changes its cgroups */
+    if (lines == NULL)
+        lines = read_text_at(AT_FDCWD, "/proc/self/cgroup");
+    if (lines == NULL && is_transient_error(errno))
         fail("cannot look for the launcher's cgroups: %m");
+    FREEING char *const text = format_text("%s", lines == NULL ? "" : lines);
     for (char *rest = text, *path; (path = strsep(&rest, "\n")) != NULL;) {
         strsep(&path, ":");
         const char *controllers = strsep(&path, ":");

@@ -281,9 +281,9 @@ int init_serve(struct launch *launch, int channel)
 
     confine_init_files(sandbox);
     channel_send(sandbox->control, MESSAGE_READY, 0, -1);
-    channel_await(sandbox->control, MESSAGE_GO);
     int listener = -1;
     if (held) {
+        channel_await(sandbox->control, MESSAGE_GO);
         listener = join_slots_open(&slots, sandbox, &init.watch.refusals);
         init.sources[FROM_JOIN_SLOTS].fd = slots.poller;
     } else {

@@ -69,16 +69,22 @@ static _Noreturn void become_command(struct sandbox *sandbox, char *const *comma
 pid_t workload_start(struct sandbox *sandbox, char *const *command, int terminal, int *listener)
 {
     struct interception *interception = &sandbox->interception;
+    const bool traced = interception->method == INTERCEPT_BY_PTRACE;
     int ends[2];
     channel_open(ends);
+    /* A child that is to be traced waits for init, so it can be made while the word is on its way. */
+    if (!traced)
+        channel_await(sandbox->control, MESSAGE_GO);
     const pid_t pid = must(fork(), "start the command");
     if (pid == 0)
         become_command(sandbox, command, terminal, ends[1]);
     close(ends[1]);
     CLOSING const int channel = ends[0];
 
-    if (interception->method == INTERCEPT_BY_PTRACE) {
-        if (!tracer_attach(channel, pid))
+    if (traced) {
+        const bool attached = tracer_attach(channel, pid);
+        channel_await(sandbox->control, MESSAGE_GO);
+        if (!attached)
             *interception = interception_without_ptrace(sandbox->launch, sandbox->plan);
         tracer_release(channel, interception, sizeof(*interception));
     }

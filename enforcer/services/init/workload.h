@@ -7,7 +7,7 @@
 #include "enforcer/services/init/init.h"
 
 /*
- * Forks the command, confined, as a process group of its own in front on `terminal` (or -1). If
+ * Waits for the supervisor's MESSAGE_GO, and starts the command, confined, as a process group of its own in front on `terminal` (or -1). If
  * init cannot trace it, this changes the sandbox's interception. `listener` gets the seccomp
  * listener, or -1.
  */

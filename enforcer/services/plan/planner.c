@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <linux/capability.h>
 #include <stdio.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -130,5 +131,7 @@ int plan_serve(struct launch *launch, int channel)
         transfer_send_plan(descriptors[SLOT_TO_CLEANUP], &plan);
     transfer_send_steps(descriptors[SLOT_PLAN_TO_INIT], &plan.layout.steps);
     transfer_send_plan(descriptors[SLOT_PLAN_TO_INIT], &plan);
+    /* To exit now would take the processor from the builder, which has just been woken. */
+    (void)poll(&(struct pollfd){descriptors[SLOT_PLAN_TO_INIT], 0, 0}, 1, -1);
     return 0;
 }
