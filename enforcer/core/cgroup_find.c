@@ -93,7 +93,7 @@ void cgroups_locate(struct cgroups *cgroups, const struct launch *launch)
         fail("cannot look for the launcher's cgroups: %m");
     read_own(own, mounts);
     read_mounts(table, mounts);
-    identity_lend(launch, AS_CALLER);
+    identity_set_effective(launch, AS_CALLER);
     const char *chosen = launch->options.cgroup;
     FREEING char *const path = chosen == NULL ? NULL : chosen_path(chosen, mounts);
     const char **parents = cgroups->parents;
@@ -106,7 +106,7 @@ void cgroups_locate(struct cgroups *cgroups, const struct launch *launch)
         if (parents[i] == NULL && mounts[i].point != NULL)
             parents[i] = parent_in(&mounts[i], path);
     }
-    identity_lend(launch, AS_ROOT);
+    identity_set_effective(launch, AS_ROOT);
     cgroups->located = true;
 }
 

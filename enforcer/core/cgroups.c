@@ -186,7 +186,7 @@ void cgroups_make(struct cgroups *cgroups, struct launch *launch)
     uint32_t wanted = 0;
     FOR_EACH(limit, launch->bundle.policy.limits)
         wanted |= cgroup_limits & (1U << limit->kind);
-    if (wanted & (1U << LIMIT_CPU))
+    if (wanted & (1U << LIMIT_CPU)) /* runs spread over the cores by locks on this file */
         launch->descriptors[SLOT_CORE_LOCKS] = open("/dev/zero", O_WRONLY | O_CLOEXEC);
     if (launch->in_place)
         launch->approximated = wanted;
@@ -224,7 +224,10 @@ void cgroups_sweep(struct cgroups *cgroups, const struct launch *launch)
             sweep_parent(cgroups->parents[first]);
 }
 
-/* The parent could have had no controller enabled while it held this process. */
+/*
+ * A cgroup takes a process back only while it gives its children no controller. It gave none before
+ * this run, since it held this process then, so disabling them all restores it.
+ */
 static void leave_leaf(struct cgroups *cgroups)
 {
     CLOSING const int parent = openat(cgroups->leaf.directory, "..", O_PATH | O_CLOEXEC);

@@ -39,7 +39,8 @@ enum child {
     CHILD_JOIN,
     CHILD_HELP,
     CHILD_APPROVER,
-    CHILDREN
+    CHILDREN,
+    SUPERVISOR /* where a function can also act for the supervisor itself */
 };
 
 /* A cgroup that this run made, and has locked. */
@@ -96,7 +97,7 @@ void identity_settle(struct launch *launch);
  * Through sudo, AS_CALLER leaves the supervisor the invoking user's rights and no capability, until
  * AS_ROOT takes them back. For any other launch it changes nothing. It keeps errno.
  */
-void identity_lend(const struct launch *launch, enum role role);
+void identity_set_effective(const struct launch *launch, enum role role);
 /* Opens and makes files as that user from here on, but keeps the capabilities to mount. */
 void identity_use_files_as(const struct launch *launch, enum role role);
 /* Takes on that user's ids for good, and reads them back. Root stays fully privileged. */

@@ -57,7 +57,7 @@ static void finish_monitor(struct run *run)
 
 int finish(struct run *run)
 {
-    /* The kernel is slow to detach it, and init, which is on its way out, to drop its mounts. */
+    /* Detaching the steering program is slow, so it is done while init drops its mounts. */
     if (run->outcome.limit < 0)
         close_owned(&run->steering_link);
     children_end_workload(run);
@@ -81,7 +81,7 @@ int finish(struct run *run)
 /* The monitor is asked to go, so that it restores the terminal. The clean-up must do its work. */
 void finish_after_failure(struct run *run)
 {
-    identity_lend(&run->launch, AS_ROOT);
+    identity_set_effective(&run->launch, AS_ROOT);
     children_end_workload(run);
     run->outcome.failed = run->outcome.abandoned = true;
     if (run->children[CHILD_MONITOR].pid != 0)

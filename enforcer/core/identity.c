@@ -20,7 +20,7 @@ static struct account {
     LIST(gid_t) groups;
 } accounts[ROLES] = {[AS_NOBODY].user = {65534, 65534, "nobody"}};
 
-void identity_lend(const struct launch *launch, enum role role)
+void identity_set_effective(const struct launch *launch, enum role role)
 {
     const int error = errno;
     if (launch->privileged && launch->caller.uid != 0) {

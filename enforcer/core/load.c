@@ -10,9 +10,9 @@
 /* Through sudo, the invoking user must not get root to read a file that is shut to that user. */
 static int open_as_caller(const struct launch *launch, const char *path)
 {
-    identity_lend(launch, AS_CALLER);
+    identity_set_effective(launch, AS_CALLER);
     const int file = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
-    identity_lend(launch, AS_ROOT);
+    identity_set_effective(launch, AS_ROOT);
     return file;
 }
 

@@ -17,8 +17,11 @@
  *     attaches the eBPF programs (ebpf.c).
  *  6. The command starts only when every service has reported that it is ready and the supervisor
  *     has answered that it is too (supervise.c). So a failure anywhere means that it never ran.
+ *     The gate, which carries connections, and the monitor, which relays output and writes the
+ *     audit log, start when something first waits for them.
  *  7. When the command exits, a limit is reached or a service dies, the supervisor kills what is
- *     left and removes the cgroups (finish.c).
+ *     left. The clean-up service puts the host's files in order, and the supervisor removes the
+ *     cgroups (finish.c). After a failure of its own it does the same (children.c).
  */
 #include <stdio.h>
 #include <sys/signalfd.h>
@@ -101,7 +104,7 @@ static void prepare(struct run *run)
         run->launch.descriptors[SLOT_GATE_SETTINGS] >= 0)
         service_run(run, CHILD_CERTIFY, "the gate to read the host's certificates");
     /* A secret could have been read from one of the launcher's descriptors, but nothing else is. */
-    service_close_others(run, CHILDREN, -1);
+    service_close_others(run, SUPERVISOR, -1);
 }
 
 /* Drafts and `best-effort` protections leave work on the host's files for after the run. */

@@ -303,6 +303,8 @@ static void pivot(int root)
 
 /*
  * The plan is checked in this process's own memory, so the planner cannot change it afterwards.
+ * Trees and their owners are the one thing that is checked by name. A path that is swapped after
+ * that still lies in its tree, and is mapped for no user but the one that was allowed.
  * The ID mappings are made here too, since a process whose root is covered by a mount can make no
  * user namespace.
  */

@@ -4,8 +4,9 @@
  * here is the file that is later executed.
  *
  * `ambit-run` also carries `ambit-services` as data, for where that is not installed or may not be
- * run: in an image that holds one file, or in a sandbox whose policy names only `ambit-run`. Its
- * bytes become code only in a process that has dropped its privilege and executed `ambit-run` anew.
+ * run: in an image that holds one file, or in a sandbox whose policy names only `ambit-run`. The
+ * core runs it only by dropping its privilege and executing `ambit-run` anew under the name
+ * `ambit-services`. Started so with privilege, it refuses to serve.
  */
 #include <elf.h>
 #include <sys/mman.h>
@@ -57,6 +58,8 @@ static int open_program(const struct run *run, const char *name, const uint8_t *
     if (theirs.st_uid != 0 && theirs.st_uid != ours.st_uid)
         fail("%s belongs to user %u, who does not own ambit-run; install the two together", path,
              theirs.st_uid);
+    if (theirs.st_mode & S_IWOTH & ~ours.st_mode)
+        fail("every user may change %s; take that right away with chmod o-w", path);
     if (!is_same_build(file, expected_head))
         fail("%s is not from the same build as ambit-run; install the two together", path);
     return file;

@@ -111,7 +111,11 @@ void sandbox_start(struct run *run)
         build(run, channel);
 }
 
-/* Only the builder's own sockets are steered to: a service could send one of the host's network. */
+/*
+ * The first wait is for the builder, and the second for init, which that process has become by
+ * then. Only the builder's own sockets are steered to: a service could send one of the host's
+ * network.
+ */
 void sandbox_complete(struct run *run)
 {
     const size_t from_services = run->gate_sockets.count;

@@ -30,6 +30,7 @@ static const struct service {
                        BIT(CAP_DAC_OVERRIDE) | BIT(CAP_NET_BIND_SERVICE),
                        .fills = BIT(SLOT_AUDIT_LOG) | BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_ISSUED),
                        .gets_variables = true},
+    /* The gate checks its settings and issues the run's certificate, which the planner needs. */
     [CHILD_CERTIFY] = {"certify", "the gate", AS_UNPRIVILEGED,
                        .shares =
                            BIT(SLOT_GATE_PROGRAM) | BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_ISSUED)},
@@ -56,7 +57,7 @@ static const struct service {
                     .takes =
                         BIT(SLOT_GATE_PROGRAM) | BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_GATE_TO_INIT),
                     .shares = BIT(SLOT_TO_MONITOR), .gets_variables = true},
-    [CHILD_REPORT] = {"report", "the report on limits", AS_CALLER},
+    [CHILD_REPORT] = {"report", "the report on limits", AS_WORKLOAD},
     [CHILD_CONNECT] = {"connect", "the service that connects", AS_CALLER,
                        BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER), .fills = BIT(SLOT_HOLD_SOCKET),
                        .gets_variables = true},
@@ -72,12 +73,12 @@ const char *child_name(enum child child)
     return services[child].title;
 }
 
-/* The descriptor in this slot, if the child gets it; else -1. CHILDREN stands for the supervisor.
+/* The descriptor in this slot, if the child gets it; else -1.
  */
 static int descriptor_for(const struct run *run, enum child child, size_t slot)
 {
     const bool gets =
-        child == CHILDREN || ((services[child].takes | services[child].shares) & BIT(slot));
+        child == SUPERVISOR || ((services[child].takes | services[child].shares) & BIT(slot));
     return gets ? run->launch.descriptors[slot] : -1;
 }
 
@@ -108,7 +109,7 @@ void service_close_others(const struct run *run, enum child child, int channel)
     *PUSH(kept) = run->services_program;
     for (size_t slot = 0; slot < SLOTS; slot++)
         *PUSH(kept) = descriptor_for(run, child, slot);
-    for (size_t i = 0; child == CHILDREN && i < run->gate_sockets.count; i++)
+    for (size_t i = 0; child == SUPERVISOR && i < run->gate_sockets.count; i++)
         *PUSH(kept) = run->gate_sockets.items[i].descriptor;
     keep_descriptors(kept.items, kept.count);
     free_owned(&kept.items);
@@ -132,6 +133,7 @@ void service_exec(const struct run *run, enum child child, int channel, uint64_t
 
     identity_drop(&run->launch, service->role,
                   kept | (run->launch.caller.uid == 0 ? service->capabilities : 0));
+    fail_explained_by(NULL); /* which could not drop its privilege a second time */
     errno = EACCES;
     if (run->services_program >= 0)
         fexecve(run->services_program, (char *const *)words.items, variables);

@@ -2,8 +2,8 @@
  * The supervisor while the workload runs. It keeps the clocks, passes signals on, starts the gate,
  * the monitor and the approver when they are needed, and decides when the run must end.
  *
- * All that it reads here is fixed messages from services. The worst that a false one can do is to
- * end or stop the run, or to have the approver asked.
+ * All that it reads here is fixed messages from services. A false one can end or stop the run, or
+ * have the approver asked. A service that stops reading can stall the supervisor and its clocks.
  */
 #include <limits.h>
 #include <poll.h>
@@ -51,24 +51,22 @@ static int check_clocks(struct run *run)
     return (int)MIN(wait, INT_MAX);
 }
 
-static struct message hear_monitor(struct run *run)
+static void hear_monitor(struct run *run)
 {
     struct message message;
     if (!channel_receive(run->children[CHILD_MONITOR].channel, &message, NULL))
         child_lost(run, CHILD_MONITOR);
     if (message.kind == MESSAGE_LIMIT)
         end_at(run, LIMIT_OUTPUT);
-    return message;
 }
 
-/* Returns false if the monitor declines: see MESSAGE_SUSPEND. It is never waited for for long. */
-static bool suspend_monitor(struct run *run, bool only_in_foreground)
+/* Has the monitor give the terminal up. Its answer is never waited for for long. */
+static void suspend_monitor(struct run *run)
 {
     const int monitor = run->children[CHILD_MONITOR].channel;
-    if (monitor < 0 || !channel_send(monitor, MESSAGE_SUSPEND, only_in_foreground, -1) ||
-        poll(&(struct pollfd){monitor, POLLIN, 0}, 1, MONITOR_PATIENCE_MS) <= 0)
-        return true;
-    return hear_monitor(run).value == 0;
+    if (monitor >= 0 && channel_send(monitor, MESSAGE_SUSPEND, 0, -1) &&
+        poll(&(struct pollfd){monitor, POLLIN, 0}, 1, MONITOR_PATIENCE_MS) > 0)
+        hear_monitor(run);
 }
 
 static void resume_monitor(const struct run *run)
@@ -106,8 +104,10 @@ static bool stop_for(int wait_ms, bool whole_job)
 static void suspend(struct run *run, bool interactive)
 {
     bool whole_job = !run->asked_to_stop;
-    if ((whole_job && !interactive) || !suspend_monitor(run, whole_job))
+    /* Init's word alone must not have root signal a job that Ctrl-Z would not reach. */
+    if (whole_job && (!interactive || tcgetpgrp(STDIN_FILENO) != getpgrp()))
         return;
+    suspend_monitor(run);
     run->asked_to_stop = false;
     for (int wait = check_clocks(run); !run->over && !stop_for(wait, whole_job); whole_job = false)
         wait = check_clocks(run);
@@ -123,7 +123,7 @@ static void start_approver(struct run *run, int request)
 {
     const pid_t supervisor = getpid();
     const char *program = run->launch.options.approver;
-    suspend_monitor(run, false);
+    suspend_monitor(run);
     if (!child_begins(run, CHILD_APPROVER, fork()))
         return;
     fail_explained_by(NULL);
@@ -289,18 +289,18 @@ void supervise_await_gate(struct run *run)
     const int signals = run->launch.descriptors[SLOT_SIGNALS];
     const int killer = run->outcome.status - STATUS_SIGNAL;
     bool hurries = run->outcome.limit >= 0 || (killer > 0 && killer <= SIGTERM);
-    bool has_suspended = false;
+    uint64_t quiet_turns = 0;
     while (run->children[CHILD_GATE].pid != 0) {
         struct signalfd_siginfo signal = {.ssi_signo = SIGCHLD};
         if (hurries || now_ms() >= run->deadline_ms)
             must(kill(run->children[CHILD_GATE].pid, GATE_SIGNAL_HURRY), "hurry the gate");
         if (must(poll(&(struct pollfd){signals, POLLIN, 0}, 1, GATE_POLL_MS), "wait for the gate"))
             must(read(signals, &signal, sizeof(signal)), "read a signal");
-        else if (!has_suspended) /* so that Ctrl-C is a signal again */
-            has_suspended = suspend_monitor(run, false);
+        else if (quiet_turns++ == 0) /* so that Ctrl-C is a signal again */
+            suspend_monitor(run);
         hurries |= signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGTSTP;
         child_expect_success(run, CHILD_GATE, WNOHANG);
     }
-    if (has_suspended)
+    if (quiet_turns > 0)
         resume_monitor(run);
 }

@@ -8,7 +8,7 @@ import pytest
 from e2e.conftest import ambit, machine, programs, pytest_generate_tests  # noqa: F401
 from harness.checks import SHELL, WORKSPACE, assert_ends
 
-RULES = SHELL + WORKSPACE + "hide $workspace/.env\nconnect allowed.test:443\nlimit output 1MiB"
+RULES = SHELL + WORKSPACE + "hide $workspace/**/.env\nconnect allowed.test:443\nlimit output 1MiB"
 
 pytestmark = [pytest.mark.modes("rootless"),
               pytest.mark.skipif(not Path("/etc/systemd/system/guest.service").exists(),
@@ -23,7 +23,8 @@ pytestmark = [pytest.mark.modes("rootless"),
     ("kernel.pty.max", 1),
 ])
 def test_a_spent_quota_is_named(ambit, name, too_little):  # noqa: F811
-    ambit.file(ambit.workspace / ".env")
+    for path in (".env", "deep/.env"):  # Each directory takes a watch.
+        ambit.file(ambit.workspace / path)
     bundle = ambit.compile(RULES)
     setting = Path("/proc/sys", *name.split("."))
     enough = setting.read_text()

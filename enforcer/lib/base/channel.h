@@ -17,11 +17,7 @@ enum message_kind {
     MESSAGE_EXITED,       /* init to supervisor: `value` is the run's status */
     MESSAGE_LIMIT,        /* to supervisor: the limit of kind `value` is spent, so end the run */
     MESSAGE_ASK, /* init to supervisor: a file for the approver; and back: `value` is 1 for yes */
-    /*
-     * Supervisor to monitor: give the terminal up; if `value` is 1, only while this job is in the
-     * foreground. In the answer, `value` is 1 if the monitor declined for that reason.
-     */
-    MESSAGE_SUSPEND,
+    MESSAGE_SUSPEND, /* supervisor to monitor, and back: give the terminal up */
     MESSAGE_RESUME,
     MESSAGE_CHECK,  /* init to supervisor; and back with its `value`, unless memory has run out */
     MESSAGE_FINISH, /* supervisor to monitor: a `struct outcome` follows */

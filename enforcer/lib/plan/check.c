@@ -48,11 +48,14 @@ static bool lies_in(const tree_list *trees, const struct step *step, uint32_t ki
     return false;
 }
 
-/* Only root can map, and through sudo it lends no more than the invoking user's own files. */
+/*
+ * Only root can map, and through sudo it lends no more than the invoking user's own files. A
+ * mapping of the workload's own user would only lend it a group.
+ */
 static bool may_map(const struct launch *launch, const struct step *step)
 {
     return (step->kind == STEP_BIND || step->kind == STEP_DRAFT) && launch->privileged &&
-           (step->attributes & MOUNT_ATTR_NODEV) &&
+           (step->attributes & MOUNT_ATTR_NODEV) && step->owner != launch->workload.uid &&
            (launch->caller.uid == 0 || step->owner == launch->caller.uid);
 }
 

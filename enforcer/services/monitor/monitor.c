@@ -217,11 +217,9 @@ static void on_control(struct monitor *monitor)
         abandon(monitor, NULL);
     if (message.kind == MESSAGE_FINISH)
         finish(monitor);
-    const bool declines = message.value != 0 && tcgetpgrp(STDIN_FILENO) != getpgrp();
-    if (!declines)
-        relay_suspend(&monitor->relay, message.kind == MESSAGE_SUSPEND);
+    relay_suspend(&monitor->relay, message.kind == MESSAGE_SUSPEND);
     if (message.kind == MESSAGE_SUSPEND)
-        channel_send(monitor->ends->control, MESSAGE_SUSPEND, declines, -1);
+        channel_send(monitor->ends->control, MESSAGE_SUSPEND, 0, -1);
 }
 
 /* While `resting`, events do not wake it. Returns true if a few came: more would fill the channel.

@@ -41,7 +41,7 @@ SERVICES = {
     "cleanup": (0, DAC_OVERRIDE | FOWNER | FSETID, READS | {"rename-tree", "create-changes"}),
     "monitor": (NOBODY_ID, 0, set()),
     "gate": (NOBODY_ID, 0, GATE_STARTER),
-    "report": (0, 0, set()),
+    "report": (NOBODY_ID, 0, set()),
     "connect": (0, DAC_OVERRIDE | FOWNER, {"connect-unix"}),
     "join": (NOBODY_ID, KILL, set()),
     "explain": (NOBODY_ID, 0, READS | {"fork"}),

@@ -93,11 +93,17 @@ def test_a_path_that_is_not_normal(ambit, liar, suffix):
 @pytest.mark.modes("root", "sudo")
 def test_an_id_mapping_outside_the_trees_or_of_a_wrong_owner(ambit, liar):
     owner = ambit.account.id
-    liar.passes(**mapped(liar.inner, owner))
-    liar.fails(REFUSED, "lend", **mapped(ambit.outside, owner, INERT | READ_ONLY))
-    liar.fails(REFUSED, **mapped(liar.inner, OTHER_USER_ID))
-    liar.fails(REFUSED, **mapped(liar.inner, owner, NO_PROGRAMS))
-    liar.fails("cannot reach", **mapped(ambit.workspace / "link/notes", owner))
+    other = ["--user", "nobody"]
+    liar.passes(options=other, **mapped(liar.inner, owner))
+    liar.fails(REFUSED, "lend", options=other, **mapped(ambit.outside, owner, INERT | READ_ONLY))
+    liar.fails(REFUSED, options=other, **mapped(liar.inner, OTHER_USER_ID))
+    liar.fails(REFUSED, options=other, **mapped(liar.inner, owner, NO_PROGRAMS))
+    liar.fails("cannot reach", options=other, **mapped(ambit.workspace / "link/notes", owner))
+
+
+@pytest.mark.modes("sudo")
+def test_a_mapping_of_the_workloads_own_user_which_would_lend_it_a_group(ambit, liar):
+    liar.fails(REFUSED, "ID mapping", **mapped(liar.inner, ambit.account.id))
 
 
 @pytest.mark.modes("root", "sudo")

@@ -108,6 +108,22 @@ def test_a_program_of_another_user_is_refused(ambit, installed, name):
     assert_prints(ambit.run(SHELL + NETWORK, "echo", "ran"), "ran\n")
 
 
+def test_a_program_that_anyone_may_change_is_refused(ambit, installed):
+    (installed / "ambit-services").chmod(0o757)
+    assert_refuses_to_start(ambit, "", installed / "ambit-services", "chmod o-w")
+    (installed / "ambit-services").chmod(0o755)
+    assert_prints(ambit.run(SHELL, "echo", "ran"), "ran\n")
+
+
+@pytest.mark.modes("root")
+def test_programs_that_only_root_may_run_get_one_true_cause(ambit, installed):
+    for name in ("ambit-run", "ambit-services"):
+        (installed / name).chmod(0o700)
+    result = ambit.run(SHELL, "echo", "ran")
+    assert (result.returncode, result.stdout) == (125, "")
+    assert len(result.stderr.splitlines()) == 1 and "chmod 755" in result.stderr
+
+
 def test_a_workload_may_not_be_able_to_add_ambit_services(ambit, installed):
     os.chown(installed, ambit.account.id, ambit.account.id)
     assert_prints(ambit.run(SHELL + f"write {installed}", "echo", "ran"), "ran\n")
