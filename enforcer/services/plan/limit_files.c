@@ -58,35 +58,44 @@ struct hierarchy {
     enum showing showing;
 };
 
-static uint64_t memory_limit_of(int cgroup, bool version_1)
+/* Returns the file's text on the heap, or NULL. */
+static char *read_cgroup_file(const char *cgroup, const char *name)
 {
-    return read_number_at(cgroup, version_1 ? "memory.limit_in_bytes" : "memory.max", "");
+    FREEING char *const path = format_text("%s/%s", cgroup, name);
+    return read_text_at(AT_FDCWD, path);
+}
+
+static uint64_t memory_limit_of(const char *cgroup, bool version_1)
+{
+    FREEING char *const text =
+        read_cgroup_file(cgroup, version_1 ? "memory.limit_in_bytes" : "memory.max");
+    return text == NULL ? 0 : strtoull(text, NULL, 10);
 }
 
 /* Version 2 has "QUOTA PERIOD" in one file. No quota is "max" there, and -1 in version 1. */
-static uint64_t cpu_limit_of(int cgroup, bool version_1)
+static uint64_t cpu_limit_of(const char *cgroup, bool version_1)
 {
-    FREEING char *const text = read_text_at(cgroup, version_1 ? "cpu.cfs_quota_us" : "cpu.max");
+    FREEING char *const text = read_cgroup_file(cgroup, version_1 ? "cpu.cfs_quota_us" : "cpu.max");
     char *rest = NULL;
     const long long quota = text == NULL ? 0 : strtoll(text, &rest, 10);
     if (quota <= 0)
         return 0;
-    const uint64_t period =
-        version_1 ? read_number_at(cgroup, "cpu.cfs_period_us", "") : strtoull(rest, NULL, 10);
+    FREEING char *const apart = version_1 ? read_cgroup_file(cgroup, "cpu.cfs_period_us") : NULL;
+    const uint64_t period = strtoull(apart != NULL ? apart : rest, NULL, 10);
     return period == 0 ? 0 : (uint64_t)quota * 1000 / period;
 }
 
 /* `own` is the run's cgroup, or NULL. `limit_of` returns 0 for a cgroup that sets no limit. */
 static uint64_t tightest(const struct limit *rule, const char *own,
-                         const struct own_cgroup *launchers, uint64_t (*limit_of)(int, bool))
+                         const struct own_cgroup *launchers,
+                         uint64_t (*limit_of)(const char *, bool))
 {
     uint64_t least = rule != NULL && rule->value < UNLIMITED ? rule->value : UNLIMITED;
     if (launchers->directory == NULL)
         return least;
     FREEING char *const directory = format_text("%s", own != NULL ? own : launchers->directory);
     do {
-        CLOSING const int cgroup = open(directory, O_PATH | O_CLOEXEC);
-        const uint64_t limit = cgroup < 0 ? 0 : limit_of(cgroup, *launchers->controllers != '\0');
+        const uint64_t limit = limit_of(directory, *launchers->controllers != '\0');
         least = limit != 0 && limit < least ? limit : least;
     } while (own_cgroup_climb(directory));
     return least;
@@ -207,12 +216,6 @@ static void seal_cover(struct step_list *list)
     step_list_add(list, (struct step){.kind = STEP_SEAL, .path = CGROUP_MOUNTS});
 }
 
-static char *read_file(const struct hierarchy *hierarchy, const char *name)
-{
-    FREEING char *const path = format_text("%s/%s", hierarchy->directory, name);
-    return read_text_at(AT_FDCWD, path);
-}
-
 /* Has the file say `value`. In a real cgroup, a file that does not exist cannot be added. */
 static void show(struct step_list *list, const struct hierarchy *hierarchy, const char *name,
                  const char *value)
@@ -226,7 +229,7 @@ static void show(struct step_list *list, const struct hierarchy *hierarchy, cons
             (struct step){.kind = STEP_NODE, .path = path, .text = pool_text(line), .mode = mode});
         return;
     }
-    FREEING char *const real = read_file(hierarchy, name);
+    FREEING char *const real = read_cgroup_file(hierarchy->directory, name);
     if (real == NULL || (hierarchy->showing == SHOW_OWN && strcmp(real, line) == 0))
         return;
     const char *source = step_list_stage(list, mode, pool_text(line));

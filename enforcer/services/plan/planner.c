@@ -20,6 +20,8 @@
 #include "enforcer/services/plan/pool.h"
 #include "enforcer/services/plan/transfer.h"
 
+#define LINGER_MS 1
+
 static const char *read_issued(int file)
 {
     size_t size = 0;
@@ -132,6 +134,6 @@ int plan_serve(struct launch *launch, int channel)
     transfer_send_steps(descriptors[SLOT_PLAN_TO_INIT], &plan.layout.steps);
     transfer_send_plan(descriptors[SLOT_PLAN_TO_INIT], &plan);
     /* To exit now would take the processor from the builder, which has just been woken. */
-    (void)poll(&(struct pollfd){descriptors[SLOT_PLAN_TO_INIT], 0, 0}, 1, -1);
+    (void)poll(&(struct pollfd){descriptors[SLOT_PLAN_TO_INIT], 0, 0}, 1, LINGER_MS);
     return 0;
 }
