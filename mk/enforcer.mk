@@ -3,15 +3,17 @@
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 # These two are static. ambit-run must look for no library while it has privilege, and init starts
-# in a root that may hold none. `make core-size` reads the map.
+# in a root that may hold none. `make core-size` reads the map. The kernel maps a file
+# in aligned runs of 64 KiB, so that alignment saves each start a few page faults.
+STATIC = -static-pie -Xlinker -zmax-page-size=0x10000
 CORE_LIBS = $(call pkg_config,--static --libs libsodium)
 $(BUILD)/ambit-run: $(call objects,enforcer/core/main.c enforcer/core/programs.c) \
 		$(call archives,enforcer/core)
-	$(call link,-static-pie $(CORE_LIBS) -Xlinker -Map=$@.map)
+	$(call link,$(STATIC) $(CORE_LIBS) -Xlinker -Map=$@.map)
 
 SERVICES_LIBS = $(call pkg_config,--static --libs libsodium jansson libmd)
 $(BUILD)/ambit-services: $(BUILD)/enforcer/services/main.o $(call archives,enforcer/services/main)
-	$(call link,-static-pie $(SERVICES_LIBS))
+	$(call link,$(STATIC) $(SERVICES_LIBS))
 
 # ambit-run carries a copy of ambit-services, and knows ambit-gate by its build id.
 $(BUILD)/services.stripped: $(BUILD)/ambit-services

@@ -128,8 +128,8 @@ static void set_up(struct run *run)
     slots_connect(run, SLOT_PLAN_TO_INIT);
     if (cleans_up)
         slots_connect(run, SLOT_TO_CLEANUP);
-    service_start(run, CHILD_PLANNER);
     sandbox_start(run);
+    service_start(run, CHILD_PLANNER);
     if (cleans_up) {
         run->launch.descriptors[SLOT_INIT_PIDFD] =
             must(syscall(SYS_pidfd_open, run->children[CHILD_INIT].pid, 0), "watch init");

@@ -9,6 +9,7 @@
  * `ambit-services`. Started so with privilege, it refuses to serve.
  */
 #include <elf.h>
+#include <limits.h>
 #include <sys/mman.h>
 
 #include "enforcer/core/core.h"
@@ -67,9 +68,9 @@ static int open_program(const struct run *run, const char *name, const uint8_t *
 
 void programs_find(struct run *run)
 {
-    run->launch.program = realpath("/proc/self/exe", NULL);
-    if (run->launch.program == NULL)
-        fail("cannot find ambit-run's own directory: %m; /proc must be mounted");
+    static char path[PATH_MAX];
+    must(readlink("/proc/self/exe", path, sizeof(path) - 1), "find ambit-run's own directory");
+    run->launch.program = path;
     run->services_program = open_program(run, SERVICES_PROGRAM, embedded_services);
 }
 

@@ -46,17 +46,10 @@ const char *workload_enter(const struct sandbox *sandbox, const char *directory)
 static _Noreturn void become_command(struct sandbox *sandbox, char *const *command, int terminal,
                                      int channel)
 {
-    const bool traced = sandbox->interception.method == INTERCEPT_BY_PTRACE;
     workload_lead_group(terminal);
     keep_descriptors((int[]){sandbox->ruleset, channel}, 2); /* both close on exec */
-    /* Init must be able to read this exec's arguments, like those of every later one. */
-    if (traced)
-        tracer_ask(channel);
-    else
-        must(prctl(PR_SET_DUMPABLE, 1), "let init watch the command");
     workload_enter(sandbox, sandbox->plan->directory);
-    if (traced)
-        tracer_await(channel, &sandbox->interception, sizeof(sandbox->interception));
+    tracer_await(channel, &sandbox->interception, sizeof(sandbox->interception));
 
     must(sigprocmask(SIG_SETMASK, &sandbox->launch->signal_mask, NULL), "restore the signal mask");
     if (sandbox->launch->options.probe)
@@ -69,25 +62,25 @@ static _Noreturn void become_command(struct sandbox *sandbox, char *const *comma
 pid_t workload_start(struct sandbox *sandbox, char *const *command, int terminal, int *listener)
 {
     struct interception *interception = &sandbox->interception;
-    const bool traced = interception->method == INTERCEPT_BY_PTRACE;
     int ends[2];
     channel_open(ends);
-    /* A child that is to be traced waits for init, so it can be made while the word is on its way. */
-    if (!traced)
-        channel_await(sandbox->control, MESSAGE_GO);
+    /*
+     * Init can trace and read only a dumpable process, and the child inherits that state. Init
+     * leaves it again before the child may go on, so no workload ever finds init in it.
+     */
+    must(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), "let init watch the command");
     const pid_t pid = must(fork(), "start the command");
     if (pid == 0)
         become_command(sandbox, command, terminal, ends[1]);
+    must(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "forbid tracing");
     close(ends[1]);
     CLOSING const int channel = ends[0];
 
-    if (traced) {
-        const bool attached = tracer_attach(channel, pid);
-        channel_await(sandbox->control, MESSAGE_GO);
-        if (!attached)
-            *interception = interception_without_ptrace(sandbox->launch, sandbox->plan);
-        tracer_release(channel, interception, sizeof(*interception));
-    }
+    const bool refused = interception->method == INTERCEPT_BY_PTRACE && !tracer_attach(pid);
+    channel_await(sandbox->control, MESSAGE_GO);
+    if (refused)
+        *interception = interception_without_ptrace(sandbox->launch, sandbox->plan);
+    tracer_release(channel, interception, sizeof(*interception));
     struct message message;
     *listener = -1;
     if (interception->method == INTERCEPT_BY_NOTIFICATION)

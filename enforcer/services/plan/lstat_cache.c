@@ -14,7 +14,7 @@
 #include "enforcer/services/plan/pool.h"
 
 enum {
-    SLOTS = 127
+    SLOTS = 251
 };
 
 struct cache_entry {

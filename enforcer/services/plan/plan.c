@@ -85,9 +85,13 @@ void plan_make(const struct launch *launch, struct plan *plan)
     plan->cores = cores_choose(launch);
     limit_files_add(&plan->view, plan->cores);
     ssh_includes_copy(&plan->view);
+    plan->layout = layout_view(&plan->view);
+}
+
+void plan_add_command(const struct launch *launch, struct plan *plan)
+{
     if (launch->options.hold == NULL && !launch->options.probe)
         plan->command = host_command_find(&plan->view, launch->options.command[0]);
-    plan->layout = layout_view(&plan->view);
     plan->environment = make_environment(&plan->view);
     const char *cwd = plan->view.roots.cwd;
     if (cwd != NULL && plan_shows(plan, cwd))

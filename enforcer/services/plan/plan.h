@@ -20,8 +20,10 @@ struct plan {
     const char *directory; /* the caller's working directory if it is visible, else NULL */
 };
 
-/* Fills in all but `streams`. It needs an open pool. */
+/* Fills in `view`, `cores` and `layout`. It needs an open pool. */
 void plan_make(const struct launch *launch, struct plan *plan);
+/* Adds `command`, `environment` and `directory`, which only init needs. */
+void plan_add_command(const struct launch *launch, struct plan *plan);
 
 /* Whether a command may start in this directory of the host. */
 bool plan_shows(const struct plan *plan, const char *directory);

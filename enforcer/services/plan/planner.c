@@ -132,6 +132,7 @@ int plan_serve(struct launch *launch, int channel)
     if (descriptors[SLOT_TO_CLEANUP] >= 0)
         transfer_send_plan(descriptors[SLOT_TO_CLEANUP], &plan);
     transfer_send_steps(descriptors[SLOT_PLAN_TO_INIT], &plan.layout.steps);
+    plan_add_command(launch, &plan);
     transfer_send_plan(descriptors[SLOT_PLAN_TO_INIT], &plan);
     /* To exit now would take the processor from the builder, which has just been woken. */
     (void)poll(&(struct pollfd){descriptors[SLOT_PLAN_TO_INIT], 0, 0}, 1, LINGER_MS);

@@ -189,7 +189,7 @@ static void transfer_plan(struct block *block, struct plan *plan)
         transfer_bytes(block, (void *)plan->cores, sizeof(struct cores));
 
     TABLE(text_pointer) variables = {plan->environment, 0};
-    while (!block->is_read && plan->environment[variables.count] != NULL)
+    while (plan->environment != NULL && plan->environment[variables.count] != NULL)
         variables.count++;
     RECORDS(block, variables, transfer_text);
     plan->environment = variables.items;

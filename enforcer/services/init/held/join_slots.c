@@ -212,7 +212,8 @@ static void receive_message(struct join_slots *slots, struct join_slot *slot)
 /* If the join child has died instead of asking, there is nothing to attach to. */
 static void trace_command(struct join_slots *slots, struct join_slot *slot)
 {
-    const bool attached = slot->child != 0 && tracer_attach(slot->tracing, slot->area->command);
+    const bool attached =
+        slot->child != 0 && tracer_attach_when_asked(slot->tracing, slot->area->command);
     tracer_release(slot->tracing, &attached, sizeof(attached));
     poller_close(slots->poller, slot->tracing);
     slot->tracing = -1;

@@ -36,16 +36,20 @@ void tracer_ask(int channel)
     must(write(channel, "", 1), "ask init to watch the command");
 }
 
-bool tracer_attach(int channel, pid_t process)
+bool tracer_attach(pid_t process)
 {
-    char byte = 0;
-    if (must(read(channel, &byte, 1), "hear from the command") == 0)
-        return true; /* It has died. */
     if (ptrace(PTRACE_SEIZE, process, NULL, (void *)(uintptr_t)OPTIONS) == 0 || errno == ESRCH)
         return true;
     if (errno != EPERM && errno != EACCES)
         fail("cannot trace the command: %m");
     return false;
+}
+
+bool tracer_attach_when_asked(int channel, pid_t process)
+{
+    char byte = 0;
+    const bool has_died = must(read(channel, &byte, 1), "hear from the command") == 0;
+    return has_died || tracer_attach(process);
 }
 
 void tracer_release(int channel, const void *answer, size_t size)

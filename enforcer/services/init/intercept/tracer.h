@@ -38,8 +38,9 @@ enum tracer_event {
  * the workload can then read and change too, so a joined command asks only once it is confined.
  */
 void tracer_ask(int channel);
-/* Returns false if the kernel refuses. The process waits for `tracer_release` in either case. */
-bool tracer_attach(int channel, pid_t process);
+/* These return false if the kernel refuses. The process waits for `tracer_release` anyway. */
+bool tracer_attach(pid_t process);
+bool tracer_attach_when_asked(int channel, pid_t process);
 void tracer_release(int channel, const void *answer, size_t size);
 void tracer_await(int channel, void *answer, size_t size);
 
