@@ -5,7 +5,6 @@
  * long as the cgroup exists, even if the supervisor is killed.
  */
 #include <linux/sockios.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 

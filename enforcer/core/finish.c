@@ -88,7 +88,8 @@ void finish_after_failure(struct run *run)
         send_outcome(run, CHILD_MONITOR);
     close_owned(&run->children[CHILD_MONITOR].channel);
     child_reap(run, CHILD_MONITOR, 0);
-    /* A clean-up that still waits for the plan goes when nobody is left who could send it. */
+    /* A clean-up that still waits for the launch or the plan goes when nobody could send them. */
+    close_owned(&run->children[CHILD_CLEANUP].channel);
     slot_close(run, SLOT_TO_CLEANUP);
     child_kill(run, CHILD_PLANNER);
     child_reap(run, CHILD_CLEANUP, 0);

@@ -5,7 +5,6 @@
  */
 #include <sched.h>
 #include <stdalign.h>
-#include <stdio.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 

@@ -23,7 +23,6 @@
  *     left. The clean-up service puts the host's files in order, and the supervisor removes the
  *     cgroups (finish.c). After a failure of its own it does the same (children.c).
  */
-#include <stdio.h>
 #include <sys/signalfd.h>
 
 #include "enforcer/core/core.h"

@@ -7,7 +7,6 @@
  * slots that the table allows. It never reads from those: it passes them on to other services.
  */
 #include <linux/capability.h>
-#include <stdio.h>
 
 #include "enforcer/core/core.h"
 

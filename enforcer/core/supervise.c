@@ -126,7 +126,6 @@ static void start_approver(struct run *run, int request)
     suspend_monitor(run);
     if (!child_begins(run, CHILD_APPROVER, fork()))
         return;
-    fail_explained_by(NULL);
     must(dup2(request, STDIN_FILENO), "give the approver its request");
     must(dup2(STDERR_FILENO, STDOUT_FILENO), "give the approver its output");
     keep_descriptors(NULL, 0);
