@@ -8,7 +8,7 @@ test-kernels-quick: KERNELS = 6.1
 test-kernels-quick: GUEST_TESTS = $(call listed,quick)
 test-kernels test-kernels-quick:
 	@$(INSTALL_TEST)
-	@$(MAKE) -s $(PARALLEL) all
+	@$(MAKE) -s $(PARALLEL) all altered-services
 	@mkdir -p $(REPORTS)
 	@status=0; for series in $(KERNELS); do \
 		AMBIT_BUILD=$(abspath $(BUILD)) tools/as-root tests/kernels/run $$series \

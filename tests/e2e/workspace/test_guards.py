@@ -13,6 +13,8 @@ import pytest
 from harness.checks import SHELL, WORKSPACE, assert_ends, assert_outcomes, assert_prints
 from harness.waiting import wait_until
 
+from ..drafts.support import has_rootless_drafts
+
 LOADER = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}[
     platform.machine()]
 ECHO = "run echo\nguard echo deny -rf\n"
@@ -223,6 +225,9 @@ def test_a_rule_holds_for_a_hard_link_to_a_file_that_is_not_visible(ambit, shown
     alias = ambit.workspace / "alias"
     os.link(tool, alias)
     rules = SHELL + f"{shown} {ambit.workspace}\nrun {ambit.workspace}\n" + rule.format(tool)
+    if (shown, ambit.mode) == ("draft", "rootless") and not has_rootless_drafts():
+        assert_ends(ambit.run(rules, alias, "-rf"), 125, "Linux 6.6")
+        return
     assert_ends(ambit.run(rules, alias, "-rf"), 126, tool)
     assert_prints(ambit.run(rules, other, "-rf"), "-rf\n")
     assert ambit.run(rules, alias, "-r").returncode == (0 if "guard" in rule else 126)
