@@ -8,6 +8,7 @@ import errno
 import fcntl
 import os
 import shutil
+import shutil
 import signal
 import socket
 from pathlib import Path
@@ -20,6 +21,7 @@ from harness.namespaces import bind
 from harness.needs import has
 from harness.waiting import wait_until
 
+from ..drafts.support import has_rootless_drafts
 from ..hold.support import IN_PLACE, Held
 from .test_signing import Key, trusting
 
@@ -117,6 +119,10 @@ def test_every_attempt_succeeds_without_the_confinement(ambit, place):
 
 @pytest.mark.needs("ssh-keygen")
 def test_the_services_of_a_run(ambit, place):
+    if ambit.mode == "rootless" and not has_rootless_drafts():
+        pytest.skip("this kernel's tmpfs holds no extended attributes")
+    if ambit.mode == "root":  # Linux 6.1 cannot ID-map a tmpfs.
+        shutil.chown(place / "tree", NOBODY_ID)
     key = Key(ambit, "release")
     rules = SHELL + f"""write {place}/tree
         protect {place}/tree/absent best-effort
