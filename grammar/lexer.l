@@ -44,6 +44,7 @@ INSIDE  ([^"\\\n\r]|\\[^\n\r]|\r[^\n"\\\r])
 ,                   EMIT(COMMA, TOKEN_COMMA);
 
 ambit               RULE(AMBIT);
+checkout            RULE(CHECKOUT);
 connect             RULE(CONNECT);
 deny                RULE(DENY);
 device              RULE(DEVICE);

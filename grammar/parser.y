@@ -86,7 +86,7 @@ static void policy_error(const struct span *span, void *scanner, struct reader *
     ONLY "only" ASK "ask" FOR "for" UNDER "under" DEFAULT "default" OPTIONAL "optional"
     BEST_EFFORT "best-effort" SIZE "size" TCP "tcp" TLS "tls" HTTP "http" UDP "udp"
     PRIVATE "private" UPLOAD "upload" RATE "rate" TOTAL "total" SHARED_NETWORK "shared-network"
-    ECH "ech" BECAUSE "because"
+    ECH "ech" CHECKOUT "checkout" BECAUSE "because"
 
 %type <token> word term keyword plain reason
 %type <words> list terms phrase
@@ -148,6 +148,7 @@ path_kind
     | RUN                             { $$ = PATH_RUN; }
     | DENY RUN                        { $$ = PATH_DENY_RUN; }
     | LOAD                            { $$ = PATH_LOAD; }
+    | CHECKOUT                        { $$ = PATH_CHECKOUT; }
     ;
 
 bounds
@@ -243,7 +244,7 @@ keyword
     | LOAD | PATH | GUARD | CONNECT | REQUEST | SECRET | LISTEN | NETWORK | ENV | SETENV | SYSCALL
     | LIMIT | REQUIRE | ISOLATION | EXPECT | ALLOW | DENY | ONLY | ASK | FOR | UNDER | DEFAULT
     | OPTIONAL | BEST_EFFORT | SIZE | TCP | TLS | HTTP | UDP | PRIVATE | UPLOAD | RATE | TOTAL
-    | SHARED_NETWORK | ECH
+    | SHARED_NETWORK | ECH | CHECKOUT
     ;
 
 %%

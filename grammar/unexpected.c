@@ -21,6 +21,7 @@ static const struct advice forms[] = {
     {"scratch", "scratch PATH, ... [size N]"},
     {"protect", "protect PATH, ... [best-effort]"},
     {"hide", "hide PATH, ..."},
+    {"checkout", "checkout DIR, ... [best-effort]"},
     {"device", "device PATH, ... [optional]"},
     {"socket", "socket PATH, ... [optional]"},
     {"run", "run COMMAND, ... [optional]"},

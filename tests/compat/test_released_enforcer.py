@@ -21,6 +21,7 @@ pytestmark = pytest.mark.modes("rootless")
 
 # For each keyword that the release lacks: rules that use it, and the same rules without it.
 NEW_KEYWORDS = {
+    "checkout": (WORKSPACE + "checkout $workspace best-effort", WORKSPACE),
     "ech": ("connect a.test ech", "connect a.test"),
     "stand-ins": ("connect a.test\nnetwork stand-ins 100.64.0.0/16", "connect a.test"),
 }

@@ -4,6 +4,8 @@
  */
 #include "compiler/front/resolve/resolve_steps.h"
 
+#include <strings.h>
+
 #include "compiler/front/values/identifier.h"
 #include "enforcer/lib/match/path_kinds.h"
 
@@ -48,6 +50,32 @@ static void resolve_expect(struct resolver *resolver, const struct item *item)
     *APPEND(resolver->arena, resolver->result->expectations) = expectation;
 }
 
+static bool names_checkout(const struct token *module)
+{
+    return strcasecmp(module->text, "std/checkout") == 0;
+}
+
+/* The loader has read the file already. Only the option is left to check. */
+static void resolve_use(struct resolver *resolver, const struct item *item)
+{
+    if ((item->options->flags & RULE_BEST_EFFORT) && !names_checkout(item->word))
+        ERROR_AT(resolver->diagnostics, item->word->span,
+                 "write `use std/checkout best-effort` as a rule of its own",
+                 "only std/checkout takes `best-effort`");
+}
+
+/* As for any rule that is written twice, the stricter one counts. */
+static bool checkout_may_fall_back(struct units units)
+{
+    FOR_EACH(unit, units.list)
+        FOR_EACH(rule, unit->tree->rules)
+            FOR_EACH(word, rule->items.list)
+                if (rule->kind == SYNTAX_USE && rule->options.list.count == 0 &&
+                    names_checkout(*word))
+                    return false;
+    return true;
+}
+
 static const struct form {
     const char *keyword;
     void (*resolve)(struct resolver *resolver, const struct item *item);
@@ -55,7 +83,7 @@ static const struct form {
     uint32_t variant;
 } forms[SYNTAX_KINDS] = {
     [SYNTAX_AMBIT] = {"ambit", NULL, 0, 0},
-    [SYNTAX_USE] = {"use", NULL, 0, 0},
+    [SYNTAX_USE] = {"use", resolve_use, OPTION(BEST_EFFORT), 0},
     [SYNTAX_PARAM] = {"param", resolve_param, 0, 0},
     [SYNTAX_PATH_RULE] = {NULL, resolve_path, 0, 0}, /* see `form_of` */
     [SYNTAX_PATH] = {"path", resolve_search, 0, 0},
@@ -122,6 +150,11 @@ static void resolve_rule(struct resolver *resolver, const struct rule *rule)
     struct option_values options;
     struct item item = {rule, NULL, form.keyword, form.variant, &options};
     options_read(resolver, rule, item.keyword, form.options, &options);
+    if (form.variant == PATH_CHECKOUT && rule->span.source->built_in &&
+        resolver->checkout_may_fall_back) {
+        options.flags |= RULE_BEST_EFFORT;
+        options.spelling = " best-effort";
+    }
     if (form.resolve == NULL)
         return;
     FOR_EACH(word, rule->items.list) {
@@ -183,6 +216,7 @@ struct resolution *resolve(struct units units, struct diagnostics *diagnostics)
         .result = result,
         .policy = &result->policy,
         .incomplete = units.incomplete,
+        .checkout_may_fall_back = checkout_may_fall_back(units),
     };
     add_baseline_origin(&resolver, units.list.items[0].tree);
     add_unit_origins(&resolver, units);

@@ -55,8 +55,8 @@ void resolve_path(struct resolver *resolver, const struct item *item)
     }
     if (item->variant == PATH_DENY_RUN && refuse_any(resolver, item))
         return;
-    const char *path =
-        read_path(resolver, item->word, MAY_HAVE_STAR | extra_features[item->variant]);
+    const unsigned star = item->variant == PATH_CHECKOUT ? 0 : MAY_HAVE_STAR;
+    const char *path = read_path(resolver, item->word, star | extra_features[item->variant]);
     if (path == NULL)
         return;
 

@@ -16,7 +16,8 @@ struct resolver {
     struct resolution *result;
     struct policy *policy; /* the result's */
     struct unit_origin *units;
-    bool incomplete; /* a declaration may be missing because of an earlier error */
+    bool incomplete;             /* a declaration may be missing because of an earlier error */
+    bool checkout_may_fall_back; /* every `use std/checkout` has `best-effort` */
     const struct rule *path_rule;
     const struct rule *reason_of; /* the items of a list share one copy of its reason */
     text_id reason;

@@ -1,6 +1,6 @@
 /*
  * This file compares what can be compared value by value: modes, parameters, the search path,
- * variables and limits.
+ * checkouts, variables and limits.
  */
 #include <string.h>
 
@@ -8,6 +8,7 @@
 #include "compiler/front/values/quantity.h"
 #include "compiler/review/diff/pass.h"
 #include "enforcer/lib/base/system.h"
+#include "enforcer/lib/match/path_kinds.h"
 
 #define ORIGIN_OF(rule) ((rule) != NULL ? (rule)->origin : ORIGIN_BASELINE)
 
@@ -91,6 +92,48 @@ void compare_params(struct pass *pass)
                                .old_rule = old->origin,
                                .new_rule = new->origin,
                            });
+    }
+}
+
+static const struct path_rule *checkout_at(const struct policy *policy, const char *path)
+{
+    FOR_EACH(rule, policy->paths)
+        if (rule->kind == PATH_CHECKOUT && strcmp(policy_text(policy, rule->path), path) == 0)
+            return rule;
+    return NULL;
+}
+
+static bool changes_files(const struct policy *policy)
+{
+    FOR_EACH(rule, policy->paths)
+        if (kind_writes_host(rule->kind) || kind_is_draft(rule->kind))
+            return true;
+    return false;
+}
+
+/*
+ * `checkout` both grants and protects, so to add it and to drop it are each a widening. Any
+ * writable tree may turn out to be the checkout, through a parameter or a link.
+ */
+void compare_checkouts(struct pass *pass)
+{
+    FOR_EACH(new, pass->new->paths) {
+        const char *path = policy_text(pass->new, new->path);
+        if (new->kind == PATH_CHECKOUT && checkout_at(pass->old, path) == NULL)
+            pass_loosened(
+                pass,
+                arena_format(pass->arena,
+                             "the repository and hooks of %s, and the user's git settings", path),
+                ORIGIN_BASELINE, new->origin);
+    }
+    FOR_EACH(old, pass->old->paths) {
+        if (old->kind != PATH_CHECKOUT || !changes_files(pass->new))
+            continue;
+        const char *path = policy_text(pass->old, old->path);
+        const struct path_rule *new = checkout_at(pass->new, path);
+        if (new == NULL || (RULE_BEST_EFFORT & new->flags & ~old->flags))
+            pass_loosened(pass, arena_format(pass->arena, "the protection of git in %s", path),
+                          old->origin, ORIGIN_OF(new));
     }
 }
 

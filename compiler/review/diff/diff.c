@@ -9,10 +9,15 @@ static const struct {
     const char *name;
     void (*compare)(struct pass *pass);
 } areas[] = {
-    {"mode", compare_modes},        {"parameters", compare_params},
-    {"files", compare_files},       {"guards", compare_guards},
-    {"network", compare_network},   {"environment", compare_variables},
-    {"syscalls", compare_syscalls}, {"limits", compare_limits},
+    {"mode", compare_modes},
+    {"parameters", compare_params},
+    {"files", compare_files},
+    {"git", compare_checkouts},
+    {"guards", compare_guards},
+    {"network", compare_network},
+    {"environment", compare_variables},
+    {"syscalls", compare_syscalls},
+    {"limits", compare_limits},
 };
 
 static const char *format_witness(struct arena *arena, phrase words)

@@ -36,6 +36,7 @@ uint64_t uses_within(uint32_t count, uint32_t period, uint32_t window);
 void compare_modes(struct pass *pass);
 void compare_params(struct pass *pass);
 void compare_files(struct pass *pass);
+void compare_checkouts(struct pass *pass);
 void compare_guards(struct pass *pass);
 void compare_network(struct pass *pass);
 void compare_variables(struct pass *pass);

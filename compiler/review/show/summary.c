@@ -24,6 +24,10 @@ static const struct topic blank_topics[TOPICS] = {
     [TOPIC_DEVICES] = {.id = "devices", .title = "Devices"},
     [TOPIC_SYSCALLS] = {.id = "syscalls", .title = "Extra calls"},
     [TOPIC_WRITES] = {.id = "writes", .title = "Writes", .absent = "nothing on the host"},
+    [TOPIC_CHECKOUTS] = {.id = "checkouts",
+                         .title = "Git",
+                         .remark = "it can change the repository's data, run its hooks, and read "
+                                   "the user's plain git settings"},
     [TOPIC_CONNECTS] = {.id = "connects", .title = "Connects", .absent = "nowhere"},
     [TOPIC_REQUESTS] = {.id = "requests",
                         .title = "Requests",
@@ -99,8 +103,9 @@ static void add_settings(struct summary *summary)
 static enum topic_id topic_of(uint32_t kind)
 {
     static const enum topic_id own_topics[MOUNT_KINDS] = {
-        [PATH_PROTECT] = TOPIC_PROTECTS, [PATH_HIDE] = TOPIC_HIDES, [PATH_DEVICE] = TOPIC_DEVICES,
-        [PATH_SOCKET] = TOPIC_SOCKETS,   [PATH_LOAD] = TOPIC_LOADS,
+        [PATH_PROTECT] = TOPIC_PROTECTS, [PATH_HIDE] = TOPIC_HIDES,
+        [PATH_DEVICE] = TOPIC_DEVICES,   [PATH_SOCKET] = TOPIC_SOCKETS,
+        [PATH_LOAD] = TOPIC_LOADS,       [PATH_CHECKOUT] = TOPIC_CHECKOUTS,
     };
     if (own_topics[kind] != 0)
         return own_topics[kind];

@@ -92,6 +92,7 @@ enum path_kind {
     MOUNT_LINK = 14,      /* `detail` is the target */
     MOUNT_GENERATED = 15, /* `detail` is the content; `${user}`, `${uid}` and so on are filled in */
     MOUNT_EMPTY = 16,     /* an empty read-only directory, whatever tree it lies in */
+    PATH_CHECKOUT = 17,
     MOUNT_KINDS
 };
 

@@ -227,7 +227,7 @@ struct view view_resolve(const struct launch *launch)
     struct builder builder = {.launch = launch, .policy = &launch->bundle.policy};
     struct expansion expansion = {.roots = &view.roots};
     FOR_EACH(entry, launch->bundle.mounts) {
-        if (kind_info(entry->kind)->role == ROLE_UNKNOWN)
+        if (kind_info(entry->kind)->role == ROLE_UNKNOWN || entry->kind == PATH_CHECKOUT)
             fail_rule(builder.policy, entry->origin,
                       "this release cannot enforce its kind; upgrade");
         if (kind_is_made(entry->kind))

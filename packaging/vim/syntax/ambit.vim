@@ -15,7 +15,7 @@ syntax match ambitStart /^\s*\k\@=/ nextgroup=ambitRule,ambitRestriction
 syntax region ambitContinuation start=/,\s*\(#\|$\)\@=/ end=/^\s*[^[:space:]#]\@=/
       \ contains=ambitComment
 
-syntax keyword ambitRule contained ambit connect device draft env expect guard isolation limit
+syntax keyword ambitRule contained ambit checkout connect device draft env expect guard isolation limit
       \ listen load network param path read request require run scratch secret setenv socket
       \ syscall use write
 syntax keyword ambitRestriction contained hide protect

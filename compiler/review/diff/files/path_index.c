@@ -179,7 +179,7 @@ static void add_side(struct builder *builder, enum side side)
     FOR_EACH(rule, bundle->mounts) {
         const char *path = policy_text(&bundle->policy, rule->path);
         struct entry entry = {.rule = *rule, .side = side};
-        if (rule->kind == MOUNT_LOADER)
+        if (rule->kind == MOUNT_LOADER || rule->kind == PATH_CHECKOUT)
             continue;
         if (strchr("/~$", path[0]) != NULL) {
             add_entry(builder, entry, path);
