@@ -75,6 +75,13 @@ def test_a_ready_policy_fits_one_screen(compiler, policy):
     assert 10 < len(compiler("show", policy).stdout.splitlines()) <= 60
 
 
+def test_a_terminal_gets_the_number_of_paths_that_a_module_protects(compiler):
+    rules = "use std/git-commit\nparam workspace\nwrite $workspace\nprotect $workspace/own"
+    listed = topics(compiler, rules)["protects"]
+    assert (f"Protects      $workspace/own, {len(listed) - 1} paths of std/git-commit\n"
+            in compiler("show", compiler.save(rules)).stdout)
+
+
 @pytest.mark.parametrize("files, modules", [
     ([], []), (["a.py", ".git"], ["python", "git"]), (["package.json"], ["node"]),
     (["Cargo.toml", "go.mod", "pom.xml", "a.c", "Makefile"], ["rust", "go", "java", "c"]),

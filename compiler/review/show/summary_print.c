@@ -61,13 +61,43 @@ static void print_topic(const struct summary *summary, const struct topic *topic
     (void)fputc('\n', out);
 }
 
+/* A module may protect dozens of paths. They allow nothing, so a terminal gets only their number.
+ */
+static struct topic fold_modules(const struct summary *summary, const struct topic *topic)
+{
+    const struct origin *origins = summary->policy->origins.items;
+    struct topic folded = *topic;
+    folded.items.items = NULL;
+    folded.items.count = 0;
+    FOR_EACH(item, topic->items) {
+        struct summary_item entry = *item;
+        if (origin_is_standard(summary->policy, item->origin)) {
+            const text_id module = origins[item->origin].file;
+            const struct summary_item *first = NULL;
+            size_t count = 0;
+            FOR_EACH(other, topic->items)
+                if (origins[other->origin].file == module && count++ == 0)
+                    first = other;
+            if (first != item)
+                continue;
+            entry.text = arena_format(summary->arena, "%zu paths of %s", count,
+                                      policy_text(summary->policy, module));
+        }
+        *APPEND(summary->arena, folded.items) = entry;
+    }
+    return folded;
+}
+
 void summary_print_text(const struct summary *summary, FILE *out)
 {
     for (enum topic_id id = 0; id < TOPICS; id++) {
         if (id == TOPIC_HIDES || id == TOPIC_PARAMS)
             (void)fputc('\n', out);
-        if (is_shown(&summary->topics[id]))
-            print_topic(summary, &summary->topics[id], out);
+        const struct topic topic = id == TOPIC_PROTECTS
+                                       ? fold_modules(summary, &summary->topics[id])
+                                       : summary->topics[id];
+        if (is_shown(&topic))
+            print_topic(summary, &topic, out);
     }
 }
 
