@@ -14,7 +14,7 @@ struct advice {
 static const struct advice forms[] = {
     {"ambit", "ambit 1"},
     {"use", "use std/NAME, \"FILE\", ..."},
-    {"param", "param NAME [under DIR, ...] [default cwd|PATH]"},
+    {"param", "param NAME [under DIR, ...] [default cwd|PATH|env:NAME]"},
     {"read", "read PATH, ... [optional]"},
     {"write", "write PATH, ... [optional]"},
     {"draft", "draft PATH, ... [size N]"},

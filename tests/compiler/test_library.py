@@ -8,7 +8,7 @@ from harness import BUILD, REPOSITORY
 
 POLICIES = REPOSITORY / "policies"
 READY = sorted(POLICIES.glob("*.ambit"))
-TOOLCHAINS = ["c", "chromium", "go", "java", "node", "python", "rust"]
+TOOLCHAINS = ["c", "chromium", "go", "java", "node", "python", "redis", "rust"]
 
 
 def assert_accepts(*arguments):
@@ -30,3 +30,11 @@ def test_a_toolchain_only_shows_and_runs_files_of_the_system(name):
     assert {words[0] for words in rules} <= {"read", "run", "load"}
     for word in (word for words in rules for word in words[1:]):
         assert word.startswith(("/usr/", "/etc/")) or (word[0].isalpha() and word != "any")
+
+
+def test_all_modules_for_tools_fit_in_one_policy_without_a_warning(compiler):
+    others = ["autotools", "nvm", "postgresql", "rustup", "ssh", "tools", "venv"]
+    rules = [f"use std/{name}" for name in ["base", *TOOLCHAINS, *others]]
+    rules += ["param workspace", "read $workspace"]
+    rules += ["limit memory 1GiB", "limit processes 9", "limit time 1h"]
+    assert compiler.findings("\n".join(rules), 0) == []

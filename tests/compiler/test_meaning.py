@@ -87,6 +87,17 @@ def test_values_guards_and_the_search_path(compiler):
         "$w/bin", "/opt", "/usr/local/bin", "/usr/bin", "/bin"]
 
 
+@pytest.mark.parametrize("rules, merged", [
+    (["/b", "~/x", "$w/y", "/a"], "$w/y ~/x /a /b"),
+    (["/b, /a", "/c"], "/b /a /c"),
+    (["/z, ~/x", "~/x, $w/y", "~/x"], "/z ~/x $w/y"),
+])
+def test_path_rules_merge_in_any_order(compiler, rules, merged):
+    for order in (rules, rules[::-1]):
+        bundle = compiler.bundle("param w\n" + "\n".join(f"path {rule}" for rule in order))
+        assert [path for path, in bundle.table("search")][:-3] == merged.split()
+
+
 def test_a_policy_may_set_what_a_module_passes_in(compiler):
     assert ("LANG", "C", 1) in compiler.bundle('use std/base\nsetenv LANG "C"').table("variables")
 

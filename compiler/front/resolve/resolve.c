@@ -223,6 +223,7 @@ struct resolution *resolve(struct units units, struct diagnostics *diagnostics)
     resolve_rules(&resolver, units, true);
     merge_params(&resolver);
     resolve_rules(&resolver, units, false);
+    merge_search(&resolver);
     add_default_search(&resolver);
     merge_rules(&resolver);
     check_conflicts(&resolver);

@@ -82,15 +82,13 @@ void resolve_search(struct resolver *resolver, const struct item *item)
     }
 
     const origin_id origin = origin_add_item(resolver, item, word_spelling(resolver->arena, path));
-    if (resolver->path_rule == NULL)
-        resolver->path_rule = item->rule;
-    if (resolver->path_rule == item->rule)
-        *APPEND(resolver->arena, resolver->policy->search) =
-            (struct search_dir){origin, text_add(resolver, path)};
-    else if (item->word == item->rule->items.list.items[0])
-        report_conflict(resolver, origin, resolver->policy->search.items[0].origin,
-                        "two `path` rules leave the order of the search open",
-                        "list all the directories in one `path` rule");
+    const size_t count = resolver->searches.count;
+    struct search_list *list = count > 0 && resolver->searches.items[count - 1].rule == item->rule
+                                   ? (struct search_list *)&resolver->searches.items[count - 1]
+                                   : APPEND(resolver->arena, resolver->searches);
+    list->rule = item->rule;
+    *APPEND(resolver->arena, list->directories) =
+        (struct search_dir){origin, text_add(resolver, path)};
 }
 
 static const struct problem *check_guard_word(struct arena *arena, const char *word)

@@ -8,6 +8,7 @@
 #include "compiler/front/resolve/rule_lookup.h"
 #include "compiler/front/values/identifier.h"
 #include "compiler/front/values/path_syntax.h"
+#include "enforcer/services/plan/roots.h"
 
 static const char *read_bound(struct resolver *resolver, const struct token *word)
 {
@@ -49,6 +50,13 @@ static text_id read_fallback(struct resolver *resolver, const struct token *word
 {
     if (word == NULL)
         return 0;
+    if (has_prefix(word->text, "env:")) {
+        const char *name = word->text + strlen("env:");
+        if (failed(resolver, word->span, variable_name_check(resolver->arena, name)))
+            return 0;
+        buffer_add(spelling, arena_format(resolver->arena, " default env:%s", name));
+        return text_add(resolver, arena_format(resolver->arena, FROM_VARIABLE "%s", name));
+    }
     const char *fallback = token_is(word, "cwd") ? "cwd" : read_bound(resolver, word);
     if (fallback == NULL)
         return 0;

@@ -10,6 +10,13 @@ struct unit_origin {
     origin_id used_by;
 };
 
+/* The directories of one `path` rule. */
+struct search_list {
+    const struct rule *rule;
+    TABLE(struct search_dir) directories;
+    size_t taken; /* how many of them are in the search path so far */
+};
+
 struct resolver {
     struct arena *arena;
     struct diagnostics *diagnostics;
@@ -18,7 +25,7 @@ struct resolver {
     struct unit_origin *units;
     bool incomplete;             /* a declaration may be missing because of an earlier error */
     bool checkout_may_fall_back; /* every `use std/checkout` has `best-effort` */
-    const struct rule *path_rule;
+    TABLE(struct search_list) searches;
     const struct rule *reason_of; /* the items of a list share one copy of its reason */
     text_id reason;
 };
@@ -85,6 +92,7 @@ const struct problem *param_use_in_path(struct resolver *resolver, const char *p
 /* These sort the tables by content, and make one rule of those that meet. */
 void merge_params(struct resolver *resolver);
 void merge_rules(struct resolver *resolver);
+void merge_search(struct resolver *resolver);
 
 /* Reports rules that are sound alone, but cannot be enforced together. */
 void check_conflicts(struct resolver *resolver);

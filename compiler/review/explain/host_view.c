@@ -1,6 +1,7 @@
 /* This file has the planner resolve a policy on this host, and lists what is missing there. */
 #include "compiler/review/explain/host_view.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -63,7 +64,10 @@ static void stand_in_for_params(struct host_view *host_view)
     FOR_EACH(param, host_view->policy->params) {
         const char *name = policy_text(host_view->policy, param->name);
         const char *under = policy_text(host_view->policy, param->under);
-        if (*policy_text(host_view->policy, param->fallback) != '\0' || is_set(host_view, name))
+        const char *variable = param_variable(host_view->policy, param);
+        const char *fallback =
+            variable != NULL ? getenv(variable) : policy_text(host_view->policy, param->fallback);
+        if ((fallback != NULL && *fallback != '\0') || is_set(host_view, name))
             continue;
         *APPEND(host_view->arena, host_view->launch.options.sets) = arena_format(
             host_view->arena, "%s=%.*s/$%s", name, (int)strcspn(under, "\n"), under, name);

@@ -67,7 +67,7 @@ struct param {
     origin_id origin;
     text_id name;
     text_id under;    /* a list of `/` or `~` paths; empty means anywhere */
-    text_id fallback; /* empty, `cwd`, or a `/` or `~` path */
+    text_id fallback; /* empty, `cwd`, a `/` or `~` path, or `$env:NAME` for a variable's value */
 };
 
 /*

@@ -29,6 +29,8 @@ static const char *value_of(const struct launch *launch, const char *name, size_
     FOR_EACH(param, policy->params) {
         const char *own = policy_text(policy, param->name);
         const char *fallback = policy_text(policy, param->fallback);
+        if (strncmp(fallback, "$env:", strlen("$env:")) == 0)
+            fallback = getenv(fallback + strlen("$env:")) ?: "";
         if (strncmp(own, name, length) == 0 && own[length] == '\0')
             return strcmp(fallback, "cwd") == 0 ? "." : fallback;
     }

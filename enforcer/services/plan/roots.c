@@ -125,12 +125,28 @@ static void check_under(const struct roots *roots, const struct param *param, co
         path, policy_text(policy, param->name));
 }
 
+const char *param_variable(const struct policy *policy, const struct param *param)
+{
+    const char *fallback = policy_text(policy, param->fallback);
+    return strncmp(fallback, FROM_VARIABLE, strlen(FROM_VARIABLE)) == 0
+               ? fallback + strlen(FROM_VARIABLE)
+               : NULL;
+}
+
 static struct resolved_path resolve_param(const struct roots *roots, const struct param *param)
 {
     const struct policy *policy = &roots->launch->bundle.policy;
     const char *name = policy_text(policy, param->name);
     const char *fallback = policy_text(policy, param->fallback);
+    const char *variable = param_variable(policy, param);
     const char *value = value_given(&roots->launch->options, name);
+    if (value == NULL && variable != NULL)
+        value = getenv(variable);
+    if (variable != NULL && (value == NULL || *value == '\0'))
+        fail_rule(policy, param->origin,
+                  "$%s is not set; set it, keep it through sudo with --preserve-env=%s, or pass "
+                  "--set %s=PATH",
+                  variable, variable, name);
     if (value != NULL && value[0] == '~' && (value[1] == '/' || value[1] == '\0'))
         return roots_walk(roots, value); /* shells leave the tilde in `name=~/dir` alone */
     if (value != NULL)

@@ -32,3 +32,9 @@ struct resolved_path roots_walk_argument(const struct roots *roots, const char *
 const char *roots_expand(const struct roots *roots, const char *template);
 /* The same for a generated file, which knows `${user}`, `${uid}`, `${gid}` and `${~}`. */
 const char *roots_expand_file(const struct roots *roots, const char *template);
+
+/* How a bundle spells `default env:NAME`. An older enforcer refuses it as an unknown parameter. */
+#define FROM_VARIABLE "$env:"
+
+/* The launcher's variable that holds the parameter's default, or NULL. */
+const char *param_variable(const struct policy *policy, const struct param *param);

@@ -1,4 +1,4 @@
-"""The recipes in docs/library.md for virtual environments and toolchains in the home directory."""
+"""Virtual environments, and toolchains in the home directory, as docs/library.md describes them."""
 
 import shutil
 from pathlib import Path
@@ -16,20 +16,6 @@ VENV = """
 path $workspace/.venv/bin
 run $workspace/.venv
 protect $workspace/.venv
-"""
-
-RUSTUP = """
-use std/rust
-path ~/.cargo/bin
-run ~/.cargo/bin, ~/.rustup/toolchains
-read ~/.rustup/settings.toml
-"""
-
-NVM = """
-use std/node
-param node under ~/.nvm/versions/node
-path $node/bin
-run $node
 """
 
 # As rustup's proxy does, this finds the toolchain in the settings and starts the tool of its name.
@@ -63,9 +49,8 @@ def test_a_venv_with_a_native_extension(ambit):
     assert_ends(ambit.python(rules, "open('.venv/bin/planted', 'w')"), 1, "Read-only file system")
 
 
-@pytest.mark.needs("cargo")
-def test_rust_laid_out_as_by_rustup(ambit):
-    use_project(ambit, "rust")
+def install_rustup(ambit):
+    """Returns the toolchain's directory."""
     toolchain = ambit.home / ".rustup/toolchains/stable"
     proxy = ambit.file(ambit.home / ".cargo/bin/rustup", RUSTUP_PROXY, mode=0o755)
     for name in ("cargo", "rustc"):
@@ -73,9 +58,27 @@ def test_rust_laid_out_as_by_rustup(ambit):
         (proxy.parent / name).symlink_to(proxy.name)
     (ambit.directory(toolchain / "lib") / "rustlib").symlink_to("/usr/lib/rustlib")
     ambit.file(ambit.home / ".rustup/settings.toml", 'default_toolchain = "stable"\n')
+    return toolchain
+
+
+def install_nvm(ambit):
+    """Returns the directory of the commands."""
+    version = ambit.home / ".nvm/versions/node/v1"
+    install(ambit, system_file("node"), version / "bin/node")
+    ambit.directory(version / "include/node")
+    npm = f"#!/usr/bin/env node\nrequire('{system_file('npm')}');\n"
+    ambit.file(version / "lib/node_modules/npm/bin/npm-cli.js", npm, mode=0o755)
+    (version / "bin/npm").symlink_to("../lib/node_modules/npm/bin/npm-cli.js")
+    return version / "bin"
+
+
+@pytest.mark.needs("cargo")
+def test_rust_laid_out_as_by_rustup(ambit):
+    use_project(ambit, "rust")
+    toolchain = install_rustup(ambit)
     private = ambit.file(ambit.home / ".cargo/credentials.toml", "# stays outside\n")
 
-    rules = BUILDS + RUSTUP + "run sh"
+    rules = BUILDS + "use std/rustup\nrun sh"
     assert_last_line(ambit.run(rules, "cargo", "-q", "--offline", "run"), "answer 42")
     assert_ends(ambit.run(rules, "/usr/bin/rustc", "--version"), 126, "run /usr/bin/rustc")
     assert ambit.sh(rules, 'test -e "$1"', private).returncode == 1
@@ -84,15 +87,24 @@ def test_rust_laid_out_as_by_rustup(ambit):
 
 @pytest.mark.needs("npm")
 def test_node_laid_out_as_by_nvm(ambit):
-    version = ambit.home / ".nvm/versions/node/v1"
-    node = install(ambit, system_file("node"), version / "bin/node")
-    npm = f"#!/usr/bin/env node\nrequire('{system_file('npm')}');\n"
-    ambit.file(version / "lib/node_modules/npm/bin/npm-cli.js", npm, mode=0o755)
-    (version / "bin/npm").symlink_to("../lib/node_modules/npm/bin/npm-cli.js")
+    commands = install_nvm(ambit)
     package = '{"scripts": {"test": "node -p process.execPath"}}'
     ambit.file(ambit.workspace / "package.json", package)
 
-    rules = BASE + WORKSPACE + NVM
+    rules = BASE + WORKSPACE + "use std/nvm"
     command = ["npm", "--offline", "--no-update-notifier", "test"]
-    assert_last_line(ambit.run(rules, *command, options=["--set", f"node={version}"]), str(node))
-    assert_ends(ambit.run(rules, *command, options=["--set", "node=/usr"]), 125, "node")
+    assert_last_line(ambit.run(rules, *command, env={"NVM_BIN": commands}), f"{commands}/node")
+    assert_ends(ambit.run(rules, *command, env={"NVM_BIN": "/usr/bin"}), 125, "is not under")
+
+
+@pytest.mark.needs("cargo", "npm")
+def test_three_toolchain_modules_compose(ambit):
+    install_rustup(ambit)
+    commands = install_nvm(ambit)
+    assert_prints(ambit.spawn("python3", "-m", "venv", "--without-pip", ".venv").finish(), "")
+    result = ambit.sh(BASE + WORKSPACE + "use std/rustup, std/venv, std/nvm", """
+        cargo --version > /dev/null && command -v cargo && node -p process.execPath &&
+        python3 -c 'import sys; print(sys.prefix)'
+    """, env={"NVM_BIN": commands})
+    assert_prints(result, f"{ambit.home}/.cargo/bin/cargo\n{commands}/node\n"
+                          f"{ambit.workspace}/.venv\n")

@@ -51,7 +51,7 @@ static const char *default_of(const struct export_job *job, const struct param *
 {
     const char *name = policy_text(job->policy, param->name);
     const char *fallback = policy_text(job->policy, param->fallback);
-    if (*fallback == '\0')
+    if (*fallback == '\0' || param_variable(job->policy, param) != NULL)
         fail_rule(job->policy, param->origin, "the parameter has no value; pass --set %s=PATH",
                   name);
     return defaults_to_cwd(job->policy, param) ? arena_format(job->arena, "/%s", name)
