@@ -11,7 +11,7 @@ $(BUILD)/ambit-run: $(call objects,enforcer/core/main.c enforcer/core/programs.c
 		$(call archives,enforcer/core)
 	$(call link,$(STATIC) $(CORE_LIBS) -Xlinker -Map=$@.map)
 
-SERVICES_LIBS = $(call pkg_config,--static --libs libsodium jansson libmd)
+SERVICES_LIBS = $(call pkg_config,--static --libs libsodium jansson libmd fuse3)
 $(BUILD)/ambit-services: $(BUILD)/enforcer/services/main.o $(call archives,enforcer/services/main)
 	$(call link,$(STATIC) $(SERVICES_LIBS))
 

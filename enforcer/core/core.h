@@ -33,6 +33,7 @@ enum child {
     CHILD_PLANNER,
     CHILD_INIT,
     CHILD_CLEANUP,
+    CHILD_GIT,
     CHILD_MONITOR,
     CHILD_GATE,
     CHILD_REPORT,
@@ -164,6 +165,7 @@ void children_end_workload(struct run *run);
 
 /* The file is read once, with the caller's rights; that copy is verified, parsed and used. */
 void load_bundle(struct run *run);
+bool load_has_rule(const struct bundle *bundle, enum path_kind kind, uint32_t flags);
 /* Decides which layers the run has. The planner refuses a policy that demands others. */
 void load_choose_layers(struct launch *launch);
 

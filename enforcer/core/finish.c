@@ -62,6 +62,8 @@ int finish(struct run *run)
         close_owned(&run->steering_link);
     children_end_workload(run);
     child_kill(run, CHILD_APPROVER);
+    close_owned(&run->children[CHILD_GIT].channel); /* which ends it between two requests */
+    child_expect_success(run, CHILD_GIT, 0);
     settle_outcome(run);
     supervise_start_needed(run); /* for what the workload sent, or was refused, at its very end */
     child_expect_success(run, CHILD_PLANNER, 0);

@@ -89,6 +89,14 @@ void load_bundle(struct run *run)
              architectures[launch->bundle.arch], architectures[ARCH_NATIVE]);
 }
 
+bool load_has_rule(const struct bundle *bundle, enum path_kind kind, uint32_t flags)
+{
+    FOR_EACH(rule, bundle->mounts)
+        if (rule->kind == kind && (rule->flags & flags) == flags)
+            return true;
+    return false;
+}
+
 void load_choose_layers(struct launch *launch)
 {
     const struct policy *policy = &launch->bundle.policy;
@@ -96,6 +104,10 @@ void load_choose_layers(struct launch *launch)
     launch->direct = policy_setting(policy, SETTING_NETWORK_DIRECT) != NULL;
     launch->gated = !launch->direct && policy_has_network(policy);
     launch->ebpf = launch->privileged && (launch->direct || launch->gated);
+    if (load_has_rule(&launch->bundle, PATH_CHECKOUT, 0)) {
+        CLOSING const int fuse = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+        launch->fuse_error = fuse < 0 ? errno : 0;
+    }
     launch->landlock_abi =
         (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
 

@@ -106,19 +106,14 @@ static void prepare(struct run *run)
     service_close_others(run, SUPERVISOR, -1);
 }
 
-/* Drafts and `best-effort` protections leave work on the host's files for after the run. */
-static bool needs_cleanup(const struct bundle *bundle)
-{
-    FOR_EACH(rule, bundle->mounts)
-        if (rule->kind == PATH_DRAFT ||
-            (rule->kind == PATH_PROTECT && (rule->flags & RULE_BEST_EFFORT)))
-            return true;
-    return false;
-}
-
+/* Drafts, checkouts and `best-effort` protections leave work on the host's files for afterwards. */
 static void set_up(struct run *run)
 {
-    const bool cleans_up = needs_cleanup(&run->launch.bundle);
+    const struct bundle *bundle = &run->launch.bundle;
+    const bool has_checkout = load_has_rule(bundle, PATH_CHECKOUT, 0);
+    const bool serves_git = has_checkout && run->launch.fuse_error == 0;
+    const bool cleans_up = has_checkout || load_has_rule(bundle, PATH_DRAFT, 0) ||
+                           load_has_rule(bundle, PATH_PROTECT, RULE_BEST_EFFORT);
     cgroups_make(&run->cgroups, &run->launch);
     if (run->launch.options.hold != NULL) {
         service_start(run, CHILD_HOLD);
@@ -127,8 +122,12 @@ static void set_up(struct run *run)
     slots_connect(run, SLOT_PLAN_TO_INIT);
     if (cleans_up)
         slots_connect(run, SLOT_TO_CLEANUP);
+    if (serves_git)
+        slots_connect(run, SLOT_TO_GIT);
     sandbox_start(run);
     service_start(run, CHILD_PLANNER);
+    if (serves_git)
+        service_start(run, CHILD_GIT);
     if (cleans_up) {
         run->launch.descriptors[SLOT_INIT_PIDFD] =
             must(syscall(SYS_pidfd_open, run->children[CHILD_INIT].pid, 0), "watch init");

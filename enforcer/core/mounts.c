@@ -274,6 +274,22 @@ static void mount_cgroup(struct builder *builder)
     mount_new(builder, options[0] == NULL ? "cgroup2" : "cgroup", options);
 }
 
+/* The kernel takes only a /dev/fuse that was opened in the mount's own user namespace. */
+static void mount_fuse(struct builder *builder)
+{
+    identity_use_files_as(builder->launch, AS_ROOT);
+    CLOSING const int device = must(open("/dev/fuse", O_RDWR | O_CLOEXEC), "open /dev/fuse");
+    identity_use_files_as(builder->launch, AS_CALLER);
+    FREEING char *const number = format_text("%d", device);
+    FREEING char *const uid = format_text("%u", builder->launch->workload.uid);
+    FREEING char *const gid = format_text("%u", builder->launch->workload.gid);
+    mount_new(builder, "fuse",
+              (const char *[]){"fd", number, "rootmode", "40000", "user_id", uid, "group_id", gid,
+                               "allow_other", NULL, NULL});
+    if (!channel_send(builder->launch->descriptors[SLOT_TO_GIT], MESSAGE_DESCRIPTOR, 0, device))
+        _exit(STATUS_FAILURE); /* the git service has said why it is gone */
+}
+
 static void seal(struct builder *builder)
 {
     const struct entry at = find(builder, &builder->inside, builder->step->path);
@@ -335,6 +351,7 @@ bool mounts_build(const struct launch *launch)
         [STEP_DRAFT] = mount_draft,  [STEP_PROC] = mount_proc,
         [STEP_SEAL] = seal,          [STEP_TERMINALS] = mount_terminals,
         [STEP_ALLOW] = allow_only,   [STEP_CGROUP] = mount_cgroup,
+        [STEP_FUSE] = mount_fuse,
     };
     const int host = must(open("/", O_PATH | O_CLOEXEC), "open the host's root");
     struct builder builder = {.launch = launch,

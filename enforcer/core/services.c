@@ -16,7 +16,7 @@ static const struct service {
     const char *name;  /* by which `ambit-services` knows it */
     const char *title; /* for messages */
     enum role role;
-    uint64_t capabilities; /* kept only if root itself is the caller */
+    uint32_t capabilities; /* kept only if root itself is the caller */
     uint64_t takes;        /* slots that the supervisor then closes */
     uint64_t shares;       /* slots that it keeps for a later service */
     uint64_t fills;        /* slots for which the service may send a descriptor */
@@ -38,16 +38,20 @@ static const struct service {
     /* It gives CAP_FOWNER up once it has opened the launcher's pipes to the workload. */
     [CHILD_PLANNER] = {"plan", "the planner", AS_CALLER, BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_FOWNER),
                        .takes = BIT(SLOT_PLAN_TO_INIT) | BIT(SLOT_ISSUED),
-                       .shares = BIT(SLOT_TO_CLEANUP) | BIT(SLOT_CORE_LOCKS),
+                       .shares = BIT(SLOT_TO_CLEANUP) | BIT(SLOT_TO_GIT) | BIT(SLOT_CORE_LOCKS),
                        .gets_variables = true},
     [CHILD_INIT] = {"init", "init", AS_WORKLOAD,
-                    .takes = BIT(SLOT_PLAN_FROM_PLANNER) | BIT(SLOT_TO_CLEANUP) |
+                    .takes = BIT(SLOT_PLAN_FROM_PLANNER) | BIT(SLOT_TO_CLEANUP) | BIT(SLOT_TO_GIT) |
                              BIT(SLOT_RULESET) | BIT(SLOT_SYSCTL) | BIT(SLOT_INIT_TO_GATE) |
                              BIT(SLOT_HOLD_SOCKET),
                     .shares = BIT(SLOT_TO_MONITOR), .fills = STREAMS},
     [CHILD_CLEANUP] = {"cleanup", "the clean-up", AS_CALLER,
                        BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_FSETID),
                        .takes = BIT(SLOT_CLEANUP_INPUT) | BIT(SLOT_INIT_PIDFD)},
+    /* It uses these to become the checkout's owner, as whom root's workload acts. */
+    [CHILD_GIT] = {"git", "the git service", AS_CALLER,
+                   BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_SETUID) | BIT(CAP_SETGID),
+                   .takes = BIT(SLOT_GIT_INPUT), .shares = BIT(SLOT_TO_MONITOR)},
     [CHILD_MONITOR] = {"monitor", "the monitor", AS_UNPRIVILEGED,
                        .takes = BIT(SLOT_EVENTS) | BIT(SLOT_AUDIT_LOG) | STREAMS,
                        .shares = BIT(SLOT_REFUSALS) | BIT(SLOT_LOST_REFUSALS),

@@ -166,7 +166,8 @@ static void on_init(struct run *run)
  */
 static void on_children(struct run *run)
 {
-    static const enum child quiet[] = {CHILD_PLANNER, CHILD_GATE, CHILD_CLEANUP, CHILD_HOLD};
+    static const enum child quiet[] = {CHILD_PLANNER, CHILD_GATE, CHILD_CLEANUP, CHILD_HOLD,
+                                       CHILD_GIT};
     for (size_t i = 0; i < COUNT_OF(quiet); i++)
         child_expect_success(run, quiet[i], WNOHANG);
     const int answer = child_reap(run, CHILD_APPROVER, WNOHANG);

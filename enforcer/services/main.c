@@ -24,7 +24,8 @@ static const char help[] =
 /* The core never leaves a service any other capability. */
 static const uint64_t possible_capabilities =
     1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH | 1U << CAP_FOWNER | 1U << CAP_FSETID |
-    1U << CAP_KILL | 1U << CAP_NET_BIND_SERVICE | 1U << CAP_NET_ADMIN | 1U << CAP_SETPCAP;
+    1U << CAP_KILL | 1U << CAP_NET_BIND_SERVICE | 1U << CAP_NET_ADMIN | 1U << CAP_SETPCAP |
+    1U << CAP_SETUID | 1U << CAP_SETGID;
 
 static const struct service {
     const char *name;
@@ -38,7 +39,7 @@ static const struct service {
     {"cleanup", cleanup_serve, true, false}, {"monitor", monitor_serve, true, false},
     {"gate", gate_serve, true, true},        {"connect", connect_serve, false, true},
     {"join", join_serve, false, false},      {"help", help_serve, false, false},
-    {"report", report_serve, true, true},
+    {"report", report_serve, true, true},    {"git", git_serve, true, false},
 };
 
 static const struct service *find_service(const char *name)
@@ -97,8 +98,9 @@ int main(int argc, char **argv)
     receive_launch(&launch, channel);
     close_on_exec(&launch, channel);
     launch.options = options_parse(argv + 2);
-    const char *fault =
-        service->has_bundle ? bundle_read_from_core(launch.bytes, launch.size, &launch.bundle) : NULL;
+    const char *fault = service->has_bundle
+                            ? bundle_read_from_core(launch.bytes, launch.size, &launch.bundle)
+                            : NULL;
     if (fault != NULL)
         fail("cannot use the bundle %s: %s", launch.options.bundle, fault);
     _exit(service->serve(&launch, channel));

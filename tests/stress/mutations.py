@@ -114,7 +114,8 @@ LAYERS = {
         GATE + "inspect/tls.c", "if (!inspector_check_claim(",
         "if (false && !inspector_check_claim(",
         "network/test_tls.py::test_of_two_sites_on_one_address_only_the_allowed_one_answers"),
-    "gate-seccomp": (GATE + "main.c", "gate_confine_calls(true);", "", LONE_GATE + "test_it_is_confined"),
+    "gate-seccomp": (
+        GATE + "main.c", "gate_confine_calls(true);", "", LONE_GATE + "test_it_is_confined"),
     "gate-landlock": (
         GATE + "main.c", "gate_confine_files();", "",
         LONE_GATE + "test_it_reads_no_file_outside_the_resolvers_places"),

@@ -7,6 +7,7 @@
 
 #include "compiler/review/explain/if_present.h"
 #include "compiler/review/explain/request_answer.h"
+#include "enforcer/lib/formats/git/names.h"
 #include "enforcer/services/plan/backing.h"
 
 /* /proc and the generated files are the sandbox's own, wherever the host's links there lead. */
@@ -142,6 +143,36 @@ static void deny_in_tree(struct answer *answer, const struct path_verdict *verdi
         answer_propose(answer, request_keyword(kind), answer->resolved.path);
 }
 
+/* The `checkout` rule's own grant is the outermost that is served. */
+static void answer_served(struct answer *answer, const struct path_verdict *verdict)
+{
+    const struct policy *policy = answer->host_view->policy;
+    const char *path = answer->resolved.path;
+    const struct grant *view = verdict->tree;
+    FOR_EACH(grant, answer->host_view->view.grants)
+        FOR_EACH(rule, policy->paths)
+            if (rule->kind == PATH_CHECKOUT && rule->origin == grant->entry.origin &&
+                grant->served != SERVED_NOT && path_within(path, grant->path))
+                view = grant;
+    const char *rest = path + strlen(view->path);
+    const enum git_class class =
+        *rest == '\0' ? GIT_DATA
+                      : (view->served == SERVED_WORK_TREE ? git_name_in_work_tree : git_name_of)(
+                            rest + 1, S_ISDIR(answer->resolved.mode))
+                            .class;
+    if (git_class_is_refused(class) || class == GIT_CONFIG) {
+        answer_by_denial(answer, view->entry.origin);
+        answer_note(answer, "%s",
+                    class == GIT_CONFIG
+                        ? "only `git config` can change it, and only the settings that are data"
+                        : git_class_reason(class));
+        return;
+    }
+    answer_by(answer, VERDICT_ALLOW, view->entry.origin);
+    if (git_class_is_checked(class))
+        answer_note(answer, "what is written there is checked before the host's git can read it");
+}
+
 void answer_file(struct answer *answer)
 {
     answer->resolved = locate(answer->host_view, answer->request->subject);
@@ -153,6 +184,8 @@ void answer_file(struct answer *answer)
                     answer->resolved.error == EACCES ? "it is out of reach" : "it does not exist");
     if (denial != NULL)
         deny_by(answer, denial);
+    else if (kind == REQUEST_WRITE && verdict.writable && verdict.tree->served != SERVED_NOT)
+        answer_served(answer, &verdict);
     else if (grants(&verdict, kind))
         allow(answer, &verdict, kind);
     else if (verdict.readable && verdict.tree != NULL)

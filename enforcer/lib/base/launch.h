@@ -48,6 +48,8 @@ enum slot {
     SLOT_PLAN_FROM_PLANNER,
     SLOT_TO_CLEANUP,
     SLOT_CLEANUP_INPUT,
+    SLOT_TO_GIT,
+    SLOT_GIT_INPUT,
     SLOT_TO_MONITOR,
     SLOT_EVENTS,
     SLOT_INIT_TO_GATE,
@@ -72,6 +74,7 @@ struct launch {
     bool ebpf;
     bool writes_as_another; /* through an ID-mapped mount; known only once the mounts are made */
     int landlock_abi;
+    int fuse_error;        /* under a `checkout` rule, why /dev/fuse cannot be opened; else 0 */
     uint32_t approximated; /* a bit for each `best-effort` limit that no cgroup holds */
     sigset_t signal_mask;  /* as the launcher had it */
     size_t size;           /* of the bundle */

@@ -136,5 +136,6 @@ const struct section_format *bundle_section(size_t id);
  */
 const char *bundle_read(const uint8_t *bytes, size_t size, struct bundle *bundle);
 
-/* The same for bytes that the core has passed through `bundle_open`, so they are not hashed again. */
+/* The same for bytes that the core has passed through `bundle_open`, so they are not hashed again.
+ */
 const char *bundle_read_from_core(const uint8_t *bytes, size_t size, struct bundle *bundle);

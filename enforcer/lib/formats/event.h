@@ -55,6 +55,7 @@ enum cause {
     CAUSE_FOREIGN_ABI, /* a system call of another architecture, which kills the process */
     CAUSE_SETID,       /* it would leave a setuid or setgid file on the host */
     CAUSE_RECORD_TYPE, /* a DNS query for something other than an address */
+    CAUSE_GIT,         /* the host's git could be harmed by it; the fourth string says how */
     CAUSE_KINDS
 };
 

@@ -10,6 +10,13 @@
 #include "enforcer/lib/bundle/rules.h"
 #include "enforcer/lib/match/path_kinds.h"
 
+/* Whether a tree is shown through the git service, which checks each change to it. */
+enum served {
+    SERVED_NOT,
+    SERVED_GIT_DIRECTORY,
+    SERVED_WORK_TREE /* of a submodule that was not checked out at the launch */
+};
+
 /* A mount-plan entry at one literal path. Wildcards and command names are already expanded. */
 struct grant {
     const char *path;
@@ -19,6 +26,7 @@ struct grant {
     mode_t mode;      /* 0 if the host has nothing at this path */
     uid_t owner;
     gid_t group;
+    enum served served;
     bool personal;        /* it lies in a parameter or a writable tree */
     bool leads_to_hidden; /* a link on the way to a hidden path */
 };

@@ -22,7 +22,7 @@ enum {
 static const uint32_t required_attributes[STEP_KINDS] = {
     [STEP_TMPFS] = MOUNT_ATTR_NODEV,      [STEP_DRAFT] = MOUNT_ATTR_NODEV,
     [STEP_TERMINALS] = MOUNT_ATTR_NOEXEC, [STEP_PROC] = MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC,
-    [STEP_CGROUP] = KNOWN_ATTRIBUTES,
+    [STEP_CGROUP] = KNOWN_ATTRIBUTES,     [STEP_FUSE] = MOUNT_ATTR_NODEV,
 };
 
 /* Absolute, with no empty, `.` or `..` component and no trailing slash. */
@@ -71,7 +71,7 @@ static bool fits_its_kind(const tree_list *trees, const struct step *step)
     case STEP_BIND:
         return (step->attributes & MOUNT_ATTR_RDONLY) || lies_in(trees, step, PATH_WRITE);
     case STEP_REBIND: /* only a mount onto itself may make a part of a draft executable */
-        return is_normal(step->text) &&
+        return step->path != NULL && step->text != NULL && is_normal(step->text) &&
                ((step->attributes & MOUNT_ATTR_NOEXEC) ||
                 (strcmp(step->text, step->path) == 0 && lies_in(trees, step, PATH_DRAFT)));
     case STEP_DRAFT:
@@ -79,6 +79,7 @@ static bool fits_its_kind(const tree_list *trees, const struct step *step)
     case STEP_CGROUP:
         return step->text != NULL &&
                step->text[strspn(step->text, "abcdefghijklmnopqrstuvwxyz_,")] == '\0';
+    case STEP_FUSE: /* it shows only what that service may itself reach */
     case STEP_TMPFS:
     case STEP_PROC:
     case STEP_TERMINALS:

@@ -26,6 +26,7 @@ enum step_kind {
     STEP_CGROUP, /* the version 1 hierarchy of the controllers in `text`; version 2 if it is "" */
     STEP_SEAL,   /* make the mount at `path` read-only */
     STEP_ALLOW,  /* nothing but the Landlock rights */
+    STEP_FUSE,   /* a file system that the git service serves */
     STEP_KINDS
 };
 

@@ -17,6 +17,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/git/directory.h"
+#include "enforcer/services/cleanup/repositories.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/plan/protect_gaps.h"
 
@@ -24,6 +25,7 @@
 
 struct sweep {
     const struct view *view;
+    const struct wildcard_search *search;
     LIST(char *) reports; /* said at the end: a reader that stalls must not hold the work up */
     bool complete;
 };
@@ -95,20 +97,35 @@ static bool may_stay(const struct sweep *sweep, const struct wildcard_match *mat
            !git_index_leads_away(&sweep->view->grants, match->directory, match->name, match->path);
 }
 
-static void on_match(void *context, const struct wildcard_match *match)
+/* `reason` is NULL where the rule says all. */
+static void take_away(void *context, const struct wildcard_match *match, const char *reason)
 {
     struct sweep *sweep = context;
-    if (!was_writable(sweep, match->path) || may_stay(sweep, match))
+    if (may_stay(sweep, match))
         return;
-    char *done = match->kind == MATCH_LINK ? remove_link(match) : rename_aside(match);
+    FREEING char *const done = match->kind == MATCH_LINK ? remove_link(match) : rename_aside(match);
     if (done != NULL) {
-        report(sweep, match->wildcard, done);
+        report(
+            sweep, match->wildcard,
+            format_text("%s%s%s", done, reason != NULL ? ": " : "", reason != NULL ? reason : ""));
     } else if (errno != ENOENT) { /* another rule has dealt with it */
         sweep->complete = false;
         report(
             sweep, match->wildcard,
             format_text("%s appeared during the run and cannot be quarantined: %m", match->path));
     }
+}
+
+/* The git service has checked each change in the directories that it served. */
+static void on_match(void *context, const struct wildcard_match *match)
+{
+    struct sweep *sweep = context;
+    if (!was_writable(sweep, match->path))
+        return;
+    if (match->wildcard->entry.kind != PATH_CHECKOUT)
+        take_away(sweep, match, NULL);
+    else if (match_path(&sweep->view->grants, match->path).tree->served == SERVED_NOT)
+        repository_check(sweep->view, match, sweep->search, take_away);
 }
 
 /*
@@ -137,6 +154,7 @@ bool quarantine(const struct view *view)
     struct sweep sweep = {.view = view, .complete = true};
     const struct wildcard_search search = {
         on_match, on_unreadable, service_passes_modes() ? NULL : was_writable, &sweep, true};
+    sweep.search = &search;
     wildcard_find(view->protect_gaps.items, view->protect_gaps.count, &search);
     FOR_EACH(line, sweep.reports) {
         notice("%s", *line);

@@ -48,6 +48,12 @@ static const struct call_rule init[] = {
 static const struct call_rule cleanup[] = {
     ALLOW(renameat), ALLOW(renameat2), OLDER(ALLOW(unlink), ALLOW(rmdir)) ALLOW(unlinkat),
 };
+static const struct call_rule git[] = {
+    OLDER(ALLOW(open)) ALLOW(openat), ALLOW(openat2), ALLOW(mkdirat), ALLOW(unlinkat),
+    ALLOW(renameat), ALLOW(renameat2), ALLOW(linkat), ALLOW(symlinkat), ALLOW(utimensat),
+    ALLOW(pwrite64), ALLOW(ftruncate), ALLOW(fsync), ALLOW(fstatfs), ALLOW(memfd_create),
+    ALLOW_IF(fcntl, 1, F_SETFL), ALLOW_PAUSES,
+};
 static const struct call_rule monitor[] = {ALLOW_RELAYING, ALLOW_EPOLL, ALLOW(uname)};
 static const struct call_rule connect_calls[] = {
     ALLOW_SOCKETS(AF_UNIX), ALLOW(connect), ALLOW(getsockopt),
@@ -96,6 +102,7 @@ static const struct service_rights {
     [SERVICE_PLANNER] = {CALL_SET(planner), RIGHTS_TO_READ},
     [SERVICE_INIT] = {CALL_SET(init)},
     [SERVICE_CLEANUP] = {CALL_SET(cleanup), RIGHTS_TO_READ},
+    [SERVICE_GIT] = {CALL_SET(git)},
     [SERVICE_MONITOR] = {CALL_SET(monitor)},
     /* The gate loads a filter of its own, and narrows this layer once its libraries are loaded. */
     [SERVICE_GATE_STARTER] = {.anywhere = RIGHTS_TO_READ | RIGHT_EXECUTE | RIGHT_RESOLVE_UNIX},

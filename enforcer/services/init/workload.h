@@ -7,9 +7,9 @@
 #include "enforcer/services/init/init.h"
 
 /*
- * Waits for the supervisor's MESSAGE_GO, and starts the command, confined, as a process group of its own in front on `terminal` (or -1). If
- * init cannot trace it, this changes the sandbox's interception. `listener` gets the seccomp
- * listener, or -1.
+ * Waits for the supervisor's MESSAGE_GO, and starts the command, confined, as a process group of
+ * its own in front on `terminal` (or -1). If init cannot trace it, this changes the sandbox's
+ * interception. `listener` gets the seccomp listener, or -1.
  */
 pid_t workload_start(struct sandbox *sandbox, char *const *command, int terminal, int *listener);
 

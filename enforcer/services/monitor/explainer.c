@@ -89,7 +89,7 @@ static char *line_for(const struct launch *launch, const struct report *report)
     FREEING char *const request = suggest_request(report);
     const char *detail =
         report_next(report, report_next(report, report_next(report, report->text)));
-    if (event->kind == EVENT_REQUEST && *detail != '\0')
+    if ((event->kind == EVENT_REQUEST || event->cause == CAUSE_GIT) && *detail != '\0')
         return format_text("%s was refused: %s", request, detail);
     FREEING char *const reason = reason_for(report);
     const char *loss = event->unsent > 0 ? ". Data that the command had sent was lost" : "";
@@ -153,7 +153,7 @@ void explain_event(struct explainer *explainer, const struct report *report)
     const bool urgent = event->kind == EVENT_LIMIT || event->unsent > 0 ||
                         (event->kind == EVENT_RUN &&
                          (event->cause == CAUSE_GUARD || event->cause == CAUSE_BUDGET)) ||
-                        event->cause == CAUSE_FOREIGN_ABI;
+                        event->cause == CAUSE_FOREIGN_ABI || event->cause == CAUSE_GIT;
     if (explainer->silent || !is_worth_a_line(report))
         return;
     if (event->kind == EVENT_LOOKUP && event->cause == CAUSE_NO_RULE && report->text[0] == '\0') {

@@ -14,9 +14,6 @@
 #include "enforcer/services/plan/pattern.h"
 #include "enforcer/services/plan/pool.h"
 
-static void expand_from(struct expansion *into, const struct mount_entry *entry,
-                        struct resolved_path directory, const char *pattern);
-
 bool is_command_name(const char *path)
 {
     return strchr("/~$", path[0]) == NULL;
@@ -28,8 +25,8 @@ static void add_gap(struct expansion *into, struct wildcard gap)
         *PUSH(into->protect_gaps) = gap;
 }
 
-static void add_resolved(struct expansion *into, const struct mount_entry *entry,
-                         struct resolved_path resolved)
+void expand_resolved(struct expansion *into, const struct mount_entry *entry,
+                     struct resolved_path resolved)
 {
     *PUSH(into->candidates) = (struct candidate){*entry, resolved};
     const char *name = strrchr(resolved.path, '/') + 1;
@@ -55,7 +52,7 @@ static void add_substitute(struct expansion *into, const struct mount_entry *ent
     if (S_ISDIR(resolved.mode))
         expand_from(into, entry, resolved, rest);
     else if (entry->kind == PATH_PROTECT && (resolved.error == 0 || resolved.dangling))
-        add_resolved(into, entry, resolved);
+        expand_resolved(into, entry, resolved);
     else
         add_links(into, entry, resolved.links);
 }
@@ -69,7 +66,7 @@ static void on_match(void *context, const struct wildcard_match *match)
         const struct followed_link link = {.path = pool_text(match->path), .target = ""};
         add_links(context, entry, pool_copy(&link, sizeof(link)));
     } else if (match->rest == NULL) {
-        add_resolved(context, entry, walk(NULL, match->path));
+        expand_resolved(context, entry, walk(NULL, match->path));
     } else {
         /* Behind a link the rest is a pattern of its own, in which `@` must keep its meaning. */
         const bool any_link = pattern_at(match->wildcard, match->rest).any_link;
@@ -111,8 +108,8 @@ static void search_behind(struct expansion *into, const struct wildcard *wildcar
     }
 }
 
-static void expand_from(struct expansion *into, const struct mount_entry *entry,
-                        struct resolved_path directory, const char *pattern)
+void expand_from(struct expansion *into, const struct mount_entry *entry,
+                 struct resolved_path directory, const char *pattern)
 {
     /* Named directories are walked, links included, for as long as they exist. */
     size_t length = 0;
@@ -126,7 +123,7 @@ static void expand_from(struct expansion *into, const struct mount_entry *entry,
         pattern += length + 1;
     }
     if (strchr(pattern, '*') == NULL) {
-        add_resolved(into, entry, walk(&directory, pattern));
+        expand_resolved(into, entry, walk(&directory, pattern));
         return;
     }
     const struct wildcard wildcard = {*entry, directory.path, pattern, 0};
@@ -155,7 +152,7 @@ void expand_entry(struct expansion *expansion, const struct mount_entry *entry)
     const struct policy *policy = &expansion->roots->launch->bundle.policy;
     const char *path = policy_text(policy, entry->path);
     if (strchr(path, '*') == NULL && entry->kind != PATH_PROTECT) {
-        add_resolved(expansion, entry, roots_walk(expansion->roots, path));
+        expand_resolved(expansion, entry, roots_walk(expansion->roots, path));
         return;
     }
 

@@ -23,6 +23,12 @@ struct expansion {
 /* A literal path gives one candidate, whether it exists or not; a wildcard gives its matches. */
 void expand_entry(struct expansion *expansion, const struct mount_entry *entry);
 
+/* The same for a pattern that starts at a directory, and for a path that is resolved already. */
+void expand_from(struct expansion *into, const struct mount_entry *entry,
+                 struct resolved_path directory, const char *pattern);
+void expand_resolved(struct expansion *into, const struct mount_entry *entry,
+                     struct resolved_path resolved);
+
 /* Call after the last entry. All the patterns with `**` share one pass over their tree. */
 void expand_deep(struct expansion *expansion);
 

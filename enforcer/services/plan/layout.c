@@ -45,6 +45,11 @@ static const char *root_of(const struct path_verdict *verdict)
     return verdict->tree == NULL ? "/" : verdict->tree->path;
 }
 
+static bool is_served(const struct path_verdict *verdict)
+{
+    return verdict->tree != NULL && verdict->tree->served != SERVED_NOT;
+}
+
 /* Only root can map, and under sudo it lends no more than the invoking user's own files. */
 static bool is_mapped(const struct launch *launch, const struct grant *tree)
 {
@@ -91,7 +96,8 @@ static bool can_be_renamed(const struct layer *layer, const char *directory)
 {
     const struct path_verdict above = match_path(layer->grants, parent_of(directory));
     const struct path_verdict here = match_path(layer->grants, directory);
-    return above.writable && here.writable && backing_of(&above) == backing_of(&here);
+    return above.writable && here.writable && !is_served(&above) && !is_served(&here) &&
+           backing_of(&above) == backing_of(&here);
 }
 
 /* Up to the root: a rename in scratch space would also take the path away from its cover. */
@@ -109,7 +115,8 @@ static void pin_parents(struct layer *layer, const struct mount_point *point)
 
 static void add_cover(struct layer *layer, const struct mount_point *point)
 {
-    if (!shows_host(&point->above) || !(is_narrower(point) || point->leads_to_hidden))
+    if (!shows_host(&point->above) || is_served(&point->above) ||
+        !(is_narrower(point) || point->leads_to_hidden))
         return;
     /* What the workload itself creates at a missing path is its own, or is quarantined. */
     const bool withheld = point->here.hide != NULL || point->here.deny_run != NULL;
@@ -174,7 +181,8 @@ static void lay_host(struct layer *layer, const struct mount_point *point)
     struct step step = mount_for(layer, &point->here);
     const bool new_draft = backing_of(&point->here) == BACKING_DRAFT &&
                            strcmp(point->here.tree->path, point->path) == 0;
-    if (!new_draft && backing_of(&point->above) == backing_of(&point->here)) {
+    if (!new_draft && !is_served(&point->above) &&
+        backing_of(&point->above) == backing_of(&point->here)) {
         const struct step outer = mount_for(layer, &point->above);
         if ((same_mount(&step, &outer) && !point->leads_to_hidden) || point->mode == 0) {
             allow_only(layer, point);
@@ -191,6 +199,26 @@ static void lay_host(struct layer *layer, const struct mount_point *point)
                              .mode = step.mode,
                              .attributes = step.attributes};
     add_mount(layer, point, step);
+}
+
+/* The git service itself enforces what is hidden or read-only in a view, so only code needs mounts.
+ */
+static void lay_served(struct layer *layer, const struct mount_point *point)
+{
+    const struct step step = {.kind = is_served(&point->above) ? STEP_REBIND : STEP_FUSE,
+                              .text = is_served(&point->above) ? point->path : NULL,
+                              .mode = point->mode & S_IFMT,
+                              .attributes = point->here.mappable ? MOUNT_ATTR_NODEV : INERT};
+    if (step.kind == STEP_REBIND && point->here.mappable && !point->above.mappable)
+        fail_rule(&layer->launch->bundle.policy, point->origin,
+                  "%s lies in a directory that `checkout` serves, and only all of that can hold "
+                  "code; name %s instead",
+                  point->path, root_of(&point->above));
+    if (step.kind == STEP_FUSE || (point->mode != 0 && point->here.readable &&
+                                   point->above.mappable && !point->here.mappable))
+        add_mount(layer, point, step);
+    else if (point->here.readable)
+        allow_only(layer, point);
 }
 
 /* It is mounted writable, since mount points are still to be made in it, and sealed at the end. */
@@ -266,7 +294,9 @@ static void add_mount_steps(struct layer *layer, const struct mount_point *point
     if (!is_tree || backing != BACKING_BASELINE)
         add_cover(layer, point);
 
-    if (point->here.hide != NULL) {
+    if (is_served(&point->here) && (point->here.hide == NULL || is_served(&point->above))) {
+        lay_served(layer, point);
+    } else if (point->here.hide != NULL) {
         if (shows_host(&point->above) && point->mode != 0)
             step_list_mask(&layer->list, point->origin, point->path, point->mode);
     } else if (shows_host(&point->here)) {

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/git/user_settings.h"
 #include "enforcer/services/plan/inspection.h"
 #include "enforcer/services/plan/limit_files.h"
 #include "enforcer/services/plan/pool.h"
@@ -49,7 +50,7 @@ static char *search_path(const struct view *view)
 static const char *const *make_environment(const struct view *view)
 {
     enum {
-        FIXED = 4 + TRUST_VARIABLES
+        FIXED = 6 + TRUST_VARIABLES
     };
     const struct launch *launch = view->roots.launch;
     const struct policy *policy = &launch->bundle.policy;
@@ -61,6 +62,10 @@ static const char *const *make_environment(const struct view *view)
     set(&environment, "HOME", launch->home);
     set(&environment, "USER", launch->workload.name);
     set(&environment, "TMPDIR", "/tmp");
+    if (view->git.has_settings)
+        set(&environment, "GIT_CONFIG_SYSTEM", GIT_SETTINGS_FILE);
+    if (view->git.has_settings && view->git.sparse_index) /* only a full index can be checked */
+        set(&environment, "GIT_CONFIG_PARAMETERS", "'index.sparse=false'");
 
     FOR_EACH(variable, policy->variables) {
         const char *name = policy_text(policy, variable->name);

@@ -6,8 +6,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>
-#include <stdio.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -129,6 +129,11 @@ int plan_serve(struct launch *launch, int channel)
         if (step->kind == STEP_DRAFT)
             refuse_mounts_beneath(&plan.view, step);
 
+    FOR_EACH(line, plan.view.git.notices)
+        if (!launch->options.quiet)
+            notice("%s", *line);
+    if (descriptors[SLOT_TO_GIT] >= 0)
+        transfer_send_plan(descriptors[SLOT_TO_GIT], &plan);
     if (descriptors[SLOT_TO_CLEANUP] >= 0)
         transfer_send_plan(descriptors[SLOT_TO_CLEANUP], &plan);
     transfer_send_steps(descriptors[SLOT_PLAN_TO_INIT], &plan.layout.steps);

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "enforcer/services/plan/git/checkouts.h"
+
 /* Patterns and paths are read in place: a name ends at a slash, or with the text. */
 static const char *after_name(const char *path)
 {
@@ -81,22 +83,29 @@ static void follow_links(struct protected_changes *protections, struct protected
     }
 }
 
+static void add_pattern(struct protected_changes *protections, origin_id origin, const char *path)
+{
+    struct protected_pattern pattern = {origin, "/", path + 1, false};
+    if (path[0] != '/') /* for those, `roots_start` would write to the plan's pool */
+        pattern.root = roots_start(&protections->view->roots, path, &pattern.rest).path;
+    pattern.only_leading_away =
+        strstr(path, "/**/") != NULL && strcmp(strrchr(path, '/'), "/@") == 0;
+    if (pattern.only_leading_away)
+        pattern.rest = format_text("%.*s*", (int)strlen(pattern.rest) - 1, pattern.rest);
+    *PUSH(protections->patterns) = pattern;
+}
+
 struct protected_changes protected_changes_make(const struct view *view)
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
     struct protected_changes protections = {.view = view};
     FOR_EACH(rule, policy->paths) {
-        if (rule->kind != PATH_PROTECT && rule->kind != PATH_HIDE)
-            continue;
         const char *path = policy_text(policy, rule->path);
-        struct protected_pattern pattern = {rule->origin, "/", path + 1, false};
-        if (path[0] != '/') /* for those, `roots_start` would write to the plan's pool */
-            pattern.root = roots_start(&view->roots, path, &pattern.rest).path;
-        pattern.only_leading_away =
-            strstr(path, "/**/") != NULL && strcmp(strrchr(path, '/'), "/@") == 0;
-        if (pattern.only_leading_away)
-            pattern.rest = format_text("%.*s*", (int)strlen(pattern.rest) - 1, pattern.rest);
-        *PUSH(protections.patterns) = pattern;
+        if (rule->kind == PATH_PROTECT || rule->kind == PATH_HIDE)
+            add_pattern(&protections, rule->origin, path);
+        for (size_t i = 0; rule->kind == PATH_CHECKOUT && checkout_protections[i] != NULL; i++)
+            add_pattern(&protections, rule->origin,
+                        format_text("%s/%s", path, checkout_protections[i]));
     }
     for (size_t i = 0; i < protections.patterns.count; i++)
         follow_links(&protections, protections.patterns.items[i]);

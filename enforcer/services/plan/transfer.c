@@ -95,6 +95,7 @@ static void transfer_grant(struct block *block, struct grant *grant)
     PLAIN(block, grant->mode);
     PLAIN(block, grant->owner);
     PLAIN(block, grant->group);
+    PLAIN(block, grant->served);
     PLAIN(block, grant->personal);
     PLAIN(block, grant->leads_to_hidden);
 }
@@ -125,6 +126,14 @@ static void transfer_guarded(struct block *block, const struct policy *policy,
     PLAIN(block, guarded->on_host);
 }
 
+static void transfer_work_tree(struct block *block, struct git_work_tree *tree)
+{
+    transfer_text(block, &tree->path);
+    transfer_text(block, &tree->git_directory);
+    PLAIN(block, tree->device);
+    PLAIN(block, tree->inode);
+}
+
 static void transfer_view(struct block *block, struct view *view)
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
@@ -143,6 +152,8 @@ static void transfer_view(struct block *block, struct view *view)
     RECORDS(block, view->search, transfer_resolved_path);
     RECORDS(block, view->linked_denials, transfer_linked_denial);
     RECORDS(block, view->protect_gaps, transfer_gap);
+    RECORDS(block, view->git.work_trees, transfer_work_tree);
+    PLAIN(block, view->git.signs_commits);
     PLAIN(block, view->guarded.count);
     view->guarded.items =
         room_for(block, view->guarded.items, view->guarded.count, sizeof(struct guarded));
@@ -207,7 +218,8 @@ void transfer_send_plan(int channel, const struct plan *plan)
 /* Only the core knows whether the workload writes as another user, since it made the mounts. */
 struct plan transfer_await_plan(int channel, const struct launch *launch)
 {
-    struct block block = {.is_read = true};
+    static struct block block; /* the plan's texts point into its bytes */
+    block = (struct block){.is_read = true};
     block.bytes = channel_await_block(channel, &block.room);
     struct plan plan = {.view.roots.launch = launch,
                         .layout.writes_as_another = launch->writes_as_another};

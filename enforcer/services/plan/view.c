@@ -11,6 +11,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/plan/commands.h"
+#include "enforcer/services/plan/git/checkouts.h"
 #include "enforcer/services/plan/inspection.h"
 #include "enforcer/services/plan/lstat_cache.h"
 #include "enforcer/services/plan/own_files.h"
@@ -195,10 +196,14 @@ static void decide_deferred(struct builder *builder, const struct view *view)
             add_grant(builder, &candidate->entry, &candidate->resolved);
 }
 
-static void admit_all(struct builder *builder, const struct expansion *expansion)
+static void admit_from(struct builder *builder, const struct expansion *expansion, size_t first)
 {
-    FOR_EACH(candidate, expansion->candidates)
-        (kind_is_denial(candidate->entry.kind) ? admit_denial : admit_grant)(builder, candidate);
+    for (size_t i = first; i < expansion->candidates.count; i++) {
+        const struct candidate *candidate = &expansion->candidates.items[i];
+        if (candidate->entry.kind != PATH_CHECKOUT)
+            (kind_is_denial(candidate->entry.kind) ? admit_denial : admit_grant)(builder,
+                                                                                 candidate);
+    }
 }
 
 static void sort_into(struct view *view, struct builder *builder)
@@ -207,6 +212,21 @@ static void sort_into(struct view *view, struct builder *builder)
         qsort(builder->grants.items, builder->grants.count, sizeof(struct grant), grant_compare);
     view->grants = (struct grants){builder->grants.items, builder->grants.count,
                                    policy_setting(builder->policy, SETTING_RUN_ANY)};
+}
+
+/* What a `checkout` rule needs depends on what the other rules make writable. */
+static void add_checkouts(struct builder *builder, struct view *view, struct expansion *expansion)
+{
+    const size_t admitted = expansion->candidates.count;
+    const grant_list more = checkouts_plan(view, &builder->bounds, expansion);
+    FOR_EACH(grant, more)
+        *PUSH(builder->grants) = *grant;
+    admit_from(builder, expansion, admitted);
+    if (more.count > 0) {
+        sort_into(view, builder);
+        checkouts_mark_served(builder->grants.items, builder->grants.count);
+    }
+    free(more.items);
 }
 
 /* They may take a tree's place, so this comes after `check_conflicts`. */
@@ -227,11 +247,13 @@ struct view view_resolve(const struct launch *launch)
     struct builder builder = {.launch = launch, .policy = &launch->bundle.policy};
     struct expansion expansion = {.roots = &view.roots};
     FOR_EACH(entry, launch->bundle.mounts) {
-        if (kind_info(entry->kind)->role == ROLE_UNKNOWN || entry->kind == PATH_CHECKOUT)
+        if (kind_info(entry->kind)->role == ROLE_UNKNOWN)
             fail_rule(builder.policy, entry->origin,
                       "this release cannot enforce its kind; upgrade");
         if (kind_is_made(entry->kind))
             add_baseline(&builder, &view.roots, entry);
+        else if (entry->kind == PATH_CHECKOUT)
+            checkouts_search(&expansion, entry);
         else if (!is_command_name(policy_text(builder.policy, entry->path)))
             expand_entry(&expansion, entry);
     }
@@ -240,11 +262,12 @@ struct view view_resolve(const struct launch *launch)
     commands_look_up(&view, &builder.bounds, &expansion);
     own_files_cover(&builder.bounds, &expansion);
     inspection_hide_secrets(&expansion);
-    admit_all(&builder, &expansion);
+    admit_from(&builder, &expansion, 0);
 
     sort_into(&view, &builder);
     decide_deferred(&builder, &view);
     sort_into(&view, &builder);
+    add_checkouts(&builder, &view, &expansion);
     check_conflicts(&builder);
     add_trust_stores(&builder, &view);
     protect_gaps_find(&view, &expansion);
@@ -257,6 +280,11 @@ struct view view_resolve(const struct launch *launch)
     free(expansion.candidates.items);
     free(expansion.protect_gaps.items);
     return view;
+}
+
+bool view_hides(const struct view *view, const char *path)
+{
+    return match_path(&view->grants, path).hide != NULL;
 }
 
 void view_add(struct view *view, const grant_list *more)

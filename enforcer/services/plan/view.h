@@ -9,6 +9,7 @@
 
 #include "enforcer/lib/match/path.h"
 #include "enforcer/services/plan/expand.h"
+#include "enforcer/services/plan/git/locate.h"
 
 /* A file that a guard's command resolves to. */
 struct guarded {
@@ -26,6 +27,15 @@ struct linked_denial {
 
 typedef LIST(struct grant) grant_list;
 
+/* What the planner has learnt about git: see git/checkouts.h. */
+struct git_facts {
+    TABLE(struct git_work_tree) work_trees;
+    word_list notices; /* for a launch to print; they say what git will do differently */
+    bool has_settings;
+    bool signs_commits;
+    bool sparse_index;
+};
+
 /* Everything that it points to lives in the pool. */
 struct view {
     struct roots roots;
@@ -34,13 +44,17 @@ struct view {
     TABLE(struct guarded) guarded;
     TABLE(struct linked_denial) linked_denials;
     TABLE(struct wildcard) protect_gaps; /* where the workload can create what is protected */
-    struct grants mounted;    /* if there are gaps: `grants`, less the denials of missing paths */
-    const char *const *trust; /* NULL, or a value or NULL for each of `trust_variables` */
+    struct grants mounted; /* if there are gaps: `grants`, less the denials of missing paths */
+    struct git_facts git;
+    const char *const *trust;          /* NULL, or a value or NULL for each of `trust_variables` */
     const struct shown_limits *limits; /* what /sys/fs/cgroup says, or NULL: see limit_files.h */
 };
 
 /* Fails, naming the rule, where the policy cannot hold on this host. Needs an open pool. */
 struct view view_resolve(const struct launch *launch);
+
+/* Whether a `hide` rule names this path, or a directory above it, whenever it may appear. */
+bool view_hides(const struct view *view, const char *path);
 
 /* Adds grants that no rule made, at paths that no grant has yet. */
 void view_add(struct view *view, const grant_list *more);

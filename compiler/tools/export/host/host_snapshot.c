@@ -49,6 +49,9 @@ static struct bundle contained_bundle(const struct export_job *job, bool image)
         if (setting->kind == SETTING_RUN_ANY)
             *APPEND(job->arena, policy->settings) = *setting;
     (void)backend_mounts(job->arena, &whole);
+    for (size_t i = 0; i < whole.mounts.count; i++) /* no engine serves git, so it gets covers */
+        if (whole.mounts.items[i].kind == PATH_CHECKOUT)
+            ((struct mount_entry *)whole.mounts.items)[i].flags |= RULE_BEST_EFFORT;
     if (!image)
         return whole;
 
@@ -64,6 +67,7 @@ static void describe_launch(struct export_job *job, bool image)
 {
     struct launch *launch = &job->launch;
     launch->bundle = contained_bundle(job, image);
+    launch->fuse_error = ENOTSUP;
     launch->workload = choose_user(job);
     launch->caller = (struct user){.uid = geteuid(), .gid = getegid(), .name = "user"};
     launch->home = launcher_home(job->arena);
@@ -109,6 +113,10 @@ static void assess_rule(struct export_job *job, const struct view *view,
         rule->kind == PATH_HIDE || rule->kind == PATH_DENY_RUN ||
         (kind_is_read_only_tree(rule->kind) && verdict.writable && shows_host(&verdict));
     coverage_keep(&job->coverage, rule->origin);
+    if (rule->kind == PATH_CHECKOUT)
+        coverage_lose(&job->coverage, rule->origin, LOSS_NARROWER,
+                      "git's settings are read-only, so it cannot record upstreams, remotes, "
+                      "worktrees or submodules");
     if (narrows && strchr(written, '*') != NULL)
         coverage_lose(&job->coverage, rule->origin, LOSS_WIDER,
                       "the wildcard is matched now, and misses what appears before a later run");

@@ -8,6 +8,8 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "enforcer/lib/formats/git/config.h"
+
 /* From gitformat-index(5). Numbers are big-endian. */
 enum {
     HEADER_SIZE = 12,
@@ -27,6 +29,9 @@ struct reader {
     uint32_t version;
     size_t at;
     bool failed;
+    bool sparse;
+    git_submodule_visitor *visit; /* or NULL */
+    void *context;
 };
 
 /* The last entry's path. Version 4 stores only how the next one differs from it. */
@@ -42,7 +47,13 @@ bool git_index_is_named(const char *name)
 
 size_t git_hash_size(const char *config)
 {
-    const bool wide = config != NULL && strcasestr(config, "\tobjectformat = sha256\n") != NULL;
+    git_settings settings = {0};
+    (void)git_config_parse(config != NULL ? config : "", config != NULL ? strlen(config) : 0,
+                           &settings);
+    const struct git_setting *format = git_config_last(&settings, "extensions", "objectformat");
+    const bool wide =
+        format != NULL && format->value != NULL && strcmp(format->value, "sha256") == 0;
+    git_config_free(&settings);
     return wide ? GIT_SHA256_SIZE : GIT_SHA1_SIZE;
 }
 
@@ -94,7 +105,7 @@ static void take_path(struct reader *reader, size_t kept, size_t length, struct 
     memcpy(path->text + kept, reader->bytes + reader->at, length - kept + 1);
     reader->at += length - kept + 1;
     path->length = length;
-    reader->failed = strnlen(path->text, length + 1) != length || !stays_inside(path->text);
+    reader->failed = strnlen(path->text, length + 1) != length;
 }
 
 static void take_entry(struct reader *reader, struct path *path, bool is_first)
@@ -103,7 +114,7 @@ static void take_entry(struct reader *reader, struct path *path, bool is_first)
     reader->at = start + MODE_OFFSET;
     const uint32_t type = take_number(reader, 4) & S_IFMT;
     /* A directory stands for a tree, whose paths git takes over unchecked. */
-    reader->failed |= type != S_IFREG && type != S_IFLNK && type != MODE_SUBMODULE;
+    reader->sparse |= type != S_IFREG && type != S_IFLNK && type != MODE_SUBMODULE;
 
     reader->at = start + HASH_OFFSET + reader->hash_size;
     const uint32_t flags = take_number(reader, 2);
@@ -116,6 +127,9 @@ static void take_entry(struct reader *reader, struct path *path, bool is_first)
         take_path(reader, 0, flags & LENGTH_MASK, path);
         reader->at = start + ((reader->at - start + 7) & ~(size_t)7);
     }
+    reader->failed = reader->failed || (type != S_IFDIR && !stays_inside(path->text));
+    if (!reader->failed && type == MODE_SUBMODULE && reader->visit != NULL)
+        reader->visit(reader->context, path->text);
 }
 
 static void take_entries(struct reader *reader, uint32_t count)
@@ -126,17 +140,18 @@ static void take_entries(struct reader *reader, uint32_t count)
 }
 
 /* With this table git reads the entries in blocks. Together they must be the entries checked. */
-static bool blocks_are_harmless(struct reader table, size_t size)
+static bool blocks_are_harmless(struct reader table, size_t size, size_t entries_end)
 {
     struct reader entries = table;
     entries.at = HEADER_SIZE;
+    entries.visit = NULL;
     table.end = table.at + size;
     take_number(&table, 4); /* the table's version */
     while (!table.failed && !entries.failed && table.at < table.end) {
         entries.failed = take_number(&table, 4) != entries.at;
         take_entries(&entries, take_number(&table, 4));
     }
-    return !table.failed && !entries.failed;
+    return !table.failed && !entries.failed && !entries.sparse && entries.at <= entries_end;
 }
 
 /* git finds this record from the file's end, and believes where it says the extensions start. */
@@ -152,26 +167,37 @@ static bool end_marker_agrees(struct reader reader, size_t digest_size)
 
 static void take_extensions(struct reader *reader)
 {
+    const size_t entries_end = reader->at;
     while (!reader->failed && reader->at != reader->end && has(reader, EXTENSION_HEADER_SIZE)) {
         const bool lists_blocks = memcmp(reader->bytes + reader->at, "IEOT", 4) == 0;
         reader->at += 4;
         const size_t size = take_number(reader, 4);
         if (has(reader, size) && lists_blocks)
-            reader->failed = !blocks_are_harmless(*reader, size);
+            reader->failed = !blocks_are_harmless(*reader, size, entries_end);
         reader->at += size;
     }
 }
 
 bool git_index_is_harmless(const uint8_t *bytes, size_t size, size_t hash_size)
 {
+    return git_index_visit(bytes, size, hash_size, NULL, NULL);
+}
+
+bool git_index_visit(const uint8_t *bytes, size_t size, size_t hash_size,
+                     git_submodule_visitor *visit, void *context)
+{
     if (size < HEADER_SIZE + hash_size || memcmp(bytes, "DIRC", 4) != 0)
         return true;
-    struct reader reader = {
-        .bytes = bytes, .end = size - hash_size, .hash_size = hash_size, .at = 4};
+    struct reader reader = {.bytes = bytes,
+                            .end = size - hash_size,
+                            .hash_size = hash_size,
+                            .at = 4,
+                            .visit = visit,
+                            .context = context};
     reader.version = take_number(&reader, 4);
     reader.failed = reader.version < 2 || reader.version > COMPRESSED_VERSION;
     take_entries(&reader, take_number(&reader, 4));
-    if (reader.failed || !end_marker_agrees(reader, GIT_SHA1_SIZE) ||
+    if (reader.failed || reader.sparse || !end_marker_agrees(reader, GIT_SHA1_SIZE) ||
         !end_marker_agrees(reader, hash_size))
         return false;
     take_extensions(&reader);

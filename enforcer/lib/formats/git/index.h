@@ -25,3 +25,13 @@ size_t git_hash_size(const char *config);
  * that git could read in another way than this check does, or a sparse one, is not harmless.
  */
 bool git_index_is_harmless(const uint8_t *bytes, size_t size, size_t hash_size);
+
+/* A path is empty where a split index takes it from its shared part. */
+typedef void git_submodule_visitor(void *context, const char *path);
+
+/*
+ * The same check, which also reports each submodule that the index lists. In a sparse index it
+ * still reports them all.
+ */
+bool git_index_visit(const uint8_t *bytes, size_t size, size_t hash_size,
+                     git_submodule_visitor *visit, void *context);

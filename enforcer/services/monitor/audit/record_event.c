@@ -32,6 +32,7 @@ static const char *const causes[CAUSE_KINDS] = {
     [CAUSE_FOREIGN_ABI] = "foreign-abi",
     [CAUSE_SETID] = "setid",
     [CAUSE_RECORD_TYPE] = "record-type",
+    [CAUSE_GIT] = "git",
 };
 
 static void set_text(json_t *record, const char *key, const char *text)

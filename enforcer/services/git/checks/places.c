@@ -1,0 +1,157 @@
+/*
+ * This file holds paths against the run's grants, and against the repositories that the planner
+ * found. Each question resolves its path anew, since the host goes on working.
+ */
+#include "enforcer/services/git/checks/places.h"
+
+#include <dirent.h>
+#include <string.h>
+
+#include "enforcer/lib/formats/git/names.h"
+#include "enforcer/services/plan/git/locate.h"
+
+static const struct grant *writable_tree(const struct git_context *context, const char *path)
+{
+    const struct path_verdict verdict = match_path(&context->view->grants, path);
+    /* Nothing can be mounted on a missing path, so a denial of one stops no write. */
+    const bool covered = (verdict.protect != NULL && verdict.protect->mode != 0) ||
+                         (verdict.hide != NULL && verdict.hide->mode != 0);
+    return !covered && verdict.tree != NULL && kind_writes_host(verdict.tree->entry.kind)
+               ? verdict.tree
+               : NULL;
+}
+
+static enum served served_at(const struct git_context *context, const char *path)
+{
+    const struct grant *tree = writable_tree(context, path);
+    return tree == NULL ? SERVED_NOT : tree->served;
+}
+
+bool place_is_open(const struct git_context *context, const char *path)
+{
+    const struct grant *tree = writable_tree(context, path);
+    return tree != NULL && tree->served == SERVED_NOT;
+}
+
+/* A mount goes when the host removes what it stood on, so the guard lasts as long as that file. */
+bool place_is_guarded(const struct git_context *context, const char *directory)
+{
+    FREEING char *const entry = format_text("%s/.git", directory);
+    FOR_EACH(tree, context->view->git.work_trees) {
+        if (tree->git_directory == NULL && path_within(directory, tree->path))
+            return git_work_tree_stands_at(tree, tree->path);
+        if (strcmp(directory, tree->path) == 0 && !git_work_tree_stands_at(tree, entry))
+            return false;
+    }
+    return !place_is_open(context, entry);
+}
+
+/* A link in a writable tree may lead elsewhere later, and /proc has links to the reader's own
+ * files. */
+static bool has_uncertain_link(const struct git_context *context,
+                               const struct resolved_path *resolved)
+{
+    for (const struct followed_link *link = resolved->links; link != NULL; link = link->earlier)
+        if (writable_tree(context, link->path) != NULL || path_within(link->path, "/proc"))
+            return true;
+    return path_within(resolved->path, "/proc");
+}
+
+/* The outermost git directory that holds `path`, if its files are checked; else a length of 0. */
+static size_t checked_root_length(const struct git_context *context, const char *path)
+{
+    FOR_EACH(grant, context->view->grants)
+        if (grant->served == SERVED_GIT_DIRECTORY && path_within(path, grant->path))
+            return strlen(grant->path);
+    for (const char *at = path; context->after_run && (at = strstr(at, "/.git")) != NULL;)
+        if (*(at += strlen("/.git")) == '/' || *at == '\0')
+            return (size_t)(at - path);
+    return 0;
+}
+
+bool place_is_safe_git_directory(const struct git_context *context, const char *path)
+{
+    const struct resolved_path resolved = walk(NULL, path);
+    if (has_uncertain_link(context, &resolved))
+        return false;
+    const size_t length = checked_root_length(context, resolved.path);
+    if (length == 0)
+        return writable_tree(context, resolved.path) == NULL;
+    return resolved.path[length] == '\0' ||
+           git_name_of(resolved.path + length + 1, true).class == GIT_REPOSITORY;
+}
+
+/* Git tries `PATH/.git` first, and then the path itself and the same two with `.git` added. */
+bool place_is_safe_remote(const struct git_context *context, const char *path)
+{
+    const struct resolved_path resolved = walk(NULL, path);
+    const struct resolved_path entry = walk(&resolved, ".git");
+    if (has_uncertain_link(context, &resolved))
+        return false;
+    if (entry.error == 0 && served_at(context, entry.path) != SERVED_WORK_TREE &&
+        (context->after_run || place_is_guarded(context, resolved.path)))
+        return S_ISREG(entry.mode) || place_is_safe_git_directory(context, entry.path);
+    FREEING char *const suffixed = format_text("%s.git", path);
+    return !place_is_open(context, entry.path) && place_is_safe_git_directory(context, path) &&
+           (served_at(context, resolved.path) == SERVED_GIT_DIRECTORY ||
+            place_is_safe_git_directory(context, suffixed));
+}
+
+const char *place_of_work_tree(const struct git_context *context, const char *git_directory)
+{
+    FOR_EACH(tree, context->view->git.work_trees)
+        if (tree->git_directory != NULL && strcmp(tree->git_directory, git_directory) == 0)
+            return tree->path;
+    return NULL;
+}
+
+bool place_is_safe_work_tree(const struct git_context *context, const char *git_directory,
+                             const char *directory)
+{
+    const struct resolved_path resolved = walk(NULL, directory);
+    const char *at_launch = place_of_work_tree(context, git_directory);
+    if (resolved.links != NULL)
+        return false;
+    if (context->after_run)
+        return place_is_open(context, directory) && strstr(directory, "/.git") == NULL;
+    if (at_launch != NULL)
+        return strcmp(at_launch, directory) == 0;
+    return S_ISDIR(resolved.mode) && served_at(context, directory) == SERVED_WORK_TREE &&
+           place_is_guarded(context, directory);
+}
+
+/* `directory` is a git directory in `root`, or lies on the way to some. */
+static bool names_work_tree_in(const char *root, const char *directory, const char *path)
+{
+    FREEING char *const work_tree = git_configured_work_tree(directory);
+    bool found = work_tree != NULL && path_within(work_tree, path);
+    DIR *stream = opendir(directory);
+    for (const struct dirent *item; !found && stream != NULL && (item = readdir(stream)) != NULL;) {
+        const char *name = item->d_name;
+        if ((item->d_type != DT_DIR && item->d_type != DT_UNKNOWN) || strcmp(name, ".") == 0 ||
+            strcmp(name, "..") == 0)
+            continue;
+        FREEING char *const inner = format_text("%s/%s", directory, name);
+        if (strcmp(name, "modules") == 0 || strcmp(name, "worktrees") == 0 ||
+            git_name_of(inner + strlen(root) + 1, true).class == GIT_REPOSITORY)
+            found = names_work_tree_in(root, inner, path);
+    }
+    if (stream != NULL)
+        closedir(stream);
+    return found;
+}
+
+bool place_leads_to_work_tree(const struct git_context *context, const char *path)
+{
+    FOR_EACH(grant, context->view->grants)
+        if (grant->served == SERVED_GIT_DIRECTORY &&
+            names_work_tree_in(grant->path, grant->path, path))
+            return true;
+    return false;
+}
+
+bool place_is_hosts_worktree(const struct git_context *context, const char *directory)
+{
+    const struct resolved_path resolved = walk(NULL, directory);
+    return resolved.error == 0 && writable_tree(context, resolved.path) == NULL;
+}
