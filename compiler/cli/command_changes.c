@@ -62,11 +62,13 @@ const struct command command_changes = {
     .name = "changes",
     .summary = "Show what a run changed in its drafts",
     .usage = "[--patch [--raw] | --json] DIR",
-    .details = "DIR is what `--changes DIR` left. New executables and scripts are flagged, and so\n"
-               "is all that `ambit apply` would refuse. Nothing is changed.\n\n"
-               "  -p, --patch  print a patch in git's format, with control characters escaped\n"
-               "  --raw        leave the patch's bytes as they are, for `git apply`\n"
-               "  --json       print the list as JSON\n",
+    .details =
+        "DIR is what `--changes DIR` left. New executables and scripts are flagged, and so\n"
+        "is all that `ambit apply` would refuse. For a git repository, the list has branches and\n"
+        "new commits in place of git's own files. Nothing is changed.\n\n"
+        "  -p, --patch  print a patch in git's format, with control characters escaped\n"
+        "  --raw        leave the patch's bytes as they are, for `git apply`\n"
+        "  --json       print the list as JSON\n",
     .example = "ambit changes --patch /tmp/job-changes",
     .run = run,
 };

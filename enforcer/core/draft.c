@@ -211,8 +211,7 @@ int draft_make(const struct launch *launch, const struct step *step, int lower, 
     stack(&job, lower, mount_point);
     stack(&job, store, lower);
     const int overlay = make_overlay(&job, lower, store);
-    if (launch->options.changes != NULL)
-        send_to_cleanup(&job, upper);
+    send_to_cleanup(&job, upper);
     unstack(&job, store);
     unstack(&job, lower);
     identity_use_files_as(launch, AS_CALLER);

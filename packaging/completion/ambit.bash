@@ -19,7 +19,7 @@ _ambit_options() {
     local launch="--set --user --cgroup --proxy --secret --approver --protect --changes --trust
         --audit --trace --probe --quiet --hold --join --version"
     case $1 in
-    apply) echo --exclude --dry-run ;;
+    apply) echo --exclude --branch --force --dry-run ;;
     changes) echo --patch --raw --json ;;
     check) echo --strict --json --sarif ;;
     compile) echo --output --arch --within ;;

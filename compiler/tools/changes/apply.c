@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "compiler/base/order.h"
+#include "compiler/tools/changes/git/transfer.h"
 #include "compiler/tools/changes/host_files.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/changes/content.h"
@@ -261,7 +262,7 @@ void changes_apply(const struct changes *changes)
                       .temporary = arena_format(changes->arena, ".ambit-%s", changes->id)};
     const struct item *items = changes->items.items;
     verify_content(changes);
-    umask(0);
+    const mode_t users_mask = umask(0);
     CLOSING const int marker =
         openat(changes->directory, CHANGES_MARKER, O_WRONLY | O_CREAT | O_NOFOLLOW, 0600);
     if (marker < 0)
@@ -279,6 +280,8 @@ void changes_apply(const struct changes *changes)
     for (size_t i = changes->items.count; i-- > 0;)
         if (!items[i].excluded && items[i].change.after.type == TYPE_DIRECTORY)
             at_site(&job, &items[i], close_down);
+    umask(users_mask);
+    repositories_apply(changes);
 
     must(unlinkat(changes->directory, CHANGES_MARKER, 0), "mark the apply as finished");
     tdestroy(job.placed, leave_item);

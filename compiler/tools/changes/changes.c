@@ -12,6 +12,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "compiler/tools/changes/git/repository.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/changes/content.h"
 #include "enforcer/lib/match/path.h"
@@ -20,6 +21,7 @@ struct reader {
     struct changes *changes;
     FILE *manifest;
     size_t line;
+    json_int_t version;
 };
 
 static _Noreturn void damaged(const struct reader *reader)
@@ -47,12 +49,13 @@ static void read_header(struct reader *reader)
     json_t *header = next_record(reader);
     const json_int_t version = json_integer_value(json_object_get(header, "ambit-changes"));
     const char *id = json_string_value(json_object_get(header, "id"));
-    if (version > CHANGES_VERSION)
+    if (version > CHANGES_VERSION_GIT)
         fail("%s has format %lld, and this Ambit reads format %d; use a newer one",
-             reader->changes->name, version, CHANGES_VERSION);
-    if (version != CHANGES_VERSION || id == NULL || !is_hexadecimal(id, CHANGES_ID_LENGTH))
+             reader->changes->name, version, CHANGES_VERSION_GIT);
+    if (version < CHANGES_VERSION_PLAIN || id == NULL || !is_hexadecimal(id, CHANGES_ID_LENGTH))
         damaged(reader);
     reader->changes->id = arena_copy(reader->changes->arena, id, CHANGES_ID_LENGTH);
+    reader->version = version;
     json_decref(header);
 }
 
@@ -88,6 +91,41 @@ static void add_item(const struct reader *reader, json_t *record)
     item->path = arena_format(changes->arena, "%s/%s", item->root, change->path);
 }
 
+static const char *take_path(const struct reader *reader, const char *text)
+{
+    const char *path = adopt(reader->changes->arena, record_unescape(text));
+    if (path == NULL || !is_plain_path(path))
+        damaged(reader);
+    return path;
+}
+
+static void add_repository(const struct reader *reader, json_t *record)
+{
+    struct changes *changes = reader->changes;
+    const char *name = NULL;
+    json_t *files = NULL;
+    if (reader->version < CHANGES_VERSION_GIT || changes->roots.count == 0 ||
+        json_unpack(record, "{s:s, s:o !}", "repository", &name, "at_launch", &files) < 0 ||
+        !json_is_object(files))
+        damaged(reader);
+    text_map at_launch = {0};
+    for (void *file = json_object_iter(files); file != NULL;
+         file = json_object_iter_next(files, file)) {
+        const char *digest = json_string_value(json_object_iter_value(file));
+        if (digest == NULL || !is_hexadecimal(digest, DIGEST_LENGTH))
+            damaged(reader);
+        text_map_add(changes->arena, &at_launch, take_path(reader, json_object_iter_key(file)),
+                     arena_copy(changes->arena, digest, DIGEST_LENGTH));
+    }
+    text_map_sort(&at_launch);
+    const char *root = changes->roots.items[changes->roots.count - 1];
+    repository_add(changes, root,
+                   strcmp(name, ".") == 0
+                       ? root
+                       : arena_format(changes->arena, "%s/%s", root, take_path(reader, name)),
+                   &at_launch);
+}
+
 static void read_records(struct reader *reader)
 {
     for (bool ended = false; !ended;) {
@@ -97,6 +135,8 @@ static void read_records(struct reader *reader)
         ended = end != NULL;
         if (draft != NULL)
             add_draft(reader, draft);
+        else if (json_object_get(record, "repository") != NULL)
+            add_repository(reader, record);
         else if (!ended)
             add_item(reader, record);
         else if (json_integer_value(end) != (json_int_t)reader->line - 2 ||
@@ -130,7 +170,7 @@ struct changes changes_read(struct arena *arena, const char *path, bool to_apply
     const int manifest = content_open(changes.directory, CHANGES_MANIFEST);
     if (manifest < 0 && errno == ENOENT)
         fail("%s holds no changes; name a directory that `--changes` made", path);
-    struct reader reader = {&changes, manifest < 0 ? NULL : fdopen(manifest, "r"), 0};
+    struct reader reader = {&changes, manifest < 0 ? NULL : fdopen(manifest, "r"), 0, 0};
     if (reader.manifest == NULL)
         fail("cannot open %s/" CHANGES_MANIFEST ": %m", path);
     must(flock(changes.directory, to_apply ? LOCK_EX : LOCK_SH), "lock the changes");
@@ -141,24 +181,41 @@ struct changes changes_read(struct arena *arena, const char *path, bool to_apply
     sort_items(&changes);
     changes.content = openat(changes.directory, CHANGES_CONTENT, O_DIRECTORY | O_CLOEXEC);
     changes.interrupted = faccessat(changes.directory, CHANGES_MARKER, F_OK, 0) == 0;
+    repositories_read(&changes);
     return changes;
+}
+
+int changes_open_content(const struct changes *changes, const char *digest)
+{
+    const int file = content_open(changes->content, digest);
+    FREEING char *const found = file < 0 ? NULL : content_digest(file, -1);
+    if (found == NULL || strcmp(found, digest) != 0 || lseek(file, 0, SEEK_SET) != 0)
+        fail("%s is damaged: " CHANGES_CONTENT "/%s is %s; nothing was applied", changes->name,
+             digest, found == NULL ? "missing" : "not what the run left");
+    return file;
+}
+
+struct item *changes_lookup(const struct changes *changes, const char *path)
+{
+    if (changes->items.count == 0)
+        return NULL;
+    return bsearch(&(struct item){.path = path}, changes->items.items, changes->items.count,
+                   sizeof(struct item), compare_items);
 }
 
 struct item *changes_find(const struct changes *changes, const char *path)
 {
-    if (changes->items.count == 0)
-        return NULL;
-    struct item *item = bsearch(&(struct item){.path = path}, changes->items.items,
-                                changes->items.count, sizeof(*item), compare_items);
+    struct item *item = changes_lookup(changes, path);
     return item == NULL || item->excluded ? NULL : item;
 }
 
 static bool exclude_tree(struct changes *changes, const char *tree)
 {
-    bool found = false;
+    bool found = repositories_exclude(changes, tree);
     FOR_EACH(item, changes->items) {
         if (path_within(tree[0] == '/' ? item->path : item->change.path, tree)) {
             item->excluded = true;
+            item->left_out = NULL;
             found = true;
         }
     }
@@ -179,5 +236,6 @@ bool changes_exclude(struct changes *changes, const char *path)
 
 bool is_change(const struct item *item)
 {
-    return item->change.fault != NULL || !state_equal(&item->change.before, &item->change.after);
+    return !item->interpreted &&
+           (item->change.fault != NULL || !state_equal(&item->change.before, &item->change.after));
 }

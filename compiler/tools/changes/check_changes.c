@@ -9,6 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "compiler/tools/changes/git/git_files.h"
+#include "compiler/tools/changes/git/obeyed_paths.h"
+#include "compiler/tools/changes/git/transfer.h"
 #include "compiler/tools/changes/host_files.h"
 #include "compiler/tools/changes/links.h"
 #include "enforcer/lib/formats/changes/snapshot.h"
@@ -107,6 +110,8 @@ static const char *check_item(const struct changes *changes, struct item *item)
 {
     const char *content = check_content(changes, &item->change);
     const char *state = check_state(changes, item);
+    if (content == NULL && !item->done)
+        content = item->objection;
     if (content != NULL || state != NULL)
         return content != NULL ? content : state;
     return item->done || item->excluded ? NULL : check_parent(changes, item);
@@ -156,8 +161,9 @@ static void check_root(const struct changes *changes, const char *root)
 
 size_t changes_check(struct changes *changes)
 {
+    size_t refusals = repositories_check(changes);
     FOR_EACH(item, changes->items)
-        if (item->excluded)
+        if (item->excluded && !item->interpreted)
             keep_parents(changes, item);
     FOR_EACH(root, changes->roots)
         check_root(changes, *root);
@@ -170,8 +176,8 @@ size_t changes_check(struct changes *changes)
             item->refusal = check_emptied(changes, item);
     }
     links_check(changes);
-
-    size_t refusals = 0;
+    git_files_check(changes);
+    obeyed_paths_check(changes);
     FOR_EACH(item, changes->items)
         refusals += item->refusal != NULL;
     return refusals;

@@ -231,7 +231,7 @@ void changes_patch(const struct changes *changes, bool raw)
         if (changes->roots.count > 1)
             (void)printf("# draft %s\n", name);
         FOR_EACH(item, changes->items)
-            if (item->root == *root)
+            if (item->root == *root && !item->interpreted)
                 put_item(&patch, item);
     }
 }

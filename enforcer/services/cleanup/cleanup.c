@@ -3,8 +3,8 @@
  * appeared where a protection could not reach, and keeps the changes of drafts. It has the caller's
  * rights over files, and does its work even if the supervisor is killed.
  *
- * Its input carries the planner's plan; then the upper layer of each draft from the builder, if
- * changes are kept; and then init's message that the sandbox is built.
+ * Its input carries the planner's plan; then the upper layer of each draft from the builder;
+ * and then init's message that the sandbox is built.
  */
 #include <fcntl.h>
 #include <libgen.h>
@@ -13,7 +13,9 @@
 
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/formats/changes/record.h"
 #include "enforcer/lib/plan/check.h"
+#include "enforcer/services/cleanup/changes/dropped.h"
 #include "enforcer/services/cleanup/changes/export.h"
 #include "enforcer/services/cleanup/quarantine.h"
 #include "enforcer/services/common/service.h"
@@ -38,16 +40,15 @@ struct drafts {
 static void look_at_host(struct drafts *drafts, const struct plan *plan)
 {
     const struct launch *launch = plan->view.roots.launch;
-    FOR_EACH(step, plan->layout.steps) {
-        if (step->kind != STEP_DRAFT)
-            continue;
-        const int host = open(step->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        if (host < 0)
-            fail_rule(&launch->bundle.policy, step->origin, "cannot open %s: %m", step->path);
-        *PUSH(drafts->layers) = (struct layers){step, host, snapshot_take(host), -1};
+    bool has_repository = false;
+    FOR_EACH(layers, drafts->layers) {
+        export_prepare(layers, &launch->bundle.policy);
+        has_repository = has_repository || layers->repositories.count > 0;
     }
     drafts->protections = protected_changes_make(&plan->view);
-    drafts->destination = destination_claim(&plan->view, launch->options.changes);
+    drafts->destination =
+        destination_claim(&plan->view, launch->options.changes,
+                          has_repository ? CHANGES_VERSION_GIT : CHANGES_VERSION_PLAIN);
     snapshot_let_age();
 }
 
@@ -126,6 +127,9 @@ int cleanup_serve(struct launch *launch, int channel)
         may_quarantine(&launch->bundle) ? trees_resolve(launch) : (tree_list){0};
     confine_cleanup(launch, &trees);
     plan = transfer_await_plan(input, launch);
+    FOR_EACH(step, plan.layout.steps)
+        if (step->kind == STEP_DRAFT)
+            *PUSH(drafts.layers) = (struct layers){.step = step, .host = -1, .upper = -1};
     if (keeps_changes)
         look_at_host(&drafts, &plan);
     if (!receive_layers(&drafts, input)) {
@@ -141,5 +145,8 @@ int cleanup_serve(struct launch *launch, int channel)
          "wait for the run to end");
     const bool swept = quarantine(&plan.view);
     const bool kept = !keeps_changes || keep_changes(&drafts);
+    if (!keeps_changes)
+        FOR_EACH(layers, drafts.layers)
+            dropped_report(layers->step->path, layers->upper);
     return swept && kept ? 0 : STATUS_FAILURE;
 }

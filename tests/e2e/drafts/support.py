@@ -22,6 +22,11 @@ def drafting(rules="", size="8MiB"):
     return f"{SHELL}\nparam workspace default cwd\ndraft $workspace size {size}\n{rules}\n"
 
 
+def dropped(ambit):
+    return (f"ambit-run: the changes in the draft of {ambit.workspace} were dropped; "
+            "`--changes DIR` keeps them\n")
+
+
 def populate(ambit, files):
     for name, content in files.items():
         ambit.file(ambit.workspace / name, content)

@@ -235,7 +235,7 @@ def test_damaged_changes_apply_nothing(ambit):
     cases = [('"z"', name, "damaged") for name in names] + [
         ('"digest":"', '"digest":"../', "damaged"), ('"end":3', '"end":4', "damaged"),
         ('"0644"', '"rwx"', "damaged"), ('{"end":3}\n', "", "incomplete"),
-        ('changes":1', 'changes":2', "newer")]
+        ('changes":1', 'changes":3', "newer")]
     for old, new, cause in cases:
         manifest.write_text(whole.replace(old, new))
         assert_ends(review(ambit, "apply"), 2, cause)

@@ -12,7 +12,8 @@ from harness.checks import assert_prints, assert_refuses_to_start
 from harness.namespaces import bind, mount
 from harness.waiting import wait_until
 
-from .support import MIB, drafting, has_rootless_drafts, populate, tree
+from .git_support import Project
+from .support import MIB, drafting, dropped, has_rootless_drafts, populate, tree
 
 FILL = "head -c {} /dev/zero > big 2> /dev/null || echo full; stat -c %s big"
 
@@ -32,6 +33,24 @@ def test_the_workload_sees_its_changes_and_the_host_does_not(ambit):
                 cat edited there/inner; ls . dir"""
     assert_prints(ambit.sh(drafting(), script), "old\nnew\nkept\n.:\ndir\nedited\nthere\n\ndir:\n")
     assert tree(ambit.workspace) == before
+
+
+@pytest.mark.parametrize("script, is_change", [
+    ("cat dir/file; : >> dir/file; touch dir/new; rm dir/new", False), ("echo > dir/file", True),
+    ("rm dir/file", True), ("mkdir dir/new", True),
+    ("chmod 0 dir", True)])
+def test_a_run_says_when_it_drops_changes(ambit, script, is_change):
+    populate(ambit, {"dir/file": "x"})
+    result = ambit.sh(drafting(), script)
+    assert (result.returncode, result.stderr) == (0, dropped(ambit) if is_change else "")
+
+
+@pytest.mark.needs("git")
+def test_an_index_that_git_has_refreshed_is_no_change(ambit):
+    project = Project(ambit)
+    project.host("touch -d yesterday file")
+    assert ambit.sh(drafting("use std/git"), "git status -s").stderr == ""
+    assert ambit.sh(drafting("use std/git"), "git branch new").stderr == dropped(ambit)
 
 
 def test_the_size_is_a_hard_cap(ambit):

@@ -13,8 +13,9 @@
 #define CHANGES_CONTENT "content"
 
 enum {
-    CHANGES_VERSION = 1,
-    CHANGES_ID_LENGTH = 16 /* hexadecimal digits */
+    CHANGES_VERSION_PLAIN = 1,
+    CHANGES_VERSION_GIT = 2, /* it adds the records of repositories */
+    CHANGES_ID_LENGTH = 16   /* hexadecimal digits */
 };
 
 struct change {

@@ -92,7 +92,7 @@ static void open_empty(struct destination *destination, const struct view *view)
     closedir(listing);
 }
 
-struct destination destination_claim(const struct view *view, const char *path)
+struct destination destination_claim(const struct view *view, const char *path, int version)
 {
     struct destination destination = {.path = path};
     umask(S_IRWXG | S_IRWXO);
@@ -106,7 +106,7 @@ struct destination destination_claim(const struct view *view, const char *path)
 
     uint64_t id = 0;
     must(getrandom(&id, sizeof(id), 0), "choose a name for the changes");
-    destination_add(&destination, json_pack("{s:i, s:o}", "ambit-changes", CHANGES_VERSION, "id",
+    destination_add(&destination, json_pack("{s:i, s:o}", "ambit-changes", version, "id",
                                             json_sprintf("%016" PRIx64, id)));
     destination.records = 0;
     return destination;
@@ -146,6 +146,19 @@ char *destination_store(const struct destination *destination, int file, const c
         free(digest);
     errno = error;
     return wanted ? NULL : digest;
+}
+
+char *destination_store_bytes(const struct destination *destination, const char *bytes, size_t size)
+{
+    const int content = destination->content;
+    CLOSING const int copy =
+        check(destination, openat(content, PARTIAL, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+              "write to it");
+    check(destination, write_all(copy, bytes, size), "write to it");
+    char *digest = content_digest(copy, -1);
+    check(destination, digest == NULL ? -1 : renameat(content, PARTIAL, content, digest),
+          "write to it");
+    return digest;
 }
 
 void destination_finish(struct destination *destination)

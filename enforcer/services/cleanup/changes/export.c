@@ -275,6 +275,16 @@ static DIR *open_top(const struct layers *layers)
     return top;
 }
 
+void export_prepare(struct layers *layers, const struct policy *policy)
+{
+    const struct step *step = layers->step;
+    layers->host = open(step->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (layers->host < 0)
+        fail_rule(policy, step->origin, "cannot open %s: %m", step->path);
+    layers->at_launch = snapshot_take(layers->host);
+    layers->repositories = git_at_launch_read(layers->host, &layers->at_launch);
+}
+
 bool export_draft(struct layers *layers, const struct protected_changes *protections,
                   struct destination *destination)
 {
@@ -290,6 +300,7 @@ bool export_draft(struct layers *layers, const struct protected_changes *protect
                       .complete = true};
     destination_add(destination, json_pack("{s:o}", "draft", json_text(step->path)));
     export_level(&job, &top);
+    git_at_launch_export(&layers->repositories, layers->upper, destination);
     tdestroy(job.linked, free_linked);
     if (!job.complete)
         notice("--changes %s: some changes to %s could not be kept; `ambit changes` names them",
