@@ -88,7 +88,8 @@ static struct file_rules rules_for_quarantine(const tree_list *trees)
 static bool may_quarantine(const struct bundle *bundle)
 {
     FOR_EACH(rule, bundle->mounts)
-        if (rule->kind == PATH_PROTECT && (rule->flags & RULE_BEST_EFFORT))
+        if (rule->kind == PATH_CHECKOUT ||
+            (rule->kind == PATH_PROTECT && (rule->flags & RULE_BEST_EFFORT)))
             return true;
     return false;
 }

@@ -46,6 +46,7 @@ static const struct call_rule init[] = {
     ALLOW(memfd_create), /* for a question to the approver */
 };
 static const struct call_rule cleanup[] = {
+    ALLOW(fgetxattr), /* for the marks in a draft's upper layer */
     ALLOW(renameat), ALLOW(renameat2), OLDER(ALLOW(unlink), ALLOW(rmdir)) ALLOW(unlinkat),
 };
 static const struct call_rule git[] = {
@@ -81,7 +82,7 @@ static const struct call_rule making_sockets[] = {
 /* It can open for writing only a file that it makes by that very call. */
 static const struct call_rule keeping_changes[] = {
     ALLOW_OPEN(O_CREAT | O_EXCL, O_CREAT | O_EXCL), OLDER(ALLOW(mkdir)) ALLOW(mkdirat),
-    ALLOW(ftruncate), ALLOW(umask), ALLOW(dup), ALLOW(fgetxattr), ALLOW(fstatfs),
+    ALLOW(ftruncate), ALLOW(umask), ALLOW(dup), ALLOW(fstatfs),
     ALLOW(syncfs), ALLOW(clock_getres), ALLOW_PAUSES,
     ALLOW(landlock_create_ruleset), ALLOW(landlock_add_rule), ALLOW(landlock_restrict_self),
 };

@@ -9,7 +9,7 @@ IDENTITY = {f"GIT_{role}_{field}": "tester@example.com"
 # `save FILE TEXT` commits a file, with the text as its content and as the subject.
 PRELUDE = 'set -e; save() { echo "$2" > "$1"; git add "$1"; git commit -qm "$2"; }\n'
 PLAIN = "use std/git"
-GUARDED = "use std/git-commit"
+MODULES = [PLAIN, "use std/git-commit", "use std/checkout"]
 
 
 class Project:

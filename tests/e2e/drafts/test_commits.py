@@ -11,12 +11,13 @@ from harness.checks import assert_ends
 from harness.machine import OTHER_USER_ID
 from harness.namespaces import bind
 
-from .git_support import GUARDED, PLAIN, Project
+from .git_support import MODULES, PLAIN, Project
 from .support import kept, review
 
 pytestmark = pytest.mark.needs("git")
 once = pytest.mark.modes("rootless")
 both = pytest.mark.modes("root", "rootless")
+under_each_module = pytest.mark.parametrize("rules", MODULES, ids=os.path.basename)
 
 STATE = """git for-each-ref --format='%(refname) %(tree) %(subject)'; git ls-files -s
            git status --short --branch; git stash list --format=%T; git diff"""
@@ -27,7 +28,7 @@ def project(ambit):
     return Project(ambit)
 
 
-@pytest.mark.parametrize("rules", [PLAIN, GUARDED], ids=["plain", "guarded"])
+@under_each_module
 def test_a_commit_is_listed_and_applied_though_the_host_refreshed_its_index(ambit, project, rules):
     project.draft("save file second; save new third; echo more >> file", rules)
     project.host("touch -d yesterday .git/index; git status; git update-index --index-version 4")
@@ -44,7 +45,7 @@ def test_a_commit_is_listed_and_applied_though_the_host_refreshed_its_index(ambi
 
 
 @both
-@pytest.mark.parametrize("rules", [PLAIN, GUARDED], ids=["plain", "guarded"])
+@under_each_module
 def test_two_drafts_commit_to_different_branches(ambit, project, rules):
     for name in "ab":
         project.draft(f"""git switch -qc {name}; save file {name}; mkdir dir-{name}
@@ -262,6 +263,41 @@ def test_a_clone_arrives_with_its_commits_and_without_its_settings(ambit, projec
 
 
 @once
+def test_a_merge_in_conflict_stays_out_of_another_checkout(ambit, project):
+    project.draft(SCENES["conflict"].replace("main", "task").replace("-q task", "-qc task main"))
+    project.host("save other host")
+    project.apply("--exclude", "file")
+    assert not (ambit.workspace / ".git/MERGE_HEAD").exists()
+    assert (project.log("task"), project.status()) == (["task", "first"], ["## main"])
+
+
+@once
+def test_a_fetch_and_new_objects_of_lfs_arrive(ambit, project):
+    project.host(f"""git clone -q . {ambit.outside}/origin
+                     mkdir -p .git/lfs/objects; echo old > .git/lfs/objects/old
+                     cd {ambit.outside}/origin; save file fetched""")
+    project.draft(f"""git fetch -q {ambit.outside}/origin main:refs/remotes/origin/main
+                      echo new | tee .git/lfs/objects/old .git/lfs/objects/new""",
+                  f"{PLAIN}\nread {ambit.outside}/origin")
+    project.apply()
+    assert project.log("origin/main") == ["fetched", "first"]
+    assert project.host("cd .git/lfs/objects; cat old new") == "old\nnew\n"
+
+
+@once
+def test_a_worktree_inside_its_bare_repository(ambit, project):
+    bare = ambit.outside / "bare"
+    project.host(f"git clone -q --bare . {bare}; git -C {bare} worktree add -q {bare}/tree main")
+    project.draft(f"cd {bare}/tree; save file second", f"{PLAIN}\ndraft {bare} size 8MiB")
+    project.apply()
+    assert project.host(f"cd {bare}/tree; git status -sb; git log -1 --format=%s") == \
+        "## main\nsecond\n"
+    project.draft(f"echo edit > {bare}/tree/new", f"draft {bare}/tree size 8MiB", bare / "changes")
+    project.apply(changes=bare / "changes")
+    assert (bare / "tree/new").read_text() == "edit\n"
+
+
+@once
 def test_a_repository_can_be_deleted(ambit, project):
     project.host("git clone -q . copy")
     project.draft("rm -rf copy")
@@ -282,7 +318,7 @@ def test_what_root_applies_belongs_to_the_repositorys_owner(ambit, project):
 @once
 def test_without_git_the_files_can_still_be_applied(ambit, project):
     project.draft("save file second")
-    for path in {shutil.which("git", path=each) for each in ("/usr/local/bin", "/usr/bin")} - {None}:
+    while path := shutil.which("git", path="/usr/local/bin:/usr/bin:/bin"):
         bind("/dev/null", path)
     project.assert_refused({".git": "cannot start git"})
     assert review(ambit, "apply", "--exclude", ".git").returncode == 0

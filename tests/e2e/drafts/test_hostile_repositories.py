@@ -2,7 +2,7 @@
 
 import pytest
 
-from .git_support import Project
+from .git_support import MODULES, Project
 from .support import review
 
 pytestmark = [pytest.mark.needs("git"), pytest.mark.modes("rootless")]
@@ -42,10 +42,31 @@ def test_files_that_git_obeys_are_refused_and_the_commit_can_still_come(project)
     assert project.log() == ["third", "second", "first"]
 
 
+@pytest.mark.parametrize("rules", MODULES[1:])
+def test_a_module_protects_a_new_repository_too(project, rules):
+    project.draft("git init -q --template= new; cd new; save file inner", rules)
+    project.assert_refused({"new/.git/config": "it breaks"})
+    apply_without(project, ["new/.git/config"])
+    assert project.host("git -C new log --format=%s") == "inner\n"
+
+
 def test_the_settings_of_a_bare_repository_are_refused(project):
     project.host("git init -q --bare bare")
     project.draft("git -C bare config core.pager evil; echo text > bare/description")
     project.assert_refused({"bare/config": "settings"})
+
+
+def test_a_repository_cannot_be_made_in_a_git_directory(ambit, project):
+    project.draft("git init -q --template= .git/hooks; git init -q --template= .git/lfs/objects")
+    project.assert_refused({".git/hooks/.git/HEAD": "hooks", ".git/hooks/.git/config": "hooks",
+                            ".git/lfs/objects/.git/config": "settings"})
+
+
+def test_a_locked_git_directory_stays_usable(ambit, project):
+    project.draft("save file second; git init -q new; chmod 500 new/.git .git/objects .git")
+    project.apply()
+    project.host("save file third; cd new; save file inner")
+    assert project.log() == ["third", "second", "first"]
 
 
 def test_a_nested_repository_with_a_gitlink_gets_new_settings(project):
@@ -91,7 +112,8 @@ def test_an_index_with_a_bad_path_is_refused(project, path):
 
 def test_an_index_cannot_hide_an_edit(project):
     project.host("save other second")
-    project.draft("""git update-index --assume-unchanged file; git update-index --skip-worktree other
+    project.draft("""git update-index --assume-unchanged file
+                     git update-index --skip-worktree other
                      echo evil | tee file other; save new third""")
     project.apply()
     assert project.status() == ["## main", " M file", " M other"]

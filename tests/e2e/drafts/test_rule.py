@@ -37,7 +37,7 @@ def test_the_workload_sees_its_changes_and_the_host_does_not(ambit):
 
 @pytest.mark.parametrize("script, is_change", [
     ("cat dir/file; : >> dir/file; touch dir/new; rm dir/new", False), ("echo > dir/file", True),
-    ("rm dir/file", True), ("mkdir dir/new", True),
+    ("rm dir/file", True), ("rm -r dir; mkdir dir", True), ("mkdir dir/new", True),
     ("chmod 0 dir", True)])
 def test_a_run_says_when_it_drops_changes(ambit, script, is_change):
     populate(ambit, {"dir/file": "x"})

@@ -13,8 +13,6 @@
 #include "compiler/base/text.h"
 #include "compiler/tools/changes/git/objects.h"
 
-#define REMOTES "refs/remotes/"
-
 enum {
     COMMITS_MAX = 1000,
     SUBJECT_MAX = 200
@@ -99,6 +97,12 @@ bool refs_will_hold(struct repository *repository, const char *commit)
     return count_commits(repository, commit, buffer_text(&boundaries)) == 0;
 }
 
+/* A clone or a fetch can bring thousands of these, so git is not started for each. */
+static bool comes_in_bulk(const char *name)
+{
+    return has_prefix(name, TAGS) || has_prefix(name, REMOTES);
+}
+
 static const char *check_form(struct repository *repository, const struct git_change *change)
 {
     if (!is_ref_name(change->name))
@@ -112,10 +116,14 @@ static const char *check_form(struct repository *repository, const struct git_ch
                        has_prefix(ref_target(change->after), REMOTES)
                    ? NULL
                    : "it is a symbolic ref, so a change to it would move another";
-    const char *type =
-        is_object_name(change->after) ? object_type(repository, change->after) : NULL;
+    const char *const missing = "it names no object that the draft or the host has";
+    if (!is_object_name(change->after))
+        return missing;
+    if (comes_in_bulk(change->name)) /* the check of the pack finds a missing object */
+        return NULL;
+    const char *type = object_type(repository, change->after);
     if (type == NULL)
-        return "it names no object that the draft or the host has";
+        return missing;
     return has_prefix(change->name, BRANCHES) && strcmp(type, "commit") != 0 ? "it is not a commit"
                                                                              : NULL;
 }
@@ -139,8 +147,8 @@ static void check_move(const struct changes *changes, struct repository *reposit
                        struct git_change *change)
 {
     const bool is_unmoved = same_text(change->host, change->before);
-    const bool may_advance = !has_prefix(change->name, "refs/tags/") &&
-                             is_object_name(change->after) && is_object_name(change->host);
+    const bool may_advance = !has_prefix(change->name, TAGS) && is_object_name(change->after) &&
+                             is_object_name(change->host);
     if (may_advance && is_ancestor(repository, change->host, change->after)) {
         change->verb = "advanced";
     } else if (!is_unmoved && may_advance && is_ancestor(repository, change->after, change->host) &&
@@ -182,7 +190,7 @@ static void check_ref(const struct changes *changes, struct repository *reposito
     else if (change->before != NULL)
         change->refusal = arena_format(changes->arena, "the host has deleted it meanwhile%s",
                                        remedy(changes, change));
-    if (change->done || !is_object_name(change->after))
+    if (change->done || comes_in_bulk(change->name))
         return;
     if (change->host != NULL && is_object_name(change->host))
         list_commits(repository, change, arena_format(changes->arena, "^%s\n", change->host),

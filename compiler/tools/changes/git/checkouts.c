@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "compiler/tools/changes/git/check_refs.h"
+#include "compiler/tools/changes/git/git_files.h"
 #include "compiler/tools/changes/git/objects.h"
 #include "compiler/tools/changes/git/staged.h"
 #include "compiler/tools/changes/host_files.h"
@@ -132,6 +133,21 @@ static bool leave_out_committed(const struct changes *changes, struct repository
     return true;
 }
 
+/* With `MERGE_HEAD` and the like, the host's next commit would finish the draft's merge. */
+static void leave_out_merge(const struct changes *changes, const struct repository *repository,
+                            const struct checkout *checkout)
+{
+    const char *start = arena_format(changes->arena, "%s/%s", repository->path, checkout->prefix);
+    FOR_EACH(item, changes->items) {
+        if (item->excluded || item->repository != repository || item->objection != NULL ||
+            item->change.protector != NULL || !has_prefix(item->path, start) ||
+            git_file_kind(item->path + strlen(start)) != GIT_FILE_MERGE)
+            continue;
+        item->excluded = true;
+        item->left_out = "the host has another commit checked out";
+    }
+}
+
 static const char *host_head(const struct changes *changes, const struct repository *repository,
                              const char *name)
 {
@@ -246,6 +262,8 @@ bool checkouts_check(struct changes *changes, struct repository *repository)
         const struct git_change *head = checkout->head;
         const bool has_moved = !same_text(head_commit(head->before, &repository->refs_at_launch),
                                           head_commit(head->after, &repository->refs_in_draft));
+        if (!checkout->follows)
+            leave_out_merge(changes, repository, checkout);
         if (head->host == NULL && !repository->is_new) /* the host has removed this worktree */
             continue;
         checkout->work_tree = find_work_tree(changes, repository, checkout);

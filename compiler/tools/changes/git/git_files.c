@@ -34,15 +34,15 @@ static const struct {
     {"config.worktree", GIT_FILE_SETTINGS},
     {"info/exclude", GIT_FILE_SETTINGS},
     {"info/sparse-checkout", GIT_FILE_SETTINGS},
-    {"MERGE_HEAD", GIT_FILE_DATA},
-    {"MERGE_MODE", GIT_FILE_DATA},
-    {"MERGE_MSG", GIT_FILE_DATA},
-    {"SQUASH_MSG", GIT_FILE_DATA},
-    {"CHERRY_PICK_HEAD", GIT_FILE_DATA},
-    {"REVERT_HEAD", GIT_FILE_DATA},
-    {"lfs", GIT_FILE_DATA},
-    {"lfs/objects", GIT_FILE_DATA},
-    {"lfs/objects/*", GIT_FILE_DATA},
+    {"MERGE_HEAD", GIT_FILE_MERGE},
+    {"MERGE_MODE", GIT_FILE_MERGE},
+    {"MERGE_MSG", GIT_FILE_MERGE},
+    {"SQUASH_MSG", GIT_FILE_MERGE},
+    {"CHERRY_PICK_HEAD", GIT_FILE_MERGE},
+    {"REVERT_HEAD", GIT_FILE_MERGE},
+    {"lfs", GIT_FILE_LFS},
+    {"lfs/objects", GIT_FILE_LFS},
+    {"lfs/objects/*", GIT_FILE_LFS},
     {"lfs/*", GIT_FILE_DISPOSABLE},
     {"hooks/*.sample", GIT_FILE_DISPOSABLE},
     {"rr-cache/*", GIT_FILE_DISPOSABLE},
@@ -105,6 +105,14 @@ static bool has_git_layout(const struct changes *changes, const char *directory)
             (exists(changes, directory, "objects") && exists(changes, directory, "refs")));
 }
 
+/* `git worktree add` may put one inside a bare repository. No apply makes such a `.git` file. */
+bool is_linked_worktree(const char *directory)
+{
+    FREEING char *const path = format_text("%s/.git", directory);
+    struct stat status;
+    return host_examine(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 static bool is_named_git(const char *path)
 {
     return strcasecmp(last_name(path), ".git") == 0;
@@ -155,14 +163,16 @@ static const char *check_layout(const struct changes *changes, const struct item
     return NULL;
 }
 
-/* The innermost git directory that holds `path`, in the arena; or NULL. */
-static const char *git_directory_above(const struct changes *changes, const char *path)
+/* The innermost git directory of the draft that holds the item, in the arena; or NULL. */
+static const char *git_directory_above(const struct changes *changes, const struct item *item)
 {
-    FREEING char *const directory = format_text("%s", path);
-    for (char *slash; (slash = strrchr(directory, '/')) != directory;) {
-        *slash = '\0';
+    FREEING char *const directory = format_text("%s", item->path);
+    while (strcmp(directory, item->root) != 0) {
+        *strrchr(directory, '/') = '\0';
         if (is_named_git(directory) || has_git_layout(NULL, directory))
             return arena_format(changes->arena, "%s", directory);
+        if (is_linked_worktree(directory))
+            break;
     }
     return NULL;
 }
@@ -182,11 +192,11 @@ void git_files_check(struct changes *changes)
         if (item->excluded || item->done || item->refusal != NULL || type == TYPE_ABSENT)
             continue;
         if (previous == NULL || !is_sibling(previous, item))
-            directory = git_directory_above(changes, item->path);
+            directory = git_directory_above(changes, item);
         previous = item;
         if (is_named_git(item->path) && type != TYPE_DIRECTORY)
             item->refusal = "it leads the host's git to another repository";
-        else if (directory != NULL && item->repository == NULL)
+        else if (directory != NULL)
             item->refusal = check_inside(changes, item, directory);
         if (item->refusal == NULL)
             item->refusal = check_layout(changes, item);

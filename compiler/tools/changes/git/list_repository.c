@@ -21,7 +21,7 @@ static bool is_listed(const struct git_change *change)
 static const char *name_ref(struct arena *arena, const char *name)
 {
     static const char *const kinds[][2] = {
-        {BRANCHES, "branch"}, {"refs/tags/", "tag"}, {"refs/remotes/", "remote branch"}};
+        {BRANCHES, "branch"}, {TAGS, "tag"}, {REMOTES, "remote branch"}};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (has_prefix(name, kinds[i][0]))
             return arena_format(arena, "%s %s", kinds[i][1], name + strlen(kinds[i][0]));

@@ -132,27 +132,7 @@ static bool is_added(const struct changes *changes, const struct item *directory
     return item != NULL && item->change.after.type == type;
 }
 
-/* One that the workload removed is left to the code for plain files. */
-static void settle_list(struct changes *changes)
-{
-    size_t kept = 0;
-    FOR_EACH(repository, changes->repositories) {
-        const struct item *item = changes_lookup(changes, (*repository)->path);
-        if (item == NULL || item->change.after.type == TYPE_DIRECTORY)
-            changes->repositories.items[kept++] = *repository;
-    }
-    changes->repositories.count = kept;
-    FOR_EACH(item, changes->items)
-        if (strcmp(last_name(item->path), ".git") == 0 &&
-            item->change.before.type != TYPE_DIRECTORY &&
-            is_added(changes, item, "HEAD", TYPE_FILE) &&
-            is_added(changes, item, "objects", TYPE_DIRECTORY) &&
-            is_added(changes, item, "refs", TYPE_DIRECTORY) &&
-            !is_added(changes, item, "reftable", TYPE_DIRECTORY))
-            repository_add(changes, item->root, item->path, NULL);
-}
-
-/* A submodule's git directory lies in another, and the innermost counts. */
+/* A submodule's git directory lies in another, and so may a work tree. The innermost counts. */
 static const struct repository *owner_of(const struct changes *changes, const struct item *item)
 {
     const struct repository *owner = NULL;
@@ -163,7 +143,45 @@ static const struct repository *owner_of(const struct changes *changes, const st
             (owner == NULL || strlen(repository->path) > strlen(owner->path)))
             owner = repository;
     }
+    FREEING char *const above = format_text("%s", item->path);
+    for (char *slash;
+         owner != NULL && (slash = strrchr(above, '/')) > above + strlen(owner->path);) {
+        *slash = '\0';
+        if (git_file_kind(item->path + strlen(owner->path) + 1) == GIT_FILE_UNKNOWN &&
+            is_linked_worktree(above))
+            return NULL;
+    }
     return owner;
+}
+
+/* One that the workload removed is left to the code for plain files. */
+static void forget_removed(struct changes *changes)
+{
+    size_t kept = 0;
+    FOR_EACH(repository, changes->repositories) {
+        struct item *item = changes_lookup(changes, (*repository)->path);
+        if (item != NULL && item->change.after.type != TYPE_DIRECTORY)
+            continue;
+        if (item != NULL) /* the mode of a git directory stays the host's */
+            item->interpreted = item->excluded = true;
+        changes->repositories.items[kept++] = *repository;
+    }
+    changes->repositories.count = kept;
+}
+
+static void find_new(struct changes *changes)
+{
+    FOR_EACH(item, changes->items) {
+        if (strcmp(last_name(item->path), ".git") != 0 ||
+            item->change.before.type == TYPE_DIRECTORY ||
+            !is_added(changes, item, "HEAD", TYPE_FILE) ||
+            !is_added(changes, item, "objects", TYPE_DIRECTORY) ||
+            !is_added(changes, item, "refs", TYPE_DIRECTORY) ||
+            is_added(changes, item, "reftable", TYPE_DIRECTORY) || owner_of(changes, item) != NULL)
+            continue;
+        item->change.after.mode |= S_IRWXU; /* git is yet to fill it */
+        repository_add(changes, item->root, item->path, NULL);
+    }
 }
 
 /* What is not interpreted goes on as a plain change, to be refused or applied. */
@@ -174,13 +192,16 @@ static void classify(struct item *item, const struct repository *repository)
     FOR_EACH(checkout, repository->checkouts)
         if (has_prefix(full_name, checkout->prefix))
             name = full_name + strlen(checkout->prefix);
-    const enum git_file kind = git_file_kind(name);
+    /* An object of Git LFS is named by its content, so one that the host has never changes. */
+    const bool is_hosts_object =
+        has_prefix(name, "lfs/") && item->change.before.type != TYPE_ABSENT;
+    const enum git_file kind = is_hosts_object ? GIT_FILE_OBJECTS : git_file_kind(name);
     item->repository = repository;
     item->objection = git_file_refusal(item, name);
     if (kind == GIT_FILE_SHALLOW && !repository->is_new && item->objection == NULL)
         item->objection = "it changes where the repository's history ends; fetch on the host";
     if (item->objection != NULL || item->change.protector != NULL || item->change.fault != NULL ||
-        kind == GIT_FILE_DATA || kind == GIT_FILE_SHALLOW)
+        kind == GIT_FILE_MERGE || kind == GIT_FILE_LFS || kind == GIT_FILE_SHALLOW)
         return;
     item->excluded = true;
     item->interpreted =
@@ -277,7 +298,8 @@ static void compare_checkout(const struct changes *changes, struct repository *r
 
 void repositories_read(struct changes *changes)
 {
-    settle_list(changes);
+    forget_removed(changes);
+    find_new(changes);
     FOR_EACH(item, changes->items) {
         const struct repository *owner = owner_of(changes, item);
         if (owner != NULL)

@@ -9,6 +9,8 @@
 #include "compiler/tools/changes/git/refs.h"
 
 #define BRANCHES "refs/heads/"
+#define TAGS "refs/tags/"
+#define REMOTES "refs/remotes/"
 #define STASH "refs/stash"
 
 enum git_change_kind {

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/xattr.h>
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/changes/snapshot.h"
@@ -33,7 +34,8 @@ static bool differs(int upper, int host, const char *name, const char *path, int
     if (listing == NULL)
         return true;
     CLOSING const int outside = openat(host, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    bool found = false;
+    /* The overlay marks a directory that was removed and made again. */
+    bool found = fgetxattr(dirfd(listing), "user.overlay.opaque", NULL, 0) > 0;
     for (const char *child; !found && (child = listing_next(listing)) != NULL;) {
         FREEING char *const inner = format_text("%s/%s", path, child);
         struct stat new;
