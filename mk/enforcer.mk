@@ -11,7 +11,9 @@ $(BUILD)/ambit-run: $(call objects,enforcer/core/main.c enforcer/core/programs.c
 		$(call archives,enforcer/core)
 	$(call link,$(STATIC) $(CORE_LIBS) -Xlinker -Map=$@.map)
 
-SERVICES_LIBS = $(call pkg_config,--static --libs libsodium jansson libmd fuse3)
+# Without this definition libfuse would bring in its character devices, and with them `dlopen`.
+SERVICES_LIBS = -Xlinker --defsym=cuse_lowlevel_init=abort \
+	$(call pkg_config,--static --libs libsodium jansson libmd fuse3)
 $(BUILD)/ambit-services: $(BUILD)/enforcer/services/main.o $(call archives,enforcer/services/main)
 	$(call link,$(STATIC) $(SERVICES_LIBS))
 

@@ -47,6 +47,14 @@ test-e2e: all
 	@mkdir -p $(REPORTS)
 	$(PRIVILEGED) $(PYTEST) --junitxml=$(REPORTS)/e2e.xml tests/e2e tests/compat
 
+# The random work of a person and two sandboxes in one repository, at length.
+.PHONY: test-sharing
+test-sharing:
+	@$(INSTALL_TEST)
+	@$(MAKE) -s $(PARALLEL) all
+	$(PRIVILEGED) env AMBIT_TEST_STEPS=2000 AMBIT_TEST_SEEDS=$(or $(SEEDS),4) \
+		$(PYTEST) tests/e2e/checkout/test_random_work.py
+
 SANITIZED = BUILD=$(BUILD)/sanitized REPORTS=$(REPORTS)/sanitized HARDENING= CFLAGS='-O1 -g' \
 	SANITIZE='$(SANITIZERS)'
 

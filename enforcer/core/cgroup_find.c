@@ -103,7 +103,7 @@ void cgroups_locate(struct cgroups *cgroups, const struct launch *launch)
         for (size_t earlier = 0; earlier < i && mounts[i].point != NULL; earlier++)
             if (mounts[earlier].point == mounts[i].point)
                 parents[i] = parents[earlier];
-        if (parents[i] == NULL && mounts[i].point != NULL)
+        if (parents[i] == NULL && mounts[i].own != NULL && mounts[i].point != NULL)
             parents[i] = parent_in(&mounts[i], path);
     }
     identity_set_effective(launch, AS_ROOT);

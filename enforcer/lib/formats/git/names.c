@@ -35,7 +35,8 @@ static const struct row {
      "FETCH_HEAD MERGE_MSG MERGE_MODE SQUASH_MSG COMMIT_EDITMSG TAG_EDITMSG NOTES_EDITMSG "
      "EDIT_DESCRIPTION BISECT_LOG "
      "BISECT_TERMS BISECT_ANCESTORS_OK BISECT_FIRST_PARENT BISECT_RUN packed-refs packed-refs.new "
-     "shallow shallow_* description gc.pid gc.log locked opencode"},
+     "shallow shallow_* description gc.pid gc.log locked rebased-patches REPLACE_EDITOBJ "
+     "fast_import_crash_* opencode"},
     {GIT_REF_LIST, "", "MERGE_AUTOSTASH"},
     {GIT_BISECT_START, "", "BISECT_START"},
     {GIT_BISECT_PATHS, "", "BISECT_NAMES"},

@@ -234,12 +234,12 @@ static const char *take_entry(struct planner *planner, const char *work_tree,
     FREEING char *const common = git_common_directory(directory.path);
     const bool is_top = strcmp(work_tree, planner->root.path) == 0;
     FREEING char *const confirmed = is_top ? git_confirmed_directory(work_tree) : NULL;
+    const struct path_verdict verdict = verdict_on(planner, common);
     if (confirmed != NULL && !path_within(common, planner->root.path))
         grant_shared_directory(planner, pool_text(common));
     else if (writes_host(planner, common))
         add_view(planner, common, SERVED_GIT_DIRECTORY, PATH_WRITE);
-    else if (is_top && !verdict_on(planner, common).readable &&
-             verdict_on(planner, common).hide == NULL)
+    else if (is_top && !shows_host(&verdict) && verdict.hide == NULL)
         add_notice(planner,
                    format_text("git cannot work here, since %s does not name this checkout "
                                "in turn; run `git worktree repair`, or grant it with `write`",

@@ -1,0 +1,1 @@
+"""std/checkout: git inside and on the host, in one repository."""
