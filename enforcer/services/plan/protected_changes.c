@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "enforcer/services/plan/git/checkouts.h"
+#include "enforcer/services/plan/git/older_modules.h"
 
 /* Patterns and paths are read in place: a name ends at a slash, or with the text. */
 static const char *after_name(const char *path)

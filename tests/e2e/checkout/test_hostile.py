@@ -5,7 +5,7 @@ import json
 import pytest
 
 from e2e.checkout.support import Checkout, in_one_mode, with_fuse
-from e2e.workspace.test_git import HOST_WORK, PLANTS, PRELUDE
+from e2e.workspace.test_git import HOST_WORK, IDENTITY, PLANTS, PRELUDE
 from harness.checks import PYTHON, WORKSPACE, assert_ends, assert_prints
 
 pytestmark = with_fuse
@@ -54,7 +54,8 @@ def prepared(checkout):
 def plant_and_work(checkout, plant, host_work):
     """The host works twice: while the run lasts, and afterwards. Returns whether it was harmed."""
     mark = checkout.ambit.outside / "mark"
-    process = checkout.start(f"set +e; ({PRELUDE}{plant}) >&2; echo planted; read line", mark)
+    process = checkout.start(f"set +e; ({PRELUDE}{plant}) >&2; echo planted; read line", mark,
+                             env=IDENTITY)
     assert not mark.exists()
     checkout.host("set +e; " + host_work)
     assert process.finish("\n").returncode == 0

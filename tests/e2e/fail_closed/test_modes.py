@@ -241,6 +241,15 @@ def protect_by_wildcard(ambit):
     protect(ambit, "protect $workspace/kep* best-effort")
 
 
+@row("checkout", refused=NEEDS_MOUNTS, needs=("git",))
+def checkout(ambit):
+    assert ambit.spawn("git", "init", "-q").finish().returncode == 0
+    assert_outcomes(ambit, WORKSPACE + "checkout $workspace best-effort", {
+        "write('.git/COMMIT_EDITMSG')": "ok",
+        "write('.git/hooks/pre-commit')": "EROFS",
+    })
+
+
 @row("hide", refused=NEEDS_MOUNTS)
 def hide(ambit):
     for name in ("deep/.env", "deep/other"):

@@ -40,6 +40,7 @@ SERVICES = {
     "plan": (0, DAC_READ_SEARCH, READS),
     "init": (NOBODY_ID, 0, {"read-tree"}),
     "cleanup": (0, DAC_OVERRIDE | FOWNER | FSETID, READS | {"rename-tree", "create-changes"}),
+    "git": (0, 0, set()),
     "monitor": (NOBODY_ID, 0, set()),
     "gate": (NOBODY_ID, 0, GATE_STARTER),
     "report": (NOBODY_ID, 0, set()),
@@ -139,6 +140,20 @@ def test_the_services_of_a_run(ambit, place):
     # Landlock does not govern chmod, which any user but root needs to unlock its own directories.
     also = [] if ambit.mode == "root" else [("cleanup", "chmod")]
     assert_confined(ambit, result.stderr, services, also)
+
+
+@pytest.mark.needs("git", "fuse")
+@pytest.mark.modes("root", "sudo")
+def test_the_git_service_reaches_only_git_directories(ambit, place):
+    assert ambit.spawn("git", "init", "-q", place / "tree").finish().returncode == 0
+    if ambit.mode == "root":  # Linux 6.1 cannot ID-map a tmpfs.
+        ambit.spawn("git", "init", "-q").finish()
+    tree = ambit.workspace if ambit.mode == "root" else place / "tree"
+    result = ambit.sh(SHELL + f"write {tree}\ncheckout {tree}", "true")
+    attempts, status = parse(result.stderr)
+    assert_identity(ambit, "git", status["git"])
+    # Landlock does not govern chmod, and git changes the modes of its files.
+    assert {name for name, outcome in attempts["git"].items() if outcome == 0} == {"getpid", "chmod"}
 
 
 def test_init_in_place_cannot_reach_what_the_workload_cannot(ambit, place):

@@ -12,55 +12,12 @@
 #include "enforcer/lib/formats/git/index.h"
 #include "enforcer/services/plan/backing.h"
 #include "enforcer/services/plan/git/hooks.h"
-#include "enforcer/services/plan/git/user_settings.h"
+#include "enforcer/services/plan/git/older_modules.h"
 #include "enforcer/services/plan/pool.h"
 
 enum {
     MOST_VIEWS = 100 /* libfuse takes one of the process's few thread keys for each */
 };
-
-/* These are the rules of std/git-commit, which says why each is needed. */
-const char *const checkout_protections[] = {"**/.git/hooks",
-                                            "**/.git/hooks/*",
-                                            "**/.git/config",
-                                            "**/.git/config.worktree",
-                                            "**/.git/info/attributes",
-                                            "**/.git/commondir",
-                                            "**/.git/modules",
-                                            "**/.git/worktrees",
-                                            "**/.git/objects/info/alternates",
-                                            "**/.git/remotes",
-                                            "**/.git/branches",
-                                            "**/.git/rebase-merge",
-                                            "**/.git/rebase-apply",
-                                            "**/.git/sequencer",
-                                            "**/.git/@",
-                                            "HEAD",
-                                            NULL};
-
-/* And these are those of std/git-worktree, for a git directory that lies outside the checkout. */
-static const char *const shared_protections[] = {"hooks",
-                                                 "hooks/*",
-                                                 "config",
-                                                 "config.worktree",
-                                                 "info/attributes",
-                                                 "commondir",
-                                                 "modules",
-                                                 "remotes",
-                                                 "branches",
-                                                 "objects/info/alternates",
-                                                 "rebase-merge",
-                                                 "rebase-apply",
-                                                 "sequencer",
-                                                 "**/@",
-                                                 "worktrees/**/config.worktree",
-                                                 "worktrees/**/commondir",
-                                                 "worktrees/**/gitdir",
-                                                 "worktrees/**/modules",
-                                                 "worktrees/**/rebase-merge",
-                                                 "worktrees/**/rebase-apply",
-                                                 "worktrees/**/sequencer",
-                                                 NULL};
 
 struct planner {
     struct view *view;
@@ -413,60 +370,32 @@ static void plan_rule(struct planner *planner, const struct mount_entry *rule)
         *PUSH(planner->expansion->protect_gaps) = later;
 }
 
-/* std/git-commit passes no settings and grants no hooks, and git would not say so. */
-static void explain_git_commit(struct planner *planner, const struct mount_entry *rule)
+static bool has_checkout(const struct bundle *bundle)
 {
-    const char *rest = NULL;
-    const struct roots *roots = &planner->view->roots;
-    const char *root =
-        roots_start(roots, policy_text(&roots->launch->bundle.policy, rule->path), &rest).path;
-    const char *directory = pool_join(root, ".git", 4);
-    if (walk(NULL, directory).error != 0)
-        return;
-    if (planner->settings.ignore_list != NULL) {
-        FREEING char *const line =
-            format_text("std/git-commit: git does not see %s, and may stage what it lists; use "
-                        "std/checkout instead, or `read` that file",
-                        planner->settings.ignore_list);
-        *PUSH(planner->notices) = pool_text(line);
-    }
-    git_user_settings_add_repository(&planner->settings, pool_join(directory, "config", 6));
-    const char *skipped = git_hooks_find_skipped(&planner->view->grants, root, directory,
-                                                 &planner->settings.hook_folders);
-    FREEING char *const line = skipped == NULL ? NULL : git_hooks_explain_skipped(skipped);
-    if (line != NULL)
-        *PUSH(planner->notices) = pool_text(line);
-}
-
-static const struct mount_entry *find_rule(const struct bundle *bundle, const char *module)
-{
-    const struct policy *policy = &bundle->policy;
     FOR_EACH(entry, bundle->mounts)
-        if (module == NULL ? entry->kind == PATH_CHECKOUT
-                           : strcmp(policy_text(policy, policy->origins.items[entry->origin].file),
-                                    module) == 0)
-            return entry;
-    return NULL;
+        if (entry->kind == PATH_CHECKOUT)
+            return true;
+    return false;
 }
 
 grant_list checkouts_plan(struct view *view, const struct bounds *bounds,
                           struct expansion *expansion)
 {
     const struct bundle *bundle = &view->roots.launch->bundle;
-    const struct mount_entry *first = find_rule(bundle, NULL);
-    const struct mount_entry *older = find_rule(bundle, "std/git-commit");
+    const bool has_rule = has_checkout(bundle);
+    const struct mount_entry *older = older_modules_rule(bundle);
     struct planner planner = {
         .view = view, .expansion = expansion, .settings = {.view = view, .bounds = bounds}};
-    if (first == NULL && older == NULL)
+    if (!has_rule && older == NULL)
         return planner.views;
     git_user_settings_read(&planner.settings);
-    if (first == NULL)
-        explain_git_commit(&planner, older);
+    if (!has_rule)
+        older_modules_explain(older, &planner.settings, &planner.notices);
     FOR_EACH(entry, bundle->mounts)
         if (entry->kind == PATH_CHECKOUT)
             plan_rule(&planner, entry);
     expand_deep(expansion);
-    for (size_t i = 0; first != NULL && i < planner.settings.copies.count; i++)
+    for (size_t i = 0; has_rule && i < planner.settings.copies.count; i++)
         *PUSH(planner.views) = planner.settings.copies.items[i];
 
     view->git = (struct git_facts){
@@ -475,7 +404,7 @@ grant_list checkouts_plan(struct view *view, const struct bounds *bounds,
                        planner.work_trees.count},
         .notices = {pool_copy(planner.notices.items, planner.notices.count * sizeof(char *)),
                     planner.notices.count},
-        .has_settings = first != NULL,
+        .has_settings = has_rule,
         .signs_commits = planner.settings.signs_commits,
         .sparse_index = planner.settings.sparse_index};
     free(planner.work_trees.items);

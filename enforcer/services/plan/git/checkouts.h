@@ -21,6 +21,3 @@ grant_list checkouts_plan(struct view *view, const struct bounds *bounds,
 
 /* Call last. No other rule's tree may show the host's files beneath a FUSE view. */
 void checkouts_mark_served(struct grant *grants, size_t count);
-
-/* What `checkout` protects where there is no view, relative to its directory. It ends with NULL. */
-extern const char *const checkout_protections[];
