@@ -71,7 +71,7 @@ static void policy_error(const struct span *span, void *scanner, struct reader *
     struct rule *rule;
     enum syntax_kind kind;
     enum path_kind path_kind;
-    bool flag;
+    enum expected_verdict verdict;
 }
 
 /* An alias in capitals is a class of tokens; any other is the keyword itself. */
@@ -98,7 +98,7 @@ static void policy_error(const struct span *span, void *scanner, struct reader *
 %type <rule> rule
 %type <kind> listing
 %type <path_kind> path_kind
-%type <flag> verdict
+%type <verdict> verdict
 
 %%
 
@@ -173,8 +173,9 @@ alternatives
     ;
 
 verdict
-    : ALLOW                           { $$ = true; }
-    | DENY                            { $$ = false; }
+    : ALLOW                           { $$ = EXPECT_ALLOW; }
+    | DENY                            { $$ = EXPECT_DENY; }
+    | ASK                             { $$ = EXPECT_ASK; }
     ;
 
 /* Any option may follow any list here, so that the resolver can say which ones a rule takes. */
@@ -192,6 +193,7 @@ option
     | UDP                             { $$ = FLAG(OPTION_UDP, $1); }
     | ECH                             { $$ = FLAG(OPTION_ECH, $1); }
     | PRIVATE                         { $$ = FLAG(OPTION_PRIVATE, $1); }
+    | ASK                             { $$ = FLAG(OPTION_ASK, $1); }
     | SHARED_NETWORK                  { $$ = FLAG(OPTION_SHARED_NETWORK, $1); }
     | SIZE amount                     { $$ = (struct rule_option){OPTION_SIZE, $1, $2}; }
     | UPLOAD amount                   { $$ = (struct rule_option){OPTION_UPLOAD, $1, $2}; }

@@ -47,6 +47,7 @@ enum option_kind {
     OPTION_RATE,
     OPTION_TOTAL,
     OPTION_SHARED_NETWORK,
+    OPTION_ASK,
     OPTION_KINDS
 };
 
@@ -95,8 +96,14 @@ struct guard_syntax {
     struct amount amount;        /* for `rate` and `total` */
 };
 
+enum expected_verdict {
+    EXPECT_DENY,
+    EXPECT_ALLOW,
+    EXPECT_ASK,
+};
+
 struct expect_syntax {
-    bool allow;
+    enum expected_verdict verdict;
     struct words request;
 };
 

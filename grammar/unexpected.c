@@ -24,15 +24,15 @@ static const struct advice forms[] = {
     {"checkout", "checkout DIR, ... [best-effort]"},
     {"device", "device PATH, ... [optional]"},
     {"socket", "socket PATH, ... [optional]"},
-    {"run", "run COMMAND, ... [optional]"},
+    {"run", "run COMMAND, ... [optional] [ask]"},
     {"load", "load DIR, ... [optional]"},
     {"path", "path DIR, ..."},
     {"guard",
      "guard COMMAND deny WORD... | only WORD..., ... | ask WORD... | rate N/min | total N"},
     {"connect",
-     "connect HOST:PORT, ... [PROTOCOL] [ech] [private] [upload N] [rate N/min] [total N]"},
+     "connect HOST:PORT, ... [PROTOCOL] [ech] [private] [upload N] [rate N/min] [total N] [ask]"},
     {"deny", "deny run|connect|syscall ITEM, ..."},
-    {"request", "request METHOD https://NAME/PATH [rate N/min] [total N]"},
+    {"request", "request METHOD https://NAME/PATH [rate N/min] [total N] [ask]"},
     {"secret", "secret NAME for HOST"},
     {"listen", "listen PORT, ..."},
     {"network", "network direct | stand-ins RANGE"},
@@ -42,7 +42,7 @@ static const struct advice forms[] = {
     {"limit", "limit KIND VALUE [best-effort]"},
     {"require", "require ebpf|socket-rules"},
     {"isolation", "isolation in-place [shared-network]"},
-    {"expect", "expect allow|deny REQUEST"},
+    {"expect", "expect allow|deny|ask REQUEST"},
 };
 
 /* Words from other tools' languages, at the start of a rule or after `deny`. */

@@ -32,7 +32,7 @@ static const struct problem *check_param(struct arena *arena, const struct polic
 
 static int print(const struct answer *answer, const char *request, bool json)
 {
-    static const int statuses[] = {STATUS_NO, STATUS_YES, STATUS_CANNOT_ANSWER};
+    static const int statuses[] = {STATUS_NO, STATUS_YES, STATUS_NO, STATUS_CANNOT_ANSWER};
     const struct host_view *host_view = answer->host_view;
     if (json) {
         json_t *document = answer_json(answer, request);
@@ -97,7 +97,7 @@ const struct command command_explain = {
     .name = "explain",
     .summary = "Give the verdict on a request, and the rule behind it",
     .usage = "POLICY|BUNDLE [--set NAME=PATH] [--json] REQUEST...",
-    .details = "The status is 0 for allow and 1 for deny. A request is one of:\n\n"
+    .details = "The status is 0 for allow, and 1 for ask or deny. A request is one of:\n\n"
                "  read|write|scratch|load|device|socket PATH   run COMMAND ARG...\n"
                "  connect HOST:PORT [PROTOCOL]                 request METHOD URL\n"
                "  listen PORT        env NAME                  secret NAME for HOST\n"

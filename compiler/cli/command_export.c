@@ -11,6 +11,7 @@
 #include "compiler/base/file_io.h"
 #include "compiler/base/suggestion.h"
 #include "compiler/cli/command.h"
+#include "compiler/front/resolve/questions.h"
 #include "compiler/tools/export/text/name_syntax.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/plan/pool.h"
@@ -226,21 +227,47 @@ static int deliver(const struct invocation *call, const struct export_job *job)
     return STATUS_YES;
 }
 
+/*
+ * No target can ask a person, so it gets the policy without those rules. But Docker's `--network`
+ * filters nothing, and each target already says what becomes of a `request` rule.
+ */
+static const struct bundle *without_questions(const struct arguments *self,
+                                              const struct bundle *whole)
+{
+    struct bundle *bundle = arena_alloc(self->call->arena, 1, sizeof(*bundle));
+    *bundle = *whole;
+    drop_asked_commands(self->call->arena, bundle);
+    if (self->config.network == NULL)
+        drop_asked_connections(self->call->arena, bundle);
+    return bundle;
+}
+
+static void lose_questions(struct export_job *job)
+{
+    const struct policy *whole = &job->compilation->bundle.policy;
+    for (origin_id origin = 0; origin < whole->origins.count; origin++)
+        if (origin_asks(whole, origin) && !origin_asks(job->policy, origin))
+            coverage_lose(&job->coverage, origin, LOSS_NARROWER,
+                          "the target cannot ask a person, so this rule grants nothing there");
+}
+
 static int export(const struct arguments *self, const struct compilation *compilation)
 {
     struct arena *arena = self->call->arena;
-    const struct policy *policy = &compilation->bundle.policy;
+    const struct bundle *bundle = without_questions(self, &compilation->bundle);
+    const struct policy *policy = &bundle->policy;
     struct export_job job = {.arena = arena,
                              .config = &self->config,
                              .compilation = compilation,
                              .policy = policy,
-                             .launch = {.bundle = compilation->bundle},
+                             .launch = {.bundle = *bundle},
                              .coverage = coverage_open(arena, policy),
                              .output = {.arena = arena}};
     FOR_EACH(set, self->config.sets)
         *APPEND(arena, job.launch.options.sets) = *set;
     fail_as("ambit export", STATUS_CANNOT_ANSWER);
     pool_open();
+    lose_questions(&job);
     self->target->make(&job);
 
     coverage_close(&job.coverage);

@@ -12,7 +12,8 @@
 #include "compiler/tools/log/log_source.h"
 #include "compiler/tools/log/query.h"
 
-#define EVENTS "start,run,lookup,connect,close,listen,request,read,write,syscall,limit,lost,exit"
+#define EVENTS                                                                                     \
+    "start,run,lookup,connect,close,listen,request,read,write,syscall,answer,limit,lost,exit"
 
 struct log_config {
     struct query query;

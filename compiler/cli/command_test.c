@@ -25,6 +25,13 @@ struct test_case {
     bool holds;
 };
 
+static enum verdict wanted_by(const struct expectation *expectation)
+{
+    static const enum verdict verdicts[] = {
+        [EXPECT_DENY] = VERDICT_DENY, [EXPECT_ALLOW] = VERDICT_ALLOW, [EXPECT_ASK] = VERDICT_ASK};
+    return verdicts[expectation->verdict];
+}
+
 static const char *describe_live(struct arena *arena, const struct live_result *live)
 {
     if (live->verdict == VERDICT_UNKNOWN)
@@ -37,9 +44,9 @@ static void print_test(const struct suite *suite, const struct test_case *test)
 {
     struct arena *arena = suite->arena;
     const struct expectation *expectation = test->expectation;
-    const char *line =
-        arena_format(arena, "%s:%u: expect %s %s", expectation->span.source->path,
-                     expectation->span.line, verdict_name(expectation->allow), expectation->text);
+    const char *line = arena_format(arena, "%s:%u: expect %s %s", expectation->span.source->path,
+                                    expectation->span.line, verdict_name(wanted_by(expectation)),
+                                    expectation->text);
     (void)printf("%-4s %s\n", test->holds ? "ok" : "FAIL", shown(arena, line));
     if (!test->holds) {
         if (*expectation->reason != '\0')
@@ -59,7 +66,7 @@ static json_t *test_json(const struct suite *suite, const struct test_case *test
                                             "detail", shown(suite->arena, test->live.detail));
     return json_pack(
         "{ss si ss sb so so?}", "file", shown(suite->arena, expectation->span.source->path), "line",
-        (int)expectation->span.line, "expected", verdict_name(expectation->allow), "holds",
+        (int)expectation->span.line, "expected", verdict_name(wanted_by(expectation)), "holds",
         test->holds, "policy", answer_json(&test->answer, expectation->text), "kernel", live);
 }
 
@@ -67,7 +74,6 @@ static json_t *test_json(const struct suite *suite, const struct test_case *test
 static bool try_expectation(struct suite *suite, struct host_view *host_view,
                             const struct expectation *expectation)
 {
-    const enum verdict wanted = expectation->allow ? VERDICT_ALLOW : VERDICT_DENY;
     struct test_case test = {.expectation = expectation,
                              .answer = answer_request(host_view, &expectation->request),
                              .live.verdict = VERDICT_UNKNOWN};
@@ -76,6 +82,10 @@ static bool try_expectation(struct suite *suite, struct host_view *host_view,
     if (test.live.broken)
         return false;
 
+    /* What a guard asks about meets both `expect ask` and `expect deny`. */
+    const enum verdict wanted = expectation->verdict == EXPECT_ASK && test.answer.guard_asks
+                                    ? VERDICT_DENY
+                                    : wanted_by(expectation);
     const bool asked = test.live.verdict != VERDICT_UNKNOWN;
     test.holds = test.answer.verdict == wanted && (!asked || test.live.verdict == wanted);
     suite->passed += test.holds;

@@ -45,7 +45,8 @@ static void finish_monitor(struct run *run)
         const int patience = run->outcome.limit >= 0 ? STALLED_READER_MS : -1;
         if (must(poll(&(struct pollfd){monitor, POLLIN, 0}, 1, patience), "wait for output") == 0)
             child_kill(run, CHILD_MONITOR);
-        if (!channel_receive(monitor, &message, NULL))
+        CLOSING int late_question = -1;
+        if (!channel_receive(monitor, &message, &late_question))
             break;
         if (message.kind == MESSAGE_LIMIT && run->outcome.limit < 0) {
             run->outcome.limit = LIMIT_OUTPUT;

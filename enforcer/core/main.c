@@ -23,7 +23,10 @@
  *     left. The clean-up service puts the host's files in order, and the supervisor removes the
  *     cgroups (finish.c). After a failure of its own it does the same (children.c).
  */
+#include <sys/random.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "enforcer/core/core.h"
 
@@ -82,6 +85,35 @@ static void wipe_variable(const char *name)
     for (char **entry = environ; *entry != NULL; entry++)
         if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
             explicit_bzero(*entry + length + 1, strlen(*entry + length + 1));
+}
+
+/*
+ * Makes the run known to `ambit ps`. The socket is abstract, so it goes when the run does, and no
+ * workload can reach it. The core never accepts on it: a client only makes it start the monitor.
+ * A run without `--name` goes on unlisted where sockets are refused, as inside another sandbox.
+ * The planner refuses a malformed name.
+ */
+static void register_run(struct launch *launch)
+{
+    const char *name = launch->options.name;
+    uint32_t number = (uint32_t)getpid();
+    (void)!getrandom(&number, sizeof(number), GRND_NONBLOCK);
+    FREEING char *const fallback = format_text("%08x", number);
+    (void)snprintf(launch->name, sizeof(launch->name), "%s", name != NULL ? name : fallback);
+    launch->began_ms = now_ms();
+
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const int length = snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1,
+                                RUN_SOCKET_PREFIX "%u/%s", launch->caller.uid, launch->name);
+    const socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
+    const int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (listener >= 0 && bind(listener, (struct sockaddr *)&address, size) == 0 &&
+        listen(listener, SOMAXCONN) == 0)
+        launch->descriptors[SLOT_RUN_SOCKET] = listener;
+    else if (name != NULL && errno == EADDRINUSE)
+        fail("--name %s: that name is in use; stop its run, or choose another", name);
+    else if (name != NULL)
+        fail("--name %s: cannot make the socket on which the run is found: %m", name);
 }
 
 static void prepare(struct run *run)
@@ -156,6 +188,7 @@ int main(int argc, char **argv)
     load_bundle(&run);
     load_choose_layers(&run.launch);
     block_signals(&run);
+    register_run(&run.launch);
     prepare(&run);
     set_up(&run);
     supervise(&run);

@@ -53,7 +53,8 @@ static const struct service {
                    BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_SETUID) | BIT(CAP_SETGID),
                    .takes = BIT(SLOT_GIT_INPUT), .shares = BIT(SLOT_TO_MONITOR)},
     [CHILD_MONITOR] = {"monitor", "the monitor", AS_UNPRIVILEGED,
-                       .takes = BIT(SLOT_EVENTS) | BIT(SLOT_AUDIT_LOG) | STREAMS,
+                       .takes =
+                           BIT(SLOT_EVENTS) | BIT(SLOT_AUDIT_LOG) | BIT(SLOT_RUN_SOCKET) | STREAMS,
                        .shares = BIT(SLOT_REFUSALS) | BIT(SLOT_LOST_REFUSALS),
                        .gets_variables = true},
     [CHILD_GATE] = {"gate", "the gate", AS_UNPRIVILEGED,

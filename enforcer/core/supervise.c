@@ -2,8 +2,9 @@
  * The supervisor while the workload runs. It keeps the clocks, passes signals on, starts the gate,
  * the monitor and the approver when they are needed, and decides when the run must end.
  *
- * All that it reads here is fixed messages from services. A false one can end or stop the run, or
- * have the approver asked. A service that stops reading can stall the supervisor and its clocks.
+ * All that it reads here is fixed messages from services. A false one can end or stop the run,
+ * signal its command, or have the approver asked. A service that stops reading can stall the
+ * supervisor and its clocks.
  */
 #include <limits.h>
 #include <poll.h>
@@ -14,6 +15,7 @@
 #include <time.h>
 
 #include "enforcer/core/core.h"
+#include "enforcer/lib/base/descendants.h"
 
 enum {
     SHORTEST_WAIT_MS = 5,
@@ -51,13 +53,44 @@ static int check_clocks(struct run *run)
     return (int)MIN(wait, INT_MAX);
 }
 
+/*
+ * The approver is the caller's own program, so it gets the caller's rights and variables whole. Its
+ * output goes to standard error, since standard output is the workload's. The monitor has
+ * given the terminal up for it.
+ */
+static void start_approver(struct run *run, int request)
+{
+    const pid_t supervisor = getpid();
+    const char *program = run->launch.options.approver;
+    if (!child_begins(run, CHILD_APPROVER, fork()))
+        return;
+    must(dup2(request, STDIN_FILENO), "give the approver its request");
+    must(dup2(STDERR_FILENO, STDOUT_FILENO), "give the approver its output");
+    keep_descriptors(NULL, 0);
+    identity_assume(&run->launch, AS_CALLER);
+    must(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0), "tie the approver to the supervisor");
+    must(sigprocmask(SIG_SETMASK, &run->launch.signal_mask, NULL), "restore the signal mask");
+    if (getppid() == supervisor)
+        execl(program, program, NULL);
+    fail("cannot run the approver %s: %m", program);
+}
+
 static void hear_monitor(struct run *run)
 {
+    const pid_t approver = run->children[CHILD_APPROVER].pid;
     struct message message;
-    if (!channel_receive(run->children[CHILD_MONITOR].channel, &message, NULL))
+    CLOSING int request = -1;
+    if (!channel_receive(run->children[CHILD_MONITOR].channel, &message, &request))
         child_lost(run, CHILD_MONITOR);
     if (message.kind == MESSAGE_LIMIT)
         end_at(run, LIMIT_OUTPUT);
+    else if (message.kind == MESSAGE_SIGNAL || message.kind == MESSAGE_USAGE)
+        tell_init(run, message.kind, message.value);
+    else if (message.kind == MESSAGE_WITHDRAW && approver != 0)
+        end_tree(approver);
+    else if (message.kind == MESSAGE_ASK && approver == 0 && !run->over &&
+             run->launch.options.approver != NULL)
+        start_approver(run, request);
 }
 
 /* Has the monitor give the terminal up. Its answer is never waited for for long. */
@@ -115,33 +148,10 @@ static void suspend(struct run *run, bool interactive)
     tell_init(run, MESSAGE_SIGNAL_GROUP, SIGCONT);
 }
 
-/*
- * The approver is the caller's own program, so it gets the caller's rights and variables whole. Its
- * output goes to standard error, since standard output is the workload's.
- */
-static void start_approver(struct run *run, int request)
-{
-    const pid_t supervisor = getpid();
-    const char *program = run->launch.options.approver;
-    suspend_monitor(run);
-    if (!child_begins(run, CHILD_APPROVER, fork()))
-        return;
-    must(dup2(request, STDIN_FILENO), "give the approver its request");
-    must(dup2(STDERR_FILENO, STDOUT_FILENO), "give the approver its output");
-    keep_descriptors(NULL, 0);
-    identity_assume(&run->launch, AS_CALLER);
-    must(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0), "tie the approver to the supervisor");
-    must(sigprocmask(SIG_SETMASK, &run->launch.signal_mask, NULL), "restore the signal mask");
-    if (getppid() == supervisor)
-        execl(program, program, NULL);
-    fail("cannot run the approver %s: %m", program);
-}
-
 static void on_init(struct run *run)
 {
     struct message message;
-    CLOSING int request = -1;
-    if (!channel_receive(run->children[CHILD_INIT].channel, &message, &request)) {
+    if (!channel_receive(run->children[CHILD_INIT].channel, &message, NULL)) {
         if (!limits_ran_out_of_memory(&run->cgroups))
             child_lost(run, CHILD_INIT);
         end_at(run, LIMIT_MEMORY);
@@ -156,9 +166,6 @@ static void on_init(struct run *run)
             tell_init(run, MESSAGE_CHECK, message.value);
     } else if (message.kind == MESSAGE_STOPPED) {
         suspend(run, message.value != 0);
-    } else if (message.kind == MESSAGE_ASK && run->launch.options.approver != NULL &&
-               run->children[CHILD_APPROVER].pid == 0) {
-        start_approver(run, request);
     }
 }
 
@@ -171,10 +178,8 @@ static void on_children(struct run *run)
     for (size_t i = 0; i < COUNT_OF(quiet); i++)
         child_expect_success(run, quiet[i], WNOHANG);
     const int answer = child_reap(run, CHILD_APPROVER, WNOHANG);
-    if (answer >= 0) {
-        resume_monitor(run);
-        tell_init(run, MESSAGE_ASK, answer == 0);
-    }
+    if (answer >= 0)
+        channel_send(run->children[CHILD_MONITOR].channel, MESSAGE_ASK, answer == 0, -1);
 }
 
 /* A terminal's signals are meant for the whole job; anyone else's, for the command. */
@@ -204,6 +209,7 @@ static void add_waiting_for(const struct run *run, enum child child, poll_list *
     } else if (run->children[CHILD_MONITOR].channel < 0) {
         add_source(sources, run->launch.descriptors[SLOT_EVENTS]);
         add_source(sources, run->launch.descriptors[SLOT_REFUSALS]);
+        add_source(sources, run->launch.descriptors[SLOT_RUN_SOCKET]);
     }
 }
 

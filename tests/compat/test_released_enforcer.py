@@ -25,6 +25,14 @@ NEW_KEYWORDS = {
     "ech": ("connect a.test ech", "connect a.test"),
     "stand-ins": ("connect a.test\nnetwork stand-ins 100.64.0.0/16", "connect a.test"),
 }
+# The same for new uses of released words.
+NEW_USES = {
+    "connect *": ("connect *", "connect a.test"),
+    "connect ask": ("connect a.test ask", "connect a.test"),
+    "request ask": ("request GET https://a.test/ ask", "request GET https://a.test/"),
+    "run ask": ("run perl ask", "run perl"),
+    "run any ask": ("run any ask", "run any"),
+}
 
 
 def from_git(*arguments):
@@ -65,9 +73,9 @@ def test_every_new_keyword_is_tried():
     assert KEYWORDS - set(re.findall(r"[a-z-]+", manual)) == NEW_KEYWORDS.keys()
 
 
-@pytest.mark.parametrize("keyword", NEW_KEYWORDS)
+@pytest.mark.parametrize("keyword", NEW_KEYWORDS | NEW_USES)
 def test_a_new_rule_is_refused(ambit, release, keyword):
-    new, old = (SHELL + rules for rules in NEW_KEYWORDS[keyword])
+    new, old = (SHELL + rules for rules in (NEW_KEYWORDS | NEW_USES)[keyword])
     assert ambit.sh(new, "echo ran").stdout == "ran\n"
     assert run_released(ambit, release, old, "echo ran").stdout == "ran\n"
     refused = run_released(ambit, release, new, "echo ran")

@@ -36,6 +36,8 @@ static host_rules rules_covering(struct arena *arena, const struct policy *polic
     collect_rules(arena, policy, pattern->kind, name, &rules);
     for (const char *dot = strchr(name, '.'); dot != NULL; dot = strchr(dot + 1, '.'))
         collect_rules(arena, policy, HOST_WILDCARD, dot + 1, &rules);
+    if (strchr(name, '.') != NULL || (pattern->kind == HOST_WILDCARD && *name != '\0'))
+        collect_rules(arena, policy, HOST_WILDCARD, "", &rules);
     return rules;
 }
 

@@ -24,6 +24,7 @@ static const struct warning_kind kinds[WARNING_IDS] = {
     [WARNING_WRITE_SINGLE_FILE] = {"write-single-file", "A single file cannot be saved by rename"},
     [WARNING_LINK_LOCAL_RANGE] = {"link-local-range", "A grant covers link-local addresses"},
     [WARNING_SHARED_SUFFIX] = {"shared-suffix", "A wildcard covers the names of many owners"},
+    [WARNING_ANY_HOST] = {"any-host", "Every public host is granted, and nobody is asked"},
     [WARNING_UNKNOWN_METHOD] = {"unknown-method", "The HTTP method may be misspelt"},
     [WARNING_LITERAL_NAME] = {"literal-name", "A name reads like a keyword, and is not one"},
 };
@@ -157,7 +158,8 @@ static void lint_limits(struct linter *linter)
 
 static const char *const wholes[] = {"any",        "all",      "anything", "anywhere",
                                      "everything", "internet", "none",     NULL};
-static const char *const options[] = {"tcp", "tls", "http", "https", "udp", "ech", "private", NULL};
+static const char *const options[] = {"tcp", "tls",     "http", "https", "udp",
+                                      "ech", "private", "ask",  NULL};
 
 static bool is_among(const char *const *words, const char *name)
 {

@@ -132,6 +132,19 @@ static void lint_overruled(struct linter *linter, const struct path_rule *rule)
         warn_no_effect(linter, rule->origin, "the path stays read-only under", winner->origin);
 }
 
+static void lint_question(struct linter *linter, const struct path_rule *rule)
+{
+    char *above = arena_format(linter->arena, "%s", path_of(linter, rule));
+    for (char *slash; (rule->flags & RULE_ASK) && (slash = strrchr(above, '/')) != NULL;) {
+        *slash = '\0';
+        const struct path_rule *plain =
+            rule_on_path(linter->policy, *above == '\0' ? "/" : above, KIND(RUN));
+        if (plain != NULL && !(plain->flags & RULE_ASK))
+            warn_no_effect(linter, rule->origin, "nobody is asked about what is granted by",
+                           plain->origin);
+    }
+}
+
 static bool is_granted_by_name(const struct policy *policy, const char *command)
 {
     return rule_on_path(policy, command, KIND(RUN)) != NULL;
@@ -169,5 +182,6 @@ void lint_files(struct linter *linter)
     FOR_EACH(rule, linter->policy->paths) {
         lint_single_file(linter, rule);
         lint_overruled(linter, rule);
+        lint_question(linter, rule);
     }
 }

@@ -91,6 +91,25 @@ static void lint_link_local(struct linter *linter, const struct denials *denials
     }
 }
 
+/* `ask` can look like a restriction, but it takes nothing away from a plain grant. */
+static void lint_question(struct linter *linter, const struct host_rule *rule)
+{
+    const char *suffix = policy_text(linter->policy, rule->name);
+    const char *name =
+        rule->kind == HOST_LOCALHOST
+            ? "localhost"
+            : arena_format(linter->arena, "%s%s", host_wildcard_prefix(rule->kind, suffix), suffix);
+    const struct host_verdict verdict =
+        rule->kind == HOST_ADDRESS
+            ? match_address(linter->policy, &rule->address, (uint16_t)rule->port_low)
+            : match_name(linter->policy, name, (uint16_t)rule->port_low);
+    FOR_EACH(plain, linter->policy->hosts)
+        if (plain->origin == verdict.origin && verdict.protocols != 0 && !verdict.asks &&
+            plain->port_high >= rule->port_high && plain->prefix <= rule->prefix)
+            warn_no_effect(linter, rule->origin, "nobody is asked about what is granted by",
+                           plain->origin);
+}
+
 static void lint_grant(struct linter *linter, const struct denials *denials,
                        const struct host_rule *grant)
 {
@@ -102,6 +121,13 @@ static void lint_grant(struct linter *linter, const struct denials *denials,
         warn_no_effect(linter, grant->origin, "it gives way to", denial->origin);
     if (grant->kind == HOST_ADDRESS)
         lint_link_local(linter, denials, grant);
+    if (grant->flags & RULE_ASK)
+        lint_question(linter, grant);
+    else if (host_is_any(grant->kind, name))
+        warn(linter, WARNING_ANY_HOST, grant->origin, ORIGIN_BASELINE,
+             problem_new(linter->arena, "add `ask`, or accept the risk with `because`",
+                         "`%s` lets the workload send what it reads to any public host",
+                         rule_text(linter, grant->origin)));
 }
 
 void lint_network(struct linter *linter)

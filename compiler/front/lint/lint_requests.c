@@ -26,7 +26,8 @@ static const struct request_rule *wider_rule(const struct policy *site,
     for (size_t length = 1; length <= strlen(path) + 1; length++) {
         const request_rules found = requests_on_path(site, path, length);
         FOR_EACH(other, found)
-            if (other != rule && request_rule_covers(site, other, &request))
+            if (other != rule && !(other->flags & ~rule->flags & RULE_ASK) &&
+                request_rule_covers(site, other, &request))
                 return other;
     }
     return NULL;

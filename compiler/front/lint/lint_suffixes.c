@@ -19,7 +19,7 @@ enum {
 
 static bool is_wildcard_grant(const struct host_rule *rule)
 {
-    return rule->kind == HOST_WILDCARD && !(rule->flags & RULE_DENY);
+    return rule->kind == HOST_WILDCARD && !(rule->flags & (RULE_DENY | RULE_ASK));
 }
 
 static void warn_shared(struct linter *linter, const struct host_rule *grant, const char *suffix)
@@ -72,7 +72,7 @@ void lint_suffixes(struct linter *linter)
     psl_ctx_t *current = readable ? psl_load_file(SUFFIX_LIST) : NULL;
     FOR_EACH(rule, linter->policy->hosts) {
         const char *name = policy_text(linter->policy, rule->name);
-        if (is_wildcard_grant(rule) &&
+        if (is_wildcard_grant(rule) && *name != '\0' &&
             (host_name_suffix(name) == SUFFIX_SHARED ||
              (current != NULL &&
               psl_is_public_suffix2(current, name, PSL_TYPE_ANY | PSL_TYPE_NO_STAR_RULE))))

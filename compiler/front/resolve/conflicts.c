@@ -54,6 +54,8 @@ static void check_direct(struct resolver *resolver, origin_id direct)
                             "without the gate there are only address rules, no names", hint);
         else if (budget->upload != 0 || budget->rate != 0 || budget->total != 0)
             report_conflict(resolver, rule->origin, direct, "only the gate counts budgets", hint);
+        else if (rule->flags & RULE_ASK)
+            report_conflict(resolver, rule->origin, direct, "only the gate can ask", hint);
     }
     FOR_EACH(secret, policy->secrets)
         report_conflict(resolver, secret->origin, direct, "only the gate holds secrets", hint);
@@ -189,8 +191,10 @@ static bool needs_mounts(const struct policy *policy, const struct path_rule *ru
 static const char *setting_needs(uint32_t kind)
 {
     if (kind == SETTING_RUN_ANY || kind == SETTING_IN_PLACE || kind == SETTING_SHARED_NETWORK ||
-        kind == SETTING_ECH /* its `connect` rule is refused */)
-        return NULL;
+        kind == SETTING_ECH || kind == SETTING_ANY_HOST || kind == SETTING_ASKS)
+        return NULL; /* the last three come with a rule that is refused */
+    if (kind == SETTING_RUN_ANY_ASKS)
+        return "a watcher of its own";
     return kind == SETTING_NETWORK_DIRECT || kind == SETTING_REQUIRE_EBPF ? "eBPF" : "mounts";
 }
 
@@ -208,6 +212,8 @@ static void check_in_place(struct resolver *resolver)
     FOR_EACH(rule, policy->paths)
         if (needs_mounts(policy, rule))
             refuse_in_place(resolver, rule->origin, "mounts");
+        else if (rule->flags & RULE_ASK)
+            refuse_in_place(resolver, rule->origin, "a watcher of its own");
     FOR_EACH(rule, policy->hosts)
         refuse_in_place(resolver, rule->origin, "the gate");
     FOR_EACH(rule, policy->listens)

@@ -38,7 +38,7 @@ KEY(host_rule, FIELD_ORDER(kind), TEXT_ORDER(name),
     BUDGET_ORDER)
 KEY(listen_rule, FIELD_ORDER(port))
 KEY(request_rule, TEXT_ORDER(name), FIELD_ORDER(port), TEXT_ORDER(path), TEXT_ORDER(method),
-    BUDGET_ORDER)
+    FIELD_ORDER(flags), BUDGET_ORDER)
 KEY(secret_rule, TEXT_ORDER(variable), TEXT_ORDER(name), FIELD_ORDER(port))
 KEY(variable, TEXT_ORDER(name))
 KEY(syscall_rule, TEXT_ORDER(name), FIELD_ORDER(flags))

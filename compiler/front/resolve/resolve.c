@@ -12,8 +12,8 @@
 enum {
     PROTOCOL_OPTIONS = OPTION(TCP) | OPTION(TLS) | OPTION(HTTP) | OPTION(UDP),
     COUNT_OPTIONS = OPTION(RATE) | OPTION(TOTAL),
-    CONNECT_OPTIONS =
-        PROTOCOL_OPTIONS | OPTION(ECH) | OPTION(PRIVATE) | OPTION(UPLOAD) | COUNT_OPTIONS,
+    CONNECT_OPTIONS = PROTOCOL_OPTIONS | OPTION(ECH) | OPTION(PRIVATE) | OPTION(UPLOAD) |
+                      COUNT_OPTIONS | OPTION(ASK),
 };
 
 /* An `expect` rule is a test that stays beside the policy. It never enters a bundle. */
@@ -34,7 +34,7 @@ static void resolve_expect(struct resolver *resolver, const struct item *item)
     }
 
     struct expectation expectation = {
-        .allow = rule->expect.allow,
+        .verdict = rule->expect.verdict,
         .span = rule->span,
         .text = buffer_text(&text),
         .reason = rule->reason != NULL ? rule->reason->text : "",
@@ -90,7 +90,8 @@ static const struct form {
     [SYNTAX_GUARD] = {"guard", resolve_guard, 0, 0},
     [SYNTAX_CONNECT] = {"connect", resolve_connect, CONNECT_OPTIONS, 0},
     [SYNTAX_DENY_CONNECT] = {"deny connect", resolve_connect, OPTION(TCP) | OPTION(UDP), RULE_DENY},
-    [SYNTAX_REQUEST] = {"request", resolve_request, COUNT_OPTIONS | OPTION(PRIVATE), 0},
+    [SYNTAX_REQUEST] = {"request", resolve_request, COUNT_OPTIONS | OPTION(PRIVATE) | OPTION(ASK),
+                        0},
     [SYNTAX_SECRET] = {"secret", resolve_secret, 0, 0},
     [SYNTAX_LISTEN] = {"listen", resolve_listen, 0, 0},
     [SYNTAX_NETWORK] = {"network", resolve_network, 0, 0},
@@ -127,6 +128,7 @@ static struct form form_of(const struct rule *rule)
         form.variant = rule->path_kind;
         form.options = (kind->flags & RULE_OPTIONAL ? OPTION(OPTIONAL) : 0) |
                        (kind->flags & RULE_BEST_EFFORT ? OPTION(BEST_EFFORT) : 0) |
+                       (kind->flags & RULE_ASK ? OPTION(ASK) : 0) |
                        (kind->default_size != 0 ? OPTION(SIZE) : 0);
     }
     return form;
@@ -226,6 +228,7 @@ struct resolution *resolve(struct units units, struct diagnostics *diagnostics)
     merge_search(&resolver);
     add_default_search(&resolver);
     merge_rules(&resolver);
+    settle_questions(&resolver);
     check_conflicts(&resolver);
     return result;
 }

@@ -50,7 +50,9 @@ static bool refuse_any(struct resolver *resolver, const struct item *item)
 void resolve_path(struct resolver *resolver, const struct item *item)
 {
     if (item->variant == PATH_RUN && token_is(item->word, "any")) {
-        setting_add(resolver, origin_add(resolver, item, "run any"), SETTING_RUN_ANY);
+        const bool asks = item->options->flags & RULE_ASK;
+        setting_add(resolver, origin_add(resolver, item, asks ? "run any ask" : "run any"),
+                    asks ? SETTING_RUN_ANY_ASKS : SETTING_RUN_ANY);
         return;
     }
     if (item->variant == PATH_DENY_RUN && refuse_any(resolver, item))

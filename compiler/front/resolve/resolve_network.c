@@ -23,7 +23,11 @@ static const struct problem *check_grant(struct arena *arena, const struct targe
                                          const struct option_values *options)
 {
     static const char *const own_addresses[] = {"127.0.0.0/8", "0.0.0.0/32", "::/127"};
-    if (target->kind == HOST_WILDCARD && host_name_suffix(target->name) == SUFFIX_PUBLIC)
+    const bool is_any = host_is_any(target->kind, target->name);
+    if (is_any && (options->flags & RULE_PRIVATE))
+        return problem_new(arena, "name the private hosts, or their domain as `*.corp.example.com`",
+                           "`*` covers public hosts only, so it cannot be `private`");
+    if (target->kind == HOST_WILDCARD && !is_any && host_name_suffix(target->name) == SUFFIX_PUBLIC)
         return problem_new(arena, "name the domain that you trust, as in `*.example.com`",
                            "`*.%s` covers a public suffix: anybody can get a name beneath it",
                            target->name);
@@ -107,6 +111,14 @@ void resolve_connect(struct resolver *resolver, const struct item *item)
         (!deny && failed(resolver, span, check_grant(arena, &target, item->options))) ||
         failed(resolver, span, check_ech(arena, &target, item->options)))
         return;
+    const bool is_any = host_is_any(target.kind, target.name);
+    if (deny && is_any) {
+        ERROR_AT(resolver->diagnostics, span,
+                 "a host that no rule allows is refused already; to close a port to every public "
+                 "host, deny `0.0.0.0/0` and `[::/0]` on it",
+                 "`deny connect` does not take `*`");
+        return;
+    }
     if (strlen(target.path) > 1) {
         ERROR_AT(resolver->diagnostics, span, "leave the path out; only `request` takes one",
                  "`%s` covers a whole host, not the path `%s`", item->keyword, target.path);
@@ -125,6 +137,8 @@ void resolve_connect(struct resolver *resolver, const struct item *item)
     *APPEND(arena, resolver->policy->hosts) = rule;
     if ((rule.flags & RULE_ECH) && policy_setting(resolver->policy, SETTING_ECH) == NULL)
         setting_add(resolver, rule.origin, SETTING_ECH);
+    if (is_any && policy_setting(resolver->policy, SETTING_ANY_HOST) == NULL)
+        setting_add(resolver, rule.origin, SETTING_ANY_HOST);
 }
 
 static const struct problem *read_inspected_host(struct arena *arena, const char *text,
@@ -191,6 +205,7 @@ void resolve_request(struct resolver *resolver, const struct item *item)
 
     const char *url = url_format(arena, target.name, target.port_low, target.path);
     struct host_rule host = host_rule_for(resolver, &target, item);
+    host.flags &= ~RULE_ASK; /* which is about each request, and not the connection */
     host.protocols = PROTOCOL_REQUESTS;
     host.origin = origin_add_item(resolver, item,
                                   arena_format(arena, "%s %s", method, word_spelling(arena, url)));
@@ -199,6 +214,7 @@ void resolve_request(struct resolver *resolver, const struct item *item)
     struct request_rule rule = {.origin = host.origin, .name = host.name, .port = host.port_low};
     rule.method = text_add(resolver, method);
     rule.path = text_add(resolver, target.path);
+    rule.flags = item->options->flags & RULE_ASK;
     rule.budget = item->options->budget;
     *APPEND(arena, resolver->policy->requests) = rule;
 }

@@ -21,6 +21,7 @@ static const struct {
     [OPTION_RATE] = {"rate", 0, 0},
     [OPTION_TOTAL] = {"total", 0, 0},
     [OPTION_SHARED_NETWORK] = {"shared-network", 0, 0},
+    [OPTION_ASK] = {"ask", RULE_ASK, 0},
 };
 
 static const char *list_allowed(struct arena *arena, unsigned allowed)

@@ -94,5 +94,9 @@ void merge_params(struct resolver *resolver);
 void merge_rules(struct resolver *resolver);
 void merge_search(struct resolver *resolver);
 
+/* After merging: lets a plain `run any` outweigh `ask`, and adds the settings that `ask` implies.
+ */
+void settle_questions(struct resolver *resolver);
+
 /* Reports rules that are sound alone, but cannot be enforced together. */
 void check_conflicts(struct resolver *resolver);

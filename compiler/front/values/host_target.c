@@ -157,9 +157,10 @@ static const struct problem *read_host(struct arena *arena, char *host, struct t
     target->address = (struct address){0};
     if (strchr(host, ':') != NULL)
         return problem_new(arena, NULL, "`%s` is not an IPv6 address", host);
-    if (strcmp(host, "*") == 0)
-        return problem_new(arena, "name the hosts, or a domain as `*.example.com`",
-                           "`*` would cover every host");
+    if (strcmp(host, "*") == 0 && bits == NULL) {
+        target->kind = HOST_WILDCARD;
+        return NULL;
+    }
 
     target->kind = has_prefix(host, "*.") ? HOST_WILDCARD : HOST_NAME;
     const struct problem *problem =
@@ -240,7 +241,8 @@ static const char *format_host(struct arena *arena, const struct target *target)
     if (target->kind == HOST_LOCALHOST)
         return "localhost";
     if (target->kind != HOST_ADDRESS)
-        return arena_format(arena, "%s%s", target->kind == HOST_WILDCARD ? "*." : "", target->name);
+        return arena_format(arena, "%s%s", host_wildcard_prefix(target->kind, target->name),
+                            target->name);
 
     char buffer[INET6_ADDRSTRLEN];
     const bool ipv4 = address_is_ipv4(&target->address);

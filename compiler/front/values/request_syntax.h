@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/front/values/host_target.h"
+#include "grammar/tree.h"
 
 enum request_kind {
     REQUEST_READ,
@@ -43,7 +44,7 @@ const struct problem *request_parse(struct arena *arena, const char *const *word
 const char *request_spelling(struct arena *arena, const char *const *words, size_t count);
 
 struct expectation {
-    bool allow;
+    enum expected_verdict verdict;
     struct request request;
     struct span span;
     const char *text;   /* the request, spelt as in a rule */

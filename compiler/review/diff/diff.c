@@ -2,6 +2,7 @@
 #include "compiler/review/diff/diff.h"
 
 #include "compiler/base/text.h"
+#include "compiler/front/resolve/questions.h"
 #include "compiler/front/values/identifier.h"
 #include "compiler/review/diff/pass.h"
 
@@ -9,15 +10,11 @@ static const struct {
     const char *name;
     void (*compare)(struct pass *pass);
 } areas[] = {
-    {"mode", compare_modes},
-    {"parameters", compare_params},
-    {"files", compare_files},
-    {"git", compare_checkouts},
-    {"guards", compare_guards},
-    {"network", compare_network},
-    {"environment", compare_variables},
-    {"syscalls", compare_syscalls},
-    {"limits", compare_limits},
+    {"mode", compare_modes},        {"parameters", compare_params},
+    {"files", compare_files},       {"files", compare_asked_commands},
+    {"git", compare_checkouts},     {"guards", compare_guards},
+    {"network", compare_network},   {"environment", compare_variables},
+    {"syscalls", compare_syscalls}, {"limits", compare_limits},
 };
 
 static const char *format_witness(struct arena *arena, phrase words)
@@ -34,6 +31,9 @@ void pass_add(struct pass *pass, struct finding finding)
 {
     if (finding.effect == (pass->swapped ? EFFECT_UNPROVEN : EFFECT_NEUTRAL))
         return;
+    if (finding.note == NULL && finding.witness.words.count > 0 &&
+        origin_asks(pass->new, finding.new_rule))
+        finding.note = "the wider side allows it only after a person's yes";
     if (pass->swapped) {
         const origin_id rule = finding.old_rule;
         finding.old_rule = finding.new_rule;

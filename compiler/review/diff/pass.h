@@ -26,6 +26,9 @@ struct pass {
 void pass_add(struct pass *pass, struct finding finding);
 /* A setting that is looser on the new side. */
 void pass_loosened(struct pass *pass, const char *subject, origin_id old_rule, origin_id new_rule);
+/* The note for what the old side asks about, and the new side allows outright. */
+#define NOTE_UNASKED "the wider side allows it without a question"
+
 /* A witness of two words, or three unless `third` is NULL. */
 struct witness witness_of(struct arena *arena, const char *first, const char *second,
                           const char *third);
@@ -37,6 +40,7 @@ void compare_modes(struct pass *pass);
 void compare_params(struct pass *pass);
 void compare_files(struct pass *pass);
 void compare_checkouts(struct pass *pass);
+void compare_asked_commands(struct pass *pass);
 void compare_guards(struct pass *pass);
 void compare_network(struct pass *pass);
 void compare_variables(struct pass *pass);

@@ -24,6 +24,7 @@ struct inquiry {
     struct answer *answer;
     struct guards guards;
     struct guard_matches matches;
+    origin_id question; /* the first `run ... ask` rule on the way */
     int depth;
 };
 
@@ -154,7 +155,7 @@ static void refuse(struct inquiry *inquiry, const struct resolved_path *resolved
 static origin_id granting_rule(const struct grants *grants, const struct path_verdict *verdict)
 {
     if (verdict->run != NULL)
-        return verdict->run->entry.origin;
+        return (verdict->plain_run != NULL ? verdict->plain_run : verdict->run)->entry.origin;
     return grants->run_any != NULL ? grants->run_any->origin : ORIGIN_BASELINE;
 }
 
@@ -178,6 +179,9 @@ static bool examine(struct inquiry *inquiry, const struct resolved_path *resolve
     }
     if (inquiry->depth == 1)
         answer_by(answer, VERDICT_ALLOW, granting_rule(grants, &verdict));
+
+    if (inquiry->question == ORIGIN_BASELINE && !is_loader)
+        inquiry->question = path_run_question(answer->host_view->policy, &verdict);
 
     /* In scratch space the file is whatever the workload writes, not the host's. */
     const bool is_hosts = shows_host(&verdict);
@@ -204,8 +208,12 @@ static void apply_guards(struct answer *answer, const struct guard_matches *matc
         return;
     }
     answer_by(answer, VERDICT_DENY, objector->origin);
-    if (objector->kind == GUARD_ASK)
-        answer_note(answer, "it starts only if the launch has an --approver, and that agrees");
+    answer->guard_asks = objector->kind == GUARD_ASK;
+    if (answer->guard_asks)
+        answer_note(answer,
+                    "it starts only after a yes from the --approver, or from `ambit approve`");
+    if (answer->guard_asks && policy_setting(answer->host_view->policy, SETTING_ASKS) != NULL)
+        answer->beyond_probe = "a person would have to answer";
     answer_note(answer,
                 "a guard is no boundary: another spelling or an interpreter gets around it");
 }
@@ -245,6 +253,11 @@ void answer_command(struct answer *answer)
     answer->resolved = look_up(host_view, answer->request->subject);
     if (examine(&inquiry, &answer->resolved, arguments.items))
         apply_guards(answer, &inquiry.matches);
+    if (answer->verdict == VERDICT_ALLOW && inquiry.question != ORIGIN_BASELINE) {
+        answer_by_question(answer, inquiry.question, NULL);
+        answer_note(answer, "the question is no boundary, as a guard is none: an allowed "
+                            "interpreter can read and load the file");
+    }
     mention_host(answer);
     free(inquiry.matches.budgets.items);
     free(inquiry.guards.denied.items);

@@ -47,6 +47,15 @@ static void deny(struct answer *answer, origin_id origin, bool direct)
         propose(answer, direct);
 }
 
+static void allow(struct answer *answer, struct host_verdict verdict)
+{
+    answer_by(answer, VERDICT_ALLOW, verdict.origin);
+    if (verdict.asks) {
+        propose(answer, false);
+        answer_by_question(answer, verdict.origin, answer->remedy);
+    }
+}
+
 static void connect_by_name(struct answer *answer)
 {
     const struct target *target = &answer->request->target;
@@ -57,7 +66,7 @@ static void connect_by_name(struct answer *answer)
     const bool inspected = host_is_inspected(policy, target->name, port);
     const uint32_t carried = verdict.protocols & (asked != 0 ? asked : ~(uint32_t)PROTOCOL_UDP);
     if (carried != 0) {
-        answer_by(answer, VERDICT_ALLOW, verdict.origin);
+        allow(answer, verdict);
         if (inspected && answer->request->kind == REQUEST_CONNECT)
             answer_note(answer, "the gate inspects each request: ask `request METHOD URL`");
         else if (asked == 0 && !(carried & PROTOCOL_TCP))
@@ -111,7 +120,11 @@ static void connect_by_address(struct answer *answer, bool direct)
         return;
     }
     if (route == ROUTE_OUT) {
-        answer_by(answer, VERDICT_ALLOW, origin);
+        allow(answer,
+              (struct host_verdict){.origin = origin,
+                                    .asks = match_address(answer->host_view->policy, &address,
+                                                          (uint16_t)target->port_low)
+                                                .asks});
         return;
     }
     if (route == ROUTE_INSIDE) {

@@ -6,12 +6,12 @@
 #include "compiler/front/values/identifier.h"
 #include "compiler/review/explain/request_answer.h"
 
-static void note_allowed(struct answer *answer, const struct http_request *request)
+static void note_allowed(struct answer *answer, const struct http_request *request, bool asks)
 {
     const struct policy *policy = answer->host_view->policy;
     FOR_EACH(rule, policy->requests)
         if ((rule->budget.rate != 0 || rule->budget.total != 0) &&
-            request_rule_covers(policy, rule, request))
+            (asks || !(rule->flags & RULE_ASK)) && request_rule_covers(policy, rule, request))
             answer_note(answer, "it counts against `%s`", origin_rule(policy, rule->origin));
     FOR_EACH(rule, policy->secrets)
         if (secret_rule_covers(policy, rule, request->name, request->port))
@@ -60,19 +60,24 @@ void answer_http(struct answer *answer)
     if (answer->remedy != NULL && !answer->has_rule && target->kind == HOST_NAME &&
         target->scheme == PROTOCOL_TLS && strcmp(request.method, "CONNECT") != 0)
         propose_request(answer, &request);
-    if (answer->verdict == VERDICT_ALLOW && is_plain_tunnel(answer, &request)) {
+    const bool connects = answer->verdict == VERDICT_ALLOW || answer->verdict == VERDICT_ASK;
+    if (connects && is_plain_tunnel(answer, &request)) {
         refuse_at_gate(answer, "CONNECT would open a tunnel that cannot be checked");
         answer->remedy = arena_format(answer->host_view->arena, "connect %s tcp",
                                       target_format(answer->host_view->arena, target));
+        return;
     }
-    if (answer->verdict != VERDICT_ALLOW ||
-        !host_is_inspected(answer->host_view->policy, request.name, request.port))
+    if (!connects || !host_is_inspected(answer->host_view->policy, request.name, request.port))
         return;
 
     const struct request_verdict verdict = match_request(answer->host_view->policy, &request);
     if (verdict.allowed) {
-        answer_by(answer, VERDICT_ALLOW, verdict.origin);
-        note_allowed(answer, &request);
+        answer_by(answer, answer->verdict, verdict.origin);
+        if (verdict.asks) {
+            propose_request(answer, &request);
+            answer_by_question(answer, verdict.origin, answer->remedy);
+        }
+        note_allowed(answer, &request, verdict.asks);
         return;
     }
     refuse_at_gate(answer, verdict.fault);

@@ -20,7 +20,7 @@ enum {
 
 const char *verdict_name(enum verdict verdict)
 {
-    static const char *const names[] = {"deny", "allow", "unknown"};
+    static const char *const names[] = {"deny", "allow", "ask", "unknown"};
     return names[verdict];
 }
 
@@ -40,6 +40,15 @@ void answer_note(struct answer *answer, const char *format, ...)
     va_end(arguments);
     *APPEND(answer->host_view->arena, answer->notes) =
         arena_format(answer->host_view->arena, "%s", note);
+}
+
+void answer_by_question(struct answer *answer, origin_id origin, const char *plain)
+{
+    answer_by(answer, VERDICT_ASK, origin);
+    answer_note(answer,
+                "it waits for `ambit approve` or the --approver, and is refused without a yes");
+    answer->remedy = plain;
+    answer->beyond_probe = "a person would have to answer";
 }
 
 void answer_by_denial(struct answer *answer, origin_id origin)
@@ -140,7 +149,7 @@ struct answer answer_request(struct host_view *host_view, const struct request *
     };
     struct answer answer = {.host_view = host_view, .request = request};
     answerers[request->kind](&answer);
-    if (answer.remedy != NULL && answer.resolved.error == ENOENT &&
+    if (answer.remedy != NULL && answer.verdict != VERDICT_ASK && answer.resolved.error == ENOENT &&
         request->kind != REQUEST_SCRATCH && request->kind != REQUEST_WRITE)
         answer_note(&answer, "while the file is missing, that rule stops a launch unless it says "
                              "`optional`");

@@ -9,6 +9,7 @@
 enum verdict {
     VERDICT_DENY,
     VERDICT_ALLOW,
+    VERDICT_ASK,
     VERDICT_UNKNOWN /* a note says why */
 };
 
@@ -22,6 +23,7 @@ struct answer {
     struct resolved_path resolved; /* the host's file; its path is NULL if the request names none */
     const char *remedy;            /* the smallest rule that would allow it, or NULL */
     text_list notes;
+    bool guard_asks;          /* the verdict is `deny`, as it always was for `guard ... ask` */
     const char *beyond_probe; /* why no harmless probe can confirm the verdict, or NULL */
 };
 
@@ -40,6 +42,8 @@ void answer_listen(struct answer *answer);
 void answer_by(struct answer *answer, enum verdict verdict, origin_id origin);
 void answer_note(struct answer *answer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* Gives the verdict `ask`. `plain` is the rule that would allow it without a question, or NULL. */
+void answer_by_question(struct answer *answer, origin_id origin, const char *plain);
 /* Denies by a `hide`, `protect` or `deny` rule, which no further grant can overrule. */
 void answer_by_denial(struct answer *answer, origin_id origin);
 /* Proposes `KEYWORD PATH`, where a rule can spell the host's `path`. */

@@ -56,7 +56,8 @@ static void list_class(const struct bundle *bundle, const struct row *row, FILE 
 
     const struct stand_in *entry = stand_in_at(bundle, &address);
     if (entry != NULL)
-        (void)fprintf(out, "  stands in for %s%s", entry->kind == HOST_WILDCARD ? "*." : "",
+        (void)fprintf(out, "  stands in for %s%s",
+                      host_wildcard_prefix(entry->kind, policy_text(&bundle->policy, entry->name)),
                       printable(policy_text(&bundle->policy, entry->name), text, sizeof(text)));
     (void)fputc('\n', out);
 }

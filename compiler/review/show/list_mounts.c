@@ -36,6 +36,8 @@ static void list_entry(const struct policy *policy, const struct mount_entry *en
         (void)fputs(" optional", out);
     if (entry->flags & RULE_BEST_EFFORT)
         (void)fputs(" best-effort", out);
+    if (entry->flags & RULE_ASK)
+        (void)fputs(" ask", out);
 
     const struct origin *origin = &policy->origins.items[entry->origin];
     if (entry->origin == ORIGIN_BASELINE)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "compiler/base/text.h"
+#include "compiler/front/resolve/questions.h"
 #include "compiler/front/resolve/rule_lookup.h"
 #include "compiler/front/syscalls/catalog.h"
 #include "compiler/front/values/identifier.h"
@@ -40,6 +41,7 @@ static const struct topic blank_topics[TOPICS] = {
     [TOPIC_LISTENS] = {.id = "listens", .title = "Listens"},
     [TOPIC_PASSES] = {.id = "passes", .title = "Variables"},
     [TOPIC_RUNS] = {.id = "runs", .title = "Runs", .absent = "nothing"},
+    [TOPIC_ASKS] = {.id = "asks", .title = "Asks", .remark = "only after a person's yes"},
     [TOPIC_LOADS] = {.id = "loads",
                      .title = "Loads",
                      .remark = "`load` is a code grant: any library here can run"},
@@ -82,16 +84,29 @@ static void add_operands(struct summary *summary, enum topic_id id, origin_id or
     add(summary, id, (struct summary_item){space != NULL ? space + 1 : "", origin, false});
 }
 
+static void add_asked_command(struct summary *summary, const char *command, origin_id origin,
+                              bool optional)
+{
+    add(summary, TOPIC_ASKS,
+        (struct summary_item){arena_format(summary->arena, "run %s", command), origin, optional});
+    summary->topics[TOPIC_ASKS].remark = "only after a person's yes; but like a guard, a question "
+                                         "about a command is no boundary";
+    summary->topics[TOPIC_RUNS].absent = "only what it asks for";
+}
+
 static void add_settings(struct summary *summary)
 {
     FOR_EACH(setting, summary->policy->settings) {
-        if (setting->kind == SETTING_RUN_ANY)
+        if (setting->kind == SETTING_RUN_ANY && origin_asks(summary->policy, setting->origin))
+            add_asked_command(summary, "any", setting->origin, false);
+        else if (setting->kind == SETTING_RUN_ANY)
             add(summary, TOPIC_RUNS, (struct summary_item){"any", setting->origin, false});
         else if (setting->kind == SETTING_NETWORK_DIRECT || setting->kind == SETTING_IN_PLACE)
             add_rule(summary, TOPIC_ISOLATION, setting->origin);
         else if (setting->kind == SETTING_SHARED_NETWORK)
             summary->topics[TOPIC_CONNECTS].absent = "anywhere that a filter outside Ambit allows";
-        else if (setting->kind != SETTING_ECH)
+        else if (setting->kind == SETTING_REQUIRE_EBPF ||
+                 setting->kind == SETTING_REQUIRE_SOCKET_RULES)
             add_operands(summary, TOPIC_REQUIRES, setting->origin);
     }
     FOR_EACH(range, summary->policy->stand_in_ranges)
@@ -131,8 +146,11 @@ static void add_path(struct summary *summary, const struct path_rule *rule)
         buffer_add(&text, arena_format(arena, " size %s",
                                        quantity_format(arena, QUANTITY_BYTES, rule->size)));
     buffer_add(&text, rule->flags & RULE_BEST_EFFORT ? " best-effort" : "");
-    add(summary, topic_of(rule->kind),
-        (struct summary_item){buffer_text(&text), rule->origin, rule->flags & RULE_OPTIONAL});
+    if (rule->flags & RULE_ASK)
+        add_asked_command(summary, buffer_text(&text), rule->origin, rule->flags & RULE_OPTIONAL);
+    else
+        add(summary, topic_of(rule->kind),
+            (struct summary_item){buffer_text(&text), rule->origin, rule->flags & RULE_OPTIONAL});
 }
 
 /* By spelling: two parameters, or a symlink, may join what looks apart here. */
@@ -164,14 +182,24 @@ static void add_own_code(struct summary *summary)
 static void add_network(struct summary *summary)
 {
     const struct policy *policy = summary->policy;
+    const size_t asked_commands = summary->topics[TOPIC_ASKS].items.count;
     FOR_EACH(rule, policy->hosts)
-        if (!(rule->protocols & PROTOCOL_REQUESTS) || (rule->flags & RULE_DENY))
+        if (rule->flags & RULE_ASK)
+            add_rule(summary, TOPIC_ASKS, rule->origin);
+        else if (!(rule->protocols & PROTOCOL_REQUESTS) || (rule->flags & RULE_DENY))
             add_operands(summary, rule->flags & RULE_DENY ? TOPIC_DENIES : TOPIC_CONNECTS,
                          rule->origin);
     FOR_EACH(rule, policy->requests)
-        add_operands(summary, TOPIC_REQUESTS, rule->origin);
-    if (policy->requests.count > 0)
-        summary->topics[TOPIC_CONNECTS].absent = "only for the requests below";
+        if (rule->flags & RULE_ASK)
+            add_rule(summary, TOPIC_ASKS, rule->origin);
+        else
+            add_operands(summary, TOPIC_REQUESTS, rule->origin);
+    const bool asks = summary->topics[TOPIC_ASKS].items.count > asked_commands;
+    if (summary->topics[TOPIC_REQUESTS].items.count > 0)
+        summary->topics[TOPIC_CONNECTS].absent =
+            asks ? "only for the requests below, and where it asks" : "only for the requests below";
+    else if (asks)
+        summary->topics[TOPIC_CONNECTS].absent = "only where it asks";
     FOR_EACH(rule, policy->secrets)
         add_operands(summary, TOPIC_SECRETS, rule->origin);
     FOR_EACH(rule, policy->listens)

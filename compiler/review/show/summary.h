@@ -21,6 +21,7 @@ enum topic_id {
     TOPIC_LISTENS,
     TOPIC_PASSES,
     TOPIC_RUNS,
+    TOPIC_ASKS,
     TOPIC_LOADS,
     TOPIC_DRAFTS,
     TOPIC_READS,

@@ -169,10 +169,15 @@ static void print_limits(struct page *page, const json_t *limits)
 void print_summary(const json_t *summary, bool all, FILE *out)
 {
     static const char *const tables[][2] = {
-        {"Commands", "commands"},          {"Hosts", "hosts"},
-        {"Requests", "requests"},          {"Files read", "read"},
-        {"Files written", "written"},      {"Refused", "refused"},
-        {"Allowed, but failed", "failed"}, {"Limits hit", "limits_hit"},
+        {"Commands", "commands"},
+        {"Hosts", "hosts"},
+        {"Requests", "requests"},
+        {"Files read", "read"},
+        {"Files written", "written"},
+        {"Refused", "refused"},
+        {"Allowed, but failed", "failed"},
+        {"Limits hit", "limits_hit"},
+        {"Answers", "answers"},
     };
     struct page page = {.out = out, .all = all};
     const json_t *exit = json_object_get(summary, "exit");

@@ -23,10 +23,11 @@ static json_t *summary_of(json_t *runs, const json_t *record)
     if (json_object_get(runs, run) == NULL)
         json_object_set_new(
             runs, run,
-            json_pack("{s:s, s:s, s:n, s:n, s:i, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}}",
-                      "run", run, "first", text_in(record, "time"), "start", "exit", "lost", 0,
-                      "commands", "hosts", "requests", "read", "written", "refused", "failed",
-                      "limits_hit"));
+            json_pack(
+                "{s:s, s:s, s:n, s:n, s:i, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}}",
+                "run", run, "first", text_in(record, "time"), "start", "exit", "lost", 0,
+                "commands", "hosts", "requests", "read", "written", "refused", "failed",
+                "limits_hit", "answers"));
     return json_object_get(runs, run);
 }
 
@@ -34,10 +35,12 @@ static const char *table_for(const json_t *record)
 {
     static const char *const tables[][2] = {
         {"run", "commands"}, {"connect", "hosts"}, {"listen", "hosts"},     {"request", "requests"},
-        {"read", "read"},    {"write", "written"}, {"limit", "limits_hit"},
+        {"read", "read"},    {"write", "written"}, {"limit", "limits_hit"}, {"answer", "answers"},
     };
     if (has_text(record, "verdict", "deny"))
         return "refused";
+    if (has_text(record, "verdict", "ask"))
+        return NULL; /* its answer is counted */
     if ((has_text(record, "event", "connect") || has_text(record, "event", "request")) &&
         *text_in(record, "cause") != '\0')
         return "failed";
@@ -63,6 +66,8 @@ static void tally_event(struct arena *arena, json_t *summary, const json_t *reco
     if (*text_in(record, "cause") != '\0' || has_text(record, "event", "limit"))
         subject = arena_format(arena, "%s %s (%s)", words_quoted(arena, text_in(record, "event")),
                                subject, words_reason(arena, record));
+    if (has_text(record, "event", "answer"))
+        subject = arena_format(arena, "%s (%s)", subject, words_answer(arena, record));
     add(row_of(summary, table, subject), "count", count);
 }
 

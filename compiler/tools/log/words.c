@@ -84,6 +84,13 @@ const char *words_reason(struct arena *arena, const json_t *record)
                                      text_in(rule, "file"), number_in(rule, "line")));
 }
 
+const char *words_answer(struct arena *arena, const json_t *record)
+{
+    const char *by = text_in(record, "by");
+    return shown(arena, arena_format(arena, "%s%s%s", text_in(record, "answer"),
+                                     *by != '\0' ? ", by " : "", by));
+}
+
 const char *words_ending(struct arena *arena, const json_t *record)
 {
     const uint64_t status = number_in(record, "status");
@@ -145,8 +152,10 @@ const char *words_record(struct arena *arena, const json_t *record)
                                    word_in(arena, record, "event"), details_of(arena, record)));
     if (number_in(record, "count") > 0)
         buffer_add(&line, arena_format(arena, " (%" PRIu64 " times)", number_in(record, "count")));
+    if (has_text(record, "event", "answer"))
+        buffer_add(&line, arena_format(arena, " (%s)", words_answer(arena, record)));
     const bool has_reason =
-        has_text(record, "event", "limit") ||
+        has_text(record, "event", "limit") || has_text(record, "verdict", "ask") ||
         (*text_in(record, "verdict") != '\0' && *text_in(record, "cause") != '\0');
     if (has_reason)
         buffer_add(&line, arena_format(arena, " (%s)", words_reason(arena, record)));

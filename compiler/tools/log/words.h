@@ -16,6 +16,8 @@ const char *words_command(struct arena *arena, const json_t *record, const char 
 const char *words_subject(struct arena *arena, const json_t *record);
 /* The cause and the rule; "" if there is neither. */
 const char *words_reason(struct arena *arena, const json_t *record);
+/* Of an answer record: what it was, and who gave it. */
+const char *words_answer(struct arena *arena, const json_t *record);
 /* Of an exit record. */
 const char *words_ending(struct arena *arena, const json_t *record);
 

@@ -11,13 +11,15 @@ enum message_kind {
     MESSAGE_SOCKET,       /* a socket for the gate; `value` is its role */
     MESSAGE_READY,        /* the sender's part of the set-up is done */
     MESSAGE_GO,           /* supervisor to init: every layer is in force */
-    MESSAGE_SIGNAL,       /* supervisor to init: `value` for the command */
+    MESSAGE_SIGNAL,       /* to init, and from the monitor for it: `value` for the command */
     MESSAGE_SIGNAL_GROUP, /* the same, for its process group */
     MESSAGE_STOPPED,      /* init to supervisor: the command stopped; `value` is 1 if interactive */
     MESSAGE_EXITED,       /* init to supervisor: `value` is the run's status */
     MESSAGE_LIMIT,        /* to supervisor: the limit of kind `value` is spent, so end the run */
-    MESSAGE_ASK, /* init to supervisor: a file for the approver; and back: `value` is 1 for yes */
-    MESSAGE_SUSPEND, /* supervisor to monitor, and back: give the terminal up */
+    MESSAGE_ASK, /* monitor to supervisor: a file for the approver; back: `value` is 1 for yes */
+    MESSAGE_WITHDRAW, /* monitor to supervisor: kill the approver, whose end is answered as ever */
+    MESSAGE_USAGE,    /* monitor to supervisor, and on to init: send an EVENT_USAGE */
+    MESSAGE_SUSPEND,  /* supervisor to monitor, and back: give the terminal up */
     MESSAGE_RESUME,
     MESSAGE_CHECK,  /* init to supervisor; and back with its `value`, unless memory has run out */
     MESSAGE_FINISH, /* supervisor to monitor: a `struct outcome` follows */

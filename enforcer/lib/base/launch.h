@@ -21,6 +21,10 @@
 #define MACHINE_FILE "trusted-signers"
 #define MACHINE_SIGNERS MACHINE_DIRECTORY "/" MACHINE_FILE
 
+/* A run listens on the abstract socket `ambit/UID/NAME`: see formats/run_socket.h. */
+#define RUN_SOCKET_PREFIX "ambit/"
+#define RUN_NAME_MAX 64
+
 /* Cuts the gate's last delivery short. Until it is ready the signal is ignored, so repeat it. */
 #define GATE_SIGNAL_HURRY SIGURG
 
@@ -34,6 +38,7 @@ enum slot {
     SLOT_ISSUED,        /* a file that holds the run's certificate and the secrets' stand-ins */
     SLOT_HOLD_SOCKET,   /* on which a held sandbox listens; for a joiner, its connection */
     SLOT_SIGNALS,       /* a signalfd for the signals that are passed on to the command */
+    SLOT_RUN_SOCKET,    /* on which `ambit ps`, `approve` and `stop` reach the monitor */
     SLOT_CORE_LOCKS,    /* see services/plan/cores.h */
     SLOT_RULESET,       /* the workload's Landlock rules */
     SLOT_SYSCTL,        /* /proc/sys, for the settings of the sandbox's own network namespace */
@@ -78,6 +83,8 @@ struct launch {
     uint32_t approximated; /* a bit for each `best-effort` limit that no cgroup holds */
     sigset_t signal_mask;  /* as the launcher had it */
     size_t size;           /* of the bundle */
+    int64_t began_ms;
+    char name[RUN_NAME_MAX + 1];
 
     const char *home;
     const char *program;                   /* the real path of `ambit-run` */

@@ -45,6 +45,8 @@ static char *const *take_option(struct options *options, char *const *word)
         {"--cgroup", .text = &options->cgroup},
         {"--proxy", .text = &options->proxy},
         {"--approver", .text = &options->approver},
+        {"--ask-timeout", .text = &options->ask_timeout},
+        {"--name", .text = &options->name},
         {"--protect", .list = &options->protects},
         {"--changes", .text = &options->changes},
         {"--trust", .text = &options->trust},

@@ -14,6 +14,8 @@ struct options {
     const char *cgroup;
     const char *proxy;
     const char *approver;
+    const char *ask_timeout;
+    const char *name;
     const char *changes;
     const char *trust;
     const char *audit;

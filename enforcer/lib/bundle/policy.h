@@ -54,7 +54,10 @@ enum setting_kind {
     SETTING_REQUIRE_SOCKET_RULES = 3,
     SETTING_IN_PLACE = 4,
     SETTING_SHARED_NETWORK = 5,
-    SETTING_ECH = 6, /* some rule has RULE_ECH, a flag that older enforcers would overlook */
+    SETTING_ECH = 6,  /* some rule has RULE_ECH, a flag that older enforcers would overlook */
+    SETTING_ASKS = 7, /* the same for RULE_ASK, and for the next */
+    SETTING_RUN_ANY_ASKS = 8, /* the `run any` that is also present says `ask` */
+    SETTING_ANY_HOST = 9,     /* some wildcard has an empty name, and so is `*` */
     SETTING_KINDS
 };
 
@@ -102,6 +105,7 @@ enum rule_flag {
     RULE_DENY = 1 << 2,
     RULE_PRIVATE = 1 << 3,
     RULE_ECH = 1 << 4,
+    RULE_ASK = 1 << 5,
 };
 
 /* Zero means that no budget of that kind was set. */

@@ -81,7 +81,7 @@ struct request_rule {
     text_id name;
     text_id path; /* starts with `/`; a last `*` matches any rest */
     uint32_t port;
-    uint32_t reserved;
+    uint32_t flags;
     struct budget budget;
 };
 

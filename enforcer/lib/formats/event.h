@@ -4,7 +4,8 @@
  *
  * One event is one SOCK_SEQPACKET message: this header, then strings that each end in NUL. The
  * strings may come from the workload and may hold any other byte. In a held sandbox, a message of
- * one byte brings a joiner's connection, and is 1 for `--quiet`.
+ * one byte brings a joiner's connection, and is 1 for `--quiet`. An event with
+ * CAUSE_ASKED is a question, and brings descriptors: see question.h.
  */
 #pragma once
 
@@ -26,6 +27,7 @@ enum event_kind {
     EVENT_READ,  /* strings: the path; a path whose grant would allow it, spelt and plain, or "" */
     EVENT_WRITE, /* the same */
     EVENT_SYSCALL, /* strings: the name or ""; `port` is its number, `protocol` the errno */
+    EVENT_USAGE,   /* strings: for each kind of limit, the use that init last measured, or "" */
     EVENT_KINDS
 };
 
@@ -56,6 +58,9 @@ enum cause {
     CAUSE_SETID,       /* it would leave a setuid or setgid file on the host */
     CAUSE_RECORD_TYPE, /* a DNS query for something other than an address */
     CAUSE_GIT,         /* the host's git could be harmed by it; the fourth string says how */
+    CAUSE_ASKED,       /* nothing is decided yet: it waits for an answer */
+    CAUSE_DECLINED,    /* the `ask` rule of `origin` had it asked about, and the answer was no */
+    CAUSE_UNANSWERED,  /* the same, and no answer came */
     CAUSE_KINDS
 };
 

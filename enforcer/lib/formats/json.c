@@ -6,6 +6,8 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "enforcer/lib/base/printable.h"
 #include "enforcer/lib/base/system.h"
@@ -44,4 +46,14 @@ int json_write_line(int descriptor, json_t *value)
     }
     FREEING char *const line = format_text("%s\n", text);
     return write_all(descriptor, line, strlen(line));
+}
+
+int json_as_file(json_t *value)
+{
+    const int file = memfd_create("ambit", MFD_CLOEXEC);
+    if (json_write_line(file, value) < 0 || lseek(file, 0, SEEK_SET) < 0) {
+        close_owned(&file);
+        return -1;
+    }
+    return file;
 }

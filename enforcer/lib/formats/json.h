@@ -16,3 +16,6 @@ json_t *json_rule(const struct policy *policy, origin_id origin);
 
 /* Writes one line in one call, and releases `value`. Returns -1 with errno set. */
 int json_write_line(int descriptor, json_t *value);
+
+/* The same into a file in memory, to be read from its start. The caller owns it; or it is -1. */
+int json_as_file(json_t *value);

@@ -4,6 +4,7 @@
  */
 #include "enforcer/lib/match/host.h"
 
+#include <ctype.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,10 +23,34 @@ struct target {
     uint32_t protocols; /* those that are asked about */
 };
 
+bool host_is_any(uint32_t kind, const char *name)
+{
+    return kind == HOST_WILDCARD && *name == '\0';
+}
+
+const char *host_wildcard_prefix(uint32_t kind, const char *name)
+{
+    if (kind != HOST_WILDCARD)
+        return "";
+    return host_is_any(kind, name) ? "*" : "*.";
+}
+
+/*
+ * A name without a dot is a local one, and a resolver may read one that ends in a number as an
+ * address. The name `*` stands for all the others, as `*.suffix` does for a wildcard's.
+ */
+static bool may_be_public_name(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot != NULL ? !isdigit((unsigned char)dot[1]) : strcmp(name, "*") == 0;
+}
+
 static bool pattern_covers(uint32_t kind, const char *pattern, const char *name)
 {
     if (kind == HOST_NAME)
         return strcmp(pattern, name) == 0;
+    if (host_is_any(kind, pattern))
+        return may_be_public_name(name);
     const size_t length = strlen(name);
     const size_t suffix = strlen(pattern);
     return length > suffix + 1 && name[length - suffix - 1] == '.' &&
@@ -35,7 +60,7 @@ static bool pattern_covers(uint32_t kind, const char *pattern, const char *name)
 /* Orders the patterns that cover one name: the name itself, then the longest wildcard. */
 static size_t pattern_rank(uint32_t kind, const char *pattern)
 {
-    return kind == HOST_WILDCARD ? strlen(pattern) : PATTERN_SIZE;
+    return kind == HOST_WILDCARD ? strlen(pattern) + 1 : PATTERN_SIZE;
 }
 
 bool host_rule_covers_name(const struct policy *policy, const struct host_rule *rule,
@@ -92,6 +117,30 @@ static const struct host_rule *more_specific(const struct policy *policy,
     return rule->origin < best->origin ? rule : best;
 }
 
+/* Adds up the grants that ask, or those that do not, on the protocols that no denial has taken. */
+static struct host_verdict match_grants(const struct policy *policy, const struct target *target,
+                                        uint32_t open, bool asking)
+{
+    const struct host_rule *grant = NULL;
+    struct host_verdict verdict = {.asks = asking};
+    FOR_EACH(rule, policy->hosts) {
+        uint32_t granted = rule->protocols & open;
+        if ((rule->flags & RULE_DENY) || granted == 0 || (bool)(rule->flags & RULE_ASK) != asking ||
+            !rule_matches(policy, rule, target))
+            continue;
+        if (rule->flags & RULE_ECH)
+            granted |= PROTOCOL_ECH;
+        verdict.protocols |= granted;
+        /* A rule that spells out an address, or `localhost`, means it. */
+        if ((rule->flags & RULE_PRIVATE) || rule->kind == HOST_ADDRESS ||
+            rule->kind == HOST_LOCALHOST)
+            verdict.private_protocols |= granted;
+        grant = more_specific(policy, grant, rule);
+        verdict.origin = grant->origin;
+    }
+    return verdict;
+}
+
 static struct host_verdict match_target(const struct policy *policy, const struct target *target)
 {
     const struct host_rule *denial = NULL;
@@ -103,24 +152,12 @@ static struct host_verdict match_target(const struct policy *policy, const struc
         }
     }
 
-    const struct host_rule *grant = NULL;
-    struct host_verdict verdict = {0};
-    FOR_EACH(rule, policy->hosts) {
-        uint32_t granted = rule->protocols & open;
-        if ((rule->flags & RULE_DENY) || granted == 0 || !rule_matches(policy, rule, target))
-            continue;
-        if (rule->flags & RULE_ECH)
-            granted |= PROTOCOL_ECH;
-        verdict.protocols |= granted;
-        /* A rule that spells out an address, or `localhost`, means it. */
-        if ((rule->flags & RULE_PRIVATE) || rule->kind == HOST_ADDRESS ||
-            rule->kind == HOST_LOCALHOST)
-            verdict.private_protocols |= granted;
-        grant = more_specific(policy, grant, rule);
-    }
-
-    const struct host_rule *decider = grant != NULL ? grant : denial;
-    verdict.origin = decider != NULL ? decider->origin : ORIGIN_BASELINE;
+    struct host_verdict verdict = match_grants(policy, target, open, false);
+    if (verdict.protocols == 0)
+        verdict = match_grants(policy, target, open, true);
+    if (verdict.protocols == 0)
+        verdict =
+            (struct host_verdict){.origin = denial != NULL ? denial->origin : ORIGIN_BASELINE};
     return verdict;
 }
 
@@ -212,8 +249,8 @@ static enum route route_stand_in(const struct bundle *bundle, const struct targe
 
     /* All names in a wildcard's block match the same rules, and so does the name `*.suffix`. */
     char name[PATTERN_SIZE];
-    (void)snprintf(name, sizeof(name), "%s%s", entry->kind == HOST_WILDCARD ? "*." : "",
-                   policy_text(&bundle->policy, entry->name));
+    const char *suffix = policy_text(&bundle->policy, entry->name);
+    (void)snprintf(name, sizeof(name), "%s%s", host_wildcard_prefix(entry->kind, suffix), suffix);
     return route_out(&bundle->policy, &(struct target){name, NULL, target->port, target->protocols},
                      origin);
 }

@@ -16,11 +16,15 @@ enum address_class {
     ADDRESS_NEVER,    /* link-local, multicast, broadcast: no name may lead here */
 };
 
-/* Rules only add, so a verdict is the union of the grants that match, less the denials. */
+/*
+ * Rules only add, so a verdict is the union of the grants that match, less the denials. Grants with
+ * `ask` count only where no plain grant matches.
+ */
 struct host_verdict {
     uint32_t protocols;         /* enum protocol; 0 is a refusal */
     uint32_t private_protocols; /* those that may also reach a private or loopback address */
     origin_id origin;           /* the most specific grant, the denial, or ORIGIN_BASELINE */
+    bool asks;                  /* the connection must wait for a person's yes */
 };
 
 /* Returns false for a family other than AF_INET and AF_INET6, or a length that is too short. */
@@ -30,6 +34,11 @@ enum address_class address_classify(const struct address *address);
 bool address_is_ipv4(const struct address *address);
 /* Writes an IPv4 address in dotted form, else IPv6 without brackets. Returns `out`. */
 const char *address_format(const struct address *address, char *out, size_t size);
+
+/* Whether this is the target `*`, which is stored as a wildcard with an empty name. */
+bool host_is_any(uint32_t kind, const char *name);
+/* What a rule writes before the stored name: nothing, `*.`, or the whole of `*`. */
+const char *host_wildcard_prefix(uint32_t kind, const char *name);
 
 /* Whether the rule's target covers a name in normal form, or an address, on any port. */
 bool host_rule_covers_name(const struct policy *policy, const struct host_rule *rule,

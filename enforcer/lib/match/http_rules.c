@@ -265,11 +265,11 @@ static size_t rule_rank(const struct policy *policy, const struct request_rule *
 }
 
 static const struct request_rule *best_rule(const struct policy *policy,
-                                            const struct http_request *request)
+                                            const struct http_request *request, uint32_t flags)
 {
     const struct request_rule *best = NULL;
     FOR_EACH(rule, policy->requests)
-        if (rule_coverage(policy, rule, request) == COVERS_ALL &&
+        if (rule->flags == flags && rule_coverage(policy, rule, request) == COVERS_ALL &&
             (best == NULL || rule_rank(policy, rule) > rule_rank(policy, best)))
             best = rule;
     return best;
@@ -309,7 +309,10 @@ struct request_verdict match_request(const struct policy *policy,
     if (verdict.fault != NULL)
         return verdict;
 
-    const struct request_rule *rule = best_rule(policy, request);
+    const struct request_rule *rule = best_rule(policy, request, 0);
+    if (rule == NULL)
+        rule = best_rule(policy, request, RULE_ASK);
+    verdict.asks = rule != NULL && (rule->flags & RULE_ASK);
     verdict.allowed = by_connect || rule != NULL;
     if (verdict.allowed)
         verdict.origin = rule != NULL ? rule->origin : host.origin;

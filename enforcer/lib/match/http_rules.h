@@ -22,6 +22,7 @@ struct http_request {
 
 struct request_verdict {
     bool allowed;
+    bool asks;         /* only after a person's yes to this request; never if `by_connect` */
     bool by_connect;   /* no `request` rule is on that port, so the rules for connections decided */
     origin_id origin;  /* the most specific grant, the denial, or ORIGIN_BASELINE */
     const char *fault; /* if its form is why it is refused: a static phrase. Else NULL */
@@ -42,7 +43,8 @@ bool method_echoes(const char *method);
 
 /*
  * Whether the rule may match, in some server's reading of the path. An allowed request is charged
- * to the budget of each rule that does. To allow it, one rule must match in every reading.
+ * to the budget of each rule that does, but to one with `ask` only if it was asked about. To allow
+ * it, one rule must match in every reading.
  */
 bool request_rule_covers(const struct policy *policy, const struct request_rule *rule,
                          const struct http_request *request);

@@ -57,6 +57,8 @@ static void grant_code(struct path_verdict *verdict, const struct grant *grant)
         (kind_is_scratch(tree->entry.kind) && strcmp(tree->path, grant->path) != 0))
         verdict->tree = grant;
     *(grant->entry.kind == PATH_RUN ? &verdict->run : &verdict->load) = grant;
+    if (grant->entry.kind == PATH_RUN && !(grant->entry.flags & RULE_ASK))
+        verdict->plain_run = grant;
 }
 
 /* Grants arrive from the root down, and on one path `write` after `read`: the last tree wins. */
@@ -102,4 +104,15 @@ struct path_verdict match_path(const struct grants *grants, const char *path)
     }
     conclude(&verdict, grants->run_any != NULL);
     return verdict;
+}
+
+/* Beside a plain `run any`, the compiler has taken `ask` off every rule. */
+origin_id path_run_question(const struct policy *policy, const struct path_verdict *verdict)
+{
+    const struct setting *any = policy_setting(policy, SETTING_RUN_ANY_ASKS);
+    if (verdict->plain_run != NULL)
+        return ORIGIN_BASELINE;
+    if (verdict->run != NULL)
+        return verdict->run->entry.origin;
+    return any != NULL ? any->origin : ORIGIN_BASELINE;
 }

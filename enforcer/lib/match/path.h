@@ -41,6 +41,7 @@ struct grants {
 struct path_verdict {
     const struct grant *tree; /* what makes it visible, and says whose files these are */
     const struct grant *run;
+    const struct grant *plain_run; /* one that does not say `ask` */
     const struct grant *load;
     const struct grant *deny_run;
     const struct grant *protect;
@@ -55,3 +56,6 @@ struct path_verdict {
 int grant_compare(const void *left, const void *right);
 
 struct path_verdict match_path(const struct grants *grants, const char *path);
+
+/* For a file that may run: the rule under which it must be asked about, or ORIGIN_BASELINE. */
+origin_id path_run_question(const struct policy *policy, const struct path_verdict *verdict);

@@ -35,7 +35,7 @@ static const struct path_kind_info kinds[MOUNT_KINDS] = {
     [PATH_SOCKET] = {"socket", "bind ro", ROLE_NODE, BACKING_HOST, .writable = true,
                      .file_type = S_IFSOCK, .access = RIGHT_RESOLVE_UNIX, .flags = RULE_OPTIONAL},
     [PATH_RUN] = {"run", "bind exec", ROLE_CODE, BACKING_HOST, .in_place = true,
-                  .access = LOOK | RIGHT_EXECUTE, .flags = RULE_OPTIONAL},
+                  .access = LOOK | RIGHT_EXECUTE, .flags = RULE_OPTIONAL | RULE_ASK},
     [PATH_DENY_RUN] = {"deny run", "bind noexec", .role = ROLE_DENIAL},
     [PATH_LOAD] = {"load", "bind exec", ROLE_CODE, BACKING_HOST, .in_place = true, .access = LOOK,
                    .flags = RULE_OPTIONAL},

@@ -21,7 +21,13 @@ static inline bool is_refusal(const struct event *event)
 {
     return event->cause != CAUSE_NONE && event->cause != CAUSE_UNRESOLVED &&
            event->cause != CAUSE_UNREACHABLE && event->cause != CAUSE_TIMEOUT &&
-           event->cause != CAUSE_UNSEEN;
+           event->cause != CAUSE_UNSEEN && event->cause != CAUSE_ASKED;
+}
+
+static inline bool is_about_a_question(const struct event *event)
+{
+    return event->cause == CAUSE_ASKED || event->cause == CAUSE_DECLINED ||
+           event->cause == CAUSE_UNANSWERED;
 }
 
 /* The string after `text` among the report's; at their end, an empty one that stays put. */

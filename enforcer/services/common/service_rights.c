@@ -43,7 +43,7 @@ static const struct call_rule init[] = {
     ALLOW_MASKED(ioctl, 1, 0xff00, SECCOMP_IOC_MAGIC << 8),
     ALLOW(openat2), ALLOW(getxattr), ALLOW(getsockopt), ALLOW(statfs), ALLOW(fstatfs),
     ALLOW(inotify_add_watch), ALLOW(inotify_rm_watch), ALLOW(rt_sigaction),
-    ALLOW(memfd_create), /* for a question to the approver */
+    ALLOW(memfd_create), ALLOW(socketpair), /* for a question */
 };
 static const struct call_rule cleanup[] = {
     ALLOW(fgetxattr), /* for the marks in a draft's upper layer */
@@ -55,7 +55,10 @@ static const struct call_rule git[] = {
     ALLOW(pwrite64), ALLOW(ftruncate), ALLOW(fsync), ALLOW(fstatfs), ALLOW(memfd_create),
     ALLOW_IF(fcntl, 1, F_SETFL), ALLOW_PAUSES,
 };
-static const struct call_rule monitor[] = {ALLOW_RELAYING, ALLOW_EPOLL, ALLOW(uname)};
+static const struct call_rule monitor[] = {
+    ALLOW_RELAYING, ALLOW_EPOLL, ALLOW(uname),
+    ALLOW(accept4), ALLOW(getsockopt), ALLOW(memfd_create), /* for `ambit ps` and the approver */
+};
 static const struct call_rule connect_calls[] = {
     ALLOW_SOCKETS(AF_UNIX), ALLOW(connect), ALLOW(getsockopt),
     ALLOW(rt_sigaction), ALLOW(umask), ALLOW(fstatfs), ALLOW(fchmod), /* for the caller's pipes */

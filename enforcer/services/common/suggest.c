@@ -21,6 +21,7 @@ enum {
     LONGEST_WORD = 800, /* so that no message is cut */
     DEEPEST_PATH = 64,
     LONGEST_LABEL = 63,
+    HTTP_PORT = 80,
     HTTPS_PORT = 443
 };
 
@@ -151,6 +152,9 @@ static const char *connect_obstacle(const struct launch *launch, const struct re
 static const char *obstacle_to(const struct launch *launch, const struct report *report)
 {
     const struct event *event = &report->event;
+    if (event->kind == EVENT_CONNECT && is_about_a_question(event) && report->text[0] != '\0' &&
+        !is_plain_host(report->text))
+        return "no rule can name it";
     if (event->kind == EVENT_CONNECT)
         return connect_obstacle(launch, report);
     if (event->kind == EVENT_WRITE && *report_next(report, report->text) == '\0')
@@ -211,6 +215,25 @@ static char *run_rule(const struct report *report, const char **obstacle)
     return suggest_rule_with("run", spelt);
 }
 
+/* A plain grant takes the place of the rule that asked, so it needs that rule's options. */
+static char *connect_rule_after_question(const struct policy *policy, const struct report *report)
+{
+    FREEING char *const request = suggest_request(report);
+    const uint32_t port = report->event.port;
+    const uint32_t usual_on_port = port == HTTP_PORT ? PROTOCOL_HTTP : PROTOCOL_TCP;
+    const uint32_t usual = port == HTTPS_PORT ? PROTOCOL_TLS : usual_on_port;
+    FOR_EACH(rule, policy->hosts) {
+        if (rule->origin != report->event.origin || report->text[0] == '\0')
+            continue;
+        const char *checked = rule->protocols == PROTOCOL_TLS ? " tls" : " http";
+        const char *protocol = rule->protocols == PROTOCOL_TCP ? " tcp" : checked;
+        return format_text("%s%s%s%s", request, rule->protocols == usual ? "" : protocol,
+                           rule->flags & RULE_ECH ? " ech" : "",
+                           rule->flags & RULE_PRIVATE ? " private" : "");
+    }
+    return format_text("%s", request);
+}
+
 char *suggest_rule(const struct launch *launch, const struct report *report, const char **obstacle)
 {
     const uint32_t kind = report->event.kind;
@@ -224,5 +247,7 @@ char *suggest_rule(const struct launch *launch, const struct report *report, con
         return run_rule(report, obstacle);
     if (kind == EVENT_SYSCALL)
         return suggest_rule_with(verbs[kind], report->text);
+    if (kind == EVENT_CONNECT && is_about_a_question(&report->event))
+        return connect_rule_after_question(&launch->bundle.policy, report);
     return suggest_request(report);
 }

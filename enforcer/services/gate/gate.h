@@ -9,6 +9,7 @@
  *   inspect/   what `tls` and `http` demand of a client's bytes; no I/O
  *   exchange/  the HTTP inside a connection to an inspected host; no I/O
  *   tls/       the run's certificates, and TLS on a socket
+ *   ask.c      what waits for a person
  *   resolver/  answers the sandbox's DNS queries
  *   dial/      resolves a real name and connects, directly or through a proxy
  *   relay/     a connection's life, and the moving of its bytes

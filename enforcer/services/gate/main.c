@@ -11,6 +11,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/gate_start.h"
 #include "enforcer/lib/match/http_rules.h"
+#include "enforcer/services/gate/ask.h"
 #include "enforcer/services/gate/dial/inside.h"
 #include "enforcer/services/gate/dial/lookup.h"
 #include "enforcer/services/gate/listener.h"
@@ -51,6 +52,7 @@ static void on_sandbox_gone(void)
 {
     listeners_close();
     connections_drain();
+    ask_no_more();
 }
 
 static void on_hurry(struct ev_loop *loop UNUSED, ev_signal *watcher UNUSED, int events UNUSED)

@@ -22,6 +22,7 @@ enum {
 
 struct queued {
     STAILQ_ENTRY(queued) link;
+    int descriptor; /* or -1 */
     size_t size;
     char bytes[];
 };
@@ -33,24 +34,38 @@ static ev_io writable;
 static ev_prepare before_sleep;
 
 /* Returns false if the monitor is behind. If it is gone, the run is ending anyway. */
-static bool offer(const void *bytes, size_t size)
+static bool offer(const void *bytes, size_t size, int descriptor)
 {
-    return send(writable.fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 || errno == EPIPE ||
-           errno == ECONNRESET;
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(int))];
+    } control = {.space = {0}};
+    control.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &descriptor, sizeof(descriptor));
+    struct iovec part = {(void *)bytes, size};
+    const struct msghdr message = {.msg_iov = &part,
+                                   .msg_iovlen = 1,
+                                   .msg_control = descriptor >= 0 ? &control : NULL,
+                                   .msg_controllen = descriptor >= 0 ? sizeof(control) : 0};
+    /* A descriptor that the kernel will not carry is dropped, which its asker sees as no reply. */
+    return sendmsg(writable.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 || errno == EPIPE ||
+           errno == ECONNRESET || errno == ETOOMANYREFS;
 }
 
 static bool flush(void)
 {
     while (!STAILQ_EMPTY(&queue)) {
         struct queued *first = STAILQ_FIRST(&queue);
-        if (!offer(first->bytes, first->size))
+        if (!offer(first->bytes, first->size, first->descriptor))
             return false;
+        close_owned(&first->descriptor);
         STAILQ_REMOVE_HEAD(&queue, link);
         queue_size -= first->size;
         free(first);
     }
     const struct event event = {.kind = EVENT_LOST, .count = lost};
-    if (lost != 0 && offer(&event, sizeof(event)))
+    if (lost != 0 && offer(&event, sizeof(event), -1))
         lost = 0;
     return lost == 0;
 }
@@ -73,23 +88,30 @@ void report_start(int channel)
     ev_prepare_start(EV_DEFAULT, &before_sleep);
 }
 
-void report_strings(const struct event *event, const char *const *strings)
+void report_with_descriptor(const struct event *event, const char *const *strings, int descriptor)
 {
     size_t size = sizeof(*event);
     for (const char *const *text = strings; *text != NULL; text++)
         size += strlen(*text) + 1;
     /* Each limit is reported only once, so a flood need not push those events out. */
     if (queue_size + size > QUEUE_MAX && event->kind != EVENT_LIMIT) {
+        close_owned(&descriptor);
         lost++;
         return;
     }
     struct queued *queued = allocate(sizeof(*queued) + size);
+    queued->descriptor = descriptor;
     queued->size = size;
     char *out = mempcpy(queued->bytes, event, sizeof(*event));
     for (const char *const *text = strings; *text != NULL; text++)
         out = mempcpy(out, *text, strlen(*text) + 1);
     STAILQ_INSERT_TAIL(&queue, queued, link);
     queue_size += size;
+}
+
+void report_strings(const struct event *event, const char *const *strings)
+{
+    report_with_descriptor(event, strings, -1);
 }
 
 void report(const struct event *event, const char *name, const char *claimed)

@@ -15,6 +15,9 @@ void report(const struct event *event, const char *name, const char *claimed);
 /* The same for any number of strings. NULL ends them. */
 void report_strings(const struct event *event, const char *const *strings);
 
+/* The same with a descriptor, which is closed once it has been sent or dropped. */
+void report_with_descriptor(const struct event *event, const char *const *strings, int descriptor);
+
 /* Sends EVENT_LIMIT, unless `*reported` shows that this limit's was sent before. */
 void report_limit_once(origin_id origin, bool *reported);
 

@@ -43,7 +43,7 @@ static void cannot_read(const struct examination *exam)
     name_file(exam->attempt, "");
     exam->attempt->cause = CAUSE_UNREADABLE;
     const struct guards *guards = exam->guards;
-    exam->attempt->error = guards->view->guarded.count + guards->denied.count > 0 ? EPERM : 0;
+    exam->attempt->error = guards_stop_commands(guards) || guards->denied.count > 0 ? EPERM : 0;
 }
 
 static bool is_loader(const struct grants *grants, const char *path)
@@ -131,7 +131,7 @@ static void refuse(const struct examination *exam, const struct path_verdict *ve
     if (denial != NULL)
         attempt->cause = CAUSE_DENIED;
     /* Were the kernel to think otherwise of this file, it would start without meeting a guard. */
-    const bool guarded = exam->guards->view->guarded.count > 0;
+    const bool guarded = guards_stop_commands(exam->guards);
     attempt->error = role == AS_LOADED || uncovered || guarded ? EACCES : 0;
 }
 
@@ -157,11 +157,16 @@ static void examine_program(struct examination *exam, struct program *program, e
     else if (role != AS_INTERPRETER && grants->run_any != NULL)
         exam->attempt->origin = grants->run_any->origin;
 
-    /* What the kernel is about to refuse must not use a budget up, or reach the approver. */
+    /* What the kernel is about to refuse must not use a budget up, or be asked about. */
     if (role != AS_LOADED && !(program->status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
         return;
+    const origin_id asking =
+        path_run_question(&exam->guards->view->roots.launch->bundle.policy, &verdict);
+    if (asking != ORIGIN_BASELINE && !loader)
+        *PUSH(exam->attempt->asked_files) =
+            (struct asked_file){format_text("%s", program->path), asking};
     guards_match(exam->guards, program, arguments, &exam->attempt->matches);
-    if (program->unreadable && exam->guards->view->guarded.count > 0)
+    if (program->unreadable && guards_stop_commands(exam->guards))
         cannot_read(exam); /* it may be a script for a guarded interpreter */
     else if (loader)
         examine_loader(exam, program, arguments);
@@ -212,5 +217,8 @@ void exec_attempt_free(struct exec_attempt *attempt)
     free(attempt->file);
     free(attempt->arguments);
     free(attempt->directory);
+    FOR_EACH(asked, attempt->asked_files)
+        free(asked->path);
+    free(attempt->asked_files.items);
     free(attempt->matches.budgets.items);
 }

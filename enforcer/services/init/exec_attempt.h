@@ -3,7 +3,7 @@
  * with the workload's user and no capability.
  *
  * Mounts and Landlock enforce the command allowlist; this names their refusals. It decides only
- * what they cannot see: guards, and programs handed to the loader.
+ * what they cannot see: guards, `run ... ask`, and programs handed to the loader.
  */
 #pragma once
 
@@ -12,6 +12,12 @@
 #include "enforcer/lib/formats/event.h"
 #include "enforcer/services/plan/guards.h"
 
+/* A file that only a `run ... ask` rule covers. */
+struct asked_file {
+    char *path;
+    origin_id origin;
+};
+
 /* Owns its texts and lists. */
 struct exec_attempt {
     uint64_t id; /* of the notification */
@@ -19,11 +25,14 @@ struct exec_attempt {
     bool abandoned; /* the caller no longer waits for an answer */
     char *file; /* what would run or, after a refusal, what was refused; NULL if nothing would */
     const char **arguments;
-    char *directory; /* the caller's, where the approver is to be asked */
+    char *directory; /* the caller's, where there is a question */
     enum cause cause;
     origin_id origin;
     int error; /* what to answer; 0 leaves the call to the kernel */
     struct guard_matches matches;
+    LIST(struct asked_file) asked_files; /* the command, and then its interpreters */
+    size_t approvals;                    /* for those files in order, and then for a guard */
+    int reply;                           /* while it waits: see formats/question.h */
 };
 
 struct exec_attempt exec_attempt_examine(const struct guards *guards,

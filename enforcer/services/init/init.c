@@ -45,7 +45,7 @@ enum source {
 
 struct init {
     const struct sandbox *sandbox;
-    struct pollfd sources[SOURCES];
+    struct pollfd sources[SOURCES + MOST_QUESTIONS]; /* the rest await replies */
     struct watch watch;
     struct covers covers;
     struct usage_meter meter;
@@ -95,6 +95,8 @@ static char **blank_command_line(const struct options *options)
 static void signal_holder(const struct init *init, int number)
 {
     struct sigaction action;
+    if (number == SIGKILL)
+        finish(init, STATUS_SIGNAL + SIGKILL);
     must(sigaction(number, NULL, &action), "examine a signal");
     if (action.sa_handler == SIG_IGN)
         return;
@@ -109,8 +111,8 @@ static void on_control(struct init *init)
     struct message message;
     if (!channel_receive(init->sandbox->control, &message, NULL))
         finish(init, STATUS_FAILURE);
-    if (message.kind == MESSAGE_ASK)
-        watch_approval(&init->watch, message.value == 1);
+    if (message.kind == MESSAGE_USAGE)
+        usage_meter_report(&init->meter, init->sandbox->events);
     else if (message.kind == MESSAGE_CHECK)
         join_slots_checked(&slots, message.value);
     else if (init->command == 0)
@@ -200,7 +202,9 @@ static _Noreturn void serve(struct init *init)
     for (;;) {
         const int wait_ms =
             sooner_timeout(usage_meter_wait_ms(&init->meter), watch_release_killed(&init->watch));
-        must(poll(init->sources, SOURCES, wait_ms), "wait for the workload");
+        const size_t replies = watch_list_replies(&init->watch, init->sources + SOURCES);
+        must(poll(init->sources, SOURCES + replies, wait_ms), "wait for the workload");
+        watch_take_replies(&init->watch, init->sources + SOURCES, replies);
         for (size_t i = 0; i < SOURCES; i++)
             if (init->sources[i].revents != 0)
                 handlers[i](init);

@@ -13,6 +13,7 @@
 #include "enforcer/lib/base/descendants.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/host/transient_error.h"
+#include "enforcer/services/common/packet.h"
 
 enum {
     INTERVAL_MS = 50
@@ -198,10 +199,25 @@ int usage_meter_check(struct usage_meter *meter)
     if (find_spent(meter, &all) >= 0)
         measure_again(meter, &all);
     const int spent = find_spent(meter, &all);
+    memset(meter->used, 0, sizeof(meter->used));
+    FOR_EACH(process, all)
+        for (size_t kind = 0; kind < LIMIT_KINDS; kind++)
+            meter->used[kind] += process->used[kind];
     free(all.items);
 
     meter->due_ms = now_ms() + INTERVAL_MS;
     if (spent >= 0)
         meter->kinds = 0;
     return spent;
+}
+
+void usage_meter_report(const struct usage_meter *meter, int events)
+{
+    struct packet packet;
+    packet_begin(&packet, (struct event){.kind = EVENT_USAGE});
+    for (size_t kind = 0; kind < LIMIT_KINDS; kind++) {
+        FREEING char *const used = format_text("%ju", (uintmax_t)meter->used[kind]);
+        packet_add(&packet, meter->kinds & (1U << kind) ? used : "");
+    }
+    packet_send(&packet, events);
 }

@@ -11,6 +11,7 @@ struct usage_meter {
     uint32_t kinds; /* a bit for each limit that it watches */
     int64_t due_ms;
     memory_mounts mounts;
+    uint64_t used[LIMIT_KINDS]; /* at the last measurement */
 };
 
 /* Whether RLIMIT_NPROC counts this run alone, as it does in a user namespace. */
@@ -27,3 +28,6 @@ int usage_meter_wait_ms(const struct usage_meter *meter);
 
 /* Returns the kind of a limit that is spent, once; else -1. */
 int usage_meter_check(struct usage_meter *meter);
+
+/* Sends the monitor an EVENT_USAGE. */
+void usage_meter_report(const struct usage_meter *meter, int events);

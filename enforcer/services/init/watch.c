@@ -1,20 +1,19 @@
 /*
- * This file dispatches each stopped system call, applies the guards, and queues questions for the
- * approver. Init calls it with the workload's user and no capability.
+ * This file dispatches each stopped system call, applies the guards, and sends questions to the
+ * monitor. Init calls it with the workload's user and no capability.
  */
 #include "enforcer/services/init/watch.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/bundle/landlock.h"
 #include "enforcer/lib/formats/json.h"
+#include "enforcer/services/common/fd_packet.h"
 #include "enforcer/services/common/packet.h"
 #include "enforcer/services/init/exec_attempt.h"
 #include "enforcer/services/init/format_rule.h"
@@ -28,22 +27,6 @@
 /* From Linux 6.6: the caller and init wake each other on the same core. */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define NOTIF_SYNC_WAKE_UP 1UL
-
-/* Returns a file that holds the request for `--approver`: one line of JSON. The caller owns it. */
-static int write_approver_request(const struct policy *policy, const struct exec_attempt *attempt)
-{
-    json_t *arguments = json_array();
-    for (const char *const *argument = attempt->arguments; *argument != NULL; argument++)
-        json_array_append_new(arguments, json_text(*argument));
-    json_t *request =
-        json_pack("{s:o, s:o, s:o, s:i, s:o}", "file", json_text(attempt->file), "arguments",
-                  arguments, "directory", json_text(attempt->directory), "pid", attempt->pid,
-                  "rule", json_rule(policy, attempt->matches.question->origin));
-    const int file = must(memfd_create("request", MFD_CLOEXEC), "make the approver's request");
-    must(json_write_line(file, request), "write the approver's request");
-    must(lseek(file, 0, SEEK_SET), "rewind the approver's request");
-    return file;
-}
 
 void watch_open(struct watch *watch, struct sandbox *sandbox, struct join_slots *slots)
 {
@@ -71,8 +54,10 @@ static void report_exec(const struct watch *watch, const struct exec_attempt *at
                         enum cause cause)
 {
     const struct view *view = &watch->sandbox->plan->view;
-    const char *called = attempt->arguments == NULL ? "" : attempt->arguments[0];
-    const bool lacks_rule = cause == CAUSE_NO_RULE || cause == CAUSE_INTERPRETER;
+    const char *called =
+        attempt->arguments == NULL || attempt->arguments[0] == NULL ? "" : attempt->arguments[0];
+    const bool lacks_rule = cause == CAUSE_NO_RULE || cause == CAUSE_INTERPRETER ||
+                            cause == CAUSE_DECLINED || cause == CAUSE_UNANSWERED;
     FREEING char *const spelt =
         lacks_rule ? format_command_for_rule(view, attempt->file, called) : NULL;
     struct packet packet;
@@ -141,22 +126,160 @@ static void conclude(struct watch *watch, struct exec_attempt *attempt)
     exec_attempt_free(attempt);
 }
 
-static void ask_first(const struct watch *watch)
+/* The question that the attempt has come to. Its origin is the baseline once none is left. */
+static struct asked_file next_question(const struct exec_attempt *attempt)
 {
-    CLOSING const int request =
-        write_approver_request(&watch->sandbox->launch->bundle.policy, &watch->waiting.items[0]);
-    channel_send(watch->sandbox->control, MESSAGE_ASK, 0, request);
+    const struct guard *guard = attempt->matches.question;
+    if (attempt->approvals < attempt->asked_files.count)
+        return attempt->asked_files.items[attempt->approvals];
+    if (attempt->approvals == attempt->asked_files.count && guard != NULL)
+        return (struct asked_file){attempt->file, guard->origin};
+    return (struct asked_file){NULL, ORIGIN_BASELINE};
 }
 
-void watch_approval(struct watch *watch, bool approved)
+static void refuse_question(struct exec_attempt *attempt, enum reply reply)
 {
-    struct exec_attempt *first = watch->waiting.items;
-    if (!approved)
-        stop_at(first, first->matches.question);
-    conclude(watch, first);
-    memmove(first, first + 1, --watch->waiting.count * sizeof(*first));
-    if (watch->waiting.count > 0)
-        ask_first(watch);
+    if (attempt->approvals == attempt->asked_files.count) {
+        stop_at(attempt, attempt->matches.question);
+        return;
+    }
+    const struct asked_file asked = next_question(attempt);
+    free(attempt->file);
+    attempt->file = format_text("%s", asked.path);
+    attempt->cause = reply_cause(reply);
+    attempt->origin = asked.origin;
+    attempt->error = EPERM;
+}
+
+/* Returns a file that holds the request for `--approver`: one line of JSON. The caller owns it. */
+static int write_approver_request(const struct policy *policy, const struct exec_attempt *attempt)
+{
+    const struct asked_file asked = next_question(attempt);
+    json_t *arguments = json_array();
+    for (const char *const *argument = attempt->arguments; *argument != NULL; argument++)
+        json_array_append_new(arguments, json_text(*argument));
+    return json_as_file(json_pack("{s:o, s:o, s:o, s:i, s:o}", "file", json_text(asked.path),
+                                  "arguments", arguments, "directory",
+                                  json_text(attempt->directory), "pid", attempt->pid, "rule",
+                                  json_rule(policy, asked.origin)));
+}
+
+/* Returns the socket on which the monitor will reply. */
+static int send_question(const struct watch *watch, const struct exec_attempt *attempt)
+{
+    const struct asked_file asked = next_question(attempt);
+    FREEING char *const spelt =
+        format_command_for_rule(&watch->sandbox->plan->view, asked.path,
+                                attempt->arguments[0] ? attempt->arguments[0] : "");
+    struct packet packet;
+    packet_begin(&packet, (struct event){.kind = EVENT_RUN,
+                                         .cause = CAUSE_ASKED,
+                                         .origin = asked.origin,
+                                         .pid = attempt->pid});
+    packet_add(&packet, attempt->directory);
+    packet_add(&packet, asked.path);
+    packet_add(&packet, spelt);
+    for (const char **word = attempt->arguments; *word != NULL; word++)
+        packet_add(&packet, *word);
+
+    int ends[2];
+    must(question_channel(ends), "make a channel for a question");
+    CLOSING const int far_end = ends[1];
+    CLOSING const int request =
+        must(write_approver_request(&watch->sandbox->launch->bundle.policy, attempt),
+             "write a question down");
+    const struct fd_packet message = {
+        &packet, sizeof(packet.event) + packet.size, {far_end, request}, 2};
+    (void)fd_packet_send(watch->sandbox->events, &message, 0); /* a failure reads as no reply */
+    return ends[0];
+}
+
+/* The arguments go in as a checksum. A collision could only refuse a start. */
+static char *identity_of(const struct exec_attempt *attempt)
+{
+    uint64_t sum = 0;
+    for (const char **word = attempt->arguments; *word != NULL; word++)
+        for (size_t i = 0; i == 0 || (*word)[i - 1] != '\0'; i++)
+            sum = sum * 257 + (unsigned char)(*word)[i] + 1;
+    return format_text("%d %jx %s", attempt->pid, (uintmax_t)sum, next_question(attempt).path);
+}
+
+/*
+ * A shell that is refused /usr/bin/x tries /bin/x next, which is often the same file. That is one
+ * start to the person, who must not be asked again.
+ */
+static void remember_refusal(struct watch *watch, const struct exec_attempt *attempt,
+                             enum reply reply)
+{
+    enum {
+        RETRY_MS = 5000
+    };
+    struct refused_start *place = &watch->refused[watch->next_refused++ % MOST_QUESTIONS];
+    free(place->identity);
+    *place = (struct refused_start){identity_of(attempt), reply, now_ms() + RETRY_MS};
+}
+
+static const struct refused_start *earlier_refusal(const struct watch *watch,
+                                                   const struct exec_attempt *attempt)
+{
+    FREEING char *const identity = identity_of(attempt);
+    for (size_t i = 0; i < MOST_QUESTIONS; i++)
+        if (watch->refused[i].identity != NULL && now_ms() < watch->refused[i].until_ms &&
+            strcmp(watch->refused[i].identity, identity) == 0)
+            return &watch->refused[i];
+    return NULL;
+}
+
+/* Asks the attempt's next question, or concludes it. It takes the attempt over. */
+static void proceed(struct watch *watch, struct exec_attempt *attempt)
+{
+    const struct launch *launch = watch->sandbox->launch;
+    const bool can_ask = (launch->options.approver != NULL || run_is_attended(launch)) &&
+                         watch->waiting.count < MOST_QUESTIONS;
+    const bool asks = attempt->cause == CAUSE_NONE && next_question(attempt).path != NULL;
+    const struct refused_start *earlier = asks ? earlier_refusal(watch, attempt) : NULL;
+    if (asks && can_ask && earlier == NULL) {
+        attempt->reply = send_question(watch, attempt);
+        *PUSH(watch->waiting) = *attempt;
+        return;
+    }
+    if (asks)
+        refuse_question(attempt, earlier != NULL ? earlier->reply : REPLY_NONE);
+    conclude(watch, attempt);
+}
+
+/* Closing the socket withdraws a question that has had no reply. */
+static void take_reply(struct watch *watch, size_t index, enum reply reply)
+{
+    struct exec_attempt attempt = watch->waiting.items[index];
+    watch->waiting.items[index] = watch->waiting.items[--watch->waiting.count];
+    close(attempt.reply);
+    if (attempt.abandoned) {
+        exec_attempt_free(&attempt);
+        return;
+    }
+    if (reply_cause(reply) == CAUSE_NONE) {
+        attempt.approvals++;
+    } else {
+        remember_refusal(watch, &attempt, reply);
+        refuse_question(&attempt, reply);
+    }
+    proceed(watch, &attempt);
+}
+
+size_t watch_list_replies(const struct watch *watch, struct pollfd sources[MOST_QUESTIONS])
+{
+    for (size_t i = 0; i < watch->waiting.count; i++)
+        sources[i] = (struct pollfd){.fd = watch->waiting.items[i].reply, .events = POLLIN};
+    return watch->waiting.count;
+}
+
+/* From the last, since taking a reply moves no attempt that comes before it. */
+void watch_take_replies(struct watch *watch, const struct pollfd *sources, size_t count)
+{
+    for (size_t i = count; i-- > 0;)
+        if (sources[i].revents != 0)
+            take_reply(watch, i, question_read_reply(sources[i].fd));
 }
 
 /*
@@ -170,7 +293,7 @@ static struct exec_attempt examine(const struct watch *watch, const struct secco
     if (directory != NULL && !is_tracing(watch) && chdir(directory) == 0)
         readable.pid = (uint32_t)getpid();
     struct exec_attempt attempt = exec_attempt_examine(&watch->guards, &readable);
-    if (attempt.matches.question != NULL)
+    if (next_question(&attempt).path != NULL)
         attempt.directory = caller_link(attempt.pid, "cwd");
     attempt.pid = (pid_t)call->pid;
     return attempt;
@@ -178,21 +301,10 @@ static struct exec_attempt examine(const struct watch *watch, const struct secco
 
 static void answer_exec(struct watch *watch, const struct seccomp_notif *call)
 {
-    enum {
-        MOST_WAITING = 64
-    };
     struct exec_attempt attempt = examine(watch, call);
     stop_at(&attempt, attempt.matches.refusal);
     stop_at(&attempt, guards_spent(&watch->guards, &attempt.matches));
-    if (watch->sandbox->launch->options.approver == NULL || watch->waiting.count == MOST_WAITING)
-        stop_at(&attempt, attempt.matches.question);
-    if (attempt.cause != CAUSE_NONE || attempt.matches.question == NULL) {
-        conclude(watch, &attempt);
-        return;
-    }
-    *PUSH(watch->waiting) = attempt;
-    if (watch->waiting.count == 1)
-        ask_first(watch);
+    proceed(watch, &attempt);
 }
 
 /* Returns false, and answers nothing, if the allowlist and the setid filter both allow the call. */
@@ -272,9 +384,12 @@ bool watch_status(struct watch *watch, pid_t thread, int status)
 {
     if (!is_tracing(watch))
         return true;
-    /* A thread that waits for the approver reports nothing, unless its id has passed to another. */
-    for (size_t i = 0; i < watch->waiting.count; i++)
-        watch->waiting.items[i].abandoned |= watch->waiting.items[i].pid == thread;
+    /* A thread that waits for an answer reports nothing, unless it or its id has gone. */
+    for (size_t i = watch->waiting.count; i-- > 0;)
+        if (watch->waiting.items[i].pid == thread) {
+            watch->waiting.items[i].abandoned = true;
+            take_reply(watch, i, REPLY_NONE);
+        }
     struct seccomp_notif call;
     const enum tracer_event event = tracer_handle(&watch->tracer, thread, status, &call);
     if (event == TRACER_CALL)
@@ -282,7 +397,7 @@ bool watch_status(struct watch *watch, pid_t thread, int status)
     return event == TRACER_STATUS;
 }
 
-/* Only SIGKILL ends a ptrace stop, but Ctrl-C must end a command that waits for the approver. */
+/* Only SIGKILL ends a ptrace stop, but Ctrl-C must end a command that waits for an answer. */
 int watch_release_killed(struct watch *watch)
 {
     enum {

@@ -10,6 +10,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/base/system.h"
+#include "enforcer/lib/formats/question.h"
 #include "enforcer/services/common/report.h"
 #include "enforcer/services/common/suggest.h"
 
@@ -77,12 +78,28 @@ static char *line_without_rule(const struct launch *launch, const struct report 
                        event->kind == EVENT_LOOKUP ? " on port 443" : "");
 }
 
+static char *line_after_question(const struct launch *launch, const struct report *report)
+{
+    const char *obstacle = NULL;
+    FREEING char *const rule = suggest_rule(launch, report, &obstacle);
+    FREEING char *const request = suggest_request(report);
+    const char *why =
+        report->event.cause == CAUSE_DECLINED ? "the answer was no" : "the question got no answer";
+    const char *loss = report->event.unsent > 0 ? ". Data that the command had sent was lost" : "";
+    if (rule == NULL)
+        return format_text("%s was refused: %s%s", request, why, loss);
+    return format_text("%s was refused: %s; the rule `%s` would allow it unasked%s", request, why,
+                       rule, loss);
+}
+
 static char *line_for(const struct launch *launch, const struct report *report)
 {
     const struct event *event = &report->event;
     FREEING char *const rule = cite(&launch->bundle.policy, event->origin);
     if (event->kind == EVENT_LIMIT)
         return format_text("the limit of %s was reached", rule);
+    if (is_about_a_question(event))
+        return line_after_question(launch, report);
     if (event->cause == CAUSE_NONE || event->cause == CAUSE_NO_RULE ||
         event->cause == CAUSE_INTERPRETER)
         return line_without_rule(launch, report);
@@ -123,6 +140,19 @@ static void say(const struct explainer *explainer, const char *line)
         explainer->tell(explainer, line);
     else
         notice("%s", line);
+}
+
+char *explain_line(const struct launch *launch, const struct report *report)
+{
+    const bool is_nameless = report->event.kind == EVENT_LOOKUP &&
+                             report->event.cause == CAUSE_NO_RULE && report->text[0] == '\0';
+    return is_worth_a_line(report) && !is_nameless ? line_for(launch, report) : NULL;
+}
+
+void explain_at_once(const struct explainer *explainer, const char *line)
+{
+    if (!explainer->silent)
+        say(explainer, line);
 }
 
 static bool holds(char *const *lines, size_t count, const char *line)
@@ -175,8 +205,9 @@ void explain_event(struct explainer *explainer, const struct report *report)
 
 void explain_outcome(const struct explainer *explainer, const struct outcome *outcome)
 {
-    /* A program that misses a file often carries on without it, and gives a wrong result. */
-    if (outcome->status == 0 && !explainer->launch->options.trace)
+    /* An agent, or a program that misses a file, often carries on without what it was refused. */
+    if (outcome->status == 0 && !explainer->launch->options.trace &&
+        !run_is_attended(explainer->launch))
         return;
     FOR_EACH(line, explainer->pending)
         say(explainer, *line);

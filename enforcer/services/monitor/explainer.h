@@ -15,7 +15,7 @@ enum {
 struct explainer {
     const struct launch *launch;
     LIST(char *) said;    /* lines printed when they happened, each once */
-    LIST(char *) pending; /* lines kept for a run that fails, or is traced */
+    LIST(char *) pending; /* lines kept for a run that fails, is traced or is attended */
     uint64_t unlisted;
     bool nameless_lookup; /* worth a line only if no lookup had a name */
     bool named_lookup;
@@ -24,6 +24,10 @@ struct explainer {
     void (*tell)(const struct explainer *explainer, const char *line);
     int channel;
 };
+
+/* The words for a refusal, for `free`; or NULL if it is not worth a line. */
+char *explain_line(const struct launch *launch, const struct report *report);
+void explain_at_once(const struct explainer *explainer, const char *line);
 
 /* Refusals by guards and budgets are printed at once, since the workload's own error would mislead.
  */

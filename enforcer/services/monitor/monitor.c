@@ -1,7 +1,7 @@
 /*
  * This file is the monitor, the service that handles the workload's text outside the sandbox. It
- * has no privilege. It relays the streams that cannot be handed over, and turns events into
- * reports.
+ * has no privilege. It relays the streams that cannot be handed over, turns events into
+ * reports, holds the questions, and answers `ambit ps`, `approve` and `stop`.
  */
 #include <arpa/inet.h>
 #include <errno.h>
@@ -22,10 +22,12 @@
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/common/stream_relay.h"
+#include "enforcer/services/common/suggest.h"
 #include "enforcer/services/monitor/audit/audit.h"
 #include "enforcer/services/monitor/explainer.h"
 #include "enforcer/services/monitor/join_reports.h"
 #include "enforcer/services/monitor/ring.h"
+#include "enforcer/services/monitor/run_clients.h"
 
 struct stand_in_names {
     json_t *by_address;
@@ -36,6 +38,8 @@ enum source {
     FROM_EVENTS,
     FROM_RING,
     FROM_JOINERS,
+    FROM_ASKERS,
+    FROM_CLIENTS,
     FROM_RELAY,
     SOURCES = FROM_RELAY + RELAY_SOURCES
 };
@@ -68,6 +72,11 @@ struct monitor {
     struct explainer explainer;
     struct audit audit;
     struct join_reports join_reports;
+    struct questions questions;
+    struct run_status status;
+    struct run_clients clients;
+    bool is_suspended; /* by the supervisor */
+    int64_t next_announcement_ms;
 };
 
 static struct terminal *borrowed_terminal;
@@ -103,9 +112,10 @@ static char *name_of_stand_in(struct stand_in_names *names, const struct bundle 
         return NULL;
 
     const char *known = json_string_value(json_object_get(names->by_address, address));
-    return known != NULL ? format_text("%s", known)
-                         : format_text("%s%s", stand_in->kind == HOST_WILDCARD ? "*." : "",
-                                       policy_text(&bundle->policy, stand_in->name));
+    const char *suffix = policy_text(&bundle->policy, stand_in->name);
+    return known != NULL
+               ? format_text("%s", known)
+               : format_text("%s%s", host_wildcard_prefix(stand_in->kind, suffix), suffix);
 }
 
 static void return_terminal(void)
@@ -120,9 +130,37 @@ static void take(struct monitor *monitor, struct report report)
         report.text = name;
         report.size = strlen(name);
     }
+    run_status_note(&monitor->status, &report);
+    if (report.event.kind == EVENT_USAGE) {
+        run_clients_measured(&monitor->clients);
+        return;
+    }
     audit_event(&monitor->audit, &report);
     explain_event(&monitor->explainer, &report);
     join_reports_explain(&monitor->join_reports, &report);
+}
+
+/* Says why the command seems to hang. Questions can come in a flood, and these lines must not. */
+static void take_question(struct monitor *monitor, const struct report *report,
+                          const struct fd_packet *packet)
+{
+    enum {
+        ANNOUNCEMENT_PERIOD_MS = 10000
+    };
+    const struct question *question =
+        questions_add(&monitor->questions, report, packet->count > 0 ? packet->descriptors[0] : -1,
+                      packet->count > 1 ? packet->descriptors[1] : -1);
+    if (question == NULL || monitor->launch->options.approver != NULL ||
+        now_ms() < monitor->next_announcement_ms)
+        return;
+    monitor->next_announcement_ms = now_ms() + ANNOUNCEMENT_PERIOD_MS;
+    FREEING char *const request = suggest_request(&question->report);
+    FREEING char *const line =
+        format_text("%s waits for an answer; give it with `ambit approve %s` in another terminal",
+                    request, monitor->launch->name);
+    explain_at_once(&monitor->explainer, line);
+    FOR_EACH(joiner, monitor->join_reports.joiners)
+        explain_at_once(joiner, line);
 }
 
 /* The senders read hostile bytes, so nothing in a message is taken on trust. */
@@ -130,7 +168,7 @@ static bool receive_event(struct monitor *monitor)
 {
     struct packet message;
     struct fd_packet packet = {.bytes = &message, .size = sizeof(message.event) + EVENT_TEXT_MAX};
-    const ssize_t size = fd_packet_receive(monitor->ends->events, &packet, 1, MSG_DONTWAIT);
+    const ssize_t size = fd_packet_receive(monitor->ends->events, &packet, 2, MSG_DONTWAIT);
     if (size == 1 && monitor->join_reports.poller >= 0) {
         join_reports_add(&monitor->join_reports, packet.count > 0 ? packet.descriptors[0] : -1,
                          *(const uint8_t *)&message != 0);
@@ -140,12 +178,16 @@ static bool receive_event(struct monitor *monitor)
         return false;
     if ((size_t)must(size, "receive an event") < sizeof(message.event) ||
         message.event.kind >= EVENT_KINDS || message.event.cause >= CAUSE_KINDS ||
-        message.event.origin >= monitor->launch->bundle.policy.origins.count)
+        message.event.origin >= monitor->launch->bundle.policy.origins.count ||
+        (message.event.kind == EVENT_USAGE && message.event.cause != CAUSE_NONE))
         fail("a malformed event arrived");
     const struct report report = {message.event, message.text, (size_t)size - sizeof(message.event),
                                   NULL};
     message.text[report.size] = '\0';
-    take(monitor, report);
+    if (report.event.cause == CAUSE_ASKED)
+        take_question(monitor, &report, &packet);
+    else
+        take(monitor, report);
     return true;
 }
 
@@ -167,14 +209,19 @@ static size_t drain(struct monitor *monitor, bool (*receive)(struct monitor *), 
     return taken;
 }
 
+static uint64_t output_counted(const struct monitor *monitor)
+{
+    const struct limit *output = policy_limit(&monitor->launch->bundle.policy, LIMIT_OUTPUT);
+    return output == NULL ? 0 : output->value - monitor->relay.output_left;
+}
+
 /* `outcome` is NULL if the supervisor ended without sending one. */
 static void conclude(struct monitor *monitor, const struct outcome *outcome)
 {
-    const struct limit *output = policy_limit(&monitor->launch->bundle.policy, LIMIT_OUTPUT);
     drain(monitor, receive_event, EVENTS_AT_THE_END);
     drain(monitor, receive_refusal, EVENTS_AT_THE_END);
-    audit_close(&monitor->audit, outcome,
-                output == NULL ? 0 : output->value - monitor->relay.output_left);
+    questions_close(&monitor->questions);
+    audit_close(&monitor->audit, outcome, output_counted(monitor));
 }
 
 static _Noreturn void abandon(struct monitor *monitor, const struct outcome *outcome)
@@ -217,9 +264,26 @@ static void on_control(struct monitor *monitor)
         abandon(monitor, NULL);
     if (message.kind == MESSAGE_FINISH)
         finish(monitor);
-    relay_suspend(&monitor->relay, message.kind == MESSAGE_SUSPEND);
+    if (message.kind == MESSAGE_ASK)
+        questions_approver_ended(&monitor->questions, message.value == 1);
+    else
+        monitor->is_suspended = message.kind == MESSAGE_SUSPEND;
+    relay_suspend(&monitor->relay, monitor->is_suspended || monitor->questions.with_approver != 0);
     if (message.kind == MESSAGE_SUSPEND)
         channel_send(monitor->ends->control, MESSAGE_SUSPEND, 0, -1);
+}
+
+/* Does what is due without an event. Returns how long `poll` may wait. */
+static int catch_up(struct monitor *monitor)
+{
+    const int timeout = questions_expire(&monitor->questions);
+    if (questions_need_approver(&monitor->questions)) {
+        relay_suspend(&monitor->relay, true);
+        questions_start_approver(&monitor->questions);
+    }
+    return sooner_timeout(
+        sooner_timeout(timeout, run_clients_catch_up(&monitor->clients, output_counted(monitor))),
+        audit_flush(&monitor->audit));
 }
 
 /* While `resting`, events do not wake it. Returns true if a few came: more would fill the channel.
@@ -230,9 +294,11 @@ static bool take_turn(struct monitor *monitor, bool resting)
     struct pollfd sources[SOURCES] = {{ends->control, POLLIN, 0},
                                       {resting ? -1 : ends->events, POLLIN, 0},
                                       {ends->refusals, POLLIN, 0},
-                                      {monitor->join_reports.poller, POLLIN, 0}};
-    const int timeout = sooner_timeout(audit_flush(&monitor->audit),
-                                       relay_prepare(&monitor->relay, sources + FROM_RELAY));
+                                      {monitor->join_reports.poller, POLLIN, 0},
+                                      {monitor->questions.poller, POLLIN, 0},
+                                      {monitor->clients.poller, POLLIN, 0}};
+    const int due = catch_up(monitor);
+    const int timeout = sooner_timeout(due, relay_prepare(&monitor->relay, sources + FROM_RELAY));
     must(poll(sources, SOURCES, resting ? sooner_timeout(timeout, GATHERING_MS) : timeout),
          "wait for events");
     if (relay_move(&monitor->relay, sources + FROM_RELAY))
@@ -247,17 +313,21 @@ static bool take_turn(struct monitor *monitor, bool resting)
         drain(monitor, receive_refusal, EVENTS_A_TURN);
     if (asked && join_reports_serve(&monitor->join_reports, &monitor->relay.output_left))
         channel_send(ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);
+    if (sources[FROM_ASKERS].revents != 0)
+        questions_drop_withdrawn(&monitor->questions);
+    if (sources[FROM_CLIENTS].revents != 0)
+        run_clients_serve(&monitor->clients);
     if (sources[FROM_CONTROL].revents != 0)
         on_control(monitor);
     return taken > 0 && taken < FEW_EVENTS;
 }
 
-/* The only files that it opens are the counters of the run's cgroups, for the audit log. */
+/* The only files that it opens are the counters of the run's cgroups. */
 static void confine_monitor(const struct launch *launch)
 {
     json_object_seed(0); /* which reads /dev/urandom */
     const struct file_rules rules = service_files(SERVICE_MONITOR);
-    for (size_t i = 0; i < CONTROLLER_KINDS && launch->options.audit != NULL; i++)
+    for (size_t i = 0; i < CONTROLLER_KINDS; i++)
         if (launch->cgroups[i] != NULL)
             file_rules_allow(&rules, launch->cgroups[i], RIGHT_READ_FILE);
     service_confine_files(SERVICE_MONITOR, &rules);
@@ -279,6 +349,10 @@ int monitor_serve(struct launch *launch, int channel)
     audit_begin(&monitor.audit, launch, ends->audit);
     monitor.ring = ring_open(ends->refusals, descriptors[SLOT_LOST_REFUSALS]);
     monitor.join_reports = join_reports_open(launch);
+    const int listener = descriptors[SLOT_RUN_SOCKET];
+    monitor.questions = questions_open(launch, &monitor.audit, channel, listener >= 0);
+    monitor.status = run_status_open(launch);
+    monitor.clients = run_clients_open(&monitor.status, &monitor.questions, channel, listener);
     const struct limit *output = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT);
     relay_open(&monitor.relay, output == NULL ? UINT64_MAX : output->value,
                descriptors + SLOT_STREAM_0);

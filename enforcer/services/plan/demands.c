@@ -10,6 +10,8 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/bundle/landlock.h"
 #include "enforcer/lib/bundle/rules.h"
+#include "enforcer/lib/formats/question.h"
+#include "enforcer/lib/formats/run_socket.h"
 
 static void require(const struct policy *policy, enum setting_kind kind, bool present,
                     const char *lack)
@@ -35,6 +37,10 @@ static void check_options(const struct launch *launch)
         has_draft |= rule->kind == PATH_DRAFT;
     if (launch->options.changes != NULL && !has_draft)
         fail("--changes: the policy has no `draft` rule, so there would be no changes to keep");
+    if (launch->options.name != NULL && !is_run_name(launch->options.name))
+        fail("--name %s: use up to %d letters, digits, `.`, `_` and `-`, with no `-` first",
+             launch->options.name, RUN_NAME_MAX);
+    (void)question_timeout_ms(&launch->options);
     if (launch->options.cgroup != NULL && launch->in_place)
         fail("--cgroup: `isolation in-place` makes no cgroup; leave the option out, and start "
              "ambit-run itself in that cgroup");

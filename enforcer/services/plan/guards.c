@@ -21,8 +21,10 @@ struct guards guards_open(const struct view *view)
     for (size_t i = 0; i < view->guarded.count; i++)
         if (stat(view->guarded.items[i].path, &guards.files[i]) < 0)
             guards.files[i] = (struct stat){0};
+    guards.commands_ask = policy_setting(policy_of(&guards), SETTING_RUN_ANY_ASKS) != NULL;
     FOR_EACH(grant, view->grants) {
         struct stat status;
+        guards.commands_ask |= grant->entry.kind == PATH_RUN && (grant->entry.flags & RULE_ASK);
         if (grant->entry.kind == PATH_DENY_RUN && S_ISREG(grant->mode) &&
             stat(grant->path, &status) == 0 && status.st_nlink > 1)
             *PUSH(guards.denied) = (struct denied_file){grant, status};
@@ -40,7 +42,12 @@ bool guards_need_init(const struct guards *guards)
     FOR_EACH(grant, guards->view->grants)
         if (grant->entry.kind == PATH_DENY_RUN && grant->mode == 0)
             return true;
-    return policy_of(guards)->guards.count + guards->denied.count > 0;
+    return policy_of(guards)->guards.count + guards->denied.count > 0 || guards->commands_ask;
+}
+
+bool guards_stop_commands(const struct guards *guards)
+{
+    return guards->view->guarded.count > 0 || guards->commands_ask;
 }
 
 /* A draft shows the host's files on a device of its own, but keeps their other marks. */

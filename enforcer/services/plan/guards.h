@@ -23,6 +23,7 @@ struct guards {
     struct stat *files;    /* one for each of `view->guarded` */
     struct tally *tallies; /* one for each of the policy's guards */
     LIST(struct denied_file) denied;
+    bool commands_ask; /* some `run` rule has `ask` */
 };
 
 /* The guards that one start has met so far. Their list is on the heap. */
@@ -36,6 +37,9 @@ struct guards guards_open(const struct view *view);
 
 /* Whether the policy has a rule on commands that no mount enforces on this host. */
 bool guards_need_init(const struct guards *guards);
+
+/* Whether a guard or an `ask` applies to some file, so that no start may go unexamined. */
+bool guards_stop_commands(const struct guards *guards);
 
 /* The `deny run` on another name of this file, or NULL. */
 const struct grant *guards_denial(const struct guards *guards, const struct program *program);

@@ -762,6 +762,59 @@ def approver(ambit):
     assert found == [0, 126]
 
 
+def approver_of(ambit, word):
+    script = f"#!/bin/sh\ngrep -q '{word}'\n"
+    return ["--approver", ambit.file(ambit.outside / "approver", script, 0o755)]
+
+
+@row("run ask", refused=NEEDS_WATCHER)
+def run_ask(ambit, rule="run perl ask"):
+    options = approver_of(ambit, "wanted")
+    assert statuses(ambit, rule, "perl -e wanted", "perl -e other", options=options) == [0, 126]
+
+
+@row("run any ask", refused=NEEDS_WATCHER)
+def run_any_ask(ambit):
+    run_ask(ambit, "run any ask")
+
+
+@row("connect ask", refused=NEEDS_GATE)
+def connect_ask(ambit):
+    server = ambit.network.serve("0.0.0.0", 7)
+    box = Sandbox(ambit, f"connect {PUBLIC}:7, {OTHER}:7 ask", options=approver_of(ambit, PUBLIC + '","port'))
+    assert (box.talk(PUBLIC, 7, b"x"), box.talk(OTHER, 7, b"y")) == (b"x", "ECONNRESET")
+    assert server.received() == [b"x"]
+
+
+@row("connect *", refused=NEEDS_GATE)
+def connect_any(ambit):
+    ambit.network.serve(PUBLIC, 7)
+    box = Sandbox(ambit, "connect *:7")
+    assert (box.talk("good.test", 7, b"x"), box.talk(PUBLIC, 7)) == (b"x", "EPERM")
+
+
+@row("request ask", refused=NEEDS_GATE)
+def request_ask(ambit):
+    start_tls(ambit.network, answers())
+    box = Sandbox(ambit, "request GET https://good.test/* ask", options=approver_of(ambit, "wanted"))
+    assert [ask(box, f"GET /{path}").status for path in ("wanted", "other")] == [200, 403]
+
+
+@row("--ask-timeout", refused=NEEDS_WATCHER)
+def ask_timeout(ambit):
+    found = statuses(ambit, "run perl ask", "seq 2", "perl -e 1", options=["--ask-timeout", "1"])
+    assert found == [0, 126]
+
+
+@row("--name")
+def name_option(ambit):
+    process = ambit.start(SHELL, "sh", "-c", "echo up; cat", options=["--name", "job"])
+    assert process.read_line() == "up"
+    assert ambit.spawn(ambit.programs / "ambit", "stop", "other").finish().returncode == 2
+    assert ambit.spawn(ambit.programs / "ambit", "stop", "job").finish().returncode == 0
+    assert process.finish().returncode != 0
+
+
 @row("--protect", refused={IN_PLACE: "in-place"})
 def protect_option(ambit):
     protect(ambit, "", ["--protect", ambit.workspace / "kept"])

@@ -17,6 +17,7 @@ struct outcome {
     origin_id origin;
     bool screened; /* a denial here also stops the names that resolve here */
     bool inspected;
+    bool asks;
 };
 
 struct policy cell_policy(const struct pass *pass, const struct cell *cell, enum side side)
@@ -41,14 +42,14 @@ static struct outcome decide(const struct pass *pass, const struct cell *cell, e
     const uint16_t port = (uint16_t)cell->sample.port_low;
     if (cell->sample.kind == HOST_NAME) {
         const struct host_verdict verdict = name_reach(&bundle.policy, cell->sample.name, port);
-        return (struct outcome){verdict.protocols, verdict.private_protocols, verdict.origin,
-                                .inspected =
-                                    host_is_inspected(&bundle.policy, cell->sample.name, port)};
+        return (struct outcome){
+            verdict.protocols, verdict.private_protocols, verdict.origin, .asks = verdict.asks,
+            .inspected = host_is_inspected(&bundle.policy, cell->sample.name, port)};
     }
 
     const struct address *address = &cell->sample.address;
     const struct host_verdict verdict = match_address(&bundle.policy, address, port);
-    struct outcome outcome = {.origin = verdict.origin};
+    struct outcome outcome = {.origin = verdict.origin, .asks = verdict.asks};
     outcome.screened = verdict.protocols == 0 && verdict.origin != ORIGIN_BASELINE;
     static const enum protocol transports[] = {PROTOCOL_TCP, PROTOCOL_UDP};
     for (size_t i = 0; i < COUNT_OF(transports); i++) {
@@ -68,15 +69,17 @@ static const struct host_rule *rule_in(const struct cell *cell, enum side side, 
 }
 
 /* The verdict names the most specific grant, which need not be the one that adds the right. */
-static origin_id grant_of(const struct cell *cell, origin_id chosen, uint32_t gained,
+static origin_id grant_of(const struct cell *cell, const struct outcome *new, uint32_t gained,
                           uint32_t flags)
 {
+    const origin_id chosen = new->origin;
+    flags |= new->asks ? RULE_ASK : 0;
     origin_id found = chosen;
     for (size_t i = 0; i < cell->counts[NEW]; i++) {
         const struct host_rule *rule = &cell->rules[NEW][i];
         const uint32_t carried =
             protocols_carried(rule->protocols) | (rule->flags & RULE_ECH ? PROTOCOL_ECH : 0);
-        if ((rule->flags & (RULE_DENY | flags)) != flags || !(carried & gained))
+        if ((rule->flags & (RULE_DENY | RULE_ASK | flags)) != flags || !(carried & gained))
             continue;
         if (rule->origin == chosen)
             return chosen;
@@ -125,13 +128,14 @@ static bool names_reach(const struct host_comparer *comparer, const struct cell 
            address_classify(&cell->sample.address) != ADDRESS_NEVER;
 }
 
-static void charge(struct host_comparer *comparer, const struct cell *cell)
+/* A rule with `ask` counts only what was asked about. */
+static void charge(struct host_comparer *comparer, const struct cell *cell, const bool asks[SIDES])
 {
     budget_list lists[SIDES] = {{cell->budgets[OLD], 0}, {cell->budgets[NEW], 0}};
     for (enum side side = OLD; side < SIDES; side++)
         for (size_t i = 0; i < cell->counts[side]; i++) {
             const struct host_rule *rule = &cell->rules[side][i];
-            if (!(rule->flags & RULE_DENY))
+            if (!(rule->flags & RULE_DENY) && (asks[side] || !(rule->flags & RULE_ASK)))
                 cell->budgets[side][lists[side].count++] =
                     (struct rule_budget){rule->origin, rule->budget};
         }
@@ -148,23 +152,29 @@ void compare_cell(struct host_comparer *comparer, const struct cell *cell)
         comparer->named_ports[cell->last_port + 1]--;
     }
     if (old.protocols != 0 && new.protocols != 0)
-        charge(comparer, cell);
+        charge(comparer, cell, (const bool[]){old.asks, new.asks});
 
     /* A request says more than the connection that carries it. */
     const bool by_request = new.inspected || (old.inspected && old.protocols != 0);
     const bool has_request = by_request && compare_requests(comparer, cell);
-    const uint32_t said = has_request ? PROTOCOL_TLS & ~old.protocols : 0;
-    const uint32_t gained = new.protocols & ~old.protocols & ~said;
+    /* Where the new side has `request` rules, nothing leaves but by a request, so those decide. */
+    const bool drops_question =
+        old.asks && !new.asks &&cell_policy(pass, cell, NEW).requests.count == 0;
+    const uint32_t kept = drops_question ? 0 : old.protocols;
+    const uint32_t said = has_request ? PROTOCOL_TLS & ~kept : 0;
+    const uint32_t gained = new.protocols & ~kept & ~said;
     const uint32_t inward = new.private_protocols & ~old.private_protocols & ~said;
     struct finding finding = {.old_rule = old.origin, .new_rule = new.origin};
     if (gained != 0 || inward != 0)
-        finding.new_rule = gained != 0 ? grant_of(cell, new.origin, gained, 0)
-                                       : grant_of(cell, new.origin, inward, RULE_PRIVATE);
+        finding.new_rule = gained != 0 ? grant_of(cell, &new, gained, 0)
+                                       : grant_of(cell, &new, inward, RULE_PRIVATE);
     else if (!old.screened || new.screened || !names_reach(comparer, cell))
         return;
     if (!claim_blame(comparer, cell, &finding))
         return;
     const char *sample = format_sample(pass->arena, cell);
+    if (drops_question)
+        finding.note = NOTE_UNASKED;
     if (gained != 0)
         finding.witness = witness_of(pass->arena, "connect", sample, protocol_word(cell, gained));
     else if (inward != 0)

@@ -46,15 +46,25 @@ static size_t narrow_to(struct request_site *site, const char *path)
     return deepest;
 }
 
-static void charge(struct request_site *site, const struct http_request *request)
+/* A rule with `ask` counts only what was asked about. */
+static void charge(struct request_site *site, const struct http_request *request,
+                   const bool asks[SIDES])
 {
     budget_list lists[SIDES] = {{site->budgets[OLD], 0}, {site->budgets[NEW], 0}};
     for (enum side side = OLD; side < SIDES; side++)
         FOR_EACH(rule, site->narrow[side].requests)
-            if (request_rule_covers(&site->narrow[side], rule, request))
+            if ((asks[side] || !(rule->flags & RULE_ASK)) &&
+                request_rule_covers(&site->narrow[side], rule, request))
                 site->budgets[side][lists[side].count++] =
                     (struct rule_budget){rule->origin, rule->budget};
     budgets_charge(site->comparer, lists[OLD], lists[NEW], "requests");
+}
+
+/* Whether a person must agree first, to the request itself or to its connection. */
+static bool needs_a_yes(const struct policy *policy, const struct http_request *request,
+                        const struct request_verdict *verdict)
+{
+    return verdict->asks || match_name(policy, request->name, request->port).asks;
 }
 
 static void compare_request(struct request_site *site, const char *method, const char *path)
@@ -65,8 +75,12 @@ static void compare_request(struct request_site *site, const char *method, const
     if (!new.allowed)
         return;
     const struct request_verdict old = match_request(&site->narrow[OLD], &request);
-    if (old.allowed) {
-        charge(site, &request);
+    const bool drops_question = old.allowed && needs_a_yes(&site->narrow[OLD], &request, &old) &&
+                                !needs_a_yes(&site->narrow[NEW], &request, &new);
+    /* A yes to a connection covers every request in it, and so more than a yes to one request. */
+    const bool widens_question = old.asks && new.by_connect;
+    if (old.allowed && !drops_question && !widens_question) {
+        charge(site, &request, (const bool[]){old.asks, new.asks});
         return;
     }
 
@@ -79,6 +93,8 @@ static void compare_request(struct request_site *site, const char *method, const
                                  url_format(pass->arena, target->name, request.port, path));
     if (!host_is_inspected(&site->narrow[NEW], request.name, request.port))
         finding.note = "the wider side does not inspect this host, and lets every request through";
+    else if (drops_question)
+        finding.note = NOTE_UNASKED;
     pass_add(pass, finding);
 }
 

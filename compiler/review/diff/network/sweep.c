@@ -110,9 +110,22 @@ static void gather(struct sweep *sweep, name_index index, uint32_t kind, const c
         sweep->covering[sweep->count++] = rule->rule;
 }
 
+/* A name that only `*` covers. */
+static const char *beneath_no_wildcard(struct arena *arena, name_index index)
+{
+    const char *name = "other.example";
+    for (size_t number = 2; find(index, HOST_NAME, name) != NULL ||
+                            find(index, HOST_WILDCARD, strchr(name, '.') + 1) != NULL;
+         number++)
+        name = arena_format(arena, "other.example%zu", number);
+    return name;
+}
+
 /* A name beneath a wildcard that no rule spells. */
 static const char *unnamed(struct arena *arena, name_index index, const char *suffix)
 {
+    if (*suffix == '\0')
+        return beneath_no_wildcard(arena, index);
     const char *name = arena_format(arena, "other.%s", suffix);
     for (size_t number = 2; find(index, HOST_NAME, name) != NULL; number++)
         name = arena_format(arena, "other%zu.%s", number, suffix);
@@ -158,6 +171,7 @@ void sweep_names(struct host_comparer *comparer)
         gather(&sweep, index, HOST_NAME, name);
         for (const char *dot = strchr(name, '.'); dot != NULL; dot = strchr(dot + 1, '.'))
             gather(&sweep, index, HOST_WILDCARD, dot + 1);
+        gather(&sweep, index, HOST_WILDCARD, "");
         sweep_ports(&sweep, (struct target){.kind = HOST_NAME, .name = name});
     }
 }

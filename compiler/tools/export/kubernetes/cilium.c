@@ -20,8 +20,8 @@ static bool grants_connections(const struct host_rule *rule)
 /* `*.example.com` stands for the names beneath, as it does in `match_dial`. */
 static const char *pattern_of(const struct export_job *job, const struct host_rule *rule)
 {
-    return arena_format(job->arena, "%s%s", rule->kind == HOST_WILDCARD ? "*." : "",
-                        policy_text(job->policy, rule->name));
+    const char *name = policy_text(job->policy, rule->name);
+    return arena_format(job->arena, "%s%s", host_wildcard_prefix(rule->kind, name), name);
 }
 
 static json_t *selector(const struct export_job *job, const struct host_rule *rule)
@@ -84,7 +84,10 @@ static void assess_grant(struct export_job *job, const struct host_rule *rule)
     else if (rule->protocols == PROTOCOL_TLS && !(rule->flags & RULE_ECH))
         coverage_lose(coverage, rule->origin, LOSS_WIDER,
                       "Cilium checks the visible server name only, as if the rule said `ech`");
-    if (rule->kind == HOST_WILDCARD)
+    if (host_is_any(rule->kind, policy_text(job->policy, rule->name)))
+        coverage_lose(coverage, rule->origin, LOSS_WIDER,
+                      "Cilium's lone `*` covers every name, the cluster's own too");
+    else if (rule->kind == HOST_WILDCARD)
         coverage_lose(coverage, rule->origin, LOSS_NARROWER,
                       "Cilium's `*` stands for one label only");
     assess_budget(job, rule);

@@ -41,7 +41,8 @@ struct meters meters_for_site(struct meter *hosts, const struct policy *policy,
     FOR_EACH(rule, policy->hosts) {
         const struct budget *budget = &rule->budget;
         const bool has_budget = budget->upload != 0 || budget->rate != 0 || budget->total != 0;
-        if (!has_budget || !site_is_granted_by(policy, site, rule))
+        if (!has_budget || !site_is_granted_by(policy, site, rule) ||
+            ((rule->flags & RULE_ASK) && !site_is_asked_about(policy, site)))
             continue;
         meters.items = grow(meters.items, meters.count, sizeof(struct meter *));
         meters.items[meters.count++] = &hosts[rule - policy->hosts.items];
@@ -94,7 +95,7 @@ static void count_use(struct meter *meter, double now)
     meter->recent_count++;
 }
 
-struct meter *meters_use(const struct meters *meters, double now)
+struct meter *meters_spent(const struct meters *meters, double now)
 {
     struct meter *spent = NULL;
     for (size_t i = 0; i < meters->count; i++) {
@@ -106,6 +107,12 @@ struct meter *meters_use(const struct meters *meters, double now)
                                                      meter_seconds_to_wait(spent, now)))
             spent = meter;
     }
+    return spent;
+}
+
+struct meter *meters_use(const struct meters *meters, double now)
+{
+    struct meter *spent = meters_spent(meters, now);
     if (spent != NULL)
         return spent;
     for (size_t i = 0; i < meters->count; i++)

@@ -35,8 +35,9 @@ struct meters meters_for_site(struct meter *hosts, const struct policy *policy,
 /* One meter for each of `policy->requests`. */
 struct meter *meters_of_requests(const struct policy *policy);
 
-/* Counts one use on every meter and returns NULL; or counts none and returns the one that
- * stays spent longest. */
+/* The meter that stays spent longest, or NULL if each has a use left. */
+struct meter *meters_spent(const struct meters *meters, double now);
+/* Counts one use on every meter and returns NULL; or counts none and returns that meter. */
 struct meter *meters_use(const struct meters *meters, double now);
 
 /* For a meter that is spent: when it will allow a use again, rounded up; 0 if it never will. */

@@ -63,10 +63,11 @@ static uint32_t assign_next(struct names *names, const struct stand_in *entry, c
 {
     struct block *block = block_of(names, entry);
     if (block->given.count == entry->count) {
+        const char *suffix = policy_text(&names->bundle->policy, entry->name);
         if (!block->has_run_out)
-            notice("`*.%s` has used all its %u stand-in addresses, so %s and further new names "
+            notice("`%s%s` has used all its %u stand-in addresses, so %s and further new names "
                    "under it do not resolve in this run; give busy names rules of their own",
-                   policy_text(&names->bundle->policy, entry->name), entry->count, name);
+                   host_wildcard_prefix(entry->kind, suffix), suffix, entry->count, name);
         block->has_run_out = true;
         return 0;
     }

@@ -33,6 +33,12 @@ bool site_is_granted_by(const struct policy *policy, const struct site *site,
                                : host_rule_covers_address(rule, &site->address);
 }
 
+bool site_is_asked_about(const struct policy *policy, const struct site *site)
+{
+    return site_has_name(site) ? match_name(policy, site->name, site->port).asks
+                               : match_address(policy, &site->address, site->port).asks;
+}
+
 struct host_verdict site_verdict(const struct bundle *bundle, const struct site *site)
 {
     struct host_verdict verdict = {.origin = ORIGIN_BASELINE};

@@ -33,6 +33,9 @@ bool site_is_called(const struct site *site, const struct authority *claim);
 bool site_is_granted_by(const struct policy *policy, const struct site *site,
                         const struct host_rule *rule);
 
+/* Whether only rules with `ask` grant it. */
+bool site_is_asked_about(const struct policy *policy, const struct site *site);
+
 /* Checks the tables again, whatever let the connection get here. Only TCP protocols are kept. */
 struct host_verdict site_verdict(const struct bundle *bundle, const struct site *site);
 

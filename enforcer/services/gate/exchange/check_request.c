@@ -76,19 +76,53 @@ static bool names_site(const struct http_exchange *exchange)
            site_is_called(exchange->site, &claim);
 }
 
-static struct meter *charge(const struct gate *gate, const struct http_request *request)
+/* Its holder frees `items`. */
+static struct meters meters_for(const struct gate *gate, const struct http_request *request,
+                                bool is_asked_about)
 {
     const struct policy *policy = &gate->bundle.policy;
     struct meters meters = {0};
     FOR_EACH(rule, policy->requests) {
         if ((rule->budget.rate == 0 && rule->budget.total == 0) ||
+            ((rule->flags & RULE_ASK) && !is_asked_about) ||
             !request_rule_covers(policy, rule, request))
             continue;
         *PUSH(meters) = &gate->request_meters[rule - policy->requests.items];
     }
-    struct meter *spent = meters_use(&meters, (double)now_ms() / 1000);
+    return meters;
+}
+
+/* The person sees the whole path, but no query, as no rule does. */
+static struct ruling ask(struct http_exchange *exchange, const struct http_request *request,
+                         origin_id origin)
+{
+    if (exchange->has_answer)
+        return exchange->answer;
+    const struct event event = {.kind = EVENT_REQUEST, .origin = origin, .port = request->port};
+    FREEING char *const path =
+        format_text("%.*s", (int)strcspn(request->target, "?"), request->target);
+    if (strlen(path) >= REQUEST_PATH_MAX)
+        return (struct ruling){.cause = CAUSE_AMBIGUOUS, .detail = "the path is too long"};
+    return ask_about(&exchange->waiter, event,
+                     (const char *[]){request->name, request->method, path, NULL});
+}
+
+/* Nobody is asked about a request that a spent budget would refuse anyway. */
+static struct decision ask_and_charge(struct http_exchange *exchange,
+                                      const struct http_request *request,
+                                      const struct request_verdict *verdict)
+{
+    const double now = (double)now_ms() / 1000;
+    const struct meters meters = meters_for(exchange->gate, request, verdict->asks);
+    struct decision decision = {.ruling = {.cause = CAUSE_NONE, .origin = verdict->origin}};
+    if (verdict->asks && meters_spent(&meters, now) == NULL)
+        decision.ruling = ask(exchange, request, verdict->origin);
+    if (decision.ruling.cause == CAUSE_NONE)
+        decision.spent = meters_use(&meters, now);
+    if (decision.spent != NULL)
+        decision.ruling = (struct ruling){.cause = CAUSE_BUDGET, .origin = decision.spent->origin};
     free(meters.items);
-    return spent;
+    return decision;
 }
 
 static struct decision refusal(enum cause cause, const char *detail)
@@ -96,8 +130,8 @@ static struct decision refusal(enum cause cause, const char *detail)
     return (struct decision){.ruling = {.cause = cause, .detail = detail}};
 }
 
-static struct decision decide(const struct http_exchange *exchange,
-                              const struct http_request *request, struct span head)
+static struct decision decide(struct http_exchange *exchange, const struct http_request *request,
+                              struct span head)
 {
     if (!names_site(exchange))
         return refusal(CAUSE_WRONG_NAME, "`Host` is not the name that was connected to");
@@ -109,11 +143,7 @@ static struct decision decide(const struct http_exchange *exchange,
         return refusal(CAUSE_AMBIGUOUS, verdict.fault);
     if (!verdict.allowed)
         return (struct decision){.ruling = ruling_refused_by(verdict.origin)};
-    struct meter *spent = charge(exchange->gate, request);
-    if (spent != NULL)
-        return (struct decision){.ruling = {.cause = CAUSE_BUDGET, .origin = spent->origin},
-                                 .spent = spent};
-    return (struct decision){.ruling = {.cause = CAUSE_NONE, .origin = verdict.origin}};
+    return ask_and_charge(exchange, request, &verdict);
 }
 
 /* The query is left out: no rule reads it, and it often holds what a log should not. */
@@ -148,6 +178,9 @@ bool exchange_check_request(struct http_exchange *exchange, struct span head)
         .target = target,
     };
     const struct decision decision = decide(exchange, &request, head);
+    exchange->has_answer = false;
+    if (decision.ruling.cause == CAUSE_ASKED)
+        return false;
     report_request(exchange, &decision, request.method, target);
     if (decision.spent != NULL) {
         report_limit_once(decision.spent->origin, &decision.spent->reported);

@@ -26,6 +26,20 @@ void exchange_free(struct http_exchange *exchange)
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     swaps_free(&exchange->swaps);
+    ask_cancel(&exchange->waiter);
+}
+
+bool exchange_is_waiting(const struct http_exchange *exchange)
+{
+    return exchange->waiter.question != NULL;
+}
+
+void exchange_take_answer(struct http_exchange *exchange, struct ruling answer)
+{
+    exchange->has_answer = true;
+    exchange->answer = answer;
+    request_reader_init(&exchange->request);
+    exchange_advance(exchange);
 }
 
 static struct span span_in(const struct buffer *buffer)
@@ -92,7 +106,7 @@ static void end_exchange(struct http_exchange *exchange)
 
 static bool reads_request(const struct http_exchange *exchange)
 {
-    return exchange->stage == EXCHANGE_IDLE ||
+    return (exchange->stage == EXCHANGE_IDLE && !exchange_is_waiting(exchange)) ||
            (exchange->stage == EXCHANGE_ACTIVE && exchange->request.in_body);
 }
 
@@ -108,7 +122,7 @@ static size_t take_request_part(struct http_exchange *exchange, struct span byte
         begin_exchange(exchange, taken);
     else if (exchange->stage == EXCHANGE_ACTIVE && !put(&exchange->to_server, taken))
         exchange_run_out_of_room(exchange);
-    return used;
+    return exchange_is_waiting(exchange) ? 0 : used;
 }
 
 static bool put_response_head(struct http_exchange *exchange, struct span rest, bool adds_close)

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "enforcer/services/gate/ask.h"
 #include "enforcer/services/gate/exchange/secret_swaps.h"
 #include "enforcer/services/gate/wire/response.h"
 
@@ -42,6 +43,10 @@ struct http_exchange {
     bool asks_for_websocket;
     bool is_answering; /* the head of the final response has gone on */
     bool is_last;
+    /* A head that waits for a person stays in `from_client`, and is read again with the answer. */
+    struct waiter waiter; /* the owner sets its callback, which calls `exchange_take_answer` */
+    bool has_answer;
+    struct ruling answer;
     struct ruling failure; /* what ended it, unless that was a request's own report; static */
 };
 
@@ -51,6 +56,8 @@ void exchange_init(struct http_exchange *exchange, const struct gate *gate,
 void exchange_free(struct http_exchange *exchange);
 
 void exchange_advance(struct http_exchange *exchange);
+bool exchange_is_waiting(const struct http_exchange *exchange);
+void exchange_take_answer(struct http_exchange *exchange, struct ruling answer);
 /* No more will come from the server. */
 void exchange_server_ended(struct http_exchange *exchange, enum ending ending);
 
@@ -70,6 +77,6 @@ void exchange_run_out_of_room(struct http_exchange *exchange);
 void exchange_end(struct http_exchange *exchange, enum ending ending);
 
 /* check_request.c. Each reports a request. The first returns whether it may go on, and else answers
- * it. */
+ * it or has it wait. */
 bool exchange_check_request(struct http_exchange *exchange, struct span head);
 void exchange_refuse_malformed(struct http_exchange *exchange);

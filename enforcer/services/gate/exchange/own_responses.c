@@ -34,6 +34,7 @@ void exchange_end(struct http_exchange *exchange, enum ending ending)
         return;
     exchange->stage = EXCHANGE_OVER;
     exchange->ending = ending;
+    ask_cancel(&exchange->waiter);
     buffer_free(&exchange->to_server);
 }
 

@@ -97,21 +97,52 @@ void connection_dial(struct connection *connection)
     connection->dial = dial_begin(connection->gate, wanted, on_dialled);
 }
 
+static void on_answer(struct waiter *waiter, struct ruling ruling)
+{
+    struct connection *connection = OWNER_OF(waiter, struct connection, waiter);
+    const struct site *site = &connection->site;
+    if (ruling.cause != CAUSE_NONE)
+        connection_refuse(connection, ruling);
+    else if (host_is_inspected(&connection->gate->bundle.policy, site->name, site->port))
+        admit_inspected(connection);
+    else
+        admit(connection, connection->verdict.protocols);
+}
+
+/* Nobody is asked about a connection that a spent budget would refuse anyway. */
+static void ask_if_needed(struct connection *connection)
+{
+    const struct site *site = &connection->site;
+    const struct event event = {.kind = EVENT_CONNECT,
+                                .origin = connection->verdict.origin,
+                                .address = site->address,
+                                .port = site->port};
+    struct ruling ruling = {.cause = CAUSE_NONE};
+    connection->waiter.answered = on_answer;
+    if (connection->verdict.asks) {
+        struct meter *spent = meters_spent(&connection->meters, (double)now_ms() / 1000);
+        if (spent != NULL) {
+            connection_refuse_for(connection, spent);
+            return;
+        }
+        ruling = ask_about(&connection->waiter, event, (const char *[]){site->name, NULL});
+    }
+    if (ruling.cause != CAUSE_ASKED)
+        on_answer(&connection->waiter, ruling);
+}
+
 static void open_connection(struct connection *connection, int client)
 {
     connection->reached = connection->site.address;
     connection_prepare(connection, client);
-    const struct site *site = &connection->site;
     if (!connection_register(connection))
         connection_refuse(
             connection,
             (struct ruling){.cause = CAUSE_EXHAUSTED,
                             .detail = "the gate carries as many connections as it can; close idle "
                                       "ones, or raise the launcher's `ulimit -Hn`, up to 33,400"});
-    else if (host_is_inspected(&connection->gate->bundle.policy, site->name, site->port))
-        admit_inspected(connection);
     else
-        admit(connection, connection->verdict.protocols);
+        ask_if_needed(connection);
 }
 
 void connection_open_outbound(struct gate *gate, int client, const struct site *site)
@@ -132,6 +163,7 @@ void connection_open_inbound(struct gate *gate, int client, const struct site *s
     *connection = (struct connection){.gate = gate, .site = *site, .inbound = true};
     FOR_EACH(rule, gate->bundle.policy.listens)
         if (rule->port == site->port && site_is_localhost(site))
-            connection->verdict = (struct host_verdict){PROTOCOL_TCP, PROTOCOL_TCP, rule->origin};
+            connection->verdict =
+                (struct host_verdict){PROTOCOL_TCP, PROTOCOL_TCP, rule->origin, false};
     open_connection(connection, client);
 }

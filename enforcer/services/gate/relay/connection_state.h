@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "enforcer/services/gate/ask.h"
 #include "enforcer/services/gate/dial/dial.h"
 #include "enforcer/services/gate/relay/flow.h"
 
@@ -25,6 +26,7 @@ struct connection {
     enum stage stage;
 
     struct host_verdict verdict;
+    struct waiter waiter;        /* while it waits, nothing is read and nothing is looked up */
     struct address reached;      /* for reports: the real address, once there is one */
     struct inspector *inspector; /* NULL under `tcp` */
     bool intercepted;            /* intercept.c moves its bytes, and the flows only count them */

@@ -121,6 +121,7 @@ void connection_end(struct connection *connection)
         report_close(connection);
     flow_stop(&connection->request);
     flow_stop(&connection->reply);
+    ask_cancel(&connection->waiter);
     ev_timer_stop(EV_DEFAULT, &connection->timer);
     if (connection->dial != NULL)
         dial_cancel(connection->dial);

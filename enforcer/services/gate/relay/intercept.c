@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "enforcer/services/gate/exchange/http_exchange.h"
 #include "enforcer/services/gate/relay/connection_state.h"
@@ -185,7 +186,7 @@ static bool serve_server(struct interception *interception)
     struct connection *connection = interception->connection;
     struct http_exchange *exchange = &interception->exchange;
     struct side *server = &interception->server;
-    if (exchange->stage == EXCHANGE_OVER)
+    if (exchange->stage == EXCHANGE_OVER || exchange_is_waiting(exchange))
         return false;
     if (!connection->counted && exchange->to_server.size > 0)
         dial(interception);
@@ -375,6 +376,22 @@ static void on_next_turn(struct ev_loop *loop UNUSED, ev_timer *watcher, int eve
     run(OWNER_OF(watcher, struct interception, next_turn));
 }
 
+/* A server need not keep an idle connection for as long as a person takes, so it is dialled anew.
+ */
+static void on_answer(struct waiter *waiter, struct ruling answer)
+{
+    struct interception *interception = OWNER_OF(waiter, struct interception, exchange.waiter);
+    struct connection *connection = interception->connection;
+    exchange_take_answer(&interception->exchange, answer);
+    if (connection->stage == STAGE_RELAYING && interception->exchange.stage == EXCHANGE_ACTIVE) {
+        release_server(interception);
+        close(connection->request.to);
+        connection->request.to = connection->reply.from = -1;
+        connection_dial(connection);
+    }
+    run(interception);
+}
+
 static void on_bandwidth(struct bandwidth_turn *turn)
 {
     run(OWNER_OF(turn, struct side, turn)->owner);
@@ -416,6 +433,7 @@ void interception_begin(struct connection *connection)
     connection->inspector = &interception->inspector;
     connection->intercepted = true;
     exchange_init(&interception->exchange, connection->gate, &connection->site);
+    interception->exchange.waiter.answered = on_answer;
     ev_timer_init(&interception->next_turn, on_next_turn, 0, 0);
     ev_init(&interception->silence, on_silence);
     link_start(&interception->client.link, context_accept(&interception->inspector),

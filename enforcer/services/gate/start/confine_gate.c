@@ -53,6 +53,7 @@ static const struct call_rule network_calls[] = {
     /* The C library binds a netlink socket to sort addresses. */
     ALLOW(sendmmsg), ALLOW(accept4), ALLOW(connect), ALLOW(bind), ALLOW(shutdown),
     ALLOW(getsockname), ALLOW(getpeername), ALLOW(getsockopt), ALLOW(setsockopt),
+    ALLOW(socketpair), /* for a question */
     ALLOW_IF(socket, 0, AF_INET), ALLOW_IF(socket, 0, AF_INET6), ALLOW_IF(socket, 0, AF_UNIX),
     ALLOW_IF(socket, 0, AF_NETLINK), ALLOW_IF(ioctl, 1, FIONREAD), ALLOW_IF(ioctl, 1, SIOCOUTQ),
     ALLOW_IF(ioctl, 1, SIOCGIFINDEX), ALLOW_IF(fcntl, 1, F_SETFL), ALLOW_IF(fcntl, 1, F_SETPIPE_SZ),

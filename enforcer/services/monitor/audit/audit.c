@@ -32,18 +32,49 @@ void audit_begin(struct audit *audit, const struct launch *launch, int file)
     log_writer_flush(&audit->writer);
 }
 
+static json_t *concealed_record(const struct audit *audit, const struct report *report)
+{
+    struct report safe = *report;
+    FREEING char *const concealed = secrets_conceal(&audit->secrets, &safe);
+    (void)concealed;
+    return record_event(&audit->launch->bundle, &safe);
+}
+
 void audit_event(struct audit *audit, const struct report *report)
 {
     if (audit->writer.file < 0)
         return;
     const struct event *event = &report->event;
-    struct report safe = *report;
-    FREEING char *const concealed = secrets_conceal(&audit->secrets, &safe);
-    (void)concealed;
     audit->totals.sent += event->sent;
     audit->totals.received += event->received;
     log_throttle_add(&audit->throttle, &audit->writer, event->kind, is_refusal(event),
-                     record_event(&audit->launch->bundle, &safe));
+                     concealed_record(audit, report));
+}
+
+/* The workload can ask as often as it can be refused, so questions have that allowance. */
+void audit_question(struct audit *audit, const struct report *report, uint64_t id)
+{
+    if (audit->writer.file < 0)
+        return;
+    json_t *record = concealed_record(audit, report);
+    json_object_set_new(record, "question", json_integer((json_int_t)id));
+    log_throttle_add(&audit->throttle, &audit->writer, report->event.kind, true, record);
+}
+
+/* What a person has answered is never merged. */
+void audit_answer(struct audit *audit, const struct report *report, uint64_t id, const char *answer,
+                  const char *by)
+{
+    if (audit->writer.file < 0)
+        return;
+    json_t *record = concealed_record(audit, report);
+    json_object_update_new(record, json_pack("{s:s, s:I, s:s, s:s?}", "event", "answer", "question",
+                                             (json_int_t)id, "answer", answer, "by", by));
+    json_object_del(record, "verdict");
+    if (by != NULL && strcmp(by, ANSWERED_BY_APPROVER) != 0)
+        log_writer_add(&audit->writer, record);
+    else
+        log_throttle_add(&audit->throttle, &audit->writer, report->event.kind, true, record);
 }
 
 int audit_flush(struct audit *audit)

@@ -8,6 +8,8 @@
 #include "enforcer/services/monitor/audit/log_throttle.h"
 #include "enforcer/services/monitor/audit/records.h"
 
+#define ANSWERED_BY_APPROVER "approver"
+
 struct audit {
     const struct launch *launch;
     struct log_writer writer;
@@ -20,6 +22,10 @@ struct audit {
 /* Writes the start record. `file` may be -1. */
 void audit_begin(struct audit *audit, const struct launch *launch, int file);
 void audit_event(struct audit *audit, const struct report *report);
+/* A question, and then its one answer. `by` is NULL if nobody gave it. */
+void audit_question(struct audit *audit, const struct report *report, uint64_t id);
+void audit_answer(struct audit *audit, const struct report *report, uint64_t id, const char *answer,
+                  const char *by);
 
 /* Writes what is ready. Returns how many milliseconds it is until more will be, or -1. */
 int audit_flush(struct audit *audit);

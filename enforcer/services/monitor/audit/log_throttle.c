@@ -40,9 +40,9 @@ static void keep_only(json_t *record, const char *const *keys)
 /* Finds or makes the merged record that `record` belongs to. */
 static json_t *group_of(json_t *merged, json_t *record)
 {
-    static const char *const subject[] = {"event",   "verdict", "cause",    "file",   "name",
-                                          "address", "port",    "protocol", "method", "path",
-                                          "number",  "error",   "limit",    "rule",   NULL};
+    static const char *const subject[] = {
+        "event",  "verdict", "cause",  "file",  "name",  "address", "port",   "protocol",
+        "method", "path",    "number", "error", "limit", "rule",    "answer", NULL};
     static const char *const bare[] = {"event", "verdict", NULL};
     for (const char *const *keys = subject;; keys = bare) {
         keep_only(record, keys);

@@ -33,6 +33,8 @@ static const char *const causes[CAUSE_KINDS] = {
     [CAUSE_SETID] = "setid",
     [CAUSE_RECORD_TYPE] = "record-type",
     [CAUSE_GIT] = "git",
+    [CAUSE_DECLINED] = "declined",
+    [CAUSE_UNANSWERED] = "unanswered",
 };
 
 static void set_text(json_t *record, const char *key, const char *text)
@@ -156,7 +158,8 @@ json_t *record_event(const struct bundle *bundle, const struct report *report)
     const struct event *event = &report->event;
     json_t *record = json_pack("{s:s}", "event", kinds[event->kind].name);
     if (kinds[event->kind].is_decision) {
-        set_text(record, "verdict", is_refusal(event) ? "deny" : "allow");
+        const char *decided = is_refusal(event) ? "deny" : "allow";
+        set_text(record, "verdict", event->cause == CAUSE_ASKED ? "ask" : decided);
         set_text(record, "cause", causes[event->cause]);
     }
     kinds[event->kind].add(record, report);

@@ -118,9 +118,8 @@ static int64_t milliseconds(struct timeval time)
     return time.tv_sec * 1000 + time.tv_usec / 1000;
 }
 
-/* A counter of the run's cgroup for this controller, or -1. */
-static int64_t counted(const struct launch *launch, enum controller controller, const char *file,
-                       const char *key)
+int64_t cgroup_count(const struct launch *launch, enum controller controller, const char *file,
+                     const char *key)
 {
     if (launch->cgroups[controller] == NULL)
         return -1;
@@ -144,13 +143,14 @@ static struct usage measure(const struct launch *launch, const struct outcome *o
         usage.disk_read = outcome->use.ru_inblock * BLOCK_BYTES;
         usage.disk_written = outcome->use.ru_oublock * BLOCK_BYTES;
     }
-    const int64_t microseconds = counted(launch, CONTROLLER_UNIFIED, "cpu.stat", "usage_usec ");
+    const int64_t microseconds =
+        cgroup_count(launch, CONTROLLER_UNIFIED, "cpu.stat", "usage_usec ");
     if (microseconds >= 0)
         usage.cpu_ms = microseconds / 1000;
-    usage.memory = counted(launch, CONTROLLER_MEMORY, "memory.peak", "");
+    usage.memory = cgroup_count(launch, CONTROLLER_MEMORY, "memory.peak", "");
     if (usage.memory < 0) /* version 1 */
-        usage.memory = counted(launch, CONTROLLER_MEMORY, "memory.max_usage_in_bytes", "");
-    usage.processes = counted(launch, CONTROLLER_PIDS, "pids.peak", "");
+        usage.memory = cgroup_count(launch, CONTROLLER_MEMORY, "memory.max_usage_in_bytes", "");
+    usage.processes = cgroup_count(launch, CONTROLLER_PIDS, "pids.peak", "");
     return usage;
 }
 
@@ -169,26 +169,34 @@ static int64_t larger(int64_t one, int64_t other)
     return one > other ? one : other;
 }
 
-static json_t *use_against_limits(const struct launch *launch, const struct usage *usage,
-                                  const struct totals *totals)
+json_t *record_use_of_limits(const struct launch *launch, const int64_t amounts[LIMIT_KINDS])
 {
-    json_t *used[LIMIT_KINDS] = {
-        [LIMIT_MEMORY] = known(usage->memory >= 0 ? usage->memory : usage->largest_process),
-        [LIMIT_CPU] = known(each_second(usage->cpu_ms, totals)),
-        [LIMIT_CPU_TIME] = known(usage->cpu_ms),
-        [LIMIT_TIME] = known(totals->wall_ms),
-        [LIMIT_PROCESSES] = known(usage->processes),
-        [LIMIT_DISK_IO] = known(each_second(larger(usage->disk_read, usage->disk_written), totals)),
-        [LIMIT_BANDWIDTH] =
-            known(each_second(larger((int64_t)totals->sent, (int64_t)totals->received), totals)),
-        [LIMIT_OUTPUT] = known((int64_t)totals->output),
-        [LIMIT_OPEN_FILES] = json_null(),
-        [LIMIT_FILE_SIZE] = json_null(),
-    };
+    json_t *used[LIMIT_KINDS];
+    for (size_t kind = 0; kind < LIMIT_KINDS; kind++)
+        used[kind] = known(amounts[kind]);
     json_t *limits = limits_of(launch, used);
     for (size_t kind = 0; kind < LIMIT_KINDS; kind++)
         json_decref(used[kind]);
     return limits;
+}
+
+static json_t *use_against_limits(const struct launch *launch, const struct usage *usage,
+                                  const struct totals *totals)
+{
+    const int64_t amounts[LIMIT_KINDS] = {
+        [LIMIT_MEMORY] = usage->memory >= 0 ? usage->memory : usage->largest_process,
+        [LIMIT_CPU] = each_second(usage->cpu_ms, totals),
+        [LIMIT_CPU_TIME] = usage->cpu_ms,
+        [LIMIT_TIME] = totals->wall_ms,
+        [LIMIT_PROCESSES] = usage->processes,
+        [LIMIT_DISK_IO] = each_second(larger(usage->disk_read, usage->disk_written), totals),
+        [LIMIT_BANDWIDTH] =
+            each_second(larger((int64_t)totals->sent, (int64_t)totals->received), totals),
+        [LIMIT_OUTPUT] = (int64_t)totals->output,
+        [LIMIT_OPEN_FILES] = -1,
+        [LIMIT_FILE_SIZE] = -1,
+    };
+    return record_use_of_limits(launch, amounts);
 }
 
 static json_t *usage_of(const struct usage *usage, const struct totals *totals)

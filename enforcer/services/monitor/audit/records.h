@@ -24,6 +24,12 @@ struct totals {
 json_t *record_words(const struct report *report, const char *first);
 json_t *record_event(const struct bundle *bundle, const struct report *report);
 
+/* A counter of the run's cgroup for this controller, or -1. */
+int64_t cgroup_count(const struct launch *launch, enum controller controller, const char *file,
+                     const char *key);
+/* Each of the policy's limits, with the amount of its kind; -1 stands for unknown. */
+json_t *record_use_of_limits(const struct launch *launch, const int64_t amounts[LIMIT_KINDS]);
+
 json_t *record_start(const struct launch *launch, const struct report *command);
 json_t *record_limit(const struct policy *policy, enum limit_kind kind);
 /* `outcome` is NULL if the supervisor ended without sending one. */

@@ -1,0 +1,152 @@
+/* This file prints a run's status and its questions, with the words of the audit log. */
+#include "compiler/tools/runs/status_print.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "compiler/base/text.h"
+#include "compiler/tools/log/words.h"
+
+static void print_fact(struct arena *arena, const char *label, const char *text, FILE *out)
+{
+    (void)fprintf(out, "  %-8s %s\n", label, shown(arena, text));
+}
+
+static const char *duration_in(struct arena *arena, const json_t *object, const char *key)
+{
+    const uint64_t rounded = (number_in(object, key) + 500) / 1000 * 1000;
+    return rounded == 0 ? "0s" : words_amount(arena, QUANTITY_DURATION, rounded);
+}
+
+const char *question_words(struct arena *arena, const json_t *question)
+{
+    const char *subject = words_subject(arena, question);
+    if (json_object_get(question, "arguments") != NULL)
+        return arena_format(arena, "run %s: %s", subject,
+                            words_command(arena, question, "arguments"));
+    return arena_format(arena, "%s %s", words_quoted(arena, text_in(question, "kind")), subject);
+}
+
+static const char *command_of(struct arena *arena, const json_t *status)
+{
+    if (*text_in(status, "hold") != '\0')
+        return arena_format(arena, "(held at %s)", words_quoted(arena, text_in(status, "hold")));
+    return words_command(arena, status, "command");
+}
+
+/* What "for this run" would cover, where that is more than is shown. */
+static const char *reach_of(const json_t *question)
+{
+    if (has_text(question, "kind", "run"))
+        return "a yes for the run covers this file with any arguments";
+    return has_text(question, "kind", "request") ? "any query and any body may go with it" : NULL;
+}
+
+void print_question(struct arena *arena, const json_t *status, const json_t *question, FILE *out)
+{
+    const json_t *rule = json_object_get(question, "rule");
+    (void)fprintf(out, "Question %" PRIu64 " from %s: %s\n", number_in(question, "id"),
+                  text_in(status, "name"), question_words(arena, question));
+    print_fact(arena, "sandbox", command_of(arena, status), out);
+    if (number_in(question, "pid") > 0)
+        print_fact(arena, "process",
+                   arena_format(arena, "%" PRIu64 ", in %s", number_in(question, "pid"),
+                                words_quoted(arena, text_in(question, "directory"))),
+                   out);
+    print_fact(arena, "rule",
+               arena_format(arena, "%s  (%s:%" PRIu64 ")", text_in(rule, "text"),
+                            text_in(rule, "file"), number_in(rule, "line")),
+               out);
+    if (*text_in(rule, "reason") != '\0')
+        print_fact(arena, "because", text_in(rule, "reason"), out);
+    if (reach_of(question) != NULL)
+        print_fact(arena, "note", reach_of(question), out);
+    if (json_is_integer(json_object_get(question, "left_ms")))
+        print_fact(arena, "refused",
+                   arena_format(arena, "in %s, if nobody answers",
+                                duration_in(arena, question, "left_ms")),
+                   out);
+}
+
+static void print_limits(struct arena *arena, const json_t *limits, FILE *out)
+{
+    struct buffer line = {.arena = arena};
+    for (size_t kind = 0; kind < LIMIT_KINDS; kind++) {
+        const struct limit_format *format = &limit_formats[kind];
+        const json_t *limit = json_object_get(limits, format->name);
+        if (limit == NULL)
+            continue;
+        const char *used = words_amount(arena, format->quantity, number_in(limit, "used"));
+        const bool is_known = json_is_integer(json_object_get(limit, "used"));
+        buffer_add(&line,
+                   arena_format(arena, "%s%s %s%s%s", line.bytes.count > 0 ? ", " : "",
+                                format->name, is_known ? used : "", is_known ? " of " : "",
+                                words_amount(arena, format->quantity, number_in(limit, "limit"))));
+    }
+    if (line.bytes.count > 0)
+        print_fact(arena, "limits", buffer_text(&line), out);
+}
+
+/* Neighbouring ports that keep their numbers are printed as a range. */
+static void print_ports(struct arena *arena, const json_t *ports, FILE *out)
+{
+    struct buffer line = {.arena = arena};
+    for (size_t i = 0; i < json_array_size(ports); i++) {
+        const uint64_t inside = number_in(json_array_get(ports, i), "inside");
+        const uint64_t host = number_in(json_array_get(ports, i), "host");
+        uint64_t last = inside;
+        for (; host == inside && number_in(json_array_get(ports, i + 1), "inside") == last + 1 &&
+               number_in(json_array_get(ports, i + 1), "host") == last + 1;
+             i++)
+            last++;
+        buffer_add(&line,
+                   arena_format(arena, "%s%" PRIu64, line.bytes.count > 0 ? ", " : "", inside));
+        if (last != inside)
+            buffer_add(&line, arena_format(arena, "-%" PRIu64, last));
+        if (host != inside)
+            buffer_add(&line, arena_format(arena, " (%" PRIu64 " on the host)", host));
+    }
+    if (line.bytes.count > 0)
+        print_fact(arena, "ports", buffer_text(&line), out);
+}
+
+static void print_refusals(struct arena *arena, const json_t *status, FILE *out)
+{
+    const json_t *refusals = json_object_get(status, "refusals");
+    for (size_t i = 0; i < json_array_size(refusals); i++) {
+        const json_t *refusal = json_array_get(refusals, i);
+        const uint64_t count = number_in(refusal, "count");
+        print_fact(arena, "refusal",
+                   arena_format(arena, "%s ago%s: %s", duration_in(arena, refusal, "age_ms"),
+                                count > 1 ? arena_format(arena, ", %" PRIu64 " times", count) : "",
+                                text_in(refusal, "text")),
+                   out);
+    }
+}
+
+void print_status(struct arena *arena, const json_t *status, FILE *out)
+{
+    const uint64_t user = number_in(status, "uid");
+    (void)fprintf(out, "%s  pid %" PRIu64 "%s", text_in(status, "name"), number_in(status, "pid"),
+                  user == geteuid() ? "" : arena_format(arena, " of uid %" PRIu64, user));
+    if (!json_is_true(json_object_get(status, "responding"))) {
+        (void)fputs(", not responding: it is suspended, starting or ending\n", out);
+        return;
+    }
+    (void)fprintf(out, ", up %s\n", duration_in(arena, status, "age_ms"));
+    print_fact(arena, "policy", words_quoted(arena, text_in(status, "policy")), out);
+    print_fact(arena, "command", command_of(arena, status), out);
+    print_fact(arena, "in", words_quoted(arena, text_in(status, "directory")), out);
+    print_limits(arena, json_object_get(status, "limits"), out);
+    print_ports(arena, json_object_get(status, "ports"), out);
+    const json_t *questions = json_object_get(status, "questions");
+    for (size_t i = 0; i < json_array_size(questions); i++) {
+        const json_t *question = json_array_get(questions, i);
+        print_fact(arena, "question",
+                   arena_format(arena, "%" PRIu64 ", for %s: %s", number_in(question, "id"),
+                                duration_in(arena, question, "age_ms"),
+                                question_words(arena, question)),
+                   out);
+    }
+    print_refusals(arena, status, out);
+}
