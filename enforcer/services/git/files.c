@@ -123,6 +123,9 @@ static int finish_open(struct entry *entry, int real, const struct stat *status,
                        is_unchanged(&node->cached, status);
     node->cached = *status;
     file->direct_io = is_writing(file->flags) && git_class_is_checked(name.class);
+#if FUSE_VERSION >= FUSE_MAKE_VERSION(3, 11)
+    file->noflush = !file->direct_io;
+#endif
     const int error = file->direct_io ? stage(entry, handle, file->flags, is_new) : 0;
     if (error != 0)
         close_handle(node, handle);
