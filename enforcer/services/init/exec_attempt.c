@@ -3,6 +3,7 @@
  * guards that apply. Init calls it with the workload's user and no capability.
  */
 #include "enforcer/services/init/exec_attempt.h"
+#include "enforcer/services/plan/awaited.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -132,7 +133,8 @@ static void refuse(const struct examination *exam, const struct path_verdict *ve
         attempt->cause = CAUSE_DENIED;
     /* Were the kernel to think otherwise of this file, it would start without meeting a guard. */
     const bool guarded = guards_stop_commands(exam->guards);
-    attempt->error = role == AS_LOADED || uncovered || guarded ? EACCES : 0;
+    const bool mounted_wider = awaited_widens(exam->guards->view, attempt->file);
+    attempt->error = role == AS_LOADED || uncovered || guarded || mounted_wider ? EACCES : 0;
 }
 
 static void examine_program(struct examination *exam, struct program *program, enum role role,

@@ -23,6 +23,7 @@
 #include "enforcer/services/init/intercept/resume.h"
 #include "enforcer/services/init/intercept/setid.h"
 #include "enforcer/services/init/trace/access.h"
+#include "enforcer/services/plan/awaited.h"
 
 /* From Linux 6.6: the caller and init wake each other on the same core. */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
@@ -34,8 +35,9 @@ void watch_open(struct watch *watch, struct sandbox *sandbox, struct join_slots 
                             .listener = -1,
                             .slots = slots,
                             .guards = guards_open(&sandbox->plan->view)};
-    sandbox->interception =
-        interception_choose(sandbox->launch, sandbox->plan, guards_need_init(&watch->guards));
+    sandbox->interception = interception_choose(sandbox->launch, sandbox->plan,
+                                                guards_need_init(&watch->guards) ||
+                                                    awaited_any(&sandbox->plan->view) != NULL);
 }
 
 void watch_listen(struct watch *watch, int listener)
@@ -356,6 +358,17 @@ static bool answer_openat2(struct watch *watch, const struct seccomp_notif *call
     return true;
 }
 
+/* Only executable mappings of files stop. The error is that of a `noexec` mount. */
+static int mapping_error(const struct view *view, const struct seccomp_notif *call)
+{
+    FREEING char *const descriptor = format_text("fd/%d", (int)call->data.args[4]);
+    FREEING char *const path = caller_link((pid_t)call->pid, descriptor);
+    const bool is_nameless = path[0] != '/' || strncmp(path, "/memfd:", strlen("/memfd:")) == 0;
+    return !is_nameless && awaited_widens(view, path) && !match_path(&view->grants, path).mappable
+               ? EPERM
+               : 0;
+}
+
 static void answer(struct watch *watch, const struct seccomp_notif *call)
 {
     const int number = call->data.nr;
@@ -367,6 +380,8 @@ static void answer(struct watch *watch, const struct seccomp_notif *call)
     else if (number == SYS_connect || number == SYS_sendmmsg)
         refuse_or_continue(watch, call,
                            connect_answer(&watch->resolver_client, watch->sandbox, call));
+    else if (number == SYS_mmap)
+        refuse_or_continue(watch, call, mapping_error(&watch->sandbox->plan->view, call));
     else
         answer_file_call(watch, call);
 }

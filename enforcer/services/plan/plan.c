@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/awaited.h"
 #include "enforcer/services/plan/git/user_settings.h"
 #include "enforcer/services/plan/inspection.h"
 #include "enforcer/services/plan/limit_files.h"
@@ -90,7 +91,8 @@ void plan_make(const struct launch *launch, struct plan *plan)
     plan->cores = cores_choose(launch);
     limit_files_add(&plan->view, plan->cores);
     ssh_includes_copy(&plan->view);
-    plan->layout = layout_view(&plan->view);
+    const struct view mounted = awaited_add(&plan->view);
+    plan->layout = layout_view(&mounted);
 }
 
 void plan_add_command(const struct launch *launch, struct plan *plan)

@@ -42,8 +42,7 @@ def test_the_leak_sanitizer_needs_ptrace(ambit):
 @pytest.mark.needs("npm")
 def test_npm_installs_a_package_and_runs_its_command(ambit):
     use_project(ambit, "node")
-    ambit.directory(ambit.workspace / "node_modules")
-    rules = BASE + WORKSPACE + "use std/node\nrun $workspace/node_modules"
+    rules = BASE + WORKSPACE + "use std/node\nrun $workspace/node_modules optional"
     result = ambit.sh(rules, """
         export npm_config_offline=true npm_config_update_notifier=false
         npm install --install-links --no-audit ./shout && npm test

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <linux/audit.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #include "enforcer/lib/match/call.h"
 #include "enforcer/services/init/connect_watch.h"
 #include "enforcer/services/init/trace/access.h"
+#include "enforcer/services/plan/awaited.h"
 
 enum {
     FLAG_WAIT_KILLABLE_RECV = 1 << 5 /* of `seccomp`; headers before Linux 5.19 lack it */
@@ -126,6 +128,13 @@ static void add_watched(struct filter *filter, const struct launch *launch)
                 ANSWER(filter->stop));
 }
 
+static void add_executable_mappings(struct filter *filter)
+{
+    ADD(filter, LOAD(nr), SKIP_UNLESS(BPF_JEQ, SYS_mmap, 5), LOAD(args[2]),
+        SKIP_UNLESS(BPF_JSET, PROT_EXEC, 3), LOAD(args[3]),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, MAP_ANONYMOUS, 1, 0), ANSWER(filter->stop));
+}
+
 static void build(struct filter *filter, const struct sandbox *sandbox, bool with_allowlist)
 {
     const struct launch *launch = sandbox->launch;
@@ -144,6 +153,8 @@ static void build(struct filter *filter, const struct sandbox *sandbox, bool wit
         add_no_listener(filter);
     if (interception->commands)
         add_watched(filter, launch);
+    if (interception->commands && awaited_any(&sandbox->plan->view) != NULL)
+        add_executable_mappings(filter);
     ADD(filter, ANSWER(SECCOMP_RET_ALLOW));
 }
 

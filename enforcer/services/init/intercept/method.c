@@ -14,6 +14,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/init/intercept/filter.h"
+#include "enforcer/services/plan/awaited.h"
 
 enum {
     YAMA_ADMIN_ONLY = 2
@@ -119,7 +120,8 @@ static const char *why_policy_forbids_ptrace(const struct launch *launch)
     return NULL;
 }
 
-static void refuse_if_needed(const struct launch *launch, const char *no_ptrace, bool by_policy)
+static void refuse_if_needed(const struct launch *launch, const struct plan *plan,
+                             const char *no_ptrace, bool by_policy)
 {
     const struct policy *policy = &launch->bundle.policy;
     FREEING char *const cause = format_text(
@@ -133,6 +135,10 @@ static void refuse_if_needed(const struct launch *launch, const char *no_ptrace,
         fail("--trace cannot follow the workload: %s", cause);
     if (policy->guards.count > 0)
         fail_rule(policy, policy->guards.items[0].origin, "%s", cause);
+    const struct grant *awaited = awaited_any(&plan->view);
+    if (awaited != NULL)
+        fail_rule(policy, awaited->entry.origin, "%s must be created first, since %s",
+                  awaited->path, cause);
 }
 
 struct interception interception_choose(const struct launch *launch, const struct plan *plan,
@@ -152,7 +158,7 @@ struct interception interception_choose(const struct launch *launch, const struc
     if (no_ptrace == NULL)
         return by_ptrace(launch, plan, beneath_listener);
     if (beneath_listener) {
-        refuse_if_needed(launch, no_ptrace, by_policy);
+        refuse_if_needed(launch, plan, no_ptrace, by_policy);
         return (struct interception){.method = INTERCEPT_NOTHING};
     }
     if (!filter_allows(launch, SYS_ptrace) || needs_commands || launch->options.audit != NULL ||
