@@ -86,7 +86,8 @@ static void policy_error(const struct span *span, void *scanner, struct reader *
     ONLY "only" ASK "ask" FOR "for" UNDER "under" DEFAULT "default" OPTIONAL "optional"
     BEST_EFFORT "best-effort" SIZE "size" TCP "tcp" TLS "tls" HTTP "http" UDP "udp"
     PRIVATE "private" UPLOAD "upload" RATE "rate" TOTAL "total" SHARED_NETWORK "shared-network"
-    ECH "ech" CHECKOUT "checkout" BECAUSE "because"
+    ECH "ech" CHECKOUT "checkout" KEEP "keep" FILE "file" DIRECTORY "directory"
+    KILL_LARGEST "kill-largest" GRACE "grace" BECAUSE "because"
 
 %type <token> word term keyword plain reason
 %type <words> list terms phrase
@@ -141,6 +142,7 @@ path_kind
     | WRITE                           { $$ = PATH_WRITE; }
     | DRAFT                           { $$ = PATH_DRAFT; }
     | SCRATCH                         { $$ = PATH_SCRATCH; }
+    | KEEP                            { $$ = PATH_KEEP; }
     | PROTECT                         { $$ = PATH_PROTECT; }
     | HIDE                            { $$ = PATH_HIDE; }
     | DEVICE                          { $$ = PATH_DEVICE; }
@@ -195,6 +197,10 @@ option
     | PRIVATE                         { $$ = FLAG(OPTION_PRIVATE, $1); }
     | ASK                             { $$ = FLAG(OPTION_ASK, $1); }
     | SHARED_NETWORK                  { $$ = FLAG(OPTION_SHARED_NETWORK, $1); }
+    | FILE                            { $$ = FLAG(OPTION_FILE, $1); }
+    | DIRECTORY                       { $$ = FLAG(OPTION_DIRECTORY, $1); }
+    | KILL_LARGEST                    { $$ = FLAG(OPTION_KILL_LARGEST, $1); }
+    | GRACE amount                    { $$ = (struct rule_option){OPTION_GRACE, $1, $2}; }
     | SIZE amount                     { $$ = (struct rule_option){OPTION_SIZE, $1, $2}; }
     | UPLOAD amount                   { $$ = (struct rule_option){OPTION_UPLOAD, $1, $2}; }
     | RATE amount                     { $$ = (struct rule_option){OPTION_RATE, $1, $2}; }
@@ -246,7 +252,7 @@ keyword
     | LOAD | PATH | GUARD | CONNECT | REQUEST | SECRET | LISTEN | NETWORK | ENV | SETENV | SYSCALL
     | LIMIT | REQUIRE | ISOLATION | EXPECT | ALLOW | DENY | ONLY | ASK | FOR | UNDER | DEFAULT
     | OPTIONAL | BEST_EFFORT | SIZE | TCP | TLS | HTTP | UDP | PRIVATE | UPLOAD | RATE | TOTAL
-    | SHARED_NETWORK | ECH | CHECKOUT
+    | SHARED_NETWORK | ECH | CHECKOUT | KEEP | FILE | DIRECTORY | KILL_LARGEST | GRACE
     ;
 
 %%

@@ -35,7 +35,11 @@ struct amount {
 
 enum option_kind {
     OPTION_OPTIONAL,
+    OPTION_KILL_LARGEST,
+    OPTION_GRACE,
     OPTION_BEST_EFFORT,
+    OPTION_FILE,
+    OPTION_DIRECTORY,
     OPTION_SIZE,
     OPTION_TCP,
     OPTION_TLS,

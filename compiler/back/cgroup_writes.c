@@ -40,7 +40,8 @@ static void limit_memory(const struct writer *to)
     add(to, CONTROLLER_MEMORY, CGROUP_V1 | CGROUP_SWAP, "memory.memsw.limit_in_bytes", bytes);
     add(to, CONTROLLER_MEMORY, CGROUP_V2, "memory.max", bytes);
     add(to, CONTROLLER_MEMORY, CGROUP_V2 | CGROUP_SWAP, "memory.swap.max", "0");
-    add(to, CONTROLLER_MEMORY, CGROUP_V2, "memory.oom.group", "1");
+    add(to, CONTROLLER_MEMORY, CGROUP_V2, "memory.oom.group",
+        to->limit->flags & RULE_KILL_LARGEST ? "0" : "1");
 }
 
 /* The kernel takes no quota under a millisecond, so a tiny share gets a longer period. */

@@ -98,7 +98,7 @@ const struct command command_explain = {
     .summary = "Give the verdict on a request, and the rule behind it",
     .usage = "POLICY|BUNDLE [--set NAME=PATH] [--json] REQUEST...",
     .details = "The status is 0 for allow, and 1 for ask or deny. A request is one of:\n\n"
-               "  read|write|scratch|load|device|socket PATH   run COMMAND ARG...\n"
+               "  read|write|scratch|keep|load|device|socket PATH   run COMMAND ARG...\n"
                "  connect HOST:PORT [PROTOCOL]                 request METHOD URL\n"
                "  listen PORT        env NAME                  secret NAME for HOST\n"
                "  syscall NAME\n\n"

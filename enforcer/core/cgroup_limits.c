@@ -91,7 +91,8 @@ void limits_write(struct cgroups *cgroups, const struct launch *launch)
     }
     const int memory = cgroups_directory(cgroups, CONTROLLER_MEMORY);
     if (policy_limit(&launch->bundle.policy, LIMIT_MEMORY) != NULL && memory >= 0 &&
-        !cgroups_are_unified(cgroups, CONTROLLER_MEMORY))
+        !cgroups_are_unified(cgroups, CONTROLLER_MEMORY) &&
+        !policy_kills_largest(&launch->bundle.policy))
         cgroups->out_of_memory = watch_memory(memory);
 }
 

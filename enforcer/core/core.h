@@ -34,6 +34,7 @@ enum child {
     CHILD_INIT,
     CHILD_CLEANUP,
     CHILD_GIT,
+    CHILD_KEEPER,
     CHILD_MONITOR,
     CHILD_GATE,
     CHILD_REPORT,
@@ -73,11 +74,12 @@ struct run {
         enum socket_role role;
         int descriptor;
     })
-    gate_sockets;        /* those that wait for the gate to start */
-    int steering_link;   /* keeps the eBPF program that steers connections attached; or -1 */
-    int64_t deadline_ms; /* of `limit time`: first for the set-up, and then for the command */
-    bool over;           /* the run must end */
-    bool asked_to_stop;  /* by SIGTSTP */
+    gate_sockets;             /* those that wait for the gate to start */
+    struct rlimit open_files; /* the launcher's limit, if the supervisor has raised it; else zero */
+    int steering_link;        /* keeps the eBPF program that steers connections attached; or -1 */
+    int64_t deadline_ms;      /* of `limit time`: first for the set-up, and then for the command */
+    bool over;                /* the run must end */
+    bool asked_to_stop;       /* by SIGTSTP */
     struct outcome outcome;
 };
 
@@ -165,7 +167,6 @@ void children_end_workload(struct run *run);
 
 /* The file is read once, with the caller's rights; that copy is verified, parsed and used. */
 void load_bundle(struct run *run);
-bool load_has_rule(const struct bundle *bundle, enum path_kind kind, uint32_t flags);
 /* Decides which layers the run has. The planner refuses a policy that demands others. */
 void load_choose_layers(struct launch *launch);
 

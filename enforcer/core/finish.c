@@ -21,7 +21,8 @@ static void settle_outcome(struct run *run)
     struct outcome *outcome = &run->outcome;
     const int pids = cgroups_directory(&run->cgroups, CONTROLLER_PIDS);
     outcome->refused_forks = pids < 0 ? 0 : (uint32_t)read_number_at(pids, "pids.events", "max ");
-    if (outcome->limit < 0 && limits_ran_out_of_memory(&run->cgroups))
+    if (outcome->limit < 0 && !policy_kills_largest(&run->launch.bundle.policy) &&
+        limits_ran_out_of_memory(&run->cgroups))
         outcome->limit = LIMIT_MEMORY;
     if (outcome->limit >= 0)
         outcome->status =
@@ -32,13 +33,13 @@ static void settle_outcome(struct run *run)
 static void finish_monitor(struct run *run)
 {
     const int monitor = run->children[CHILD_MONITOR].channel;
-    const pid_t cleanup = run->children[CHILD_CLEANUP].pid;
+    const pid_t last[] = {run->children[CHILD_CLEANUP].pid, run->children[CHILD_KEEPER].pid};
     siginfo_t ending;
     if (run->children[CHILD_MONITOR].pid == 0)
         return;
-    if (run->launch.options.audit != NULL && cleanup != 0 &&
-        waitid(P_PID, (id_t)cleanup, &ending, WEXITED | WNOWAIT) == 0)
-        run->outcome.failed = ending.si_status != 0;
+    for (size_t i = 0; i < COUNT_OF(last) && run->launch.options.audit != NULL; i++)
+        if (last[i] != 0 && waitid(P_PID, (id_t)last[i], &ending, WEXITED | WNOWAIT) == 0)
+            run->outcome.failed |= ending.si_status != 0;
     send_outcome(run, CHILD_MONITOR);
     must(sigprocmask(SIG_SETMASK, &run->launch.signal_mask, NULL), "restore the signal mask");
     for (struct message message;;) {
@@ -71,6 +72,7 @@ int finish(struct run *run)
     supervise_await_gate(run);
     finish_monitor(run);
     child_expect_success(run, CHILD_CLEANUP, 0);
+    child_expect_success(run, CHILD_KEEPER, 0);
     cgroups_remove(&run->cgroups);
     if (run->outcome.limit >= 0 || run->outcome.refused_forks > 0 ||
         run->outcome.status == STATUS_SIGNAL + SIGXFSZ) {
@@ -91,11 +93,14 @@ void finish_after_failure(struct run *run)
         send_outcome(run, CHILD_MONITOR);
     close_owned(&run->children[CHILD_MONITOR].channel);
     child_reap(run, CHILD_MONITOR, 0);
-    /* A clean-up that still waits for the launch or the plan goes when nobody could send them. */
+    /* A service that still waits for the launch or the plan goes when nobody could send them. */
     close_owned(&run->children[CHILD_CLEANUP].channel);
+    close_owned(&run->children[CHILD_KEEPER].channel);
     slot_close(run, SLOT_TO_CLEANUP);
+    slot_close(run, SLOT_TO_KEEPER);
     child_kill(run, CHILD_PLANNER);
     child_reap(run, CHILD_CLEANUP, 0);
+    child_reap(run, CHILD_KEEPER, 0);
     for (size_t child = 0; child < CHILDREN; child++)
         child_kill(run, child);
     cgroups_remove(&run->cgroups);

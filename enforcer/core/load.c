@@ -89,14 +89,6 @@ void load_bundle(struct run *run)
              architectures[launch->bundle.arch], architectures[ARCH_NATIVE]);
 }
 
-bool load_has_rule(const struct bundle *bundle, enum path_kind kind, uint32_t flags)
-{
-    FOR_EACH(rule, bundle->mounts)
-        if (rule->kind == kind && (rule->flags & flags) == flags)
-            return true;
-    return false;
-}
-
 void load_choose_layers(struct launch *launch)
 {
     const struct policy *policy = &launch->bundle.policy;
@@ -104,7 +96,7 @@ void load_choose_layers(struct launch *launch)
     launch->direct = policy_setting(policy, SETTING_NETWORK_DIRECT) != NULL;
     launch->gated = !launch->direct && policy_has_network(policy);
     launch->ebpf = launch->privileged && (launch->direct || launch->gated);
-    if (load_has_rule(&launch->bundle, PATH_CHECKOUT, 0)) {
+    if (bundle_has_mount(&launch->bundle, PATH_CHECKOUT, 0)) {
         CLOSING const int fuse = open("/dev/fuse", O_RDWR | O_CLOEXEC);
         launch->fuse_error = fuse < 0 ? errno : 0;
     }

@@ -123,9 +123,15 @@ static void prepare(struct run *run)
     const struct limit *time = policy_limit(policy, LIMIT_TIME);
     if (time != NULL)
         run->deadline_ms = now_ms() + (int64_t)time->value;
+    /* Each `listen` port takes two descriptors. The builder goes back to the launcher's limit. */
+    if (policy->listens.count > 0 && getrlimit(RLIMIT_NOFILE, &run->open_files) == 0)
+        must(setrlimit(RLIMIT_NOFILE,
+                       &(struct rlimit){run->open_files.rlim_max, run->open_files.rlim_max}),
+             "raise the limit on open files");
     if (options->audit != NULL || options->approver != NULL || options->proxy != NULL ||
         options->secrets.count + policy->secrets.count + policy->requests.count > 0 ||
-        policy->listens.count > 0)
+        policy->listens.count + options->ports.count > 0 || options->state != NULL ||
+        bundle_has_mount(&run->launch.bundle, PATH_KEEP, 0))
         service_run(run, CHILD_PREPARE, "a file that an option names");
     FOR_EACH(rule, policy->secrets)
         wipe_variable(policy_text(policy, rule->variable));
@@ -142,10 +148,11 @@ static void prepare(struct run *run)
 static void set_up(struct run *run)
 {
     const struct bundle *bundle = &run->launch.bundle;
-    const bool has_checkout = load_has_rule(bundle, PATH_CHECKOUT, 0);
+    const bool has_checkout = bundle_has_mount(bundle, PATH_CHECKOUT, 0);
+    const bool keeps = bundle_has_mount(bundle, PATH_KEEP, 0);
     const bool serves_git = has_checkout && run->launch.fuse_error == 0;
-    const bool cleans_up = has_checkout || load_has_rule(bundle, PATH_DRAFT, 0) ||
-                           load_has_rule(bundle, PATH_PROTECT, RULE_BEST_EFFORT);
+    const bool cleans_up = has_checkout || bundle_has_mount(bundle, PATH_DRAFT, 0) ||
+                           bundle_has_mount(bundle, PATH_PROTECT, RULE_BEST_EFFORT);
     cgroups_make(&run->cgroups, &run->launch);
     if (run->launch.options.hold != NULL) {
         service_start(run, CHILD_HOLD);
@@ -156,15 +163,19 @@ static void set_up(struct run *run)
         slots_connect(run, SLOT_TO_CLEANUP);
     if (serves_git)
         slots_connect(run, SLOT_TO_GIT);
+    if (keeps)
+        slots_connect(run, SLOT_TO_KEEPER);
     sandbox_start(run);
     service_start(run, CHILD_PLANNER);
     if (serves_git)
         service_start(run, CHILD_GIT);
-    if (cleans_up) {
+    if (cleans_up || keeps)
         run->launch.descriptors[SLOT_INIT_PIDFD] =
             must(syscall(SYS_pidfd_open, run->children[CHILD_INIT].pid, 0), "watch init");
+    if (keeps)
+        service_start(run, CHILD_KEEPER);
+    if (cleans_up)
         service_start(run, CHILD_CLEANUP);
-    }
     sandbox_complete(run);
     if (cleans_up)
         service_await(run, CHILD_CLEANUP, "the drafts to be examined");

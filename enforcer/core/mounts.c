@@ -162,7 +162,8 @@ static int clone_tree(const struct builder *builder, struct entry source, uint64
 /* Restrictions are only ever added, so a grant never lifts one that the host has set. */
 static void bind_host(struct builder *builder)
 {
-    const int tree = clone_tree(builder, find(builder, &builder->host, builder->step->path), 0);
+    const int tree =
+        clone_tree(builder, find(builder, &builder->host, step_source(builder->step)), 0);
     if (builder->step->mapped)
         idmap_apply(builder->launch, builder->step, tree, AT_RECURSIVE);
     attach(builder, tree);
@@ -351,7 +352,7 @@ bool mounts_build(const struct launch *launch)
         [STEP_DRAFT] = mount_draft,  [STEP_PROC] = mount_proc,
         [STEP_SEAL] = seal,          [STEP_TERMINALS] = mount_terminals,
         [STEP_ALLOW] = allow_only,   [STEP_CGROUP] = mount_cgroup,
-        [STEP_FUSE] = mount_fuse,
+        [STEP_FUSE] = mount_fuse,    [STEP_KEEP] = bind_host,
     };
     const int host = must(open("/", O_PATH | O_CLOEXEC), "open the host's root");
     struct builder builder = {.launch = launch,

@@ -72,6 +72,8 @@ static _Noreturn void build(const struct run *run, int channel)
     const bool writes_as_another = mounts_build(launch);
     network_enter();
     channel_send(channel, MESSAGE_READY, writes_as_another, -1);
+    if (run->open_files.rlim_max != 0)
+        must(setrlimit(RLIMIT_NOFILE, &run->open_files), "restore the limit on open files");
     service_exec(run, CHILD_INIT, channel, kept);
 }
 

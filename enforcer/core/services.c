@@ -38,12 +38,13 @@ static const struct service {
     /* It gives CAP_FOWNER up once it has opened the launcher's pipes to the workload. */
     [CHILD_PLANNER] = {"plan", "the planner", AS_CALLER, BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_FOWNER),
                        .takes = BIT(SLOT_PLAN_TO_INIT) | BIT(SLOT_ISSUED),
-                       .shares = BIT(SLOT_TO_CLEANUP) | BIT(SLOT_TO_GIT) | BIT(SLOT_CORE_LOCKS),
+                       .shares = BIT(SLOT_TO_CLEANUP) | BIT(SLOT_TO_GIT) | BIT(SLOT_TO_KEEPER) |
+                                 BIT(SLOT_CORE_LOCKS),
                        .gets_variables = true},
     [CHILD_INIT] = {"init", "init", AS_WORKLOAD,
                     .takes = BIT(SLOT_PLAN_FROM_PLANNER) | BIT(SLOT_TO_CLEANUP) | BIT(SLOT_TO_GIT) |
-                             BIT(SLOT_RULESET) | BIT(SLOT_SYSCTL) | BIT(SLOT_INIT_TO_GATE) |
-                             BIT(SLOT_HOLD_SOCKET),
+                             BIT(SLOT_TO_KEEPER) | BIT(SLOT_RULESET) | BIT(SLOT_SYSCTL) |
+                             BIT(SLOT_INIT_TO_GATE) | BIT(SLOT_HOLD_SOCKET),
                     .shares = BIT(SLOT_TO_MONITOR), .fills = STREAMS},
     [CHILD_CLEANUP] = {"cleanup", "the clean-up", AS_CALLER,
                        BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_FSETID),
@@ -52,6 +53,9 @@ static const struct service {
     [CHILD_GIT] = {"git", "the git service", AS_CALLER,
                    BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_SETUID) | BIT(CAP_SETGID),
                    .takes = BIT(SLOT_GIT_INPUT), .shares = BIT(SLOT_TO_MONITOR)},
+    [CHILD_KEEPER] = {"keep", "the keeper", AS_CALLER,
+                      BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_CHOWN),
+                      .takes = BIT(SLOT_KEEPER_INPUT), .shares = BIT(SLOT_INIT_PIDFD)},
     [CHILD_MONITOR] = {"monitor", "the monitor", AS_UNPRIVILEGED,
                        .takes =
                            BIT(SLOT_EVENTS) | BIT(SLOT_AUDIT_LOG) | BIT(SLOT_RUN_SOCKET) | STREAMS,

@@ -173,8 +173,8 @@ static void on_init(struct run *run)
  */
 static void on_children(struct run *run)
 {
-    static const enum child quiet[] = {CHILD_PLANNER, CHILD_GATE, CHILD_CLEANUP, CHILD_HOLD,
-                                       CHILD_GIT};
+    static const enum child quiet[] = {CHILD_PLANNER, CHILD_GATE, CHILD_CLEANUP,
+                                       CHILD_HOLD,    CHILD_GIT,  CHILD_KEEPER};
     for (size_t i = 0; i < COUNT_OF(quiet); i++)
         child_expect_success(run, quiet[i], WNOHANG);
     const int answer = child_reap(run, CHILD_APPROVER, WNOHANG);
@@ -278,7 +278,8 @@ void supervise(struct run *run)
     const int *descriptors = run->launch.descriptors;
     const struct limit *time = policy_limit(&run->launch.bundle.policy, LIMIT_TIME);
     if (descriptors[SLOT_AUDIT_LOG] >= 0 || descriptors[SLOT_STREAM_0] >= 0 ||
-        descriptors[SLOT_STREAM_1] >= 0 || descriptors[SLOT_STREAM_2] >= 0)
+        descriptors[SLOT_STREAM_1] >= 0 || descriptors[SLOT_STREAM_2] >= 0 ||
+        policy_kills_largest(&run->launch.bundle.policy))
         start_monitor(run);
     if (time != NULL)
         run->deadline_ms = now_ms() + (int64_t)time->value;
@@ -294,7 +295,8 @@ void supervise_await_gate(struct run *run)
 {
     const int signals = run->launch.descriptors[SLOT_SIGNALS];
     const int killer = run->outcome.status - STATUS_SIGNAL;
-    bool hurries = run->outcome.limit >= 0 || (killer > 0 && killer <= SIGTERM);
+    bool hurries = (run->outcome.limit >= 0 && run->outcome.limit != LIMIT_TIME) ||
+                   (killer > 0 && killer <= SIGTERM);
     uint64_t quiet_turns = 0;
     while (run->children[CHILD_GATE].pid != 0) {
         struct signalfd_siginfo signal = {.ssi_signo = SIGCHLD};

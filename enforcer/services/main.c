@@ -25,7 +25,7 @@ static const char help[] =
 static const uint64_t possible_capabilities =
     1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH | 1U << CAP_FOWNER | 1U << CAP_FSETID |
     1U << CAP_KILL | 1U << CAP_NET_BIND_SERVICE | 1U << CAP_NET_ADMIN | 1U << CAP_SETPCAP |
-    1U << CAP_SETUID | 1U << CAP_SETGID;
+    1U << CAP_SETUID | 1U << CAP_SETGID | 1U << CAP_CHOWN;
 
 static const struct service {
     const char *name;
@@ -40,6 +40,7 @@ static const struct service {
     {"gate", gate_serve, true, true},        {"connect", connect_serve, false, true},
     {"join", join_serve, false, false},      {"help", help_serve, false, false},
     {"report", report_serve, true, true},    {"git", git_serve, true, false},
+    {"keep", keep_serve, true, false},
 };
 
 static const struct service *find_service(const char *name)

@@ -17,7 +17,7 @@ _ambit_files() {
 
 _ambit_options() {
     local launch="--set --user --cgroup --proxy --secret --approver --protect --changes --trust
-        --audit --trace --probe --quiet --hold --join --version"
+        --state --port --audit --trace --probe --quiet --hold --join --version"
     case $1 in
     apply) echo --exclude --branch --force --dry-run ;;
     changes) echo --patch --raw --json ;;
@@ -32,6 +32,7 @@ _ambit_options() {
         ;;
     fmt) echo --check ;;
     init) echo --output ;;
+    kept) echo --state --json --delete ;;
     learn) echo --output --from --set ;;
     log) echo --run --last --since --all --json --records --denied --event --match --follow --verify ;;
     run | ambit-run) echo "$launch" ;;
@@ -47,7 +48,7 @@ _ambit_value() {
     --to) _ambit_words "oci docker kubernetes" ;;
     --runtime) _ambit_words "runc runsc" ;;
     --user) mapfile -t COMPREPLY < <(compgen -u -- "$current") ;;
-    --cgroup | --changes) _ambit_files ;;
+    --cgroup | --changes | --state) _ambit_files ;;
     --from) _ambit_files .ambit ;;
     --within) _ambit_files .ambit .ambc ;;
     -o | --output | -x | --exclude | --approver | --protect | --trust | --audit | --hold | --join | \
@@ -55,7 +56,7 @@ _ambit_value() {
         _ambit_files ""
         ;;
     --set | --secret | --claim | --proxy | --run | --since | --event | --match | --accept-loss | \
-        --name | --image | --network) ;;
+        --port | --name | --image | --network) ;;
     *) return 1 ;;
     esac
 }
@@ -68,10 +69,10 @@ _ambit_operand() {
     explain)
         case $previous in
         *.ambit | *.ambc)
-            _ambit_words "read write scratch load device socket run connect request secret listen
+            _ambit_words "read write scratch keep load device socket run connect request secret listen
                 env syscall"
             ;;
-        read | write | scratch | load | device | socket) _ambit_files "" ;;
+        read | write | scratch | keep | load | device | socket) _ambit_files "" ;;
         explain) _ambit_files .ambit .ambc ;;
         esac
         ;;
@@ -82,7 +83,7 @@ _ambit_operand() {
 
 _ambit() {
     local current=$2 previous=$3 command=${1##*/} index
-    local commands="apply changes check compile diff doctor explain export fmt init learn log run show test"
+    local commands="apply changes check compile diff doctor explain export fmt init kept learn log run show test"
     COMPREPLY=()
 
     for ((index = 1; index < COMP_CWORD; index++)); do

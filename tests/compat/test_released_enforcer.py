@@ -21,6 +21,11 @@ pytestmark = pytest.mark.modes("rootless")
 
 # For each keyword that the release lacks: rules that use it, and the same rules without it.
 NEW_KEYWORDS = {
+    "kill-largest": ("limit memory 1GiB kill-largest best-effort", "limit memory 1GiB best-effort"),
+    "grace": ("limit time 1h grace 1min", "limit time 1h"),
+    "keep": ("keep ~/.tool", "scratch ~/.tool"),
+    "file": ("keep ~/.tool file", ""),
+    "directory": ("keep ~/.tool.json directory", ""),
     "checkout": (WORKSPACE + "checkout $workspace best-effort", WORKSPACE),
     "ech": ("connect a.test ech", "connect a.test"),
     "stand-ins": ("connect a.test\nnetwork stand-ins 100.64.0.0/16", "connect a.test"),

@@ -16,3 +16,19 @@ def test_a_bundle_with_ech_and_a_stand_in_range(ambit):
     assert ambit.run(bundle, "getent", "hosts", "a.example.com").stdout.startswith("100.64.0.2 ")
     question = ["explain", bundle, "connect", "a.example.com:443", "ech"]
     assert ambit.spawn(ambit.programs / "ambit", *question).finish().stdout.startswith("allow")
+
+
+@pytest.mark.modes("root", "rootless")
+def test_a_state_folder_of_version_1(ambit):
+    name = f"kept.{platform.machine()}.ambc"
+    bundle = ambit.file(ambit.outside / name, (KEPT / name).read_bytes())
+    for path in (KEPT / "state").rglob("*"):
+        if path.is_file():
+            ambit.file(ambit.outside / path.relative_to(KEPT), path.read_bytes())
+    (ambit.outside / "state/kept").chmod(0o700)  # git stores no such mode
+    options = ["--state", ambit.outside / "state"]
+    script = "cat ~/.tool/note ~/.tool.json ~/.cache/note /data/note && grep -cx $KEY ~/.tool/key"
+    result = ambit.sh(bundle, script, options=options, env={"KEY": "another-value"})
+    assert (result.returncode, result.stdout) == (0, "directory\nfile\nsized\nabsolute\n1\n")
+    listed = ambit.spawn(ambit.programs / "ambit", "kept", *options).finish().stdout
+    assert listed.startswith("kept-") and listed.endswith("  workspace=/usr\n")

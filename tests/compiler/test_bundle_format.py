@@ -44,7 +44,8 @@ def show_with(compiler, bundle, offset, patch):
     (5, 3, 1, 4, FLAG), (5, 3, 2, 1 << 31, FLAG), (8, 3, 8, 1, FLAG), (8, 3, 8, 1 << 31, FLAG),
     (8, 4, 8, 32, FLAG), (13, 2, 4, 1, FLAG), (14, 4, 2, 1, FLAG), (15, 4, 1, 1 << 31, FLAG),
     (15, 5, 1 << 16, 1 << 31, FLAG), (16, 4, 8, 1 << 31, FLAG),
-    (10, 5, 0, 1, FLAG), (14, 5, 0, 1, FLAG),  # reserved
+    (10, 5, 0, 1, FLAG),  # reserved
+    (14, 5, 0, (1 << 32) - 1, BOUNDS),  # a grace
     (5, 0, 0, 1 << 20, BOUNDS), (5, 1, 1, 1 << 20, BOUNDS), (8, 5, 128, 129, BOUNDS),
     (8, 11, 65535, 65536, BOUNDS), (10, 4, 65535, 65536, BOUNDS),
 ])

@@ -26,6 +26,7 @@ enum {
 static struct tree known_trees[] = {{"/w", "/w", PATH_WRITE, 0},
                                     {"/d", "/d", PATH_DRAFT, DRAFT_SIZE},
                                     {"/p", "/p", PATH_READ, 0},
+                                    {"/k", "/k", PATH_KEEP, 0},
                                     {"/w/out", "", PATH_WRITE, 0}};
 
 static bool is_beneath(const char *path, char tree)
@@ -59,6 +60,10 @@ static void assert_mount(const struct step *step)
         assert(has & MOUNT_ATTR_NODEV);
     if (step->kind == STEP_CGROUP)
         assert((has & MOUNT_ATTR_RDONLY) && step->text != NULL && strchr(step->text, '=') == NULL);
+    if (step->kind == STEP_KEEP) {
+        assert_normal(step->text);
+        assert(is_beneath(step->text, 'k') && (has & MOUNT_ATTR_NODEV));
+    }
     if (step->kind == STEP_REBIND) {
         assert(step->text != NULL);
         assert_normal(step->text);
@@ -79,7 +84,7 @@ static void assert_step(const struct launch *launch, const struct step *step)
                (!S_ISLNK(step->mode) || step->text != NULL));
     if (step->mapped) {
         assert(launch->privileged && (launch->caller.uid == 0 || step->owner == USER));
-        assert(step->kind == STEP_BIND || step->kind == STEP_DRAFT);
+        assert(step->kind == STEP_BIND || step->kind == STEP_DRAFT || step->kind == STEP_KEEP);
         assert(step->attributes & MOUNT_ATTR_NODEV);
     }
 }

@@ -20,6 +20,7 @@ static bool is_accepted(const char *path, struct step step)
     const struct launch launch = {
         .privileged = true, .caller.uid = INVOKING_USER, .bundle.policy.origins.count = 1};
     struct tree trees[] = {{.path = "/work", .kind = PATH_WRITE},
+                           {.path = "/state", .kind = PATH_KEEP},
                            {.path = "/draft", .kind = PATH_DRAFT, .size = DRAFT_SIZE}};
     struct {
         uint64_t count;
@@ -56,6 +57,22 @@ static void a_draft_keeps_to_its_tree_and_its_size(void **state)
     assert_false(is_accepted("/draft", draft));
     draft.size = 0; /* which a tmpfs takes for no limit */
     assert_false(is_accepted("/draft", draft));
+}
+
+static void only_the_state_folder_is_kept(void **state)
+{
+    (void)state;
+    struct step keep = {.kind = STEP_KEEP,
+                        .text_offset = sizeof("\0/"),
+                        .mode = S_IFDIR,
+                        .attributes = MOUNT_ATTR_NODEV};
+    assert_true(is_accepted("/state/kept", keep));
+    assert_false(is_accepted("/work", keep));
+    assert_false(is_accepted("/state/kept", (struct step){.kind = STEP_BIND}));
+    keep.text_offset = 1; /* the host's root, at a path that only looks right */
+    assert_false(is_accepted("/state/kept", keep));
+    keep.text_offset = 0;
+    assert_false(is_accepted("/state/kept", keep));
 }
 
 static void only_a_part_of_a_draft_is_made_executable(void **state)
@@ -121,6 +138,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_write_tree_is_bound_writable),
         cmocka_unit_test(a_draft_keeps_to_its_tree_and_its_size),
+        cmocka_unit_test(only_the_state_folder_is_kept),
         cmocka_unit_test(only_a_part_of_a_draft_is_made_executable),
         cmocka_unit_test(a_path_must_be_in_normal_form),
         cmocka_unit_test(sudo_maps_only_the_invoking_user),

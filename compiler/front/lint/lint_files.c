@@ -88,27 +88,10 @@ static void lint_search_path(struct linter *linter)
     }
 }
 
-static bool looks_like_file(const char *name)
-{
-    static const char *const endings[] = {
-        "rc",    "config", "_history", "profile", ".env", ".txt",    ".md",  ".json", ".jsonl",
-        ".yaml", ".yml",   ".toml",    ".ini",    ".cfg", ".conf",   ".xml", ".csv",  ".lock",
-        ".py",   ".js",    ".ts",      ".c",      ".h",   ".go",     ".rs",  ".java", ".sh",
-        ".html", ".css",   ".ipynb",   ".sql",    ".db",  ".sqlite",
-    };
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        /* The endings without a dot are those of dotfiles such as .bashrc, but not of .config. */
-        const bool fits = endings[i][0] == '.' || (name[0] == '.' && strcmp(name, ".config") != 0);
-        if (fits && has_suffix(name, endings[i]))
-            return true;
-    }
-    return false;
-}
-
 static void lint_single_file(struct linter *linter, const struct path_rule *rule)
 {
     const char *path = path_of(linter, rule);
-    if (kind_writes_host(rule->kind) && looks_like_file(path_last_component(path)))
+    if (kind_writes_host(rule->kind) && name_suggests_file(path_last_component(path)))
         warn(linter, WARNING_WRITE_SINGLE_FILE, rule->origin, ORIGIN_BASELINE,
              problem_new(linter->arena,
                          "grant its directory, or say with `because` that it is written in place",

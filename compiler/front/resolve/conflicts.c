@@ -191,7 +191,8 @@ static bool needs_mounts(const struct policy *policy, const struct path_rule *ru
 static const char *setting_needs(uint32_t kind)
 {
     if (kind == SETTING_RUN_ANY || kind == SETTING_IN_PLACE || kind == SETTING_SHARED_NETWORK ||
-        kind == SETTING_ECH || kind == SETTING_ANY_HOST || kind == SETTING_ASKS)
+        kind == SETTING_LIMIT_OPTIONS || kind == SETTING_ECH || kind == SETTING_ANY_HOST ||
+        kind == SETTING_ASKS)
         return NULL; /* the last three come with a rule that is refused */
     if (kind == SETTING_RUN_ANY_ASKS)
         return "a watcher of its own";
@@ -217,7 +218,8 @@ static void check_in_place(struct resolver *resolver)
     FOR_EACH(rule, policy->hosts)
         refuse_in_place(resolver, rule->origin, "the gate");
     FOR_EACH(rule, policy->listens)
-        refuse_in_place(resolver, rule->origin, "the gate");
+        if (listen_starts_rule(policy, rule))
+            refuse_in_place(resolver, rule->origin, "the gate");
     FOR_EACH(rule, policy->secrets)
         refuse_in_place(resolver, rule->origin, "the gate");
     FOR_EACH(range, policy->stand_in_ranges)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "compiler/base/order.h"
+#include "compiler/front/resolve/rule_lookup.h"
 #include "enforcer/lib/bundle/rules.h"
 #include "enforcer/lib/match/path_kinds.h"
 
@@ -130,20 +131,56 @@ static void join_paths(struct resolver *resolver, void *kept, const void *other)
 {
     struct path_rule *a = kept;
     const struct path_rule *b = other;
+    if ((a->flags ^ b->flags) & RULE_FILE)
+        report_conflict(resolver, a->origin, b->origin,
+                        "one path cannot be both a file and a directory", "keep one of the two");
     const struct strictness joined =
         strictest(resolver, (struct strictness){a->origin, a->flags, a->size},
                   (struct strictness){b->origin, b->flags, b->size});
     *a = (struct path_rule){joined.origin, a->path, a->kind, joined.flags, joined.amount};
 }
 
+/* The limit that is reached first says what happens then. Of two equal ones, the gentler does. */
 static void join_limits(struct resolver *resolver, void *kept, const void *other)
 {
-    struct limit *a = kept;
-    const struct limit *b = other;
+    const struct limit both[] = {*(struct limit *)kept, *(const struct limit *)other};
+    const bool swaps =
+        both[1].grace > both[0].grace || (RULE_KILL_LARGEST & both[1].flags & ~both[0].flags) != 0;
+    const struct limit *a = &both[swaps];
+    const struct limit *b = &both[!swaps];
     const struct strictness joined =
-        strictest(resolver, (struct strictness){a->origin, a->flags, a->value},
-                  (struct strictness){b->origin, b->flags, b->value});
-    *a = (struct limit){joined.origin, a->kind, joined.amount, joined.flags, 0};
+        strictest(resolver, (struct strictness){a->origin, a->flags & RULE_BEST_EFFORT, a->value},
+                  (struct strictness){b->origin, b->flags & RULE_BEST_EFFORT, b->value});
+    const struct limit *first = joined.origin == a->origin ? a : b;
+    *(struct limit *)kept =
+        (struct limit){joined.origin, a->kind, joined.amount,
+                       joined.flags | (first->flags & RULE_KILL_LARGEST), first->grace};
+}
+
+static bool is_range(const struct resolver *resolver, origin_id listen)
+{
+    return strchr(origin_rule(resolver->policy, listen), '-') != NULL;
+}
+
+/* A range that shares a port with another rule still has its other ports. */
+static void join_listens(struct resolver *resolver, void *kept, const void *other)
+{
+    struct listen_rule *a = kept;
+    const struct listen_rule *b = other;
+    if (!is_range(resolver, b->origin)) {
+        join_equals(resolver, kept, other);
+    } else if (!is_range(resolver, a->origin)) {
+        note_redundant(resolver, a->origin, b->origin);
+        *a = *b;
+    }
+}
+
+static void mark_limit_options(struct resolver *resolver)
+{
+    FOR_EACH(limit, resolver->policy->limits)
+        if ((limit->grace != 0 || (limit->flags & RULE_KILL_LARGEST)) &&
+            policy_setting(resolver->policy, SETTING_LIMIT_OPTIONS) == NULL)
+            setting_add(resolver, limit->origin, SETTING_LIMIT_OPTIONS);
 }
 
 /* The origin breaks ties, so that no result rests on how the C library sorts. */
@@ -209,16 +246,17 @@ void merge_params(struct resolver *resolver)
 
 void merge_rules(struct resolver *resolver)
 {
+    MERGE(limits, limit, join_limits);
+    mark_limit_options(resolver);
     MERGE(settings, setting, join_equals);
     MERGE(paths, path_rule, join_paths);
     MERGE(guards, guard, join_equals);
     MERGE(hosts, host_rule, join_hosts);
-    MERGE(listens, listen_rule, join_equals);
+    MERGE(listens, listen_rule, join_listens);
     MERGE(requests, request_rule, join_equals);
     MERGE(secrets, secret_rule, join_equals);
     MERGE(variables, variable, join_variables);
     MERGE(syscalls, syscall_rule, join_equals);
-    MERGE(limits, limit, join_limits);
     MERGE(stand_in_ranges, stand_in_range, join_equals);
     merge_trees(resolver);
 }

@@ -99,7 +99,8 @@ static const struct form {
     [SYNTAX_SETENV] = {"setenv", resolve_setenv, 0, 0},
     [SYNTAX_SYSCALL] = {"syscall", resolve_syscall, 0, 0},
     [SYNTAX_DENY_SYSCALL] = {"deny syscall", resolve_syscall, 0, RULE_DENY},
-    [SYNTAX_LIMIT] = {"limit", resolve_limit, OPTION(BEST_EFFORT), 0},
+    [SYNTAX_LIMIT] = {"limit", resolve_limit,
+                      OPTION(KILL_LARGEST) | OPTION(GRACE) | OPTION(BEST_EFFORT), 0},
     [SYNTAX_REQUIRE] = {"require", resolve_setting, 0, 0},
     [SYNTAX_ISOLATION] = {"isolation", resolve_setting, OPTION(SHARED_NETWORK), 0},
     [SYNTAX_EXPECT] = {"expect", resolve_expect, 0, 0},
@@ -126,10 +127,12 @@ static struct form form_of(const struct rule *rule)
         const struct path_kind_info *kind = kind_info(rule->path_kind);
         form.keyword = kind->name;
         form.variant = rule->path_kind;
-        form.options = (kind->flags & RULE_OPTIONAL ? OPTION(OPTIONAL) : 0) |
-                       (kind->flags & RULE_BEST_EFFORT ? OPTION(BEST_EFFORT) : 0) |
-                       (kind->flags & RULE_ASK ? OPTION(ASK) : 0) |
-                       (kind->default_size != 0 ? OPTION(SIZE) : 0);
+        form.options =
+            (kind->flags & RULE_OPTIONAL ? OPTION(OPTIONAL) : 0) |
+            (kind->flags & RULE_BEST_EFFORT ? OPTION(BEST_EFFORT) : 0) |
+            (kind->flags & RULE_ASK ? OPTION(ASK) : 0) |
+            (kind->flags & RULE_FILE ? OPTION(FILE) | OPTION(DIRECTORY) | OPTION(SIZE) : 0) |
+            (kind->default_size != 0 ? OPTION(SIZE) : 0);
     }
     return form;
 }
@@ -227,6 +230,7 @@ struct resolution *resolve(struct units units, struct diagnostics *diagnostics)
     resolve_rules(&resolver, units, false);
     merge_search(&resolver);
     add_default_search(&resolver);
+    keep_settle(&resolver);
     merge_rules(&resolver);
     settle_questions(&resolver);
     check_conflicts(&resolver);

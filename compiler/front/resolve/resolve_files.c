@@ -68,6 +68,8 @@ void resolve_path(struct resolver *resolver, const struct item *item)
         .flags = item->options->flags,
         .size = item->options->size,
     };
+    if (rule.kind == PATH_KEEP && !keep_complete(resolver, item, &rule))
+        return;
     rule.origin = origin_add_item(resolver, item, word_spelling(resolver->arena, path));
     *APPEND(resolver->arena, resolver->policy->paths) = rule;
 }

@@ -242,14 +242,31 @@ void resolve_secret(struct resolver *resolver, const struct item *item)
     *APPEND(arena, resolver->policy->secrets) = rule;
 }
 
+/* A range is stored port by port, since the host's end of each needs a socket of its own. */
 void resolve_listen(struct resolver *resolver, const struct item *item)
 {
-    struct listen_rule rule = {0};
-    if (failed(resolver, item->word->span,
-               port_parse(resolver->arena, item->word->text, &rule.port)))
+    enum {
+        MOST_IN_RANGES = 4096
+    };
+    struct arena *arena = resolver->arena;
+    struct target ports = {0};
+    char *text = arena_format(arena, "%s", item->word->text);
+    const struct problem *problem = strchr(text, '-') != NULL
+                                        ? ports_parse(arena, text, &ports)
+                                        : port_parse(arena, text, &ports.port_low);
+    const uint32_t more = ports.has_port ? ports.port_high - ports.port_low : 0;
+    resolver->ports_in_ranges += problem == NULL && more > 0 ? more + 1 : 0;
+    if (problem == NULL && more > 0 && resolver->ports_in_ranges > MOST_IN_RANGES)
+        problem =
+            problem_new(arena, "a launch takes each of them on the host, so list fewer",
+                        "the `listen` ranges of a policy hold at most %d ports", MOST_IN_RANGES);
+    if (failed(resolver, item->word->span, problem))
         return;
-    rule.origin = origin_add_item(resolver, item, item->word->text);
-    *APPEND(resolver->arena, resolver->policy->listens) = rule;
+    const char *spelling = more > 0 ? item->word->text : arena_format(arena, "%u", ports.port_low);
+    const origin_id origin = origin_add_item(resolver, item, spelling);
+    for (uint32_t i = 0; i <= more; i++)
+        *APPEND(arena, resolver->policy->listens) =
+            (struct listen_rule){origin, ports.port_low + i};
 }
 
 static const struct problem *read_stand_in_range(struct arena *arena, const char *text,

@@ -9,7 +9,11 @@ static const struct {
     uint32_t protocol;
 } formats[OPTION_KINDS] = {
     [OPTION_OPTIONAL] = {"optional", RULE_OPTIONAL, 0},
+    [OPTION_KILL_LARGEST] = {"kill-largest", RULE_KILL_LARGEST, 0},
+    [OPTION_GRACE] = {"grace", 0, 0},
     [OPTION_BEST_EFFORT] = {"best-effort", RULE_BEST_EFFORT, 0},
+    [OPTION_FILE] = {"file", RULE_FILE, 0},
+    [OPTION_DIRECTORY] = {"directory", 0, 0},
     [OPTION_SIZE] = {"size", 0, 0},
     [OPTION_TCP] = {"tcp", 0, PROTOCOL_TCP},
     [OPTION_TLS] = {"tls", 0, PROTOCOL_TLS},
@@ -52,6 +56,8 @@ static const struct problem *read_amount(struct arena *arena, const struct rule_
     switch (option->kind) {
     case OPTION_SIZE:
         return quantity_parse(arena, QUANTITY_BYTES, text, &values->size);
+    case OPTION_GRACE:
+        return quantity_parse(arena, limit_formats[LIMIT_TIME].quantity, text, &values->grace);
     case OPTION_UPLOAD:
         return quantity_parse(arena, QUANTITY_BYTES, text, &values->budget.upload);
     case OPTION_TOTAL:
@@ -69,6 +75,8 @@ static const char *format_amount(struct arena *arena, enum option_kind kind,
     switch (kind) {
     case OPTION_SIZE:
         return quantity_format(arena, QUANTITY_BYTES, values->size);
+    case OPTION_GRACE:
+        return quantity_format(arena, limit_formats[LIMIT_TIME].quantity, values->grace);
     case OPTION_UPLOAD:
         return quantity_format(arena, QUANTITY_BYTES, values->budget.upload);
     case OPTION_TOTAL:

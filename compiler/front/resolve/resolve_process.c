@@ -119,14 +119,31 @@ static const struct problem *read_limit_value(struct arena *arena, const char *t
                        quantity_format(arena, format->quantity, format->most));
 }
 
+static const struct problem *check_limit_options(struct arena *arena, const struct limit *limit,
+                                                 uint64_t grace)
+{
+    static const uint64_t longest_grace = 24ULL * 60 * 60 * 1000;
+    if ((limit->flags & RULE_KILL_LARGEST) && limit->kind != LIMIT_MEMORY)
+        return problem_new(arena, "remove it", "only `limit memory` takes `kill-largest`");
+    if (grace != 0 && limit->kind != LIMIT_TIME)
+        return problem_new(arena, "remove it", "only `limit time` takes `grace`");
+    if (grace >= limit->value)
+        return problem_new(arena, "the grace is the last part of the time, and is not added to it",
+                           "the grace must be shorter than the limit");
+    return grace > longest_grace ? problem_new(arena, NULL, "a grace is at most 1d") : NULL;
+}
+
 void resolve_limit(struct resolver *resolver, const struct item *item)
 {
     struct arena *arena = resolver->arena;
     const struct amount *amount = &item->rule->limit;
     struct limit limit = {.flags = item->options->flags};
     if (failed(resolver, item->word->span, read_limit_kind(arena, item->word->text, &limit.kind)) ||
-        failed(resolver, amount->span, read_limit_value(arena, amount->text, &limit)))
+        failed(resolver, amount->span, read_limit_value(arena, amount->text, &limit)) ||
+        failed(resolver, item->rule->span,
+               check_limit_options(arena, &limit, item->options->grace)))
         return;
+    limit.grace = (uint32_t)item->options->grace;
     const struct limit_format *format = &limit_formats[limit.kind];
     limit.origin =
         origin_add_item(resolver, item,

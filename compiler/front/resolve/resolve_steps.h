@@ -26,6 +26,7 @@ struct resolver {
     bool incomplete;             /* a declaration may be missing because of an earlier error */
     bool checkout_may_fall_back; /* every `use std/checkout` has `best-effort` */
     TABLE(struct search_list) searches;
+    uint64_t ports_in_ranges;     /* of `listen`, so far */
     const struct rule *reason_of; /* the items of a list share one copy of its reason */
     text_id reason;
 };
@@ -36,6 +37,7 @@ struct option_values {
     uint32_t flags;
     uint32_t protocol;
     uint64_t size;
+    uint64_t grace;
     struct budget budget;
     const char *spelling; /* each with a space before it */
 };
@@ -88,6 +90,11 @@ const struct problem *variable_check(struct arena *arena, const char *name);
 /* Both need the parameters to be merged. They return NULL, or what is wrong. */
 const struct problem *param_use(struct resolver *resolver, const char *name);
 const struct problem *param_use_in_path(struct resolver *resolver, const char *path);
+
+/* Decides whether the rule keeps a file. Returns false after reporting what is wrong. */
+bool keep_complete(struct resolver *resolver, const struct item *item, struct path_rule *rule);
+/* Call it when every rule is resolved, and before they are merged. */
+void keep_settle(struct resolver *resolver);
 
 /* These sort the tables by content, and make one rule of those that meet. */
 void merge_params(struct resolver *resolver);

@@ -217,3 +217,8 @@ const struct listen_rule *listen_from(const struct policy *policy, uint32_t port
 {
     return lower_bound(IN(policy->listens), listen_order, &(struct key){.number = port});
 }
+
+bool listen_starts_rule(const struct policy *policy, const struct listen_rule *rule)
+{
+    return rule == policy->listens.items || rule[-1].origin != rule->origin;
+}

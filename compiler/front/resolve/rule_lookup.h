@@ -48,3 +48,5 @@ const struct variable *variable_named(const struct policy *policy, const char *n
 const struct param *param_named(const struct policy *policy, const char *name);
 /* The first `listen` rule on this port or a higher one. */
 const struct listen_rule *listen_from(const struct policy *policy, uint32_t port);
+/* Whether this is the first in a row of ports that one rule gave. */
+bool listen_starts_rule(const struct policy *policy, const struct listen_rule *rule);

@@ -70,7 +70,7 @@ static char *split(char *text, char separator)
     return found + 1;
 }
 
-static const struct problem *read_ports(struct arena *arena, char *text, struct target *target)
+const struct problem *ports_parse(struct arena *arena, char *text, struct target *target)
 {
     if (strcmp(text, "*") == 0)
         return problem_new(arena, "every port is `1-65535`", "a port cannot be a wildcard");
@@ -232,7 +232,7 @@ const struct problem *target_parse(struct arena *arena, const char *text, struct
     if (problem == NULL)
         problem = split_ports(arena, host, &ports);
     if (problem == NULL && ports != NULL)
-        problem = read_ports(arena, ports, target);
+        problem = ports_parse(arena, ports, target);
     return problem != NULL ? problem : read_host(arena, host, target);
 }
 

@@ -26,6 +26,8 @@ struct target {
 /* These return NULL, or what is wrong. */
 const struct problem *target_parse(struct arena *arena, const char *text, struct target *target);
 const struct problem *port_parse(struct arena *arena, const char *text, uint32_t *port);
+/* Takes `PORT` or `LOW-HIGH`, and spoils `text`. */
+const struct problem *ports_parse(struct arena *arena, char *text, struct target *target);
 /* Gives the method in upper case. */
 const struct problem *method_parse(struct arena *arena, const char *text, const char **method);
 

@@ -143,3 +143,21 @@ const char *path_last_component(const char *path)
     const char *slash = strrchr(path, '/');
     return slash == NULL ? path : slash + 1;
 }
+
+bool name_suggests_file(const char *name)
+{
+    static const char *const endings[] = {
+        "rc",    "config", "_history", "profile", ".env", ".txt",    ".md",  ".json", ".jsonl",
+        ".yaml", ".yml",   ".toml",    ".ini",    ".cfg", ".conf",   ".xml", ".csv",  ".lock",
+        ".py",   ".js",    ".ts",      ".c",      ".h",   ".go",     ".rs",  ".java", ".sh",
+        ".html", ".css",   ".ipynb",   ".sql",    ".db",  ".sqlite",
+    };
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        /* The endings without a dot are those of dotfiles such as .bashrc, but not of .config. */
+        const bool fits = endings[i][0] == '.' || (name[0] == '.' && strcmp(name, ".config") != 0);
+        const bool is_all = strcmp(name, endings[i]) == 0; /* as in ~/.java, which is a directory */
+        if (fits && has_suffix(name, endings[i]) && (!is_all || strcmp(name, ".env") == 0))
+            return true;
+    }
+    return false;
+}

@@ -31,3 +31,8 @@ size_t reference_length(struct arena *arena, const char *text, const char **name
 /* The length of the parent of the first `length` bytes of a path; 0 for a root or a bare name. */
 size_t path_parent_length(const char *path, size_t length);
 const char *path_last_component(const char *path);
+/*
+ * Whether a last component is spelt like a file's, as `.bashrc` and `a.json` are. What a `keep`
+ * rule means rests on this, so the answer for a name must never change.
+ */
+bool name_suggests_file(const char *name);

@@ -197,3 +197,12 @@ const char *rate_format(struct arena *arena, uint32_t count, uint32_t period)
     return arena_format(arena, "%" PRIu32 "/%s", count,
                         largest_exact(durations, (uint64_t)period * SECOND)->name);
 }
+
+const char *limit_spelling(struct arena *arena, const struct limit *limit)
+{
+    const struct limit_format *format = &limit_formats[limit->kind];
+    return arena_format(
+        arena, "%s%s%s%s", quantity_format(arena, format->quantity, limit->value),
+        limit->flags & RULE_KILL_LARGEST ? " kill-largest" : "", limit->grace != 0 ? " grace " : "",
+        limit->grace != 0 ? quantity_format(arena, format->quantity, limit->grace) : "");
+}

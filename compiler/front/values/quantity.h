@@ -29,3 +29,6 @@ struct limit_format {
 };
 
 extern const struct limit_format limit_formats[LIMIT_KINDS];
+
+/* A limit's value, with its `kill-largest` or `grace`. */
+const char *limit_spelling(struct arena *arena, const struct limit *limit);

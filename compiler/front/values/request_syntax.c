@@ -158,6 +158,7 @@ static const struct {
     [REQUEST_ENV] = {"env", "NAME", read_variable},
     [REQUEST_SYSCALL] = {"syscall", "NAME", read_syscall},
     [REQUEST_SCRATCH] = {"scratch", "PATH", read_path},
+    [REQUEST_KEEP] = {"keep", "PATH", read_path},
     [REQUEST_SECRET] = {"secret", "NAME for HOST", read_secret},
 };
 
@@ -197,11 +198,12 @@ const struct problem *request_parse(struct arena *arena, const char *const *word
     if (strchr(words[0], ' ') != NULL)
         return problem_new(arena, "leave the quotes out",
                            "`%s` is one word, and a request has several", words[0]);
-    return problem_new(arena,
-                       suggestion_hint(arena, &suggestion,
-                                       "there are read, write, scratch, load, device, socket, run, "
-                                       "connect, request, secret, listen, env and syscall"),
-                       "unknown request `%s`", words[0]);
+    return problem_new(
+        arena,
+        suggestion_hint(arena, &suggestion,
+                        "there are read, write, scratch, keep, load, device, socket, "
+                        "run, connect, request, secret, listen, env and syscall"),
+        "unknown request `%s`", words[0]);
 }
 
 const char *request_spelling(struct arena *arena, const char *const *words, size_t count)

@@ -17,6 +17,7 @@ enum request_kind {
     REQUEST_ENV,
     REQUEST_SYSCALL,
     REQUEST_SCRATCH,
+    REQUEST_KEEP,
     REQUEST_SECRET,
     REQUEST_KINDS
 };

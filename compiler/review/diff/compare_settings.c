@@ -174,5 +174,12 @@ void compare_limits(struct pass *pass)
             pass_loosened(
                 pass, arena_format(pass->arena, "the limit on %s", limit_formats[old->kind].name),
                 old->origin, ORIGIN_OF(new));
+        else if ((new->grace != old->grace || ((new->flags ^ old->flags) & RULE_KILL_LARGEST)))
+            pass_add(pass, (struct finding){.effect = EFFECT_NEUTRAL,
+                                            .subject = arena_format(
+                                                pass->arena, "what happens at the limit on %s",
+                                                limit_formats[old->kind].name),
+                                            .old_rule = old->origin,
+                                            .new_rule = new->origin});
     }
 }

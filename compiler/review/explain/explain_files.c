@@ -10,13 +10,16 @@
 #include "enforcer/lib/formats/git/names.h"
 #include "enforcer/services/plan/backing.h"
 
-/* /proc and the generated files are the sandbox's own, wherever the host's links there lead. */
+/* /proc, generated files and kept paths are the sandbox's own, wherever the host's links there
+ * lead. */
 static struct resolved_path locate(struct host_view *host_view, const char *path)
 {
     struct resolved_path resolved = host_view_walk(host_view, path);
     for (const struct followed_link *link = resolved.links; link != NULL; link = link->earlier) {
         const struct path_verdict verdict = match_path(&host_view->view.grants, link->path);
-        if (backing_of(&verdict) == BACKING_BASELINE)
+        if (backing_of(&verdict) == BACKING_BASELINE ||
+            (verdict.tree != NULL && verdict.tree->entry.kind == PATH_KEEP &&
+             strcmp(verdict.tree->path, link->path) == 0))
             resolved = (struct resolved_path){.path = link->path, .mode = S_IFLNK};
     }
     return resolved;
@@ -50,7 +53,7 @@ static const struct grant *denial_of(const struct path_verdict *verdict, enum re
 
 static bool grants(const struct path_verdict *verdict, enum request_kind kind)
 {
-    if (!verdict->readable)
+    if (!verdict->readable || verdict->tree == NULL)
         return false;
     switch (kind) {
     case REQUEST_READ:
@@ -63,6 +66,8 @@ static bool grants(const struct path_verdict *verdict, enum request_kind kind)
         return verdict->tree->entry.kind == PATH_DEVICE;
     case REQUEST_SOCKET:
         return verdict->tree->entry.kind == PATH_SOCKET;
+    case REQUEST_KEEP:
+        return verdict->tree->entry.kind == PATH_KEEP;
     default:
         return backing_of(verdict) == BACKING_SCRATCH;
     }
@@ -77,6 +82,8 @@ static void allow(struct answer *answer, const struct path_verdict *verdict, enu
     answer_by(answer, VERDICT_ALLOW, origin);
     if (kind == REQUEST_WRITE && backing_of(verdict) == BACKING_DRAFT)
         answer_note(answer, "the change goes to a draft; the host's file stays as it is");
+    if (verdict->tree->entry.kind == PATH_KEEP)
+        answer_note(answer, "what the workload writes there is kept for its later runs");
     if (kind == REQUEST_LOAD && backing_of(verdict) == BACKING_SCRATCH)
         answer_note(answer, "that is scratch space: the workload can load what it writes there");
 }
@@ -96,7 +103,10 @@ static void deny_by(struct answer *answer, const struct grant *denial)
 {
     answer_by_denial(answer, denial->entry.origin);
     if (denial->entry.origin == ORIGIN_BASELINE)
-        answer_note(answer, "a run's own policy and bundle are always protected");
+        answer_note(answer, "%s",
+                    denial->entry.kind == PATH_HIDE
+                        ? "the state folder is always hidden"
+                        : "a run's own policy and bundle are always protected");
     if (denial->mode != 0 || !could_be_made(answer))
         return;
     if (denial->entry.kind == PATH_HIDE)
@@ -116,6 +126,7 @@ static bool would_clash(const struct grant *tree, const char *path, enum request
     if (!kind_is_tree(other) || strcmp(tree->path, path) != 0)
         return false;
     return kind == REQUEST_READ || kind == REQUEST_SCRATCH ||
+           (kind == REQUEST_KEEP && other != PATH_SCRATCH) ||
            (kind == REQUEST_WRITE && other != PATH_READ);
 }
 
@@ -130,7 +141,11 @@ static void deny_in_tree(struct answer *answer, const struct path_verdict *verdi
         answer_note(answer, "the sandbox has its own %s; no rule can grant the host's", tree->path);
         return;
     }
-    if (backing_of(verdict) == BACKING_SCRATCH) {
+    if (tree->entry.kind == PATH_KEEP) {
+        answer_note(answer,
+                    "inside, %s is private and kept between runs; `keep PATH` asks about that",
+                    tree->path);
+    } else if (backing_of(verdict) == BACKING_SCRATCH) {
         answer_note(answer,
                     "inside, %s is private and starts empty; `scratch PATH` asks about that",
                     tree->path);
@@ -179,7 +194,9 @@ void answer_file(struct answer *answer)
     const struct path_verdict verdict = verdict_if_present(answer->host_view, &answer->resolved);
     const enum request_kind kind = effective_kind(answer);
     const struct grant *denial = denial_of(&verdict, kind);
-    if (answer->resolved.error != 0 && kind != REQUEST_SCRATCH)
+    if (kind == REQUEST_KEEP || (verdict.tree != NULL && verdict.tree->entry.kind == PATH_KEEP))
+        answer->beyond_probe = "a probe leaves what is kept alone";
+    if (answer->resolved.error != 0 && kind != REQUEST_SCRATCH && kind != REQUEST_KEEP)
         answer_note(answer, "%s on this host; the verdict is for a file that is there at launch",
                     answer->resolved.error == EACCES ? "it is out of reach" : "it does not exist");
     if (denial != NULL)

@@ -145,12 +145,13 @@ struct answer answer_request(struct host_view *host_view, const struct request *
         [REQUEST_RUN] = answer_command,        [REQUEST_HTTP] = answer_http,
         [REQUEST_CONNECT] = answer_connection, [REQUEST_LISTEN] = answer_listen,
         [REQUEST_ENV] = answer_variable,       [REQUEST_SYSCALL] = answer_syscall,
-        [REQUEST_SECRET] = answer_secret,
+        [REQUEST_SECRET] = answer_secret,      [REQUEST_KEEP] = answer_file,
     };
     struct answer answer = {.host_view = host_view, .request = request};
     answerers[request->kind](&answer);
     if (answer.remedy != NULL && answer.verdict != VERDICT_ASK && answer.resolved.error == ENOENT &&
-        request->kind != REQUEST_SCRATCH && request->kind != REQUEST_WRITE)
+        request->kind != REQUEST_SCRATCH && request->kind != REQUEST_KEEP &&
+        request->kind != REQUEST_WRITE)
         answer_note(&answer, "while the file is missing, that rule stops a launch unless it says "
                              "`optional`");
     return answer;

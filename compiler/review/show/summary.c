@@ -46,6 +46,9 @@ static const struct topic blank_topics[TOPICS] = {
                      .title = "Loads",
                      .remark = "`load` is a code grant: any library here can run"},
     [TOPIC_DRAFTS] = {.id = "drafts", .title = "Drafts"},
+    [TOPIC_KEEPS] = {.id = "keeps",
+                     .title = "Keeps",
+                     .remark = "private, and there again in its later runs"},
     [TOPIC_READS] = {.id = "reads", .title = "Reads"},
     [TOPIC_SCRATCH] = {.id = "scratch", .title = "Scratch"},
     [TOPIC_HIDES] = {.id = "hides", .title = "Hides"},
@@ -121,6 +124,7 @@ static enum topic_id topic_of(uint32_t kind)
         [PATH_PROTECT] = TOPIC_PROTECTS, [PATH_HIDE] = TOPIC_HIDES,
         [PATH_DEVICE] = TOPIC_DEVICES,   [PATH_SOCKET] = TOPIC_SOCKETS,
         [PATH_LOAD] = TOPIC_LOADS,       [PATH_CHECKOUT] = TOPIC_CHECKOUTS,
+        [PATH_KEEP] = TOPIC_KEEPS,
     };
     if (own_topics[kind] != 0)
         return own_topics[kind];
@@ -142,6 +146,7 @@ static void add_path(struct summary *summary, const struct path_rule *rule)
     struct buffer text = {.arena = arena};
     buffer_add(&text, rule->kind == PATH_DENY_RUN ? "run " : "");
     buffer_add(&text, word_spelling(arena, policy_text(summary->policy, rule->path)));
+    buffer_add(&text, rule->flags & RULE_FILE ? " file" : "");
     if (rule->size != 0)
         buffer_add(&text, arena_format(arena, " size %s",
                                        quantity_format(arena, QUANTITY_BYTES, rule->size)));
@@ -203,7 +208,8 @@ static void add_network(struct summary *summary)
     FOR_EACH(rule, policy->secrets)
         add_operands(summary, TOPIC_SECRETS, rule->origin);
     FOR_EACH(rule, policy->listens)
-        add_operands(summary, TOPIC_LISTENS, rule->origin);
+        if (listen_starts_rule(policy, rule))
+            add_operands(summary, TOPIC_LISTENS, rule->origin);
 }
 
 static void add_process(struct summary *summary)
@@ -232,9 +238,9 @@ static void add_limits(struct summary *summary)
     struct arena *arena = summary->arena;
     FOR_EACH(limit, summary->policy->limits) {
         const struct limit_format *format = &limit_formats[limit->kind];
-        const char *text = arena_format(arena, "%s %s%s", format->name,
-                                        quantity_format(arena, format->quantity, limit->value),
-                                        limit->flags & RULE_BEST_EFFORT ? " best-effort" : "");
+        const char *text =
+            arena_format(arena, "%s %s%s", format->name, limit_spelling(arena, limit),
+                         limit->flags & RULE_BEST_EFFORT ? " best-effort" : "");
         add(summary, TOPIC_LIMITS, (struct summary_item){text, limit->origin, false});
     }
     const char **remark = &summary->topics[TOPIC_LIMITS].remark;

@@ -24,6 +24,7 @@ enum topic_id {
     TOPIC_ASKS,
     TOPIC_LOADS,
     TOPIC_DRAFTS,
+    TOPIC_KEEPS,
     TOPIC_READS,
     TOPIC_SCRATCH,
     /* What narrows that. */

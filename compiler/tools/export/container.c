@@ -137,6 +137,12 @@ static void assess_limit(struct export_job *job, const struct limit *limit)
         coverage_lose(&job->coverage, limit->origin, LOSS_WIDER,
                       in_place_helps ? "the target has no such limit; --ambit-run adds it"
                                      : "the target has no such limit");
+    else if (limit->grace != 0 && job->config->ambit_run == NULL)
+        coverage_lose(&job->coverage, limit->origin, LOSS_NARROWER,
+                      "the target gives no grace before the limit; --ambit-run adds it");
+    else if ((limit->flags & RULE_KILL_LARGEST) && job->config->gvisor)
+        coverage_lose(&job->coverage, limit->origin, LOSS_NARROWER,
+                      "the host sees gVisor as one process, so running out ends the run");
 }
 
 void container_assess_rest(struct export_job *job)

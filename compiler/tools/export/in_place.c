@@ -61,7 +61,8 @@ static void add_paths(struct export_job *job, struct buffer *text)
         const bool is_tree = kind_is_tree(rule->kind);
         const struct path_kind_info *kind =
             kind_info(is_tree && kind_info(rule->kind)->writable ? PATH_WRITE : rule->kind);
-        if (kind->in_place && !(is_tree && !kind->writable && lies_in_any(path, writable)))
+        if (kind->in_place && !(rule->flags & RULE_FILE) &&
+            !(is_tree && !kind->writable && lies_in_any(path, writable)))
             add_line(text, arena_format(job->arena, "%s ", kind->name), quoted(job, rule->path),
                      rule->flags & RULE_OPTIONAL ? " optional" : "");
     }
@@ -108,8 +109,7 @@ static void add_limits(struct export_job *job, struct buffer *text)
             continue;
         const struct limit_format *format = &limit_formats[limit->kind];
         add_line(text, arena_format(job->arena, "limit %s ", format->name),
-                 quantity_format(job->arena, format->quantity, limit->value),
-                 sampled ? " best-effort" : "");
+                 limit_spelling(job->arena, limit), sampled ? " best-effort" : "");
         coverage_keep(&job->coverage, limit->origin);
         if (sampled && !(limit->flags & RULE_BEST_EFFORT))
             coverage_lose(&job->coverage, limit->origin, LOSS_WIDER,

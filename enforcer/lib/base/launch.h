@@ -17,6 +17,7 @@
 
 #define SERVICES_PROGRAM "ambit-services"
 #define GATE_PROGRAM "ambit-gate"
+#define STATE_FOLDER ".local/state/ambit" /* in the home directory */
 #define MACHINE_DIRECTORY "/etc/ambit"
 #define MACHINE_FILE "trusted-signers"
 #define MACHINE_SIGNERS MACHINE_DIRECTORY "/" MACHINE_FILE
@@ -55,6 +56,8 @@ enum slot {
     SLOT_CLEANUP_INPUT,
     SLOT_TO_GIT,
     SLOT_GIT_INPUT,
+    SLOT_TO_KEEPER,
+    SLOT_KEEPER_INPUT,
     SLOT_TO_MONITOR,
     SLOT_EVENTS,
     SLOT_INIT_TO_GATE,
@@ -95,6 +98,13 @@ struct launch {
     struct options options;
     const char *issued; /* for the planner: the content of SLOT_ISSUED, or NULL */
 };
+
+/* On the heap. It may be relative to the working directory. */
+static inline char *launch_state_folder(const struct launch *launch)
+{
+    return launch->options.state != NULL ? format_text("%s", launch->options.state)
+                                         : format_text("%s/" STATE_FOLDER, launch->home);
+}
 
 /* The texts that follow the bundle, in order. An empty one stands for NULL. */
 #define LAUNCH_TEXTS(launch)                                                                       \

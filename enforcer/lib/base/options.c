@@ -49,6 +49,8 @@ static char *const *take_option(struct options *options, char *const *word)
         {"--name", .text = &options->name},
         {"--protect", .list = &options->protects},
         {"--changes", .text = &options->changes},
+        {"--state", .text = &options->state},
+        {"--port", .list = &options->ports},
         {"--trust", .text = &options->trust},
         {"--audit", .text = &options->audit},
         {"--trace", .flag = &options->trace},

@@ -9,6 +9,7 @@ struct options {
     word_list sets;        /* NAME=PATH */
     word_list protects;    /* files of the run itself, which the workload must not change */
     word_list secrets;     /* NAME=FILE */
+    word_list ports;       /* INSIDE=HOST */
     size_t protects_given; /* how many of `protects`, from the first, are from `--protect` */
     const char *user;
     const char *cgroup;
@@ -17,6 +18,7 @@ struct options {
     const char *ask_timeout;
     const char *name;
     const char *changes;
+    const char *state;
     const char *trust;
     const char *audit;
     const char *hold;

@@ -157,3 +157,6 @@ void bundle_checksum(const uint8_t *bytes, size_t size, uint8_t checksum[BUNDLE_
  * Every other program uses `bundle_read`, in rules.h.
  */
 const char *bundle_open(const uint8_t *bytes, size_t size, struct bundle *bundle);
+
+/* Whether a rule of this kind has all of these flags. */
+bool bundle_has_mount(const struct bundle *bundle, enum path_kind kind, uint32_t flags);

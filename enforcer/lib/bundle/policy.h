@@ -56,8 +56,9 @@ enum setting_kind {
     SETTING_SHARED_NETWORK = 5,
     SETTING_ECH = 6,  /* some rule has RULE_ECH, a flag that older enforcers would overlook */
     SETTING_ASKS = 7, /* the same for RULE_ASK, and for the next */
-    SETTING_RUN_ANY_ASKS = 8, /* the `run any` that is also present says `ask` */
-    SETTING_ANY_HOST = 9,     /* some wildcard has an empty name, and so is `*` */
+    SETTING_RUN_ANY_ASKS = 8,   /* the `run any` that is also present says `ask` */
+    SETTING_ANY_HOST = 9,       /* some wildcard has an empty name, and so is `*` */
+    SETTING_LIMIT_OPTIONS = 10, /* some limit has RULE_KILL_LARGEST or a grace */
     SETTING_KINDS
 };
 
@@ -96,6 +97,7 @@ enum path_kind {
     MOUNT_GENERATED = 15, /* `detail` is the content; `${user}`, `${uid}` and so on are filled in */
     MOUNT_EMPTY = 16,     /* an empty read-only directory, whatever tree it lies in */
     PATH_CHECKOUT = 17,
+    PATH_KEEP = 18,
     MOUNT_KINDS
 };
 
@@ -106,6 +108,8 @@ enum rule_flag {
     RULE_PRIVATE = 1 << 3,
     RULE_ECH = 1 << 4,
     RULE_ASK = 1 << 5,
+    RULE_FILE = 1 << 6, /* a `keep` of one file */
+    RULE_KILL_LARGEST = 1 << 7,
 };
 
 /* Zero means that no budget of that kind was set. */
@@ -161,7 +165,7 @@ struct limit {
     uint32_t kind;
     uint64_t value;
     uint32_t flags;
-    uint32_t reserved;
+    uint32_t grace; /* milliseconds before the time limit at which SIGTERM is sent, or 0 */
 };
 
 /* Tables are sorted by their content, never by where a rule stood; `search` keeps its order. */
@@ -188,6 +192,9 @@ const char *policy_text(const struct policy *policy, text_id text);
 /* These two return NULL when the policy has no such rule. */
 const struct setting *policy_setting(const struct policy *policy, enum setting_kind kind);
 const struct limit *policy_limit(const struct policy *policy, enum limit_kind kind);
+
+/* Whether the run goes on when its memory runs out. */
+bool policy_kills_largest(const struct policy *policy);
 
 /* Whether any rule lets traffic out; and whether any lets it in or out. */
 bool policy_grants_a_host(const struct policy *policy);

@@ -28,8 +28,8 @@ const struct section_format core_sections[SECTION_IDS] = {
     [9] = {offsetof(struct bundle, policy.listens), 8, {ANY}},
     [10] = {offsetof(struct bundle, policy.requests), 48, {ANY}},
     [11] = SECTION(policy.secrets, 16, ORIGIN, TEXT, TEXT, PORT),
-    [14] = SECTION(policy.limits, 24, ORIGIN, KIND(LIMIT_KINDS), ANY, ANY, FLAGS(RULE_BEST_EFFORT),
-                   RESERVED),
+    [14] = SECTION(policy.limits, 24, ORIGIN, KIND(LIMIT_KINDS), ANY, ANY,
+                   FLAGS(RULE_BEST_EFFORT | RULE_KILL_LARGEST)),
     [15] = SECTION(mounts, 32, ORIGIN, TEXT, TEXT, KIND(MOUNT_KINDS), PATH_FLAGS, FLAGS(ALL_RIGHTS)),
     [16] = SECTION(cgroup_writes, 24, ORIGIN, TEXT, TEXT, KIND(CONTROLLER_KINDS),
                    FLAGS(CGROUP_V1 | CGROUP_V2 | CGROUP_SWAP | CGROUP_EACH_DISK), KIND(LIMIT_KINDS)),
@@ -164,4 +164,12 @@ const char *bundle_open(const uint8_t *bytes, size_t size, struct bundle *bundle
     if (policy->texts.items[0] != '\0' || policy->texts.items[policy->texts.count - 1] != '\0')
         return "its texts are not terminated";
     return records_agree(bundle) ? NULL : "a record is out of bounds";
+}
+
+bool bundle_has_mount(const struct bundle *bundle, enum path_kind kind, uint32_t flags)
+{
+    FOR_EACH(entry, bundle->mounts)
+        if (entry->kind == kind && (entry->flags & flags) == flags)
+            return true;
+    return false;
 }

@@ -43,6 +43,10 @@ static bool rules_agree(const struct policy *policy)
     FOR_EACH(host, policy->hosts)
         if (host->port_low > host->port_high)
             return false;
+    FOR_EACH(limit, policy->limits)
+        if ((limit->grace != 0 && (limit->kind != LIMIT_TIME || limit->grace >= limit->value)) ||
+            ((limit->flags & RULE_KILL_LARGEST) && limit->kind != LIMIT_MEMORY))
+            return false;
     return policy->stand_in_ranges.count <= 1;
 }
 

@@ -22,7 +22,7 @@ enum event_kind {
     EVENT_CLOSE,   /* an allowed connection ended; strings: the name or "" */
     EVENT_INBOUND, /* a connection to a `listen` port */
     EVENT_REQUEST, /* strings: the name, the method, the path, perhaps what is wrong with it */
-    EVENT_LIMIT,   /* the limit or budget of `origin` was hit */
+    EVENT_LIMIT,   /* the limit or budget of `origin` was hit; strings: perhaps what was done */
     EVENT_LOST,    /* `count` events could not be sent */
     EVENT_READ,  /* strings: the path; a path whose grant would allow it, spelt and plain, or "" */
     EVENT_WRITE, /* the same */

@@ -25,8 +25,8 @@ enum gate_descriptor {
     GATE_FD_INIT,
     /*
      * A file of NUL-terminated `KEY=VALUE` settings, kept off the command line: `proxy=URL`,
-     * `secret=NAME=VALUE`, `trusted=` with the host's authorities in PEM, and `unrecorded=` if
-     * nobody wants to hear of allowed requests.
+     * `port=INSIDE=HOST`, `secret=NAME=VALUE`, `trusted=` with the host's authorities in PEM, and
+     * `unrecorded=` if nobody wants to hear of allowed requests.
      */
     GATE_FD_SETTINGS,
     GATE_FD_SOCKETS
@@ -35,11 +35,12 @@ enum gate_descriptor {
 /*
  * With this one argument the gate only checks the bundle and the settings, and exits with 0 or 125.
  * If the policy inspects a host, it first adds to the settings what the later gate needs:
- * `certificate=` and `key=` in PEM, and `stand-in=NAME=TEXT`. What the sandbox needs
- * goes to its output: a line `NAME=TEXT` for each stand-in, an empty line, and the authority in
- * PEM.
+ * `certificate=` and `key=` in PEM, and `stand-in=NAME=TEXT` where none is given. What the sandbox
+ * needs goes to its output: a line `NAME=TEXT` for each stand-in, an empty line, and the authority
+ * in PEM.
  */
 #define GATE_PREPARE "prepare"
+#define GATE_STAND_IN_PREFIX "ambit-stand-in-"
 
 /* Inside the sandbox, on 127.0.0.1:53. */
 #define GATE_ROLE_DNS_UDP "dns-udp"
@@ -48,5 +49,5 @@ enum gate_descriptor {
 #define GATE_ROLE_STEERED "steered"
 /* A listener inside; SO_ORIGINAL_DST (IP6T_SO_ORIGINAL_DST) gives that address. */
 #define GATE_ROLE_REDIRECTED "redirected"
-/* A listener on the host's loopback, for the same port of the sandbox's loopback. */
+/* A listener on the host's loopback, for the same port inside unless `port=` moves it. */
 #define GATE_ROLE_INBOUND "inbound"

@@ -27,6 +27,9 @@ static const struct path_kind_info kinds[MOUNT_KINDS] = {
     [PATH_SCRATCH] = {"scratch", "tmpfs rw", ROLE_TREE, BACKING_SCRATCH, .writable = true,
                       .file_type = S_IFDIR, .access = LOOK | EDIT | REARRANGE,
                       .default_size = 256 << 20},
+    /* It is scratch space to every decision. services/plan/kept.c makes it last. */
+    [PATH_KEEP] = {"keep", "state rw", ROLE_TREE, BACKING_SCRATCH, .writable = true,
+                   .access = LOOK | EDIT | REARRANGE, .flags = RULE_FILE},
     [PATH_PROTECT] = {"protect", "bind ro, pin", ROLE_DENIAL, .flags = RULE_BEST_EFFORT},
     [PATH_HIDE] = {"hide", "mask, pin", .role = ROLE_DENIAL},
     [PATH_DEVICE] = {"device", "bind dev", ROLE_NODE, BACKING_HOST, .writable = true,

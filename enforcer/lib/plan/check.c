@@ -23,6 +23,7 @@ static const uint32_t required_attributes[STEP_KINDS] = {
     [STEP_TMPFS] = MOUNT_ATTR_NODEV,      [STEP_DRAFT] = MOUNT_ATTR_NODEV,
     [STEP_TERMINALS] = MOUNT_ATTR_NOEXEC, [STEP_PROC] = MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC,
     [STEP_CGROUP] = KNOWN_ATTRIBUTES,     [STEP_FUSE] = MOUNT_ATTR_NODEV,
+    [STEP_KEEP] = MOUNT_ATTR_NODEV,
 };
 
 /* Absolute, with no empty, `.` or `..` component and no trailing slash. */
@@ -42,7 +43,8 @@ static bool is_normal(const char *path)
 static bool lies_in(const tree_list *trees, const struct step *step, uint32_t kind)
 {
     FOR_EACH(tree, *trees)
-        if (tree->kind == kind && *tree->path != '\0' && path_within(step->path, tree->path) &&
+        if (tree->kind == kind && *tree->path != '\0' &&
+            path_within(step_source(step), tree->path) &&
             (step->kind != STEP_DRAFT || (step->size != 0 && step->size <= tree->size)))
             return true;
     return false;
@@ -54,8 +56,9 @@ static bool lies_in(const tree_list *trees, const struct step *step, uint32_t ki
  */
 static bool may_map(const struct launch *launch, const struct step *step)
 {
-    return (step->kind == STEP_BIND || step->kind == STEP_DRAFT) && launch->privileged &&
-           (step->attributes & MOUNT_ATTR_NODEV) && step->owner != launch->workload.uid &&
+    return (step->kind == STEP_BIND || step->kind == STEP_DRAFT || step->kind == STEP_KEEP) &&
+           launch->privileged && (step->attributes & MOUNT_ATTR_NODEV) &&
+           step->owner != launch->workload.uid &&
            (launch->caller.uid == 0 || step->owner == launch->caller.uid);
 }
 
@@ -76,6 +79,8 @@ static bool fits_its_kind(const tree_list *trees, const struct step *step)
                 (strcmp(step->text, step->path) == 0 && lies_in(trees, step, PATH_DRAFT)));
     case STEP_DRAFT:
         return lies_in(trees, step, PATH_DRAFT);
+    case STEP_KEEP:
+        return is_normal(step->text) && S_ISDIR(mode) && lies_in(trees, step, PATH_KEEP);
     case STEP_CGROUP:
         return step->text != NULL &&
                step->text[strspn(step->text, "abcdefghijklmnopqrstuvwxyz_,")] == '\0';

@@ -8,7 +8,7 @@
 struct tree {
     char *written; /* as the rule has it, with its parameter or `~` filled in */
     char *path;    /* free of symlinks; empty if a symlink has disqualified it */
-    uint32_t kind; /* PATH_WRITE, PATH_DRAFT or PATH_SOCKET; PATH_READ for a parameter */
+    uint32_t kind; /* that of the rule; PATH_READ for a parameter, PATH_KEEP for the state folder */
     uint64_t size; /* of a draft */
 };
 

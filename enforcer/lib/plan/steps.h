@@ -27,6 +27,7 @@ enum step_kind {
     STEP_SEAL,   /* make the mount at `path` read-only */
     STEP_ALLOW,  /* nothing but the Landlock rights */
     STEP_FUSE,   /* a file system that the git service serves */
+    STEP_KEEP,   /* mount the directory `text`, which lies in the state folder, at `path` */
     STEP_KINDS
 };
 
@@ -54,3 +55,9 @@ struct step {
 _Static_assert(sizeof(struct step) == 56, "a step has no padding, so every byte of it is checked");
 
 typedef TABLE(struct step) step_table;
+
+/* The host's path that the step mounts. */
+static inline const char *step_source(const struct step *step)
+{
+    return step->kind == STEP_KEEP ? step->text : step->path;
+}

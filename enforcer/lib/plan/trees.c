@@ -81,6 +81,9 @@ tree_list trees_resolve(const struct launch *launch)
         FREEING char *const written = fill_in(launch, name, true);
         add_tree(&trees, &(struct mount_entry){.kind = PATH_READ}, written);
     }
+    FREEING char *const state = launch_state_folder(launch);
+    if (bundle_has_mount(&launch->bundle, PATH_KEEP, 0))
+        add_tree(&trees, &(struct mount_entry){.kind = PATH_KEEP}, state);
     FOR_EACH(rule, launch->bundle.mounts) {
         if (rule->kind != PATH_WRITE && rule->kind != PATH_DRAFT && rule->kind != PATH_SOCKET)
             continue;
@@ -103,7 +106,7 @@ tree_list trees_resolve(const struct launch *launch)
 bool trees_confirm_owner(const tree_list *trees, const struct step *step)
 {
     FOR_EACH(tree, *trees) {
-        FREEING char *const path = format_text("%s", step->path);
+        FREEING char *const path = format_text("%s", step_source(step));
         while (*tree->path != '\0' && path_within(path, tree->path)) {
             struct stat status;
             if (lstat(path, &status) == 0 && status.st_uid == step->owner &&

@@ -55,6 +55,12 @@ static const struct call_rule git[] = {
     ALLOW(pwrite64), ALLOW(ftruncate), ALLOW(fsync), ALLOW(fstatfs), ALLOW(memfd_create),
     ALLOW_IF(fcntl, 1, F_SETFL), ALLOW_PAUSES,
 };
+/* It changes modes, owners and times only through descriptors, which Landlock has let it open. */
+static const struct call_rule keeper[] = {
+    ALLOW(openat), ALLOW(openat2), OLDER(ALLOW(open)) ALLOW(mkdirat), ALLOW(symlinkat),
+    ALLOW(renameat), ALLOW(renameat2), ALLOW(unlinkat), ALLOW(fchmod), ALLOW(fchown),
+    ALLOW_IF(utimensat, 1, 0), ALLOW(flock), ALLOW_IF(fcntl, 1, F_DUPFD_CLOEXEC),
+};
 static const struct call_rule monitor[] = {
     ALLOW_RELAYING, ALLOW_EPOLL, ALLOW(uname),
     ALLOW(accept4), ALLOW(getsockopt), ALLOW(memfd_create), /* for `ambit ps` and the approver */
@@ -107,6 +113,7 @@ static const struct service_rights {
     [SERVICE_INIT] = {CALL_SET(init)},
     [SERVICE_CLEANUP] = {CALL_SET(cleanup), RIGHTS_TO_READ},
     [SERVICE_GIT] = {CALL_SET(git)},
+    [SERVICE_KEEPER] = {CALL_SET(keeper)},
     [SERVICE_MONITOR] = {CALL_SET(monitor)},
     /* The gate loads a filter of its own, and narrows this layer once its libraries are loaded. */
     [SERVICE_GATE_STARTER] = {.anywhere = RIGHTS_TO_READ | RIGHT_EXECUTE | RIGHT_RESOLVE_UNIX},

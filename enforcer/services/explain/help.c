@@ -25,6 +25,8 @@ static const char usage_text[] =
     "  --ask-timeout N     refuse what has had no answer for N seconds, not 120\n"
     "  --protect FILE      keep the workload from changing FILE\n"
     "  --changes DIR       keep what the workload changes under `draft` in DIR\n"
+    "  --state DIR         store what `keep` rules keep in DIR, not in ~/" STATE_FOLDER "\n"
+    "  --port INSIDE=HOST  put a `listen` port, or a range, on other ports of the host\n"
     "  --trust FILE        run only a bundle signed by one of FILE's allowed signers\n"
     "  --audit FILE        record the run in FILE, as JSON Lines\n"
     "  --trace             also record files and system calls, and explain their refusals\n"

@@ -18,6 +18,7 @@
  */
 #pragma once
 
+#include "enforcer/lib/host/ports.h"
 #include "enforcer/services/gate/decide/meter.h"
 #include "enforcer/services/gate/decide/names.h"
 #include "enforcer/services/gate/wire/proxy.h"
@@ -41,6 +42,7 @@ struct gate {
     struct meter *host_meters;
     const struct proxy *proxy; /* NULL without one */
     size_t connections_max;
+    port_mapping_list ports;
 
     /* For inspected hosts. The three texts are in PEM. */
     struct meter *request_meters;

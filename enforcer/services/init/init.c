@@ -7,6 +7,7 @@
 #include "enforcer/services/init/init.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -25,6 +26,7 @@
 #include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/init/confine.h"
 #include "enforcer/services/init/covers.h"
+#include "enforcer/services/init/grace.h"
 #include "enforcer/services/init/held/join_slots.h"
 #include "enforcer/services/init/redirect.h"
 #include "enforcer/services/init/streams.h"
@@ -49,6 +51,7 @@ struct init {
     struct watch watch;
     struct covers covers;
     struct usage_meter meter;
+    struct grace grace;
     pid_t command; /* of a plain run */
 };
 
@@ -75,7 +78,11 @@ static _Noreturn void finish(const struct init *init, int status)
     /* The kernel adds a process's use to init's only if init reaps it. */
     while (init->sandbox->launch->options.audit != NULL && waitpid(-1, NULL, __WALL) > 0)
         continue;
-    channel_send(init->sandbox->control, MESSAGE_EXITED, status, -1);
+    /* A command that was told to stop has not finished its work, whatever status it gives. */
+    if (init->grace.has_begun && init->command != 0)
+        channel_send(init->sandbox->control, MESSAGE_LIMIT, LIMIT_TIME, -1);
+    else
+        channel_send(init->sandbox->control, MESSAGE_EXITED, status, -1);
     _exit(0);
 }
 
@@ -195,19 +202,30 @@ static int open_child_signals(void)
     return must(signalfd(-1, &signals, SFD_CLOEXEC), "watch for exits");
 }
 
+static void ask_to_stop(const struct init *init)
+{
+    if (init->command == 0)
+        join_slots_signal(&slots, SIGTERM);
+    else if (kill(-init->command, SIGTERM) < 0)
+        kill(init->command, SIGTERM);
+}
+
 static _Noreturn void serve(struct init *init)
 {
     static void (*const handlers[SOURCES])(struct init *) = {
         on_control, on_children, on_covers, on_watch, on_gate, on_join_slots};
     for (;;) {
-        const int wait_ms =
-            sooner_timeout(usage_meter_wait_ms(&init->meter), watch_release_killed(&init->watch));
+        const int wait_ms = sooner_timeout(
+            sooner_timeout(usage_meter_wait_ms(&init->meter), grace_wait_ms(&init->grace)),
+            watch_release_killed(&init->watch));
         const size_t replies = watch_list_replies(&init->watch, init->sources + SOURCES);
         must(poll(init->sources, SOURCES + replies, wait_ms), "wait for the workload");
         watch_take_replies(&init->watch, init->sources + SOURCES, replies);
         for (size_t i = 0; i < SOURCES; i++)
             if (init->sources[i].revents != 0)
                 handlers[i](init);
+        if (grace_begins(&init->grace, init->sandbox))
+            ask_to_stop(init);
         const int spent = usage_meter_check(&init->meter);
         if (spent >= 0) {
             channel_send(init->sandbox->control, MESSAGE_LIMIT, spent, -1);
@@ -237,6 +255,19 @@ static void finish_network(const struct launch *launch, int channel)
     service_drop_capabilities(0);
 }
 
+/* The keeper lives outside the sandbox, and fills each copy through its tmpfs. */
+static void await_kept_files(const struct plan *plan, int keeper)
+{
+    FOR_EACH(item, plan->kept) {
+        if (item->tmpfs == NULL)
+            continue;
+        CLOSING const int tmpfs =
+            must(open(item->tmpfs, O_PATH | O_DIRECTORY | O_CLOEXEC), "open scratch space");
+        channel_send(keeper, MESSAGE_DESCRIPTOR, 0, tmpfs);
+    }
+    channel_await(keeper, MESSAGE_READY);
+}
+
 /* Finishes the core's set-up, receives the plan, and closes every descriptor that init no longer
  * needs. */
 static void take_over(struct sandbox *sandbox, struct plan *plan)
@@ -251,6 +282,8 @@ static void take_over(struct sandbox *sandbox, struct plan *plan)
     if (launch->gated && !launch->privileged)
         finish_network(launch, sandbox->control);
     *plan = transfer_await_plan(descriptors[SLOT_PLAN_FROM_PLANNER], launch);
+    if (descriptors[SLOT_TO_KEEPER] >= 0)
+        await_kept_files(plan, descriptors[SLOT_TO_KEEPER]);
     if (descriptors[SLOT_TO_CLEANUP] >= 0)
         channel_send(descriptors[SLOT_TO_CLEANUP], MESSAGE_READY, 0, -1);
     keep_descriptors((int[]){sandbox->control, sandbox->events, sandbox->gate, sandbox->ruleset,
@@ -294,6 +327,7 @@ int init_serve(struct launch *launch, int channel)
         streams_adopt(&streams);
         init.command = workload_start(sandbox, command, streams.terminal, &listener);
     }
+    init.grace = grace_open(sandbox);
     watch_listen(&init.watch, listener);
     init.sources[FROM_WATCH].fd = listener;
     fail_through(end_workload);

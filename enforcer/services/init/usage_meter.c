@@ -32,7 +32,7 @@ static const char *const substitutes[LIMIT_KINDS] = {
 struct usage_meter usage_meter_open(const struct sandbox *sandbox)
 {
     const struct launch *launch = sandbox->launch;
-    struct usage_meter meter = {.policy = &launch->bundle.policy};
+    struct usage_meter meter = {.policy = &launch->bundle.policy, .events = sandbox->events};
     FOR_EACH(limit, meter.policy->limits) {
         const char *substitute = substitutes[limit->kind];
         if (!(launch->approximated & (1U << limit->kind)) || substitute == NULL)
@@ -41,6 +41,9 @@ struct usage_meter usage_meter_open(const struct sandbox *sandbox)
             substitute = "RLIMIT_NPROC applies";
         if (strcmp(substitute, SAMPLED) == 0)
             meter.kinds |= 1U << limit->kind;
+        if (limit->flags & RULE_KILL_LARGEST)
+            substitute =
+                "it is checked 20 times a second, and passing it kills the largest process";
         const bool unseen = limit->kind == LIMIT_MEMORY && launch->in_place;
         char rule[512];
         notice("%s: no cgroup holds this best-effort limit; %s%s",
@@ -189,6 +192,32 @@ static void measure_again(const struct usage_meter *meter, const process_list *a
     }
 }
 
+/* Returns false if no kill can help, because the files in memory pass the limit by themselves. */
+static bool kill_largest(struct usage_meter *meter, const process_list *all)
+{
+    const struct limit *limit = policy_limit(meter->policy, LIMIT_MEMORY);
+    struct process *largest = NULL;
+    for (size_t i = 1; i < all->count; i++)
+        if (largest == NULL || all->items[i].used[LIMIT_MEMORY] > largest->used[LIMIT_MEMORY])
+            largest = &all->items[i];
+    if (largest == NULL || all->items[0].used[LIMIT_MEMORY] > limit->value)
+        return false;
+    FREEING char *const path = format_text("/proc/%d/comm", largest->pid);
+    FREEING char *const name = read_text_at(AT_FDCWD, path);
+    FREEING char *const action = format_text(
+        "memory ran out, so the largest process was killed (%.*s, pid %d)",
+        name == NULL ? 0 : (int)strcspn(name, "\n"), name == NULL ? "" : name, largest->pid);
+    const struct event event = {
+        .kind = EVENT_LIMIT, .cause = CAUSE_BUDGET, .origin = limit->origin, .pid = largest->pid};
+    /* One that is slow to die is chosen again, which spares the others. */
+    if (kill(largest->pid, SIGKILL) == 0 && largest->pid != meter->victim)
+        packet_report(meter->events, event, action, "");
+    meter->victim = largest->pid;
+    for (size_t i = 0; i < all->count; i++)
+        all->items[i].used[LIMIT_MEMORY] = 0;
+    return true;
+}
+
 int usage_meter_check(struct usage_meter *meter)
 {
     if (usage_meter_wait_ms(meter) != 0)
@@ -198,11 +227,13 @@ int usage_meter_check(struct usage_meter *meter)
         all.items[i] = measure(meter, all.items[i], false);
     if (find_spent(meter, &all) >= 0)
         measure_again(meter, &all);
-    const int spent = find_spent(meter, &all);
     memset(meter->used, 0, sizeof(meter->used));
     FOR_EACH(process, all)
         for (size_t kind = 0; kind < LIMIT_KINDS; kind++)
             meter->used[kind] += process->used[kind];
+    int spent = find_spent(meter, &all);
+    if (spent == LIMIT_MEMORY && policy_kills_largest(meter->policy) && kill_largest(meter, &all))
+        spent = find_spent(meter, &all);
     free(all.items);
 
     meter->due_ms = now_ms() + INTERVAL_MS;

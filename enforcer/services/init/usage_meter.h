@@ -12,6 +12,8 @@ struct usage_meter {
     int64_t due_ms;
     memory_mounts mounts;
     uint64_t used[LIMIT_KINDS]; /* at the last measurement */
+    int events;                 /* to the monitor */
+    pid_t victim;               /* the last that `kill-largest` killed */
 };
 
 /* Whether RLIMIT_NPROC counts this run alone, as it does in a user namespace. */

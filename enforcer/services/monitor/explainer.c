@@ -96,6 +96,8 @@ static char *line_for(const struct launch *launch, const struct report *report)
 {
     const struct event *event = &report->event;
     FREEING char *const rule = cite(&launch->bundle.policy, event->origin);
+    if (event->kind == EVENT_LIMIT && report->text[0] != '\0')
+        return format_text("%s: %s", rule, report->text);
     if (event->kind == EVENT_LIMIT)
         return format_text("the limit of %s was reached", rule);
     if (is_about_a_question(event))

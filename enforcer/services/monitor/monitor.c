@@ -26,6 +26,7 @@
 #include "enforcer/services/monitor/audit/audit.h"
 #include "enforcer/services/monitor/explainer.h"
 #include "enforcer/services/monitor/join_reports.h"
+#include "enforcer/services/monitor/memory_kills.h"
 #include "enforcer/services/monitor/ring.h"
 #include "enforcer/services/monitor/run_clients.h"
 
@@ -77,6 +78,7 @@ struct monitor {
     struct run_clients clients;
     bool is_suspended; /* by the supervisor */
     int64_t next_announcement_ms;
+    struct memory_kills kills;
 };
 
 static struct terminal *borrowed_terminal;
@@ -200,6 +202,13 @@ static bool receive_refusal(struct monitor *monitor)
     return found;
 }
 
+static void look_for_kills(struct monitor *monitor)
+{
+    struct report report;
+    if (memory_kills_next(&monitor->kills, &report))
+        take(monitor, report);
+}
+
 /* Returns how many it took. */
 static size_t drain(struct monitor *monitor, bool (*receive)(struct monitor *), size_t most)
 {
@@ -220,6 +229,7 @@ static void conclude(struct monitor *monitor, const struct outcome *outcome)
 {
     drain(monitor, receive_event, EVENTS_AT_THE_END);
     drain(monitor, receive_refusal, EVENTS_AT_THE_END);
+    look_for_kills(monitor);
     questions_close(&monitor->questions);
     audit_close(&monitor->audit, outcome, output_counted(monitor));
 }
@@ -297,7 +307,7 @@ static bool take_turn(struct monitor *monitor, bool resting)
                                       {monitor->join_reports.poller, POLLIN, 0},
                                       {monitor->questions.poller, POLLIN, 0},
                                       {monitor->clients.poller, POLLIN, 0}};
-    const int due = catch_up(monitor);
+    const int due = sooner_timeout(catch_up(monitor), memory_kills_wait_ms(&monitor->kills));
     const int timeout = sooner_timeout(due, relay_prepare(&monitor->relay, sources + FROM_RELAY));
     must(poll(sources, SOURCES, resting ? sooner_timeout(timeout, GATHERING_MS) : timeout),
          "wait for events");
@@ -311,6 +321,8 @@ static bool take_turn(struct monitor *monitor, bool resting)
     const size_t taken = heard ? drain(monitor, receive_event, EVENTS_A_TURN) : 0;
     if (asked || sources[FROM_RING].revents != 0)
         drain(monitor, receive_refusal, EVENTS_A_TURN);
+    if (asked || memory_kills_wait_ms(&monitor->kills) == 0)
+        look_for_kills(monitor);
     if (asked && join_reports_serve(&monitor->join_reports, &monitor->relay.output_left))
         channel_send(ends->control, MESSAGE_LIMIT, LIMIT_OUTPUT, -1);
     if (sources[FROM_ASKERS].revents != 0)
@@ -353,6 +365,7 @@ int monitor_serve(struct launch *launch, int channel)
     monitor.questions = questions_open(launch, &monitor.audit, channel, listener >= 0);
     monitor.status = run_status_open(launch);
     monitor.clients = run_clients_open(&monitor.status, &monitor.questions, channel, listener);
+    monitor.kills = memory_kills_open(launch);
     const struct limit *output = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT);
     relay_open(&monitor.relay, output == NULL ? UINT64_MAX : output->value,
                descriptors + SLOT_STREAM_0);

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "enforcer/lib/host/ports.h"
 #include "enforcer/services/monitor/explainer.h"
 
 struct run_status run_status_open(const struct launch *launch)
@@ -87,12 +88,23 @@ static json_t *limits_now(const struct run_status *status, uint64_t output)
     return record_use_of_limits(launch, amounts);
 }
 
+/* Where `--port` moves a part of a range, the rest may be another run's, and is not listed. */
 static json_t *ports_of(const struct launch *launch)
 {
+    const struct policy *policy = &launch->bundle.policy;
+    const port_mapping_list mappings = port_mappings(launch);
+    FREEING bool *const is_moved = allocate(policy->origins.count * sizeof(*is_moved));
+    FOR_EACH(rule, policy->listens)
+        is_moved[rule->origin] |= port_mapping_of(&mappings, rule->port) != NULL;
     json_t *ports = json_array();
-    FOR_EACH(rule, launch->bundle.policy.listens)
-        json_array_append_new(
-            ports, json_pack("{s:i, s:i}", "inside", (int)rule->port, "host", (int)rule->port));
+    FOR_EACH(rule, policy->listens) {
+        const struct port_mapping *mapping = port_mapping_of(&mappings, rule->port);
+        if (mapping != NULL || !is_moved[rule->origin])
+            json_array_append_new(ports,
+                                  json_pack("{s:i, s:i}", "inside", (int)rule->port, "host",
+                                            (int)(mapping != NULL ? mapping->host : rule->port)));
+    }
+    free(mappings.items);
     return ports;
 }
 

@@ -93,6 +93,7 @@ void plan_make(const struct launch *launch, struct plan *plan)
     ssh_includes_copy(&plan->view);
     const struct view mounted = awaited_add(&plan->view);
     plan->layout = layout_view(&mounted);
+    plan->kept = kept_rewrite(&mounted, &plan->layout);
 }
 
 void plan_add_command(const struct launch *launch, struct plan *plan)

@@ -7,12 +7,14 @@
 #include "enforcer/lib/host/stream_modes.h"
 #include "enforcer/services/plan/cores.h"
 #include "enforcer/services/plan/host_command.h"
+#include "enforcer/services/plan/kept.h"
 #include "enforcer/services/plan/layout.h"
 
 /* It lives in the pool, as does all that it points to outside the launch. */
 struct plan {
     struct view view;
     struct layout layout;
+    kept_items kept;
     struct host_command command;
     struct stream_modes streams;
     const struct cores *cores; /* the workload's, or NULL for all of the launcher's */

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
@@ -134,6 +135,10 @@ int plan_serve(struct launch *launch, int channel)
             notice("%s", *line);
     if (descriptors[SLOT_TO_GIT] >= 0)
         transfer_send_plan(descriptors[SLOT_TO_GIT], &plan);
+    if (descriptors[SLOT_TO_KEEPER] >= 0) { /* which makes the directories that will be mounted */
+        transfer_send_plan(descriptors[SLOT_TO_KEEPER], &plan);
+        channel_await(descriptors[SLOT_TO_KEEPER], MESSAGE_READY);
+    }
     if (descriptors[SLOT_TO_CLEANUP] >= 0)
         transfer_send_plan(descriptors[SLOT_TO_CLEANUP], &plan);
     transfer_send_steps(descriptors[SLOT_PLAN_TO_INIT], &plan.layout.steps);

@@ -182,11 +182,23 @@ static void transfer_cover(struct block *block, struct cover *cover)
     PLAIN(block, cover->may_be_absent);
 }
 
+static void transfer_kept_item(struct block *block, struct kept_item *item)
+{
+    PLAIN(block, item->origin);
+    PLAIN(block, item->type);
+    transfer_text(block, &item->path);
+    transfer_text(block, &item->stored);
+    transfer_text(block, &item->target);
+    transfer_text(block, &item->tmpfs);
+    PLAIN(block, item->size);
+}
+
 static void transfer_plan(struct block *block, struct plan *plan)
 {
     transfer_view(block, &plan->view);
     RECORDS(block, plan->layout.steps, transfer_step);
     RECORDS(block, plan->layout.covers, transfer_cover);
+    RECORDS(block, plan->kept, transfer_kept_item);
     transfer_text(block, &plan->command.file);
     transfer_text(block, &plan->command.grant);
     transfer_text(block, &plan->command.directory);

@@ -13,6 +13,7 @@
 #include "enforcer/services/plan/commands.h"
 #include "enforcer/services/plan/git/checkouts.h"
 #include "enforcer/services/plan/inspection.h"
+#include "enforcer/services/plan/kept.h"
 #include "enforcer/services/plan/lstat_cache.h"
 #include "enforcer/services/plan/own_files.h"
 #include "enforcer/services/plan/pool.h"
@@ -240,6 +241,15 @@ static void add_trust_stores(struct builder *builder, struct view *view)
     free(files.items);
 }
 
+static void hide_state_folders(struct builder *builder, struct view *view)
+{
+    const struct expansion folders = kept_exposed_folders(view);
+    admit_from(builder, &folders, 0);
+    if (folders.candidates.count > 0)
+        sort_into(view, builder);
+    free(folders.candidates.items);
+}
+
 struct view view_resolve(const struct launch *launch)
 {
     lstat_cache_enable(true);
@@ -254,7 +264,8 @@ struct view view_resolve(const struct launch *launch)
             add_baseline(&builder, &view.roots, entry);
         else if (entry->kind == PATH_CHECKOUT)
             checkouts_search(&expansion, entry);
-        else if (!is_command_name(policy_text(builder.policy, entry->path)))
+        else if (!is_command_name(policy_text(builder.policy, entry->path)) &&
+                 !kept_expand(&expansion, entry))
             expand_entry(&expansion, entry);
     }
     expand_deep(&expansion);
@@ -269,6 +280,7 @@ struct view view_resolve(const struct launch *launch)
     sort_into(&view, &builder);
     add_checkouts(&builder, &view, &expansion);
     check_conflicts(&builder);
+    hide_state_folders(&builder, &view);
     add_trust_stores(&builder, &view);
     protect_gaps_find(&view, &expansion);
     view.grants.items =

@@ -14,7 +14,10 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/formats/gate_start.h"
+#include "enforcer/lib/formats/state/folder.h"
 #include "enforcer/lib/host/authorities.h"
+#include "enforcer/lib/host/ports.h"
 #include "enforcer/lib/match/http_rules.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -192,7 +195,17 @@ static char *read_trusted(const struct policy *policy)
     return trusted;
 }
 
-void gate_settings_write(const struct launch *launch, int file)
+/* A program may store its key, so the runs that share a state folder share their stand-ins. */
+static void add_lasting_stand_in(const struct launch *launch, int state, const char *name, int file)
+{
+    FREEING char *const path = launch_state_folder(launch);
+    FREEING char *const digits = state_stand_in(state, path, name);
+    FREEING char *const setting =
+        format_text("stand-in=%s=" GATE_STAND_IN_PREFIX "%s", name, digits);
+    add(file, setting);
+}
+
+void gate_settings_write(const struct launch *launch, int state, int file)
 {
     const struct options *options = &launch->options;
     const struct policy *policy = &launch->bundle.policy;
@@ -206,11 +219,19 @@ void gate_settings_write(const struct launch *launch, int file)
         FREEING char *const setting =
             format_text("secret=%s=%s", policy_text(policy, rule->variable), value);
         add(file, setting);
+        if (state >= 0)
+            add_lasting_stand_in(launch, state, policy_text(policy, rule->variable), file);
     }
     if (options->proxy != NULL) {
         FREEING char *const setting = format_text("proxy=%s", options->proxy);
         add(file, setting);
     }
+    const port_mapping_list mappings = port_mappings(launch);
+    FOR_EACH(mapping, mappings) {
+        FREEING char *const setting = format_text("port=%u=%u", mapping->inside, mapping->host);
+        add(file, setting);
+    }
+    free(mappings.items);
     if (policy_inspects(policy)) {
         FREEING char *const trusted = read_trusted(policy);
         FREEING char *const setting = format_text("trusted=%s", trusted);

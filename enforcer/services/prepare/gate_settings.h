@@ -7,4 +7,4 @@
 #include "enforcer/lib/base/launch.h"
 
 /* Writes them as gate_start.h says. Fails, and shows no value, if a secret is missing or unfit. */
-void gate_settings_write(const struct launch *launch, int file);
+void gate_settings_write(const struct launch *launch, int state, int file);

@@ -1,23 +1,23 @@
 /*
- * This file is the service that opens what the launch names on the host: the audit log, the
- * approver, the secrets and the `listen` ports. It has the caller's rights, and ends before
- * anything else starts, so a fault in any of these stops the launch. The supervisor gets the
+ * This file is the service that opens what the launch names on the host: the audit log, the state
+ * folder, the approver, the secrets and the `listen` ports. It has the caller's rights, and ends
+ * before anything else starts, so a fault in any of these stops the launch. The supervisor gets the
  * descriptors.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/lib/base/sockets.h"
+#include "enforcer/lib/formats/state/folder.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/prepare/gate_settings.h"
+#include "enforcer/services/prepare/host_ports.h"
 
 static int open_component(int directory, const char *name, int flags, const char *path)
 {
@@ -94,26 +94,14 @@ static void check_proxy(const struct launch *launch)
 }
 
 /* The second file is for what the gate then issues: see GATE_PREPARE. */
-static void write_gate_settings(const struct launch *launch, int channel)
+static void write_gate_settings(const struct launch *launch, int state, int channel)
 {
     CLOSING const int settings =
         must(memfd_create("ambit", MFD_CLOEXEC), "make a file for the gate");
     CLOSING const int issued = must(memfd_create("ambit", MFD_CLOEXEC), "make a file for the gate");
-    gate_settings_write(launch, settings);
+    gate_settings_write(launch, state, settings);
     service_fill_slot(channel, SLOT_GATE_SETTINGS, settings);
     service_fill_slot(channel, SLOT_ISSUED, issued);
-}
-
-static void listen_on_host(const struct policy *policy, const struct listen_rule *rule, int family,
-                           int channel)
-{
-    CLOSING const int listener = socket_serving(family, SOCK_STREAM, false, (uint16_t)rule->port);
-    if (listener >= 0)
-        channel_send(channel, MESSAGE_SOCKET, SOCKET_INBOUND, listener);
-    else if (!lacks_ipv6(family))
-        fail_rule(policy, rule->origin, "cannot listen on that port of the host's loopback: %m; %s",
-                  errno == EACCES ? "choose a port above 1023"
-                                  : "end what listens there, or choose another port");
 }
 
 int prepare_serve(struct launch *launch, int channel)
@@ -122,21 +110,24 @@ int prepare_serve(struct launch *launch, int channel)
     const struct policy *policy = &launch->bundle.policy;
     if (options->proxy != NULL)
         check_proxy(launch);
-    /* The log is the only file that this service writes, so it comes before the confinement. */
+    /* These two are all that this service writes, so they come before the confinement. */
     if (options->audit != NULL)
         open_audit_log(options->audit, channel);
+    FREEING char *const state_path = launch_state_folder(launch);
+    CLOSING const int state = state_is_used(launch) ? state_folder_open(state_path, true) : -1;
+    if (state >= 0)
+        close(state_entries_open(state, state_path));
     const struct file_rules rules = service_files(SERVICE_PREPARE);
     service_confine_files(SERVICE_PREPARE, &rules);
     service_confine_calls(SERVICE_PREPARE, policy->listens.count > 0 ? NEEDS_SOCKETS : 0);
-    if (policy->requests.count + policy->secrets.count + options->secrets.count > 0 ||
+    if (policy->requests.count + policy->secrets.count + options->secrets.count +
+                options->ports.count >
+            0 ||
         options->proxy != NULL)
-        write_gate_settings(launch, channel);
+        write_gate_settings(launch, state, channel);
     if (options->approver != NULL)
         check_approver(options->approver);
-    for (size_t i = 0; launch->gated && i < policy->listens.count; i++) {
-        listen_on_host(policy, &policy->listens.items[i], AF_INET, channel);
-        listen_on_host(policy, &policy->listens.items[i], AF_INET6, channel);
-    }
+    host_ports_open(launch, channel);
     channel_send(channel, MESSAGE_READY, 0, -1);
     return 0;
 }

@@ -224,6 +224,19 @@ def scratch(ambit):
     assert os.listdir(place) == ["note"]
 
 
+@row("keep", "keep directory", "keep file", "keep size", "--state", refused=NEEDS_MOUNTS)
+def keep(ambit):
+    rules = "keep ~/a.json directory\nkeep ~/b file\nkeep ~/c size 1MiB"
+    options = ["--state", ambit.outside / "state"]
+    places = [f"'{ambit.home}/{name}'" for name in ("a.json/note", "b", "c/note")]
+    assert_outcomes(ambit, rules, {
+        **{f"write({place})": "ok" for place in places},
+        f"write('{ambit.home}/c/large', bytes(2 << 20))": "ENOSPC",
+    }, options=options)
+    assert_outcomes(ambit, rules, {f"read({place})": "ok" for place in places}, options=options)
+    assert_outcomes(ambit, rules, {f"read({place})": "ENOENT" for place in places})
+
+
 @row("protect", refused=NEEDS_MOUNTS)
 def protect(ambit, rules="protect $workspace/kept", options=()):
     kept = shared_file(ambit, ambit.workspace / "kept")
@@ -516,6 +529,18 @@ def listen(ambit):
         socket.create_connection(("127.0.0.1", 8001), PATIENCE)
 
 
+@row("--port", refused=NEEDS_GATE)
+def port(ambit):
+    box = Sandbox(ambit, "listen 8000-8001", options=["--port", "8001=9000"])
+    assert box.listen("granted", "127.0.0.1", 8001) is None
+    with socket.create_connection(("127.0.0.1", 9000), PATIENCE) as client:
+        client.sendall(b"x")
+        box.accept("peer", "granted")
+        assert box.receive("peer", 1) == b"x"
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", 8001), PATIENCE)
+
+
 @row("network direct", refused=NEEDS_EBPF)
 def network_direct(ambit):
     result = ambit.run(SHELL + "network direct", "readlink", "/proc/self/ns/net")
@@ -679,6 +704,29 @@ def limit_time(ambit):
         assert_ends(ambit.hold(SHELL + "limit time 100ms", ()).process.finish(), 124, "limit time")
     else:
         assert_ends(ambit.run(SHELL + "limit time 100ms", "sleep", "50"), 124, "limit time")
+
+
+@row("limit time grace")
+def limit_grace(ambit):
+    result = ambit.sh(SHELL + "limit time 50s grace 48s", "trap 'echo saved; exit' TERM; sleep 60")
+    assert result.stdout == "saved\n"
+
+
+@row("limit memory kill-largest", refused=NEEDS_CGROUP)
+def limit_kill_largest(ambit, weaker=""):
+    if not weaker:
+        ambit.delegate()
+    rules = PYTHON + "run sh\nlimit memory 64MiB kill-largest" + weaker
+    hog = MEMORY_HOG + "import time; time.sleep(30 * (total > 64))"
+    script = 'for size in 256 16; do python3 -c "$1" $size > /dev/null; echo $?; done'
+    result = ambit.sh(rules, script, hog)
+    assert result.stdout == "137\n0\n"
+    assert_ends(result, 0, "largest process was killed")
+
+
+@row("limit memory kill-largest best-effort")
+def limit_kill_largest_without_a_cgroup(ambit):
+    limit_kill_largest(ambit, " best-effort")
 
 
 @row("limit output")

@@ -26,7 +26,7 @@ from .test_signing import Key, trusting
 
 PLACE = Path("/run/attempts")
 DAC_OVERRIDE, DAC_READ_SEARCH, FOWNER, FSETID, KILL = (1 << number for number in range(1, 6))
-NET_BIND = 1 << 10
+CHOWN, NET_BIND = 1 << 0, 1 << 10
 READS = {"read", "read-tree"}
 # Before its exec the gate has only Landlock, which governs none of these.
 GATE_STARTER = READS | {"chmod", "chown", "connect-unix", "connect-inet", "fork", "exec"}
@@ -41,6 +41,7 @@ SERVICES = {
     "init": (NOBODY_ID, 0, {"read-tree"}),
     "cleanup": (0, DAC_OVERRIDE | FOWNER | FSETID, READS | {"rename-tree", "create-changes"}),
     "git": (0, 0, set()),
+    "keep": (0, DAC_OVERRIDE | FOWNER | CHOWN, set()),
     "monitor": (NOBODY_ID, 0, set()),
     "gate": (NOBODY_ID, 0, GATE_STARTER),
     "report": (NOBODY_ID, 0, set()),
@@ -154,6 +155,14 @@ def test_the_git_service_reaches_only_git_directories(ambit, place):
     assert_identity(ambit, "git", status["git"])
     # Landlock does not govern chmod, and git changes the modes of its files.
     assert {name for name, outcome in attempts["git"].items() if outcome == 0} == {"getpid", "chmod"}
+
+
+def test_the_keeper(ambit, place):
+    result = ambit.sh(SHELL + f"read {place}/tree\nkeep ~/.tool.json", "true")
+    assert result.returncode == 0
+    also = [] if ambit.mode == "root" else [("keep", "chmod")]
+    monitor = parse(result.stderr)[0].keys() & {"monitor"}
+    assert_confined(ambit, result.stderr, {"prepare", "plan", "init", "keep"} | monitor, also)
 
 
 def test_init_in_place_cannot_reach_what_the_workload_cannot(ambit, place):

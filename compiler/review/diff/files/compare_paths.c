@@ -16,7 +16,8 @@ enum blame {
 
 enum {
     CODE_RIGHTS = RIGHT_RUN | RIGHT_LOAD,
-    WRITE_RIGHTS = RIGHT_DEVICE | RIGHT_HOST_WRITE | RIGHT_WRITE | RIGHT_SPACE | RIGHT_CREATE,
+    WRITE_RIGHTS =
+        RIGHT_DEVICE | RIGHT_HOST_WRITE | RIGHT_WRITE | RIGHT_SPACE | RIGHT_CREATE | RIGHT_KEEP,
 };
 
 /* Those without a request of their own describe a setting. */
@@ -30,6 +31,7 @@ static const struct form {
     {RIGHT_WRITE, "write", NULL},
     {RIGHT_HOST_WRITE, NULL, "changing the host's file, and not only a draft, at"},
     {RIGHT_READ, "read", NULL},
+    {RIGHT_KEEP, "keep", NULL},
     {RIGHT_SPACE, "scratch", NULL},
     {RIGHT_RUN, "run", NULL},
     {RIGHT_LOAD, "load", NULL},

@@ -146,6 +146,7 @@ static uint32_t rights_of(const struct path_verdict *verdict)
     const bool writes = hosts && verdict->writable;
     return (kind == PATH_DEVICE && writes ? RIGHT_DEVICE : 0) |
            (kind == PATH_SOCKET ? RIGHT_SOCKET : 0) |
+           (kind == PATH_KEEP && verdict->writable ? RIGHT_KEEP : 0) |
            (writes && !kind_is_draft(kind) ? RIGHT_HOST_WRITE | RIGHT_CREATE : 0) |
            (writes ? RIGHT_WRITE : 0) | (hosts ? RIGHT_READ : 0) |
            (verdict->writable && kind_is_rule(kind) ? RIGHT_SPACE : 0) |

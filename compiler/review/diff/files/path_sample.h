@@ -23,6 +23,7 @@ enum right {
     RIGHT_RUN = 1 << 6,
     RIGHT_LOAD = 1 << 7,
     RIGHT_CREATE = 1 << 8, /* on the host, should the path be missing at launch */
+    RIGHT_KEEP = 1 << 9,   /* what is written lasts, in the state folder */
 };
 
 struct placement {

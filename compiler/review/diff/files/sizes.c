@@ -1,6 +1,6 @@
 /*
- * This file checks that the new side's `scratch` and `draft` trees together fit in the old tree
- * that they lie in.
+ * This file checks that the new side's `scratch`, `keep` and `draft` trees together fit in the old
+ * tree that they lie in.
  */
 #include <sys/param.h>
 
@@ -24,6 +24,12 @@ static bool is_sized(const struct hit *tree)
            (kind_is_scratch(tree->entry->rule.kind) || kind_is_draft(tree->entry->rule.kind));
 }
 
+/* A `keep` with no size has no bound, but for a file, which its scratch space bounds. */
+static uint64_t size_of(const struct entry *tree)
+{
+    return tree->rule.size != 0 ? tree->rule.size : UINT64_MAX - !!(tree->rule.flags & RULE_FILE);
+}
+
 /* `write` has no quota, so anything fits in it; anywhere else, the tree itself is a gain. */
 void sizes_count(struct path_comparer *comparer, const struct path_decision *old,
                  const struct path_decision *new)
@@ -33,6 +39,9 @@ void sizes_count(struct path_comparer *comparer, const struct path_decision *old
         return;
     struct entry *inner = new->tree->entry;
     const struct entry *outer = old->tree->entry;
+    if (size_of(outer) == UINT64_MAX ||
+        (inner->rule.kind == PATH_KEEP && outer->rule.kind != PATH_KEEP))
+        return; /* anything fits; or the `keep` is a gain in itself */
     if (inner->counted_in == outer || home_is_unusual(comparer->sample) ||
         (!comparer->apart && !inner->changed))
         return;
@@ -43,10 +52,10 @@ void sizes_count(struct path_comparer *comparer, const struct path_decision *old
     const bool separate = same_path && outer->pattern.count > 0;
     const uint64_t used = separate ? 0 : room->used;
     room->old = outer;
-    if (inner->rule.size > outer->rule.size - used || (inner->pattern.count > 0 && !same_path)) {
+    if (size_of(inner) > size_of(outer) - used || (inner->pattern.count > 0 && !same_path)) {
         room->excess = room->excess != NULL ? room->excess : inner;
     } else if (comparer->apart) {
-        room->used = MAX(room->used, used + inner->rule.size);
+        room->used = MAX(room->used, used + size_of(inner));
         inner->counted_in = inner->pattern.count == 0 ? outer : NULL;
     }
 }

@@ -198,10 +198,12 @@ static void total_named_ports(uint32_t *ports)
 
 static void compare_listens(struct pass *pass)
 {
+    origin_id reported = ORIGIN_BASELINE; /* one port stands for its range */
     FOR_EACH(new, pass->new->listens) {
         const struct listen_rule *old = listen_from(pass->old, new->port);
-        if (old != NULL && old->port == new->port)
+        if ((old != NULL && old->port == new->port) || new->origin == reported)
             continue;
+        reported = new->origin;
         const char *port = arena_format(pass->arena, "%u", new->port);
         pass_add(pass, (struct finding){.witness = witness_of(pass->arena, "listen", port, NULL),
                                         .new_rule = new->origin});

@@ -35,6 +35,22 @@ static struct user choose_user(const struct export_job *job)
     return user;
 }
 
+/* A kept directory becomes scratch space. A kept file lies in such space already. */
+static void keeps_to_scratch(const struct export_job *job, struct bundle *bundle)
+{
+    __typeof__(bundle->mounts) mounts = {0};
+    FOR_EACH(entry, bundle->mounts) {
+        struct mount_entry copy = *entry;
+        if (copy.kind == PATH_KEEP) {
+            copy.kind = PATH_SCRATCH;
+            copy.size = copy.size != 0 ? copy.size : kind_info(PATH_SCRATCH)->default_size;
+        }
+        if (!(copy.flags & RULE_FILE))
+            *APPEND(job->arena, mounts) = copy;
+    }
+    bundle->mounts = mounts;
+}
+
 /* A container has mounts even where the policy is content with `isolation in-resolved`. */
 static struct bundle contained_bundle(const struct export_job *job, bool image)
 {
@@ -52,6 +68,7 @@ static struct bundle contained_bundle(const struct export_job *job, bool image)
     for (size_t i = 0; i < whole.mounts.count; i++) /* no engine serves git, so it gets covers */
         if (whole.mounts.items[i].kind == PATH_CHECKOUT)
             ((struct mount_entry *)whole.mounts.items)[i].flags |= RULE_BEST_EFFORT;
+    keeps_to_scratch(job, &whole);
     if (!image)
         return whole;
 
@@ -117,6 +134,9 @@ static void assess_rule(struct export_job *job, const struct view *view,
         coverage_lose(&job->coverage, rule->origin, LOSS_NARROWER,
                       "git's settings are read-only, so it cannot record upstreams, remotes, "
                       "worktrees or submodules");
+    if (rule->kind == PATH_KEEP)
+        coverage_lose(&job->coverage, rule->origin, LOSS_NARROWER,
+                      "the target has no state folder, so it is scratch space and starts empty");
     if (narrows && strchr(written, '*') != NULL)
         coverage_lose(&job->coverage, rule->origin, LOSS_WIDER,
                       "the wildcard is matched now, and misses what appears before a later run");

@@ -57,6 +57,10 @@ static json_t *environment(struct export_job *job)
 static json_t *resources(struct export_job *job)
 {
     const struct limit *memory = container_take_limit(job, LIMIT_MEMORY);
+    if (policy_kills_largest(job->policy))
+        coverage_lose(&job->coverage, memory->origin, LOSS_NARROWER,
+                      "on cgroup v2 the kubelet has the whole container killed, unless it is set "
+                      "to `singleProcessOOMKill`");
     const struct limit *cpu = container_take_limit(job, LIMIT_CPU);
     json_t *limits = pack("{}");
     if (memory != NULL)

@@ -69,6 +69,8 @@ static const char *obstacle(const struct path_rule *rule, const char *path,
     *effect = rule->kind == PATH_HIDE || rule->kind == PATH_PROTECT ? LOSS_WIDER : LOSS_NARROWER;
     if (rule->kind == PATH_DEVICE || rule->kind == PATH_SOCKET)
         return "a restricted pod gets none of the node's devices and sockets";
+    if (rule->flags & RULE_FILE)
+        return "a volume is a directory, so a single file is not kept";
     if (rule->kind == PATH_HIDE)
         return "a pod cannot cover a path in a volume or in its image; keep it out of them";
     if (strchr(path, '*') != NULL || has_suffix(path, "/@"))
@@ -128,7 +130,7 @@ static void add_mount(struct planner *self, struct volume_mount mount)
 static void add_volume(struct planner *self, const struct grant *tree, json_t *source,
                        bool writable)
 {
-    const bool claimed = !kind_is_scratch(tree->entry.kind);
+    const bool claimed = json_object_get(source, "claimName") != NULL;
     const char *name = arena_format(self->job->arena, "%s-%zu", claimed ? "claim" : "scratch",
                                     json_array_size(self->volumes) + 1);
     if (strcmp(tree->path, "/") == 0)
@@ -168,8 +170,20 @@ static void lay_path(struct planner *self, const char *path)
         coverage_lose(&job->coverage, tree->entry.origin, LOSS_NARROWER,
                       "the target has no copy-on-write view, so it is read-only");
 
-    if (starts_here && kind_is_scratch(tree->entry.kind)) {
-        const char *size = arena_format(job->arena, "%" PRIu64, tree->entry.size);
+    const bool keeps = starts_here && tree->entry.kind == PATH_KEEP;
+    const bool in_memory =
+        kind_is_scratch(tree->entry.kind) && !(keeps && claim_at(self, path) != NULL);
+    if (keeps && in_memory)
+        coverage_lose(&job->coverage, tree->entry.origin, LOSS_NARROWER,
+                      "it is scratch space and starts empty, unless --claim names a volume for it");
+    else if (keeps && tree->entry.size != 0)
+        coverage_lose(&job->coverage, tree->entry.origin, LOSS_WIDER,
+                      "the claim's own size applies in place of the rule's");
+
+    if (starts_here && in_memory) {
+        const uint64_t bytes =
+            tree->entry.size != 0 ? tree->entry.size : kind_info(PATH_SCRATCH)->default_size;
+        const char *size = arena_format(job->arena, "%" PRIu64, bytes);
         add_volume(self, tree, pack("{ss ss}", "medium", "Memory", "sizeLimit", size), writable);
     } else if (starts_here && (claim_at(self, path) != NULL || !(in_claim || needless))) {
         add_claim(self, tree, writable);
@@ -196,8 +210,8 @@ static void assess_obstacles(const struct planner *self)
                           "it lies in scratch space, which starts empty");
         if (why == NULL)
             continue;
-        if (!kind_writes_host(rule->kind) && kind_is_tree(rule->kind) && over != NULL &&
-            over->writable)
+        if (!kind_writes_host(rule->kind) && kind_is_tree(rule->kind) && rule->kind != PATH_KEEP &&
+            over != NULL && over->writable)
             effect = LOSS_WIDER;
         else if (from_image)
             continue;
@@ -215,7 +229,7 @@ void pod_add_volumes(struct export_job *job, json_t *volumes, json_t *mounts)
             lay_path(&self, grant->path);
     FOR_EACH(claim, self.claims)
         if (!claim->used)
-            fail("--claim: no `read`, `write` or `draft` rule grants %s", claim->path);
+            fail("--claim: no `read`, `write`, `draft` or `keep` rule grants %s", claim->path);
     assess_obstacles(&self);
     if (mount_over(&self, "/dev/shm") == NULL && job->config->ambit_run == NULL)
         coverage_widen_baseline(&job->coverage, "scratch", "every pod can write to a /dev/shm");

@@ -49,7 +49,11 @@ static void on_redirected(struct gate *gate, int client)
 
 static void on_inbound(struct gate *gate, int client)
 {
-    const struct site site = local_end(client);
+    struct site site = local_end(client);
+    const uint32_t on_host = site.port;
+    FOR_EACH(mapping, gate->ports)
+        if (mapping->host == on_host)
+            site.port = mapping->inside;
     connection_open_inbound(gate, client, &site);
 }
 

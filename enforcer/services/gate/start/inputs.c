@@ -69,6 +69,14 @@ static void set_stand_in(struct gate *gate, const char *pair)
     }
 }
 
+static void set_port(struct gate *gate, const char *pair)
+{
+    char *host = NULL;
+    const uint32_t inside = (uint32_t)strtoul(pair, &host, 10);
+    *PUSH(gate->ports) =
+        (struct port_mapping){inside, (uint32_t)strtoul(host + (*host == '='), NULL, 10)};
+}
+
 static void set_certificate(struct gate *gate, const char *text)
 {
     gate->certificate = format_text("%s", text);
@@ -94,6 +102,7 @@ static const struct {
     void (*set)(struct gate *gate, const char *value);
 } settings[] = {
     {"proxy=", set_proxy},
+    {"port=", set_port},
     {"secret=", set_secret},
     {"stand-in=", set_stand_in},
     {"certificate=", set_certificate},

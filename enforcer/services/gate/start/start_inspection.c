@@ -32,7 +32,9 @@ static void add_stand_in(const struct gate_secret *secret)
     char digits[2 * sizeof(random) + 1];
     randombytes_buf(random, sizeof(random));
     sodium_bin2hex(digits, sizeof(digits), random, sizeof(random));
-    FREEING char *const pair = format_text("%s=ambit-stand-in-%s", secret->variable, digits);
+    FREEING char *const fresh = format_text(GATE_STAND_IN_PREFIX "%s", digits);
+    FREEING char *const pair =
+        format_text("%s=%s", secret->variable, secret->stand_in != NULL ? secret->stand_in : fresh);
     add_setting("stand-in", pair);
     publish(pair);
     publish("\n");

@@ -173,6 +173,12 @@ static void signal_command(const struct join_slot *slot, int number, bool to_gro
         kill(command, number);
 }
 
+void join_slots_signal(struct join_slots *slots, int number)
+{
+    EACH_SLOT(slot, slots)
+    signal_command(slot, number, true);
+}
+
 /* With its process group, and all that still descends from it. */
 static void end_command(const struct join_slot *slot)
 {
@@ -259,7 +265,9 @@ static void on_stop(const struct join_slot *slot)
 static void on_exit_of(struct join_slots *slots, struct join_slot *slot, int status)
 {
     const pid_t command = slot->area->command;
-    const bool limited = policy_limit(&slots->sandbox->launch->bundle.policy, LIMIT_MEMORY) != NULL;
+    const struct policy *policy = &slots->sandbox->launch->bundle.policy;
+    const bool limited =
+        policy_limit(policy, LIMIT_MEMORY) != NULL && !policy_kills_largest(policy);
     if (WIFSIGNALED(status) && command > 0 && command != slot->child)
         signal_command(slot, SIGKILL, true); /* without its leader, nobody would wait for it */
     slot->status = workload_status(status);

@@ -40,6 +40,9 @@ void join_slots_serve(struct join_slots *slots);
 
 /* Takes the wait status of any child of init. */
 void join_slots_reap(struct join_slots *slots, pid_t child, int status);
+/* Signals the process group of each command that is running. */
+void join_slots_signal(struct join_slots *slots, int number);
+
 /* Takes the supervisor's answer to MESSAGE_CHECK. */
 void join_slots_checked(struct join_slots *slots, pid_t child);
 

@@ -43,7 +43,7 @@ static bool is_scratch(const struct view *view, const char *handle, const struct
     if (readlink(handle, path, sizeof(path) - 1) < 0)
         return false;
     const struct path_verdict verdict = match_path(&view->grants, path);
-    return verdict.tree != NULL && kind_is_scratch(verdict.tree->entry.kind) &&
+    return verdict.tree != NULL && verdict.tree->entry.kind == PATH_SCRATCH &&
            stat(verdict.tree->path, &tree) == 0 && tree.st_dev == file->st_dev;
 }
 

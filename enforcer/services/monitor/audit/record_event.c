@@ -126,8 +126,8 @@ static void add_syscall(json_t *record, const struct report *report)
 
 static void add_budget(json_t *record, const struct report *report)
 {
-    (void)report;
     set_text(record, "limit", "budget");
+    set_text(record, "action", report->text);
 }
 
 static void add_count(json_t *record, const struct report *report)
@@ -163,6 +163,9 @@ json_t *record_event(const struct bundle *bundle, const struct report *report)
         set_text(record, "cause", causes[event->cause]);
     }
     kinds[event->kind].add(record, report);
+    FOR_EACH(limit, bundle->policy.limits)
+        if (event->kind == EVENT_LIMIT && report->text[0] != '\0' && limit->origin == event->origin)
+            json_object_update_new(record, record_limit(&bundle->policy, limit->kind));
     /* A stand-in means nothing outside the run. */
     if (report->text[0] != '\0' && stand_in_at(bundle, &event->address) != NULL)
         json_object_del(record, "address");

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/formats/state/folder.h"
 #include "enforcer/services/monitor/audit/records.h"
 
 static const char *const limit_names[LIMIT_KINDS] = {
@@ -90,6 +91,15 @@ json_t *record_start(const struct launch *launch, const struct report *command)
         "caller_uid", (json_int_t)launch->caller.uid, "workload_uid",
         (json_int_t)launch->workload.uid, "trace", launch->options.trace, "layers",
         layers_of(launch), "limits", limits_of(launch, NULL), "notes", notes_of(launch));
+    json_t *ports = json_array();
+    FOR_EACH(port, launch->options.ports)
+        json_array_append_new(ports, json_text(*port));
+    if (launch->options.ports.count > 0)
+        json_object_set(record, "ports", ports);
+    json_decref(ports);
+    FREEING char *const state = launch_state_folder(launch);
+    if (state_is_used(launch))
+        json_object_set_new(record, "state", json_text(state));
     if (command->event.count > 0)
         json_object_set_new(record, "omitted_bytes",
                             json_integer((json_int_t)command->event.count));

@@ -1,0 +1,1 @@
+"""`keep`: private state that lasts between runs."""
