@@ -4,7 +4,8 @@
  *
  * The core runs as two processes. The supervisor stays outside the sandbox with the launcher's
  * privilege. The builder is its first child in the new namespaces: it makes the mounts, drops its
- * privilege, and becomes init by exec. Neither reads anything that the workload wrote.
+ * privilege, and becomes init by exec. Neither reads anything that the workload wrote. A third, the
+ * mounter, lays covers again while a run lasts.
  */
 #pragma once
 
@@ -24,7 +25,7 @@
 
 #define BIT(number) ((uint64_t)1 << (number))
 
-/* The supervisor's children. All but the approver are services: see the table in services.c. */
+/* The supervisor's children. All but the last two are services: see the table in services.c. */
 enum child {
     CHILD_VERIFY,
     CHILD_PREPARE,
@@ -41,6 +42,7 @@ enum child {
     CHILD_CONNECT,
     CHILD_JOIN,
     CHILD_HELP,
+    CHILD_MOUNTER,
     CHILD_APPROVER,
     CHILDREN,
     SUPERVISOR /* where a function can also act for the supervisor itself */
@@ -78,6 +80,7 @@ struct run {
     struct rlimit open_files; /* the launcher's limit, if the supervisor has raised it; else zero */
     int steering_link;        /* keeps the eBPF program that steers connections attached; or -1 */
     int64_t deadline_ms;      /* of `limit time`: first for the set-up, and then for the command */
+    bool awaits_covers;       /* the planner may ask for the mounter, which has not been started */
     bool over;                /* the run must end */
     bool asked_to_stop;       /* by SIGTSTP */
     struct outcome outcome;
@@ -211,6 +214,8 @@ void ebpf_steer(struct run *run, int listener);
 
 /* Checks the plan, carries it out and enters the new root. Returns `writes_as_another`. */
 bool mounts_build(const struct launch *launch);
+/* Opens a directory beneath `root`, and follows no symlink on the way. */
+int open_directory(int root, const char *path);
 /* A mount that is not attached yet. `options` are names and values in turn, ending with NULL. */
 int filesystem_make(const char *type, const char *const *options, uint32_t attributes);
 /* A tmpfs that belongs to the workload, with the step's size, mode and attributes. */
@@ -221,6 +226,13 @@ int idmap_for(const struct launch *launch, const struct step *step);
 void idmap_apply(const struct launch *launch, const struct step *step, int tree, unsigned depth);
 /* An overlay on `lower` that is not attached yet. Its layers lie on `mount_point` meanwhile. */
 int draft_make(const struct launch *launch, const struct step *step, int lower, int mount_point);
+
+/* mounter.c: covers that are laid after the sandbox has been built. */
+
+/* Returns when the planner has seen every cover in place. */
+void mounter_await_planner(struct run *run);
+/* Starts the process that serves the planner's requests. */
+void mounter_start(struct run *run);
 
 /* supervise.c and finish.c: the run itself, and its end. */
 

@@ -68,6 +68,7 @@ int finish(struct run *run)
     child_expect_success(run, CHILD_GIT, 0);
     settle_outcome(run);
     supervise_start_needed(run); /* for what the workload sent, or was refused, at its very end */
+    child_kill(run, CHILD_MOUNTER);
     child_expect_success(run, CHILD_PLANNER, 0);
     supervise_await_gate(run);
     finish_monitor(run);

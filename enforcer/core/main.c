@@ -18,7 +18,8 @@
  *  6. The command starts only when every service has reported that it is ready and the supervisor
  *     has answered that it is too (supervise.c). So a failure anywhere means that it never ran.
  *     The gate, which carries connections, and the monitor, which relays output and writes the
- *     audit log, start when something first waits for them.
+ *     audit log, start when something first waits for them. So does the mounter, which covers a
+ *     file again when the planner has seen the host replace it (mounter.c).
  *  7. When the command exits, a limit is reached or a service dies, the supervisor kills what is
  *     left. The clean-up service puts the host's files in order, and the supervisor removes the
  *     cgroups (finish.c). After a failure of its own it does the same (children.c).
@@ -166,17 +167,17 @@ static void set_up(struct run *run)
     if (keeps)
         slots_connect(run, SLOT_TO_KEEPER);
     sandbox_start(run);
+    run->launch.descriptors[SLOT_INIT_PIDFD] =
+        must(syscall(SYS_pidfd_open, run->children[CHILD_INIT].pid, 0), "watch init");
     service_start(run, CHILD_PLANNER);
     if (serves_git)
         service_start(run, CHILD_GIT);
-    if (cleans_up || keeps)
-        run->launch.descriptors[SLOT_INIT_PIDFD] =
-            must(syscall(SYS_pidfd_open, run->children[CHILD_INIT].pid, 0), "watch init");
     if (keeps)
         service_start(run, CHILD_KEEPER);
     if (cleans_up)
         service_start(run, CHILD_CLEANUP);
     sandbox_complete(run);
+    mounter_await_planner(run);
     if (cleans_up)
         service_await(run, CHILD_CLEANUP, "the drafts to be examined");
 }

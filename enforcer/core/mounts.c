@@ -7,6 +7,7 @@
  * files only on file systems that it has itself made, and every mount is nosuid.
  */
 #include <inttypes.h>
+#include <linux/fanotify.h>
 #include <linux/openat2.h>
 #include <sys/mount.h>
 
@@ -35,6 +36,9 @@ struct builder {
     struct side host;
     struct side inside;
     LIST(dev_t) own_devices; /* of each tmpfs made here */
+    bool skips;              /* the rest of this step, which has STEP_MAY_FAIL */
+    int groups[2];           /* of fanotify: for the workload's use of files, and for changes */
+    bool lacks_reports;
 };
 
 int filesystem_make(const char *type, const char *const *options, uint32_t attributes)
@@ -70,15 +74,19 @@ int filesystem_in_memory(const struct launch *launch, const struct step *step)
     return filesystem_make("tmpfs", options, step->attributes);
 }
 
-static int check(const struct builder *builder, long result, const char *action)
+/* A step that is skipped goes on with descriptors of -1, so that its other calls do nothing. */
+static int check(struct builder *builder, long result, const char *action)
 {
-    if (result < 0)
+    const bool has_changed =
+        errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EINVAL;
+    builder->skips |= result < 0 && has_changed && (builder->step->flags & STEP_MAY_FAIL);
+    if (result < 0 && !builder->skips)
         fail_rule(&builder->launch->bundle.policy, builder->step->origin, "cannot %s %s: %m",
                   action, builder->step->path);
     return (int)result;
 }
 
-static void allow(const struct builder *builder, int file, mode_t type)
+static void allow(struct builder *builder, int file, mode_t type)
 {
     const struct launch *launch = builder->launch;
     check(builder,
@@ -87,20 +95,19 @@ static void allow(const struct builder *builder, int file, mode_t type)
           "add a Landlock rule for");
 }
 
-static struct stat examine(const struct builder *builder, int file)
+static struct stat examine(struct builder *builder, int file)
 {
-    struct stat status;
+    struct stat status = {0};
     check(builder, fstat(file, &status), "examine");
     return status;
 }
 
-/* Opens a directory beneath `root`, and follows no symlink on the way. */
-static int open_directory(int root, const char *path)
+int open_directory(int root, const char *path)
 {
     const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
     const struct open_how how = {.flags = flags, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
     int directory = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-    if (directory >= 0 || errno != ENOSYS)
+    if (directory >= 0 || (errno != ENOSYS && errno != ENAMETOOLONG))
         return directory;
     /* Inside another sandbox `openat2` may be missing, since seccomp cannot read its flags. */
     FREEING char *const names = format_text("%s", path);
@@ -112,11 +119,11 @@ static int open_directory(int root, const char *path)
     return directory;
 }
 
-static struct entry find(const struct builder *builder, struct side *side, const char *path)
+static struct entry find(struct builder *builder, struct side *side, const char *path)
 {
     const char *slash = strrchr(path, '/');
     const int length = (int)(slash - path);
-    if (side->parent_path == NULL || strncmp(side->parent_path, path, (size_t)length + 1) != 0 ||
+    if (side->parent < 0 || strncmp(side->parent_path, path, (size_t)length + 1) != 0 ||
         side->parent_path[length + 1] != '\0') {
         free(side->parent_path);
         close_owned(&side->parent);
@@ -132,10 +139,11 @@ static void attach(struct builder *builder, int mount)
     const bool is_root = builder->inside.root < 0;
     const struct entry target = is_root ? (struct entry){AT_FDCWD, "/"}
                                         : find(builder, &builder->inside, builder->step->path);
+    const int from = builder->skips ? -1 : mount; /* it may lack its restrictions */
     const long result =
-        syscall(SYS_move_mount, mount, "", target.directory, target.name, MOVE_MOUNT_F_EMPTY_PATH);
-    check(builder, result, "mount");
-    allow(builder, mount, builder->step->mode);
+        syscall(SYS_move_mount, from, "", target.directory, target.name, MOVE_MOUNT_F_EMPTY_PATH);
+    if (check(builder, result, "mount") == 0)
+        allow(builder, mount, builder->step->mode);
     if (is_root)
         builder->inside.root = mount;
     else
@@ -143,14 +151,15 @@ static void attach(struct builder *builder, int mount)
 }
 
 /* Copies a tree with all that is mounted in it, and checks what was opened rather than its name. */
-static int clone_tree(const struct builder *builder, struct entry source, uint64_t cleared)
+static int clone_tree(struct builder *builder, struct entry source, uint64_t cleared)
 {
     const int tree =
         check(builder,
               syscall(SYS_open_tree, source.directory, source.name,
                       OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW),
               "copy the mount of");
-    if ((examine(builder, tree).st_mode & S_IFMT) != builder->step->mode)
+    if ((examine(builder, tree).st_mode & S_IFMT) != builder->step->mode &&
+        !(builder->step->flags & STEP_MAY_FAIL))
         fail("%s was replaced during the launch", builder->step->path);
     struct mount_attr change = {.attr_set = builder->step->attributes | MOUNT_ATTR_NOSUID,
                                 .attr_clr = cleared};
@@ -159,13 +168,34 @@ static int clone_tree(const struct builder *builder, struct entry source, uint64
     return tree;
 }
 
+/*
+ * Only a mark on a mount tells the workload's use of a file from the host's, and only root may
+ * place one. The first group hears of the workload's opens and writes. In the second the planner
+ * marks directories, and there the workload's writes are left out.
+ */
+static void report_use(struct builder *builder, int mount)
+{
+    const unsigned kind = FAN_CLOEXEC | FAN_NONBLOCK | FAN_REPORT_BOTH_IDS;
+    const unsigned marks[] = {0, FAN_MARK_IGNORED_MASK | FAN_MARK_IGNORED_SURV_MODIFY};
+    const uint64_t events[] = {FAN_OPEN | FAN_MODIFY | FAN_CLOSE_WRITE, FAN_CLOSE_WRITE};
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        if (builder->groups[i] < 0)
+            builder->groups[i] = (int)syscall(SYS_fanotify_init, kind, 0);
+        if (syscall(SYS_fanotify_mark, builder->groups[i], FAN_MARK_ADD | FAN_MARK_MOUNT | marks[i],
+                    events[i], mount, ".") < 0)
+            builder->lacks_reports |= builder->step->flags & STEP_MUST_REPORT;
+    }
+}
+
 /* Restrictions are only ever added, so a grant never lifts one that the host has set. */
 static void bind_host(struct builder *builder)
 {
     const int tree =
         clone_tree(builder, find(builder, &builder->host, step_source(builder->step)), 0);
-    if (builder->step->mapped)
+    if (builder->step->mapped && !builder->skips)
         idmap_apply(builder->launch, builder->step, tree, AT_RECURSIVE);
+    if ((builder->step->flags & STEP_REPORTS) && !builder->skips)
+        report_use(builder, tree);
     attach(builder, tree);
 }
 
@@ -175,7 +205,7 @@ static void bind_inside(struct builder *builder)
     attach(builder, clone_tree(builder, source, MOUNT_ATTR_NOEXEC & ~builder->step->attributes));
 }
 
-static void make_file(const struct builder *builder, struct entry at)
+static void make_file(struct builder *builder, struct entry at)
 {
     const struct step *step = builder->step;
     CLOSING const int file =
@@ -253,8 +283,19 @@ static void mount_new(struct builder *builder, const char *type, const char *con
                           "make a file system for"));
 }
 
+/* The directory beneath holds the masks, and only this descriptor reaches them afterwards. */
 static void mount_proc(struct builder *builder)
 {
+    const int planner = builder->launch->descriptors[SLOT_PLAN_FROM_PLANNER];
+    if (builder->step->flags & STEP_HANDS_OVER) {
+        CLOSING const int masks =
+            check(builder, open_directory(builder->inside.root, builder->step->path), "open");
+        channel_send(planner, MESSAGE_DESCRIPTOR, 0, masks);
+        channel_send(planner, MESSAGE_DESCRIPTOR, 0, builder->inside.root);
+        for (size_t i = 0; i < COUNT_OF(builder->groups); i++)
+            channel_send(planner, MESSAGE_DESCRIPTOR, 0,
+                         builder->lacks_reports ? -1 : builder->groups[i]);
+    }
     mount_new(builder, "proc", (const char *[]){NULL});
 }
 
@@ -357,13 +398,15 @@ bool mounts_build(const struct launch *launch)
     const int host = must(open("/", O_PATH | O_CLOEXEC), "open the host's root");
     struct builder builder = {.launch = launch,
                               .host = {host, -1, NULL},
-                              .inside = {launch->in_place ? host : -1, -1, NULL}};
+                              .inside = {launch->in_place ? host : -1, -1, NULL},
+                              .groups = {-1, -1}};
     const mode_t launchers_mask = umask(0);
     identity_use_files_as(launch, AS_CALLER);
     const step_table steps = receive_plan(launch);
     bool writes_as_another = false;
     FOR_EACH(step, steps) {
         builder.step = step;
+        builder.skips = false;
         actions[step->kind](&builder);
         writes_as_another |= step->mapped && !(step->attributes & MOUNT_ATTR_RDONLY);
     }

@@ -39,7 +39,7 @@ static const struct service {
     [CHILD_PLANNER] = {"plan", "the planner", AS_CALLER, BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_FOWNER),
                        .takes = BIT(SLOT_PLAN_TO_INIT) | BIT(SLOT_ISSUED),
                        .shares = BIT(SLOT_TO_CLEANUP) | BIT(SLOT_TO_GIT) | BIT(SLOT_TO_KEEPER) |
-                                 BIT(SLOT_CORE_LOCKS),
+                                 BIT(SLOT_CORE_LOCKS) | BIT(SLOT_INIT_PIDFD),
                        .gets_variables = true},
     [CHILD_INIT] = {"init", "init", AS_WORKLOAD,
                     .takes = BIT(SLOT_PLAN_FROM_PLANNER) | BIT(SLOT_TO_CLEANUP) | BIT(SLOT_TO_GIT) |
@@ -48,7 +48,7 @@ static const struct service {
                     .shares = BIT(SLOT_TO_MONITOR), .fills = STREAMS},
     [CHILD_CLEANUP] = {"cleanup", "the clean-up", AS_CALLER,
                        BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_FSETID),
-                       .takes = BIT(SLOT_CLEANUP_INPUT) | BIT(SLOT_INIT_PIDFD)},
+                       .takes = BIT(SLOT_CLEANUP_INPUT), .shares = BIT(SLOT_INIT_PIDFD)},
     /* It uses these to become the checkout's owner, as whom root's workload acts. */
     [CHILD_GIT] = {"git", "the git service", AS_CALLER,
                    BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_SETUID) | BIT(CAP_SETGID),
@@ -73,6 +73,7 @@ static const struct service {
     [CHILD_JOIN] = {"join", "the joiner", AS_UNPRIVILEGED, BIT(CAP_KILL),
                     .shares = BIT(SLOT_HOLD_SOCKET) | BIT(SLOT_SIGNALS), .gets_variables = true},
     [CHILD_HELP] = {"help", "the help", AS_CALLER},
+    [CHILD_MOUNTER] = {.title = "the mounter"},
     [CHILD_APPROVER] = {.title = "the approver"},
 };
 

@@ -173,8 +173,8 @@ static void on_init(struct run *run)
  */
 static void on_children(struct run *run)
 {
-    static const enum child quiet[] = {CHILD_PLANNER, CHILD_GATE, CHILD_CLEANUP,
-                                       CHILD_HOLD,    CHILD_GIT,  CHILD_KEEPER};
+    static const enum child quiet[] = {CHILD_PLANNER, CHILD_GATE,   CHILD_CLEANUP, CHILD_HOLD,
+                                       CHILD_GIT,     CHILD_KEEPER, CHILD_MOUNTER};
     for (size_t i = 0; i < COUNT_OF(quiet); i++)
         child_expect_success(run, quiet[i], WNOHANG);
     const int answer = child_reap(run, CHILD_APPROVER, WNOHANG);
@@ -257,6 +257,7 @@ static void take_turn(struct run *run, int wait_ms)
     add_source(&sources, run->children[CHILD_INIT].channel);
     add_source(&sources, run->children[CHILD_MONITOR].channel);
     add_source(&sources, run->launch.descriptors[SLOT_SIGNALS]);
+    add_source(&sources, run->awaits_covers ? run->children[CHILD_PLANNER].channel : -1);
     add_waiting_for(run, CHILD_GATE, &sources);
     add_waiting_for(run, CHILD_MONITOR, &sources);
     const int ready = must(poll(sources.items, sources.count, wait_ms), "wait for the run");
@@ -268,6 +269,8 @@ static void take_turn(struct run *run, int wait_ms)
         hear_monitor(run);
     else if (sources.items[3].revents != 0)
         on_signal(run);
+    else if (sources.items[4].revents != 0)
+        mounter_start(run);
     else if (ready > 0)
         supervise_start_needed(run);
     free(sources.items);

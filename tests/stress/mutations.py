@@ -28,8 +28,8 @@ LAYERS = {
         SERVICES + "plan/layout.c", "if (point->here.hide != NULL) {", "if (false) {",
         "workspace/test_hide_and_protect.py::test_a_hidden_file_does_not_open_or_move[root]"),
     "host-changes": (
-        SERVICES + "init/covers.c", "if (is_in_place(cover))", "if (true)",
-        "workspace/test_host_changes.py::test_replacing_a_parent_ends_the_run"),
+        SERVICES + "covers/covers.c", "if (directory == NULL)", "if (true)",
+        "workspace/test_host_changes.py::test_reading_in_the_gap_is_never_unnoticed"),
     "quarantine": (
         SERVICES + "cleanup/cleanup.c", "quarantine(&plan.view)", "true",
         "workspace/test_quarantine.py::test_after_the_time_limit[root]"),

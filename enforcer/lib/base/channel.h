@@ -23,6 +23,14 @@ enum message_kind {
     MESSAGE_RESUME,
     MESSAGE_CHECK,  /* init to supervisor; and back with its `value`, unless memory has run out */
     MESSAGE_FINISH, /* supervisor to monitor: a `struct outcome` follows */
+    MESSAGE_COVER,  /* planner to mounter, as core/mounter.c describes; and back with an errno */
+};
+
+/* The value of the planner's MESSAGE_READY. */
+enum planner_state {
+    PLANNER_DONE,
+    PLANNER_WATCHES,      /* it stays for the run, and may need the mounter */
+    PLANNER_NEEDS_MOUNTER /* at once; another MESSAGE_READY follows when that has gone */
 };
 
 enum socket_role {

@@ -13,10 +13,13 @@ int file_status_at(int directory, const char *path, struct file_status *status, 
         return -1;
     const struct statx_timestamp born = raw.stx_mask & STATX_BTIME ? raw.stx_btime : raw.stx_ctime;
     *status = (struct file_status){.mode = raw.stx_mode,
+                                   .owner = raw.stx_uid,
+                                   .links = raw.stx_nlink,
                                    .inode = raw.stx_ino,
                                    .size = raw.stx_size,
                                    .mount_id = raw.stx_mnt_id,
                                    .is_mount_root = raw.stx_attributes & STATX_ATTR_MOUNT_ROOT,
+                                   .modified = {raw.stx_mtime.tv_sec, raw.stx_mtime.tv_nsec},
                                    .changed = {raw.stx_ctime.tv_sec, raw.stx_ctime.tv_nsec},
                                    .born = {born.tv_sec, born.tv_nsec}};
     return 0;

@@ -101,10 +101,13 @@ static const char *check_step(const struct launch *launch, const tree_list *tree
 {
     if (step->kind >= STEP_KINDS || step->origin >= launch->bundle.policy.origins.count ||
         (step->mode & ~(mode_t)KNOWN_MODE) || (step->attributes & ~(uint32_t)KNOWN_ATTRIBUTES) ||
-        (step->access & ~(uint32_t)ALL_RIGHTS) || (step->owned | step->on_disk | step->mapped) > 1)
+        (step->access & ~(uint32_t)ALL_RIGHTS) || (step->flags & ~STEP_FLAGS) ||
+        (step->owned | step->on_disk | step->mapped) > 1)
         return "a step has an unknown kind, rule or flag";
     if (!is_normal(step->path))
         return "a path is not in normal form";
+    if ((step->flags & STEP_MAY_FAIL) && step->kind != STEP_BIND && step->kind != STEP_REBIND)
+        return "a step that is no cover may be left out";
     if (launch->in_place && step->kind != STEP_ALLOW)
         return "it mounts something under `isolation in-place`";
     if (step->mapped && !may_map(launch, step))

@@ -31,6 +31,17 @@ enum step_kind {
     STEP_KINDS
 };
 
+enum step_flag {
+    /* The host may have changed the path since. The planner checks it before the command starts. */
+    STEP_MAY_FAIL = 1 << 0,
+    /* With privilege, fanotify tells the planner what the workload opens through this mount. */
+    STEP_REPORTS = 1 << 1,
+    STEP_MUST_REPORT = 1 << 2, /* if this mount cannot, none does */
+    /* On STEP_PROC: the planner stays to watch the covers, and gets what it needs for that. */
+    STEP_HANDS_OVER = 1 << 3,
+    STEP_FLAGS = (1 << 4) - 1
+};
+
 struct step {
     uint32_t kind;
     origin_id origin;
@@ -47,12 +58,16 @@ struct step {
     uint32_t access;     /* Landlock rights on `path` */
     uint8_t owned;       /* 1 for a node that the workload may change, and so must own */
     uint8_t on_disk;     /* 1 for a draft that is too large to keep in memory */
-    uint16_t mapped;     /* 1 if the workload acts as `owner` and `group` here */
+    uint8_t mapped;      /* 1 if the workload acts as `owner` and `group` here */
+    uint8_t flags;       /* of `enum step_flag` */
     uid_t owner;
     gid_t group;
     uint64_t size; /* of a file system; or of a file's `text`, which with 0 ends at its NUL */
 };
 _Static_assert(sizeof(struct step) == 56, "a step has no padding, so every byte of it is checked");
+
+/* FAN_REPORT_DFID_NAME_TARGET, which older headers lack: events name a directory and a file. */
+#define FAN_REPORT_BOTH_IDS 0x1e00U
 
 typedef TABLE(struct step) step_table;
 

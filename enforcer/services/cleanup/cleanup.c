@@ -140,8 +140,10 @@ int cleanup_serve(struct launch *launch, int channel)
     }
     if (keeps_changes)
         confine_to_destination(&trees, &drafts.destination);
+    quarantine_prepare(&plan.view);
     channel_send(channel, MESSAGE_READY, 0, -1);
 
+    quarantine_take_notes(&plan.view, input);
     must(poll(&(struct pollfd){launch->descriptors[SLOT_INIT_PIDFD], POLLIN, 0}, 1, -1),
          "wait for the run to end");
     const bool swept = quarantine(&plan.view);

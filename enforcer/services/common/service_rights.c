@@ -35,6 +35,10 @@ static const struct call_rule hold[] = {
 };
 static const struct call_rule planner[] = {
     ALLOW(statfs), ALLOW(sched_getaffinity), ALLOW(getcpu), ALLOW_IF(fcntl, 1, F_OFD_SETLK),
+    /* For watching the covers. */
+    ALLOW(inotify_init1), ALLOW(inotify_add_watch), ALLOW(inotify_rm_watch), ALLOW(fanotify_init),
+    ALLOW(fanotify_mark), ALLOW(name_to_handle_at), ALLOW(fstatfs), ALLOW(dup),
+    ALLOW_IF(sched_setattr, 0, 0), ALLOW_IF(sched_getattr, 0, 0),
 };
 static const struct call_rule init[] = {
     /* Its Landlock layer keeps these to the workload's processes. */
@@ -42,12 +46,13 @@ static const struct call_rule init[] = {
     ALLOW(kill), ALLOW(getsid), ALLOW(kcmp), ALLOW(pidfd_open), ALLOW(pidfd_getfd),
     ALLOW_MASKED(ioctl, 1, 0xff00, SECCOMP_IOC_MAGIC << 8),
     ALLOW(openat2), ALLOW(getxattr), ALLOW(getsockopt), ALLOW(statfs), ALLOW(fstatfs),
-    ALLOW(inotify_add_watch), ALLOW(inotify_rm_watch), ALLOW(rt_sigaction),
+    ALLOW(rt_sigaction),
     ALLOW(memfd_create), ALLOW(socketpair), /* for a question */
 };
 static const struct call_rule cleanup[] = {
     ALLOW(fgetxattr), /* for the marks in a draft's upper layer */
     ALLOW(renameat), ALLOW(renameat2), OLDER(ALLOW(unlink), ALLOW(rmdir)) ALLOW(unlinkat),
+    ALLOW(name_to_handle_at), ALLOW(fstatfs),
 };
 static const struct call_rule git[] = {
     OLDER(ALLOW(open)) ALLOW(openat), ALLOW(openat2), ALLOW(mkdirat), ALLOW(unlinkat),

@@ -25,7 +25,6 @@
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/init/confine.h"
-#include "enforcer/services/init/covers.h"
 #include "enforcer/services/init/grace.h"
 #include "enforcer/services/init/held/join_slots.h"
 #include "enforcer/services/init/redirect.h"
@@ -38,7 +37,6 @@
 enum source {
     FROM_CONTROL,
     FROM_CHILDREN,
-    FROM_COVERS,
     FROM_WATCH,
     FROM_GATE,
     FROM_JOIN_SLOTS,
@@ -49,7 +47,6 @@ struct init {
     const struct sandbox *sandbox;
     struct pollfd sources[SOURCES + MOST_QUESTIONS]; /* the rest await replies */
     struct watch watch;
-    struct covers covers;
     struct usage_meter meter;
     struct grace grace;
     pid_t command; /* of a plain run */
@@ -74,7 +71,6 @@ static void end_workload(void)
 static _Noreturn void finish(const struct init *init, int status)
 {
     end_workload();
-    covers_release(&init->covers);
     /* The kernel adds a process's use to init's only if init reaps it. */
     while (init->sandbox->launch->options.audit != NULL && waitpid(-1, NULL, __WALL) > 0)
         continue;
@@ -162,11 +158,6 @@ static void on_children(struct init *init)
     free(batch.items);
 }
 
-static void on_covers(struct init *init)
-{
-    covers_notice(&init->covers);
-}
-
 static void on_watch(struct init *init)
 {
     if (init->sources[FROM_WATCH].revents & POLLIN)
@@ -212,8 +203,8 @@ static void ask_to_stop(const struct init *init)
 
 static _Noreturn void serve(struct init *init)
 {
-    static void (*const handlers[SOURCES])(struct init *) = {
-        on_control, on_children, on_covers, on_watch, on_gate, on_join_slots};
+    static void (*const handlers[SOURCES])(struct init *) = {on_control, on_children, on_watch,
+                                                             on_gate, on_join_slots};
     for (;;) {
         const int wait_ms = sooner_timeout(
             sooner_timeout(usage_meter_wait_ms(&init->meter), grace_wait_ms(&init->grace)),
@@ -309,10 +300,9 @@ int init_serve(struct launch *launch, int channel)
     must(setsid(), "start a session"); /* away from the launcher's terminal and process group */
     const bool held = sandbox->listener >= 0;
     const struct streams streams = held ? (struct streams){0} : streams_open(sandbox);
-    covers_open(&init.covers, sandbox);
     watch_open(&init.watch, sandbox, &slots);
-    const int descriptors[SOURCES] = {
-        sandbox->control, open_child_signals(), init.covers.inotify, -1, sandbox->gate, -1};
+    const int descriptors[SOURCES] = {sandbox->control, open_child_signals(), -1, sandbox->gate,
+                                      -1};
     for (size_t i = 0; i < SOURCES; i++)
         init.sources[i] = (struct pollfd){.fd = descriptors[i], .events = POLLIN};
 

@@ -90,7 +90,7 @@ static void on_unreadable(void *context, const struct wildcard *wildcard, const 
 
 static void search(struct expansion *into, const struct wildcard *wildcards, size_t count)
 {
-    const struct wildcard_search search = {on_match, on_unreadable, NULL, into, false};
+    const struct wildcard_search search = {on_match, on_unreadable, NULL, into, NULL};
     wildcard_find(wildcards, count, &search);
 }
 

@@ -13,6 +13,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/bundle/landlock.h"
 #include "enforcer/services/plan/backing.h"
+#include "enforcer/services/plan/denials.h"
 #include "enforcer/services/plan/limit_files.h"
 #include "enforcer/services/plan/pool.h"
 #include "enforcer/services/plan/step_list.h"
@@ -24,6 +25,7 @@ struct layer {
     struct step_list list;
     const char *pinned; /* the last path whose parents were pinned */
     LIST(struct cover) covers;
+    LIST(struct cover) written_files;
     LIST(struct step)
     last; /* steps that must wait until the staging directory is no longer needed */
 };
@@ -34,6 +36,7 @@ struct mount_point {
     const struct grant *link; /* if the host has a symlink here */
     bool leads_to_hidden; /* such a link gets a mount of its own, to notice its replacement by */
     origin_id origin;
+    bool is_best_effort;
     mode_t mode;
     uint32_t access;
     struct path_verdict here;
@@ -113,17 +116,29 @@ static void pin_parents(struct layer *layer, const struct mount_point *point)
     layer->pinned = point->path;
 }
 
-static void add_cover(struct layer *layer, const struct mount_point *point)
+/* Returns whether the path's mount is a cover. */
+static bool add_cover(struct layer *layer, const struct mount_point *point)
 {
+    /* If the host replaces a directory that the git service serves, the new one is read-only. */
+    const bool is_view = is_served(&point->here) && point->here.hide == NULL;
     if (!shows_host(&point->above) || is_served(&point->above) ||
-        !(is_narrower(point) || point->leads_to_hidden))
-        return;
-    /* What the workload itself creates at a missing path is its own, or is quarantined. */
-    const bool withheld = point->here.hide != NULL || point->here.deny_run != NULL;
-    if (point->mode == 0 && (point->above.writable || !withheld))
-        return;
-    *PUSH(layer->covers) = (struct cover){point->path, point->origin, withheld};
-    pin_parents(layer, point);
+        !(is_narrower(point) || point->leads_to_hidden || is_view))
+        return false;
+    /* What appears at a missing path that is only protected is left to the quarantine. */
+    if (point->mode == 0 && point->here.hide == NULL && point->here.deny_run == NULL)
+        return false;
+    *PUSH(layer->covers) =
+        (struct cover){.path = point->path,
+                       .origin = point->origin,
+                       .masks = point->here.hide != NULL,
+                       .stops_writing = is_view || point->leads_to_hidden ||
+                                        (point->above.writable && !point->here.writable),
+                       .stops_running = point->above.mappable && !point->here.mappable,
+                       .is_best_effort = point->is_best_effort,
+                       .exists = point->mode != 0};
+    if (point->mode != 0 || !point->above.writable)
+        pin_parents(layer, point);
+    return true;
 }
 
 static void add_mount(struct layer *layer, const struct mount_point *point, struct step step)
@@ -291,8 +306,11 @@ static void add_mount_steps(struct layer *layer, const struct mount_point *point
     const enum backing backing = backing_of(&point->here);
     if (point->above.hide != NULL || backing_of(&point->above) == BACKING_BASELINE)
         return;
-    if (!is_tree || backing != BACKING_BASELINE)
-        add_cover(layer, point);
+    const size_t first = layer->list.steps.count;
+    const bool is_cover = (!is_tree || backing != BACKING_BASELINE) && add_cover(layer, point);
+    if (backing == BACKING_HOST && point->here.writable && S_ISREG(point->mode) &&
+        !shows_host(&point->above))
+        *PUSH(layer->written_files) = (struct cover){.path = point->path, .origin = point->origin};
 
     if (is_served(&point->here) && (point->here.hide == NULL || is_served(&point->above))) {
         lay_served(layer, point);
@@ -312,6 +330,11 @@ static void add_mount_steps(struct layer *layer, const struct mount_point *point
                                      .text = point->link->text,
                                      .mode = S_IFLNK,
                                      .owned = point->above.writable});
+    }
+    for (size_t i = first; is_cover && i < layer->list.steps.count; i++) {
+        struct step *step = &layer->list.steps.items[i];
+        if (step->kind == STEP_REBIND || step->kind == STEP_BIND)
+            step->flags |= STEP_MAY_FAIL;
     }
 }
 
@@ -339,6 +362,7 @@ static uint32_t rights_of(const struct grant *grant, const struct path_verdict *
 static struct mount_point take_mount_point(const struct grants *grants, size_t *next)
 {
     struct mount_point point = {.path = grants->items[*next].path};
+    bool is_strict = false;
     point.here = match_path(grants, point.path);
     if (strcmp(point.path, "/") != 0)
         point.above = match_path(grants, parent_of(point.path));
@@ -348,6 +372,10 @@ static struct mount_point take_mount_point(const struct grants *grants, size_t *
             point.link = grant;
         if (point.origin == ORIGIN_BASELINE || kind_is_denial(grant->entry.kind))
             point.origin = grant->entry.origin;
+        if (grant->entry.kind == PATH_PROTECT) /* one strict rule makes it strict */
+            is_strict |= !(grant->entry.flags & RULE_BEST_EFFORT);
+        point.is_best_effort =
+            !is_strict && (point.is_best_effort || grant->entry.kind == PATH_PROTECT);
         point.leads_to_hidden |= grant->leads_to_hidden;
         point.mode = point.mode != 0 ? point.mode : grant->mode;
         point.access |= rights_of(grant, &point.here);
@@ -373,10 +401,50 @@ static void lay_root(struct layer *layer, size_t *next)
     step_list_make(&layer->list, "/", (struct step){.path = "/proc", .mode = S_IFDIR | 0755});
 }
 
+/* Whether a file that the watcher may have to cover can be opened through this mount. */
+static bool shows_denials(const struct layer *layer, const wildcard_list *denials, const char *tree)
+{
+    FOR_EACH(cover, layer->covers)
+        if (path_within(cover->path, tree))
+            return true;
+    FOR_EACH(denial, *denials)
+        if (denial_may_match_in(denial, tree))
+            return true;
+    return false;
+}
+
+/* Has the builder prepare for the watcher, if one is needed. A review needs none. */
+static bool prepare_watching(struct layer *layer)
+{
+    if (layer->launch->in_place || layer->launch->program == NULL)
+        return false;
+    const wildcard_list denials = denials_list(layer->view);
+    bool is_watched = layer->covers.count + layer->written_files.count > 0;
+    FOR_EACH(step, layer->list.steps) {
+        const bool is_hosts = step->kind == STEP_BIND || step->kind == STEP_DRAFT;
+        if (is_hosts && S_ISDIR(step->mode) &&
+            ((step->flags & STEP_MAY_FAIL) || shows_denials(layer, &denials, step->path))) {
+            is_watched = true;
+            step->flags |= layer->launch->privileged ? STEP_MUST_REPORT : 0;
+        }
+    }
+    free(denials.items);
+    if (!is_watched)
+        return false;
+    FOR_EACH(step, layer->list.steps)
+        if (step->kind == STEP_BIND && S_ISDIR(step->mode) && layer->launch->privileged)
+            step->flags |= STEP_REPORTS;
+    FOR_EACH(step, layer->last)
+        step->flags |= step->kind == STEP_PROC ? STEP_HANDS_OVER : 0;
+    step_list_stage_masks(&layer->list);
+    return true;
+}
+
 static struct layout finish(struct layer *layer)
 {
     struct step_list *list = &layer->list;
     step_list_end_pins(list);
+    const bool is_watched = prepare_watching(layer);
     FOR_EACH(step, layer->last)
         step_list_add(list, *step);
 
@@ -385,11 +453,17 @@ static struct layout finish(struct layer *layer)
                   list->steps.count},
         .covers = {pool_copy(layer->covers.items, layer->covers.count * sizeof(struct cover)),
                    layer->covers.count},
+        .written_files = {pool_copy(layer->written_files.items,
+                                    layer->written_files.count * sizeof(struct cover)),
+                          layer->written_files.count},
+        .is_watched = is_watched,
     };
+    memcpy(layout.masks, list->masks, sizeof(layout.masks));
     FOR_EACH(step, layout.steps)
         layout.writes_as_another |= step->mapped && !(step->attributes & MOUNT_ATTR_RDONLY);
     free(list->steps.items);
     free(layer->covers.items);
+    free(layer->written_files.items);
     free(layer->last.items);
     return layout;
 }

@@ -5,12 +5,14 @@
 #include "enforcer/services/plan/lstat_cache.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "enforcer/lib/base/system.h"
 #include "enforcer/services/plan/pool.h"
 
 enum {
@@ -25,16 +27,23 @@ struct cache_entry {
 static struct cache_entry cache[SLOTS];
 static bool enabled;
 
-static struct lstat_result lstat_uncached(const char *path)
+/* The kernel takes no path of PATH_MAX bytes or more, so such a path is followed in parts. */
+static struct lstat_result lstat_uncached(int directory, const char *path)
 {
     struct stat status;
-    if (lstat(path, &status) < 0)
+    const char *cut = strnlen(path, PATH_MAX) < PATH_MAX ? NULL : memrchr(path, '/', PATH_MAX - 1);
+    if (cut != NULL && cut != path) {
+        FREEING char *const head = format_text("%.*s", (int)(cut - path), path);
+        CLOSING const int inner = openat(directory, head, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        return inner < 0 ? (struct lstat_result){.error = errno} : lstat_uncached(inner, cut + 1);
+    }
+    if (fstatat(directory, path, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return (struct lstat_result){.error = errno};
     struct lstat_result result = {0, status.st_mode, status.st_uid, status.st_gid, NULL};
     if (!S_ISLNK(status.st_mode))
         return result;
     char target[PATH_MAX];
-    const ssize_t length = readlink(path, target, sizeof(target) - 1);
+    const ssize_t length = readlinkat(directory, path, target, sizeof(target) - 1);
     if (length < 0)
         return (struct lstat_result){.error = errno};
     target[length] = '\0';
@@ -45,13 +54,13 @@ static struct lstat_result lstat_uncached(const char *path)
 struct lstat_result lstat_cached(const char *path)
 {
     if (!enabled)
-        return lstat_uncached(path);
+        return lstat_uncached(AT_FDCWD, path);
     uint32_t hash = 0;
     for (const char *next = path; *next != '\0'; next++)
         hash = hash * 31 + (unsigned char)*next;
     struct cache_entry *entry = &cache[hash % SLOTS];
     if (entry->path == NULL || strcmp(entry->path, path) != 0)
-        *entry = (struct cache_entry){path, lstat_uncached(path)};
+        *entry = (struct cache_entry){path, lstat_uncached(AT_FDCWD, path)};
     return entry->result;
 }
 

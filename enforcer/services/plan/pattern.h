@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "enforcer/lib/base/system.h"
 #include "enforcer/services/plan/wildcard.h"
 
 /* The part of a pattern that applies to the entries of one directory. */
@@ -16,6 +17,8 @@ struct pattern {
     bool any_depth;   /* this part also applies in every directory beneath */
     bool any_link;
 };
+
+typedef LIST(struct pattern) pattern_list;
 
 /* `at` points into the wildcard's pattern, at the start of a name. */
 struct pattern pattern_at(const struct wildcard *wildcard, const char *at);

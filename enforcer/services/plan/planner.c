@@ -1,7 +1,7 @@
 /*
  * This file is the planner's entry point. It has the caller's right to read files, makes the plan,
  * and sends it to those who need it. The clean-up gets it first, so that it has the plan before
- * anything runs.
+ * anything runs. If the plan covers any of the host's files, it then stays to watch them.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -16,6 +16,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
+#include "enforcer/services/covers/covers.h"
 #include "enforcer/services/plan/demands.h"
 #include "enforcer/services/plan/plan.h"
 #include "enforcer/services/plan/pool.h"
@@ -110,7 +111,6 @@ int plan_serve(struct launch *launch, int channel)
 {
     const int *descriptors = launch->descriptors;
     struct plan plan = {0};
-    (void)channel;
     demands_check(launch);
     if (launch->options.hold == NULL)
         plan.streams = stream_modes_choose((struct stream_needs){
@@ -144,6 +144,9 @@ int plan_serve(struct launch *launch, int channel)
     transfer_send_steps(descriptors[SLOT_PLAN_TO_INIT], &plan.layout.steps);
     plan_add_command(launch, &plan);
     transfer_send_plan(descriptors[SLOT_PLAN_TO_INIT], &plan);
+    if (plan.layout.is_watched)
+        return covers_watch(&plan, channel);
+    channel_send(channel, MESSAGE_READY, PLANNER_DONE, -1);
     /* To exit now would take the processor from the builder, which has just been woken. */
     (void)poll(&(struct pollfd){descriptors[SLOT_PLAN_TO_INIT], 0, 0}, 1, LINGER_MS);
     return 0;

@@ -85,16 +85,28 @@ static mode_t mask_type(mode_t mode)
     return S_ISDIR(mode) || S_ISREG(mode) || S_ISFIFO(mode) ? mode & S_IFMT : S_IFSOCK;
 }
 
-void step_list_mask(struct step_list *list, origin_id origin, const char *path, mode_t mode)
+static const char *stage_mask(struct step_list *list, mode_t type)
 {
-    const mode_t type = mask_type(mode);
     const char **mask = &list->masks[IFTODT(type)];
     if (*mask == NULL)
         *mask = step_list_stage(list, type, S_ISREG(type) ? MASK_CONTENT : NULL);
+    return *mask;
+}
+
+void step_list_stage_masks(struct step_list *list)
+{
+    for (unsigned char type = 0; type <= DT_SOCK; type++)
+        list->masks[type] = stage_mask(list, mask_type(DTTOIF(type)));
+}
+
+void step_list_mask(struct step_list *list, origin_id origin, const char *path, mode_t mode)
+{
+    const mode_t type = mask_type(mode);
+    const char *mask = stage_mask(list, type);
     step_list_add(list, (struct step){.kind = STEP_REBIND,
                                       .origin = origin,
                                       .path = path,
-                                      .text = *mask,
+                                      .text = mask,
                                       .mode = type,
                                       .attributes = SEALED});
 }
@@ -120,7 +132,9 @@ void step_list_pin(struct step_list *list, origin_id origin, const char *directo
 
 void step_list_end_pins(struct step_list *list)
 {
-    if (list->pins != NULL)
+    if (list->pins != NULL) {
         step_list_mask(list, ORIGIN_BASELINE, list->pins, S_IFDIR);
+        list->steps.items[list->steps.count - 1].flags = STEP_MAY_FAIL;
+    }
     list->pins = NULL;
 }

@@ -44,6 +44,9 @@ const char *step_list_stage_node(struct step_list *list, struct step node);
 /* Covers `path`, whose mode is `mode`, with a node of the same type that cannot be opened. */
 void step_list_mask(struct step_list *list, origin_id origin, const char *path, mode_t mode);
 
+/* Makes the masks that covers may need during the run, and fills in `masks` for every type. */
+void step_list_stage_masks(struct step_list *list);
+
 /* Stops a directory from being renamed or removed. */
 void step_list_pin(struct step_list *list, origin_id origin, const char *directory);
 

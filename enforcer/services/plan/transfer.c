@@ -175,13 +175,6 @@ static void transfer_step(struct block *block, struct step *step)
     PLAIN(block, step->size);
 }
 
-static void transfer_cover(struct block *block, struct cover *cover)
-{
-    transfer_text(block, &cover->path);
-    PLAIN(block, cover->origin);
-    PLAIN(block, cover->may_be_absent);
-}
-
 static void transfer_kept_item(struct block *block, struct kept_item *item)
 {
     PLAIN(block, item->origin);
@@ -197,7 +190,6 @@ static void transfer_plan(struct block *block, struct plan *plan)
 {
     transfer_view(block, &plan->view);
     RECORDS(block, plan->layout.steps, transfer_step);
-    RECORDS(block, plan->layout.covers, transfer_cover);
     RECORDS(block, plan->kept, transfer_kept_item);
     transfer_text(block, &plan->command.file);
     transfer_text(block, &plan->command.grant);

@@ -11,6 +11,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/plan/commands.h"
+#include "enforcer/services/plan/denials.h"
 #include "enforcer/services/plan/git/checkouts.h"
 #include "enforcer/services/plan/inspection.h"
 #include "enforcer/services/plan/kept.h"
@@ -296,7 +297,7 @@ struct view view_resolve(const struct launch *launch)
 
 bool view_hides(const struct view *view, const char *path)
 {
-    return match_path(&view->grants, path).hide != NULL;
+    return match_path(&view->grants, path).hide != NULL || denials_hide(view, path);
 }
 
 void view_add(struct view *view, const grant_list *more)

@@ -29,6 +29,16 @@ const char *parent_of(const char *path)
     return length == 0 ? "/" : pool_join("/", path + 1, length - 1);
 }
 
+char *abridged_path(const char *path)
+{
+    enum {
+        KEPT = 300
+    };
+    const size_t length = strlen(path);
+    return length <= 3 * (size_t)KEPT ? format_text("%s", path)
+                                      : format_text("%.*s...%s", KEPT, path, path + length - KEPT);
+}
+
 bool is_program(const struct resolved_path *resolved)
 {
     return S_ISREG(resolved->mode) && (resolved->mode & (S_IXUSR | S_IXGRP | S_IXOTH));

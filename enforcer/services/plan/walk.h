@@ -32,5 +32,8 @@ bool is_shut(const char *path);
 
 bool is_program(const struct resolved_path *resolved);
 
+/* For a message: the path, or its two ends if it is very long. The result is on the heap. */
+char *abridged_path(const char *path);
+
 /* The directory that holds `path`, in the pool. */
 const char *parent_of(const char *path);

@@ -1,25 +1,25 @@
 /*
  * This file scans directories for the matches of wildcards. The planner, the clean-up and `ambit`
  * call it, with the caller's rights over files.
+ *
+ * A workload chooses how deep a tree is. So the scan uses no recursion, opens each directory by its
+ * name in its parent, and keeps only the deepest few of them open.
  */
 #include "enforcer/services/plan/wildcard.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "enforcer/lib/base/system.h"
+#include "enforcer/lib/base/fail.h"
 #include "enforcer/services/plan/pattern.h"
 
-struct scan {
-    const struct wildcard_search *search;
-    char path[PATH_MAX]; /* of the entry in hand; empty for the root directory */
+enum {
+    OPEN_LEVELS = 16
 };
 
 struct entry {
@@ -28,43 +28,77 @@ struct entry {
 };
 
 typedef LIST(struct entry) entry_list;
-typedef LIST(struct pattern) pattern_list;
 
-static void scan_directory(struct scan *scan, int parent, const char *name,
-                           const pattern_list *patterns);
+/* A directory on the way to the entry in hand. */
+struct level {
+    const char *name;
+    size_t length; /* of its path */
+    DIR *stream;   /* NULL once it has been closed to save a descriptor */
+    int directory; /* -1 while it is closed */
+    dev_t device;  /* these two are set when it is closed */
+    ino_t inode;
+    int locked; /* the permissions to restore, or -1 */
+    pattern_list patterns;
+    entry_list entries;
+    size_t next;
+};
+
+struct scan {
+    const struct wildcard_search *search;
+    LIST(struct level) levels;
+    char *path; /* of the entry in hand; empty for the root directory */
+    size_t room;
+};
 
 static const char *path_of(const struct scan *scan)
 {
     return *scan->path != '\0' ? scan->path : "/";
 }
 
-static void descend(struct scan *scan, int parent, const char *name, const pattern_list *patterns)
+static void set_name(struct scan *scan, size_t length, const char *name)
 {
+    const size_t size = length + strlen(name) + 2;
+    if (size > scan->room) {
+        scan->room = 2 * size;
+        scan->path = realloc(scan->path, scan->room);
+        if (scan->path == NULL)
+            fail("out of memory");
+    }
+    scan->path[length] = '/';
+    memcpy(scan->path + length + 1, name, size - length - 1);
+}
+
+static pattern_list patterns_beneath(const struct scan *scan, const struct level *level,
+                                     const char *name)
+{
+    const struct wildcard_search *search = scan->search;
     pattern_list beneath = {0};
-    FOR_EACH(pattern, *patterns) {
+    bool is_match = false;
+    FOR_EACH(pattern, level->patterns) {
         const bool matches = pattern_match(pattern, name, DT_DIR) != MATCH_NONE;
-        const bool done = matches && pattern->rest == NULL && !scan->search->within_matches;
+        const bool done = matches && pattern->rest == NULL && search->enters_match == NULL;
+        is_match |= matches && pattern->rest == NULL;
         if (matches && pattern->rest != NULL)
             *PUSH(beneath) = pattern_at(pattern->wildcard, pattern->rest);
         if (pattern->any_depth && !done && strcmp(scan->path, "/proc") != 0)
             *PUSH(beneath) = *pattern;
     }
-    if (beneath.count > 0)
-        scan_directory(scan, parent, name, &beneath);
-    free(beneath.items);
+    if (is_match && search->enters_match != NULL &&
+        !search->enters_match(search->context, level->directory, name, scan->path))
+        beneath.count = 0;
+    return beneath;
 }
 
-static void visit(struct scan *scan, int directory, const struct entry *entry,
-                  const pattern_list *patterns)
+/* Reports the level's next entry to each pattern that matches it, and moves on. */
+static void report_entry(const struct scan *scan, struct level *level)
 {
-    if (entry->type == DT_DIR)
-        descend(scan, directory, entry->name, patterns);
-    FOR_EACH(pattern, *patterns) {
+    const struct entry *entry = &level->entries.items[level->next++];
+    FOR_EACH(pattern, level->patterns) {
         const enum match_kind kind = pattern_match(pattern, entry->name, entry->type);
         if (kind == MATCH_NONE || (entry->type == DT_DIR && pattern->rest != NULL))
             continue;
         const struct wildcard_match match = {.wildcard = pattern->wildcard,
-                                             .directory = directory,
+                                             .directory = level->directory,
                                              .name = entry->name,
                                              .path = scan->path,
                                              .rest = pattern->rest,
@@ -118,26 +152,6 @@ static void report_unreadable(const struct scan *scan, const pattern_list *patte
     }
 }
 
-static void visit_entries(struct scan *scan, DIR *stream, const pattern_list *patterns)
-{
-    entry_list entries = {0};
-    if (!list_entries(stream, patterns, &entries))
-        report_unreadable(scan, patterns);
-    const size_t length = strlen(scan->path);
-    const size_t room = sizeof(scan->path) - length;
-    FOR_EACH(entry, entries) {
-        const bool fits = (size_t)snprintf(scan->path + length, room, "/%s", entry->name) < room;
-        if (fits)
-            visit(scan, dirfd(stream), entry, patterns);
-        scan->path[length] = '\0';
-        errno = ENAMETOOLONG;
-        if (!fits)
-            report_unreadable(scan, patterns);
-        free(entry->name);
-    }
-    free(entries.items);
-}
-
 /* Returns the permissions to restore, or -1 if they are unchanged. */
 static int unlock(const struct scan *scan, int parent, const char *name)
 {
@@ -153,21 +167,105 @@ static int unlock(const struct scan *scan, int parent, const char *name)
                : (int)permissions;
 }
 
-static void scan_directory(struct scan *scan, int parent, const char *name,
-                           const pattern_list *patterns)
+static void close_level(struct level *level)
 {
-    const int locked = unlock(scan, parent, name);
-    const int directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *stream = directory < 0 ? NULL : fdopendir(directory);
-    if (stream == NULL) {
-        report_unreadable(scan, patterns);
-        close_owned(&directory);
+    if (level->stream != NULL)
+        closedir(level->stream);
+    else
+        close_owned(&level->directory);
+    level->stream = NULL;
+    level->directory = -1;
+}
+
+static void set_aside(struct level *level)
+{
+    struct stat status;
+    if (level->directory < 0 || fstat(level->directory, &status) < 0)
+        return;
+    level->device = status.st_dev;
+    level->inode = status.st_ino;
+    close_level(level);
+}
+
+/* Fails with ESTALE if `child` has been moved to another parent meanwhile. */
+static int reopen(struct level *level, int child)
+{
+    struct stat status;
+    level->directory = openat(child, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (level->directory < 0 || fstat(level->directory, &status) < 0)
+        return -1;
+    errno = ESTALE;
+    return status.st_dev == level->device && status.st_ino == level->inode ? 0 : -1;
+}
+
+/* Takes over `patterns`. The scan's path is that of the directory. */
+static void enter(struct scan *scan, int parent, const char *name, pattern_list patterns)
+{
+    struct level level = {.name = name, .length = strlen(scan->path), .patterns = patterns};
+    level.locked = unlock(scan, parent, name);
+    level.directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    level.stream = level.directory < 0 ? NULL : fdopendir(level.directory);
+    if (level.stream == NULL || !list_entries(level.stream, &patterns, &level.entries))
+        report_unreadable(scan, &patterns);
+    *PUSH(scan->levels) = level;
+    if (scan->levels.count > OPEN_LEVELS)
+        set_aside(&scan->levels.items[scan->levels.count - OPEN_LEVELS - 1]);
+}
+
+/* Goes back to the parent, and reports the directory there. */
+static void leave(struct scan *scan)
+{
+    struct level *level = &scan->levels.items[--scan->levels.count];
+    struct level *parent = scan->levels.count > 0 ? level - 1 : NULL;
+    scan->path[level->length] = '\0';
+    if (parent != NULL && parent->directory < 0 && reopen(parent, level->directory) < 0) {
+        report_unreadable(scan, &parent->patterns);
+        close_level(parent);
+        parent->next = parent->entries.count;
     } else {
-        visit_entries(scan, stream, patterns);
-        closedir(stream);
+        if (level->locked >= 0 &&
+            fchmodat(parent == NULL ? AT_FDCWD : parent->directory, level->name,
+                     (mode_t)level->locked, AT_SYMLINK_NOFOLLOW) < 0)
+            report_unreadable(scan, &level->patterns);
+        if (parent != NULL)
+            report_entry(scan, parent);
     }
-    if (locked >= 0 && fchmodat(parent, name, (mode_t)locked, AT_SYMLINK_NOFOLLOW) < 0)
-        report_unreadable(scan, patterns);
+    close_level(level);
+    FOR_EACH(entry, level->entries)
+        free(entry->name);
+    free(level->entries.items);
+    free(level->patterns.items);
+}
+
+static void visit_next(struct scan *scan, struct level *level)
+{
+    const struct entry *entry = &level->entries.items[level->next];
+    set_name(scan, level->length, entry->name);
+    const pattern_list beneath =
+        entry->type == DT_DIR ? patterns_beneath(scan, level, entry->name) : (pattern_list){0};
+    if (beneath.count > 0) {
+        enter(scan, level->directory, entry->name, beneath);
+    } else {
+        free(beneath.items);
+        report_entry(scan, level);
+    }
+}
+
+/* Takes over `patterns`. */
+static void scan_tree(const struct wildcard_search *search, const char *root, pattern_list patterns)
+{
+    struct scan scan = {.search = search,
+                        .path = format_text("%s", strcmp(root, "/") == 0 ? "" : root)};
+    enter(&scan, AT_FDCWD, root, patterns);
+    while (scan.levels.count > 0) {
+        struct level *level = &scan.levels.items[scan.levels.count - 1];
+        if (level->next < level->entries.count)
+            visit_next(&scan, level);
+        else
+            leave(&scan);
+    }
+    free(scan.levels.items);
+    free(scan.path);
 }
 
 static bool is_first_of_its_root(const struct wildcard *wildcards, size_t index)
@@ -175,6 +273,15 @@ static bool is_first_of_its_root(const struct wildcard *wildcards, size_t index)
     for (size_t i = index; i-- > 0;)
         if (strcmp(wildcards[i].root, wildcards[index].root) == 0)
             return false;
+    return true;
+}
+
+bool wildcard_enters_all(void *context, int directory, const char *name, const char *path)
+{
+    (void)context;
+    (void)directory;
+    (void)name;
+    (void)path;
     return true;
 }
 
@@ -189,10 +296,6 @@ void wildcard_find(const struct wildcard *wildcards, size_t count,
         for (size_t i = first; i < count; i++)
             if (strcmp(wildcards[i].root, root) == 0)
                 *PUSH(patterns) = pattern_at(&wildcards[i], wildcards[i].pattern);
-
-        struct scan scan = {.search = search};
-        (void)snprintf(scan.path, sizeof(scan.path), "%s", strcmp(root, "/") == 0 ? "" : root);
-        scan_directory(&scan, AT_FDCWD, root, &patterns);
-        free(patterns.items);
+        scan_tree(search, root, patterns);
     }
 }

@@ -49,9 +49,16 @@ struct wildcard_search {
     /* Whether to lend a directory its owner's permissions while it is searched. May be NULL. */
     bool (*may_unlock)(void *context, const char *path);
     void *context;
-    bool within_matches; /* a pattern also goes on beneath a directory that it has matched */
+    /*
+     * Whether to search beneath a directory that a pattern has matched, with that pattern too. If
+     * this is NULL, only the other patterns go on there.
+     */
+    bool (*enters_match)(void *context, int directory, const char *name, const char *path);
 };
 
-/* No symlink is followed. */
+/* For `enters_match`. */
+bool wildcard_enters_all(void *context, int directory, const char *name, const char *path);
+
+/* No symlink is followed. Neither the depth of a tree nor the length of a path is limited. */
 void wildcard_find(const struct wildcard *wildcards, size_t count,
                    const struct wildcard_search *search);

@@ -67,13 +67,11 @@ def test_trace_follows_any_denial_unless_it_must_do_without_ptrace(ambit, hold):
 
 
 @pytest.mark.modes("root", "rootless")
-def test_the_hold_ends_when_the_host_uncovers_a_hidden_file(ambit, hold):
+def test_the_hold_goes_on_when_the_host_replaces_a_hidden_file(ambit, hold):
     secret = ambit.file(ambit.workspace / "secret")
     held = hold(TOOLS + WORKSPACE + "hide $workspace/secret")
-    joiner = held.running("cat secret || echo up; sleep 300")
     ambit.file(ambit.workspace / "new").rename(secret)
-    assert_ends(held.process.finish(), 125, "uncovered")
-    assert_ends(joiner.finish(), 125, "held sandbox was ended")
+    assert_ends(held.sh("while test -r secret; do :; done; cat secret"), 1, "denied")
 
 
 def test_guards_see_each_joined_command_and_budgets_carry_across(ambit, hold):

@@ -60,7 +60,7 @@ void altered_transfer_send_steps(int channel, const step_table *steps)
                                    .mode = number("STEP_MODE"),
                                    .attributes = number("STEP_ATTRIBUTES"),
                                    .access = number("STEP_ACCESS"),
-                                   .mapped = (uint16_t)number("STEP_MAPPED"),
+                                   .mapped = (uint8_t)number("STEP_MAPPED"),
                                    .owner = number("STEP_OWNER"),
                                    .group = number("STEP_OWNER"),
                                    .size = number("STEP_SIZE")};

@@ -1,71 +1,479 @@
-"""The host changes a hidden or protected path during a run."""
+"""The host works on hidden and protected paths during a run."""
+
+import os
+import shutil
+import signal
+import threading
+from pathlib import Path
 
 import pytest
 
-from harness.checks import SHELL, WORKSPACE, assert_ends, assert_prints
+from harness.checks import PYTHON, SHELL, WORKSPACE, assert_ends, assert_prints
+from harness.waiting import wait_until
+
+from .test_git import IDENTITY, Repository, host
 
 READABLE = "param workspace default cwd\nread $workspace\n"
+SECRETS = "hide $workspace/**/.env\n"
+privileged = pytest.mark.modes("root", "sudo")
 
 
-def waiting(ambit, rules, before="true", after="true"):
-    process = ambit.start(SHELL + rules, "sh", "-c", f"{before}; echo ready; read line; {after}")
-    assert process.read_line() == "ready"
-    return process
+class Run:
+    """A shell in a sandbox, which runs one line at a time."""
+
+    def __init__(self, ambit, rules, **keywords):
+        loop = 'echo ready; while read -r line; do (eval "$line") 3>&1 >&2; echo $?; done'
+        policy = rules if isinstance(rules, Path) else SHELL + rules
+        self.process = ambit.start(policy, "sh", "-c", loop, **keywords)
+        assert self.process.read_line() == "ready"
+        self.supervisor = self.process.supervisor()
+        self.mounts = Path(f"/proc/{self.child('ambit-init')}/mountinfo")
+
+    def child(self, name):
+        children = Path(f"/proc/{self.supervisor}/task/{self.supervisor}/children").read_text()
+        return next(int(pid) for pid in children.split()
+                    if Path(f"/proc/{pid}/comm").read_text() == name + "\n")
+
+    def can(self, line):
+        self.process.stdin.write(line + "\n")
+        self.process.stdin.flush()
+        return self.process.read_line() == "0"
+
+    def await_cover(self, path):
+        def is_covered():
+            assert self.process.poll() is None, self.process.finish().stderr
+            return f" {path} " in self.mounts.read_text()
+        wait_until(is_covered, f"{path} is covered")
+        self.await_watcher()
+
+    def await_watcher(self):
+        """Returns when the watcher sleeps with no timer, and so has nothing left to do."""
+        status = Path(f"/proc/{self.child('ambit-plan')}/status")
+        seen = []
+
+        def is_idle():
+            seen.append(status.read_text())
+            return "S (sleeping)" in seen[-1] and seen[-4:] == [seen[-1]] * 4
+        wait_until(is_idle, "the watcher is idle")
+
+    def stalled(self):
+        """Stops the watcher for a `with` block, which holds a gap open."""
+        return Stalled(self.child("ambit-plan"), self)
+
+    def end(self):
+        return self.process.finish()
 
 
-def replace(ambit, path):
-    ambit.file(ambit.workspace / "replacement", "new secret").rename(path)
+class Stalled:
+    def __init__(self, pid, run):
+        self.pid, self.run = pid, run
+
+    def __enter__(self):
+        self.run.await_watcher()
+        os.kill(self.pid, signal.SIGSTOP)
+        wait_until(lambda: "T (stopped)" in Path(f"/proc/{self.pid}/status").read_text(), "it stops")
+
+    def __exit__(self, *error):
+        os.kill(self.pid, signal.SIGCONT)
 
 
-def assert_run_ends(process, path):
-    process.wait(timeout=60)
-    assert_ends(process.finish(), 125, path, "ended")
+def save(ambit, path, text="new secret"):
+    """Saves as editors do: to a temporary name beside the file, and then by rename."""
+    ambit.file(path.with_name("saving.tmp"), text).rename(path)
 
 
-@pytest.mark.parametrize("rules", [WORKSPACE + "hide", WORKSPACE + "protect", READABLE + "hide"])
-def test_replacing_the_file_ends_the_run(ambit, rules):
+def assert_quiet(result):
+    assert result.returncode == 0 and "ambit-run" not in result.stderr, result.stderr
+
+
+def by_removal(ambit, path):
+    path.unlink()
+    ambit.file(path, "new secret")
+
+
+def with_a_backup(ambit, path):
+    path.rename(path.with_name("backup~"))
+    ambit.file(path, "new secret")
+    path.with_name("backup~").unlink()
+
+
+def from_outside(ambit, path):
+    ambit.file(ambit.outside / "file", "new secret").rename(path)
+
+
+def with_its_parent(ambit, path):
+    ambit.file(ambit.outside / "new" / path.name, "new secret")
+    path.parent.rename(path.parent.with_name("old"))
+    (ambit.outside / "new").rename(path.parent)
+
+
+def after_its_parent_is_gone(ambit, path):
+    shutil.rmtree(path.parent)
+    ambit.file(path, "new secret")
+
+
+@pytest.mark.parametrize("change", [save, by_removal, with_a_backup, from_outside, with_its_parent,
+                                    after_its_parent_is_gone])
+@pytest.mark.parametrize("rules", [WORKSPACE + "hide", WORKSPACE + "protect", READABLE + "hide"],
+                         ids=["hide", "protect", "hide-in-read"])
+@pytest.mark.modes("root", "rootless")
+def test_a_replaced_file_is_covered_again(ambit, rules, change):
     file = ambit.file(ambit.workspace / "sub/file")
-    process = waiting(ambit, f"{rules} $workspace/sub/file")
-    replace(ambit, file)
-    assert_run_ends(process, file)
+    ambit.file(ambit.workspace / "neighbour")
+    run = Run(ambit, f"{rules} $workspace/sub/file")
+    for step in (change, save):
+        step(ambit, file)
+        run.await_cover(file)
+        assert run.can("cat sub/file") == rules.endswith("protect")
+        assert not run.can("echo > sub/file") and not run.can("rm sub/file")
+    assert run.can("cat neighbour")
+    assert run.end().returncode == 0
+    assert file.read_text() == "new secret"
 
 
-def test_replacing_a_parent_ends_the_run(ambit):
-    file = ambit.file(ambit.workspace / "sub/file")
-    ambit.file(ambit.outside / "sub/file")
-    process = waiting(ambit, WORKSPACE + "hide $workspace/sub/file")
-    file.parent.rename(ambit.workspace / "old")
-    (ambit.outside / "sub").rename(file.parent)
-    assert_run_ends(process, file)
+def test_a_plain_save_is_covered_in_silence(ambit):
+    files = [ambit.file(ambit.workspace / name) for name in (".env", "kept")]
+    run = Run(ambit, WORKSPACE + SECRETS + "protect $workspace/kept")
+    for file in files * 3:
+        save(ambit, file)
+        assert file.read_text() == "new secret"
+        run.await_cover(file)
+    assert run.can("cat kept") and not run.can("cat .env")
+    assert_quiet(run.end())
 
 
-def test_replacing_a_link_to_a_hidden_file_ends_the_run(ambit):
+def test_a_replaced_program_still_does_not_run(ambit):
+    tool, other = (ambit.file(ambit.workspace / name, Path("/bin/true").read_bytes(), 0o755)
+                   for name in ("tool", "other"))
+    run = Run(ambit, WORKSPACE + "run $workspace\ndeny run $workspace/tool")
+    ambit.file(ambit.workspace / "new", tool.read_bytes(), 0o755).rename(tool)
+    run.await_cover(tool)
+    assert run.can("./other") and run.can("test -s tool") and not run.can("./tool")
+    assert_quiet(run.end())
+
+
+def test_a_replaced_directory_is_covered_again(ambit):
+    for name in ("keys", "hooks"):
+        ambit.file(ambit.workspace / name / "old")
+    run = Run(ambit, WORKSPACE + "hide $workspace/keys\nprotect $workspace/hooks")
+    for name in ("keys", "hooks"):
+        shutil.rmtree(ambit.workspace / name)
+        ambit.file(ambit.workspace / name / "new")
+        run.await_cover(ambit.workspace / name)
+    assert run.can("cat hooks/new") and not run.can("touch hooks/own") and not run.can("ls keys")
+    assert run.end().returncode == 0
+
+
+@pytest.mark.parametrize("by_link", [False, True])
+def test_a_replaced_link_to_a_hidden_file(ambit, by_link):
     link = ambit.workspace / ".env"
     link.symlink_to(ambit.file(ambit.workspace / "real"))
-    process = waiting(ambit, READABLE + "hide $workspace/.env")
-    replace(ambit, link)
-    assert_run_ends(process, link)
+    other = ambit.file(ambit.workspace / "other", "secret")
+    run = Run(ambit, READABLE + "hide $workspace/.env")
+    if by_link:
+        (ambit.workspace / "new").symlink_to("other")
+        (ambit.workspace / "new").rename(link)
+        run.await_cover(other)
+    else:
+        save(ambit, link)
+    run.await_cover(link)
+    assert not run.can("cat .env") and not run.can("cat real")
+    assert run.can("cat other") != by_link
+    assert run.end().returncode == 0
+
+
+def test_a_link_on_the_way_may_be_pointed_elsewhere(ambit):
+    files = [ambit.file(ambit.workspace / name / "key") for name in ("v1", "v2")]
+    (ambit.workspace / "current").symlink_to("v1")
+    run = Run(ambit, WORKSPACE + "hide $workspace/current/key")
+    (ambit.workspace / "new").symlink_to("v2")
+    (ambit.workspace / "new").rename(ambit.workspace / "current")
+    run.await_cover(files[1])
+    assert run.can("ls current/") and not run.can("cat current/key")
+    assert run.end().returncode == 0
+
+
+@pytest.mark.parametrize("rules", [WORKSPACE + SECRETS, READABLE + SECRETS,
+                                   "param workspace default cwd\ndraft $workspace\n" + SECRETS],
+                         ids=["write", "read", "draft"])
+def test_a_new_file_is_hidden_as_it_appears(ambit, rules):
+    ambit.directory(ambit.workspace / "old/deep/er")
+    run = Run(ambit, rules)
+    for directory in (".", "old/deep/er", "new/deep/er"):
+        ambit.file(ambit.workspace / directory / "neighbour")
+        run.await_cover(ambit.file(ambit.workspace / directory / ".env", "secret"))
+        assert run.can(f"cat {directory}/neighbour") and not run.can(f"cat {directory}/.env")
+    assert run.end().returncode == 0
+
+
+@pytest.mark.parametrize("pattern", ["sub/key", "sub/*y", "sub"])
+def test_a_missing_path_is_hidden_as_it_appears(ambit, pattern):
+    run = Run(ambit, WORKSPACE + f"hide $workspace/{pattern}")
+    key = ambit.file(ambit.workspace / "sub/key", "secret")
+    run.await_cover(key if "/" in pattern else key.parent)
+    assert not run.can("cat sub/key")
+    assert run.end().returncode == 0
+
+
+@pytest.mark.parametrize("rule", [SECRETS, "hide $workspace/old/.env"], ids=["pattern", "path"])
+def test_a_moved_directory_keeps_its_covers(ambit, rule):
+    ambit.file(ambit.workspace / "old/.env", "secret")
+    run = Run(ambit, WORKSPACE + rule)
+    host(ambit, "mv old new && sed -i s/secret/newer/ new/.env")
+    run.await_cover(ambit.workspace / "new/.env")
+    assert run.can("ls new") and not run.can("cat new/.env")
+    assert run.end().returncode == 0
 
 
 def test_locking_the_parent_does_not_conceal_a_replacement(ambit):
     file = ambit.file(ambit.workspace / "sub/file")
-    process = waiting(ambit, WORKSPACE + "hide $workspace/sub/file", before="chmod 0 sub")
-    replace(ambit, file)
-    process.wait(timeout=60)
-    assert_ends(process.finish(), 125, file.parent)
+    run = Run(ambit, WORKSPACE + "hide $workspace/sub/file")
+    assert run.can("chmod 0 sub")
+    save(ambit, file)
+    if ambit.mode == "root":
+        run.await_cover(file)
+        assert not run.can("chmod 700 sub; cat sub/file")
+    else:
+        run.process.wait(timeout=60)
+        assert_ends(run.end(), 125, file, "locked")
 
 
-def test_creating_a_hidden_file_in_a_readable_tree_ends_the_run(ambit):
-    process = waiting(ambit, READABLE + "hide $workspace/sub/file")
-    assert_run_ends(process, ambit.file(ambit.workspace / "sub/file"))
+def test_a_directory_that_was_locked_is_watched_once_it_is_open(ambit):
+    run = Run(ambit, WORKSPACE + SECRETS)
+    assert run.can("mkdir -m 0 sub")
+    run.await_watcher()
+    assert run.can("chmod 700 sub")
+    run.await_cover(ambit.file(ambit.workspace / "sub/.env", "secret"))
+    assert run.end().returncode == 0
 
 
-def test_other_changes_leave_the_run_and_its_covers_alone(ambit):
-    hidden, kept, gone, other = (ambit.file(ambit.workspace / name) for name in "abcd")
-    rules = WORKSPACE + "hide $workspace/a, $workspace/c\nprotect $workspace/b"
-    process = waiting(ambit, rules, after="cat a b d; echo > b || echo ' kept'")
-    hidden.write_text("secret")
-    kept.write_text("edited, ")
-    gone.unlink()
-    replace(ambit, other)
-    assert_prints(process.finish("\n"), "edited, new secret kept\n")
+READS = ["cat .env", "mv .env loot && cat loot", "ln .env loot && cat loot",
+         "cat <> .env && echo >> .env", "cat .env && rm .env"]
+
+
+@pytest.mark.parametrize("theft", READS)
+def test_reading_in_the_gap_is_never_unnoticed(ambit, theft):
+    file = ambit.file(ambit.workspace / ".env")
+    run = Run(ambit, WORKSPACE + SECRETS)
+    with run.stalled():
+        save(ambit, file)
+        assert run.can(theft)
+    if ambit.mode == "rootless":
+        assert_ends(run.end(), 0, "new secret", f"ambit-run: `{SECRETS.strip()}`", file)
+    else:
+        run.process.wait(timeout=60)
+        assert_ends(run.end(), 125, "new secret", file, "the workload opened it", "ended")
+
+
+@pytest.mark.parametrize("name", [".env", "new/deep/.env"])
+def test_nor_is_reading_a_new_file(ambit, name):
+    run = Run(ambit, WORKSPACE + SECRETS)
+    with run.stalled():
+        file = ambit.file(ambit.workspace / name, "secret")
+        assert run.can(f"cat {name}")
+    assert_ends(run.end(), 0 if ambit.mode == "rootless" else 125, "ambit-run", file)
+
+
+@pytest.mark.parametrize("attack", ["echo evil >> kept", "echo evil > own && mv own kept"])
+def test_nor_is_writing_in_the_gap(ambit, attack):
+    file = ambit.file(ambit.workspace / "kept")
+    run = Run(ambit, WORKSPACE + "protect $workspace/kept best-effort")
+    with run.stalled():
+        save(ambit, file)
+        assert run.can(attack)
+    if ambit.mode == "rootless":
+        assert_ends(run.end(), 0, file, "check it")
+    else:
+        assert_ends(run.end(), 125, file, "written by the workload", "kept.quarantined")
+
+
+@privileged
+def test_a_descriptor_that_was_taken_in_the_gap_is_caught_when_it_is_used(ambit):
+    file = ambit.file(ambit.workspace / ".env")
+    code = """if True:
+        import os
+        print("ready", flush=True); input()
+        path = os.open(".env", os.O_PATH)
+        print("taken", flush=True); input()
+        open(f"/proc/self/fd/{path}").read()"""
+    run = Run(ambit, PYTHON + WORKSPACE + SECRETS + "env CODE", env={"CODE": code})
+    with run.stalled():
+        run.process.stdin.write('python3 -c "$CODE" >&3\n')
+        run.process.stdin.flush()
+        assert run.process.read_line() == "ready"
+        save(ambit, file)
+        run.process.stdin.write("\n")
+        run.process.stdin.flush()
+        assert run.process.read_line() == "taken"
+    run.await_cover(file)
+    assert_ends(run.process.finish("\n"), 125, "the workload opened it")
+
+
+def test_a_workload_that_waits_for_the_gap_is_stopped_or_reported(ambit):
+    file = ambit.file(ambit.workspace / ".env", "secret")
+    code = """if True:
+        print("ready", flush=True)
+        while not __import__("os").path.exists("done"):
+            for _ in range(1000):
+                try:
+                    print(open(".env").read(), flush=True)
+                    input()
+                except (PermissionError, FileNotFoundError):
+                    pass"""
+    process = ambit.start(PYTHON + WORKSPACE + SECRETS, "python3", "-c", code)
+    process.read_line()
+    for _ in range(20):
+        host(ambit, "echo secret > ../new && mv ../new .env")
+    ambit.file(ambit.workspace / "done")
+    result = process.finish("\n" * 10000)
+    assert ("secret" in result.stdout) == (str(file) in result.stderr)
+    assert (result.returncode == 125) == ("secret" in result.stdout) or ambit.mode == "rootless"
+
+
+def test_the_hosts_own_reads_in_the_gap_do_not_end_the_run(ambit):
+    file = ambit.file(ambit.workspace / ".env", "secret")
+    run = Run(ambit, WORKSPACE + SECRETS)
+    with run.stalled():
+        host(ambit, "sed -i s/secret/new/ .env && sed -i s/new/newer/ .env && cat .env")
+        assert run.can("echo work > file && cat file")
+    run.await_cover(file)
+    result = run.end()
+    assert result.returncode == 0
+    assert ("cannot tell" in result.stderr) == (ambit.mode == "rootless")
+
+
+OWN_FILES = ["cp example .env", "echo 1 > .env && sed -i s/1/2/ .env", "cp example t && mv t .env",
+             "mv example .env", "mkdir -p a/b && cd a/b && echo 1 > .env"]
+
+
+@privileged
+@pytest.mark.parametrize("making", OWN_FILES)
+def test_with_privilege_the_workloads_own_file_stays_its_own(ambit, making):
+    ambit.file(ambit.workspace / "example", "example")
+    run = Run(ambit, WORKSPACE + SECRETS)
+    assert run.can(making + " && cat .env")
+    run.await_watcher()
+    assert run.can("cd a/b; cat .env && rm .env")
+    assert_quiet(run.end())
+
+
+@privileged
+def test_until_the_host_writes_to_it(ambit):
+    run = Run(ambit, WORKSPACE + SECRETS)
+    assert run.can("echo KEY= > .env")
+    run.await_watcher()
+    (ambit.workspace / ".env").write_text("KEY=secret")
+    run.await_cover(ambit.workspace / ".env")
+    assert not run.can("cat .env")
+    assert_quiet(run.end())
+
+
+@pytest.mark.modes("rootless")
+def test_rootless_it_is_hidden_too_and_the_run_goes_on(ambit):
+    ambit.file(ambit.workspace / "example", "example")
+    run = Run(ambit, WORKSPACE + SECRETS)
+    assert run.can("cp example .env && (cat .env || true)")
+    run.await_cover(ambit.workspace / ".env")
+    assert not run.can("cat .env")
+    assert_ends(run.end(), 0, ".env has appeared and is hidden now, whoever made it")
+    assert (ambit.workspace / ".env").read_text() == "example"
+
+
+def test_the_policy_file_may_be_saved(ambit):
+    policy = ambit.file(ambit.workspace / "job.ambit", f"ambit 1\n{SHELL}{WORKSPACE}")
+    host(ambit, '"$1" compile job.ambit -o job.ambc', ambit.programs / "ambit")
+    run = Run(ambit, ambit.workspace / "job.ambc")
+    save(ambit, policy, policy.read_text())
+    run.await_cover(policy)
+    assert run.can("cat job.ambit") and not run.can("echo >> job.ambit")
+    assert_quiet(run.end())
+
+
+def test_launches_start_while_hidden_files_come_and_go(ambit):
+    stop = threading.Event()
+
+    def churn():
+        while not stop.wait(0.001):
+            ambit.file(ambit.workspace / "sub/.env")
+            ambit.file(ambit.workspace / ".env")
+            stop.wait(0.001)
+            (ambit.workspace / ".env").unlink()
+            shutil.rmtree(ambit.workspace / "sub")
+
+    thread = threading.Thread(target=churn)
+    thread.start()
+    try:
+        for _ in range(40):
+            assert_prints(ambit.run(SHELL + WORKSPACE + SECRETS, "echo", "ran"), "ran\n")
+    finally:
+        stop.set()
+        thread.join()
+
+
+def test_a_write_to_a_granted_file_that_was_replaced_fails(ambit):
+    file = ambit.file(ambit.outside / "state")
+    run = Run(ambit, f"write {file}")
+    assert run.can(f"echo first > {file}")
+    wait_until(lambda: ambit.file(ambit.outside / "clock").stat().st_mtime > file.stat().st_mtime,
+               "the files' clock has moved on")
+    save(ambit, file, "the host's")
+    wait_until(lambda: f" {file} ro," in run.mounts.read_text(), "the old file is read-only")
+    assert not run.can(f"echo second > {file}")
+    assert_ends(run.end(), 0, file, "replaced", "grant its directory")
+
+
+def test_or_if_it_is_quicker_than_that_the_run_does(ambit):
+    file = ambit.file(ambit.outside / "state")
+    run = Run(ambit, f"write {file}")
+    with run.stalled():
+        save(ambit, file, "the host's")
+        assert run.can(f"echo lost > {file}")
+    assert_ends(run.end(), 125, file, "is lost")
+
+
+@pytest.mark.modes("rootless")
+def test_running_out_of_watches_during_the_run_names_the_quota(ambit):
+    quota = ["unshare", "--map-root-user", "sh", "-c",
+             'echo 8 > /proc/sys/user/max_inotify_watches; '
+             'exec unshare --map-user=1000 --map-group=1000 "$@"', "-"]
+    process = ambit.start(SHELL + WORKSPACE + SECRETS, "sh", "-c", "mkdir $(seq 20); sleep 60",
+                          wrapper=quota)
+    assert_ends(process.finish(), 125, "cannot watch", "fs.inotify.max_user_watches")
+
+
+HOST_GIT = """set -e
+git branch a; git branch -m a b; git config branch.b.note x; git branch -D b
+git push -qu origin HEAD; git config user.note "$1"; git fetch -q; git branch -t "r$1" origin/far
+sed -i s/$/x/ "$2/.env"; cat "$2/.env"; git status
+"""
+
+
+@pytest.mark.needs("git")
+@pytest.mark.parametrize("linked", [False, True], ids=["checkout", "worktree"])
+def test_the_hosts_git_does_not_end_two_busy_runs(ambit, linked):
+    repository = Repository(ambit, linked)
+    secret = ambit.file(ambit.workspace / ".env", "secret\n")
+    ambit.file(repository.main / ".git/info/exclude", ".env\nsed*\n")
+    host(ambit, 'git init -q --bare "$1"; git remote add origin "$1"; git push -q origin HEAD:far',
+         ambit.outside / "remote", cwd=repository.main)
+    runs = [Run(ambit, repository.rules + SECRETS, options=repository.options, env=IDENTITY)
+            for _ in range(2)]
+    for run in runs:
+        assert run.can("(until test -e stop; do git status; git log; git diff; done >/dev/null; "
+                       "touch /tmp/stopped) &")
+    for turn in range(5):
+        host(ambit, HOST_GIT, turn, ambit.workspace, cwd=repository.main)
+    ambit.file(ambit.workspace / "stop")
+    config = repository.main / ".git/config"
+    for run in runs:
+        assert run.can("until test -e /tmp/stopped; do sleep 0.01; done")
+    for run in runs:
+        run.await_cover(config)
+        run.await_cover(secret)
+        assert run.can("git commit -q --allow-empty -m inside")
+        assert not run.can("git config core.pager evil") and not run.can("cat .env")
+    for run in runs:
+        result = run.end()
+        assert result.returncode == 0 and "quarantined" not in result.stderr
+        assert "ambit-run" not in result.stderr or ambit.mode == "rootless"
+    assert host(ambit, "git config user.note", cwd=repository.main) == "4\n"

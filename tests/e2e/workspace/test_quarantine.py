@@ -2,12 +2,19 @@
 
 import os
 import signal
+import subprocess
+import sys
+import time
 
 import pytest
 
 from harness.checks import PYTHON, SHELL, WORKSPACE, assert_ends, assert_prints
 
-RULES = SHELL + WORKSPACE + "protect $workspace/**/*.hook, $workspace/.ide/tasks best-effort\n"
+from .test_git import Repository, host
+from .test_host_changes import Run, save
+
+PROTECTIONS = "protect $workspace/**/*.hook, $workspace/.ide/tasks best-effort\n"
+RULES = SHELL + WORKSPACE + PROTECTIONS
 
 
 def tree(directory):
@@ -117,12 +124,91 @@ def test_a_name_is_reported_as_text(ambit):
     assert "\x1b" not in result.stderr and result.stderr.count("\n") == 1
 
 
-def test_a_tree_too_deep_to_search_fails_the_run(ambit):
-    code = """
-        import os
-        open("a.hook", "w")
-        for _ in range(20):
-            os.mkdir("d" * 250)
-            os.chdir("d" * 250)
-    """
-    assert_ends(ambit.python(RULES + PYTHON, code), 125, "cannot search", "a.hook.quarantined")
+NEST = """
+    import os, sys
+    for _ in range(int(sys.argv[1])):
+        os.makedirs(sys.argv[2], exist_ok=True)
+        os.chdir(sys.argv[2])
+"""
+
+
+@pytest.mark.parametrize("depth, name", [(18, "d" * 250), (300, "d")], ids=["long", "deep"])
+def test_neither_depth_nor_length_stops_the_search(ambit, depth, name):
+    rules = RULES + PYTHON + "hide $workspace/**/.env"
+    few_files = {"wrapper": ["prlimit", "--nofile=100"]}
+    result = ambit.python(rules, NEST + "    open('a.hook', 'w'); open('.env', 'w')", depth, name,
+                          **few_files)
+    assert_ends(result, 0, "a.hook.quarantined")
+    assert len(result.stderr) < 2500
+    look = "    print(sorted(os.listdir()), os.access('.env', os.R_OK))"
+    assert_prints(ambit.python(rules, NEST + look, depth, name, **few_files),
+                  "['.env', 'a.hook.quarantined'] False\n")
+
+
+def test_a_hosts_replacement_stays_and_the_workloads_does_not(ambit):
+    kept, removed = (ambit.file(ambit.workspace / name) for name in ("a.hook", ".ide/tasks"))
+    run = Run(ambit, WORKSPACE + PROTECTIONS)
+    save(ambit, kept)
+    removed.unlink()
+    run.await_cover(kept)
+    time.sleep(0.6)  # Rootless, a file that follows sooner is taken for the rest of a save.
+    assert run.can("echo own > .ide/tasks")
+    assert_ends(run.end(), 0, "tasks.quarantined")
+    assert tree(ambit.workspace) == [".ide", ".ide/tasks.quarantined", "a.hook"]
+
+
+def test_what_the_host_has_moved_stays(ambit):
+    ambit.file(ambit.workspace / "old/a.hook")
+    ambit.file(ambit.workspace / "old/b.hook/c.hook")
+    run = Run(ambit, WORKSPACE + PROTECTIONS)
+    (ambit.workspace / "old").rename(ambit.workspace / "new")
+    run.await_watcher()
+    save(ambit, ambit.workspace / "new/a.hook")
+    run.await_cover(ambit.workspace / "new/a.hook")
+    assert not run.can("echo > new/a.hook") and run.can("touch new/own.hook")
+    assert_ends(run.end(), 0, "own.hook.quarantined")
+    assert tree(ambit.workspace / "new") == ["a.hook", "b.hook", "b.hook/c.hook",
+                                             "own.hook.quarantined"]
+
+
+@pytest.mark.modes("root", "sudo")
+def test_with_privilege_the_hosts_new_files_are_protected_and_stay(ambit):
+    run = Run(ambit, WORKSPACE + PROTECTIONS)
+    for path in ("a.hook", "b.hook/file"):
+        ambit.file(ambit.workspace / path)
+        run.await_cover(ambit.workspace / path.split("/")[0])
+    ambit.file(ambit.workspace / "plain")
+    assert not run.can("echo > a.hook") and not run.can("touch b.hook/own")
+    assert run.can("mv plain moved.hook")
+    assert_ends(run.end(), 0, "moved.hook.quarantined")
+    assert tree(ambit.workspace) == ["a.hook", "b.hook", "b.hook/file", "moved.hook.quarantined"]
+
+
+def test_another_users_file_stays_unless_the_workload_could_have_chosen_it(ambit):
+    def as_other(path, mode):
+        code = f"import os; os.umask(0); os.close(os.open('{path}', os.O_CREAT, {mode}))"
+        subprocess.run([sys.executable, "-c", code], cwd=deep, user=4321, check=True)
+
+    deep = ambit.directory(ambit.workspace / "deep")
+    deep.chmod(0o777)
+    run = Run(ambit, WORKSPACE + PROTECTIONS)
+    time.sleep(0.02)  # Files have a coarse clock.
+    for name, mode in (("theirs.hook", 0o644), ("open.hook", 0o666), ("plain", 0o644)):
+        as_other(name, mode)
+    time.sleep(0.02)
+    assert run.can("mv deep/plain deep/moved.hook")
+    assert run.end().returncode == 0
+    assert tree(deep) == ["moved.hook.quarantined", "open.hook.quarantined", "theirs.hook"]
+
+
+@pytest.mark.needs("git")
+@pytest.mark.parametrize("linked", [False, True], ids=["checkout", "worktree"])
+def test_a_sparse_index_stays_unless_it_is_changed(ambit, linked):
+    repository = Repository(ambit, linked)
+    host(ambit, """set -e; mkdir a xgit; touch a/1 xgit/2; git add .; git commit -qm second
+                   git sparse-checkout set --cone --sparse-index a""")
+    result = repository.inside("true")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert host(ambit, "git ls-files --sparse") == "a/1\nfile\nxgit/\n"
+    forge = 'sed -i s,xgit/,.git/, "$(git rev-parse --git-dir)/index"'
+    assert_ends(repository.inside(forge), 0, "index.quarantined")

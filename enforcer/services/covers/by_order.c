@@ -1,0 +1,229 @@
+/*
+ * This file judges a gap where the kernel does not say who used a file: rootless, in a draft, and
+ * on a file system that fanotify cannot mark.
+ *
+ * Inotify gives the order of the events. Fanotify, even without privilege, merges the unread events
+ * of one process, and so tells the process that saved a file from a stranger. A stranger may be the
+ * workload, or the host's next command. A command takes longer to start than PROMPT_US, so a
+ * stranger that comes sooner has been waiting for the file, and the run is ended. After any other
+ * the run goes on, with a warning.
+ */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "enforcer/services/covers/watcher.h"
+
+#define CANNOT_TELL "; here Ambit cannot tell the workload's doing from the host's"
+
+enum {
+    PROMPT_US = 300,
+    ONE_SAVE_US = 500 * MILLISECOND, /* an editor may remove a file and then write it anew */
+    MOST_UNREAD_USES = 4096
+};
+
+static uint32_t uses_of(const struct cover_state *cover)
+{
+    return cover_withholds(cover) ? IN_OPEN : IN_CLOSE_WRITE | IN_ATTRIB;
+}
+
+uint32_t by_order_events(const struct cover_state *cover)
+{
+    return uses_of(cover) | IN_CLOSE_WRITE;
+}
+
+static uint64_t bit_of(const char *name)
+{
+    return UINT64_C(1) << id_of_name(0, name, strlen(name)) % 64;
+}
+
+static void hear_change(const struct watcher *watcher, const struct entry *entry, uint32_t mask)
+{
+    struct gap *gap = &entry->cover->gap;
+    if (!gap->is_open) {
+        gap->is_open = true;
+        gap->began_at = watcher->quiet_at;
+        gap->is_timed = watcher->is_timed;
+        gap->is_replacement = entry->cover->holds && (mask & IN_MOVED_TO);
+        /* An open that came before the new file was complete also came before the rename. */
+        if ((mask & IN_MOVED_TO) && (entry->parent->written_since & entry->parent->moved_from))
+            gap->old_is_used = false;
+    }
+    gap->moved_on |= (mask & IN_MOVED_FROM) && gap->arrivals > 0;
+    gap->arrivals += (mask & ARRIVALS) != 0;
+}
+
+static void hear_use(const struct watcher *watcher, const struct entry *entry)
+{
+    struct cover_state *cover = entry->cover;
+    struct gap *gap = &cover->gap;
+    if (gap->arrivals > 0) {
+        gap->last_use_is_prompt = gap->is_timed && now_us() - gap->began_at < PROMPT_US;
+        gap->first_use_is_prompt |= gap->last_use_is_prompt;
+        gap->is_used = true;
+    } else if (cover->holds && cover_withholds(cover) && !gap->old_is_used &&
+               !cover_is_in_place(watcher, entry)) {
+        gap->old_is_used = true;
+        gap->old_use_is_prompt = watcher->is_timed && now_us() - watcher->quiet_at < PROMPT_US;
+        entry->parent->written_since = 0;
+    }
+}
+
+void by_order_hear(struct watcher *watcher, struct entry *directory, struct entry *entry,
+                   const struct file_event *event)
+{
+    watcher->unread_uses += directory->uses_key != 0;
+    if (directory->use_events != 0 && (event->mask & IN_CLOSE_WRITE))
+        directory->written_since |= bit_of(event->name);
+    if (directory->use_events != 0 && (event->mask & IN_MOVED_FROM))
+        directory->moved_from = bit_of(event->name);
+    if (entry == NULL || entry->cover == NULL)
+        return;
+    if (event->mask & NAME_CHANGES)
+        hear_change(watcher, entry, event->mask);
+    else if (event->mask & uses_of(entry->cover))
+        hear_use(watcher, entry);
+}
+
+static void mark_split(struct watcher *watcher, struct entry *entry)
+{
+    (void)watcher;
+    if (entry->cover != NULL)
+        entry->cover->gap.is_split = true;
+}
+
+static void on_merged(void *context, const struct file_event *event)
+{
+    struct watcher *watcher = context;
+    if (event->mask & IN_Q_OVERFLOW)
+        entries_visit(watcher, mark_split);
+    const struct entry *directory = id_map_get(&watcher->directories, event->directory);
+    const struct entry *entry =
+        directory == NULL ? NULL : watched_find(watcher, directory, event->name);
+    if (entry == NULL || entry->cover == NULL)
+        return;
+    struct gap *gap = &entry->cover->gap;
+    const bool is_use = event->mask & uses_of(entry->cover);
+    if (event->mask & ARRIVALS) {
+        gap->saver_used |= is_use;
+        gap->last_arrival = event->file;
+    } else if (is_use && !(event->mask & DEPARTURES)) {
+        *(event->file == entry->cover->file ? &gap->stranger_used_old : &gap->stranger_used) = true;
+    }
+}
+
+static void read_merged(struct watcher *watcher)
+{
+    watcher->unread_uses = 0;
+    queue_drain_fanotify(watcher->uses, on_merged, watcher);
+}
+
+void by_order_rest(struct watcher *watcher)
+{
+    if (watcher->unread_uses > MOST_UNREAD_USES)
+        read_merged(watcher);
+}
+
+/* Returns the gap as it is now, and begins a new one. */
+static struct gap close_gap(struct watcher *watcher, const struct sighting *sighting)
+{
+    struct gap *gap = &sighting->entry->cover->gap;
+    const bool is_split = gap->is_split || gap->last_arrival != 0;
+    read_merged(watcher);
+    struct gap closed = *gap;
+    closed.is_split |= is_split || sighting->entry->parent->uses_key == 0;
+    *gap = (struct gap){.is_split = gap->last_arrival != 0 && gap->last_arrival != sighting->file &&
+                                    sighting->file != 0};
+    return closed;
+}
+
+static void judge_uses(struct watcher *watcher, struct entry *entry, const struct gap *gap)
+{
+    const struct cover_state *cover = entry->cover;
+    const bool reached_new = gap->is_used && (gap->stranger_used || gap->is_split);
+    const bool reached_old = gap->old_is_used && (gap->stranger_used_old || gap->is_split);
+    const bool is_prompt = gap->saver_used ? gap->last_use_is_prompt : gap->first_use_is_prompt;
+    if (!gap->is_split && ((reached_new && is_prompt) || (reached_old && gap->old_use_is_prompt))) {
+        FREEING char *const path = watched_path(entry);
+        cover_release(watcher, entry);
+        watcher_fail(watcher, cover->rule.origin, path,
+                     cover_withholds(cover)
+                         ? "was opened in the moment when the host's change had uncovered it, "
+                           "most likely by the workload"
+                         : "was written in the moment when the host's change had uncovered it, "
+                           "most likely by the workload");
+    }
+    if (reached_new || reached_old || (gap->moved_on && cover_withholds(cover)))
+        cover_warn(watcher, entry,
+                   cover_withholds(cover)
+                       ? "was opened or moved before it was covered again" CANNOT_TELL
+                       : "was written before it was covered again, so check it" CANNOT_TELL);
+}
+
+/* Returns whether the file counts as the host's. */
+static bool judge_arrival(struct watcher *watcher, const struct sighting *sighting,
+                          const struct gap *gap)
+{
+    struct entry *entry = sighting->entry;
+    const struct cover_state *cover = entry->cover;
+    const bool is_unseen = gap->arrivals == 0 || S_ISDIR(sighting->status.mode);
+    if (!cover->was_laid && cover->rule.masks)
+        cover_warn(watcher, entry,
+                   entry->parent->is_writable
+                       ? "has appeared and is hidden now, whoever made it; the workload could read "
+                         "it for a moment"
+                       : "has appeared and is hidden now; the workload could read it for a moment");
+    else if (!cover->was_laid || (cover_withholds(cover) && is_unseen))
+        cover_warn(watcher, entry,
+                   "has appeared and is covered now; the workload could reach it for a moment");
+    else if (cover_withholds(cover) && sighting->status.links > 1)
+        cover_warn(watcher, entry, "is covered again, but has another hard link, which is not");
+    else if (!cover_withholds(cover) && entry->parent->is_writable &&
+             (is_unseen || gap->arrivals > 1 || !gap->is_replacement))
+        cover_warn(watcher, entry,
+                   "was changed in several steps and is covered again, so check it" CANNOT_TELL);
+    return cover->is_behind_link || !entry->parent->is_writable ||
+           (cover->is_hosts && !is_unseen &&
+            (cover->vacant_from == 0 || gap->began_at - cover->vacant_from < ONE_SAVE_US));
+}
+
+void by_order_settle(struct watcher *watcher, const struct sighting *sighting)
+{
+    struct entry *entry = sighting->entry;
+    struct cover_state *cover = entry->cover;
+    if (!watcher->has_started) {
+        cover->gap = (struct gap){0};
+        return;
+    }
+    if (sighting->file == 0) {
+        const struct gap gap = cover->gap.is_open ? close_gap(watcher, sighting) : (struct gap){0};
+        cover_release(watcher, entry);
+        if (cover->was_laid)
+            judge_uses(watcher, entry, &gap);
+        else if (gap.arrivals > 0)
+            cover_warn(watcher, entry, "came and went before it could be covered");
+        return;
+    }
+    /* The mount may have come along with a renamed file, and a draft keeps its own. */
+    const bool is_same = sighting->file == cover->file;
+    const bool is_in_place = watcher->has_ended ? is_same : cover_is_in_place(watcher, entry);
+    if (is_in_place && !cover->gap.is_open) {
+        cover->holds = true;
+        cover_adopt(watcher, sighting, cover->is_hosts);
+        return;
+    }
+    if (is_in_place) {
+        watcher_read_changes(watcher);
+        cover->holds = !entry->is_due;
+    } else if (!cover_lay(watcher, sighting)) {
+        return;
+    }
+    cover->gap.was_uncovered |= !is_in_place;
+    if (!cover->holds)
+        return; /* the gap goes on */
+    const struct gap gap = close_gap(watcher, sighting);
+    if (cover->was_laid && gap.was_uncovered)
+        judge_uses(watcher, entry, &gap);
+    cover_adopt(watcher, sighting,
+                gap.was_uncovered && !is_same ? judge_arrival(watcher, sighting, &gap)
+                                              : cover->is_hosts && is_same);
+}
