@@ -24,6 +24,7 @@
 #include <linux/types.h>
 
 #define REFUSAL_RING_SIZE (64 << 10)
+#define TABLE_MAX_ENTRIES (1 << 19)
 
 /* The order of a bundle's `ebpf_maps`. Only a run with a gate has the last. */
 enum map_slot {

@@ -11,15 +11,7 @@
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
 
-#include "bpf/egress.h"
-
-/* In assembly, so that clang emits one 64-bit load for each use, and computes none from another. */
-#define MAP(slot)                                                                                  \
-    ({                                                                                             \
-        void *map;                                                                                 \
-        asm volatile("%0 = %1 ll" : "=r"(map) : "i"((__u64)MAP_MARK << 32 | (slot)));              \
-        map;                                                                                       \
-    })
+#include "bpf/maps.h"
 
 enum {
     REFUSE = 0,

@@ -53,6 +53,12 @@ $(BPF_OBJECTS): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(BPF_CC) $(BPF_CFLAGS) $(WERROR) -MMD -MP -c $< -o $@
 
-$(EMBEDDED_BPF): compiler/back/egress/objects.S $(BPF_OBJECTS)
+# For `ambit compile --emit`. libbpf reads the maps from the debugging information.
+BPF_STANDALONE := $(BPF_OBJECTS:.bpf.o=.standalone.o)
+$(BPF_STANDALONE): $(BUILD)/%.standalone.o: %.bpf.c
+	@mkdir -p $(@D)
+	$(BPF_CC) $(BPF_CFLAGS) $(WERROR) -DSTANDALONE -g -fdebug-compilation-dir=. -MMD -MP -c $< -o $@
+
+$(EMBEDDED_BPF): compiler/back/egress/objects.S $(BPF_OBJECTS) $(BPF_STANDALONE)
 	@mkdir -p $(@D)
 	$(CC) -Wa,-I$(BUILD) $(CFLAGS) -ffile-prefix-map=$(CURDIR)=. -c $< -o $@

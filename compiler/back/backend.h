@@ -16,3 +16,6 @@ const struct backend_fault *backend_seccomp(struct arena *arena, struct bundle *
 const struct backend_fault *backend_egress(struct arena *arena, struct bundle *bundle);
 const struct backend_fault *backend_mounts(struct arena *arena, struct bundle *bundle);
 const struct backend_fault *backend_limits(struct arena *arena, struct bundle *bundle);
+
+/* A policy with no network rule needs no eBPF. This gives it a filter that allows only loopback. */
+void egress_without_rules(struct arena *arena, struct bundle *bundle);

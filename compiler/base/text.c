@@ -58,6 +58,15 @@ const char *shown(struct arena *arena, const char *text)
     return printable(text, arena_alloc(arena, size, 1), size);
 }
 
+void texts_reopen(struct arena *arena, struct policy *policy)
+{
+    const struct policy before = *policy;
+    policy->texts.items = NULL;
+    policy->texts.count = 0;
+    FOR_EACH(byte, before.texts)
+        *APPEND(arena, policy->texts) = *byte;
+}
+
 text_id texts_add(struct arena *arena, struct policy *policy, const char *text)
 {
     if (policy->texts.count == 0)

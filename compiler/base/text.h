@@ -28,5 +28,7 @@ char *upper_case(struct arena *arena, const char *text);
 /* A copy that is safe to put on a terminal. */
 const char *shown(struct arena *arena, const char *text);
 
+/* Copies the texts of a policy that was read from a bundle, so that more can be added. */
+void texts_reopen(struct arena *arena, struct policy *policy);
 /* Adds a string to the policy's texts. Pointers from `policy_text` stay valid. */
 text_id texts_add(struct arena *arena, struct policy *policy, const char *text);

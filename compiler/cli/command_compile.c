@@ -1,11 +1,13 @@
 /*
  * `ambit compile` writes a policy's bundle. With `--within`, it first proves that the policy is no
- * wider than a boundary.
+ * wider than a boundary. With `--emit`, it writes the kernel programs and the mount plan as files.
  */
 #include "compiler/back/compile.h"
 
+#include <errno.h>
 #include <string.h>
 
+#include "compiler/back/emit.h"
 #include "compiler/base/diagnostics_report.h"
 #include "compiler/base/file_io.h"
 #include "compiler/cli/command.h"
@@ -13,7 +15,8 @@
 
 struct compile_config {
     const char *policy;
-    const char *output;
+    const char *output;   /* or NULL */
+    const char *emit;     /* or NULL */
     const char *boundary; /* or NULL */
     enum bundle_arch arch;
 };
@@ -22,13 +25,13 @@ static bool is_same_file(const char *a, const char *b)
 {
     struct stat first;
     struct stat second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
+    return b != NULL && stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
 }
 
 static bool is_source(const struct compilation *result, const char *path)
 {
     struct stat status;
-    if (stat(path, &status) != 0)
+    if (path == NULL || stat(path, &status) != 0)
         return false;
     FOR_EACH(unit, result->units.list)
         if (same_file(&unit->status, &status))
@@ -62,6 +65,28 @@ static int hold_within(const struct invocation *call, const struct compile_confi
     return (*result)->bytes != NULL ? STATUS_YES : command_fail(call, "the bundle is too large");
 }
 
+static int write_file(const struct invocation *call, const char *path, const void *bytes,
+                      size_t size)
+{
+    const char *fault = file_replace(call->arena, path, bytes, size);
+    return fault == NULL ? STATUS_YES : command_fail(call, "cannot write `%s`: %s", path, fault);
+}
+
+static int emit_to(const struct invocation *call, const char *directory,
+                   const struct bundle *bundle)
+{
+    if (mkdir(directory, 0777) != 0 && errno != EEXIST)
+        return command_fail(call, "cannot make `%s`: %s", directory, strerror(errno));
+    const emitted_files files = emit_files(call->arena, bundle);
+    FOR_EACH(file, files) {
+        const char *path = arena_format(call->arena, "%s/%s", directory, file->name);
+        const int status = write_file(call, path, file->bytes, file->size);
+        if (status != STATUS_YES)
+            return status;
+    }
+    return STATUS_YES;
+}
+
 static int compile_to(const struct invocation *call, const struct compile_config *config)
 {
     const char *output = config->output;
@@ -71,11 +96,12 @@ static int compile_to(const struct invocation *call, const struct compile_config
         return STATUS_CANNOT_ANSWER;
     if (is_source(result, output))
         return command_fail(call, "the bundle would overwrite the policy `%s`", output);
-    const int status = config->boundary != NULL ? hold_within(call, config, &result) : STATUS_YES;
-    if (status != STATUS_YES)
-        return status;
-    const char *fault = file_replace(call->arena, output, result->bytes, result->size);
-    return fault == NULL ? STATUS_YES : command_fail(call, "cannot write `%s`: %s", output, fault);
+    int status = config->boundary != NULL ? hold_within(call, config, &result) : STATUS_YES;
+    if (status == STATUS_YES && config->emit != NULL)
+        status = emit_to(call, config->emit, &result->bundle);
+    if (status == STATUS_YES && output != NULL)
+        status = write_file(call, output, result->bytes, result->size);
+    return status;
 }
 
 static int run(const struct invocation *call)
@@ -84,6 +110,7 @@ static int run(const struct invocation *call)
         {"output", required_argument, NULL, 'o'},
         {"arch", required_argument, NULL, 'a'},
         {"within", required_argument, NULL, 'w'},
+        {"emit", required_argument, NULL, 'm'},
         {0},
     };
     struct compile_config config = {.arch = ARCH_NATIVE};
@@ -94,6 +121,8 @@ static int run(const struct invocation *call)
             return command_misused(call, "a bundle has one boundary; `ambit diff` checks others");
         if (option == 'w')
             config.boundary = optarg;
+        else if (option == 'm')
+            config.emit = optarg;
         else if (option == 'o')
             config.output = optarg;
         else if (!arch_parse(optarg, &config.arch))
@@ -102,7 +131,7 @@ static int run(const struct invocation *call)
     config.policy = command_operand(call, "a policy");
     if (config.policy == NULL)
         return STATUS_CANNOT_ANSWER;
-    if (config.output == NULL)
+    if (config.output == NULL && config.emit == NULL)
         return command_misused(call, "name the bundle to write with `-o`");
     return compile_to(call, &config);
 }
@@ -110,14 +139,16 @@ static int run(const struct invocation *call)
 const struct command command_compile = {
     .name = "compile",
     .summary = "Compile a policy into a bundle for ambit-run",
-    .usage = "POLICY -o BUNDLE [--arch x86_64|aarch64] [--within BOUNDARY]",
+    .usage = "POLICY -o BUNDLE [--arch x86_64|aarch64] [--within BOUNDARY] [--emit DIR]",
     .details =
         "The same sources give the same bundle on any host. If the policy has an error, an\n"
         "existing bundle stays as it is.\n\n"
         "  -o, --output BUNDLE  the file to write\n"
         "  --arch ARCH          the machine that will run it; by default, this kind\n"
         "  --within BOUNDARY    prove, as `ambit diff` does, that the policy is no wider than\n"
-        "                       this one, and record its hash; the status is 1 if it is wider\n",
+        "                       this one, and record its hash; the status is 1 if it is wider\n"
+        "  --emit DIR           write the seccomp program, the eBPF object with its table, and\n"
+        "                       the mount plan there, for other loaders; -o is then optional\n",
     .example = "ambit compile agent.ambit -o agent.ambc",
     .run = run,
 };

@@ -1,14 +1,21 @@
-/* `ambit test` checks a policy's `expect` rules, and with `--live` also puts them to the kernel. */
+/* `ambit test` checks policies' `expect` rules, and with `--live` also puts them to the kernel. */
+#include <string.h>
+
 #include "compiler/base/diagnostics_report.h"
 #include "compiler/base/text.h"
 #include "compiler/cli/command.h"
+#include "compiler/front/resolve/rule_lookup.h"
+#include "compiler/review/explain/expectations.h"
 #include "compiler/review/explain/explain_print.h"
 #include "compiler/review/explain/live.h"
+#include "compiler/review/policy_files.h"
 
 struct suite {
     struct arena *arena;
     text_list sets;
-    text_list launch; /* the policy and the options for `ambit run` */
+    text_list run_options; /* for `ambit run`, but for `--set` */
+    text_list launch;      /* the policy in hand, and all its options */
+    text_list missing;
     bool live;
     bool json;
     json_t *results;
@@ -25,13 +32,6 @@ struct test_case {
     bool holds;
 };
 
-static enum verdict wanted_by(const struct expectation *expectation)
-{
-    static const enum verdict verdicts[] = {
-        [EXPECT_DENY] = VERDICT_DENY, [EXPECT_ALLOW] = VERDICT_ALLOW, [EXPECT_ASK] = VERDICT_ASK};
-    return verdicts[expectation->verdict];
-}
-
 static const char *describe_live(struct arena *arena, const struct live_result *live)
 {
     if (live->verdict == VERDICT_UNKNOWN)
@@ -43,17 +43,7 @@ static const char *describe_live(struct arena *arena, const struct live_result *
 static void print_test(const struct suite *suite, const struct test_case *test)
 {
     struct arena *arena = suite->arena;
-    const struct expectation *expectation = test->expectation;
-    const char *line = arena_format(arena, "%s:%u: expect %s %s", expectation->span.source->path,
-                                    expectation->span.line, verdict_name(wanted_by(expectation)),
-                                    expectation->text);
-    (void)printf("%-4s %s\n", test->holds ? "ok" : "FAIL", shown(arena, line));
-    if (!test->holds) {
-        if (*expectation->reason != '\0')
-            print_detail(arena, "expected", expectation->reason, stdout);
-        print_detail(arena, "policy", verdict_name(test->answer.verdict), stdout);
-        print_answer(&test->answer, stdout);
-    }
+    expectation_print(test->expectation, &test->answer, test->holds, stdout);
     if (suite->live)
         print_detail(arena, "kernel", describe_live(arena, &test->live), stdout);
 }
@@ -65,9 +55,10 @@ static json_t *test_json(const struct suite *suite, const struct test_case *test
                                 : json_pack("{ss ss}", "verdict", verdict_name(test->live.verdict),
                                             "detail", shown(suite->arena, test->live.detail));
     return json_pack(
-        "{ss si ss sb so so?}", "file", shown(suite->arena, expectation->span.source->path), "line",
-        (int)expectation->span.line, "expected", verdict_name(wanted_by(expectation)), "holds",
-        test->holds, "policy", answer_json(&test->answer, expectation->text), "kernel", live);
+        "{ss ss si ss sb so so?}", "tested", shown(suite->arena, suite->launch.items[0]), "file",
+        shown(suite->arena, expectation->span.source->path), "line", (int)expectation->span.line,
+        "expected", verdict_name(expectation_verdict(expectation)), "holds", test->holds, "policy",
+        answer_json(&test->answer, expectation->text), "kernel", live);
 }
 
 /* Returns false if the sandbox does not start. */
@@ -82,10 +73,7 @@ static bool try_expectation(struct suite *suite, struct host_view *host_view,
     if (test.live.broken)
         return false;
 
-    /* What a guard asks about meets both `expect ask` and `expect deny`. */
-    const enum verdict wanted = expectation->verdict == EXPECT_ASK && test.answer.guard_asks
-                                    ? VERDICT_DENY
-                                    : wanted_by(expectation);
+    const enum verdict wanted = expectation_met_by(expectation, &test.answer);
     const bool asked = test.live.verdict != VERDICT_UNKNOWN;
     test.holds = test.answer.verdict == wanted && (!asked || test.live.verdict == wanted);
     suite->passed += test.holds;
@@ -99,15 +87,14 @@ static bool try_expectation(struct suite *suite, struct host_view *host_view,
     return true;
 }
 
-static int conclude(const struct suite *suite, const struct host_view *host_view)
+static int conclude(const struct suite *suite)
 {
     if (suite->json) {
         print_document(json_pack("{sI sI sO so}", "passed", (json_int_t)suite->passed, "failed",
                                  (json_int_t)suite->failed, "expectations", suite->results,
-                                 "missing", texts_json(suite->arena, host_view->missing)),
+                                 "missing", texts_json(suite->arena, suite->missing)),
                        stdout);
     } else {
-        print_missing(host_view, stdout);
         (void)printf("%zu passed, %zu failed", suite->passed, suite->failed);
         if (suite->live)
             (void)printf("; the kernel confirmed %zu", suite->confirmed);
@@ -118,17 +105,70 @@ static int conclude(const struct suite *suite, const struct host_view *host_view
     return suite->unanswered > 0 ? STATUS_CANNOT_ANSWER : STATUS_YES;
 }
 
-static int try_policy(const struct invocation *call, struct suite *suite, const char *path)
+static bool declares(struct arena *arena, const struct policy_file *file, const char *set)
 {
-    const struct compilation *result = compile_file(call->arena, path, ARCH_NATIVE);
-    report_errors(&result->diagnostics, stderr);
-    if (result->bytes == NULL)
-        return STATUS_CANNOT_ANSWER;
-    struct host_view *host_view = host_view_open(call->arena, path, result, suite->sets);
-    FOR_EACH(expectation, result->expectations)
+    const char *name = arena_copy(arena, set, strcspn(set, "="));
+    return !file->is_used && param_named(&file->compilation->bundle.policy, name) != NULL;
+}
+
+/* A value goes to the policies that have its parameter. If none has, each is to refuse it. */
+static text_list sets_for(const struct suite *suite, policy_files files,
+                          const struct policy_file *file)
+{
+    text_list sets = {0};
+    FOR_EACH(set, suite->sets) {
+        bool is_declared = false;
+        FOR_EACH(other, files)
+            is_declared = is_declared || declares(suite->arena, other, *set);
+        if (!is_declared || declares(suite->arena, file, *set))
+            *APPEND(suite->arena, sets) = *set;
+    }
+    return sets;
+}
+
+/* Returns false if the sandbox does not start. */
+static bool try_policy(struct suite *suite, const struct policy_file *file, text_list sets)
+{
+    struct arena *arena = suite->arena;
+    suite->launch = (text_list){0};
+    *APPEND(arena, suite->launch) = file->path;
+    FOR_EACH(set, sets)
+        *APPEND(arena, suite->launch) = arena_format(arena, "--set=%s", *set);
+    FOR_EACH(option, suite->run_options)
+        *APPEND(arena, suite->launch) = *option;
+
+    struct host_view *host_view = host_view_open(arena, file->path, file->compilation, sets);
+    FOR_EACH(expectation, file->compilation->expectations)
         if (!try_expectation(suite, host_view, expectation))
+            return false;
+    FOR_EACH(line, host_view->missing)
+        *APPEND(arena, suite->missing) = *line;
+    if (!suite->json)
+        print_missing(host_view, stdout);
+    return true;
+}
+
+/* The expectations of a file that others use are checked as part of those. */
+static int try_policies(const struct invocation *call, struct suite *suite, policy_files files)
+{
+    bool all_compile = true;
+    FOR_EACH(file, files) {
+        if (file->is_used)
+            continue;
+        report_errors(&file->compilation->diagnostics, stderr);
+        all_compile = all_compile && file->compilation->bytes != NULL;
+    }
+    if (!all_compile)
+        return STATUS_CANNOT_ANSWER;
+    FOR_EACH(file, files) {
+        if (file->is_used)
+            continue;
+        if (files.count > 1 && !suite->json)
+            (void)printf("%s:\n", shown(call->arena, file->path));
+        if (!try_policy(suite, file, sets_for(suite, files, file)))
             return command_fail(call, "`--live` needs a host on which the policy can be launched");
-    return conclude(suite, host_view);
+    }
+    return conclude(suite);
 }
 
 static int run(const struct invocation *call)
@@ -139,7 +179,6 @@ static int run(const struct invocation *call)
         {"json", no_argument, NULL, 'j'},         {0},
     };
     struct suite suite = {.arena = call->arena};
-    text_list passed_on = {0};
     for (int option; (option = command_option(call, "", options)) != OPTIONS_END;) {
         if (option == OPTION_REFUSED)
             return STATUS_CANNOT_ANSWER;
@@ -147,20 +186,17 @@ static int run(const struct invocation *call)
         suite.json = suite.json || option == 'j';
         if (option == 's')
             *APPEND(call->arena, suite.sets) = optarg;
-        for (const struct option *known = options; known->has_arg; known++)
-            if (known->val == option)
-                *APPEND(call->arena, passed_on) =
-                    arena_format(call->arena, "--%s=%s", known->name, optarg);
+        else if (option == 'u' || option == 'c')
+            *APPEND(call->arena, suite.run_options) =
+                arena_format(call->arena, "--%s=%s", option == 'u' ? "user" : "cgroup", optarg);
     }
-    const char *path = command_operand(call, "a policy");
-    if (path == NULL)
-        return STATUS_CANNOT_ANSWER;
-    *APPEND(call->arena, suite.launch) = path;
-    FOR_EACH(option, passed_on)
-        *APPEND(call->arena, suite.launch) = *option;
+    if (optind == call->argc)
+        return command_misused(call, "name a policy");
 
+    const policy_files files =
+        policy_files_compile(call->arena, call->argv + optind, (size_t)(call->argc - optind));
     suite.results = json_array();
-    const int status = try_policy(call, &suite, path);
+    const int status = try_policies(call, &suite, files);
     json_decref(suite.results);
     return status;
 }
@@ -168,9 +204,10 @@ static int run(const struct invocation *call)
 const struct command command_test = {
     .name = "test",
     .summary = "Check a policy's `expect` rules",
-    .usage = "POLICY [--set NAME=PATH] [--json] [--live [--user USER] [--cgroup DIR]]",
+    .usage = "POLICY... [--set NAME=PATH] [--json] [--live [--user USER] [--cgroup DIR]]",
     .details = "The status is 1 if an expectation fails. Without --live, the policy's paths and\n"
-               "commands need not be on this host.\n\n"
+               "commands need not be on this host. A file that another of the files uses is\n"
+               "tested as part of that one.\n\n"
                "  --set NAME=PATH  give a parameter its value, as at launch\n"
                "  --live           also ask the kernel, inside the real sandbox. This changes no\n"
                "                   file, runs no command and sends nothing off the machine\n"

@@ -96,7 +96,7 @@ def test_every_command_has_help_with_an_example_that_it_takes(compiler):
     (["chekc"], "`check`"), (["check"], "name a policy"),
     (["check", "--strcit", "a"], "`--strict`"),
     (["compile", "a"], "`-o`"), (["compile", "a", "-o"], "needs a value"),
-    (["compile", "a", "-o", "b", "--arch", "vax"], "vax"), (["check", "a", "b"], "unexpected"),
+    (["compile", "a", "-o", "b", "--arch", "vax"], "vax"), (["show", "a", "b"], "unexpected"),
     (["learn", "-o", "new", "--from", "old", "--", "true"], "old: error: cannot read the policy"),
 ])
 def test_bad_usage(compiler, words, cause):

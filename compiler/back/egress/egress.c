@@ -24,6 +24,11 @@ static const char *build(struct arena *arena, struct bundle *bundle, bool direct
     return egress_add_programs(arena, bundle, table.keys.count);
 }
 
+void egress_without_rules(struct arena *arena, struct bundle *bundle)
+{
+    (void)build(arena, bundle, false); /* only a rule can make it fail */
+}
+
 const struct backend_fault *backend_egress(struct arena *arena, struct bundle *bundle)
 {
     const struct policy *policy = &bundle->policy;

@@ -20,10 +20,6 @@ struct egress_table {
     uint32_t classes;
 };
 
-enum {
-    TABLE_MAX_ENTRIES = 1 << 19
-};
-
 /*
  * Adds a range of addresses as a class of its own, with the routes that `match_dial` gives for
  * `sample` under `rules` alone. Those must be all the rules that cover the whole range, and no

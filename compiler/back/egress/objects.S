@@ -12,5 +12,7 @@
 
     embed gated, bpf/gated.bpf.o
     embed direct, bpf/direct.bpf.o
+    embed gated_standalone, bpf/gated.standalone.o
+    embed direct_standalone, bpf/direct.standalone.o
 
     .section .note.GNU-stack, "", %progbits
