@@ -21,8 +21,8 @@ _ambit_options() {
     case $1 in
     apply) echo --exclude --branch --force --dry-run ;;
     changes) echo --patch --raw --json ;;
-    check) echo --strict --json --sarif ;;
-    compile) echo --output --arch --within ;;
+    check) echo --strict --json --sarif --module ;;
+    compile) echo --output --arch --within --emit ;;
     diff) echo --json --markdown ;;
     doctor) echo --set --secret --user --cgroup ;;
     explain) echo --set --json ;;
@@ -48,7 +48,7 @@ _ambit_value() {
     --to) _ambit_words "oci docker kubernetes" ;;
     --runtime) _ambit_words "runc runsc" ;;
     --user) mapfile -t COMPREPLY < <(compgen -u -- "$current") ;;
-    --cgroup | --changes | --state) _ambit_files ;;
+    --cgroup | --changes | --emit | --state) _ambit_files ;;
     --from) _ambit_files .ambit ;;
     --within) _ambit_files .ambit .ambc ;;
     -o | --output | -x | --exclude | --approver | --protect | --trust | --audit | --hold | --join | \
