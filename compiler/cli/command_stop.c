@@ -11,16 +11,21 @@
 enum {
     USUAL_GRACE_SECONDS = 10,
     LONGEST_GRACE_SECONDS = 24 * 60 * 60,
+    UNRESPONSIVE_ENDING_MS = 3000,
     ENDING_MS = 60000 /* for the gate's last delivery, and the clean-up */
 };
 
-/* A suspended run must go on before it can end. Through sudo, only root may wake it. */
+/*
+ * A suspended run must go on before it can end, and a stalled set-up ends only by a signal. Through
+ * sudo, only root may send these.
+ */
 static bool ask_to_end(struct running *running, enum run_request_kind kind, int wait_ms)
 {
-    const struct run_request request = {.kind = kind};
     (void)syscall(SYS_pidfd_send_signal, running->process, SIGCONT, NULL, 0);
-    if (running_request(running, request) == RESPONSE_SILENT && kind == RUN_KILL)
-        wait_ms = 0;
+    if (running_request(running, (struct run_request){.kind = kind}) == RESPONSE_SILENT) {
+        (void)syscall(SYS_pidfd_send_signal, running->process, SIGTERM, NULL, 0);
+        wait_ms = kind == RUN_KILL ? UNRESPONSIVE_ENDING_MS : wait_ms;
+    }
     return running_await_end(running, wait_ms);
 }
 

@@ -111,10 +111,9 @@ static void register_run(struct launch *launch)
     if (listener >= 0 && bind(listener, (struct sockaddr *)&address, size) == 0 &&
         listen(listener, SOMAXCONN) == 0)
         launch->descriptors[SLOT_RUN_SOCKET] = listener;
-    else if (name != NULL && errno == EADDRINUSE)
-        fail("--name %s: that name is in use; stop its run, or choose another", name);
     else if (name != NULL)
-        fail("--name %s: cannot make the socket on which the run is found: %m", name);
+        fail("--name %s: cannot make the run's socket: %m%s", name,
+             errno == EADDRINUSE ? "; stop the run of that name, or choose another" : "");
 }
 
 static void prepare(struct run *run)

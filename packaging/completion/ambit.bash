@@ -17,9 +17,10 @@ _ambit_files() {
 
 _ambit_options() {
     local launch="--set --user --cgroup --proxy --secret --approver --protect --changes --trust
-        --state --port --audit --trace --probe --quiet --hold --join --version"
+        --name --ask-timeout --state --port --audit --trace --probe --quiet --hold --join --version"
     case $1 in
     apply) echo --exclude --branch --force --dry-run ;;
+    approve) echo --once --run --no --id ;;
     changes) echo --patch --raw --json ;;
     check) echo --strict --json --sarif --module ;;
     compile) echo --output --arch --within --emit ;;
@@ -35,8 +36,10 @@ _ambit_options() {
     kept) echo --state --json --delete ;;
     learn) echo --output --from --set ;;
     log) echo --run --last --since --all --json --records --denied --event --match --follow --verify ;;
+    ps) echo --json ;;
     run | ambit-run) echo "$launch" ;;
     show) echo --json --markdown --seccomp --egress --mounts ;;
+    stop) echo --grace ;;
     test) echo --set --json --live --user --cgroup ;;
     esac
 }
@@ -56,7 +59,7 @@ _ambit_value() {
         _ambit_files ""
         ;;
     --set | --secret | --claim | --proxy | --run | --since | --event | --match | --accept-loss | \
-        --port | --name | --image | --network) ;;
+        --port | --name | --ask-timeout | --id | --grace | --image | --network) ;;
     *) return 1 ;;
     esac
 }
@@ -83,7 +86,7 @@ _ambit_operand() {
 
 _ambit() {
     local current=$2 previous=$3 command=${1##*/} index
-    local commands="apply changes check compile diff doctor explain export fmt init kept learn log run show test"
+    local commands="apply approve changes check compile diff doctor explain export fmt init kept learn log ps run show stop test"
     COMPREPLY=()
 
     for ((index = 1; index < COMP_CWORD; index++)); do

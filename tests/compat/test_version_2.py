@@ -19,6 +19,18 @@ def test_a_bundle_with_ech_and_a_stand_in_range(ambit):
 
 
 @pytest.mark.modes("root", "rootless")
+def test_a_bundle_that_asks(ambit):
+    name = f"asking.{platform.machine()}.ambc"
+    bundle = ambit.file(ambit.outside / name, (KEPT / name).read_bytes())
+    approver = ambit.file(ambit.outside / "approver", "#!/bin/sh\ngrep -q getent\n", 0o755)
+    result = ambit.sh(bundle, "getent hosts a.test; seq 1", options=["--approver", approver])
+    assert result.returncode == 126 and result.stdout.startswith("198.18.")
+    for question in ("connect a.test:443", "request POST https://api.example.com/a"):
+        result = ambit.spawn(ambit.programs / "ambit", "explain", bundle, *question.split())
+        assert result.finish().stdout.startswith("ask")
+
+
+@pytest.mark.modes("root", "rootless")
 def test_a_state_folder_of_version_1(ambit):
     name = f"kept.{platform.machine()}.ambc"
     bundle = ambit.file(ambit.outside / name, (KEPT / name).read_bytes())

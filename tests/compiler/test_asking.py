@@ -46,7 +46,8 @@ def test_ask_is_still_a_name(compiler):
 ])
 def test_warnings(compiler, rules, warning):
     result = compiler("check", "--json", compiler.save(QUIET + rules))
-    assert [each["id"] for each in json.loads(result.stdout)["diagnostics"]] == [warning] * bool(warning)
+    found = [each["id"] for each in json.loads(result.stdout)["diagnostics"]]
+    assert found == [warning] * bool(warning)
 
 
 POLICY = BASE + """run cat
@@ -73,7 +74,8 @@ guard cat ask -n
 ])
 def test_explain_and_expect(compiler, words, verdict):
     result = compiler("explain", compiler.save(POLICY), "--json", *words.split())
-    assert (json.loads(result.stdout)["verdict"], result.returncode) == (verdict, verdict != "allow")
+    assert json.loads(result.stdout)["verdict"] == verdict
+    assert result.returncode == (verdict != "allow")
     expectations = "".join(f"expect {each} {words}\n" for each in ("allow", "ask", "deny"))
     results = json.loads(compiler("test", "--json", compiler.save(POLICY + expectations)).stdout)
     holding = {each["expected"] for each in results["expectations"] if each["holds"]}
@@ -83,8 +85,9 @@ def test_explain_and_expect(compiler, words, verdict):
 def test_show_lists_what_asks_apart(compiler):
     text = " ".join(compiler("show", compiler.save(POLICY)).stdout.split())
     asks = text[text.index(" Asks "):text.index(" Loads ")]
-    for rule in ("run any", "connect *:443", "connect 192.0.2.0/24:22", "request POST", "no boundary"):
+    for rule in ("run any", "connect *:443", "connect 192.0.2.0/24:22", "request POST"):
         assert rule in asks
+    assert "no boundary" in asks
     assert "api.test" not in asks and "Requires" not in text
     assert "stands in for *\n" in compiler("show", "--egress", "p.ambit").stdout
 
@@ -104,7 +107,8 @@ POST = "request POST https://a.test/v1/*"
     ("connect * ask", "connect * ask\nconnect a.test", "without a question"),
     ("connect *", "connect a.test, *.b.test\nconnect * ask", None),
     ("connect * ask", "connect a.test, *.b.test ask", None),
-    ("connect *", "connect intranet", "intranet"), ("connect *", "connect a.test private", "private"),
+    ("connect *", "connect intranet", "intranet"),
+    ("connect *", "connect a.test private", "private"),
     ("connect *.example.com", "connect *", "connect other.example:443"),
     ("connect *\ndeny connect a.test", "connect *", "a.test"),
     ("connect 192.0.2.1 ask", "connect 192.0.2.1", "without a question"),
@@ -147,7 +151,8 @@ def test_what_diff_passes_never_has_a_wider_verdict(compiler):
         return chance.choice([*FIXED, *RULES, *(rule + " ask" for rule in RULES * 2)])
 
     def verdicts(rules, name):
-        compiler.save(BASE + "\n".join([*rules, *(f"expect deny {each}" for each in REQUESTS)]), name)
+        expectations = [f"expect deny {each}" for each in REQUESTS]
+        compiler.save(BASE + "\n".join(rules + expectations), name)
         results = json.loads(compiler("test", "--json", name).stdout)["expectations"]
         return [order.index(each["policy"]["verdict"]) for each in results]
 

@@ -37,11 +37,11 @@ static void expectations_are_typed(void **state)
     (void)state;
     const expectation_table found = compile_sample()->expectations;
     assert_int_equal(found.count, 2);
-    assert_true(found.items[0].allow);
+    assert_int_equal(found.items[0].verdict, EXPECT_ALLOW);
     assert_string_equal(found.items[0].text, "run ls -l \"a b\"");
     assert_string_equal(found.items[0].request.subject, "ls");
     assert_string_equal(found.items[0].request.arguments.items[1], "a b");
-    assert_false(found.items[1].allow);
+    assert_int_equal(found.items[1].verdict, EXPECT_DENY);
     assert_int_equal(found.items[1].request.kind, REQUEST_CONNECT);
     assert_string_equal(found.items[1].request.target.name, "a.test");
     assert_int_equal(found.items[1].request.target.port_low, 22);

@@ -75,6 +75,19 @@ static bool is_outside_any_sandbox(int process)
     return depth > 0 && depth == pid_namespace_depth(self);
 }
 
+/* Before Linux 6.5 only the listener's pid is known, which a later process may have been given. */
+static int open_listening_process(int connection, pid_t pid)
+{
+    enum {
+        PEER_PIDFD = 77 /* SO_PEERPIDFD */
+    };
+    int process = -1;
+    if (getsockopt(connection, SOL_SOCKET, PEER_PIDFD, &process, &(socklen_t){sizeof(process)}) ==
+        0)
+        return process;
+    return errno == ENOPROTOOPT ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+}
+
 /* Through sudo, it is root that listens for the invoking user. */
 bool running_open(const struct run_address *address, struct running *run)
 {
@@ -89,9 +102,9 @@ bool running_open(const struct run_address *address, struct running *run)
         getsockopt(run->connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) ==
             0 &&
         (peer.uid == 0 || peer.uid == address->user))
-        run->process = (int)syscall(SYS_pidfd_open, peer.pid, 0);
+        run->process = open_listening_process(run->connection, peer.pid);
     run->pid = peer.pid;
-    if (run->process >= 0 && is_outside_any_sandbox(run->process))
+    if (run->process >= 0 && is_outside_any_sandbox(run->process) && !running_await_end(run, 0))
         return true;
     running_close(run);
     return false;

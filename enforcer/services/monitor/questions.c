@@ -97,7 +97,7 @@ static const struct question *find_alike(const struct questions *questions,
                                          const struct question *question)
 {
     const struct report *report = &question->report;
-    if (report->event.kind != EVENT_RUN || report->event.count > 0 || is_guard(questions, question))
+    if (question->directory == NULL || report->event.count > 0 || is_guard(questions, question))
         return NULL;
     FOR_EACH(other, questions->waiting)
         if (other->directory != NULL && other->report.event.origin == report->event.origin &&

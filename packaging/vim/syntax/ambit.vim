@@ -21,8 +21,8 @@ syntax keyword ambitRule contained ambit checkout connect device draft env expec
 syntax keyword ambitRestriction contained hide protect
 syntax keyword ambitRestriction deny skipwhite nextgroup=ambitRule
 
-syntax keyword ambitOption allow skipwhite nextgroup=ambitRule
-syntax keyword ambitOption ask because best-effort default ech for http only optional private rate
+syntax keyword ambitOption allow ask skipwhite nextgroup=ambitRule
+syntax keyword ambitOption because best-effort default ech for http only optional private rate
       \ directory file grace kill-largest shared-network size tcp tls total udp under upload
 
 syntax keyword ambitTerm any cwd direct ebpf in-place socket-rules stand-ins

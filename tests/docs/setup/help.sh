@@ -8,3 +8,5 @@ ambit compile agent.ambit -o agent.ambc
 ambit-run --audit audit.jsonl agent.ambc -- sh -c 'curl --version; true'
 printf 'ambit 1\nuse std/base, std/shell\ndraft /srv/job\n' > ~/draft.ambit
 ambit run ~/draft.ambit --changes /tmp/job-changes -- touch .venv notes
+ambit run ~/draft.ambit --name agent -- sleep 600 > /dev/null 2>&1 &
+for _ in $(seq 300); do ambit ps | grep -q '^agent' && break; sleep 0.1; done

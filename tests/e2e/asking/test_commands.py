@@ -31,6 +31,7 @@ def test_once_no_and_for_this_run(ambit, person, rule):
     assert "the answer was no; the rule `run seq` would allow it" in result.stderr
 
 
+@rootless
 def test_only_what_is_marked_can_be_granted(ambit):
     yes = approver(ambit, "exit 0")
     script = "seq 1; id -u || echo refused"
@@ -107,6 +108,7 @@ def test_like_starts_share_a_question_and_a_dead_one_withdraws(ambit, person):
     assert_prints(process.finish(), "1\n1\n")
 
 
+@rootless
 def test_a_guard_waits_for_a_person_in_a_named_run(ambit, person):
     script = "seq 2 2; seq 2 2; seq -w 2 || echo refused"
     process = ambit.start(BARE + "run seq\nguard seq ask 2", "sh", "-c", script, options=NAMED)

@@ -45,6 +45,7 @@ def test_once_no_and_for_this_run(sandbox, network, person, log):
     assert person.do("log", log.path, "--verify").returncode == 0
 
 
+@pytest.mark.modes("root", "rootless")
 def test_no_name_leaves_before_a_yes(sandbox, network, person):
     network.dns(f"--address=/far.test/{PUBLIC}")
     network.serve(PUBLIC, 7)
@@ -59,6 +60,7 @@ def test_no_name_leaves_before_a_yes(sandbox, network, person):
     assert network.names_asked() == {"allowed.far.test"}
 
 
+@rootless
 def test_a_plain_grant_and_a_denial_need_no_question(sandbox, network, log):
     network.serve(PUBLIC, 7)
     box = sandbox("connect *:7 total 1 ask", "connect good.test:7", "deny connect evil.test",
@@ -69,6 +71,7 @@ def test_a_plain_grant_and_a_denial_need_no_question(sandbox, network, log):
     assert log.records(verdict="ask") == []
 
 
+@pytest.mark.modes("root", "rootless")
 def test_the_star_covers_only_public_names(sandbox, network):
     network.add_addresses("10.1.2.3", "169.254.7.7")
     server = network.serve("0.0.0.0", 7)
@@ -158,7 +161,8 @@ def test_the_end_of_the_run_refuses_what_waits(sandbox, network, person, log):
 def test_the_approver_answers(ambit, sandbox, network):
     network.serve(PUBLIC, 7)
     asked = ambit.outside / "asked"
-    box = sandbox("connect *:7 ask", options=[*NAMED, *approver(ambit, f"tee {asked} | grep -q good")])
+    options = [*NAMED, *approver(ambit, f"tee {asked} | grep -q good")]
+    box = sandbox("connect *:7 ask", options=options)
     assert (box.talk("evil.test", 7, b"x"), box.talk("good.test", 7, b"x")) == ("ECONNRESET", b"x")
     question = json.loads(asked.read_text())
     assert [question[key] for key in ("kind", "name", "port", "id", "run", "allow_rule")] == [
@@ -166,6 +170,7 @@ def test_the_approver_answers(ambit, sandbox, network):
     assert question["rule"]["text"] == "connect *:7 ask"
 
 
+@pytest.mark.modes("sudo")
 def test_an_approver_can_answer_for_the_run(ambit, sandbox, network):
     network.serve(PUBLIC, 7)
     asked = ambit.outside / "asked"
@@ -192,6 +197,7 @@ def test_a_late_yes_of_the_approver_answers_no_other_question(ambit, sandbox, ne
 REQUESTS = ("request GET https://good.test/*", "request * https://good.test/v1/* ask")
 
 
+@rootless
 def test_a_request_waits_and_others_do_not(sandbox, network, person):
     server = start_tls(network, answers())
     box = sandbox(*REQUESTS)

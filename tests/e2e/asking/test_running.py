@@ -1,7 +1,6 @@
 """`--name`, `ambit ps` and `ambit stop`, and who can reach a run through them."""
 
 import contextlib
-import json
 import os
 import signal
 import socket
@@ -12,6 +11,7 @@ import pytest
 from harness import PATIENCE
 from harness.checks import PYTHON, SHELL, assert_ends, assert_prints, assert_refuses_to_start
 from harness.machine import OTHER_USER_ID
+from harness.waiting import wait_until
 
 from ..hold.support import Held, names
 from .support import NAME, NAMED
@@ -26,8 +26,8 @@ def running(ambit, rules=SHELL, script=UP, options=NAMED, **keywords):
     return process
 
 
-@pytest.mark.parametrize("env", [{}, {"XDG_RUNTIME_DIR": "/nowhere"}])
-def test_a_run_is_listed_while_it_lasts(ambit, person, env):
+def test_a_run_is_listed_while_it_lasts(ambit, person):
+    env = {"XDG_RUNTIME_DIR": "/nowhere"}  # which the other tests and `ambit ps` lack
     assert person.runs() == [] and "No sandbox" in person.do("ps").stdout
     process = running(ambit, SHELL + "listen 8123\nlimit time 1h", env=env)
     run = person.status()
@@ -77,6 +77,7 @@ def test_use_comes_from_init_without_one(ambit, person):
     assert check_use(ambit, person, "best-effort")
 
 
+@rootless
 @pytest.mark.parametrize("options, summed_up", [(NAMED, True), ([], False),
                                                 ([*NAMED, "--quiet"], False)])
 def test_a_refusal_shows_while_it_runs_and_after_a_success(ambit, person, options, summed_up):
@@ -114,6 +115,17 @@ def test_a_suspended_run_is_listed_and_stopped(ambit, person):
     os.kill(process.supervisor(), signal.SIGSTOP)
     assert [(run["name"], run["responding"]) for run in person.runs()] == [(NAME, False)]
     assert person.do("stop", NAME).returncode == 0
+
+
+@rootless
+def test_a_stalled_set_up_is_stopped(ambit, person):
+    pipe = ambit.outside / "secret"
+    os.mkfifo(pipe, 0o644)
+    process = ambit.start(SHELL + "connect a.test\nsecret KEY for a.test", "true",
+                          options=[*NAMED, "--secret", f"KEY={pipe}"])
+    wait_until(lambda: "ambit-prepare" in names(ambit), "the set-up waits for the pipe")
+    assert person.do("stop", NAME).returncode == 0
+    assert_ends(process.finish(), 128 + signal.SIGTERM, "never ran")
 
 
 @pytest.mark.parametrize("looked_at", [False, True])
@@ -158,9 +170,10 @@ def test_only_its_user_and_root_reach_a_run(ambit, person):
                               timeout=PATIENCE).stdout
 
     assert as_user(OTHER_USER_ID, *words) == "False\n"
-    assert json.loads(as_user(OTHER_USER_ID, ambit.programs / "ambit", "ps", "--json")) == {"runs": []}
+    assert "No sandbox" in as_user(OTHER_USER_ID, ambit.programs / "ambit", "ps")
     assert NAME in as_user(0, ambit.programs / "ambit", "ps")
-    sandboxes = [PYTHON + "write /run, /var/tmp", "isolation in-place\nuse std/in-place, std/python",
+    sandboxes = [PYTHON + "write /run, /var/tmp",
+                 "isolation in-place\nuse std/in-place, std/python",
                  "isolation in-place shared-network\nuse std/in-place, std/python"]
     for rules in sandboxes + [PYTHON + "network direct"] * (ambit.mode != "rootless"):
         assert_prints(ambit.run(rules, *words), "False\n")
