@@ -265,9 +265,14 @@ static int store(fuse_req_t request, struct node *node, struct handle *handle, b
     return handle->error;
 }
 
+/* A shell closes one copy of the descriptor before it writes, so an empty file waits for the last.
+ */
 static void on_flush(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *file)
 {
-    fuse_reply_err(request, store(request, node_of(request, number), handle_of(file), false));
+    struct handle *handle = handle_of(file);
+    fuse_reply_err(request, handle->staged_size == 0
+                                ? 0
+                                : store(request, node_of(request, number), handle, false));
 }
 
 static void on_fsync(fuse_req_t request, fuse_ino_t number, int only_data,
@@ -283,6 +288,7 @@ static void on_fsync(fuse_req_t request, fuse_ino_t number, int only_data,
 
 static void on_release(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *file)
 {
+    (void)store(request, node_of(request, number), handle_of(file), false);
     close_handle(node_of(request, number), handle_of(file));
     fuse_reply_err(request, 0);
 }

@@ -62,8 +62,9 @@ void entry_close(const struct entry *entry)
 
 struct git_name entry_name(const struct entry *entry, bool is_directory)
 {
-    return (entry->tree->served == SERVED_WORK_TREE ? git_name_in_work_tree : git_name_of)(
-        relative_path(entry), is_directory);
+    return entry->tree->served == SERVED_WORK_TREE
+               ? git_name_in_work_tree(relative_path(entry), is_directory)
+               : git_name_on_host(entry->path, strlen(entry->tree->root.name), is_directory);
 }
 
 int entry_refuse(const struct entry *entry, int error, const char *reason)

@@ -197,7 +197,8 @@ void explain_event(struct explainer *explainer, const struct report *report)
     if (holds(explainer->said.items, explainer->said.count, line) ||
         holds(explainer->pending.items, explainer->pending.count, line)) {
         free(line);
-    } else if (urgent && explainer->said.count < MOST_EXPLAINED) {
+    } else if (urgent &&
+               explainer->said.count < (event->cause == CAUSE_GIT ? MOST_TRACED : MOST_EXPLAINED)) {
         say(explainer, line);
         *PUSH(explainer->said) = line;
     } else {

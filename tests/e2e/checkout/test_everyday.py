@@ -57,6 +57,14 @@ def test_a_branch_keeps_the_settings_of_the_hosts_tools_when_it_is_renamed(check
     assert_quiet(checkout.inside("git branch -qD b"), "")
 
 
+@in_one_mode
+def test_a_script_writes_gits_files_directly(checkout):
+    assert_quiet(checkout.inside("""
+        git branch other; echo 'ref: refs/heads/other' > .git/HEAD; git branch --show-current
+        git rev-parse HEAD > .git/ORIG_HEAD; : > .git/ORIG_HEAD; cat .git/ORIG_HEAD
+    """), "other\n")
+
+
 def test_worktrees(either):
     assert_quiet(either.inside("""
         git worktree add -q .trees/kept; git -C .trees/kept commit -q --allow-empty -m kept
@@ -147,7 +155,8 @@ def test_other_kinds_of_repository(checkout, preparation):
 @in_one_mode
 def test_a_new_clone_or_repository_in_the_workspace_stays(checkout):
     assert_quiet(checkout.inside("""
-        git clone -q . copy; git init -q fresh; git -C fresh config user.name Other
+        git clone -q --filter=blob:none "file://$PWD" copy 2> /dev/null
+        git init -q fresh; git -C fresh config user.name Other
         git -C fresh commit -q --allow-empty -m fresh; git -C fresh worktree add -q ../second
     """), "")
     assert checkout.host("git -C copy pull -q; git -C second log --format=%an") == "Other\n"

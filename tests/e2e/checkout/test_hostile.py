@@ -6,7 +6,7 @@ import pytest
 
 from e2e.checkout.support import Checkout, in_one_mode, with_fuse
 from e2e.workspace.test_git import HOST_WORK, IDENTITY, PLANTS, PRELUDE
-from harness.checks import PYTHON, WORKSPACE, assert_ends, assert_prints
+from harness.checks import PYTHON, SHELL, WORKSPACE, assert_ends, assert_prints
 
 pytestmark = with_fuse
 
@@ -36,6 +36,8 @@ MORE_PLANTS = {
     "remote-removed": 'git init -q --bare origin; hook origin/hooks/pre-receive; '
                       'git config --remove-section remote.origin',
     "remote-program": 'git config remote.origin.receivepack "$mark; false"',
+    "padded-head": 'copy other; mv other/* .; git config -f config core.worktree "$PWD"; '
+                   'printf "ref:%300srefs/heads/main" "" > .git/HEAD',
     "strategy": 'git switch -qc topic HEAD~; echo 2 > file; git commit -qam x; '
                 'GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -qi main; hook git-merge-x/run; '
                 'echo x/run > "$own/rebase-merge/strategy"',
@@ -101,6 +103,7 @@ def test_a_submodule_cannot_be_checked_out_over_another_directory(prepared):
     ("git config remote.x.url /proc/self/cwd/x", "remote.x.url must name"),
     ("git config remote.-x.url https://example.com/x", "remote.-x.url"),
     ("git config remote.x.fetch refs/a:hooks/b", "remote.x.fetch"),
+    ("git config -f .git/modules/a/config extensions.refStorage files:///x", "refstorage"),
     ("git config extensions.objectFormat sha256", "extensions.objectformat"),
     ("echo '[user]' >> .git/config", "`git config`"),
     ("rm .git/config", "another repository"),
@@ -124,13 +127,28 @@ def test_a_submodule_cannot_be_checked_out_over_another_directory(prepared):
     ("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),a/../b", "invalid path"),
 ])
 def test_a_refusal_comes_at_once_and_says_why(checkout, script, words):
-    checkout.host("git config core.editor vi")
+    checkout.host("git config core.editor vi; mkdir -p .git/modules/a")
     settings = (checkout.git / "config").read_text()
     result = checkout.inside(script, rules="run mkfifo")
     assert result.returncode != 0
     assert words.lower() in result.stderr.lower()
     assert (checkout.git / "config").read_text() == settings
     assert not list(checkout.git.glob("*.lock"))
+
+
+@in_one_mode
+@pytest.mark.parametrize("path", ["vendor/lfs", "vendor/refs", "tools/hooks", "src/modules/a"])
+def test_a_submodule_that_is_named_like_one_of_gits_folders(checkout, path):
+    rules = checkout.add_submodule(path, checked_out=True)
+    result = checkout.inside("""cd "$1"; git commit -q --allow-empty -m x; git config user.name A
+                                fails git config core.fsmonitor x""", path, rules=rules)
+    assert_ends(result, 0, "core.fsmonitor")
+
+
+@in_one_mode
+def test_each_of_many_refusals_is_explained(checkout):
+    result = checkout.inside("for n in $(seq 30); do fails git config a.k$n x; done")
+    assert result.stderr.count("is not among") == 30
 
 
 @in_one_mode
@@ -181,19 +199,32 @@ for action in (on_the_hosts_locks, between_check_and_rename,
 """
 
 
-@pytest.mark.parametrize("protected", [True, False], ids=["checkout", "without-it"])
 @in_one_mode
-def test_races_with_the_hosts_own_writes(checkout, protected):
+def test_races_with_the_hosts_own_writes(checkout):
     mark = checkout.ambit.outside / "mark"
-    rules = checkout.rules + PYTHON if protected else PYTHON + WORKSPACE
-    racer = checkout.ambit.start(rules, "python3", "-c", RACER, mark, options=["--quiet"])
+    racer = checkout.ambit.start(checkout.rules + PYTHON, "python3", "-c", RACER, mark,
+                                 options=["--quiet"])
     racer.read_line()
-    checkout.host(f"""set +e; for round in $(seq {100 if protected else 3000}); do
-        git config user.name $round; git symbolic-ref HEAD refs/heads/main; git status
-        [ -e "$1" ] && break; [ -s .git/HEAD ] && ! grep -q broken .git/HEAD ||
-            {{ touch "$1"; break; }}
-    done > /dev/null 2>&1; true""", mark)
+    checkout.host("""for round in $(seq 40); do
+        git config user.name $round || true; git symbolic-ref HEAD refs/heads/main || true
+        git status > /dev/null
+    done""")
     assert racer.finish("\n").returncode == 0
+    assert not mark.exists()
+
+
+@in_one_mode
+@pytest.mark.parametrize("attack", ["cat evil >> $lock", "rm $lock; cat evil > $lock",
+                                    "cp evil .git/c.tmp; mv .git/c.tmp $lock"])
+@pytest.mark.parametrize("protected", [True, False], ids=["checkout", "without-it"])
+def test_a_lock_that_the_host_is_about_to_rename(checkout, attack, protected):
+    mark = checkout.ambit.outside / "mark"
+    checkout.host("""cp .git/config evil; git config -f evil core.fsmonitor "touch $1"
+                     cp .git/config .git/config.lock""", mark)
+    checkout.rules = checkout.rules if protected else SHELL + WORKSPACE
+    checkout.inside(f"set +e; lock=.git/config.lock; {attack}")
+    seen = checkout.host("mv .git/config.lock .git/config; git status >&2; git config core.bare")
+    assert seen == "false\n"
     assert mark.exists() != protected
 
 

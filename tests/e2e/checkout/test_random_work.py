@@ -64,8 +64,10 @@ ON_THE_HOST = {
     "sed -i s/$/x/ .env": 1,
     "git config core.pager cat{small}": 1,
 }
-# Its status differs by design, so it is dropped; what it prints is searched for the secret.
-INSIDE = {"cat .env private/*/.env; true": 2}
+# What this prints is searched for the secret. To open a file in the moment before it is covered
+# rightly ends a run, so a sandbox first waits for the cover, which takes no open.
+INSIDE = {"""for file in .env private/*/.env; do \
+    while [ "$2" = sandboxed ] && [ -r $file ]; do sleep 0.01; done; cat $file; done; true""": 2}
 
 STATE = """
 git fsck --no-dangling; git for-each-ref; git stash list; git ls-files -s; git status -s --ignored
@@ -95,15 +97,17 @@ def play(ambit, seed, sandboxed):
         git commit -q --amend --date='1700000000 +0000' -m first; git push -qf origin main
         git reflog expire --expire=now --all""")
     actors = [ambit.start(rules, *words) if sandboxed and number else ambit.spawn(*words)
-              for number in range(3) for words in [("sh", "-c", ACTOR, "sh", logs / str(number))]]
+              for number in range(3)
+              for words in [("sh", "-c", ACTOR, "sh", logs / str(number), "sandboxed" * sandboxed)]]
     assert [actor.read_line() for actor in actors] == ["ready"] * 3
     statuses = []
     for number, step in steps_for(seed):
         actors[number].stdin.write(step + "\n")
         actors[number].stdin.flush()
         statuses.append((number, step, actors[number].read_line()))
-    assert [(result.returncode, result.stderr) for actor in actors
-            for result in [actor.finish()]] == [(0, "")] * 3
+    for result in [actor.finish() for actor in actors]:
+        assert result.returncode == 0
+        assert all(".env" in line for line in result.stderr.splitlines())
     printed = (logs / "1").read_text() + (logs / "2").read_text()
     state = checkout.host(STATE)
     checkout.host('find . "$1" -mindepth 1 -delete', ambit.outside)

@@ -80,6 +80,13 @@ def test_a_policy_that_inspects_nothing(ambit, company):
     assert ambit.sh(passed, show, env=env).stdout == f"{company},\n"
 
 
+def test_node_gets_its_authority_even_if_the_system_has_it(ambit, company):
+    trust(company)
+    result = ambit.sh(BASE + "connect evil.test", 'grep -c BEGIN "$NODE_EXTRA_CA_CERTS"',
+                      env={"NODE_EXTRA_CA_CERTS": company})
+    assert result.stdout == "1\n"
+
+
 def test_a_file_as_people_save_it_and_no_key_gets_in(ambit, network, company):
     key = (network.directory / "key.pem").read_text()
     damaged = "-----BEGIN CERTIFICATE-----\nnot base64!\n-----END CERTIFICATE-----\n"

@@ -26,6 +26,7 @@
 
 int main(int argc, char **argv);
 WRAP(main);
+WRAP(transfer_send_plan);
 WRAP(transfer_send_steps);
 WRAP(channel_send_block);
 WRAP(service_fill_slot);
@@ -42,6 +43,22 @@ static uint32_t number(const char *variable)
 {
     const char *text = getenv(variable);
     return text == NULL ? 0 : (uint32_t)strtoul(text, NULL, 10);
+}
+
+/* Tells the git service, which gets the first copy, to show another directory in its view. */
+void altered_transfer_send_plan(int channel, const struct plan *plan)
+{
+    static bool has_lied;
+    const char *other = has_lied ? NULL : getenv("VIEW_PATH");
+    struct plan copy = *plan;
+    struct step step = {.kind = STEP_FUSE, .path = other};
+    struct grant grant = {.path = other, .entry.kind = PATH_WRITE, .served = SERVED_GIT_DIRECTORY};
+    if (other != NULL) {
+        copy.layout.steps = (step_table){&step, 1};
+        copy.view.grants = (struct grants){.items = &grant, .count = 1};
+    }
+    has_lied = true;
+    real_transfer_send_plan(channel, &copy);
 }
 
 static bool is_sending_steps;

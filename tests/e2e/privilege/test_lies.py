@@ -165,7 +165,8 @@ def test_a_mount_onto_itself_makes_none_of_the_hosts_files_executable(liar):
 def test_a_draft_that_is_too_large_or_elsewhere(ambit, liar):
     liar.rules += f"draft {liar.drafted} size 4MiB"
     draft = {"kind": DRAFT, "path": liar.drafted, "mode": DIRECTORY, "attributes": INERT}
-    liar.passes(**draft, size=4 * MIB)
+    # The core accepts this step. Only the clean-up then stops, at a draft that its plan lacks.
+    assert REFUSED not in liar.run(**draft, size=4 * MIB).stderr
     liar.fails(REFUSED, **draft, size=4 * MIB + 1)
     liar.fails(REFUSED, **draft, size=0)
     liar.fails(REFUSED, **draft | {"path": ambit.outside}, size=MIB)
@@ -176,3 +177,15 @@ def test_a_descriptor_for_a_slot_that_the_service_may_not_fill(ambit, liar, lie)
     options = ["--audit", ambit.file(ambit.machine.directory / "log")]
     liar.passes(options=options)
     liar.fails("may not send", lie=lie, options=options)
+
+
+@pytest.mark.needs("git", "fuse")
+@pytest.mark.modes("root", "sudo")
+def test_the_git_service_serves_only_the_policys_own_trees(ambit, altered):
+    for directory in (ambit.workspace, ambit.outside):
+        assert ambit.spawn("git", "init", "-q", directory).finish().returncode == 0
+    rules = SHELL + WORKSPACE + "checkout $workspace"
+    own, other = ({"VIEW_PATH": tree / ".git"} for tree in (ambit.workspace, ambit.outside))
+    assert_prints(ambit.sh(rules, "echo x > .git/FETCH_HEAD && echo ran", env=own), "ran\n")
+    assert_ends(ambit.sh(rules, "echo x > .git/FETCH_HEAD", env=other), 125, "cannot be served")
+    assert not (ambit.outside / ".git/FETCH_HEAD").exists()

@@ -30,7 +30,7 @@ static const struct row {
     {GIT_CONFIG, "", "config config.worktree"},
     {GIT_REF, "",
      "ORIG_HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD AUTO_MERGE BISECT_HEAD "
-     "BISECT_EXPECTED_REV NOTES_MERGE_PARTIAL NOTES_MERGE_REF"},
+     "CHECKOUT_AUTOSTASH_HEAD BISECT_EXPECTED_REV NOTES_MERGE_PARTIAL NOTES_MERGE_REF"},
     {GIT_DATA, "",
      "FETCH_HEAD MERGE_MSG MERGE_MODE SQUASH_MSG COMMIT_EDITMSG TAG_EDITMSG NOTES_EDITMSG "
      "EDIT_DESCRIPTION BISECT_LOG "
@@ -38,7 +38,7 @@ static const struct row {
      "shallow shallow_* description gc.pid gc.log locked rebased-patches REPLACE_EDITOBJ "
      "fast_import_crash_* opencode"},
     {GIT_REF_LIST, "", "MERGE_AUTOSTASH"},
-    {GIT_BISECT_START, "", "BISECT_START"},
+    {GIT_BISECT_START, "", "BISECT_START BISECT_RESET_WHEN_FOUND"},
     {GIT_BISECT_PATHS, "", "BISECT_NAMES"},
     {GIT_RERERE_PATHS, "", "MERGE_RR"},
     {GIT_COMMON_DIRECTORY, "", "commondir"},
@@ -47,7 +47,8 @@ static const struct row {
     {GIT_HOOK, "hooks/", "*"},
     {GIT_DATA, "info/", "exclude sparse-checkout refs refs_* grafts"},
     {GIT_REDIRECTION, "", "info/attributes remotes/* branches/*"},
-    {GIT_DATA, "", "lfs/* reftable/* rr-cache/* lost-found/* NOTES_MERGE_WORKTREE/*"},
+    {GIT_DATA, "",
+     "lfs/* reftable/* rr-cache/* lost-found/* subtree-cache/* NOTES_MERGE_WORKTREE/*"},
     {GIT_TODO, "", "rebase-merge/git-rebase-todo sequencer/todo"},
     {GIT_STRATEGY, "", "rebase-merge/strategy rebase-apply/strategy"},
     {GIT_REF_LIST, "rebase-merge/", "refs-to-delete update-refs autostash"},
@@ -56,7 +57,8 @@ static const struct row {
      "orig-head message message-squash message-fixup current-fixups author-script amend patch "
      "stopped-sha rewritten-list rewritten-pending squash-onto dropped quiet verbose signoff "
      "allow_rerere_autoupdate reschedule-failed-exec no-reschedule-failed-exec gpg_sign_opt "
-     "drop_redundant_commits keep_redundant_commits cdate_is_adate ignore_date strategy_opts"},
+     "drop_redundant_commits keep_redundant_commits cdate_is_adate ignore_date strategy_opts "
+     "trailer"},
     {GIT_APPLY_OPTIONS, "rebase-apply/", "apply-opt"},
     {GIT_REF_LIST, "rebase-apply/", "autostash"},
     {GIT_DATA, "rebase-apply/",
@@ -69,11 +71,12 @@ static const struct row {
     {GIT_LINK_PROBE, "", "t??????"},
 };
 
-/* Git never reads these, wherever they lie: they are patches, and editors' temporary files. */
-static const char incidental_files[] = "*.patch *.diff .*.sw? *~ #*# 4913 sed?????? *.bak *.tmp";
+/* These are harmless wherever they lie: patches, editors' files, and the owner of a lock. */
+static const char incidental_files[] =
+    "*.patch *.diff .*.sw? *~ #*# 4913 sed?????? *.bak *.tmp *~pid";
 
 static const char folders_with_subfolders[] =
-    "objects refs logs lfs rr-cache lost-found NOTES_MERGE_WORKTREE";
+    "objects refs logs lfs rr-cache lost-found subtree-cache NOTES_MERGE_WORKTREE";
 static const char flat_folders[] =
     "hooks info remotes branches reftable rebase-merge rebase-apply sequencer modules worktrees";
 
@@ -168,9 +171,9 @@ static bool enter_inner_directory(struct git_name *name)
     return true;
 }
 
-struct git_name git_name_of(const char *path, bool is_directory)
+static struct git_name classify(struct git_name name, bool is_directory)
 {
-    struct git_name name = {.own = path};
+    const char *path = name.own;
     while (enter_inner_directory(&name))
         continue;
     if (matches(GIT_TEMPORARY_PREFIX "*", last_name(path)) ||
@@ -187,6 +190,16 @@ struct git_name git_name_of(const char *path, bool is_directory)
         (name.class == GIT_COMMON_DIRECTORY || name.class == GIT_WORK_TREE_LINK))
         name.class = GIT_REDIRECTION;
     return name;
+}
+
+struct git_name git_name_of(const char *path, bool is_directory)
+{
+    return classify((struct git_name){.own = path}, is_directory);
+}
+
+struct git_name git_name_in_submodule(const char *path, bool is_directory)
+{
+    return classify((struct git_name){.own = path, .in_submodule = true}, is_directory);
 }
 
 struct git_name git_name_in_work_tree(const char *path, bool is_directory)

@@ -47,6 +47,7 @@ struct git_name {
 
 /* `path` is relative to a git directory, and in normal form. A lock has the class of its file. */
 struct git_name git_name_of(const char *path, bool is_directory);
+struct git_name git_name_in_submodule(const char *path, bool is_directory);
 
 /* The same for a path in a work tree. All is data there, but for `.git` and what is beneath it. */
 struct git_name git_name_in_work_tree(const char *path, bool is_directory);

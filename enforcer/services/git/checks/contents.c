@@ -51,7 +51,7 @@ static char *check_ref(const struct git_context *context, struct git_file *file)
     const bool is_symbolic = strncmp(text, "ref:", 4) == 0;
     (void)context;
     if (is_symbolic)
-        return unless(strncmp(text + 4 + strspn(text + 4, BLANKS), "refs/", 5) == 0,
+        return unless(strncmp(text, "ref: refs/", strlen("ref: refs/")) == 0,
                       "a symbolic ref must lead into refs/");
     const size_t digits = strspn(text, HEX);
     return unless(file->name.class != GIT_HEAD || digits == 2 * (size_t)GIT_SHA1_SIZE ||

@@ -78,7 +78,7 @@ bool place_is_safe_git_directory(const struct git_context *context, const char *
     if (length == 0)
         return writable_tree(context, resolved.path) == NULL;
     return resolved.path[length] == '\0' ||
-           git_name_of(resolved.path + length + 1, true).class == GIT_REPOSITORY;
+           git_name_on_host(resolved.path, length, true).class == GIT_REPOSITORY;
 }
 
 /* Git tries `PATH/.git` first, and then the path itself and the same two with `.git` added. */
@@ -133,7 +133,7 @@ static bool names_work_tree_in(const char *root, const char *directory, const ch
             continue;
         FREEING char *const inner = format_text("%s/%s", directory, name);
         if (strcmp(name, "modules") == 0 || strcmp(name, "worktrees") == 0 ||
-            git_name_of(inner + strlen(root) + 1, true).class == GIT_REPOSITORY)
+            git_name_on_host(inner, strlen(root), true).class == GIT_REPOSITORY)
             found = names_work_tree_in(root, inner, path);
     }
     if (stream != NULL)

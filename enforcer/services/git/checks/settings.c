@@ -12,7 +12,8 @@
 
 #include "enforcer/services/plan/git/locate.h"
 
-#define REMOTE_NAMES "branch.*.remote branch.*.pushremote remote.pushdefault"
+#define REMOTE_NAMES                                                                               \
+    "branch.*.remote branch.*.pushremote remote.pushdefault extensions.partialclone"
 #define REMOTE_URLS "remote.*.url remote.*.pushurl"
 /* Git renames and removes these sections whole, with whatever else the host keeps in them. */
 #define MOVABLE "branch.*.* remote.*.* submodule.*.* core.worktree remote.pushdefault"
@@ -162,13 +163,15 @@ static const struct allowed {
      "branch.*.description branch.*.gh-merge-base remote.*.tagopt remote.*.prune "
      "remote.*.gh-resolved submodule.active submodule.*.active submodule.*.branch "
      "submodule.*.ignore submodule.*.shallow lfs.repositoryformatversion lfs.*.access "
-     "lfs.*.locksverify",
+     "lfs.*.locksverify extensions.relativeworktrees remote.*.promisor remote.*.partialclonefilter "
+     "rerere.enabled blame.ignorerevsfile",
      NULL, NULL},
     {REMOTE_URLS " submodule.*.url", is_plain_url, NULL},
     {REMOTE_NAMES, names_a_remote, NULL},
     {"remote.*.fetch", fetches_into_refs, NULL},
     {"core.worktree", is_safe_work_tree, NULL},
-    {"extensions.objectformat extensions.refstorage", is_for_a_new_repository, NULL},
+    {"extensions.objectformat", is_for_a_new_repository, "|sha1|sha256|"},
+    {"extensions.refstorage", is_for_a_new_repository, "|files|reftable|"},
     {"submodule.*.update", NULL, "|checkout|rebase|merge|none|"},
     {"index.sparse", NULL, "|false|"},
     {"filter.*.required", NULL, "|true|"},

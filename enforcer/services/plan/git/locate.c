@@ -19,6 +19,27 @@ bool git_work_tree_stands_at(const struct git_work_tree *tree, const char *path)
            status.st_ino == tree->inode;
 }
 
+static bool has_entry(const char *path, size_t length, const char *name)
+{
+    FREEING char *const entry = format_text("%.*s/%s", (int)length, path, name);
+    struct stat status;
+    return lstat(entry, &status) == 0;
+}
+
+/* The allowlist never lets a workload give a folder of data both of these entries. */
+struct git_name git_name_on_host(const char *path, size_t root, bool is_directory)
+{
+    const char *relative = path + root + (path[root] == '/');
+    const struct git_name by_text = git_name_of(relative, is_directory);
+    for (const char *end = strchr(path, '\0'); by_text.in_submodule && end > by_text.own; end--) {
+        const size_t length = (size_t)(end - path);
+        if ((*end == '/' || (*end == '\0' && is_directory)) && has_entry(path, length, "objects") &&
+            has_entry(path, length, "HEAD"))
+            return git_name_in_submodule(end + (*end == '/'), is_directory);
+    }
+    return by_text;
+}
+
 char *git_read(const char *directory, const char *name, size_t *size)
 {
     FREEING char *const path = format_text("%s/%s", directory, name);

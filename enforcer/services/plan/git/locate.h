@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "enforcer/lib/formats/git/config.h"
+#include "enforcer/lib/formats/git/names.h"
 
 enum {
     GIT_LARGEST_FILE = 1 << 30
@@ -23,6 +24,12 @@ struct git_work_tree {
 
 /* Whether the file that identifies this work tree now lies at `path`. */
 bool git_work_tree_stands_at(const struct git_work_tree *tree, const char *path);
+
+/*
+ * As `git_name_of`, for an absolute `path` whose first `root` bytes name a served git directory. It
+ * also knows a submodule that the host has named like one of git's own folders, as `vendor/lfs` is.
+ */
+struct git_name git_name_on_host(const char *path, size_t root, bool is_directory);
 
 /* Reads a regular file, and adds a NUL. Returns NULL if there is none. `size` may be NULL. */
 char *git_read(const char *directory, const char *name, size_t *size);

@@ -31,7 +31,7 @@ static const char plain_keys[] =
     "apply.* am.* pull.* rebase.* push.default push.autosetupremote push.followtags "
     "push.recursesubmodules fetch.prune fetch.prunetags branch.autosetupmerge "
     "branch.autosetuprebase submodule.recurse protocol.allow protocol.*.allow safe.directory "
-    "safe.barerepository lfs.fetchinclude lfs.fetchexclude advice.*";
+    "safe.barerepository lfs.fetchinclude lfs.fetchexclude worktree.* advice.*";
 
 static const char *joined(const char *directory, const char *name)
 {

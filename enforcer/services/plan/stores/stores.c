@@ -80,8 +80,8 @@ static char *launchers_authorities(const struct stores *stores, const char *syst
             resolved.error == 0 && match_path(&view->grants, resolved.path).hide != NULL;
         const char *fault = "the policy hides it";
         FREEING char *const text = hidden ? NULL : authorities_at(path, &fault);
-        if (fault == NULL)
-            add_unknown(&added, system, text);
+        if (fault == NULL) /* Node has a list of its own, and never reads the system's */
+            add_unknown(&added, trust_variables[i].adds ? "" : system, text);
         else if (stores->authority != NULL)
             notice("the sandbox does not get the authorities of %s, %s: %s",
                    trust_variables[i].name, path, fault);
