@@ -32,7 +32,7 @@ _ambit_options() {
             --network --claim --cilium --arch
         ;;
     fmt) echo --check ;;
-    init) echo --output ;;
+    init) echo --agent --login --output ;;
     kept) echo --state --json --delete ;;
     learn) echo --output --from --set ;;
     log) echo --run --last --since --all --json --records --denied --event --match --follow --verify ;;
@@ -47,6 +47,7 @@ _ambit_options() {
 # Fails if the option takes no value.
 _ambit_value() {
     case $1 in
+    --agent) _ambit_words "claude-code codex gemini opencode" ;;
     --arch) _ambit_words "x86_64 aarch64" ;;
     --to) _ambit_words "oci docker kubernetes" ;;
     --runtime) _ambit_words "runc runsc" ;;

@@ -1,6 +1,7 @@
 """`ambit show` lists all that a policy allows, and `ambit init` writes a sound one."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -83,15 +84,22 @@ def test_a_terminal_gets_the_number_of_paths_that_a_module_protects(compiler):
 
 
 @pytest.mark.parametrize("files, modules", [
-    ([], []), (["a.py", ".git"], ["python", "git"]), (["package.json"], ["node"]),
-    (["Cargo.toml", "go.mod", "pom.xml", "a.c", "Makefile"], ["rust", "go", "java", "c"]),
+    ([], []), (["a.py", ".git"], ["checkout", "python"]), (["package.json"], ["node"]),
+    (["Cargo.toml", "go.mod", "pom.xml", "a.c", "Makefile"], ["rust", "go", "c"]),
+    (["configure.ac", "a.c"], ["autotools"]),
 ])
 def test_init_writes_a_policy_that_passes_review(compiler, files, modules):
+    """The tools here name no registry, so nothing is looked up. Java is not installed."""
     for name in files:
         (compiler.directory / name).touch()
-    assert compiler("init").returncode == 0
+    tools = compiler.directory / "tools"
+    tools.mkdir()
+    for name in ("python3", "node", "rustc", "go", "cc"):
+        (tools / name).touch(0o755)
+    assert compiler("init", env=os.environ | {"PATH": str(tools)}).returncode == 0
     lines = (compiler.directory / "agent.ambit").read_text().splitlines()
-    assert [line[len("use std/"):] for line in lines if line.startswith("use ")][1:] == modules
+    used = [line.split()[1] for line in lines if line.startswith("use ")]
+    assert used[1:] == [f"std/{name}" for name in modules]
     for words in (["fmt", "--check"], ["check", "--strict"], ["test"]):
         result = compiler(*words, "agent.ambit")
         assert result.returncode == 0, result.stdout + result.stderr

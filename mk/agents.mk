@@ -1,0 +1,21 @@
+# Four real coding agents, each under the policy that `ambit init --agent` writes, against a mock of its
+# API. They take over a gigabyte, so this is not a part of `make test`. npm puts them in AGENTS, and
+# does so again when a version below changes.
+AGENTS ?= $(abspath $(BUILD))/peers/agents
+AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
+	opencode-ai@1.19.5
+AGENT_TESTS ?= tests/agents
+
+.PHONY: test-agents
+test-agents:
+	@$(INSTALL_LONG)
+	@$(MAKE) -s $(PARALLEL) all $(AGENTS)/installed
+	$(PRIVILEGED) env AMBIT_TEST_AGENTS=$(AGENTS) AMBIT_TEST_STRICT=1 $(PYTEST) $(AGENT_TESTS)
+
+# The layout is that of `npm install --global`, which is how users get these programs.
+$(AGENTS)/installed: mk/agents.mk
+	rm -rf $(AGENTS)
+	mkdir -p $(AGENTS)/home
+	umask 022 && XDG_CACHE_HOME=$(AGENTS)/home XDG_CONFIG_HOME=$(AGENTS)/home XDG_DATA_HOME=$(AGENTS)/home \
+		XDG_STATE_HOME=$(AGENTS)/home npm install --global --prefix $(AGENTS) --no-audit --no-fund $(AGENT_PACKAGES)
+	touch $@
