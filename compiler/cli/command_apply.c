@@ -33,12 +33,10 @@ static int run(const struct invocation *call)
     static const struct option options[] = {{"exclude", required_argument, NULL, 'x'},
                                             {"dry-run", no_argument, NULL, 'n'},
                                             {"branch", required_argument, NULL, 'b'},
-                                            {"force", no_argument, NULL, 'f'},
                                             {0}};
     LIST(const char *) excluded = {0};
     LIST(const char *) renamed = {0};
     bool dry_run = false;
-    bool force = false;
     for (int option; (option = command_option(call, "x:n", options)) != OPTIONS_END;) {
         if (option == OPTION_REFUSED)
             return STATUS_CANNOT_ANSWER;
@@ -48,7 +46,6 @@ static int run(const struct invocation *call)
             return command_misused(call, "`--branch` takes OLD=NEW");
         if (option == 'b')
             *APPEND(call->arena, renamed) = optarg;
-        force = force || option == 'f';
         dry_run = dry_run || option == 'n';
     }
     const char *path = command_operand(call, "a changes directory");
@@ -57,7 +54,6 @@ static int run(const struct invocation *call)
 
     fail_as("ambit apply", STATUS_CANNOT_ANSWER);
     struct changes changes = changes_read(call->arena, path, !dry_run);
-    changes.force = force;
     FOR_EACH(names, renamed) {
         const char *old = arena_copy(call->arena, *names, strcspn(*names, "="));
         if (!repositories_rename(&changes, old, *names + strlen(old) + 1))
@@ -76,15 +72,15 @@ static int run(const struct invocation *call)
 const struct command command_apply = {
     .name = "apply",
     .summary = "Bring a run's changes from its drafts to the host",
-    .usage = "[--exclude PATH]... [--branch OLD=NEW]... [--force] [--dry-run] DIR",
+    .usage = "[--exclude PATH]... [--branch OLD=NEW]... [--dry-run] DIR",
     .details =
         "Everything is checked first. Nothing is applied, and the status is 1, if there is a link\n"
         "that leaves the tree, a special or setuid file, a change to a protected or hidden path,\n"
         "or a file that the host has changed meanwhile. If it is interrupted, run it again.\n"
-        "Commits are checked and brought over by the host's git; branches move by fast-forward.\n\n"
+        "Commits are checked and brought over by the host's git. A ref is rewritten or deleted\n"
+        "only if the host has not moved it; `git reflog ORIG_HEAD` then has its old value.\n\n"
         "  -x, --exclude PATH  leave out PATH, absolute or as listed, and all beneath it\n"
         "  --branch OLD=NEW    bring the draft's branch OLD, or its HEAD, as the new branch NEW\n"
-        "  --force             also rewrite and delete refs that the host has not moved\n"
         "  -n, --dry-run       only check\n",
     .example = "ambit apply --exclude .venv /tmp/job-changes",
     .run = run,

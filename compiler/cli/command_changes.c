@@ -63,9 +63,10 @@ const struct command command_changes = {
     .summary = "Show what a run changed in its drafts",
     .usage = "[--patch [--raw] | --json] DIR",
     .details =
-        "DIR is what `--changes DIR` left. New executables and scripts are flagged, and so\n"
-        "is all that `ambit apply` would refuse. For a git repository, the list has branches and\n"
-        "new commits in place of git's own files. Nothing is changed.\n\n"
+        "DIR is what `--changes DIR` left. New executables and scripts are flagged, and so are\n"
+        "files that direct the host's git, and all that `ambit apply` would refuse. For a git\n"
+        "repository, the list has branches and new commits in place of git's own files. Nothing\n"
+        "is changed.\n\n"
         "  -p, --patch  print a patch in git's format, with control characters escaped\n"
         "  --raw        leave the patch's bytes as they are, for `git apply`\n"
         "  --json       print the list as JSON\n",

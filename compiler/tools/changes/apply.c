@@ -229,7 +229,13 @@ static void verify_content(const struct changes *changes)
     tdestroy(job.placed, leave_item);
 }
 
-static void add_all(struct job *job)
+/* The git that this program starts must not obey a file of the workload's, so those come last. */
+static bool comes_after_git(const struct item *item)
+{
+    return item->warning != NULL && item->change.after.type != TYPE_DIRECTORY;
+}
+
+static void add_all(struct job *job, bool after_git)
 {
     FOR_EACH(item, job->changes->items)
         if (!item->excluded && item->done)
@@ -237,8 +243,12 @@ static void add_all(struct job *job)
     FOR_EACH(item, job->changes->items) {
         const enum file_type type = item->change.after.type;
         const bool exists = type == TYPE_DIRECTORY && S_ISDIR(item->seen.st_mode);
-        if (!item->excluded && !item->done && type != TYPE_ABSENT && !exists)
-            at_site(job, item, put);
+        if (item->excluded || item->done || type == TYPE_ABSENT || exists ||
+            comes_after_git(item) != after_git)
+            continue;
+        if (item->follows_init)
+            (void)host_examine(item->path, &item->seen);
+        at_site(job, item, put);
     }
 }
 
@@ -276,12 +286,15 @@ void changes_apply(const struct changes *changes)
     for (size_t i = changes->items.count; i-- > 0;)
         if (must_go(&items[i]))
             at_site(&job, &items[i], take_away);
-    add_all(&job);
+    add_all(&job, false);
+    umask(users_mask);
+    repositories_apply(changes);
+    umask(0);
+    add_all(&job, true);
     for (size_t i = changes->items.count; i-- > 0;)
         if (!items[i].excluded && items[i].change.after.type == TYPE_DIRECTORY)
             at_site(&job, &items[i], close_down);
     umask(users_mask);
-    repositories_apply(changes);
 
     must(unlinkat(changes->directory, CHANGES_MARKER, 0), "mark the apply as finished");
     tdestroy(job.placed, leave_item);

@@ -21,7 +21,6 @@ struct reader {
     struct changes *changes;
     FILE *manifest;
     size_t line;
-    json_int_t version;
 };
 
 static _Noreturn void damaged(const struct reader *reader)
@@ -55,7 +54,7 @@ static void read_header(struct reader *reader)
     if (version < CHANGES_VERSION_PLAIN || id == NULL || !is_hexadecimal(id, CHANGES_ID_LENGTH))
         damaged(reader);
     reader->changes->id = arena_copy(reader->changes->arena, id, CHANGES_ID_LENGTH);
-    reader->version = version;
+    reader->changes->version = version;
     json_decref(header);
 }
 
@@ -67,13 +66,17 @@ static const char *adopt(struct arena *arena, const char *text)
     return copy;
 }
 
-static void add_draft(const struct reader *reader, const json_t *name)
+static void add_draft(const struct reader *reader, const json_t *name, const json_t *checkout)
 {
     struct changes *changes = reader->changes;
+    const char *rule = adopt(changes->arena, record_unescape(json_string_value(checkout)));
     const char *root = adopt(changes->arena, record_unescape(json_string_value(name)));
-    if (root == NULL || root[0] != '/' || !is_plain_path(root + 1))
+    if (root == NULL || root[0] != '/' || !is_plain_path(root + 1) ||
+        (checkout != NULL && rule == NULL))
         damaged(reader);
     *APPEND(changes->arena, changes->roots) = root;
+    text_map_add(changes->arena, &changes->checkout_rules, root, rule);
+    text_map_sort(&changes->checkout_rules);
 }
 
 static void add_item(const struct reader *reader, json_t *record)
@@ -104,7 +107,7 @@ static void add_repository(const struct reader *reader, json_t *record)
     struct changes *changes = reader->changes;
     const char *name = NULL;
     json_t *files = NULL;
-    if (reader->version < CHANGES_VERSION_GIT || changes->roots.count == 0 ||
+    if (changes->version < CHANGES_VERSION_GIT || changes->roots.count == 0 ||
         json_unpack(record, "{s:s, s:o !}", "repository", &name, "at_launch", &files) < 0 ||
         !json_is_object(files))
         damaged(reader);
@@ -134,7 +137,7 @@ static void read_records(struct reader *reader)
         const json_t *draft = json_object_get(record, "draft");
         ended = end != NULL;
         if (draft != NULL)
-            add_draft(reader, draft);
+            add_draft(reader, draft, json_object_get(record, "checkout"));
         else if (json_object_get(record, "repository") != NULL)
             add_repository(reader, record);
         else if (!ended)
@@ -170,7 +173,7 @@ struct changes changes_read(struct arena *arena, const char *path, bool to_apply
     const int manifest = content_open(changes.directory, CHANGES_MANIFEST);
     if (manifest < 0 && errno == ENOENT)
         fail("%s holds no changes; name a directory that `--changes` made", path);
-    struct reader reader = {&changes, manifest < 0 ? NULL : fdopen(manifest, "r"), 0, 0};
+    struct reader reader = {&changes, manifest < 0 ? NULL : fdopen(manifest, "r"), 0};
     if (reader.manifest == NULL)
         fail("cannot open %s/" CHANGES_MANIFEST ": %m", path);
     must(flock(changes.directory, to_apply ? LOCK_EX : LOCK_SH), "lock the changes");
@@ -214,7 +217,7 @@ static bool exclude_tree(struct changes *changes, const char *tree)
     bool found = repositories_exclude(changes, tree);
     FOR_EACH(item, changes->items) {
         if (path_within(tree[0] == '/' ? item->path : item->change.path, tree)) {
-            item->excluded = true;
+            item->excluded = item->unwanted = true;
             item->left_out = NULL;
             found = true;
         }
@@ -232,6 +235,18 @@ bool changes_exclude(struct changes *changes, const char *path)
     const char *typed = arena_copy(changes->arena, path, length);
     FREEING char *const unescaped = record_unescape(typed);
     return exclude_tree(changes, typed) || (unescaped != NULL && exclude_tree(changes, unescaped));
+}
+
+void changes_warn(const struct changes *changes, const char *root, const char *reason,
+                  const char **warning, const char **refusal)
+{
+    const char *rule = text_map_get(&changes->checkout_rules, root);
+    if (reason == NULL || *warning != NULL || *refusal != NULL)
+        return;
+    if (rule == NULL)
+        *warning = reason;
+    else
+        *refusal = arena_format(changes->arena, "it breaks %s: %s", rule, reason);
 }
 
 bool is_change(const struct item *item)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "compiler/base/arena.h"
+#include "compiler/tools/changes/git/text_map.h"
 #include "enforcer/lib/base/system.h"
 #include "enforcer/lib/formats/changes/record.h"
 
@@ -19,15 +20,19 @@ struct item {
     const char *root; /* its draft's directory */
     const char *path; /* absolute */
     bool excluded;
+    bool unwanted;        /* `--exclude` names it */
     const char *left_out; /* why it is excluded, if that was not the user's choice */
     /* For a path in a git directory that the host's git is to change. */
     const struct repository *repository;
-    bool interpreted;      /* it is excluded, and listed only through what it means to git */
-    const char *objection; /* why it is refused, unless a rule of the policy is cited instead */
+    bool interpreted;    /* it is excluded, and listed only through what it means to git */
+    bool needs_copy;     /* it is valid only if all files of its repository are copied */
+    bool yields_to_host; /* it is left out if the host has changed it too */
+    bool follows_init;   /* it replaces a file that `git init` makes during the apply */
     /* What `changes_check` found. */
     bool done; /* the host has the new state already */
     const char *refusal;
-    struct stat seen; /* on the host; the mode is 0 for nothing */
+    const char *warning; /* how it can direct the host's git */
+    struct stat seen;    /* on the host; the mode is 0 for nothing */
 };
 
 struct changes {
@@ -36,9 +41,10 @@ struct changes {
     int directory;
     int content;
     const char *id;
+    json_int_t version;
     bool interrupted; /* an apply began and did not finish */
-    bool force;       /* refs may move otherwise than by fast-forward */
     LIST(const char *) roots;
+    text_map checkout_rules; /* for each root that lies under a `checkout` rule, that rule */
     LIST(struct repository *) repositories;
     LIST(struct item) items; /* each directory just before all that is beneath it */
 };
@@ -57,6 +63,13 @@ struct item *changes_find(const struct changes *changes, const char *path);
 
 /* Leaves a path out, with all beneath it. Returns false if that names no change. */
 bool changes_exclude(struct changes *changes, const char *path);
+
+/*
+ * Records how a change in the draft `root` can direct the host's git: as a refusal under a
+ * `checkout` rule, and otherwise as a warning. `reason` may be NULL, and the first one stands.
+ */
+void changes_warn(const struct changes *changes, const char *root, const char *reason,
+                  const char **warning, const char **refusal);
 
 /* False for a directory that is recorded only for its mode, and for an interpreted item. */
 bool is_change(const struct item *item);

@@ -75,9 +75,12 @@ static const char *check_state(const struct changes *changes, struct item *item)
 
     item->done = state_equal(&host, &change->after);
     if (item->done || (!change->stale && state_equal(&host, &change->before)) ||
-        (changes->interrupted && is_half_way(change, &host)))
+        (changes->interrupted && (item->follows_init || is_half_way(change, &host))))
         return NULL;
-    item->excluded = !is_change(item); /* the host's choice of a mode stands */
+    if (item->yields_to_host)
+        item->left_out = name_conflict(change, &host);
+    /* The host's choice of a directory's mode stands too. */
+    item->excluded = item->yields_to_host || !is_change(item);
     return item->excluded ? NULL : name_conflict(change, &host);
 }
 
@@ -110,8 +113,6 @@ static const char *check_item(const struct changes *changes, struct item *item)
 {
     const char *content = check_content(changes, &item->change);
     const char *state = check_state(changes, item);
-    if (content == NULL && !item->done)
-        content = item->objection;
     if (content != NULL || state != NULL)
         return content != NULL ? content : state;
     return item->done || item->excluded ? NULL : check_parent(changes, item);
@@ -163,7 +164,7 @@ size_t changes_check(struct changes *changes)
 {
     size_t refusals = repositories_check(changes);
     FOR_EACH(item, changes->items)
-        if (item->excluded && !item->interpreted)
+        if (item->excluded)
             keep_parents(changes, item);
     FOR_EACH(root, changes->roots)
         check_root(changes, *root);

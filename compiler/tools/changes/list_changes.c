@@ -43,8 +43,9 @@ static bool is_script(const struct changes *changes, const struct change *change
     return file >= 0 && read(file, start, 2) == 2 && memcmp(start, "#!", 2) == 0;
 }
 
-static json_t *flags_of(const struct changes *changes, const struct change *change)
+static json_t *flags_of(const struct changes *changes, const struct item *item)
 {
+    const struct change *change = &item->change;
     json_t *flags = json_array();
     if (is_executable(&change->after))
         json_array_append_new(
@@ -52,6 +53,8 @@ static json_t *flags_of(const struct changes *changes, const struct change *chan
     if (is_script(changes, change))
         json_array_append_new(
             flags, json_string(change->before.type == TYPE_FILE ? "script" : "new script"));
+    if (item->warning != NULL)
+        json_array_append_new(flags, json_string("directs git"));
     return flags;
 }
 
@@ -91,6 +94,8 @@ void listing_end(const struct listing *listing, const struct outcome *outcome)
         (void)fputs("  (on the host already)", stdout);
     if (outcome->refusal != NULL)
         listing_put("\n            refused: ", outcome->refusal);
+    if (outcome->warning != NULL)
+        listing_put("\n            warning: ", outcome->warning);
     if (outcome->left_out != NULL)
         listing_put("\n            left out: ", outcome->left_out);
     (void)putchar('\n');
@@ -99,7 +104,8 @@ void listing_end(const struct listing *listing, const struct outcome *outcome)
 static void list_item(struct listing *listing, const struct item *item)
 {
     const struct change *change = &item->change;
-    const struct outcome outcome = {item->excluded, item->done, item->refusal, item->left_out};
+    const struct outcome outcome = {item->excluded, item->done, item->refusal, item->left_out,
+                                    item->warning};
     const struct state *state =
         change->after.type == TYPE_ABSENT ? &change->before : &change->after;
     if (!listing_begin(listing, kind_of(change), &outcome))
@@ -111,7 +117,7 @@ static void list_item(struct listing *listing, const struct item *item)
         listing_put(" -> ", change->after.content);
     if (change->before.type == change->after.type && change->before.mode != change->after.mode)
         (void)printf("  (mode %o to %o)", change->before.mode, change->after.mode);
-    json_t *flags = flags_of(listing->changes, change);
+    json_t *flags = flags_of(listing->changes, item);
     for (size_t i = 0; i < json_array_size(flags); i++)
         (void)printf("  [%s]", json_string_value(json_array_get(flags, i)));
     json_decref(flags);
@@ -142,11 +148,12 @@ json_t *json_text_or_null(const char *text)
 static json_t *json_of_item(const struct changes *changes, const struct item *item)
 {
     const struct change *change = &item->change;
-    return json_pack("{s:o, s:s, s:o, s:o, s:o, s:b, s:o, s:o}", "path", json_text(change->path),
-                     "change", kind_of(change), "before", record_of_state(&change->before), "after",
-                     record_of_state(&change->after), "flags", flags_of(changes, change), "applied",
-                     item->done, "refusal", json_text_or_null(item->refusal), "left_out",
-                     json_text_or_null(item->left_out));
+    return json_pack(
+        "{s:o, s:s, s:o, s:o, s:o, s:b, s:o, s:o, s:o}", "path", json_text(change->path), "change",
+        kind_of(change), "before", record_of_state(&change->before), "after",
+        record_of_state(&change->after), "flags", flags_of(changes, item), "applied", item->done,
+        "refusal", json_text_or_null(item->refusal), "left_out", json_text_or_null(item->left_out),
+        "warning", json_text_or_null(item->warning));
 }
 
 void changes_list_json(const struct changes *changes)

@@ -31,6 +31,7 @@ struct outcome {
     bool done;
     const char *refusal;
     const char *left_out;
+    const char *warning;
 };
 
 /* Starts the line of a change. Returns false if that is not selected. */

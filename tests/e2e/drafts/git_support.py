@@ -9,7 +9,8 @@ IDENTITY = {f"GIT_{role}_{field}": "tester@example.com"
 # `save FILE TEXT` commits a file, with the text as its content and as the subject.
 PRELUDE = 'set -e; save() { echo "$2" > "$1"; git add "$1"; git commit -qm "$2"; }\n'
 PLAIN = "use std/git"
-MODULES = [PLAIN, "use std/git-commit", "use std/checkout"]
+CHECKOUT = "use std/checkout"
+MODULES = [PLAIN, "use std/git-commit", CHECKOUT]
 
 
 class Project:
@@ -50,12 +51,22 @@ class Project:
         (draft,) = json.loads(review(self.ambit, "changes", "--json").stdout)["drafts"]
         return draft
 
-    def assert_refused(self, expected, *options):
-        """Exactly these paths are refused, each for the cause given, and nothing is applied."""
+    def remarks(self, field):
+        """Maps each path that has a `refusal`, or a `warning`, to that text."""
         draft = self.listing()
         entries = draft["changes"] + draft["repositories"]
         entries += [change for each in draft["repositories"] for change in each["changes"]]
-        refusals = {entry["path"]: entry["refusal"] for entry in entries if entry["refusal"]}
+        return {entry["path"]: entry[field] for entry in entries if entry.get(field)}
+
+    def assert_warned(self, expected):
+        """Exactly these paths have a warning, each with the cause given, and none is refused."""
+        warnings = self.remarks("warning")
+        assert (sorted(warnings), self.remarks("refusal")) == (sorted(expected), {}), warnings
+        assert all(expected[path] in warning for path, warning in warnings.items()), warnings
+
+    def assert_refused(self, expected, *options):
+        """Exactly these paths are refused, each for the cause given, and nothing is applied."""
+        refusals = self.remarks("refusal")
         assert sorted(refusals) == sorted(expected), refusals
         assert all(expected[path] in refusal for path, refusal in refusals.items()), refusals
         before = tree(self.ambit.workspace)

@@ -11,7 +11,7 @@ from harness.checks import assert_ends
 from harness.machine import OTHER_USER_ID
 from harness.namespaces import bind
 
-from .git_support import MODULES, PLAIN, Project
+from .git_support import CHECKOUT, MODULES, PLAIN, Project
 from .support import kept, review
 
 pytestmark = pytest.mark.needs("git")
@@ -81,7 +81,7 @@ def test_either_side_may_pack_the_repository(project, inside, when):
 def test_a_branch_that_both_sides_moved_can_come_under_another_name(ambit, project):
     project.draft("save file draft; git branch side")
     project.host("save other host")
-    project.assert_refused({".git/refs/heads/main": "--branch main=NAME"}, "--force")
+    project.assert_refused({".git/refs/heads/main": "--branch main=NAME"})
     assert_ends(review(ambit, "apply", "--branch", "none=x"), 2, "no new commit on none")
     assert_ends(review(ambit, "apply", "--branch", "main=a..b"), 2, "does not allow")
     assert_ends(review(ambit, "apply", "--branch", "main=side"), 2, "already")
@@ -99,14 +99,31 @@ def test_without_its_commits_a_draft_is_applied_as_edits(project, path):
 
 
 @once
-def test_commits_are_dropped_only_by_force(project):
-    project.host("git tag v1; git switch -qc side; save file side; git switch -q main")
+def test_a_forced_update_is_listed_as_such_and_loses_nothing(ambit, project):
+    project.host("""git switch -q --detach; save file tagged; git tag v1
+                    git switch -qc side main; save file side; git switch -q main
+                    git update-ref ORIG_HEAD $(git commit-tree -m hosts HEAD:)""")
     project.draft("git commit -q --amend -m amended; git branch -qD side; git tag -f v1")
-    project.assert_refused(dict.fromkeys(
-        [".git/refs/heads/main", ".git/refs/heads/side", ".git/refs/tags/v1"], "--force"))
-    project.apply("--force")
+    old = project.host("git rev-parse main").strip()
+    assert f"  replaced  branch main, which was {old[:12]}  [forced update]\n" in project.apply()
     assert (project.log(), project.log("main@{1}")) == (["amended"], ["first"])
     assert project.host("git branch") == "* main\n"
+    project.host("rm .git/logs/HEAD; git gc -q --prune=now")
+    assert sorted(project.host("git reflog --format='%gs, %s' ORIG_HEAD").splitlines()) == [
+        "ambit apply: deleted refs/heads/side, side",
+        "ambit apply: replaced refs/heads/main, first",
+        "ambit apply: replaced refs/tags/v1, tagged", "ambit apply: restored ORIG_HEAD, hosts"]
+    assert project.log("ORIG_HEAD") == ["hosts"]
+
+
+@once
+def test_a_ref_that_the_host_has_moved_is_never_forced(project):
+    project.host("git tag v1; git branch side; git branch old")
+    project.draft("""git switch -q side; git commit -q --amend -m amended; git tag -f v1
+                     git switch -q main; git branch -qD old""")
+    project.host("save other host; git tag -f v1; git branch -f side; git branch -f old")
+    project.assert_refused(dict.fromkeys(
+        [".git/refs/heads/side", ".git/refs/heads/old", ".git/refs/tags/v1"], "host has moved"))
 
 
 @once
@@ -174,7 +191,7 @@ SCENES = {
 }
 
 
-def assert_same_as_outside(ambit, project, script, *options):
+def assert_same_as_outside(ambit, project, script):
     copy = ambit.outside / "copy"
     subprocess.run(["cp", "-a", ambit.workspace, copy], check=True)
     script = "export GIT_AUTHOR_DATE='1000000000 +0000' GIT_COMMITTER_DATE='1000000000 +0000'\n" \
@@ -182,7 +199,7 @@ def assert_same_as_outside(ambit, project, script, *options):
     expected = project.host(f"cd {copy}; ({script}) > /dev/null; {STATE}")
     project.draft(script)
     project.host("git gc -q")
-    project.apply(*options)
+    project.apply()
     assert project.host(STATE) == expected
 
 
@@ -205,7 +222,7 @@ def test_random_git_work_is_reproduced(ambit, project, seed):
              for n in range(30)]
     project.host("git branch x")
     script = "set +e; exec 2> /dev/null\n" + "\n".join(steps) + "\n:"
-    assert_same_as_outside(ambit, project, script, "--force")
+    assert_same_as_outside(ambit, project, script)
 
 
 @once
@@ -220,6 +237,7 @@ def test_a_repository_with_sha256_names(ambit):
 @once
 def test_a_file_that_is_only_announced_is_not_staged_empty(project):
     project.draft("echo text > new; git add -N new; touch empty; git add empty")
+    project.host("git update-index --index-version 4")
     project.apply()
     assert project.status() == ["## main", "A  empty", "?? new"]
 
@@ -250,15 +268,14 @@ def test_a_submodule_and_a_linked_worktree_in_the_draft(ambit, project):
 
 @both
 @pytest.mark.parametrize("depth", ["", "--depth=1"])
-def test_a_clone_arrives_with_its_commits_and_without_its_settings(ambit, project, depth):
+def test_a_clone_arrives_with_its_commits_and_its_settings(ambit, project, depth):
     project.host("save file second")
     project.draft(f'git clone -q {depth} "file://$PWD" copy; cd copy; save file third')
-    listed = {change["path"]: change["left_out"] for change in project.listing()["changes"]}
-    assert set(listed) - {"copy/.git/shallow"} == {"copy", "copy/.git", "copy/.git/config",
-                                                   "copy/file"}
-    assert "left out: git's settings" in project.apply()
+    assert not any("/objects" in change["path"] for change in project.listing()["changes"])
+    project.assert_warned({"copy/.git/config": "settings"})
+    project.apply()
     assert project.host("cd copy; git fsck; git status -sb; git log -2 --format=%s; git remote") \
-        == "## main\nthird\nsecond\n"
+        == "## main...origin/main [ahead 1]\nthird\nsecond\norigin\n"
     assert project.host("git -C copy symbolic-ref refs/remotes/origin/HEAD").endswith("/main\n")
 
 
@@ -316,13 +333,17 @@ def test_what_root_applies_belongs_to_the_repositorys_owner(ambit, project):
 
 
 @once
-def test_without_git_the_files_can_still_be_applied(ambit, project):
-    project.draft("save file second")
+@pytest.mark.parametrize("rules", [PLAIN, CHECKOUT], ids=os.path.basename)
+def test_without_git_the_files_can_still_be_applied(ambit, project, rules):
+    project.draft("save file second", rules)
     while path := shutil.which("git", path="/usr/local/bin:/usr/bin:/bin"):
         bind("/dev/null", path)
-    project.assert_refused({".git": "cannot start git"})
-    assert review(ambit, "apply", "--exclude", ".git").returncode == 0
+    if rules == CHECKOUT:
+        project.assert_refused({".git": "cannot start git"})
+    assert review(ambit, "apply", *["--exclude=.git"] * (rules == CHECKOUT)).returncode == 0
     assert (ambit.workspace / "file").read_text() == "second\n"
+    reflog = (ambit.workspace / ".git/logs/HEAD").read_text()
+    assert reflog.endswith("commit: second\n") == (rules == PLAIN)
 
 
 @once
@@ -349,4 +370,4 @@ def test_an_apply_can_be_killed_between_any_two_git_commands(ambit, project):
                 "third (HEAD -> side)\nsecond (main)\nfirst\n"
             shutil.rmtree(ambit.workspace)
             subprocess.run(["cp", "-a", original, ambit.workspace], check=True)
-    assert cuts == 6
+    assert cuts == 7

@@ -1,8 +1,6 @@
 /*
- * A ref moves by fast-forward, and a branch is deleted only if its commits stay on another ref.
- * With
- * `--force`, and for a remote-tracking branch, a ref may also move otherwise, but only if the host
- * still has it where it was at launch.
+ * A ref moves by fast-forward wherever the host has it. It is rewritten or deleted only if the host
+ * still has it where it was at launch, as with `git push --force-with-lease`.
  */
 #include "compiler/tools/changes/git/check_refs.h"
 
@@ -107,15 +105,8 @@ static const char *check_form(struct repository *repository, const struct git_ch
 {
     if (!is_ref_name(change->name))
         return "git does not allow this name";
-    if (has_prefix(change->name, "refs/replace/"))
-        return "it would make the host's git show one object in place of another";
-    if (change->after == NULL)
+    if (change->after == NULL || ref_target(change->after) != NULL)
         return NULL;
-    if (ref_target(change->after) != NULL)
-        return fnmatch(REMOTES "*/HEAD", change->name, 0) == 0 &&
-                       has_prefix(ref_target(change->after), REMOTES)
-                   ? NULL
-                   : "it is a symbolic ref, so a change to it would move another";
     const char *const missing = "it names no object that the draft or the host has";
     if (!is_object_name(change->after))
         return missing;
@@ -128,9 +119,15 @@ static const char *check_form(struct repository *repository, const struct git_ch
                                                                              : NULL;
 }
 
-static bool may_force(const struct changes *changes, const struct git_change *change)
+static const char *warning_of(const struct git_change *change)
 {
-    return changes->force || has_prefix(change->name, REMOTES);
+    const char *target = ref_target(change->after);
+    if (change->after != NULL && has_prefix(change->name, "refs/replace/"))
+        return "it makes the host's git show one object in place of another";
+    if (target == NULL ||
+        (fnmatch(REMOTES "*/HEAD", change->name, 0) == 0 && has_prefix(target, REMOTES)))
+        return NULL;
+    return "it is a symbolic ref, so a change to it moves another";
 }
 
 static const char *remedy(const struct changes *changes, const struct git_change *change)
@@ -162,10 +159,6 @@ static void check_move(const struct changes *changes, struct repository *reposit
             remedy(changes, change));
     } else {
         change->verb = "replaced";
-        if (!may_force(changes, change))
-            change->refusal =
-                arena_format(changes->arena, "this is no fast-forward; `--force` allows it%s",
-                             remedy(changes, change));
     }
 }
 
@@ -178,6 +171,9 @@ static void check_ref(const struct changes *changes, struct repository *reposito
                                            : "modified";
     change->done = same_text(change->host, change->after);
     change->refusal = change->done ? NULL : check_form(repository, change);
+    if (!change->done)
+        changes_warn(changes, repository->root, warning_of(change), &change->warning,
+                     &change->refusal);
     if (change->done || change->refusal != NULL)
         return;
     if (change->after == NULL) {
@@ -190,7 +186,7 @@ static void check_ref(const struct changes *changes, struct repository *reposito
     else if (change->before != NULL)
         change->refusal = arena_format(changes->arena, "the host has deleted it meanwhile%s",
                                        remedy(changes, change));
-    if (change->done || comes_in_bulk(change->name))
+    if (change->done || comes_in_bulk(change->name) || ref_target(change->after) != NULL)
         return;
     if (change->host != NULL && is_object_name(change->host))
         list_commits(repository, change, arena_format(changes->arena, "^%s\n", change->host),
@@ -222,7 +218,6 @@ static void check_stash(const struct changes *changes, struct repository *reposi
     change->verb = change->after == NULL ? "deleted" : "added";
     if (change->after == NULL) {
         change->done = text_map_get(&on_host, change->before) == NULL;
-        change->left_out = change->done ? NULL : "the host keeps the entry until `git stash drop`";
         return;
     }
     change->done = text_map_get(&on_host, change->after) != NULL;
@@ -245,12 +240,7 @@ void refs_check(const struct changes *changes, struct repository *repository)
     }
     FOR_EACH(each, repository->changes) {
         struct git_change *change = *each;
-        if (change->kind != GIT_CHANGE_REF || !git_change_is_pending(change))
-            continue;
-        if (change->host == NULL)
+        if (change->kind == GIT_CHANGE_REF && git_change_is_pending(change) && change->host == NULL)
             change->refusal = check_room(changes, repository, change->name);
-        else if (change->after == NULL && !may_force(changes, change) &&
-                 is_object_name(change->host) && !refs_will_hold(repository, change->host))
-            change->refusal = "no other ref has its commits; `--force` deletes it all the same";
     }
 }

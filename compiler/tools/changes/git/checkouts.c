@@ -139,7 +139,7 @@ static void leave_out_merge(const struct changes *changes, const struct reposito
 {
     const char *start = arena_format(changes->arena, "%s/%s", repository->path, checkout->prefix);
     FOR_EACH(item, changes->items) {
-        if (item->excluded || item->repository != repository || item->objection != NULL ||
+        if (item->excluded || item->repository != repository || item->needs_copy ||
             item->change.protector != NULL || !has_prefix(item->path, start) ||
             git_file_kind(item->path + strlen(start)) != GIT_FILE_MERGE)
             continue;

@@ -1,6 +1,6 @@
 /*
- * This file lists the names in a git directory that are known to hold only data. Any other name is
- * refused, in every directory that git would take for a repository's after the apply.
+ * This file holds each changed file against the allowlist of lib/formats/git/names.c, in every
+ * directory that git would take for a repository's before or after the apply.
  */
 #include "compiler/tools/changes/git/git_files.h"
 
@@ -13,54 +13,61 @@
 #include "compiler/tools/changes/host_files.h"
 #include "enforcer/lib/formats/changes/content.h"
 #include "enforcer/lib/formats/git/index.h"
+#include "enforcer/lib/formats/git/names.h"
 
 /* The first match counts, and `*` also matches a slash. */
 static const struct {
     const char *pattern;
     enum git_file kind;
 } kinds[] = {
-    {"objects/info/*alternates*", GIT_FILE_UNKNOWN},
-    {"objects/*", GIT_FILE_OBJECTS},
-    {"refs/*.lock", GIT_FILE_DISPOSABLE},
-    {"refs/*", GIT_FILE_REFS},
-    {"logs/*", GIT_FILE_REFS},
-    {"reftable/*", GIT_FILE_REFS},
-    {"packed-refs", GIT_FILE_REFS},
-    {"HEAD", GIT_FILE_REFS},
-    {"index", GIT_FILE_INDEX},
-    {"sharedindex.*", GIT_FILE_INDEX},
+    {"objects/info/*alternates*", GIT_FILE_STATE},
+    {"objects/pack/*.promisor", GIT_FILE_STATE},
+    {"commondir", GIT_FILE_STATE},
+    {"gitdir", GIT_FILE_STATE},
+    {"worktrees/*", GIT_FILE_STATE},
+    {"reftable/*", GIT_FILE_STATE},
+    {"rebase-*/*", GIT_FILE_STATE},
+    {"sequencer/*", GIT_FILE_STATE},
+    {"BISECT_*", GIT_FILE_STATE},
+    {"NOTES_MERGE_*", GIT_FILE_STATE},
+    {"MERGE_AUTOSTASH", GIT_FILE_STATE},
+    {"info/sparse-checkout", GIT_FILE_STATE},
     {"shallow", GIT_FILE_SHALLOW},
-    {"config", GIT_FILE_SETTINGS},
-    {"config.worktree", GIT_FILE_SETTINGS},
-    {"info/exclude", GIT_FILE_SETTINGS},
-    {"info/sparse-checkout", GIT_FILE_SETTINGS},
+    {"FETCH_HEAD", GIT_FILE_FETCHED},
     {"MERGE_HEAD", GIT_FILE_MERGE},
     {"MERGE_MODE", GIT_FILE_MERGE},
     {"MERGE_MSG", GIT_FILE_MERGE},
     {"SQUASH_MSG", GIT_FILE_MERGE},
     {"CHERRY_PICK_HEAD", GIT_FILE_MERGE},
     {"REVERT_HEAD", GIT_FILE_MERGE},
-    {"lfs", GIT_FILE_LFS},
-    {"lfs/objects", GIT_FILE_LFS},
-    {"lfs/objects/*", GIT_FILE_LFS},
-    {"lfs/*", GIT_FILE_DISPOSABLE},
-    {"hooks/*.sample", GIT_FILE_DISPOSABLE},
-    {"rr-cache/*", GIT_FILE_DISPOSABLE},
-    {"info/refs", GIT_FILE_DISPOSABLE},
-    {"description", GIT_FILE_DISPOSABLE},
-    {"gc.log", GIT_FILE_DISPOSABLE},
-    {"gc.pid", GIT_FILE_DISPOSABLE},
-    {"index.lock", GIT_FILE_DISPOSABLE},
-    {"HEAD.lock", GIT_FILE_DISPOSABLE},
-    {"packed-refs.lock", GIT_FILE_DISPOSABLE},
-    {"AUTO_MERGE", GIT_FILE_DISPOSABLE},
-    {"MERGE_RR", GIT_FILE_DISPOSABLE},
-    {"ORIG_HEAD", GIT_FILE_DISPOSABLE},
-    {"FETCH_HEAD", GIT_FILE_DISPOSABLE},
-    {"REBASE_HEAD", GIT_FILE_DISPOSABLE},
-    {"COMMIT_EDITMSG", GIT_FILE_DISPOSABLE},
-    {"TAG_EDITMSG", GIT_FILE_DISPOSABLE},
-    {"NOTES_EDITMSG", GIT_FILE_DISPOSABLE},
+    {"lfs/objects", GIT_FILE_PLAIN},
+    {"lfs/objects/*", GIT_FILE_PLAIN},
+    {"objects", GIT_FILE_INTERPRETED},
+    {"objects/*", GIT_FILE_INTERPRETED},
+    {"refs", GIT_FILE_INTERPRETED},
+    {"refs/*", GIT_FILE_INTERPRETED},
+    {"logs", GIT_FILE_INTERPRETED},
+    {"logs/*", GIT_FILE_INTERPRETED},
+    {"packed-refs", GIT_FILE_INTERPRETED},
+    {"HEAD", GIT_FILE_INTERPRETED},
+    {"index", GIT_FILE_INTERPRETED},
+    {"sharedindex.*", GIT_FILE_INTERPRETED},
+    /* These mean nothing to the host: caches, locks, templates and last messages. */
+    {"lfs/*", GIT_FILE_INTERPRETED},
+    {"hooks/*.sample", GIT_FILE_INTERPRETED},
+    {"info/refs", GIT_FILE_INTERPRETED},
+    {"gc.log", GIT_FILE_INTERPRETED},
+    {"gc.pid", GIT_FILE_INTERPRETED},
+    {"index.lock", GIT_FILE_INTERPRETED},
+    {"HEAD.lock", GIT_FILE_INTERPRETED},
+    {"packed-refs.lock", GIT_FILE_INTERPRETED},
+    {"AUTO_MERGE", GIT_FILE_INTERPRETED},
+    {"MERGE_RR", GIT_FILE_INTERPRETED},
+    {"ORIG_HEAD", GIT_FILE_INTERPRETED},
+    {"REBASE_HEAD", GIT_FILE_INTERPRETED},
+    {"COMMIT_EDITMSG", GIT_FILE_INTERPRETED},
+    {"TAG_EDITMSG", GIT_FILE_INTERPRETED},
+    {"NOTES_EDITMSG", GIT_FILE_INTERPRETED},
 };
 
 enum git_file git_file_kind(const char *name)
@@ -68,22 +75,7 @@ enum git_file git_file_kind(const char *name)
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (fnmatch(kinds[i].pattern, name, 0) == 0)
             return kinds[i].kind;
-    return GIT_FILE_UNKNOWN;
-}
-
-const char *git_file_refusal(const struct item *item, const char *name)
-{
-    const enum file_type type = item->change.after.type;
-    if (type == TYPE_SYMLINK || type == TYPE_SPECIAL)
-        return "git would write through it";
-    if (git_file_kind(name) != GIT_FILE_UNKNOWN || type == TYPE_DIRECTORY ||
-        (type == TYPE_ABSENT && item->change.before.type == TYPE_DIRECTORY))
-        return NULL;
-    if (has_prefix(name, "hooks"))
-        return "the host's git runs its hooks";
-    if (has_prefix(name, "rebase-") || has_prefix(name, "sequencer"))
-        return "an unfinished rebase or series lists commands for the host's git";
-    return "it could make the host's git run a program, or use another repository";
+    return GIT_FILE_PLAIN;
 }
 
 /* `changes` is NULL to see the host as it is. */
@@ -134,19 +126,34 @@ static const char *check_index(const struct changes *changes, const struct item 
                : "the index may list a path outside the work tree";
 }
 
-/* A change in a git directory that is applied file by file, as all of them are in format 1. */
 static const char *check_inside(const struct changes *changes, const struct item *item,
                                 const char *directory)
 {
-    const char *name = item->path + strlen(directory) + 1;
-    if (has_prefix(name, "worktrees/") && strchr(name + strlen("worktrees/"), '/') != NULL)
-        name = strchr(name + strlen("worktrees/"), '/') + 1;
-    const enum git_file kind = git_file_kind(name);
-    if (kind == GIT_FILE_SETTINGS && has_prefix(name, "config"))
-        return "git's settings name programs to run";
-    if (kind == GIT_FILE_INDEX && item->change.after.type == TYPE_FILE)
+    if (item->change.after.type == TYPE_DIRECTORY)
+        return NULL;
+    if (item->change.after.type != TYPE_FILE)
+        return "the host's git would write through it";
+    const enum git_class class = git_name_of(item->path + strlen(directory) + 1, false).class;
+    if (git_class_is_refused(class))
+        return git_class_reason(class);
+    if (class == GIT_CONFIG)
+        return "git's settings can name programs for the host's git to run";
+    if (class == GIT_INDEX)
         return check_index(changes, item, directory);
-    return git_file_refusal(item, name);
+    if (class == GIT_COMMON_DIRECTORY || class == GIT_WORK_TREE_LINK)
+        return git_class_reason(GIT_REDIRECTION);
+    return git_class_is_checked(class) && class != GIT_HEAD && class != GIT_REF
+               ? "it holds commands or options for an unfinished rebase or the like"
+               : NULL;
+}
+
+/* An object is named by its content, so git never writes one anew. */
+static bool replaces_object(const struct item *item, const char *directory)
+{
+    const struct change *change = &item->change;
+    return change->before.type == TYPE_FILE && change->after.type == TYPE_FILE &&
+           !same_text(change->before.content, change->after.content) &&
+           fnmatch("/objects/[0-9a-f][0-9a-f]/*", item->path + strlen(directory), 0) == 0;
 }
 
 static const char *check_layout(const struct changes *changes, const struct item *item)
@@ -169,7 +176,8 @@ static const char *git_directory_above(const struct changes *changes, const stru
     FREEING char *const directory = format_text("%s", item->path);
     while (strcmp(directory, item->root) != 0) {
         *strrchr(directory, '/') = '\0';
-        if (is_named_git(directory) || has_git_layout(NULL, directory))
+        if (is_named_git(directory) || has_git_layout(NULL, directory) ||
+            has_git_layout(changes, directory))
             return arena_format(changes->arena, "%s", directory);
         if (is_linked_worktree(directory))
             break;
@@ -183,22 +191,38 @@ static bool is_sibling(const struct item *a, const struct item *b)
     return last_name(b->path) == b->path + length && strncmp(a->path, b->path, length) == 0;
 }
 
+static const char *check_file(const struct changes *changes, const struct item *item,
+                              const char *directory)
+{
+    if (is_named_git(item->path) && item->change.after.type != TYPE_DIRECTORY)
+        return "it leads the host's git to another repository";
+    const char *reason = directory == NULL ? NULL : check_inside(changes, item, directory);
+    return reason != NULL ? reason : check_layout(changes, item);
+}
+
 void git_files_check(struct changes *changes)
 {
     const struct item *previous = NULL;
     const char *directory = NULL;
     FOR_EACH(item, changes->items) {
-        const enum file_type type = item->change.after.type;
-        if (item->excluded || item->done || item->refusal != NULL || type == TYPE_ABSENT)
+        if (item->excluded || item->done || item->refusal != NULL)
             continue;
         if (previous == NULL || !is_sibling(previous, item))
             directory = git_directory_above(changes, item);
         previous = item;
-        if (is_named_git(item->path) && type != TYPE_DIRECTORY)
-            item->refusal = "it leads the host's git to another repository";
-        else if (directory != NULL)
-            item->refusal = check_inside(changes, item, directory);
-        if (item->refusal == NULL)
-            item->refusal = check_layout(changes, item);
+        if (directory != NULL && replaces_object(item, directory))
+            item->refusal = "it would put other content in the place of one of the host's objects";
+        if (item->change.after.type != TYPE_ABSENT)
+            changes_warn(changes, item->root, check_file(changes, item, directory), &item->warning,
+                         &item->refusal);
+        if (!item->needs_copy || item->refusal != NULL)
+            continue;
+        if (item->repository != NULL)
+            item->refusal = "git cannot bring it over, and a `checkout` rule, `--branch` or an "
+                            "excluded ref rules out a copy of its repository's files";
+        else
+            item->warning = arena_format(
+                changes->arena, "%s, so the files of its repository are copied unchecked",
+                item->warning != NULL ? item->warning : "git cannot bring it over");
     }
 }

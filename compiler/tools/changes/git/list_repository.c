@@ -59,13 +59,15 @@ static void list_change(const struct repository *repository, const struct git_ch
 {
     const struct changes *changes = listing->changes;
     const struct outcome outcome = {change->excluded, change->done, change->refusal,
-                                    change->left_out};
+                                    change->left_out, change->warning};
     const char *place = repository_listed(changes, repository, "");
     if (!listing_begin(listing, change->verb, &outcome))
         return;
     listing_put("", describe(changes->arena, change));
     if (strcmp(place, ".git") != 0)
         listing_put(" of ", place);
+    if (strcmp(change->verb, "replaced") == 0)
+        (void)fputs("  [forced update]", stdout);
     listing_end(listing, &outcome);
     if (change->refusal != NULL) {
         listing_put("            its path is ",
@@ -103,12 +105,13 @@ static json_t *json_of_change(const struct changes *changes, const struct reposi
         json_array_append_new(commits, json_pack("{s:s, s:o}", "id", commit->name, "subject",
                                                  json_text(commit->value)));
     return json_pack(
-        "{s:o, s:o, s:s, s:o, s:o, s:I, s:o, s:b, s:o, s:o}", "name", json_text(change->name),
+        "{s:o, s:o, s:s, s:o, s:o, s:I, s:o, s:b, s:o, s:o, s:o}", "name", json_text(change->name),
         "path", json_text(repository_listed(changes, repository, change->name)), "change",
         change->verb, "before", json_text_or_null(has_values ? change->before : NULL), "after",
         json_text_or_null(has_values ? change->after : NULL), "count", (json_int_t)change->count,
         "commits", commits, "applied", change->done, "refusal", json_text_or_null(change->refusal),
-        "left_out", json_text_or_null(change->left_out));
+        "left_out", json_text_or_null(change->left_out), "warning",
+        json_text_or_null(change->warning));
 }
 
 json_t *repository_json(const struct changes *changes, const struct repository *repository)

@@ -22,20 +22,21 @@ enum {
     LINKS_MAX = 40 /* as in the kernel */
 };
 
-static void refuse(struct changes *changes, const char *path, bool with_content, const char *cause)
+static void warn_of(struct changes *changes, const char *path, bool with_content, const char *cause)
 {
     FOR_EACH(item, changes->items) {
         const enum file_type type = item->change.after.type;
         if (!item->excluded && !item->done && item->refusal == NULL && type != TYPE_ABSENT &&
             type != TYPE_DIRECTORY &&
             (with_content ? path_within(item->path, path) : strcmp(item->path, path) == 0))
-            item->refusal =
-                arena_format(changes->arena, "the host's git obeys it, because of %s", cause);
+            changes_warn(
+                changes, item->root,
+                arena_format(changes->arena, "the host's git obeys it, because of %s", cause),
+                &item->warning, &item->refusal);
     }
 }
 
-/* Follows `path` from the directory `start`. Neither its end nor a step on the way may be replaced.
- */
+/* Follows `path` from the directory `start`. A step on the way counts as much as its end. */
 static void guard(struct changes *changes, const char *start, const char *path, const char *cause)
 {
     char *rest = arena_format(changes->arena, "%s/%s", path[0] == '/' ? "" : start, path);
@@ -48,7 +49,7 @@ static void guard(struct changes *changes, const char *start, const char *path, 
             continue;
         const char *next = arena_format(changes->arena, "%s/%s", at, name);
         FREEING char *const target = state_content(AT_FDCWD, next, TYPE_SYMLINK);
-        refuse(changes, next, false, cause);
+        warn_of(changes, next, false, cause);
         if (target == NULL) {
             at = next;
             continue;
@@ -58,7 +59,7 @@ static void guard(struct changes *changes, const char *start, const char *path, 
         rest = arena_format(changes->arena, "%s/%s", target, rest == NULL ? "" : rest);
     }
     if (*at != '\0')
-        refuse(changes, at, true, cause);
+        warn_of(changes, at, true, cause);
 }
 
 static void guard_hooks(struct changes *changes, const char *start, const char *path,
@@ -106,7 +107,7 @@ static void guard_work_tree(struct changes *changes, const char *tree)
     const char *directory = arena_format(changes->arena, "%s/.git", tree);
     if (access(directory, F_OK) < 0)
         return;
-    guard_hooks(changes, directory, "hooks", "a link among its hooks");
+    guard_hooks(changes, directory, "hooks", "its hooks");
     FREEING char *const config =
         read_text_at(AT_FDCWD, arena_format(changes->arena, "%s/config", directory));
     const bool is_elsewhere = access(arena_format(changes->arena, "%s/", directory), F_OK) < 0;

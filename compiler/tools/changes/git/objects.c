@@ -13,6 +13,13 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/changes/content.h"
 
+/* Old tools wrote objects with these flaws, and many public histories have some. */
+#define STRICT_BUT_FOR_OLD_FLAWS                                                                   \
+    "--strict=badDate=ignore,badDateOverflow=ignore,badEmail=ignore,badFilemode=ignore,"           \
+    "badName=ignore,badTagName=ignore,badTimezone=ignore,missingEmail=ignore,"                     \
+    "missingNameBeforeEmail=ignore,missingSpaceBeforeDate=ignore,missingSpaceBeforeEmail=ignore,"  \
+    "missingTaggerEntry=ignore,zeroPaddedDate=ignore,zeroPaddedFilemode=ignore"
+
 static void copy_content(const struct changes *changes, const struct repository *repository,
                          const char *directory, const char *name, const char *digest)
 {
@@ -30,11 +37,12 @@ const char *objects_stage_file(const struct changes *changes, const struct repos
     return arena_format(changes->arena, "%s/%s", repository->staging, name);
 }
 
-static bool take_pack(struct repository *repository, int pack, bool strictly)
+bool objects_take_pack(struct repository *repository, const char *directory, int pack,
+                       bool strictly)
 {
     const struct git_call call = {
-        .directory = repository->staging,
-        .words = GIT_WORDS("index-pack", "--stdin", strictly ? "--strict" : NULL),
+        .directory = directory,
+        .words = GIT_WORDS("index-pack", "--stdin", strictly ? STRICT_BUT_FOR_OLD_FLAWS : NULL),
         .input_file = pack};
     return pack >= 0 && git_run(&repository->git, &call).text != NULL;
 }
@@ -64,7 +72,7 @@ static bool take_objects(const struct changes *changes, struct repository *repos
             buffer_add(&names, "\n");
         } else if (fnmatch("objects/pack/[!.]*.pack", path, FNM_PATHNAME) == 0) {
             CLOSING const int pack = changes_open_content(changes, item->change.after.content);
-            if (!take_pack(repository, pack, false))
+            if (!objects_take_pack(repository, repository->staging, pack, false))
                 return false;
         }
     }
@@ -75,7 +83,7 @@ static bool take_objects(const struct changes *changes, struct repository *repos
         &(struct git_call){.directory = loose,
                            .words = GIT_WORDS("pack-objects", "-q", "--stdout", "--window=0"),
                            .input = buffer_text(&names)});
-    return take_pack(repository, pack, false);
+    return objects_take_pack(repository, repository->staging, pack, false);
 }
 
 /* In a shallow repository, this list keeps git from looking for the parents that are missing. */
@@ -106,6 +114,40 @@ const char *object_type(struct repository *repository, const char *object)
     return git_ask(&repository->git, repository->staging, GIT_WORDS("cat-file", "-t", object));
 }
 
+const char *objects_without_ref(const struct changes *changes, const struct repository *repository)
+{
+    struct buffer names = {.arena = changes->arena};
+    FOR_EACH(item, changes->items) {
+        if (item->repository != repository || item->unwanted ||
+            item->change.after.type != TYPE_FILE)
+            continue;
+        const char *loose = loose_name(changes, item->path + strlen(repository->path) + 1);
+        if (loose != NULL)
+            buffer_add(&names, arena_format(changes->arena, "%s\n", loose));
+        if (item->excluded || !has_suffix(item->path, "_HEAD"))
+            continue;
+        char *lines = arena_format(changes->arena, "%s",
+                                   repository_stored_text(changes, item->change.after.content));
+        for (char *line; (line = strsep(&lines, "\n")) != NULL;) {
+            const char *name = strsep(&line, "\t");
+            if (is_object_name(name))
+                buffer_add(&names, arena_format(changes->arena, "%s\n", name));
+        }
+    }
+    return buffer_text(&names);
+}
+
+static bool make_pack(struct repository *repository, const char *revisions)
+{
+    close_owned(&repository->pack);
+    repository->pack = git_run_to_file(
+        &repository->git, &(struct git_call){.directory = repository->staging,
+                                             .words = GIT_WORDS("pack-objects", "-q", "--stdout",
+                                                                "--revs", "--delta-base-offset"),
+                                             .input = revisions});
+    return objects_take_pack(repository, repository->staging, repository->pack, true);
+}
+
 bool objects_pack(const struct changes *changes, struct repository *repository)
 {
     struct buffer wanted = {.arena = changes->arena};
@@ -118,15 +160,15 @@ bool objects_pack(const struct changes *changes, struct repository *repository)
     FOR_EACH(checkout, repository->checkouts)
         if (git_change_is_pending(checkout->index))
             staged_add_blobs(&checkout->entries, &wanted);
-    if (wanted.bytes.count == 0)
+    const char *others = objects_without_ref(changes, repository);
+    if (wanted.bytes.count == 0 && *others == '\0')
         return true;
     FOR_EACH(ref, repository->refs_on_host)
         if (is_object_name(ref->value))
             buffer_add(&wanted, arena_format(changes->arena, "^%s\n", ref->value));
-    repository->pack = git_run_to_file(
-        &repository->git, &(struct git_call){.directory = repository->staging,
-                                             .words = GIT_WORDS("pack-objects", "-q", "--stdout",
-                                                                "--revs", "--delta-base-offset"),
-                                             .input = buffer_text(&wanted)});
-    return take_pack(repository, repository->pack, true);
+    /* A flaw in an object that no ref needs is no reason to refuse the rest. */
+    const char *needed = buffer_text(&wanted);
+    return (*others != '\0' &&
+            make_pack(repository, arena_format(changes->arena, "%s%s", others, needed))) ||
+           make_pack(repository, needed);
 }

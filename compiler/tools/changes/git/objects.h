@@ -15,3 +15,10 @@ const char *object_type(struct repository *repository, const char *object);
 
 /* Makes `repository->pack` for the pending changes. Returns false as `objects_stage` does. */
 bool objects_pack(const struct changes *changes, struct repository *repository);
+
+/* Adds a pack to the git directory `directory`. Returns false if it fails git's checks. */
+bool objects_take_pack(struct repository *repository, const char *directory, int pack,
+                       bool strictly);
+
+/* The draft's loose objects, and those that `FETCH_HEAD` and the like name, one a line. */
+const char *objects_without_ref(const struct changes *changes, const struct repository *repository);

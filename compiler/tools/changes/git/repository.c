@@ -40,7 +40,7 @@ static const char *read_text(const struct changes *changes, int file)
                                                 : arena_copy(changes->arena, text, size);
 }
 
-static const char *stored_text(const struct changes *changes, const char *digest)
+const char *repository_stored_text(const struct changes *changes, const char *digest)
 {
     CLOSING const int file = digest == NULL ? -1 : changes_open_content(changes, digest);
     return file < 0 ? "" : read_text(changes, file);
@@ -147,7 +147,7 @@ static const struct repository *owner_of(const struct changes *changes, const st
     for (char *slash;
          owner != NULL && (slash = strrchr(above, '/')) > above + strlen(owner->path);) {
         *slash = '\0';
-        if (git_file_kind(item->path + strlen(owner->path) + 1) == GIT_FILE_UNKNOWN &&
+        if (git_file_kind(item->path + strlen(owner->path) + 1) == GIT_FILE_PLAIN &&
             is_linked_worktree(above))
             return NULL;
     }
@@ -169,9 +169,13 @@ static void forget_removed(struct changes *changes)
     changes->repositories.count = kept;
 }
 
+/* Format 1 is applied file by file, as it always was. Only a `checkout` rule needs git's checks. */
 static void find_new(struct changes *changes)
 {
     FOR_EACH(item, changes->items) {
+        if (changes->version < CHANGES_VERSION_GIT &&
+            text_map_get(&changes->checkout_rules, item->root) == NULL)
+            continue;
         if (strcmp(last_name(item->path), ".git") != 0 ||
             item->change.before.type == TYPE_DIRECTORY ||
             !is_added(changes, item, "HEAD", TYPE_FILE) ||
@@ -193,34 +197,75 @@ static void classify(struct item *item, const struct repository *repository)
         if (has_prefix(full_name, checkout->prefix))
             name = full_name + strlen(checkout->prefix);
     /* An object of Git LFS is named by its content, so one that the host has never changes. */
-    const bool is_hosts_object =
-        has_prefix(name, "lfs/") && item->change.before.type != TYPE_ABSENT;
-    const enum git_file kind = is_hosts_object ? GIT_FILE_OBJECTS : git_file_kind(name);
+    const bool is_hosts_object = has_prefix(name, "lfs/") &&
+                                 item->change.before.type != TYPE_ABSENT &&
+                                 item->change.after.type != TYPE_ABSENT;
+    const enum git_file kind = is_hosts_object ? GIT_FILE_INTERPRETED : git_file_kind(name);
+    const enum file_type type = item->change.after.type;
+    const bool is_directory = type == TYPE_DIRECTORY ||
+                              (type == TYPE_ABSENT && item->change.before.type == TYPE_DIRECTORY);
     item->repository = repository;
-    item->objection = git_file_refusal(item, name);
-    if (kind == GIT_FILE_SHALLOW && !repository->is_new && item->objection == NULL)
-        item->objection = "it changes where the repository's history ends; fetch on the host";
-    if (item->objection != NULL || item->change.protector != NULL || item->change.fault != NULL ||
-        kind == GIT_FILE_MERGE || kind == GIT_FILE_LFS || kind == GIT_FILE_SHALLOW)
-        return;
-    item->excluded = true;
-    item->interpreted =
-        kind != GIT_FILE_SETTINGS || (repository->is_new && strcmp(name, "config") != 0);
-    if (!item->interpreted)
-        item->left_out = "git's settings stay as the host has them";
+    item->needs_copy = type == TYPE_SYMLINK || (kind == GIT_FILE_STATE && !is_directory) ||
+                       (kind == GIT_FILE_SHALLOW && !repository->is_new);
+    item->yields_to_host = kind == GIT_FILE_FETCHED && item->change.protector == NULL;
+    item->follows_init = repository->is_new && strcmp(name, "config") == 0;
+    item->interpreted = item->excluded = kind == GIT_FILE_INTERPRETED && !item->needs_copy &&
+                                         type != TYPE_SPECIAL && item->change.protector == NULL &&
+                                         item->change.fault == NULL;
+}
+
+/* A ref may be loose on one side and packed on the other, and then no file shows the conflict. */
+static const char *find_moved_ref(const struct changes *changes,
+                                  const struct repository *repository)
+{
+    const char *text = repository_host_text(changes, repository, "packed-refs");
+    text_map packed = {0};
+    (void)ref_parse_packed(changes->arena, text == NULL ? "" : text, &packed);
+    text_map_sort(&packed);
+    FOR_EACH(each, repository->changes) {
+        const struct git_change *change = *each;
+        if (change->kind != GIT_CHANGE_REF || change->excluded || !is_ref_name(change->name))
+            continue;
+        const char *loose = repository_host_text(changes, repository, change->name);
+        const char *value = loose != NULL ? ref_parse_loose(changes->arena, loose)
+                                          : text_map_get(&packed, change->name);
+        if (!same_text(value, change->before) && !same_text(value, change->after))
+            return arena_format(changes->arena, "the host has moved %s meanwhile", change->name);
+    }
+    return NULL;
+}
+
+bool repository_copy_instead(const struct changes *changes, struct repository *repository)
+{
+    if (repository->is_steered || text_map_get(&changes->checkout_rules, repository->root) != NULL)
+        return false;
+    FOR_EACH(item, changes->items) {
+        if (item->repository != repository)
+            continue;
+        item->repository = NULL;
+        item->interpreted = item->follows_init = false;
+        item->excluded = item->unwanted;
+        item->left_out = NULL;
+    }
+    repository->refusal = find_moved_ref(changes, repository);
+    repository->changes.count = repository->checkouts.count = 0;
+    repository->staging = NULL;
+    return true;
 }
 
 static text_map read_refs(const struct changes *changes, struct repository *repository,
                           const text_map *files)
 {
     text_map refs = {0};
-    if (!ref_parse_packed(changes->arena, stored_text(changes, text_map_get(files, "packed-refs")),
+    if (!ref_parse_packed(changes->arena,
+                          repository_stored_text(changes, text_map_get(files, "packed-refs")),
                           &refs))
         repository->refusal = "its packed-refs file is damaged";
     FOR_EACH(file, *files)
-        if (has_prefix(file->name, "refs/") && git_file_kind(file->name) == GIT_FILE_REFS)
-            text_map_add(changes->arena, &refs, file->name,
-                         ref_parse_loose(changes->arena, stored_text(changes, file->value)));
+        if (has_prefix(file->name, "refs/") && !has_suffix(file->name, ".lock"))
+            text_map_add(
+                changes->arena, &refs, file->name,
+                ref_parse_loose(changes->arena, repository_stored_text(changes, file->value)));
     text_map_sort(&refs);
     return refs;
 }
@@ -254,9 +299,11 @@ static void compare_refs(const struct changes *changes, struct repository *repos
 static void compare_stash(const struct changes *changes, struct repository *repository)
 {
     struct arena *arena = changes->arena;
-    const char *draft = stored_text(changes, repository_digest(changes, repository, "logs/" STASH));
+    const char *draft =
+        repository_stored_text(changes, repository_digest(changes, repository, "logs/" STASH));
     text_map old = ref_parse_log(
-        arena, stored_text(changes, text_map_get(&repository->at_launch, "logs/" STASH)));
+        arena,
+        repository_stored_text(changes, text_map_get(&repository->at_launch, "logs/" STASH)));
     text_map new = ref_parse_log(arena, draft);
     const text_map in_order = ref_parse_log(arena, draft);
     text_map_sort(&old);
@@ -285,9 +332,11 @@ static void compare_checkout(const struct changes *changes, struct repository *r
         (struct git_change){
             .kind = GIT_CHANGE_HEAD,
             .name = head,
-            .before = old == NULL ? NULL : ref_parse_loose(arena, stored_text(changes, old)),
+            .before =
+                old == NULL ? NULL : ref_parse_loose(arena, repository_stored_text(changes, old)),
             .after = ref_parse_loose(
-                arena, stored_text(changes, repository_digest(changes, repository, head)))});
+                arena,
+                repository_stored_text(changes, repository_digest(changes, repository, head)))});
     checkout->index =
         add_change(changes, repository,
                    (struct git_change){.kind = GIT_CHANGE_INDEX,
@@ -347,6 +396,7 @@ static bool rename_in(const struct changes *changes, struct repository *reposito
     if (text_map_get(&repository->refs_in_draft, to) != NULL)
         fail("--branch: the draft has a branch %s already; choose another name",
              to + strlen(BRANCHES));
+    repository->is_steered = true;
     set_draft_ref(changes, repository, to, source->after);
     if (source->kind == GIT_CHANGE_REF)
         set_draft_ref(changes, repository, old, source->before);
@@ -385,6 +435,9 @@ bool repositories_exclude(struct changes *changes, const char *tree)
             if (lies_in(changes, repository, (*change)->name, tree)) {
                 (*change)->excluded = true;
                 found = true;
+                const char *path = repository_path(changes, repository, (*change)->name);
+                if ((*change)->kind == GIT_CHANGE_REF && changes_lookup(changes, path) == NULL)
+                    repository->is_steered = true; /* the ref is packed */
             }
     }
     return found;

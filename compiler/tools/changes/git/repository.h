@@ -1,6 +1,6 @@
 /*
- * The files that a workload changed in a git directory are never copied to the host. This module
- * works out what they mean: which refs moved, and where each HEAD points. It does not run git.
+ * This module works out what the changed files of a git directory mean: which refs moved, and where
+ * each HEAD points. It does not run git.
  */
 #pragma once
 
@@ -31,6 +31,7 @@ struct git_change {
     const char *host; /* the value on the host, or NULL */
     bool done;
     const char *refusal;
+    const char *warning;
     const char *left_out; /* why it is not applied, though nothing is wrong */
     text_map commits;     /* new ones and their subjects, newest first; perhaps not all */
     size_t count;         /* of new commits; for an index, of paths that differ from HEAD's */
@@ -57,12 +58,14 @@ struct repository {
     LIST(struct git_change *) changes;
     LIST(struct checkout) checkouts;
     bool excluded;
+    bool is_steered;     /* by `--branch` or `--exclude`, in a way that only git can follow */
     const char *refusal; /* of all its changes */
     /* What the check found. */
     struct git git;
     const char *format;  /* of its objects' names */
     const char *staging; /* a temporary repository with the draft's objects and the host's */
     bool on_host;
+    bool needs_copy; /* git cannot bring all of it over */
     text_map refs_on_host;
     int pack; /* the checked objects that the host needs, or -1 */
 };
@@ -80,6 +83,15 @@ bool repositories_rename(struct changes *changes, const char *from, const char *
 
 /* Leaves out the changes in `tree`, absolute or as listed. Returns false if there are none. */
 bool repositories_exclude(struct changes *changes, const char *tree);
+
+/*
+ * Turns the repository's items back into plain changes, to be applied file by file. Returns false,
+ * and does nothing, under a `checkout` rule or if the repository is steered.
+ */
+bool repository_copy_instead(const struct changes *changes, struct repository *repository);
+
+/* The text of stored content; empty for a NULL digest. */
+const char *repository_stored_text(const struct changes *changes, const char *digest);
 
 /* Whether a change is to be made on the host. */
 bool git_change_is_pending(const struct git_change *change);

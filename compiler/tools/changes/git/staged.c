@@ -1,5 +1,5 @@
 /*
- * The workload's index never reaches the host. Git lists its entries in the staging repository, and
+ * Git lists the entries of the workload's index in the staging repository, and
  * `git update-index`, which refuses a path such as `.git/hooks/x`, puts those that changed into the
  * host's. No time stamp comes along that could hide an edited file from `git status`.
  */
@@ -45,7 +45,8 @@ bool staged_read_commit(struct repository *repository, const char *commit, text_
 }
 
 /* `git add -N` makes an entry for an empty file, which must not pass for a staged one. */
-static bool drop_intentions(struct repository *repository, const char *index, text_map *entries)
+static bool drop_intentions(struct repository *repository, const char *index, text_map *entries,
+                            text_map *marks)
 {
     struct git *git = &repository->git;
     const char *nothing =
@@ -64,8 +65,11 @@ static bool drop_intentions(struct repository *repository, const char *index, te
         text_map_add(git->arena, &real, path, path);
     text_map_sort(&real);
     FOR_EACH(entry, *entries)
-        if (text_map_get(&real, entry->name) == NULL)
+        if (text_map_get(&real, entry->name) == NULL) {
             entry->value = NULL;
+            text_map_add(git->arena, marks, entry->name, "intended");
+        }
+    text_map_sort(marks);
     text_map_sort(entries);
     return output.text != NULL;
 }
@@ -78,14 +82,31 @@ static bool read_index(struct repository *repository, const char *directory, con
     return read_entries(&repository->git, &call, false, entries);
 }
 
+/* Git tags an entry with `H` or `M` unless it is marked assume-unchanged or skip-worktree. */
+static bool read_marks(struct repository *repository, const char *index, text_map *marks)
+{
+    const struct git_output output =
+        git_run(&repository->git, &(struct git_call){.directory = repository->staging,
+                                                     .words = GIT_WORDS("ls-files", "-vz"),
+                                                     .index = index});
+    char *cursor = output.text;
+    for (char *path; (path = take_field(&cursor, output.end, '\0')) != NULL;) {
+        const char *tag = strsep(&path, " ");
+        if (path != NULL && strchr("HM", *tag) == NULL)
+            text_map_add(repository->git.arena, marks, path, tag);
+    }
+    return output.text != NULL;
+}
+
 static bool read_stored(const struct changes *changes, struct repository *repository,
-                        const char *digest, text_map *entries)
+                        const char *digest, text_map *entries, text_map *marks)
 {
     if (digest == NULL)
         return true;
     const char *index = objects_stage_file(changes, repository, "stored-index", digest);
     return read_index(repository, repository->staging, index, entries) &&
-           drop_intentions(repository, index, entries);
+           read_marks(repository, index, marks) &&
+           drop_intentions(repository, index, entries, marks);
 }
 
 static void stage_if_shared(const struct changes *changes, const struct repository *repository,
@@ -199,25 +220,43 @@ static void judge(const struct changes *changes, struct repository *repository,
         change->refusal = check_entries(repository, &checkout->entries);
 }
 
+/* Marks come along only in a copy of the index, which the host must then not have rewritten. */
+static void ask_for_copy(const struct changes *changes, struct repository *repository,
+                         const struct checkout *checkout)
+{
+    const struct git_change *change = checkout->index;
+    struct item *item = changes_lookup(changes, repository_path(changes, repository, change->name));
+    if (item == NULL || !checkout->follows)
+        return;
+    CLOSING const int parent = host_open_parent(item->path);
+    FREEING char *const digest = state_content(parent, "index", TYPE_FILE);
+    if (same_text(digest, change->before) || same_text(digest, change->after))
+        repository->needs_copy = item->needs_copy = true;
+}
+
 bool staged_check(const struct changes *changes, struct repository *repository,
                   struct checkout *checkout)
 {
     struct git_change *change = checkout->index;
     text_map old = {0};
     text_map new = {0};
+    text_map old_marks = {0};
+    text_map new_marks = {0};
     text_map host = {0};
     text_map committed = {0};
     if (change->excluded || checkout->head->refusal != NULL ||
         same_text(change->before, change->after))
         return true;
     stage_shared_parts(changes, repository);
-    if (!read_stored(changes, repository, change->before, &old) ||
-        !read_stored(changes, repository, change->after, &new)) {
+    if (!read_stored(changes, repository, change->before, &old, &old_marks) ||
+        !read_stored(changes, repository, change->after, &new, &new_marks)) {
         change->verb = "staged";
         change->refusal =
             arena_format(changes->arena, "git cannot read it: %s", repository->git.error);
         return true;
     }
+    if (text_map_compare(changes->arena, &old_marks, &new_marks).count > 0)
+        ask_for_copy(changes, repository, checkout);
     const text_map changed = text_map_compare(changes->arena, &old, &new);
     if (changed.count == 0)
         return true;

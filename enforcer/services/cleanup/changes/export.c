@@ -285,6 +285,26 @@ void export_prepare(struct layers *layers, const struct policy *policy)
     layers->repositories = git_at_launch_read(layers->host, &layers->at_launch);
 }
 
+/* Under a `checkout` rule, `ambit apply` refuses what could direct the host's git. */
+static json_t *cite_checkout_rule(const struct view *view, const char *draft)
+{
+    const struct bundle *bundle = &view->roots.launch->bundle;
+    FOR_EACH(rule, bundle->mounts) {
+        if (rule->kind != PATH_CHECKOUT)
+            continue;
+        char citation[512];
+        const char *rest = policy_text(&bundle->policy, rule->path);
+        const char *start = rest[0] == '/' ? "" : roots_start(&view->roots, rest, &rest).path;
+        FREEING char *const written = format_text("%s/%s", start, rest);
+        FREEING char *const root = realpath(written, NULL);
+        if (root == NULL ? !(rule->flags & RULE_OPTIONAL)
+                         : path_within(root, draft) || path_within(draft, root))
+            return json_text(
+                policy_cite(&bundle->policy, rule->origin, citation, sizeof(citation)));
+    }
+    return NULL;
+}
+
 bool export_draft(struct layers *layers, const struct protected_changes *protections,
                   struct destination *destination)
 {
@@ -298,7 +318,9 @@ bool export_draft(struct layers *layers, const struct protected_changes *protect
                       .manifest_room = step->size / MANIFEST_SHARE + MANIFEST_SPARE,
                       .content_room = store.f_bavail * (uint64_t)store.f_bsize,
                       .complete = true};
-    destination_add(destination, json_pack("{s:o}", "draft", json_text(step->path)));
+    destination_add(destination,
+                    json_pack("{s:o, s:o*}", "draft", json_text(step->path), "checkout",
+                              cite_checkout_rule(protections->view, step->path)));
     export_level(&job, &top);
     git_at_launch_export(&layers->repositories, layers->upper, destination);
     tdestroy(job.linked, free_linked);
