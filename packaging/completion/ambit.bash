@@ -19,7 +19,7 @@ _ambit_options() {
     local launch="--set --user --cgroup --proxy --secret --approver --protect --changes --trust
         --name --ask-timeout --state --port --audit --trace --probe --quiet --hold --join --version"
     case $1 in
-    apply) echo --exclude --branch --force --dry-run ;;
+    apply) echo --exclude --branch --dry-run ;;
     approve) echo --once --run --no --id ;;
     changes) echo --patch --raw --json ;;
     check) echo --strict --json --sarif --module ;;
