@@ -35,7 +35,7 @@ static int examine(const struct entry *entry, struct stat *status)
     return error_of(fstatat(entry->directory, entry->name, status, AT_SYMLINK_NOFOLLOW));
 }
 
-static struct stat as_seen_inside(const struct tree_view *tree, struct stat status)
+static struct stat as_seen_inside(const struct served_tree *tree, struct stat status)
 {
     const struct user *workload = &tree->context.view->roots.launch->workload;
     status.st_uid = status.st_uid == tree->owner ? workload->uid : status.st_uid;
@@ -141,16 +141,28 @@ static int change_attributes(const struct entry *entry, const struct stat *given
     return error;
 }
 
+/* The host may have given the file another name, so only a descriptor for writing changes it. */
+static int change_unnamed(const struct handle *handle, const struct stat *given, int wanted)
+{
+    struct stat status;
+    if (wanted & FUSE_SET_ATTR_SIZE)
+        return error_of(ftruncate(handle->file, given->st_size));
+    if (fstat(handle->file, &status) < 0 || status.st_nlink > 0)
+        return ESTALE;
+    return wanted & FUSE_SET_ATTR_MODE ? error_of(fchmod(handle->file, given->st_mode & 0777)) : 0;
+}
+
 static void on_setattr(fuse_req_t request, fuse_ino_t number, struct stat *given, int wanted,
                        struct fuse_file_info *file)
 {
     struct handle *handle = file != NULL ? (struct handle *)(uintptr_t)file->fh : NULL;
+    struct node *node = node_of(request, number);
     ENTRY(entry);
-    int error = entry_find(&entry, tree_of(request), node_of(request, number), NULL);
+    int error = entry_find(&entry, tree_of(request), node, NULL);
     if (error == 0)
         error = change_attributes(&entry, given, wanted, handle);
-    else if (handle != NULL && !handle->is_staged && (wanted & FUSE_SET_ATTR_SIZE))
-        error = error_of(ftruncate(handle->file, given->st_size)); /* it has lost its name */
+    else if (node->name == NULL && node->handles != NULL && !node->handles->is_staged)
+        error = change_unnamed(handle != NULL ? handle : node->handles, given, wanted);
     if (!refused(request, error))
         on_getattr(request, number, file);
 }

@@ -10,16 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
 
 #define SAFELY (O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
-/* This process lies outside the run's cgroup, so it bounds its own memory and its own writes. */
+/* This process lies outside the run's cgroup, so it bounds its own memory. */
 static size_t staged_bytes;
-static int64_t writes_paid_until_ms;
 
 static struct handle *handle_of(const struct fuse_file_info *file)
 {
@@ -30,7 +28,10 @@ static int resize_staged(const struct entry *entry, struct handle *handle, size_
 {
     if (size > contents_limit(entry_name(entry, false).class))
         return entry_refuse(entry, EFBIG, "it is too large to be checked");
-    if (staged_bytes - handle->staged_size + size > contents_limit(GIT_INDEX))
+    const struct limit *memory =
+        policy_limit(&entry->tree->context.view->roots.launch->bundle.policy, LIMIT_MEMORY);
+    const size_t total = staged_bytes - handle->staged_size + size;
+    if (total > contents_limit(GIT_INDEX) || (memory != NULL && total > memory->value / 2))
         return entry_refuse(entry, ENOSPC, "too many bytes are waiting to be checked");
     staged_bytes += size - handle->staged_size;
     handle->staged_size = size;
@@ -206,24 +207,6 @@ static void on_read(fuse_req_t request, fuse_ino_t number, size_t size, off_t of
         fuse_reply_buf(request, bytes, (size_t)got);
 }
 
-/* `limit disk-io` may be overdrawn by one second's worth. */
-static void pay_for_write(fuse_req_t request, size_t size)
-{
-    static uint64_t unpaid;
-    const struct limit *limit =
-        policy_limit(&tree_of(request)->context.view->roots.launch->bundle.policy, LIMIT_DISK_IO);
-    if (limit == NULL)
-        return;
-    const int64_t now = now_ms();
-    unpaid += size * 1000;
-    writes_paid_until_ms = (writes_paid_until_ms > now ? writes_paid_until_ms : now) +
-                           (int64_t)(unpaid / limit->value);
-    unpaid %= limit->value;
-    const int64_t wait = writes_paid_until_ms - now - 1000;
-    if (wait > 0)
-        (void)nanosleep(&(struct timespec){wait / 1000, wait % 1000 * 1000000}, NULL);
-}
-
 static int note_staged_write(fuse_req_t request, fuse_ino_t number, struct handle *handle,
                              size_t end)
 {
@@ -245,7 +228,8 @@ static void on_write(fuse_req_t request, fuse_ino_t number, const char *bytes, s
         fuse_reply_err(request, error != 0 ? error : errno);
         return;
     }
-    pay_for_write(request, (size_t)written);
+    if (!handle->is_staged)
+        tree_throttle(tree_of(request), (size_t)written);
     fuse_reply_write(request, (size_t)written);
 }
 
@@ -334,6 +318,14 @@ static void on_readdir(fuse_req_t request, fuse_ino_t number, size_t size, off_t
         fuse_reply_buf(request, bytes, used);
 }
 
+static void on_fsyncdir(fuse_req_t request, fuse_ino_t number, int only_data,
+                        struct fuse_file_info *file)
+{
+    (void)number;
+    (void)only_data;
+    fuse_reply_err(request, fsync(dirfd((DIR *)(uintptr_t)file->fh)) < 0 ? errno : 0);
+}
+
 static void on_releasedir(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *file)
 {
     (void)number;
@@ -360,5 +352,6 @@ void files_add_operations(struct fuse_lowlevel_ops *operations)
     operations->release = on_release;
     operations->opendir = on_opendir;
     operations->readdir = on_readdir;
+    operations->fsyncdir = on_fsyncdir;
     operations->releasedir = on_releasedir;
 }

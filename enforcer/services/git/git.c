@@ -29,7 +29,7 @@ enum {
 };
 
 struct server {
-    LIST(struct tree_view *) trees; /* in the order of the plan's steps */
+    LIST(struct served_tree *) trees; /* in the order of the plan's steps */
     LIST(struct fuse_session *) sessions;
     LIST(struct pollfd) sources;
 };
@@ -71,8 +71,8 @@ static int open_without_links(const char *path)
     return directory;
 }
 
-static struct tree_view *open_tree_view(const struct view *view, const struct step *step,
-                                        const tree_list *trees, const struct file_rules *rules)
+static struct served_tree *open_served_tree(const struct view *view, const struct step *step,
+                                            const tree_list *trees, const struct file_rules *rules)
 {
     const struct launch *launch = view->roots.launch;
     const struct tree *allowing = tree_that_allows(trees, view, step->path);
@@ -83,8 +83,8 @@ static struct tree_view *open_tree_view(const struct view *view, const struct st
                   "%s lies in no parameter or writable tree, so it cannot be served", step->path);
     if (launch->caller.uid == 0)
         must(stat(allowing->path, &owner), "examine a checkout");
-    struct tree_view *tree = allocate(sizeof(*tree));
-    *tree = (struct tree_view){
+    struct served_tree *tree = allocate(sizeof(*tree));
+    *tree = (struct served_tree){
         .root = {.name = (char *)step->path, .references = 1, .type = S_IFDIR},
         .directory = open_without_links(step->path),
         .served = grant->served,
@@ -106,7 +106,7 @@ static struct tree_view *open_tree_view(const struct view *view, const struct st
  */
 static void become_owner(const struct server *server)
 {
-    const struct tree_view *first = server->trees.items[0];
+    const struct served_tree *first = server->trees.items[0];
     bool reaches = true;
     if (geteuid() != 0)
         return;
@@ -203,7 +203,7 @@ int git_serve(struct launch *launch, int channel)
     plan = transfer_await_plan(input, launch);
     FOR_EACH(step, plan.layout.steps)
         if (step->kind == STEP_FUSE)
-            *PUSH(server.trees) = open_tree_view(&plan.view, step, &trees, &rules);
+            *PUSH(server.trees) = open_served_tree(&plan.view, step, &trees, &rules);
     if (server.trees.count == 0)
         return 0;
     become_owner(&server);

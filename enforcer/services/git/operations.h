@@ -1,5 +1,5 @@
 /*
- * These are the handlers of FUSE's requests. Each session's user data is its `struct tree_view`,
+ * These are the handlers of FUSE's requests. Each session's user data is its `struct served_tree`,
  * and an inode's number in the protocol is the address of its node.
  */
 #pragma once
@@ -9,7 +9,7 @@
 
 #include "enforcer/services/git/tree.h"
 
-static inline struct tree_view *tree_of(fuse_req_t request)
+static inline struct served_tree *tree_of(fuse_req_t request)
 {
     return fuse_req_userdata(request);
 }

@@ -31,7 +31,7 @@ static const char *relative_path(const struct entry *entry)
     return rest + (*rest == '/');
 }
 
-int entry_find(struct entry *entry, const struct tree_view *tree, struct node *node,
+int entry_find(struct entry *entry, const struct served_tree *tree, struct node *node,
                const char *name)
 {
     const int error = node_path(node, name, entry->path);
@@ -133,7 +133,7 @@ static bool belongs_to_hosts_worktree(const struct entry *entry, const struct gi
     FREEING char *const link = git_read(git_directory, "gitdir", NULL);
     FREEING char *const work_tree = git_worktree_named(git_directory, link);
     pool_open();
-    return work_tree != NULL && place_is_hosts_worktree(&entry->tree->context, work_tree);
+    return work_tree != NULL && is_hosts_worktree(&entry->tree->context, work_tree);
 }
 
 static int refuse_hosts_worktree(const struct entry *entry)
@@ -191,7 +191,7 @@ int entry_may_be_symlink(const struct entry *entry, const char *target)
 {
     const enum git_class class = entry_name(entry, false).class;
     if (entry->tree->served == SERVED_WORK_TREE
-            ? class == GIT_DATA && !place_leads_to_work_tree(&entry->tree->context, entry->path)
+            ? class == GIT_DATA && !leads_to_work_tree(&entry->tree->context, entry->path)
             : class == GIT_LINK_PROBE && strcmp(target, "testing") == 0)
         return follow_policy(entry);
     return entry_refuse(entry, EROFS, "the host's git would write wherever a symlink here leads");
@@ -233,14 +233,31 @@ static bool holds_only_data(struct entry *from, struct entry *to, int directory,
 /* Where this says EXDEV, `mv` copies the files instead, and each is then checked by itself. */
 int entry_may_move_directory(const struct entry *from, const struct entry *to)
 {
-    if (from->tree->served != SERVED_WORK_TREE ||
-        place_leads_to_work_tree(&to->tree->context, to->path))
+    if (from->tree->served != SERVED_WORK_TREE || leads_to_work_tree(&to->tree->context, to->path))
         return EXDEV;
     struct entry source = *from;
     struct entry target = *to;
     const int directory =
         openat(from->directory, from->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     return holds_only_data(&source, &target, directory, 0) ? 0 : EXDEV;
+}
+
+/* The service lies outside the run's cgroup. It may be ahead of the rate by one second's worth. */
+void tree_throttle(const struct served_tree *tree, size_t written)
+{
+    static int64_t due_ms;
+    static uint64_t remainder;
+    const struct limit *limit =
+        policy_limit(&tree->context.view->roots.launch->bundle.policy, LIMIT_DISK_IO);
+    if (limit == NULL)
+        return;
+    const int64_t now = now_ms();
+    remainder += written * 1000;
+    due_ms = (due_ms > now ? due_ms : now) + (int64_t)(remainder / limit->value);
+    remainder %= limit->value;
+    const int64_t wait = due_ms - now - 1000;
+    if (wait > 0)
+        (void)nanosleep(&(struct timespec){wait / 1000, wait % 1000 * 1000000}, NULL);
 }
 
 static int replace(const struct entry *entry, const struct git_file *file, bool durably)
@@ -267,6 +284,7 @@ static int replace(const struct entry *entry, const struct git_file *file, bool 
     }
     if (entry->node != NULL)
         entry->node->inode = status.st_ino;
+    tree_throttle(entry->tree, file->size);
     return 0;
 }
 

@@ -9,7 +9,7 @@
 #include "enforcer/services/git/checks/contents.h"
 #include "enforcer/services/git/nodes.h"
 
-struct tree_view {
+struct served_tree {
     struct node root; /* its name is the tree's path */
     int directory;
     enum served served;
@@ -22,7 +22,7 @@ struct tree_view {
 
 /* A name in a tree, which may be missing. No symlink leads to it. */
 struct entry {
-    const struct tree_view *tree;
+    const struct served_tree *tree;
     char path[PATH_MAX];
     int directory; /* its parent */
     bool owns_directory;
@@ -35,7 +35,7 @@ struct entry {
     (variable).owns_directory = false
 
 /* Finds `name` in `node`, or the node itself if `name` is NULL. */
-int entry_find(struct entry *entry, const struct tree_view *tree, struct node *node,
+int entry_find(struct entry *entry, const struct served_tree *tree, struct node *node,
                const char *name);
 void entry_close(const struct entry *entry);
 struct git_name entry_name(const struct entry *entry, bool is_directory);
@@ -52,6 +52,9 @@ int entry_may_move_directory(const struct entry *from, const struct entry *to);
 
 /* Checks the content of the open `source`, and puts a file with it in the entry's place at once. */
 int entry_store(const struct entry *entry, int source, bool durably);
+
+/* Waits as long as `limit disk-io` asks, after so many bytes were written. */
+void tree_throttle(const struct served_tree *tree, size_t written);
 
 /* Has the monitor say why the entry cannot be changed. Returns `error`. */
 int entry_refuse(const struct entry *entry, int error, const char *reason);

@@ -104,6 +104,12 @@ def test_hooks_outside_the_checkout_need_the_rule_that_is_named(anyhow):
     assert "skips" not in result.stderr
 
 
+@pytest.mark.modes("rootless")
+def test_it_is_said_that_hooks_in_the_users_settings_are_skipped(anyhow):
+    anyhow.host("git config --global hook.check.command false")
+    assert_ends(anyhow.inside("true"), 0, "hook.NAME.command")
+
+
 @in_one_mode
 def test_it_is_said_that_commits_are_not_signed(checkout):
     checkout.host("git config --global commit.gpgSign true")

@@ -14,7 +14,8 @@
 
 /*
  * Each row has a folder, and patterns that spaces divide. A `*` also matches a slash. The first
- * match counts.
+ * match counts. The agent opencode keeps the project's id in a file of its own name, and `git init`
+ * draws a name of `t` and six letters for its probe.
  */
 static const struct row {
     enum git_class class;

@@ -16,7 +16,7 @@ enum git_class {
     GIT_REPOSITORY, /* a directory that is, or leads to, a submodule's or a worktree's git directory
                      */
 
-    /* The rest are harmless only with some contents: see contents.h. */
+    /* The rest are harmless only with some contents, which the git service checks. */
     GIT_CONFIG,
     GIT_INDEX,
     GIT_HEAD,

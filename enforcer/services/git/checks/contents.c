@@ -16,7 +16,7 @@
 
 typedef char *class_check(const struct git_context *context, struct git_file *file);
 
-static char *unless(bool passes, const char *reason)
+static char *fault_unless(bool passes, const char *reason)
 {
     return passes ? NULL : format_text("%s", reason);
 }
@@ -51,12 +51,12 @@ static char *check_ref(const struct git_context *context, struct git_file *file)
     const bool is_symbolic = strncmp(text, "ref:", 4) == 0;
     (void)context;
     if (is_symbolic)
-        return unless(strncmp(text, "ref: refs/", strlen("ref: refs/")) == 0,
-                      "a symbolic ref must lead into refs/");
+        return fault_unless(strncmp(text, "ref: refs/", strlen("ref: refs/")) == 0,
+                            "a symbolic ref must lead into refs/");
     const size_t digits = strspn(text, HEX);
-    return unless(file->name.class != GIT_HEAD || digits == 2 * (size_t)GIT_SHA1_SIZE ||
-                      digits == 2 * (size_t)GIT_SHA256_SIZE,
-                  "without a valid HEAD, the host's git would look for another repository");
+    return fault_unless(file->name.class != GIT_HEAD || digits == 2 * (size_t)GIT_SHA1_SIZE ||
+                            digits == 2 * (size_t)GIT_SHA256_SIZE,
+                        "without a valid HEAD, the host's git would look for another repository");
 }
 
 static char *check_ref_list(const struct git_context *context, struct git_file *file)
@@ -97,8 +97,8 @@ static char *check_todo(const struct git_context *context, struct git_file *file
 static char *check_strategy(const struct git_context *context, struct git_file *file)
 {
     (void)context;
-    return unless(file->size == 0 || is_one_of(file->text, STRATEGIES),
-                  "a merge strategy that git does not have names a program");
+    return fault_unless(file->size == 0 || is_one_of(file->text, STRATEGIES),
+                        "a merge strategy that git does not have names a program");
 }
 
 static char *check_sequencer_options(const struct git_context *context, struct git_file *file)
@@ -111,7 +111,7 @@ static char *check_sequencer_options(const struct git_context *context, struct g
                   (strcmp(setting->name, "strategy") != 0 ||
                    (setting->value != NULL && is_one_of(setting->value, STRATEGIES)));
     git_config_free(&settings);
-    return unless(passes, "a merge strategy that git does not have names a program");
+    return fault_unless(passes, "a merge strategy that git does not have names a program");
 }
 
 /* Other options of `git apply` name files to write. Git stores each as ` 'OPTION'`. */
@@ -142,7 +142,8 @@ static char *check_apply_options(const struct git_context *context, struct git_f
 static char *check_bisect_start(const struct git_context *context, struct git_file *file)
 {
     (void)context;
-    return unless(file->text[strspn(file->text, BLANKS)] != '-', "git would take it for an option");
+    return fault_unless(file->text[strspn(file->text, BLANKS)] != '-',
+                        "git would take it for an option");
 }
 
 /* Older releases of git give this line to a shell, so all of it must be in single quotes. */
@@ -155,7 +156,7 @@ static char *check_bisect_paths(const struct git_context *context, struct git_fi
         quoted ^= *at == '\'';
         passes &= quoted || strchr("' \n", *at) != NULL;
     }
-    return unless(passes && !quoted, "a shell would read it as more than paths");
+    return fault_unless(passes && !quoted, "a shell would read it as more than paths");
 }
 
 /*
@@ -165,7 +166,7 @@ static char *check_bisect_paths(const struct git_context *context, struct git_fi
 static char *check_rerere_paths(const struct git_context *context, struct git_file *file)
 {
     if (context->after_run)
-        return unless(file->size == 0, "git would copy the files that it lists");
+        return fault_unless(file->size == 0, "git would copy the files that it lists");
     file->size = 0;
     return NULL;
 }
@@ -173,7 +174,7 @@ static char *check_rerere_paths(const struct git_context *context, struct git_fi
 static char *check_common_directory(const struct git_context *context, struct git_file *file)
 {
     (void)context;
-    return unless(strcmp(file->text, "../..\n") == 0, git_class_reason(GIT_REDIRECTION));
+    return fault_unless(strcmp(file->text, "../..\n") == 0, git_class_reason(GIT_REDIRECTION));
 }
 
 /* `git worktree repair` and `remove` act on the directory that this file names. */
@@ -184,17 +185,18 @@ static char *check_work_tree_link(const struct git_context *context, struct git_
         return format_text("it must name a `.git` file by a plain path");
     const struct resolved_path resolved = walk(NULL, directory);
     FREEING char *const entry = format_text("%s/.git", directory);
-    return unless((resolved.links == NULL && place_is_open(context, entry)) ||
-                      resolved.error != 0 || context->after_run,
-                  "the host has a directory at that path which the workload may not write; put the "
-                  "worktree elsewhere");
+    return fault_unless(
+        (resolved.links == NULL && workload_can_write(context, entry)) || resolved.error != 0 ||
+            context->after_run,
+        "the host has a directory at that path which the workload may not write; put the "
+        "worktree elsewhere");
 }
 
 static char *check_directory_link(const struct git_context *context, struct git_file *file)
 {
     FREEING char *const target = git_directory_named(file->git_directory, file->text);
-    return unless(target != NULL && place_is_safe_git_directory(context, target),
-                  git_class_reason(GIT_REDIRECTION));
+    return fault_unless(target != NULL && is_safe_git_directory(context, target),
+                        git_class_reason(GIT_REDIRECTION));
 }
 
 typedef LIST(char *) path_list;
@@ -222,7 +224,7 @@ static void free_paths(path_list *paths)
 /* A worktree that the workload made has none: the host's git does not enter it unasked. */
 static char *work_tree_of(const struct git_context *context, const char *git_directory)
 {
-    const char *at_launch = place_of_work_tree(context, git_directory);
+    const char *at_launch = work_tree_at_launch(context, git_directory);
     return at_launch != NULL ? format_text("%s", at_launch)
                              : git_configured_work_tree(git_directory);
 }
@@ -243,7 +245,7 @@ static char *check_submodules(const struct git_context *context, const struct gi
         FREEING char *const directory =
             format_text("%s/%s", work_tree != NULL ? work_tree : "", *path);
         if (work_tree == NULL || fault != NULL ||
-            (**path != '\0' && place_is_guarded(context, directory)))
+            (**path != '\0' && dot_git_is_guarded(context, directory)))
             continue;
         size_t size = 0;
         if (index == NULL && (index = git_read(file->git_directory, "index", &size)) != NULL)
@@ -264,7 +266,7 @@ static char *check_index(const struct git_context *context, struct git_file *fil
 {
     const size_t hash_size = git_hash_size_in(file->git_directory);
     path_list submodules = {0};
-    char *fault = unless(
+    char *fault = fault_unless(
         git_index_visit((const uint8_t *)file->text, file->size, hash_size, note_path, &submodules),
         "it is a sparse index, or lists a path outside the work tree");
     if (fault == NULL && submodules.count > 0 && !context->after_run)

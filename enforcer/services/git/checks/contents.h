@@ -7,7 +7,7 @@
 
 #include "enforcer/lib/formats/git/config.h"
 #include "enforcer/lib/formats/git/names.h"
-#include "enforcer/services/git/checks/places.h"
+#include "enforcer/services/git/checks/paths.h"
 
 struct git_file {
     const char *path;     /* absolute */

@@ -16,7 +16,7 @@
     "branch.*.remote branch.*.pushremote remote.pushdefault extensions.partialclone"
 #define REMOTE_URLS "remote.*.url remote.*.pushurl"
 /* Git renames and removes these sections whole, with whatever else the host keeps in them. */
-#define MOVABLE "branch.*.* remote.*.* submodule.*.* core.worktree remote.pushdefault"
+#define PER_BRANCH_OR_REMOTE "branch.*.* remote.*.* submodule.*.* core.worktree remote.pushdefault"
 #define PLACEHOLDER "] url = /dev/null # Ambit: a branch still names this remote.\n"
 
 struct change {
@@ -58,7 +58,7 @@ static bool is_network_url(const char *url)
 /* Returns NULL for the URL of another machine. The result is on the heap, and may be empty. */
 static char *local_path_of(const struct change *change, const char *url)
 {
-    const char *base = place_of_work_tree(change->context, change->file->git_directory);
+    const char *base = work_tree_at_launch(change->context, change->file->git_directory);
     char *path = NULL;
     if (starts_with(url, "file://"))
         path = strchr(url, '%') == NULL ? git_path_from(NULL, url + strlen("file://")) : NULL;
@@ -70,14 +70,14 @@ static char *local_path_of(const struct change *change, const char *url)
 }
 
 /* Then the host's git runs that repository's hooks already, by the policy's own `write` rule. */
-static bool host_uses_an_open_remote(const struct change *change)
+static bool host_uses_a_writable_remote(const struct change *change)
 {
     git_settings settings = git_settings_in(change->context->root, "config");
     bool found = false;
     FOR_EACH(setting, settings) {
         const bool is_url = git_setting_is(setting, REMOTE_URLS) && setting->value != NULL;
         FREEING char *const path = is_url ? local_path_of(change, setting->value) : NULL;
-        found |= path != NULL && *path != '\0' && place_is_open(change->context, path);
+        found |= path != NULL && *path != '\0' && workload_can_write(change->context, path);
     }
     git_config_free(&settings);
     return found && !change->context->after_run;
@@ -91,8 +91,8 @@ static bool is_plain_url(const struct change *change, const struct git_setting *
     if (path == NULL)
         return is_network_url(value);
     return *path != '\0' &&
-           (git_setting_is(setting, "submodule.*.url") ||
-            place_is_safe_remote(change->context, path) || host_uses_an_open_remote(change));
+           (git_setting_is(setting, "submodule.*.url") || is_safe_remote(change->context, path) ||
+            host_uses_a_writable_remote(change));
 }
 
 static bool has_remote(const git_settings *settings, const char *name)
@@ -127,7 +127,7 @@ static bool is_safe_work_tree(const struct change *change, const struct git_sett
     FREEING char *const path = git_path_from(change->file->git_directory, value);
     (void)setting;
     return path != NULL && change->file->name.in_submodule &&
-           place_is_safe_work_tree(change->context, change->file->git_directory, path);
+           may_be_work_tree(change->context, change->file->git_directory, path);
 }
 
 /* The check of an index relies on the size of its hashes. */
@@ -201,9 +201,9 @@ static bool same_but_for_subsection(const struct git_setting *a, const struct gi
 }
 
 /* A remote that a branch names may lose its URL only to the placeholder. */
-static bool was_moved(const struct change *change, const struct git_setting *setting)
+static bool is_copy_of_hosts(const struct change *change, const struct git_setting *setting)
 {
-    if (!git_setting_is(setting, MOVABLE) ||
+    if (!git_setting_is(setting, PER_BRANCH_OR_REMOTE) ||
         (setting->subsection != NULL && setting->subsection[0] == '-') ||
         (git_setting_is(setting, REMOTE_NAMES) && has_remote(&change->before, setting->value) &&
          !has_remote(&change->after, setting->value)))
@@ -244,11 +244,12 @@ static char *compare(const struct change *change)
     size_t next = 0;
     const git_settings *before = &change->before;
     for (size_t i = 0;; i++, next++) {
-        while (i < change->after.count && (was_moved(change, &change->after.items[i]) ||
+        while (i < change->after.count && (is_copy_of_hosts(change, &change->after.items[i]) ||
                                            is_data(change, &change->after.items[i])))
             i++;
-        while (next < before->count && (git_setting_is(&before->items[next], MOVABLE) ||
-                                        is_data(change, &before->items[next])))
+        while (next < before->count &&
+               (git_setting_is(&before->items[next], PER_BRANCH_OR_REMOTE) ||
+                is_data(change, &before->items[next])))
             next++;
         if (i == change->after.count)
             return next == before->count ? NULL : refuse(&before->items[next], true);

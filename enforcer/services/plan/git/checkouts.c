@@ -353,6 +353,10 @@ static void plan_rule(struct planner *planner, const struct mount_entry *rule)
     if (!S_ISDIR(planner->root.mode))
         return;
     find_repositories(planner);
+    if (planner->settings.has_hook_commands)
+        add_notice(planner,
+                   format_text("git skips the hooks that your own settings define with "
+                               "hook.NAME.command; define them in the repository's settings"));
     FOR_EACH(source, planner->settings.sources)
         protect_if_exposed(planner, walk(NULL, *source));
     for (size_t i = earlier; i < planner->work_trees.count; i++)

@@ -148,6 +148,7 @@ static void take(struct git_user_settings *settings, const struct git_setting *s
         include(settings, *setting, directory, copy, depth);
     if (copy == NULL)
         return;
+    settings->has_hook_commands |= git_setting_is(setting, "hook.*.command");
     if (git_setting_is(setting, "commit.gpgsign"))
         settings->signs_commits |= git_setting_is_true(setting);
     if (git_setting_is(setting, "core.excludesfile") && has_value)

@@ -19,6 +19,7 @@ struct git_user_settings {
     word_list sources;       /* every file of settings that the host's git would look for */
     word_list hook_folders;  /* each value of core.hooksPath, under any condition */
     const char *ignore_list; /* the user's, if it has an entry and the sandbox does not show it */
+    bool has_hook_commands;  /* which are not copied, since a command may hold a secret */
     bool signs_commits;
     bool sparse_index;
     size_t copied;

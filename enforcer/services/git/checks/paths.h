@@ -14,26 +14,26 @@ struct git_context {
 };
 
 /* Whether the workload can make or change this path of the host's, with no check in between. */
-bool place_is_open(const struct git_context *context, const char *path);
+bool workload_can_write(const struct git_context *context, const char *path);
 
 /* Whether the workload cannot put a `.git` of its own into this directory. */
-bool place_is_guarded(const struct git_context *context, const char *directory);
+bool dot_git_is_guarded(const struct git_context *context, const char *directory);
 
 /* Whether this is a git directory whose files are checked, or are out of the workload's reach. */
-bool place_is_safe_git_directory(const struct git_context *context, const char *path);
+bool is_safe_git_directory(const struct git_context *context, const char *path);
 
 /* Whether git, given this path as a remote's URL, finds no repository that the workload made. */
-bool place_is_safe_remote(const struct git_context *context, const char *path);
+bool is_safe_remote(const struct git_context *context, const char *path);
 
 /* Whether the host's git may check a submodule's files out in this directory. */
-bool place_is_safe_work_tree(const struct git_context *context, const char *git_directory,
-                             const char *directory);
+bool may_be_work_tree(const struct git_context *context, const char *git_directory,
+                      const char *directory);
 
 /* Whether some submodule's settings name this path, or one beneath it, as their work tree. */
-bool place_leads_to_work_tree(const struct git_context *context, const char *path);
+bool leads_to_work_tree(const struct git_context *context, const char *path);
 
 /* Whether this directory holds a worktree of the host's that the workload may not write. */
-bool place_is_hosts_worktree(const struct git_context *context, const char *directory);
+bool is_hosts_worktree(const struct git_context *context, const char *directory);
 
 /* The work tree of this git directory at the launch, or NULL. */
-const char *place_of_work_tree(const struct git_context *context, const char *git_directory);
+const char *work_tree_at_launch(const struct git_context *context, const char *git_directory);

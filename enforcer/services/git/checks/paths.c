@@ -2,7 +2,7 @@
  * This file holds paths against the run's grants, and against the repositories that the planner
  * found. Each question resolves its path anew, since the host goes on working.
  */
-#include "enforcer/services/git/checks/places.h"
+#include "enforcer/services/git/checks/paths.h"
 
 #include <dirent.h>
 #include <string.h>
@@ -27,14 +27,14 @@ static enum served served_at(const struct git_context *context, const char *path
     return tree == NULL ? SERVED_NOT : tree->served;
 }
 
-bool place_is_open(const struct git_context *context, const char *path)
+bool workload_can_write(const struct git_context *context, const char *path)
 {
     const struct grant *tree = writable_tree(context, path);
     return tree != NULL && tree->served == SERVED_NOT;
 }
 
 /* A mount goes when the host removes what it stood on, so the guard lasts as long as that file. */
-bool place_is_guarded(const struct git_context *context, const char *directory)
+bool dot_git_is_guarded(const struct git_context *context, const char *directory)
 {
     FREEING char *const entry = format_text("%s/.git", directory);
     FOR_EACH(tree, context->view->git.work_trees) {
@@ -43,7 +43,7 @@ bool place_is_guarded(const struct git_context *context, const char *directory)
         if (strcmp(directory, tree->path) == 0 && !git_work_tree_stands_at(tree, entry))
             return false;
     }
-    return !place_is_open(context, entry);
+    return !workload_can_write(context, entry);
 }
 
 /* A link in a writable tree may lead elsewhere later, and /proc has links to the reader's own
@@ -69,7 +69,7 @@ static size_t checked_root_length(const struct git_context *context, const char 
     return 0;
 }
 
-bool place_is_safe_git_directory(const struct git_context *context, const char *path)
+bool is_safe_git_directory(const struct git_context *context, const char *path)
 {
     const struct resolved_path resolved = walk(NULL, path);
     if (has_uncertain_link(context, &resolved))
@@ -82,22 +82,22 @@ bool place_is_safe_git_directory(const struct git_context *context, const char *
 }
 
 /* Git tries `PATH/.git` first, and then the path itself and the same two with `.git` added. */
-bool place_is_safe_remote(const struct git_context *context, const char *path)
+bool is_safe_remote(const struct git_context *context, const char *path)
 {
     const struct resolved_path resolved = walk(NULL, path);
     const struct resolved_path entry = walk(&resolved, ".git");
     if (has_uncertain_link(context, &resolved))
         return false;
     if (entry.error == 0 && served_at(context, entry.path) != SERVED_WORK_TREE &&
-        (context->after_run || place_is_guarded(context, resolved.path)))
-        return S_ISREG(entry.mode) || place_is_safe_git_directory(context, entry.path);
+        (context->after_run || dot_git_is_guarded(context, resolved.path)))
+        return S_ISREG(entry.mode) || is_safe_git_directory(context, entry.path);
     FREEING char *const suffixed = format_text("%s.git", path);
-    return !place_is_open(context, entry.path) && place_is_safe_git_directory(context, path) &&
+    return !workload_can_write(context, entry.path) && is_safe_git_directory(context, path) &&
            (served_at(context, resolved.path) == SERVED_GIT_DIRECTORY ||
-            place_is_safe_git_directory(context, suffixed));
+            is_safe_git_directory(context, suffixed));
 }
 
-const char *place_of_work_tree(const struct git_context *context, const char *git_directory)
+const char *work_tree_at_launch(const struct git_context *context, const char *git_directory)
 {
     FOR_EACH(tree, context->view->git.work_trees)
         if (tree->git_directory != NULL && strcmp(tree->git_directory, git_directory) == 0)
@@ -105,19 +105,19 @@ const char *place_of_work_tree(const struct git_context *context, const char *gi
     return NULL;
 }
 
-bool place_is_safe_work_tree(const struct git_context *context, const char *git_directory,
-                             const char *directory)
+bool may_be_work_tree(const struct git_context *context, const char *git_directory,
+                      const char *directory)
 {
     const struct resolved_path resolved = walk(NULL, directory);
-    const char *at_launch = place_of_work_tree(context, git_directory);
+    const char *at_launch = work_tree_at_launch(context, git_directory);
     if (resolved.links != NULL)
         return false;
     if (context->after_run)
-        return place_is_open(context, directory) && strstr(directory, "/.git") == NULL;
+        return workload_can_write(context, directory) && strstr(directory, "/.git") == NULL;
     if (at_launch != NULL)
         return strcmp(at_launch, directory) == 0;
     return S_ISDIR(resolved.mode) && served_at(context, directory) == SERVED_WORK_TREE &&
-           place_is_guarded(context, directory);
+           dot_git_is_guarded(context, directory);
 }
 
 /* `directory` is a git directory in `root`, or lies on the way to some. */
@@ -141,7 +141,7 @@ static bool names_work_tree_in(const char *root, const char *directory, const ch
     return found;
 }
 
-bool place_leads_to_work_tree(const struct git_context *context, const char *path)
+bool leads_to_work_tree(const struct git_context *context, const char *path)
 {
     FOR_EACH(grant, context->view->grants)
         if (grant->served == SERVED_GIT_DIRECTORY &&
@@ -150,7 +150,7 @@ bool place_leads_to_work_tree(const struct git_context *context, const char *pat
     return false;
 }
 
-bool place_is_hosts_worktree(const struct git_context *context, const char *directory)
+bool is_hosts_worktree(const struct git_context *context, const char *directory)
 {
     const struct resolved_path resolved = walk(NULL, directory);
     return resolved.error == 0 && writable_tree(context, resolved.path) == NULL;
