@@ -92,7 +92,7 @@ void limits_write(struct cgroups *cgroups, const struct launch *launch)
     const int memory = cgroups_directory(cgroups, CONTROLLER_MEMORY);
     if (policy_limit(&launch->bundle.policy, LIMIT_MEMORY) != NULL && memory >= 0 &&
         !cgroups_are_unified(cgroups, CONTROLLER_MEMORY) &&
-        !policy_kills_largest(&launch->bundle.policy))
+        policy_setting(&launch->bundle.policy, SETTING_KILL_LARGEST) == NULL)
         cgroups->out_of_memory = watch_memory(memory);
 }
 

@@ -21,8 +21,8 @@ static void settle_outcome(struct run *run)
     struct outcome *outcome = &run->outcome;
     const int pids = cgroups_directory(&run->cgroups, CONTROLLER_PIDS);
     outcome->refused_forks = pids < 0 ? 0 : (uint32_t)read_number_at(pids, "pids.events", "max ");
-    if (outcome->limit < 0 && !policy_kills_largest(&run->launch.bundle.policy) &&
-        limits_ran_out_of_memory(&run->cgroups))
+    if (outcome->limit < 0 && limits_ran_out_of_memory(&run->cgroups) &&
+        policy_setting(&run->launch.bundle.policy, SETTING_KILL_LARGEST) == NULL)
         outcome->limit = LIMIT_MEMORY;
     if (outcome->limit >= 0)
         outcome->status =

@@ -84,10 +84,8 @@ void idmap_apply(const struct launch *launch, const struct step *step, int tree,
     struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP,
                                 .userns_fd = (uint64_t)idmap_for(launch, step)};
     if (syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | depth, &change, sizeof(change)) < 0)
-        fail_rule(
-            &launch->bundle.policy, step->origin, "cannot ID-map the file system of %s: %m; %s",
-            step_source(step),
-            step->kind == STEP_KEEP
-                ? "put --state on another file system"
-                : "give the directory to a user other than root, and name that user with --user");
+        fail_rule(&launch->bundle.policy, step->origin,
+                  "cannot ID-map the file system of %s: %m; use another, or for a workspace give "
+                  "the directory to a user other than root, and name that user with --user",
+                  step_source(step));
 }

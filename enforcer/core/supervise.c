@@ -282,7 +282,7 @@ void supervise(struct run *run)
     const struct limit *time = policy_limit(&run->launch.bundle.policy, LIMIT_TIME);
     if (descriptors[SLOT_AUDIT_LOG] >= 0 || descriptors[SLOT_STREAM_0] >= 0 ||
         descriptors[SLOT_STREAM_1] >= 0 || descriptors[SLOT_STREAM_2] >= 0 ||
-        policy_kills_largest(&run->launch.bundle.policy))
+        policy_setting(&run->launch.bundle.policy, SETTING_KILL_LARGEST) != NULL)
         start_monitor(run);
     if (time != NULL)
         run->deadline_ms = now_ms() + (int64_t)time->value;

@@ -44,3 +44,13 @@ def test_a_state_folder_of_version_1(ambit):
     assert (result.returncode, result.stdout) == (0, "directory\nfile\nsized\nabsolute\n1\n")
     listed = ambit.spawn(ambit.programs / "ambit", "kept", *options).finish().stdout
     assert listed.startswith("kept-") and listed.endswith("  workspace=/usr\n")
+
+
+@pytest.mark.modes("rootless")
+def test_a_bundle_with_options_on_its_limits_and_a_range_of_ports(ambit):
+    name = f"sparing.{platform.machine()}.ambc"
+    bundle = ambit.file(ambit.outside / name, (KEPT / name).read_bytes())
+    shown = ambit.spawn(ambit.programs / "ambit", "show", bundle).finish().stdout
+    assert "memory 1GiB kill-largest best-effort, time 1h grace 1min" in shown
+    result = ambit.run(bundle, "true", options=["--port", "3002=4000"])
+    assert result.returncode == 0 and "kills the largest process" in result.stderr

@@ -191,8 +191,8 @@ static bool needs_mounts(const struct policy *policy, const struct path_rule *ru
 static const char *setting_needs(uint32_t kind)
 {
     if (kind == SETTING_RUN_ANY || kind == SETTING_IN_PLACE || kind == SETTING_SHARED_NETWORK ||
-        kind == SETTING_LIMIT_OPTIONS || kind == SETTING_ECH || kind == SETTING_ANY_HOST ||
-        kind == SETTING_ASKS)
+        kind == SETTING_KILL_LARGEST || kind == SETTING_GRACE || kind == SETTING_ECH ||
+        kind == SETTING_ANY_HOST || kind == SETTING_ASKS)
         return NULL; /* the last three come with a rule that is refused */
     if (kind == SETTING_RUN_ANY_ASKS)
         return "a watcher of its own";

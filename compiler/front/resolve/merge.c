@@ -175,12 +175,15 @@ static void join_listens(struct resolver *resolver, void *kept, const void *othe
     }
 }
 
+/* An older enforcer would overlook these options, but refuses a setting that it does not know. */
 static void mark_limit_options(struct resolver *resolver)
 {
-    FOR_EACH(limit, resolver->policy->limits)
-        if ((limit->grace != 0 || (limit->flags & RULE_KILL_LARGEST)) &&
-            policy_setting(resolver->policy, SETTING_LIMIT_OPTIONS) == NULL)
-            setting_add(resolver, limit->origin, SETTING_LIMIT_OPTIONS);
+    FOR_EACH(limit, resolver->policy->limits) {
+        if (limit->flags & RULE_KILL_LARGEST)
+            setting_add(resolver, limit->origin, SETTING_KILL_LARGEST);
+        if (limit->grace != 0)
+            setting_add(resolver, limit->origin, SETTING_GRACE);
+    }
 }
 
 /* The origin breaks ties, so that no result rests on how the C library sorts. */

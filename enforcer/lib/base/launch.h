@@ -99,13 +99,6 @@ struct launch {
     const char *issued; /* for the planner: the content of SLOT_ISSUED, or NULL */
 };
 
-/* On the heap. It may be relative to the working directory. */
-static inline char *launch_state_folder(const struct launch *launch)
-{
-    return launch->options.state != NULL ? format_text("%s", launch->options.state)
-                                         : format_text("%s/" STATE_FOLDER, launch->home);
-}
-
 /* The texts that follow the bundle, in order. An empty one stands for NULL. */
 #define LAUNCH_TEXTS(launch)                                                                       \
     {                                                                                              \

@@ -24,12 +24,6 @@ const struct limit *policy_limit(const struct policy *policy, enum limit_kind ki
     return NULL;
 }
 
-bool policy_kills_largest(const struct policy *policy)
-{
-    const struct limit *memory = policy_limit(policy, LIMIT_MEMORY);
-    return memory != NULL && (memory->flags & RULE_KILL_LARGEST);
-}
-
 bool policy_grants_a_host(const struct policy *policy)
 {
     FOR_EACH(host, policy->hosts)

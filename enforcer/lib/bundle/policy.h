@@ -56,9 +56,10 @@ enum setting_kind {
     SETTING_SHARED_NETWORK = 5,
     SETTING_ECH = 6,  /* some rule has RULE_ECH, a flag that older enforcers would overlook */
     SETTING_ASKS = 7, /* the same for RULE_ASK, and for the next */
-    SETTING_RUN_ANY_ASKS = 8,   /* the `run any` that is also present says `ask` */
-    SETTING_ANY_HOST = 9,       /* some wildcard has an empty name, and so is `*` */
-    SETTING_LIMIT_OPTIONS = 10, /* some limit has RULE_KILL_LARGEST or a grace */
+    SETTING_RUN_ANY_ASKS = 8,  /* the `run any` that is also present says `ask` */
+    SETTING_ANY_HOST = 9,      /* some wildcard has an empty name, and so is `*` */
+    SETTING_KILL_LARGEST = 10, /* the limit on memory has RULE_KILL_LARGEST */
+    SETTING_GRACE = 11,        /* the limit on time has a grace */
     SETTING_KINDS
 };
 
@@ -192,9 +193,6 @@ const char *policy_text(const struct policy *policy, text_id text);
 /* These two return NULL when the policy has no such rule. */
 const struct setting *policy_setting(const struct policy *policy, enum setting_kind kind);
 const struct limit *policy_limit(const struct policy *policy, enum limit_kind kind);
-
-/* Whether the run goes on when its memory runs out. */
-bool policy_kills_largest(const struct policy *policy);
 
 /* Whether any rule lets traffic out; and whether any lets it in or out. */
 bool policy_grants_a_host(const struct policy *policy);

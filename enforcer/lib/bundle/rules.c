@@ -34,6 +34,11 @@ const struct section_format *bundle_section(size_t id)
     return rule_sections[id].record_size != 0 ? &rule_sections[id] : &core_sections[id];
 }
 
+bool policy_kills_largest(const struct policy *policy)
+{
+    return policy_setting(policy, SETTING_KILL_LARGEST) != NULL;
+}
+
 /* These are the bounds that involve more than one field. */
 static bool rules_agree(const struct policy *policy)
 {
@@ -47,6 +52,9 @@ static bool rules_agree(const struct policy *policy)
         if ((limit->grace != 0 && (limit->kind != LIMIT_TIME || limit->grace >= limit->value)) ||
             ((limit->flags & RULE_KILL_LARGEST) && limit->kind != LIMIT_MEMORY))
             return false;
+    const struct limit *memory = policy_limit(policy, LIMIT_MEMORY);
+    if (policy_kills_largest(policy) != (memory != NULL && (memory->flags & RULE_KILL_LARGEST)))
+        return false;
     return policy->stand_in_ranges.count <= 1;
 }
 

@@ -126,6 +126,9 @@ struct refusable_call {
     char name[28]; /* padded with NULs; it may have none */
 };
 
+/* Whether the run goes on when its memory runs out. */
+bool policy_kills_largest(const struct policy *policy);
+
 /* The format of the section with this id, which is below SECTION_IDS. */
 const struct section_format *bundle_section(size_t id);
 

@@ -81,7 +81,8 @@ tree_list trees_resolve(const struct launch *launch)
         FREEING char *const written = fill_in(launch, name, true);
         add_tree(&trees, &(struct mount_entry){.kind = PATH_READ}, written);
     }
-    FREEING char *const state = launch_state_folder(launch);
+    const char *named = launch->options.state;
+    FREEING char *const state = fill_in(launch, named != NULL ? named : "~/" STATE_FOLDER, false);
     if (bundle_has_mount(&launch->bundle, PATH_KEEP, 0))
         add_tree(&trees, &(struct mount_entry){.kind = PATH_KEEP}, state);
     FOR_EACH(rule, launch->bundle.mounts) {

@@ -173,7 +173,7 @@ static void refresh_until_the_end(const copy_list *copies, int init)
 
 static int open_entries(const struct launch *launch)
 {
-    FREEING char *const path = launch_state_folder(launch);
+    FREEING char *const path = state_folder_path(launch);
     CLOSING const int folder = state_folder_open(path, true);
     return state_entries_open(folder, path);
 }

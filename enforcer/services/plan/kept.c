@@ -124,8 +124,9 @@ struct expansion kept_exposed_folders(const struct view *view)
     struct expansion folders = {.roots = &view->roots};
     FREEING char *const usual = format_text("%s/" STATE_FOLDER, launch->home);
     add_if_exposed(view, usual, &folders);
-    if (launch->options.state != NULL)
-        add_if_exposed(view, launch->options.state, &folders);
+    FREEING char *const own = state_folder_path(launch);
+    if (strcmp(own, usual) != 0)
+        add_if_exposed(view, own, &folders);
     return folders;
 }
 
@@ -249,13 +250,22 @@ static bool rewrite_step(struct rewriter *self, struct step *step)
     return !is_file(here.tree);
 }
 
-static const char *path_of_entry(const struct roots *roots)
+/* The core would refuse a folder that a workload's link has chosen, and could not say why. */
+static const char *path_of_entry(const struct view *view)
 {
-    FREEING char *const named = launch_state_folder(roots->launch);
-    const struct state_key key = kept_key(roots);
+    FREEING char *const named = state_folder_path(view->roots.launch);
+    const struct resolved_path folder = roots_walk_argument(&view->roots, named);
+    for (const struct followed_link *link = folder.links; link != NULL; link = link->earlier) {
+        const struct grant *tree = match_path(&view->grants, link->path).tree;
+        if (tree != NULL && tree->personal && !kind_is_scratch(tree->entry.kind) &&
+            !path_within(folder.path, tree->path))
+            fail("the symlink %s, which a workload could have made, leads to the state folder; "
+                 "give --state the real path, %s",
+                 link->path, folder.path);
+    }
+    const struct state_key key = kept_key(&view->roots);
     FREEING char *const id = state_entry_id(&key);
-    FREEING char *const path =
-        format_text("%s/" STATE_ENTRIES "/%s", roots_walk_argument(roots, named).path, id);
+    FREEING char *const path = format_text("%s/" STATE_ENTRIES "/%s", folder.path, id);
     free(key.params.items);
     return pool_text(path);
 }
@@ -264,7 +274,7 @@ kept_items kept_rewrite(const struct view *view, struct layout *layout)
 {
     if (!bundle_has_mount(&view->roots.launch->bundle, PATH_KEEP, 0))
         return (kept_items){0};
-    struct rewriter self = {view, view->roots.launch, path_of_entry(&view->roots), {0}};
+    struct rewriter self = {view, view->roots.launch, path_of_entry(view), {0}};
     struct step *steps = pool_alloc(layout->steps.count * sizeof(*steps));
     size_t count = 0;
     FOR_EACH(step, layout->steps) {

@@ -198,7 +198,7 @@ static char *read_trusted(const struct policy *policy)
 /* A program may store its key, so the runs that share a state folder share their stand-ins. */
 static void add_lasting_stand_in(const struct launch *launch, int state, const char *name, int file)
 {
-    FREEING char *const path = launch_state_folder(launch);
+    FREEING char *const path = state_folder_path(launch);
     FREEING char *const digits = state_stand_in(state, path, name);
     FREEING char *const setting =
         format_text("stand-in=%s=" GATE_STAND_IN_PREFIX "%s", name, digits);

@@ -113,7 +113,7 @@ int prepare_serve(struct launch *launch, int channel)
     /* These two are all that this service writes, so they come before the confinement. */
     if (options->audit != NULL)
         open_audit_log(options->audit, channel);
-    FREEING char *const state_path = launch_state_folder(launch);
+    FREEING char *const state_path = state_folder_path(launch);
     CLOSING const int state = state_is_used(launch) ? state_folder_open(state_path, true) : -1;
     if (state >= 0)
         close(state_entries_open(state, state_path));

@@ -23,12 +23,21 @@ def test_another_policy_cannot_reach_the_state_folder(ambit, grant):
     })
 
 
+@pytest.mark.modes("root", "rootless")
 def test_a_state_folder_in_the_workspace_is_hidden_from_its_own_run(ambit):
     assert_outcomes(ambit, WORKSPACE + "keep ~/.tool", {
         f"write('{ambit.home}/.tool/note')": "ok",
         "write('made')": "ok",
         "os.listdir('state')": "EACCES",
     }, options=["--state", "state"])
+
+
+@pytest.mark.modes("rootless")
+def test_a_link_in_the_workspace_does_not_choose_the_state_folder(ambit):
+    (ambit.workspace / "state").symlink_to(ambit.directory(ambit.home / "real"))
+    rules = WORKSPACE + "keep ~/.tool"
+    assert_refuses_to_start(ambit, rules, "symlink", "real path", options=["--state=state"])
+    assert_prints(ambit.sh(SHELL + rules, "echo ran", options=["--state=~/real"]), "ran\n")
 
 
 def test_a_link_where_a_mount_must_go_is_moved_aside(ambit):
@@ -41,6 +50,7 @@ def test_a_link_where_a_mount_must_go_is_moved_aside(ambit):
     assert [path.name for path in victim.iterdir()] == ["note"]
 
 
+@pytest.mark.modes("root", "rootless")
 def test_a_copy_follows_no_link(ambit):
     victim = ambit.file(ambit.outside / "victim/a.json", "the host's\n")
     rules = SHELL + f"read {victim.parent}\nkeep ~/a.json, ~/d/a.json\nkeep ~/.tool size 1MiB"
@@ -63,6 +73,7 @@ def test_no_setuid_file_is_within_anybodys_reach(ambit):
     assert_refuses_to_start(ambit, "keep ~/.tool", "chmod 700")
 
 
+@pytest.mark.modes("root", "rootless")
 def test_locked_files_are_saved_and_holes_do_not_pass_the_size(ambit):
     rules = SHELL + "run truncate\nkeep ~/.tool size 1MiB"
     script = "cd ~/.tool; mkdir d; echo kept > d/f; chmod 0 d/f d; truncate -s 1T sparse"
@@ -70,6 +81,7 @@ def test_locked_files_are_saved_and_holes_do_not_pass_the_size(ambit):
     assert_prints(ambit.sh(rules, "cd ~/.tool; ls; cat d/f"), "d\nkept\n")
 
 
+@pytest.mark.modes("root", "rootless")
 def test_a_deep_and_locked_tree_is_deleted_without_following_links(ambit):
     victim = ambit.file(ambit.outside / "victim/note", "the host's")
     assert_prints(ambit.python(PYTHON + "keep ~/.tool", f"""

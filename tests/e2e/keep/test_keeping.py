@@ -68,6 +68,7 @@ def test_each_policy_name_workspace_and_folder_has_its_own(ambit):
 
 
 @pytest.mark.parametrize("place", [".tool", ".tool/bin"])
+@pytest.mark.modes("root", "rootless")
 def test_kept_code_runs_only_where_a_rule_says(ambit, place):
     ambit.file(ambit.home / place / "hosts", "#!/bin/sh\n", 0o755)
     rules = SHELL + f"keep ~/.tool, ~/.other\nrun ~/{place}"
@@ -97,6 +98,7 @@ def test_it_lasts_when_the_workloads_user_changes(ambit):
 
 
 @pytest.mark.parametrize("form", ["directory", "file"])
+@pytest.mark.modes("root", "rootless")
 def test_concurrent_runs_see_each_other(ambit, form):
     rule, note = FORMS[form]
     first, second = (converse(ambit, f"keep {rule}") for _ in range(2))
@@ -119,6 +121,7 @@ def test_concurrent_copies_are_merged_within_the_size(ambit):
     assert_prints(ambit.sh(SHELL + rules, "ls ~/.tool"), "a\nb\nlarge-a\nstays\n")
 
 
+@pytest.mark.modes("root", "rootless")
 def test_a_size_holds_across_runs(ambit):
     rules, place = "keep ~/.tool size 1MiB", ambit.home / ".tool"
     assert_outcomes(ambit, rules, {f"write('{place}/a', bytes(700 << 10))": "ok"})
@@ -139,6 +142,7 @@ def test_a_file_beyond_its_size_is_not_kept_and_the_run_says_so(ambit):
     assert_ends(ambit.sh(rules, "rm ~/a.json; mkdir ~/a.json"), 125, "add `directory`")
 
 
+@pytest.mark.modes("root", "rootless")
 def test_a_copy_keeps_links_modes_and_times(ambit):
     rules = SHELL + "keep ~/.tool size 1MiB"
     describe = "cd ~/.tool; stat -c '%n %a %Y' d/e/f; stat -c '%n %a' d; readlink l; touch d/e/new"
@@ -173,6 +177,7 @@ def test_a_stand_in_lasts_as_long_as_its_state_folder(ambit):
     assert len({*first, *others}) == 6
 
 
+@pytest.mark.modes("root", "rootless")
 def test_an_entry_is_deleted_unless_it_is_in_use(ambit):
     assert_prints(kept(ambit), f"Nothing is kept in {usual_folder(ambit)}.\n")
     shell = converse(ambit, "keep ~/.tool")

@@ -31,6 +31,7 @@ def test_a_cgroup_kills_only_the_largest(ambit, delegated):
     assert "killed" in limit_records(log)[-1]["action"]
 
 
+@pytest.mark.modes("rootless")
 def test_the_kill_is_reported_while_the_run_goes_on(ambit, delegated):
     process = ambit.start(RULES, "sh", "-c", 'python3 -c "$0" 256 > /dev/null 2>&1; read x',
                           MEMORY_HOG)
@@ -39,6 +40,7 @@ def test_the_kill_is_reported_while_the_run_goes_on(ambit, delegated):
     assert process.finish("go\n").returncode == 0
 
 
+@pytest.mark.modes("rootless")
 def test_the_command_itself_may_be_the_largest(ambit, delegated):
     assert_ends(ambit.python(RULES, MEMORY_HOG, 256), 137, "largest process was killed")
 
@@ -59,6 +61,7 @@ def test_scratch_files_that_pass_the_limit_still_end_the_run(ambit):
     assert result.stdout == ""
 
 
+@pytest.mark.modes("rootless")
 def test_the_command_can_save_its_work_in_the_grace(ambit):
     log = ambit.outside / "audit"
     script = "trap 'echo saved; exit 0' TERM; sleep 60"

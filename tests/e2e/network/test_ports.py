@@ -1,5 +1,6 @@
 """Ranges of `listen` ports, and `--port`, which moves them on the host."""
 
+import json
 import socket
 
 import pytest
@@ -50,6 +51,14 @@ def test_ports_can_change_places_and_a_moved_one_is_free(ambit):
           "--port=3000=3001", "--port=3001=3000", "--port=3002=4000")
     assert [fetch(port) for port in (3000, 3001, 3002, 4000)] == [
         "a 3001", "a 3000", None, "a 3002"]
+
+
+@pytest.mark.modes("rootless")
+def test_ps_shows_where_each_port_is(ambit):
+    serve(ambit, "listen 3000-3002, 8000", "a", [3000], "--port=3001=4000", "--name=moved")
+    listed = json.loads(ambit.spawn(ambit.programs / "ambit", "ps", "--json").finish().stdout)
+    (run,) = listed["runs"]
+    assert run["ports"] == [{"inside": 3001, "host": 4000}, {"inside": 8000, "host": 8000}]
 
 
 def test_a_wide_range_needs_no_higher_limit_and_leaves_the_workloads_alone(ambit):

@@ -30,6 +30,15 @@ enum {
     SMALL_FILE_MAX = 4096
 };
 
+/* Shells leave the tilde in `--state=~/dir` alone. The core reads it in the same way: see trees.c.
+ */
+char *state_folder_path(const struct launch *launch)
+{
+    const char *path = launch->options.state != NULL ? launch->options.state : "~/" STATE_FOLDER;
+    const bool is_in_home = launch->home != NULL && path[0] == '~' && strcspn(path, "/") == 1;
+    return format_text("%s%s", is_in_home ? launch->home : "", path + is_in_home);
+}
+
 bool state_is_used(const struct launch *launch)
 {
     return launch->options.state != NULL || bundle_has_mount(&launch->bundle, PATH_KEEP, 0);

@@ -16,6 +16,9 @@
 #define STATE_ABOUT "about.json"
 #define STATE_FILES "files"
 
+/* On the heap. It may be relative to the working directory. */
+char *state_folder_path(const struct launch *launch);
+
 /* Whether this launch has a state folder: its policy has a `keep` rule, or `--state` names one. */
 bool state_is_used(const struct launch *launch);
 

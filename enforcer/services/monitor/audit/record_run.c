@@ -97,7 +97,7 @@ json_t *record_start(const struct launch *launch, const struct report *command)
     if (launch->options.ports.count > 0)
         json_object_set(record, "ports", ports);
     json_decref(ports);
-    FREEING char *const state = launch_state_folder(launch);
+    FREEING char *const state = state_folder_path(launch);
     if (state_is_used(launch))
         json_object_set_new(record, "state", json_text(state));
     if (command->event.count > 0)
