@@ -75,6 +75,7 @@ def run_released(ambit, release, rules, script):
 
 def test_every_new_keyword_is_tried():
     manual = from_git("show", f"{RELEASE}:packaging/vim/syntax/ambit.vim").decode()
+    manual = re.sub(r'(?m)^".*', "", manual)  # Its comments name no keyword.
     assert KEYWORDS - set(re.findall(r"[a-z-]+", manual)) == NEW_KEYWORDS.keys()
 
 

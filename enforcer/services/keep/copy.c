@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/host/transient_error.h"
 
 enum {
     PAGE = 4096,
@@ -56,6 +57,9 @@ static void complain(const struct transfer *transfer, const char *path, int erro
     struct copy *copy = transfer->copy;
     char rule[512];
     policy_cite(&copy->launch->bundle.policy, copy->item->origin, rule, sizeof(rule));
+    /* A workload that missed its file would start afresh, and save that over what was kept. */
+    if (!copy->is_loaded && is_transient_error(error))
+        fail("%s: cannot restore %s%s: %s", rule, copy->item->path, path, reason_for(copy, error));
     copy->has_lost |= is_saving(transfer);
     if (++copy->complaints <= MOST_COMPLAINTS)
         notice("%s: %s%s is not %s: %s%s", rule, copy->item->path, path,
@@ -79,8 +83,10 @@ static int open_parent(const struct transfer *transfer, char *whole, const char 
         CLOSING const int above = directory;
         const bool is_new = make && mkdirat(above, *name, 0755) == 0;
         directory = kept_open(above, *name, O_RDONLY | O_DIRECTORY);
-        if (is_new && directory >= 0)
-            (void)give_away(transfer, directory);
+        if (is_new && directory >= 0 && give_away(transfer, directory) < 0) {
+            close_owned(&directory);
+            return -1;
+        }
     }
     return directory;
 }
@@ -337,6 +343,9 @@ void copy_load(struct copy *copy)
     lock(copy, LOCK_UN);
     kept_free(&copy->inside.known);
     copy->inside.known = kept_list(&copy->inside.tree, &error);
+    if (is_transient_error(error))
+        complain(&(struct transfer){.copy = copy, .to = &copy->inside}, "", error);
+    copy->is_loaded = true;
 }
 
 /* A file that is written in place is left alone until it has been quiet for a moment. */

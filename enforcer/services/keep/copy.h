@@ -21,6 +21,7 @@ struct copy {
     struct copy_side stored;
     int lock;            /* held while the state folder is read or changed */
     unsigned complaints; /* so far */
+    bool is_loaded;
     bool has_lost;       /* the last save left something out */
 };
 
