@@ -161,6 +161,6 @@ const struct command command_kept = {
                "  --state DIR  the state folder, if it is not ~/" STATE_FOLDER "\n"
                "  --json       print the list as JSON\n"
                "  --delete     delete these entries, unless a run is using them\n",
-    .example = "ambit kept --delete agent-5d41402abc4b2a76",
+    .example = "ambit kept --json",
     .run = run,
 };

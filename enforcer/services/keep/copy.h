@@ -22,7 +22,7 @@ struct copy {
     int lock;            /* held while the state folder is read or changed */
     unsigned complaints; /* so far */
     bool is_loaded;
-    bool has_lost;       /* the last save left something out */
+    bool has_lost; /* the last save left something out */
 };
 
 /* `entry` is the run's in the state folder, and `tmpfs` is the root of the item's mount. */
