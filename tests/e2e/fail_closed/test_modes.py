@@ -829,7 +829,8 @@ def run_any_ask(ambit):
 @row("connect ask", refused=NEEDS_GATE)
 def connect_ask(ambit):
     server = ambit.network.serve("0.0.0.0", 7)
-    box = Sandbox(ambit, f"connect {PUBLIC}:7, {OTHER}:7 ask", options=approver_of(ambit, PUBLIC + '","port'))
+    options = approver_of(ambit, f'"address":"{PUBLIC}"')
+    box = Sandbox(ambit, f"connect {PUBLIC}:7, {OTHER}:7 ask", options=options)
     assert (box.talk(PUBLIC, 7, b"x"), box.talk(OTHER, 7, b"y")) == (b"x", "ECONNRESET")
     assert server.received() == [b"x"]
 
@@ -844,7 +845,8 @@ def connect_any(ambit):
 @row("request ask", refused=NEEDS_GATE)
 def request_ask(ambit):
     start_tls(ambit.network, answers())
-    box = Sandbox(ambit, "request GET https://good.test/* ask", options=approver_of(ambit, "wanted"))
+    options = approver_of(ambit, "wanted")
+    box = Sandbox(ambit, "request GET https://good.test/* ask", options=options)
     assert [ask(box, f"GET /{path}").status for path in ("wanted", "other")] == [200, 403]
 
 
