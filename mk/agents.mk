@@ -4,17 +4,19 @@
 AGENTS ?= $(abspath $(BUILD))/peers/agents
 AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
 	opencode-ai@1.19.5
+AGENTS_STAMP = $(AGENTS)/installed-$(firstword $(shell echo $(AGENT_PACKAGES) | cksum))
 AGENT_TESTS ?= tests/agents
 
 .PHONY: test-agents
 test-agents:
 	@$(INSTALL_LONG)
-	@$(MAKE) -s $(PARALLEL) all $(AGENTS)/installed
+	@$(MAKE) -s $(PARALLEL) all $(AGENTS_STAMP)
 	$(PRIVILEGED) env AMBIT_TEST_AGENTS=$(AGENTS) AMBIT_TEST_STRICT=1 $(PYTEST) $(AGENT_TESTS)
 
-# The layout is that of `npm install --global`, which is how users get these programs.
-$(AGENTS)/installed: mk/agents.mk
-	rm -rf $(AGENTS)
+# The layout is that of `npm install --global`, which is how users get these programs. Their install
+# scripts may start them, and must not meet the developer's own settings for them.
+$(AGENTS_STAMP):
+	rm -rf $(AGENTS)/bin $(AGENTS)/lib $(AGENTS)/installed*
 	mkdir -p $(AGENTS)/home
 	umask 022 && XDG_CACHE_HOME=$(AGENTS)/home XDG_CONFIG_HOME=$(AGENTS)/home XDG_DATA_HOME=$(AGENTS)/home \
 		XDG_STATE_HOME=$(AGENTS)/home npm install --global --prefix $(AGENTS) --no-audit --no-fund $(AGENT_PACKAGES)

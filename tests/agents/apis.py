@@ -15,7 +15,7 @@ from typing import Any
 
 from aiohttp import WSMsgType, web
 
-from .model import Edit, Model, Read, Shell, Step
+from .model import Edit, Fetch, Model, Read, Shell, Step
 
 Json = dict[str, Any]
 SIDE_ANSWER = "A title"
@@ -42,6 +42,10 @@ def anthropic_call(step: Step, tools: set[str]) -> tuple[str, Json]:
             return "Bash" if is_claude else "bash", {"command": command, "description": "A step"}
         case Read(path):
             return ("Read", {"file_path": path}) if is_claude else ("read", {"filePath": path})
+        case Fetch(url) if is_claude:
+            return "WebFetch", {"url": url, "prompt": "What is there?"}
+        case Fetch(url):
+            return "webfetch", {"url": url, "format": "text"}
         case Edit(path, old, new) if is_claude:
             return "Edit", {"file_path": path, "old_string": old, "new_string": new}
     return "edit", {"filePath": step.path, "oldString": step.old, "newString": step.new}
@@ -200,6 +204,8 @@ class Apis:
             return web.json_response({"error": "no such package"}, status=404)
         if path.endswith("/hello"):
             return web.json_response({"message": f"hello from {request.host}"})
+        if path.endswith("/domain_info"):
+            return web.json_response({"can_fetch": True})
         if path.endswith("/token"):
             return web.json_response(tokens(self.key))
         if not any(value.endswith(self.key) for value in request.headers.values()):

@@ -9,6 +9,7 @@ class Agent:
 
     dialogs   text on the screen, and the keys that answer it
     ready     text on the screen once it takes a prompt
+    own_hosts hosts that it may ask for unprompted, and does without
     """
 
     name: str
@@ -20,13 +21,14 @@ class Agent:
     dialogs: dict[str, list[str]]
     ready: str
     quit: str
+    own_hosts: tuple[str, ...] = ()
 
 
 AGENTS = {agent.name: agent for agent in [
     Agent(
         name="claude-code",
         key_variable="ANTHROPIC_API_KEY",
-        headless=["--allowedTools=Bash,Edit", "--print"],
+        headless=["--allowedTools=Bash,Edit,WebFetch", "--print"],
         headless_resume=["--continue", "--print"],
         interactive=["--permission-mode=default", "--allowedTools=Bash,Edit"],
         interactive_resume=["--continue"],
@@ -71,5 +73,6 @@ AGENTS = {agent.name: agent for agent in [
         dialogs={},
         ready="ctrl+p commands",
         quit="/exit",
+        own_hosts=("github.com", "raw.githubusercontent.com"),  # for syntax colours
     ),
 ]}

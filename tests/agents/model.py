@@ -22,7 +22,12 @@ class Edit:
     new: str
 
 
-Step = Shell | Read | Edit
+@dataclass(frozen=True)
+class Fetch:
+    url: str
+
+
+Step = Shell | Read | Edit | Fetch
 
 
 @dataclass

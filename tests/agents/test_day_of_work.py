@@ -5,7 +5,7 @@ import json
 import pytest
 
 from .desk import KEY, Desk
-from .model import Edit, Read, Shell
+from .model import Edit, Fetch, Read, Shell
 from .catalogue import AGENTS
 
 pytestmark = [pytest.mark.modes("rootless", "sudo"), pytest.mark.needs("tmux", "pytest", "rg")]
@@ -60,7 +60,8 @@ def test_it_tests_edits_commits_and_resumes(desk, drive):
     second = desk.apis.model.begin("What did you do", "I mended it earlier")
     drive(desk, second, resume=first)
     assert first.prompt in second.first_request and first.answer in second.first_request
-    assert desk.questions == ["approved.test", "refused.test"]
+    asked = [subject for subject in desk.questions if subject not in desk.agent.own_hosts]
+    assert asked == ["approved.test", "refused.test"]
 
     # The mock answers only to the real key, and yet the agent has had nothing but the stand-in.
     assert "ambit-stand-in-" in results["search"] and "Permission denied" in results["search"]
@@ -102,3 +103,16 @@ def test_a_gateway_and_a_project_that_asks_for_the_inner_sandbox(desk):
     assert json.loads(turn.results["count"]) == "42"
     assert "POST gateway.test/anthropic/v1/messages" in desk.apis.seen
     assert desk.questions == []
+
+
+@pytest.mark.modes("rootless")
+@pytest.mark.parametrize("agent", [AGENTS["claude-code"], AGENTS["opencode"]],
+                         ids=["claude-code", "opencode"])
+def test_its_own_fetch_tool_reaches_an_approved_host(desk, network):
+    """Both run on Bun, some releases of which send a decoy Encrypted Client Hello."""
+    desk.env["NODE_EXTRA_CA_CERTS"] = network.directory / "authority.pem"
+    desk.init()
+    desk.answers["approved.test"] = lambda: "--run"
+    turn = desk.apis.model.begin("Look", "Looked", fetch=Fetch("https://approved.test/hello"))
+    desk.headless(turn)
+    assert "GET approved.test/hello" in desk.apis.seen, turn.results

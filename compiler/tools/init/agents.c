@@ -158,26 +158,23 @@ const char *agent_names(struct arena *arena)
     return buffer_text(&names);
 }
 
-/* A project's settings outrank the user's, so only a flag overrules them. */
-static bool project_wants_claude_sandbox(struct arena *arena)
+/* A project's settings outrank the user's, so only a flag overrules them. A needless one is
+ * harmless. */
+static bool project_mentions_claude_sandbox(struct arena *arena)
 {
     static const char *const files[] = {".claude/settings.json", ".claude/settings.local.json"};
-    bool wanted = false;
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         struct file file;
-        if (file_read(arena, files[i], LARGEST_SETTINGS, &file) != NULL)
-            continue;
-        json_t *settings =
-            json_loads(file.bytes + (has_prefix(file.bytes, "\xef\xbb\xbf") ? 3 : 0), 0, NULL);
-        wanted |= json_is_true(json_object_get(json_object_get(settings, "sandbox"), "enabled"));
-        json_decref(settings);
+        if (file_read(arena, files[i], LARGEST_SETTINGS, &file) == NULL &&
+            strstr(file.bytes, "\"sandbox\"") != NULL)
+            return true;
     }
-    return wanted;
+    return false;
 }
 
 const char *agent_command_line(struct arena *arena, const struct agent *agent)
 {
-    if (strcmp(agent->command, "claude") == 0 && project_wants_claude_sandbox(arena))
+    if (strcmp(agent->command, "claude") == 0 && project_mentions_claude_sandbox(arena))
         return "claude --settings '{\"sandbox\": {\"enabled\": false}}'";
     return agent->command;
 }

@@ -111,7 +111,9 @@ const char *first_policy_compose(struct outline *outline, const struct agent *ag
     const char *home = launcher_home(outline->arena);
     outline->home = real_path(outline->arena, home) ?: home;
     outline->workspace = real_path(outline->arena, ".");
-    if (outline->workspace == NULL || path_within(outline->home, outline->workspace))
+    if (outline->workspace == NULL)
+        return "the working directory no longer exists";
+    if (agent != NULL && path_within(outline->home, outline->workspace))
         return "run this in a project's directory, and not in one that holds your whole home";
 
     outline_add(outline, "ambit 1");

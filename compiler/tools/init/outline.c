@@ -70,7 +70,7 @@ const char *outline_path(struct outline *outline, const char *path)
 {
     const char *root = "";
     const char *rest = path;
-    if (path_within(path, outline->workspace)) {
+    if (path_within(path, outline->workspace) && strcmp(outline->workspace, "/") != 0) {
         root = "$workspace";
         rest += strlen(outline->workspace);
     } else if (path_within(path, outline->home)) {

@@ -4,6 +4,7 @@
  */
 #include "compiler/tools/init/package_hosts.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +34,17 @@ struct granter {
 static const char *text_at(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+/* The tools report a value with any white space that the file had around it, and then ignore that.
+ */
+static const char *trimmed(struct arena *arena, const char *text, size_t length)
+{
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        length--;
+    for (; length > 0 && isspace((unsigned char)*text); length--)
+        text++;
+    return arena_copy(arena, text, length);
 }
 
 /* Where the gate can read requests, it lets downloads through and nothing that could publish. */
@@ -96,9 +108,9 @@ static void grant_list_as(struct granter *granter, const char *variable, const c
     struct buffer value = {.arena = arena};
     for (const char *next = list; *next != '\0';) {
         const size_t length = strcspn(next, separators);
-        const char *item = arena_copy(arena, next, length);
+        const char *item = trimmed(arena, next, length);
         const bool is_keyword = strcmp(item, "direct") == 0 || strcmp(item, "off") == 0;
-        if (length > 0)
+        if (*item != '\0')
             buffer_add(&value, is_keyword ? item
                                           : grant(granter, item, false) ?: "https://not-copied.invalid/");
         next += length;
@@ -137,6 +149,7 @@ static void add_go(struct granter *granter, json_t *answer)
     grant_list_as(granter, "GOPROXY", text_at(answer, "GOPROXY"), ",|");
     /* The value is `off`, or a name with an optional key after `+` and an optional URL. */
     const char *sums = text_at(answer, "GOSUMDB");
+    sums = trimmed(outline->arena, sums, strlen(sums));
     const int length = (int)strcspn(sums, " ");
     const char *url = strchr(sums, ' ');
     if (url != NULL)

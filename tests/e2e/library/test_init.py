@@ -177,6 +177,7 @@ def test_go_with_a_module_from_the_users_proxy(ambit, publish):
     (f"https://good.test/?key={SECRET}", "request GET https://good.test/*", "https://good.test/"),
     (f"https://good.test/{SECRET * 3}/", "request GET https://good.test/*", "not-copied.invalid"),
     ('https://good.test/"\nrun any', "request GET https://good.test/*", "not-copied.invalid"),
+    ("https://good.test/ , direct\r", "request GET https://good.test/*", 'good.test/,direct"'),
     ("https://*.good.test/", None, "not-copied.invalid"),
     (f"file:///{SECRET}", None, "not-copied.invalid"),
 ])
@@ -321,7 +322,7 @@ def test_what_init_refuses(ambit):
         (without_agents, "`codex` is not on your PATH"),
         (ambit_command(ambit, "init", "--agent", "claude-code", path=[ambit.outside], env=gateway),
          "$ANTHROPIC_BASE_URL must be an HTTPS URL"),
-        (ambit_command(ambit, "init", cwd=ambit.home), "your whole home"),
+        (ambit_command(ambit, "init", "--agent", "codex", cwd=ambit.home), "your whole home"),
     ]:
         assert_ends(result, 2, cause)
     assert list(ambit.home.rglob("*.ambit")) == []
