@@ -38,7 +38,9 @@ static void explain_failure(char *message, size_t size, bool fatal)
     static const char *unsaid;
     char error[16];
     (void)snprintf(error, sizeof(error), "%d", errno);
-    (void)size;
+    if (fatal && guarded->launch.descriptors[SLOT_FAILURES] >= 0) /* for the audit log */
+        (void)send(guarded->launch.descriptors[SLOT_FAILURES], message, strnlen(message, size),
+                   MSG_DONTWAIT | MSG_NOSIGNAL);
     if (fatal && unsaid != NULL)
         notice("%s", unsaid); /* cleaning up after it has failed too */
     if (!fatal || unsaid != NULL || strstr(message, strerror(errno)) == NULL)

@@ -27,6 +27,7 @@
 
 /* The supervisor's children. All but the last two are services: see the table in services.c. */
 enum child {
+    CHILD_AUDIT,
     CHILD_VERIFY,
     CHILD_PREPARE,
     CHILD_CERTIFY,

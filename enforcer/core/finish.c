@@ -72,6 +72,7 @@ int finish(struct run *run)
     child_expect_success(run, CHILD_PLANNER, 0);
     supervise_await_gate(run);
     finish_monitor(run);
+    child_expect_success(run, CHILD_AUDIT, 0);
     child_expect_success(run, CHILD_CLEANUP, 0);
     child_expect_success(run, CHILD_KEEPER, 0);
     cgroups_remove(&run->cgroups);
@@ -97,11 +98,13 @@ void finish_after_failure(struct run *run)
     /* A service that still waits for the launch or the plan goes when nobody could send them. */
     close_owned(&run->children[CHILD_CLEANUP].channel);
     close_owned(&run->children[CHILD_KEEPER].channel);
+    close_owned(&run->children[CHILD_AUDIT].channel);
     slot_close(run, SLOT_TO_CLEANUP);
     slot_close(run, SLOT_TO_KEEPER);
     child_kill(run, CHILD_PLANNER);
     child_reap(run, CHILD_CLEANUP, 0);
     child_reap(run, CHILD_KEEPER, 0);
+    child_reap(run, CHILD_AUDIT, 0);
     for (size_t child = 0; child < CHILDREN; child++)
         child_kill(run, child);
     cgroups_remove(&run->cgroups);

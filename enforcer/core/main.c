@@ -6,7 +6,7 @@
  * programs, started by exec after the drop of privilege has been read back.
  *
  *  1. The supervisor works out who the caller and the workload are (identity.c), and finds the
- *     services' program (programs.c).
+ *     services' program (programs.c). A service opens the audit log, and so can record a refusal.
  *  2. It reads the bundle. If a signature is demanded, a service checks it before one byte of the
  *     bundle is parsed (load.c).
  *  3. A service opens the files that the options name, with the caller's rights. Secrets go from it
@@ -17,8 +17,8 @@
  *     attaches the eBPF programs (ebpf.c).
  *  6. The command starts only when every service has reported that it is ready and the supervisor
  *     has answered that it is too (supervise.c). So a failure anywhere means that it never ran.
- *     The gate, which carries connections, and the monitor, which relays output and writes the
- *     audit log, start when something first waits for them. So does the mounter, which covers a
+ *     The gate, which carries connections, and the monitor, which relays output and makes the
+ *     audit records, start when something first waits for them. So does the mounter, which covers a
  *     file again when the planner has seen the host replace it (mounter.c).
  *  7. When the command exits, a limit is reached or a service dies, the supervisor kills what is
  *     left. The clean-up service puts the host's files in order, and the supervisor removes the
@@ -128,7 +128,7 @@ static void prepare(struct run *run)
         must(setrlimit(RLIMIT_NOFILE,
                        &(struct rlimit){run->open_files.rlim_max, run->open_files.rlim_max}),
              "raise the limit on open files");
-    if (options->audit != NULL || options->approver != NULL || options->proxy != NULL ||
+    if (options->approver != NULL || options->proxy != NULL ||
         options->secrets.count + policy->secrets.count + policy->requests.count > 0 ||
         policy->listens.count + options->ports.count > 0 || options->state != NULL ||
         bundle_has_mount(&run->launch.bundle, PATH_KEEP, 0))
@@ -141,7 +141,7 @@ static void prepare(struct run *run)
         run->launch.descriptors[SLOT_GATE_SETTINGS] >= 0)
         service_run(run, CHILD_CERTIFY, "the gate to read the host's certificates");
     /* A secret could have been read from one of the launcher's descriptors, but nothing else is. */
-    service_close_others(run, SUPERVISOR, -1);
+    service_close_others(run, SUPERVISOR, run->children[CHILD_AUDIT].channel);
 }
 
 /* Drafts, checkouts and `best-effort` protections leave work on the host's files for afterwards. */
@@ -196,6 +196,10 @@ int main(int argc, char **argv)
         service_become(&run, CHILD_HELP);
     if (run.launch.options.join != NULL)
         join(&run);
+    if (run.launch.options.audit != NULL) {
+        service_start(&run, CHILD_AUDIT);
+        service_await(&run, CHILD_AUDIT, "the audit log");
+    }
     load_bundle(&run);
     load_choose_layers(&run.launch);
     block_signals(&run);

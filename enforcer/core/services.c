@@ -22,13 +22,14 @@ static const struct service {
     uint64_t fills;        /* slots for which the service may send a descriptor */
     bool gets_variables;   /* the launcher's environment; else it has none */
 } services[CHILDREN] = {
+    [CHILD_AUDIT] = {"audit", "the audit service", AS_CALLER, BIT(CAP_DAC_OVERRIDE),
+                     .fills = BIT(SLOT_AUDIT_LOG) | BIT(SLOT_FAILURES)},
     /* It is not the invoking user of sudo, who could trace it and forge its answer. */
     [CHILD_VERIFY] = {"verify", "the signature's check", AS_NOBODY,
                       .takes = BIT(SLOT_SIGNERS) | BIT(SLOT_SIGNATURE)},
     [CHILD_PREPARE] = {"prepare", "the service that opens the options' files", AS_CALLER,
                        BIT(CAP_DAC_OVERRIDE) | BIT(CAP_NET_BIND_SERVICE),
-                       .fills = BIT(SLOT_AUDIT_LOG) | BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_ISSUED),
-                       .gets_variables = true},
+                       .fills = BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_ISSUED), .gets_variables = true},
     /* The gate checks its settings and issues the run's certificate, which the planner needs. */
     [CHILD_CERTIFY] = {"certify", "the gate", AS_UNPRIVILEGED,
                        .shares =
@@ -86,8 +87,8 @@ const char *child_name(enum child child)
  */
 static int descriptor_for(const struct run *run, enum child child, size_t slot)
 {
-    const bool gets =
-        child == SUPERVISOR || ((services[child].takes | services[child].shares) & BIT(slot));
+    const bool gets = child == SUPERVISOR || slot == SLOT_FAILURES ||
+                      ((services[child].takes | services[child].shares) & BIT(slot));
     return gets ? run->launch.descriptors[slot] : -1;
 }
 
@@ -181,8 +182,8 @@ void service_start(struct run *run, enum child child)
 {
     const int channel = service_channel(run, child);
     if (child_begins(run, child, fork())) {
-        /* A secret may be read from one of the launcher's descriptors, as /dev/fd/3. */
-        if (child != CHILD_PREPARE)
+        /* A secret or the log may be one of the launcher's descriptors, as /dev/fd/3. */
+        if (child != CHILD_PREPARE && child != CHILD_AUDIT)
             service_close_others(run, child, channel);
         service_exec(run, child, channel, 0);
     }

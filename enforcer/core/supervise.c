@@ -174,7 +174,7 @@ static void on_init(struct run *run)
 static void on_children(struct run *run)
 {
     static const enum child quiet[] = {CHILD_PLANNER, CHILD_GATE,   CHILD_CLEANUP, CHILD_HOLD,
-                                       CHILD_GIT,     CHILD_KEEPER, CHILD_MOUNTER};
+                                       CHILD_GIT,     CHILD_KEEPER, CHILD_MOUNTER, CHILD_AUDIT};
     for (size_t i = 0; i < COUNT_OF(quiet); i++)
         child_expect_success(run, quiet[i], WNOHANG);
     const int answer = child_reap(run, CHILD_APPROVER, WNOHANG);

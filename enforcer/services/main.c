@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/channel.h"
@@ -40,8 +41,18 @@ static const struct service {
     {"gate", gate_serve, true, true},        {"connect", connect_serve, false, true},
     {"join", join_serve, false, false},      {"help", help_serve, false, false},
     {"report", report_serve, true, true},    {"git", git_serve, true, false},
-    {"keep", keep_serve, true, false},
+    {"keep", keep_serve, true, false},       {"audit", audit_serve, false, false},
 };
+
+static int failures = -1;
+
+/* If the command has not started, the audit service takes the first failure for the reason. */
+static void explain_and_report(char *message, size_t size, bool fatal)
+{
+    quotas_explain(message, size, fatal);
+    if (fatal && failures >= 0)
+        (void)send(failures, message, strlen(message), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
 
 static const struct service *find_service(const char *name)
 {
@@ -86,7 +97,7 @@ int main(int argc, char **argv)
                      stdout) < 0;
     if (argc < 3 || (service_capabilities() & ~possible_capabilities) != 0)
         fail("only ambit-run starts " SERVICES_PROGRAM);
-    fail_explained_by(quotas_explain);
+    fail_explained_by(explain_and_report);
     if (argc == 5 && strcmp(argv[1], "explain") == 0)
         explain_serve(argv[2][0] == '1', (int)strtol(argv[3], NULL, 10), argv[4]);
 
@@ -98,6 +109,8 @@ int main(int argc, char **argv)
         service_end_with_supervisor(channel);
     receive_launch(&launch, channel);
     close_on_exec(&launch, channel);
+    if (service->serve != init_serve) /* which closes it */
+        failures = launch.descriptors[SLOT_FAILURES];
     launch.options = options_parse(argv + 2);
     const char *fault = service->has_bundle
                             ? bundle_read_from_core(launch.bytes, launch.size, &launch.bundle)

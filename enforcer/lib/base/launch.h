@@ -33,7 +33,8 @@
 enum slot {
     SLOT_SIGNERS,
     SLOT_SIGNATURE,
-    SLOT_AUDIT_LOG,
+    SLOT_AUDIT_LOG, /* from the monitor to the audit service */
+    SLOT_FAILURES,  /* from every process to the same, for the reason why a launch was refused */
     SLOT_GATE_PROGRAM,
     SLOT_GATE_SETTINGS, /* a file that holds the secrets: see formats/gate_start.h */
     SLOT_ISSUED,        /* a file that holds the run's certificate and the secrets' stand-ins */

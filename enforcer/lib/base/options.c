@@ -53,6 +53,7 @@ static char *const *take_option(struct options *options, char *const *word)
         {"--port", .list = &options->ports},
         {"--trust", .text = &options->trust},
         {"--audit", .text = &options->audit},
+        {"--label", .list = &options->labels},
         {"--trace", .flag = &options->trace},
         {"--quiet", .flag = &options->quiet},
         {"--probe", .flag = &options->probe},

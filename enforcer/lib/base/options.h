@@ -10,6 +10,7 @@ struct options {
     word_list protects;    /* files of the run itself, which the workload must not change */
     word_list secrets;     /* NAME=FILE */
     word_list ports;       /* INSIDE=HOST */
+    word_list labels;      /* KEY=VALUE */
     size_t protects_given; /* how many of `protects`, from the first, are from `--protect` */
     const char *user;
     const char *cgroup;

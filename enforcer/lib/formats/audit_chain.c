@@ -1,6 +1,6 @@
 /*
- * This file computes one link of the audit log's hash chain. The monitor calls it to write the log
- * and `ambit log --verify` to check it; neither has privilege.
+ * This file computes one link of the audit log's hash chain. The audit service calls it to write
+ * the log and `ambit log --verify` to check it; neither has privilege.
  */
 #include "enforcer/lib/formats/audit_chain.h"
 

@@ -1,6 +1,6 @@
 /*
- * This module defines the hash chain of a run's audit records. The monitor calls it to write the
- * log and `ambit log --verify` to check it; neither has privilege.
+ * This module defines the hash chain of a run's audit records. The audit service calls it to write
+ * the log and `ambit log --verify` to check it; neither has privilege.
  *
  * A line is BODY `,"hash":"` HASH `"}`, where HASH is SHA-256(the previous HASH, then BODY) in
  * hexadecimal. The first record's previous hash is the empty string.
@@ -14,6 +14,7 @@
 #define CHAIN_CLOSING "\"}"
 
 enum {
+    AUDIT_SCHEMA = 1,
     CHAIN_DIGITS = 64,
     CHAIN_TAIL = sizeof(CHAIN_SEAL CHAIN_CLOSING) - 1 + CHAIN_DIGITS
 };

@@ -27,7 +27,10 @@ enum event_kind {
     EVENT_READ,  /* strings: the path; a path whose grant would allow it, spelt and plain, or "" */
     EVENT_WRITE, /* the same */
     EVENT_SYSCALL, /* strings: the name or ""; `port` is its number, `protocol` the errno */
-    EVENT_USAGE,   /* strings: for each kind of limit, the use that init last measured, or "" */
+    /* These never have a cause. */
+    EVENT_USAGE,    /* strings: for each kind of limit, the use that init last measured, or "" */
+    EVENT_RESPONSE, /* strings: as for its request; `protocol` is the server's HTTP status */
+    EVENT_JOINED,   /* the joined command `pid` has ended; `protocol` is its status */
     EVENT_KINDS
 };
 

@@ -26,6 +26,13 @@ void service_fill_slot(int channel, enum slot slot, int descriptor)
     channel_send(channel, MESSAGE_DESCRIPTOR, (int32_t)slot, descriptor);
 }
 
+const char *service_launch_mode(const struct launch *launch)
+{
+    if (!launch->privileged)
+        return "rootless";
+    return launch->caller.uid == 0 ? "root" : "sudo";
+}
+
 uint64_t service_capabilities(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};

@@ -10,9 +10,9 @@
 /* `channel` leads to the supervisor. The result is the exit status. */
 typedef int service_function(struct launch *launch, int channel);
 
-service_function verify_serve, prepare_serve, certify_serve, hold_serve, plan_serve, init_serve,
-    cleanup_serve, monitor_serve, gate_serve, connect_serve, join_serve, help_serve, report_serve,
-    git_serve, keep_serve;
+service_function audit_serve, verify_serve, prepare_serve, certify_serve, hold_serve, plan_serve,
+    init_serve, cleanup_serve, monitor_serve, gate_serve, connect_serve, join_serve, help_serve,
+    report_serve, git_serve, keep_serve;
 
 /* Words a failure of the core's, whose reason was `error`, and exits with the status for failure.
  */
@@ -23,6 +23,9 @@ void service_end_with_supervisor(int channel);
 
 /* Sends the supervisor a descriptor for one of the slots that this service may fill. */
 void service_fill_slot(int channel, enum slot slot, int descriptor);
+
+/* `root`, `sudo` or `rootless`. */
+const char *service_launch_mode(const struct launch *launch);
 
 /* The permitted set, with a bit for each capability. */
 uint64_t service_capabilities(void);

@@ -28,6 +28,11 @@
     ALLOW_IF(ioctl, 1, TIOCSWINSZ), ALLOW_IF(ioctl, 1, TIOCGPGRP), ALLOW_IF(fcntl, 1, F_SETFL), \
     OLDER(ALLOW(getpgrp)) ALLOW(getpgid), ALLOW(signalfd4)
 
+/* It opens a file only to append to it, and makes no new socket. */
+static const struct call_rule audit[] = {
+    ALLOW_OPEN(O_RDWR | O_APPEND, O_APPEND), ALLOW_IF(fcntl, 1, F_SETLEASE),
+    ALLOW_IF(fcntl, 1, F_SETLKW), ALLOW(connect), ALLOW(uname),
+};
 static const struct call_rule prepare[] = {ALLOW(memfd_create), ALLOW(openat2)};
 static const struct call_rule hold[] = {
     ALLOW_SOCKETS(AF_UNIX), ALLOW(connect), ALLOW(bind), ALLOW(listen), ALLOW(flock), ALLOW(umask),
@@ -112,6 +117,7 @@ static const struct service_rights {
     bool signals;      /* it may signal processes outside its own Landlock layer */
     bool is_optional;  /* it also works on a host, or in a sandbox, that refuses these layers */
 } rights[SERVICE_KINDS] = {
+    [SERVICE_AUDIT] = {CALL_SET(audit)},
     [SERVICE_PREPARE] = {CALL_SET(prepare), RIGHTS_TO_READ},
     [SERVICE_HOLD] = {CALL_SET(hold)},
     [SERVICE_PLANNER] = {CALL_SET(planner), RIGHTS_TO_READ},

@@ -4,6 +4,7 @@
 #include "enforcer/lib/host/confinement.h"
 
 enum service_kind {
+    SERVICE_AUDIT,
     SERVICE_VERIFY,
     SERVICE_PREPARE,
     SERVICE_HOLD,

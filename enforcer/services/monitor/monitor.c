@@ -61,7 +61,7 @@ struct monitor_ends {
     int control;  /* to the supervisor */
     int events;   /* see formats/event.h */
     int refusals; /* the eBPF ring buffer, or -1 */
-    int audit;    /* the log, open for appending, or -1 */
+    int audit;    /* to the audit service, or -1 */
 };
 
 struct monitor {
@@ -181,7 +181,7 @@ static bool receive_event(struct monitor *monitor)
     if ((size_t)must(size, "receive an event") < sizeof(message.event) ||
         message.event.kind >= EVENT_KINDS || message.event.cause >= CAUSE_KINDS ||
         message.event.origin >= monitor->launch->bundle.policy.origins.count ||
-        (message.event.kind == EVENT_USAGE && message.event.cause != CAUSE_NONE))
+        (message.event.kind >= EVENT_USAGE && message.event.cause != CAUSE_NONE))
         fail("a malformed event arrived");
     const struct report report = {message.event, message.text, (size_t)size - sizeof(message.event),
                                   NULL};

@@ -108,15 +108,6 @@ static json_t *ports_of(const struct launch *launch)
     return ports;
 }
 
-/* The bundle knows the top policy's file as that of the rules which no `use` brought in. */
-static json_t *policy_file_of(const struct policy *policy)
-{
-    FOR_EACH(origin, policy->origins)
-        if (origin->used_by == ORIGIN_BASELINE && origin->file != 0)
-            return json_text(policy_text(policy, origin->file));
-    return json_null();
-}
-
 json_t *run_status_json(const struct run_status *status, const struct questions *questions,
                         uint64_t output)
 {
@@ -128,8 +119,8 @@ json_t *run_status_json(const struct run_status *status, const struct questions 
     for (char *const *word = launch->options.command; *word != NULL; word++)
         json_array_append_new(command, json_text(*word));
     return json_pack("{s:o, s:s, s:o, s:o?, s:o?, s:I, s:o, s:o, s:o, s:o, s:I}", "policy",
-                     policy_file_of(&launch->bundle.policy), "bundle", checksum, "command", command,
-                     "directory", directory == NULL ? NULL : json_text(directory), "hold",
+                     record_policy_file(&launch->bundle.policy), "bundle", checksum, "command",
+                     command, "directory", directory == NULL ? NULL : json_text(directory), "hold",
                      launch->options.hold == NULL ? NULL : json_text(launch->options.hold),
                      "age_ms", (json_int_t)(now_ms() - launch->began_ms), "limits",
                      limits_now(status, output), "ports", ports_of(launch), "questions",

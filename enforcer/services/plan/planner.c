@@ -14,9 +14,11 @@
 
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/formats/audit_destination.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/covers/covers.h"
+#include "enforcer/services/plan/backing.h"
 #include "enforcer/services/plan/demands.h"
 #include "enforcer/services/plan/plan.h"
 #include "enforcer/services/plan/pool.h"
@@ -82,18 +84,37 @@ static void refuse_mounts_beneath(const struct view *view, const struct step *dr
     }
 }
 
-/* Returns the real path of the audit log, or NULL if there is none. */
-static const char *protect_files_of_options(struct options *options)
+/* Returns the real path of the audit log's file, pipe or socket, or NULL if there is none. */
+static const char *find_log(const struct options *options)
 {
-    const char *log = options->audit == NULL ? NULL : realpath(options->audit, NULL);
-    if (options->audit != NULL && log == NULL)
+    if (options->audit == NULL && options->labels.count > 0)
+        fail("--label puts a label in each record of the audit log, so it needs --audit");
+    if (options->audit == NULL || destination_parse(options->audit).kind == DESTINATION_DESCRIPTOR)
+        return NULL;
+    const char *log = realpath(destination_parse(options->audit).path, NULL);
+    if (log == NULL)
         fail("--audit %s: %m", options->audit);
+    return log;
+}
+
+static void protect_files_of_options(struct options *options, const char *log)
+{
     options->protects_given = options->protects.count;
     const char *const files[] = {options->trust, log, options->approver};
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (files[i] != NULL)
             *PUSH(options->protects) = files[i];
-    return log;
+}
+
+/* A read-only mount stops nobody from writing to a pipe or a socket, or from draining a pipe. */
+static void check_log_unseen(const struct view *view, const char *log)
+{
+    const struct path_verdict verdict = match_path(&view->grants, log);
+    if (verdict.readable && shows_host(&verdict))
+        fail_rule(&view->roots.launch->bundle.policy, verdict.tree->entry.origin,
+                  "the workload could reach %s, and so forge audit records; keep it elsewhere, or "
+                  "`hide` it",
+                  log);
 }
 
 /* Elsewhere a mount protects the log. */
@@ -121,10 +142,15 @@ int plan_serve(struct launch *launch, int channel)
 
     if (descriptors[SLOT_ISSUED] >= 0)
         launch->issued = read_issued(descriptors[SLOT_ISSUED]);
-    const char *log = protect_files_of_options(&launch->options);
+    const char *log = find_log(&launch->options);
+    const bool is_file =
+        log != NULL && destination_parse(launch->options.audit).kind == DESTINATION_FILE;
+    protect_files_of_options(&launch->options, is_file ? log : NULL);
     pool_open();
     plan_make(launch, &plan);
-    if (launch->in_place && log != NULL)
+    if (log != NULL && !is_file)
+        check_log_unseen(&plan.view, log);
+    if (is_file && launch->in_place)
         check_log_in_place(&plan.view, log);
     FOR_EACH(step, plan.layout.steps)
         if (step->kind == STEP_DRAFT)

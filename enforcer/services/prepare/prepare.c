@@ -1,5 +1,5 @@
 /*
- * This file is the service that opens what the launch names on the host: the audit log, the state
+ * This file is the service that opens what the launch names on the host: the state
  * folder, the approver, the secrets and the `listen` ports. It has the caller's rights, and ends
  * before anything else starts, so a fault in any of these stops the launch. The supervisor gets the
  * descriptors.
@@ -18,63 +18,6 @@
 #include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/prepare/gate_settings.h"
 #include "enforcer/services/prepare/host_ports.h"
-
-static int open_component(int directory, const char *name, int flags, const char *path)
-{
-    const int file = openat(directory, name, flags | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (file >= 0)
-        return file;
-    const int error = errno;
-    char target;
-    if (readlinkat(directory, name, &target, 1) > 0)
-        fail("--audit %s: %s is a symbolic link, which an earlier workload could have made; give "
-             "the real path",
-             path, name);
-    fail("--audit %s: %s", path, strerror(error));
-}
-
-/* Any directory on the way may have been some workload's, so no link is followed at all. */
-static int open_without_links(const char *path)
-{
-    FREEING char *const copy = format_text("%s", path);
-    int directory = open_component(AT_FDCWD, *path == '/' ? "/" : ".", O_PATH, path);
-    for (char *rest = copy;;) {
-        const char *name = strsep(&rest, "/");
-        const int flags = rest != NULL ? O_PATH | O_DIRECTORY
-                                       : O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY;
-        const int next = open_component(directory, *name == '\0' ? "." : name, flags, path);
-        close(directory);
-        if (rest == NULL)
-            return next;
-        directory = next;
-    }
-}
-
-static void check_log(int file, const char *path)
-{
-    struct stat log;
-    struct stat stream;
-    must(fstat(file, &log), "examine the audit log");
-    if (!S_ISREG(log.st_mode))
-        fail("--audit %s: it is not a regular file", path);
-    if (log.st_nlink != 1)
-        fail("--audit %s: it has another hard link, through which it could be changed; name a new "
-             "file",
-             path);
-    for (int number = 0; number < 3; number++)
-        if (fstat(number, &stream) == 0 && stream.st_dev == log.st_dev &&
-            stream.st_ino == log.st_ino)
-            fail("--audit %s: it is also a standard stream, which the workload gets; name a file "
-                 "of its own",
-                 path);
-}
-
-static void open_audit_log(const char *path, int channel)
-{
-    CLOSING const int log = open_without_links(path);
-    check_log(log, path);
-    service_fill_slot(channel, SLOT_AUDIT_LOG, log);
-}
 
 static void check_approver(const char *path)
 {
@@ -110,9 +53,7 @@ int prepare_serve(struct launch *launch, int channel)
     const struct policy *policy = &launch->bundle.policy;
     if (options->proxy != NULL)
         check_proxy(launch);
-    /* These two are all that this service writes, so they come before the confinement. */
-    if (options->audit != NULL)
-        open_audit_log(options->audit, channel);
+    /* This is all that this service writes, so it comes before the confinement. */
     FREEING char *const state_path = state_folder_path(launch);
     CLOSING const int state = state_is_used(launch) ? state_folder_open(state_path, true) : -1;
     if (state >= 0)

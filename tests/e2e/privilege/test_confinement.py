@@ -33,6 +33,7 @@ GATE_STARTER = READS | {"chmod", "chown", "connect-unix", "connect-inet", "fork"
 
 # Its user and its capabilities if root launches, and the attempts that succeed.
 SERVICES = {
+    "audit": (0, DAC_OVERRIDE, set()),
     "verify": (NOBODY_ID, 0, set()),
     "prepare": (0, DAC_OVERRIDE | NET_BIND, READS),
     "certify": (NOBODY_ID, 0, GATE_STARTER),
@@ -137,7 +138,7 @@ def test_the_services_of_a_run(ambit, place):
                       options=options)
     assert result.returncode == 128 + signal.SIGXFSZ
     services = {"verify", "prepare", "certify", "plan", "init", "cleanup", "monitor", "gate",
-                "report"}
+                "report", "audit"}
     # Landlock does not govern chmod, which any user but root needs to unlock its own directories.
     also = [] if ambit.mode == "root" else [("cleanup", "chmod")]
     assert_confined(ambit, result.stderr, services, also)

@@ -147,7 +147,7 @@ static struct decision decide(struct http_exchange *exchange, const struct http_
 }
 
 /* The query is left out: no rule reads it, and it often holds what a log should not. */
-static void report_request(const struct http_exchange *exchange, const struct decision *decision,
+static void report_request(struct http_exchange *exchange, const struct decision *decision,
                            const char *method, const char *target)
 {
     if (decision->ruling.cause == CAUSE_NONE && exchange->gate->is_unrecorded)
@@ -158,9 +158,24 @@ static void report_request(const struct http_exchange *exchange, const struct de
                                 .origin = decision->ruling.origin,
                                 .port = exchange->site->port,
                                 .count = size - MIN(size, REPORTED_PATH_MAX)};
-    FREEING char *const path = format_text("%.*s", (int)(size - event.count), target);
+    char *const path = format_text("%.*s", (int)(size - event.count), target);
+    free_owned(&exchange->reported.method);
+    free_owned(&exchange->reported.path);
+    exchange->reported.event = event;
+    exchange->reported.method = format_text("%s", method);
+    exchange->reported.path = path;
     report_strings(&event, (const char *[]){exchange->site->name, method, path,
                                             decision->ruling.detail, NULL});
+}
+
+void exchange_report_response(const struct http_exchange *exchange, int status)
+{
+    struct event event = exchange->reported.event;
+    event.kind = EVENT_RESPONSE;
+    event.protocol = (uint32_t)status;
+    if (exchange->reported.path != NULL && event.cause == CAUSE_NONE)
+        report_strings(&event, (const char *[]){exchange->site->name, exchange->reported.method,
+                                                exchange->reported.path, NULL});
 }
 
 bool exchange_check_request(struct http_exchange *exchange, struct span head)

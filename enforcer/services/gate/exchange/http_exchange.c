@@ -25,6 +25,8 @@ void exchange_free(struct http_exchange *exchange)
                                       &exchange->unmasked};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
+    free_owned(&exchange->reported.method);
+    free_owned(&exchange->reported.path);
     swaps_free(&exchange->swaps);
     ask_cancel(&exchange->waiter);
 }
@@ -160,6 +162,8 @@ static void take_response_head(struct http_exchange *exchange, struct span head)
         return;
     }
     exchange->is_answering = switches || read->status >= HTTP_STATUS_OK;
+    if (exchange->is_answering)
+        exchange_report_response(exchange, read->status);
     /* A server that answers early may take the rest of the body for another request. */
     const bool is_early = exchange->is_answering && exchange->request.in_body;
     exchange->is_last = is_early || !read->keeps_alive;

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "enforcer/lib/formats/event.h"
 #include "enforcer/services/gate/ask.h"
 #include "enforcer/services/gate/exchange/secret_swaps.h"
 #include "enforcer/services/gate/wire/response.h"
@@ -40,6 +41,12 @@ struct http_exchange {
     struct response_reader response;
     struct swaps swaps;
     struct buffer unmasked; /* content that may be the start of a secret */
+    /* For the record of the response: what was reported of the request. `path` may be NULL. */
+    struct {
+        struct event event;
+        char *method;
+        char *path;
+    } reported;
     bool asks_for_websocket;
     bool is_answering; /* the head of the final response has gone on */
     bool is_last;
@@ -80,3 +87,5 @@ void exchange_end(struct http_exchange *exchange, enum ending ending);
  * it or has it wait. */
 bool exchange_check_request(struct http_exchange *exchange, struct span head);
 void exchange_refuse_malformed(struct http_exchange *exchange);
+/* Reports the status with which the server has answered the request. */
+void exchange_report_response(const struct http_exchange *exchange, int status);

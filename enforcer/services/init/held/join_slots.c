@@ -15,6 +15,7 @@
 #include "enforcer/lib/base/descendants.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/join_message.h"
+#include "enforcer/services/common/packet.h"
 #include "enforcer/services/common/poller.h"
 #include "enforcer/services/init/held/spawner.h"
 #include "enforcer/services/init/intercept/tracer.h"
@@ -261,6 +262,13 @@ static void on_stop(const struct join_slot *slot)
         kill(slot->child, SIGCONT);
 }
 
+static void record_status(const struct join_slots *slots, pid_t command, int status)
+{
+    const struct event event = {.kind = EVENT_JOINED, .pid = command, .protocol = (uint32_t)status};
+    if (command > 0 && slots->sandbox->launch->options.audit != NULL)
+        packet_report(slots->sandbox->events, event, "", "");
+}
+
 /* A failure may be the first sign that memory ran out. Then the supervisor ends the run instead. */
 static void on_exit_of(struct join_slots *slots, struct join_slot *slot, int status)
 {
@@ -271,6 +279,7 @@ static void on_exit_of(struct join_slots *slots, struct join_slot *slot, int sta
     if (WIFSIGNALED(status) && command > 0 && command != slot->child)
         signal_command(slot, SIGKILL, true); /* without its leader, nobody would wait for it */
     slot->status = workload_status(status);
+    record_status(slots, command, slot->status);
     if (slot->status != 0 && limited && slot->channel >= 0)
         channel_send(slots->sandbox->control, MESSAGE_CHECK, slot->child, -1);
     else

@@ -7,6 +7,10 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/packet.h"
 
+enum {
+    COMMON_MEMBERS_SIZE = 144 /* of `time`, `run`, `seq` and `hash` in a line */
+};
+
 static json_t *start_of(const struct audit *audit)
 {
     struct packet packet;
@@ -27,9 +31,10 @@ void audit_begin(struct audit *audit, const struct launch *launch, int file)
     audit->launch = launch;
     audit->secrets = secrets_collect(launch);
     audit->began_ms = now_ms();
-    log_writer_open(&audit->writer, file);
-    log_writer_add(&audit->writer, start_of(audit));
-    log_writer_flush(&audit->writer);
+    audit->writer.added_bytes = COMMON_MEMBERS_SIZE;
+    FOR_EACH(label, launch->options.labels)
+        audit->writer.added_bytes += strlen(*label) + strlen("\"\"\"\",");
+    log_writer_open(&audit->writer, file, start_of(audit));
 }
 
 static json_t *concealed_record(const struct audit *audit, const struct report *report)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "enforcer/services/monitor/audit/conceal.h"
+#include "enforcer/services/common/conceal.h"
 #include "enforcer/services/monitor/audit/log_throttle.h"
 #include "enforcer/services/monitor/audit/records.h"
 

@@ -41,8 +41,8 @@ static void keep_only(json_t *record, const char *const *keys)
 static json_t *group_of(json_t *merged, json_t *record)
 {
     static const char *const subject[] = {
-        "event",  "verdict", "cause",  "file",  "name",  "address", "port",   "protocol",
-        "method", "path",    "number", "error", "limit", "rule",    "answer", NULL};
+        "event", "verdict", "cause", "file",  "name", "address", "port",   "protocol", "method",
+        "path",  "number",  "error", "limit", "rule", "answer",  "status", NULL};
     static const char *const bare[] = {"event", "verdict", NULL};
     for (const char *const *keys = subject;; keys = bare) {
         keep_only(record, keys);

@@ -112,6 +112,17 @@ static void add_request(json_t *record, const struct report *report)
         set_number(record, "omitted_bytes", report->event.count);
 }
 
+static void add_status(json_t *record, const struct report *report)
+{
+    set_number(record, "status", report->event.protocol);
+}
+
+static void add_response(json_t *record, const struct report *report)
+{
+    add_request(record, report);
+    add_status(record, report);
+}
+
 static void add_path(json_t *record, const struct report *report)
 {
     set_text(record, "path", report->text);
@@ -146,6 +157,8 @@ static const struct {
     [EVENT_CLOSE] = {"close", add_close, false},
     [EVENT_INBOUND] = {"listen", add_peer, true},
     [EVENT_REQUEST] = {"request", add_request, true},
+    [EVENT_RESPONSE] = {"response", add_response, false},
+    [EVENT_JOINED] = {"joined", add_status, false},
     [EVENT_LIMIT] = {"limit", add_budget, false},
     [EVENT_LOST] = {"lost", add_count, false},
     [EVENT_READ] = {"read", add_path, true},
@@ -172,7 +185,7 @@ json_t *record_event(const struct bundle *bundle, const struct report *report)
     if (event->pid > 0)
         set_number(record, report->process != NULL ? "host_pid" : "pid", (uint64_t)event->pid);
     set_text(record, "process", report->process);
-    if (event->kind != EVENT_LOST)
+    if (event->kind != EVENT_LOST && event->kind != EVENT_JOINED)
         json_object_set_new(record, "rule", json_rule(&bundle->policy, event->origin));
     return record;
 }

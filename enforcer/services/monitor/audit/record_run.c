@@ -10,6 +10,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/state/folder.h"
+#include "enforcer/services/common/service.h"
 #include "enforcer/services/monitor/audit/records.h"
 
 static const char *const limit_names[LIMIT_KINDS] = {
@@ -64,11 +65,22 @@ static json_t *limits_of(const struct launch *launch, json_t *const *used)
     return limits;
 }
 
-static const char *mode_of(const struct launch *launch)
+/* The bundle knows the top policy's file as that of the rules which no `use` brought in. */
+json_t *record_policy_file(const struct policy *policy)
 {
-    if (!launch->privileged)
-        return "rootless";
-    return launch->caller.uid == 0 ? "root" : "sudo";
+    FOR_EACH(origin, policy->origins)
+        if (origin->used_by == ORIGIN_BASELINE && origin->file != 0)
+            return json_text(policy_text(policy, origin->file));
+    return json_null();
+}
+
+static json_t *boundary_of(const struct bundle *bundle)
+{
+    char checksum[2 * BUNDLE_HASH_SIZE + 1];
+    if (bundle->boundary.count != BUNDLE_HASH_SIZE)
+        return json_null();
+    return json_string(
+        sodium_bin2hex(checksum, sizeof(checksum), bundle->boundary.items, BUNDLE_HASH_SIZE));
 }
 
 json_t *record_start(const struct launch *launch, const struct report *command)
@@ -87,8 +99,8 @@ json_t *record_start(const struct launch *launch, const struct report *command)
         "event", "start", "schema", AUDIT_SCHEMA, "version", AMBIT_VERSION, "bundle", checksum,
         "command", record_words(command, command->text), "directory",
         directory == NULL ? NULL : json_text(directory), "set", settings, "host",
-        json_text(host.nodename), "kernel", json_text(host.release), "mode", mode_of(launch),
-        "caller_uid", (json_int_t)launch->caller.uid, "workload_uid",
+        json_text(host.nodename), "kernel", json_text(host.release), "mode",
+        service_launch_mode(launch), "caller_uid", (json_int_t)launch->caller.uid, "workload_uid",
         (json_int_t)launch->workload.uid, "trace", launch->options.trace, "layers",
         layers_of(launch), "limits", limits_of(launch, NULL), "notes", notes_of(launch));
     json_t *ports = json_array();
@@ -100,6 +112,10 @@ json_t *record_start(const struct launch *launch, const struct report *command)
     FREEING char *const state = state_folder_path(launch);
     if (state_is_used(launch))
         json_object_set_new(record, "state", json_text(state));
+    json_object_set_new(record, "policy", record_policy_file(&launch->bundle.policy));
+    json_object_set_new(record, "boundary", boundary_of(&launch->bundle));
+    json_object_set_new(record, "name", json_text(launch->name));
+    json_object_set_new(record, "home", json_text(launch->home));
     if (command->event.count > 0)
         json_object_set_new(record, "omitted_bytes",
                             json_integer((json_int_t)command->event.count));

@@ -1,16 +1,13 @@
 /*
- * This module makes the records of docs/audit.md, without the members that the log writer adds. The
- * caller owns each. The monitor calls it, without privilege.
+ * This module makes the records of docs/audit.md, without the members that the audit service adds.
+ * The caller owns each. The monitor calls it, without privilege.
  */
 #pragma once
 
 #include "enforcer/lib/base/launch.h"
+#include "enforcer/lib/formats/audit_chain.h"
 #include "enforcer/lib/formats/json.h"
 #include "enforcer/services/common/report.h"
-
-enum {
-    AUDIT_SCHEMA = 1
-};
 
 /* What the monitor itself has counted. */
 struct totals {
@@ -29,6 +26,9 @@ int64_t cgroup_count(const struct launch *launch, enum controller controller, co
                      const char *key);
 /* Each of the policy's limits, with the amount of its kind; -1 stands for unknown. */
 json_t *record_use_of_limits(const struct launch *launch, const int64_t amounts[LIMIT_KINDS]);
+
+/* The name of the top policy's file, or null. */
+json_t *record_policy_file(const struct policy *policy);
 
 json_t *record_start(const struct launch *launch, const struct report *command);
 json_t *record_limit(const struct policy *policy, enum limit_kind kind);

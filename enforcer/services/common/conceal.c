@@ -2,7 +2,7 @@
  * This file replaces secret values in an event's text with labels, before it is recorded. The
  * monitor calls it, without privilege.
  */
-#include "enforcer/services/monitor/audit/conceal.h"
+#include "enforcer/services/common/conceal.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /*
  * This module keeps the values of passed variables, and the proxy's password, out of the workload's
- * text. The monitor calls it, without privilege.
+ * text. The monitor and the audit service call it, without privilege.
  */
 #pragma once
 
