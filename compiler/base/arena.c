@@ -79,6 +79,17 @@ void arena_free(struct arena *arena)
     }
 }
 
+void arena_clear(struct arena *arena)
+{
+    struct arena_block *kept = arena->blocks;
+    if (kept == NULL)
+        return;
+    arena_free(&(struct arena){kept->next});
+    memset(kept->bytes, 0, kept->used);
+    kept->next = NULL;
+    kept->used = 0;
+}
+
 /* The capacity is not stored: it is the next power of two, and at least FIRST_CAPACITY. */
 void *arena_grow(struct arena *arena, const void *items, size_t count, size_t size)
 {

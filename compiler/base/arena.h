@@ -16,6 +16,8 @@ char *arena_copy(struct arena *arena, const char *text, size_t length);
 char *arena_format(struct arena *arena, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void arena_free(struct arena *arena);
+/* The same, but one block is kept, for an arena that is emptied millions of times. */
+void arena_clear(struct arena *arena);
 
 /* Returns `items`, or a larger copy, with room for a record at index `count`. For APPEND only. */
 void *arena_grow(struct arena *arena, const void *items, size_t count, size_t size);

@@ -30,11 +30,11 @@ static int run(const struct invocation *call)
     }
     json_t *document = json_pack("{s:o}", "runs", runs);
     if (format == 'j')
-        print_json(document, stdout);
+        print_json(json_incref(document), stdout);
     else if (json_array_size(runs) == 0)
         (void)puts("No sandbox is running.");
     for (size_t i = 0; format != 'j' && i < json_array_size(runs); i++)
-        print_status(call->arena, json_array_get(runs, i), stdout);
+        print_status(call->arena, value_of(call->arena, json_array_get(runs, i)), stdout);
     json_decref(document);
     return STATUS_YES;
 }

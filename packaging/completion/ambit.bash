@@ -17,7 +17,7 @@ _ambit_files() {
 
 _ambit_options() {
     local launch="--set --user --cgroup --proxy --secret --approver --protect --changes --trust
-        --name --ask-timeout --state --port --audit --trace --probe --quiet --hold --join --version"
+        --name --ask-timeout --state --port --audit --label --trace --probe --quiet --hold --join --version"
     case $1 in
     apply) echo --exclude --branch --dry-run ;;
     approve) echo --once --run --no --id ;;
@@ -35,8 +35,12 @@ _ambit_options() {
     init) echo --agent --login --output ;;
     kept) echo --state --json --delete ;;
     learn) echo --output --from --set ;;
-    log) echo --run --last --since --all --json --records --denied --event --match --follow --verify ;;
+    log)
+        echo --run --last --label --since --until --all --json --ocsf --records --denied --event \
+            --match --follow --verify
+        ;;
     ps) echo --json ;;
+    replay) echo --label --since --until --all --json --markdown ;;
     run | ambit-run) echo "$launch" ;;
     show) echo --json --markdown --seccomp --egress --mounts ;;
     stop) echo --grace ;;
@@ -60,7 +64,7 @@ _ambit_value() {
         _ambit_files ""
         ;;
     --set | --secret | --claim | --proxy | --run | --since | --event | --match | --accept-loss | \
-        --port | --name | --ask-timeout | --id | --grace | --image | --network) ;;
+        --label | --until | --port | --name | --ask-timeout | --id | --grace | --image | --network) ;;
     *) return 1 ;;
     esac
 }
@@ -80,14 +84,14 @@ _ambit_operand() {
         explain) _ambit_files .ambit .ambc ;;
         esac
         ;;
-    log) _ambit_files "" ;;
+    log | replay) _ambit_files "" ;;
     ambit-run) _ambit_files .ambc ;;
     esac
 }
 
 _ambit() {
     local current=$2 previous=$3 command=${1##*/} index
-    local commands="apply approve changes check compile diff doctor explain export fmt init kept learn log ps run show stop test"
+    local commands="apply approve changes check compile diff doctor explain export fmt init kept learn log ps replay run show stop test"
     COMPREPLY=()
 
     for ((index = 1; index < COMP_CWORD; index++)); do

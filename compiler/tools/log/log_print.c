@@ -7,16 +7,30 @@
 
 #include "compiler/base/text.h"
 #include "compiler/tools/log/words.h"
-#include "enforcer/lib/base/system.h"
+#include "enforcer/lib/base/printable.h"
 
 enum {
     MOST_ROWS = 10
 };
 
 struct page {
-    struct arena arena;
+    struct arena *arena;
     FILE *out;
     bool all;
+};
+
+static const char *const table_names[SUMMARY_TABLES][2] = {
+    [TABLE_COMMANDS] = {"Commands", "commands"},
+    [TABLE_HOSTS] = {"Hosts", "hosts"},
+    [TABLE_REQUESTS] = {"Requests", "requests"},
+    [TABLE_READ] = {"Files read", "read"},
+    [TABLE_WRITTEN] = {"Files written", "written"},
+    [TABLE_REFUSED] = {"Refused", "refused"},
+    [TABLE_FAILED] = {"Allowed, but failed", "failed"},
+    [TABLE_LIMITS_HIT] = {"Limits hit", "limits_hit"},
+    [TABLE_ANSWERS] = {"Answers", "answers"},
+    [TABLE_RESPONSES] = {"Responses", "responses"},
+    [TABLE_JOINED] = {"Joined commands", "joined"},
 };
 
 struct row {
@@ -24,77 +38,133 @@ struct row {
     const json_t *counts;
 };
 
-void print_json(const json_t *value, FILE *out)
+static void put_escaped(uint32_t code, FILE *out)
 {
-    FREEING char *const text = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);
-    for (const char *next = text; next != NULL && *next != '\0'; next++)
-        (void)(*next == '\x7f' ? fputs("\\u007F", out) : fputc(*next, out));
+    if (code > 0xffff)
+        (void)fprintf(out, "\\u%04X", 0xd800 + ((code - 0x10000) >> 10));
+    (void)fprintf(out, "\\u%04X", code > 0xffff ? 0xdc00 + (code & 0x3ff) : code);
+}
+
+/* In valid JSON a control character can only be white space, and the others are within strings. */
+static void put_json_text(const char *text, size_t size, FILE *out)
+{
+    for (const char *const end = text + size; text < end;) {
+        const char *plain = text;
+        while (text < end && (uint8_t)*text >= ' ' && (uint8_t)*text <= '~')
+            text++;
+        (void)fwrite(plain, 1, (size_t)(text - plain), out);
+        uint32_t code = 0;
+        text += text < end ? utf8_decode(text, &code) : 0;
+        if (code > '~')
+            put_escaped(code, out);
+    }
+}
+
+void print_json_text(const char *text, size_t size, FILE *out)
+{
+    put_json_text(text, size, out);
     (void)fputc('\n', out);
 }
 
-void print_record(const json_t *record, FILE *out)
+static void put_json(json_t *value, FILE *out)
 {
-    struct arena arena = {0};
-    (void)fprintf(out, "%s\n", words_record(&arena, record));
-    arena_free(&arena);
+    FREEING char *const text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    put_json_text(text == NULL ? "{}" : text, text == NULL ? 2 : strlen(text), out);
+    json_decref(value);
+}
+
+void print_json(json_t *value, FILE *out)
+{
+    put_json(value, out);
+    (void)fputc('\n', out);
+}
+
+void print_summary_json(const struct summary *summary, FILE *out)
+{
+    const char *const times[][2] = {{"first", summary->first}, {"last", summary->last}};
+    const char *const records[][2] = {
+        {"start", summary->start}, {"exit", summary->exit}, {"refusal", summary->refusal}};
+    (void)fprintf(out, "{\"run\":\"%s\",\"lost\":%" PRIu64, summary->run, summary->lost);
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        (void)fprintf(out, ",\"%s\":", times[i][0]);
+        put_json(json_string(times[i][1]), out);
+    }
+    for (size_t i = 0; i < COUNT_OF(records); i++) {
+        const char *text = records[i][1] == NULL ? "null" : records[i][1];
+        (void)fprintf(out, ",\"%s\":", records[i][0]);
+        put_json_text(text, strlen(text), out);
+    }
+    for (size_t i = 0; i < SUMMARY_TABLES; i++) {
+        (void)fprintf(out, ",\"%s\":", table_names[i][1]);
+        put_json(json_incref(summary->tables[i]), out);
+    }
+    (void)fputs("}\n", out);
 }
 
 static void print_fact(struct page *page, const char *label, const char *text)
 {
-    (void)fprintf(page->out, "  %-9s %s\n", label, shown(&page->arena, text));
+    (void)fprintf(page->out, "  %-9s %s\n", label, shown(page->arena, text));
 }
 
-static const char *amount_in(struct page *page, const json_t *object, const char *key,
+static const char *amount_in(struct page *page, const struct value *object, const char *key,
                              enum quantity_kind kind)
 {
-    if (!json_is_integer(json_object_get(object, key)))
+    if (!has_type(object, key, VALUE_INTEGER))
         return "unknown";
-    return words_amount(&page->arena, kind, number_in(object, key));
+    return words_amount(page->arena, kind, number_in(object, key));
 }
 
-static const char *layers_in(struct page *page, const json_t *start)
+static const char *layers_in(struct page *page, const struct value *start)
 {
-    struct buffer list = {.arena = &page->arena};
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach(json_object_get(start, "layers"), name, value)
-        if (!json_is_false(value)) {
+    struct buffer list = {.arena = page->arena};
+    EACH_VALUE(layer, member_of(start, "layers"))
+        if (layer->type != VALUE_FALSE) {
             buffer_add(&list, list.bytes.count == 0 ? "" : ", ");
-            buffer_add(&list, name);
+            buffer_add(&list, layer->key);
         }
-    return arena_format(&page->arena, "%s (%s)", buffer_text(&list), text_in(start, "mode"));
+    return arena_format(page->arena, "%s (%s)", buffer_text(&list), text_in(start, "mode"));
 }
 
-static void print_start(struct page *page, const json_t *start)
+static void print_start(struct page *page, const struct value *start)
 {
-    const json_t *notes = json_object_get(start, "notes");
-    if (!json_is_object(start)) {
+    if (start == NULL) {
         print_fact(page, "command", "unknown: there is no start record");
         return;
     }
-    print_fact(page, "command", words_command(&page->arena, start, "command"));
-    print_fact(page, "in", words_quoted(&page->arena, text_in(start, "directory")));
-    print_fact(page, "bundle", text_in(start, "bundle"));
+    print_fact(page, "command", words_command(page->arena, start, "command"));
+    print_fact(page, "in", words_quoted(page->arena, text_in(start, "directory")));
+    static const char *const facts[] = {"host", "policy", "signer", "boundary", "bundle"};
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (*text_in(start, facts[i]) != '\0')
+            print_fact(page, facts[i], text_in(start, facts[i]));
     print_fact(page, "layers", layers_in(page, start));
-    for (size_t i = 0; i < json_array_size(notes); i++)
-        if (json_is_string(json_array_get(notes, i)))
-            print_fact(page, "note", json_string_value(json_array_get(notes, i)));
+    EACH_VALUE(note, member_of(start, "notes"))
+        if (note->type == VALUE_TEXT)
+            print_fact(page, "note", note->text);
 }
 
-static void print_exit(struct page *page, const json_t *exit)
+static void print_refusal(struct page *page, const struct value *refusal)
 {
-    const json_t *usage = json_object_get(exit, "usage");
-    if (!json_is_object(exit)) {
+    print_fact(page, "refused", text_in(refusal, "reason"));
+    print_fact(page, "bundle", words_quoted(page->arena, text_in(refusal, "bundle_file")));
+    print_fact(page, "in", words_quoted(page->arena, text_in(refusal, "directory")));
+    print_fact(page, "host", text_in(refusal, "host"));
+}
+
+static void print_exit(struct page *page, const struct value *exit)
+{
+    const struct value *usage = member_of(exit, "usage");
+    if (exit == NULL) {
         print_fact(page, "ended",
                    "there is no exit record: the run is not over, or the log was cut");
         return;
     }
     print_fact(page, "ended",
-               arena_format(&page->arena, "after %s: %s",
+               arena_format(page->arena, "after %s: %s",
                             amount_in(page, usage, "wall_ms", QUANTITY_DURATION),
-                            words_ending(&page->arena, exit)));
+                            words_ending(page->arena, exit)));
     print_fact(page, "used",
-               arena_format(&page->arena, "CPU %s, memory %s%s, disk read %s, written %s",
+               arena_format(page->arena, "CPU %s, memory %s%s, disk read %s, written %s",
                             amount_in(page, usage, "cpu_ms", QUANTITY_DURATION),
                             amount_in(page, usage, "peak_memory", QUANTITY_BYTES),
                             has_text(usage, "peak_memory_of", "cgroup") ? "" : " (largest process)",
@@ -105,8 +175,8 @@ static void print_exit(struct page *page, const json_t *exit)
 static int most_frequent_first(const void *left, const void *right)
 {
     const struct row *rows[] = {left, right};
-    const uint64_t counts[] = {number_in(rows[0]->counts, "count"),
-                               number_in(rows[1]->counts, "count")};
+    const uint64_t counts[] = {count_in(rows[0]->counts, "count"),
+                               count_in(rows[1]->counts, "count")};
     if (counts[0] == counts[1])
         return strcmp(rows[0]->subject, rows[1]->subject);
     return counts[0] > counts[1] ? -1 : 1;
@@ -114,11 +184,11 @@ static int most_frequent_first(const void *left, const void *right)
 
 static void print_row(struct page *page, const struct row *row)
 {
-    (void)fprintf(page->out, "  %7" PRIu64 "  %s", number_in(row->counts, "count"), row->subject);
+    (void)fprintf(page->out, "  %7" PRIu64 "  %s", count_in(row->counts, "count"), row->subject);
     if (json_object_get(row->counts, "sent") != NULL)
         (void)fprintf(page->out, "  sent %s, received %s",
-                      amount_in(page, row->counts, "sent", QUANTITY_BYTES),
-                      amount_in(page, row->counts, "received", QUANTITY_BYTES));
+                      words_amount(page->arena, QUANTITY_BYTES, count_in(row->counts, "sent")),
+                      words_amount(page->arena, QUANTITY_BYTES, count_in(row->counts, "received")));
     (void)fputc('\n', page->out);
 }
 
@@ -127,7 +197,7 @@ static void print_table(struct page *page, const char *title, json_t *table)
     const size_t count = json_object_size(table);
     if (count == 0)
         return;
-    struct row *rows = arena_alloc(&page->arena, count, sizeof(*rows));
+    struct row *rows = arena_alloc(page->arena, count, sizeof(*rows));
     struct row *next = rows;
     const char *subject = NULL;
     json_t *counts = NULL;
@@ -143,54 +213,56 @@ static void print_table(struct page *page, const char *title, json_t *table)
         (void)fprintf(page->out, "           and %zu more; --all lists them\n", count - listed);
 }
 
-static void print_limit(struct page *page, const struct limit_format *format, const json_t *limit)
+static void print_limit(struct page *page, const struct limit_format *format,
+                        const struct value *limit)
 {
     const uint64_t most = number_in(limit, "limit");
     (void)fprintf(page->out, "    %-10s  %s of %s", format->name,
                   amount_in(page, limit, "used", format->quantity),
                   amount_in(page, limit, "limit", format->quantity));
-    if (most > 0 && json_is_integer(json_object_get(limit, "used")))
+    if (most > 0 && has_type(limit, "used", VALUE_INTEGER))
         (void)fprintf(page->out, " (%.0f%%)",
                       100 * (double)number_in(limit, "used") / (double)most);
-    (void)fputs(json_is_true(json_object_get(limit, "approximated")) ? ", approximated\n" : "\n",
-                page->out);
+    (void)fputs(has_type(limit, "approximated", VALUE_TRUE) ? ", approximated\n" : "\n", page->out);
 }
 
-static void print_limits(struct page *page, const json_t *limits)
+static void print_limits(struct page *page, const struct value *limits)
 {
-    if (json_object_size(limits) > 0)
+    if (limits != NULL && limits->extent > 1)
         (void)fputs("\n  Use against limits\n", page->out);
     for (size_t kind = 0; kind < LIMIT_KINDS; kind++)
-        if (json_object_get(limits, limit_formats[kind].name) != NULL)
-            print_limit(page, &limit_formats[kind],
-                        json_object_get(limits, limit_formats[kind].name));
+        if (member_of(limits, limit_formats[kind].name) != NULL)
+            print_limit(page, &limit_formats[kind], member_of(limits, limit_formats[kind].name));
 }
 
-void print_summary(const json_t *summary, bool all, FILE *out)
+static const struct value *parsed(struct value_parser *parser, const char *line)
 {
-    static const char *const tables[][2] = {
-        {"Commands", "commands"},
-        {"Hosts", "hosts"},
-        {"Requests", "requests"},
-        {"Files read", "read"},
-        {"Files written", "written"},
-        {"Refused", "refused"},
-        {"Allowed, but failed", "failed"},
-        {"Limits hit", "limits_hit"},
-        {"Answers", "answers"},
-    };
-    struct page page = {.out = out, .all = all};
-    const json_t *exit = json_object_get(summary, "exit");
-    (void)fprintf(out, "Run %s, %s\n", text_in(summary, "run"),
-                  words_quoted(&page.arena, text_in(summary, "first")));
-    print_start(&page, json_object_get(summary, "start"));
-    print_exit(&page, exit);
-    if (number_in(summary, "lost") > 0)
+    return line == NULL ? NULL : value_parse(parser, line, strlen(line));
+}
+
+void print_summary(struct arena *arena, const struct summary *summary, bool all, FILE *out)
+{
+    struct page page = {arena, out, all};
+    struct value_parser parsers[2] = {0};
+    const struct value *opening =
+        parsed(&parsers[0], summary->refusal != NULL ? summary->refusal : summary->start);
+    const struct value *exit = parsed(&parsers[1], summary->exit);
+    (void)fprintf(out, "Run %s, %s\n", summary->run, words_quoted(arena, summary->first));
+    const char *labels = words_labels(arena, opening != NULL ? opening : exit);
+    if (*labels != '\0')
+        print_fact(&page, "labels", labels);
+    if (summary->refusal != NULL) {
+        print_refusal(&page, opening);
+    } else {
+        print_start(&page, opening);
+        print_exit(&page, exit);
+    }
+    if (summary->lost > 0)
         print_fact(&page, "lost",
-                   arena_format(&page.arena, "%" PRIu64 " events, in a flood",
-                                number_in(summary, "lost")));
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        print_table(&page, tables[i][0], json_object_get(summary, tables[i][1]));
-    print_limits(&page, json_object_get(exit, "limits"));
-    arena_free(&page.arena);
+                   arena_format(arena, "%" PRIu64 " events, in a flood", summary->lost));
+    for (size_t i = 0; i < SUMMARY_TABLES; i++)
+        print_table(&page, table_names[i][0], summary->tables[i]);
+    print_limits(&page, member_of(exit, "limits"));
+    value_parser_free(&parsers[0]);
+    value_parser_free(&parsers[1]);
 }

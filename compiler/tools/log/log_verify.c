@@ -7,8 +7,30 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "enforcer/lib/base/system.h"
+#include "compiler/tools/log/tally.h"
 #include "enforcer/lib/formats/audit_chain.h"
+
+static const char *hash_of(const json_t *chain)
+{
+    const char *hash = json_string_value(json_object_get(chain, "hash"));
+    return hash == NULL ? "" : hash;
+}
+
+/* A launch that was refused has one record, which both begins and ends its chain. */
+static bool is_event(const struct value *record, const char *event)
+{
+    return has_text(record, "event", event) || has_text(record, "event", "refused");
+}
+
+static void report(const struct verifier *verifier, const struct entry *entry, const char *problem)
+{
+    struct arena arena = {0};
+    (void)fprintf(verifier->out, "%s: ", entry_place(&arena, entry));
+    if (entry->record != NULL)
+        (void)fprintf(verifier->out, "run %s: ", text_in(entry->record, "run"));
+    (void)fprintf(verifier->out, "%s\n", problem);
+    arena_free(&arena);
+}
 
 static bool is_sealed(const struct entry *entry, const char *previous)
 {
@@ -24,7 +46,7 @@ static bool is_sealed(const struct entry *entry, const char *previous)
 /* Returns NULL, or text for `free`. */
 static char *problem_with(const json_t *chain, const struct entry *entry)
 {
-    const uint64_t expected = number_in(chain, "next");
+    const uint64_t expected = count_in(chain, "next");
     const uint64_t found = number_in(entry->record, "seq");
     if (found < expected)
         return format_text("record %" PRIu64 " is repeated, or out of order", found);
@@ -32,31 +54,31 @@ static char *problem_with(const json_t *chain, const struct entry *entry)
         return format_text("record %" PRIu64 " is missing", expected);
     if (found > expected)
         return format_text("records %" PRIu64 " to %" PRIu64 " are missing", expected, found - 1);
-    if (!is_sealed(entry, text_in(chain, "hash")))
+    if (!is_sealed(entry, hash_of(chain)))
         return format_text("record %" PRIu64 " was edited, or the one before it", found);
     if (json_is_true(json_object_get(chain, "ended")))
         return format_text("record %" PRIu64 " comes after the exit record", found);
-    if ((found == 0) != has_text(entry->record, "event", "start"))
+    if ((found == 0) != is_event(entry->record, "start"))
         return format_text("a run has one start record, which comes first");
     return NULL;
 }
 
 /* After a fault the chain is taken up from the record as it is, so that each fault is told once. */
-static void advance(json_t *chain, const json_t *record)
+static void advance(json_t *chain, const struct value *record)
 {
     const uint64_t found = number_in(record, "seq");
-    if (found < number_in(chain, "next") || found == INT64_MAX)
+    if (found < count_in(chain, "next") || found == INT64_MAX)
         return;
     json_object_set_new(chain, "next", json_integer((json_int_t)found + 1));
     json_object_set_new(chain, "hash", json_string(text_in(record, "hash")));
-    if (has_text(record, "event", "exit"))
+    if (is_event(record, "exit"))
         json_object_set_new(chain, "ended", json_true());
 }
 
 void verify_entry(struct verifier *verifier, const struct entry *entry)
 {
     if (entry->record == NULL) {
-        (void)fprintf(verifier->out, "line %" PRIu64 ": %s\n", entry->line, entry->problem);
+        report(verifier, entry, entry->problem);
         verifier->problems++;
         return;
     }
@@ -66,7 +88,7 @@ void verify_entry(struct verifier *verifier, const struct entry *entry)
     json_t *chain = json_object_get(verifier->runs, run);
     FREEING char *const problem = problem_with(chain, entry);
     if (problem != NULL) {
-        (void)fprintf(verifier->out, "line %" PRIu64 ": run %s: %s\n", entry->line, run, problem);
+        report(verifier, entry, problem);
         json_object_set_new(chain, "broken", json_true());
     }
     advance(chain, entry->record);
@@ -83,7 +105,7 @@ static bool conclude(FILE *out, const char *run, const json_t *chain)
                       run);
     else
         (void)fprintf(out, "run %s: intact, %" PRIu64 " records, last hash %s\n", run,
-                      number_in(chain, "next"), text_in(chain, "hash"));
+                      count_in(chain, "next"), hash_of(chain));
     return ended && !broken;
 }
 

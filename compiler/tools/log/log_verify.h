@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "compiler/tools/log/log_reader.h"
+#include "compiler/base/log/log_reader.h"
 
 struct verifier {
     FILE *out;

@@ -1,9 +1,11 @@
 /*
- * A query is one pass over an audit log. It selects records, and prints, sums up or verifies them.
+ * A query is one pass over audit logs. It selects records, and prints, sums up or verifies them.
  */
 #pragma once
 
+#include "compiler/base/log/log_filter.h"
 #include "compiler/tools/log/log_verify.h"
+#include "compiler/tools/log/tally.h"
 
 enum query_kind {
     QUERY_SUMMARY,
@@ -14,11 +16,12 @@ enum query_kind {
 struct query {
     enum query_kind kind;
     bool json;
+    bool ocsf;
     bool all;
     /* Filters; false and NULL select all. */
     bool denied;
+    struct log_filter filter;
     const char *run;    /* the start of an id */
-    const char *since;  /* the start of a time as records spell it */
     const char *events; /* names, each between two commas */
     const char *match;
     FILE *out;
@@ -27,7 +30,9 @@ struct query {
     /* The rest is the pass's own. */
     struct log_reader reader;
     struct verifier verifier;
-    json_t *summaries;
+    struct log_tally tally;
+    json_t *ocsf_runs;
+    struct arena scratch;
     uint64_t selected;
     uint64_t unreadable;
 };

@@ -5,24 +5,27 @@
 #pragma once
 
 #include "compiler/base/arena.h"
+#include "compiler/base/log/log_reader.h"
 #include "compiler/front/values/quantity.h"
-#include "compiler/tools/log/log_reader.h"
 
 /* Quoted as for a shell where needed, so that it cannot pass for the text around it. */
 const char *words_quoted(struct arena *arena, const char *text);
-const char *words_command(struct arena *arena, const json_t *record, const char *key);
+const char *words_command(struct arena *arena, const struct value *record, const char *key);
 
 /* What the record is about: a file, a host and port, a call, a limit. */
-const char *words_subject(struct arena *arena, const json_t *record);
+const char *words_subject(struct arena *arena, const struct value *record);
 /* The cause and the rule; "" if there is neither. */
-const char *words_reason(struct arena *arena, const json_t *record);
+const char *words_reason(struct arena *arena, const struct value *record);
 /* Of an answer record: what it was, and who gave it. */
-const char *words_answer(struct arena *arena, const json_t *record);
+const char *words_answer(struct arena *arena, const struct value *record);
 /* Of an exit record. */
-const char *words_ending(struct arena *arena, const json_t *record);
+const char *words_ending(struct arena *arena, const struct value *record);
 
 /* Rounded, for reading. */
 const char *words_amount(struct arena *arena, enum quantity_kind kind, uint64_t value);
 
-/* The whole record, on one line. */
-const char *words_record(struct arena *arena, const json_t *record);
+const char *words_labels(struct arena *arena, const struct value *record);
+
+/* The whole record on one line: without its time and its run, and with them. */
+const char *words_action(struct arena *arena, const struct value *record);
+const char *words_record(struct arena *arena, const struct value *record);

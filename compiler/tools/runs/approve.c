@@ -13,7 +13,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "compiler/tools/log/log_reader.h"
+#include "compiler/base/text.h"
 #include "compiler/tools/runs/status_print.h"
 
 enum {
@@ -61,11 +61,16 @@ static enum run_request_kind answer_in(const char *line)
     return RUN_STATUS;
 }
 
+static uint64_t id_of(const json_t *question)
+{
+    return (uint64_t)json_integer_value(json_object_get(question, "id"));
+}
+
 static const json_t *find_question(const json_t *status, uint64_t id)
 {
     const json_t *questions = json_object_get(status, "questions");
     for (size_t i = 0; i < json_array_size(questions); i++)
-        if (id == 0 || number_in(json_array_get(questions, i), "id") == id)
+        if (id == 0 || id_of(json_array_get(questions, i)) == id)
             return json_array_get(questions, i);
     return NULL;
 }
@@ -73,15 +78,15 @@ static const json_t *find_question(const json_t *status, uint64_t id)
 static void show(const json_t *status, const json_t *question)
 {
     struct arena arena = {0};
-    print_question(&arena, status, question, stdout);
+    print_question(&arena, value_of(&arena, status), value_of(&arena, question), stdout);
     arena_free(&arena);
 }
 
 static void say_outcome(const json_t *question, enum run_request_kind answer)
 {
     struct arena arena = {0};
-    const char *rule =
-        shown(&arena, text_in(question, answer == RUN_ANSWER_NO ? "deny_rule" : "allow_rule"));
+    const char *rule = shown(&arena, text_in(value_of(&arena, question),
+                                             answer == RUN_ANSWER_NO ? "deny_rule" : "allow_rule"));
     if (answer == RUN_ANSWER_NO)
         (void)puts("Refused.");
     else
@@ -95,7 +100,7 @@ static void say_outcome(const json_t *question, enum run_request_kind answer)
 static bool send_answer(struct running *run, const json_t *question, enum run_request_kind answer)
 {
     const enum response response =
-        running_request(run, (struct run_request){answer, number_in(question, "id")});
+        running_request(run, (struct run_request){answer, id_of(question)});
     if (response == RESPONSE_DONE)
         say_outcome(question, answer);
     else if (response == RESPONSE_SILENT)
@@ -125,7 +130,7 @@ static bool still_waits(struct running *run, const json_t *question)
 {
     json_t *status = NULL;
     const bool waits = running_status(run, &status) == RESPONSE_SILENT ||
-                       find_question(status, number_in(question, "id")) != NULL;
+                       find_question(status, id_of(question)) != NULL;
     json_decref(status);
     return waits;
 }

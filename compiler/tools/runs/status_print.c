@@ -12,22 +12,22 @@ static void print_fact(struct arena *arena, const char *label, const char *text,
     (void)fprintf(out, "  %-8s %s\n", label, shown(arena, text));
 }
 
-static const char *duration_in(struct arena *arena, const json_t *object, const char *key)
+static const char *duration_in(struct arena *arena, const struct value *object, const char *key)
 {
     const uint64_t rounded = (number_in(object, key) + 500) / 1000 * 1000;
     return rounded == 0 ? "0s" : words_amount(arena, QUANTITY_DURATION, rounded);
 }
 
-const char *question_words(struct arena *arena, const json_t *question)
+const char *question_words(struct arena *arena, const struct value *question)
 {
     const char *subject = words_subject(arena, question);
-    if (json_object_get(question, "arguments") != NULL)
+    if (member_of(question, "arguments") != NULL)
         return arena_format(arena, "run %s: %s", subject,
                             words_command(arena, question, "arguments"));
     return arena_format(arena, "%s %s", words_quoted(arena, text_in(question, "kind")), subject);
 }
 
-static const char *command_of(struct arena *arena, const json_t *status)
+static const char *command_of(struct arena *arena, const struct value *status)
 {
     if (*text_in(status, "hold") != '\0')
         return arena_format(arena, "(held at %s)", words_quoted(arena, text_in(status, "hold")));
@@ -35,16 +35,17 @@ static const char *command_of(struct arena *arena, const json_t *status)
 }
 
 /* What "for this run" would cover, where that is more than is shown. */
-static const char *reach_of(const json_t *question)
+static const char *reach_of(const struct value *question)
 {
     if (has_text(question, "kind", "run"))
         return "a yes for the run covers this file with any arguments";
     return has_text(question, "kind", "request") ? "any query and any body may go with it" : NULL;
 }
 
-void print_question(struct arena *arena, const json_t *status, const json_t *question, FILE *out)
+void print_question(struct arena *arena, const struct value *status, const struct value *question,
+                    FILE *out)
 {
-    const json_t *rule = json_object_get(question, "rule");
+    const struct value *rule = member_of(question, "rule");
     (void)fprintf(out, "Question %" PRIu64 " from %s: %s\n", number_in(question, "id"),
                   text_in(status, "name"), question_words(arena, question));
     print_fact(arena, "sandbox", command_of(arena, status), out);
@@ -61,23 +62,23 @@ void print_question(struct arena *arena, const json_t *status, const json_t *que
         print_fact(arena, "because", text_in(rule, "reason"), out);
     if (reach_of(question) != NULL)
         print_fact(arena, "note", reach_of(question), out);
-    if (json_is_integer(json_object_get(question, "left_ms")))
+    if (has_type(question, "left_ms", VALUE_INTEGER))
         print_fact(arena, "refused",
                    arena_format(arena, "in %s, if nobody answers",
                                 duration_in(arena, question, "left_ms")),
                    out);
 }
 
-static void print_limits(struct arena *arena, const json_t *limits, FILE *out)
+static void print_limits(struct arena *arena, const struct value *limits, FILE *out)
 {
     struct buffer line = {.arena = arena};
     for (size_t kind = 0; kind < LIMIT_KINDS; kind++) {
         const struct limit_format *format = &limit_formats[kind];
-        const json_t *limit = json_object_get(limits, format->name);
+        const struct value *limit = member_of(limits, format->name);
         if (limit == NULL)
             continue;
         const char *used = words_amount(arena, format->quantity, number_in(limit, "used"));
-        const bool is_known = json_is_integer(json_object_get(limit, "used"));
+        const bool is_known = has_type(limit, "used", VALUE_INTEGER);
         buffer_add(&line,
                    arena_format(arena, "%s%s %s%s%s", line.bytes.count > 0 ? ", " : "",
                                 format->name, is_known ? used : "", is_known ? " of " : "",
@@ -88,16 +89,20 @@ static void print_limits(struct arena *arena, const json_t *limits, FILE *out)
 }
 
 /* Neighbouring ports that keep their numbers are printed as a range. */
-static void print_ports(struct arena *arena, const json_t *ports, FILE *out)
+static void print_ports(struct arena *arena, const struct value *ports, FILE *out)
 {
     struct buffer line = {.arena = arena};
-    for (size_t i = 0; i < json_array_size(ports); i++) {
-        const uint64_t inside = number_in(json_array_get(ports, i), "inside");
-        const uint64_t host = number_in(json_array_get(ports, i), "host");
-        uint64_t last = inside;
-        for (; host == inside && number_in(json_array_get(ports, i + 1), "inside") == last + 1 &&
-               number_in(json_array_get(ports, i + 1), "host") == last + 1;
-             i++)
+    uint64_t last = 0;
+    EACH_VALUE(port, ports) {
+        const uint64_t inside = number_in(port, "inside");
+        const uint64_t host = number_in(port, "host");
+        if (host == inside && inside <= last)
+            continue;
+        last = inside;
+        for (const struct value *next = port + port->extent;
+             host == inside && next < ports + ports->extent &&
+             number_in(next, "inside") == last + 1 && number_in(next, "host") == last + 1;
+             next += next->extent)
             last++;
         buffer_add(&line,
                    arena_format(arena, "%s%" PRIu64, line.bytes.count > 0 ? ", " : "", inside));
@@ -110,11 +115,9 @@ static void print_ports(struct arena *arena, const json_t *ports, FILE *out)
         print_fact(arena, "ports", buffer_text(&line), out);
 }
 
-static void print_refusals(struct arena *arena, const json_t *status, FILE *out)
+static void print_refusals(struct arena *arena, const struct value *status, FILE *out)
 {
-    const json_t *refusals = json_object_get(status, "refusals");
-    for (size_t i = 0; i < json_array_size(refusals); i++) {
-        const json_t *refusal = json_array_get(refusals, i);
+    EACH_VALUE(refusal, member_of(status, "refusals")) {
         const uint64_t count = number_in(refusal, "count");
         print_fact(arena, "refusal",
                    arena_format(arena, "%s ago%s: %s", duration_in(arena, refusal, "age_ms"),
@@ -124,12 +127,12 @@ static void print_refusals(struct arena *arena, const json_t *status, FILE *out)
     }
 }
 
-void print_status(struct arena *arena, const json_t *status, FILE *out)
+void print_status(struct arena *arena, const struct value *status, FILE *out)
 {
     const uint64_t user = number_in(status, "uid");
     (void)fprintf(out, "%s  pid %" PRIu64 "%s", text_in(status, "name"), number_in(status, "pid"),
                   user == geteuid() ? "" : arena_format(arena, " of uid %" PRIu64, user));
-    if (!json_is_true(json_object_get(status, "responding"))) {
+    if (!has_type(status, "responding", VALUE_TRUE)) {
         (void)fputs(", not responding: it is suspended, starting or ending\n", out);
         return;
     }
@@ -137,11 +140,9 @@ void print_status(struct arena *arena, const json_t *status, FILE *out)
     print_fact(arena, "policy", words_quoted(arena, text_in(status, "policy")), out);
     print_fact(arena, "command", command_of(arena, status), out);
     print_fact(arena, "in", words_quoted(arena, text_in(status, "directory")), out);
-    print_limits(arena, json_object_get(status, "limits"), out);
-    print_ports(arena, json_object_get(status, "ports"), out);
-    const json_t *questions = json_object_get(status, "questions");
-    for (size_t i = 0; i < json_array_size(questions); i++) {
-        const json_t *question = json_array_get(questions, i);
+    print_limits(arena, member_of(status, "limits"), out);
+    print_ports(arena, member_of(status, "ports"), out);
+    EACH_VALUE(question, member_of(status, "questions")) {
         print_fact(arena, "question",
                    arena_format(arena, "%" PRIu64 ", for %s: %s", number_in(question, "id"),
                                 duration_in(arena, question, "age_ms"),
