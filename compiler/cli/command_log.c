@@ -118,7 +118,9 @@ static int run(const struct invocation *call)
         {"ocsf", no_argument, NULL, 'o'},
         {"json", no_argument, NULL, 'j'},
         {"all", no_argument, NULL, 'a'},
-        FILTER_OPTIONS,
+        {"label", required_argument, NULL, 'L'},
+        {"since", required_argument, NULL, 'S'},
+        {"until", required_argument, NULL, 'U'},
         {0},
     };
     static struct log_config config;

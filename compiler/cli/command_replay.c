@@ -33,7 +33,9 @@ static int run(const struct invocation *call)
         {"json", no_argument, NULL, REPORT_JSON},
         {"markdown", no_argument, NULL, REPORT_MARKDOWN},
         {"all", no_argument, NULL, 'a'},
-        FILTER_OPTIONS,
+        {"label", required_argument, NULL, 'L'},
+        {"since", required_argument, NULL, 'S'},
+        {"until", required_argument, NULL, 'U'},
         {0},
     };
     struct log_filter filter = {0};

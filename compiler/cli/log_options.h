@@ -4,20 +4,14 @@
 #include "compiler/base/log/log_filter.h"
 #include "compiler/cli/command.h"
 
-/* clang-format off */
-#define FILTER_OPTIONS \
-    {"label", required_argument, NULL, 'L'}, \
-    {"since", required_argument, NULL, 'S'}, \
-    {"until", required_argument, NULL, 'U'}
-/* clang-format on */
-
 #define FILTER_HELP                                                                                \
     "  --label KEY=VALUE  only runs with this label; give it again to need several\n"              \
     "  --since WHEN       only from then on: 10min, 2 days ago, yesterday, monday 9:00,\n"         \
     "                     2030-01-31T09:00. Days and times are in UTC, or end in +01:00\n"         \
     "  --until WHEN       only before then\n"
 
-/* Takes one of those options, and ignores any other. Returns false after reporting a bad value. */
+/* Takes those as 'L', 'S' and 'U', and ignores others. Returns false after reporting a bad value.
+ */
 bool take_filter_option(const struct invocation *call, struct log_filter *filter, int option);
 
 /* The operands from `argv[first]` on. */

@@ -64,7 +64,8 @@ def test_what_did_this_agent_do_yesterday(compiler):
     log = save(compiler, "log", run(1, "a", 2) + run(2, "a", 1) + run(3, "b", 1) + run(4, "a", 0))
 
     def runs(*options):
-        return "".join(each["run"][-1] for each in objects(compiler("log", log, "--json", *options)))
+        summaries = objects(compiler("log", log, "--json", *options))
+        return "".join(each["run"][-1] for each in summaries)
 
     assert runs("--label", "agent=a", "--since", "yesterday", "--until", "today") == "2"
     assert runs("--label", "agent=b", "--last") == "3" and runs("--label", "agent=c") == ""
@@ -84,8 +85,8 @@ def test_spellings_of_one_moment(compiler, text):
     times = ["2030-01-31T20:59:59.999Z", "2030-01-31T21:00:00.000Z"]
     log = save(compiler, "log", run_lines(1, time=times[0]) + run_lines(2, time=times[1]))
     for option, time in zip(("--until", "--since"), times):
-        assert [each["first"] for each in objects(compiler("log", log, "--json", option, text))] == [
-            time]
+        (summary,) = objects(compiler("log", log, "--json", option, text))
+        assert summary["first"] == time
 
 
 def test_what_is_no_moment_is_refused(compiler):

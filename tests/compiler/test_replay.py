@@ -28,8 +28,10 @@ def test_commands_that_this_host_lacks(compiler):
                       command("/usr/bin/asked"), refused("run", file="/usr/bin/new", arguments=[]))
     rules = "use std/base, std/go\nrun python3, absent, new, idle\nrun asked ask\n"
     found = findings(compiler, rules + "guard absent deny push --force", lines)
-    assert found["refused"] == {"run /usr/bin/gone": None,
-                                "run /usr/bin/absent push --force": "guard absent deny push --force"}
+    assert found["refused"] == {
+        "run /usr/bin/gone": None,
+        "run /usr/bin/absent push --force": "guard absent deny push --force",
+    }
     assert list(found["asked"]) == ["run /usr/bin/asked"]
     assert list(found["allowed"]) == ["run /usr/bin/new"]
     assert found["unused"] == {"run idle", "use std/go"} and "--trace" in found["unknown"]
@@ -67,7 +69,8 @@ def test_launches_and_limits(compiler):
 def test_the_network(compiler):
     close = {"event": "close", "name": "up.test", "port": 443, "sent": 600}
     lines = run_lines(1, *map(connection, ["a.test", "b.test", "up.test", "seen.test"]),
-                      connection("raw.test", "tcp"), connection("in.test") | {"address": "10.0.0.1"},
+                      connection("raw.test", "tcp"),
+                      connection("in.test") | {"address": "10.0.0.1"},
                       connection("twice.test") | {"count": 2}, close, close,
                       allowed("listen", "listen 8000", port=8000), {"event": "lost", "count": 3})
     rules = """connect a.test:443, raw.test:443, idle.test:443, in.test:443

@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const struct query queries[] = {
         {.kind = QUERY_SUMMARY}, {.kind = QUERY_SUMMARY, .json = true},
         {.kind = QUERY_RECORDS}, {.kind = QUERY_RECORDS, .json = true},
-        {.kind = QUERY_VERIFY},
+        {.kind = QUERY_VERIFY},  {.kind = QUERY_RECORDS, .ocsf = true},
     };
     if (size == 0)
         return 0;

@@ -131,8 +131,8 @@ def test_the_journal(ambit, log, daemon):
     assert_refuses_to_start(ambit, "", "--audit journal:", options=["--audit", "journal:"])
     daemon("/lib/systemd/systemd-journald", "test")
     own = Path("/run/systemd/journal.test")
-    wait_until((own / "dev-log").is_socket, "the journal listens")
-    wait_until(lambda: (own / "socket").exists() and (own / "socket").stat().st_mode & 2, "it opens")
+    native = own / "socket"
+    wait_until(lambda: native.exists() and native.stat().st_mode & 2, "the journal listens")
     Path("/run/systemd/journal").mkdir()
     bind(own, "/run/systemd/journal")
     assert ambit.sh(SHELL, f": {LONG}", options=["--audit", "journal:"]).returncode == 0

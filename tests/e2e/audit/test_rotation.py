@@ -20,7 +20,7 @@ MODES = [
     "copy",
 ]
 # It starts commands as fast as it can, until the test makes a file.
-BUSY = 'echo up; n=0; until [ -e "$1" ] || [ $n = 90000 ]; do n=$((n+1)); cat $n 2>&-; done; echo $n'
+BUSY = 'echo up; n=0; until [ -e "$1" ] || [ $n = 9999 ]; do n=$((n+1)); cat $n 2>&-; done; echo $n'
 
 
 def read_all(log, *options):
@@ -32,7 +32,8 @@ def read_all(log, *options):
 @pytest.mark.modes("root")
 @pytest.mark.parametrize("directives", MODES)
 def test_two_busy_runs_lose_nothing(ambit, log, directives):
-    settings = ambit.file(ambit.outside / "rotate", f"{log.path} {{\nrotate 999\n{directives}\n}}\n")
+    settings = ambit.outside / "rotate"
+    settings.write_text(f"{log.path} {{\nrotate 999\n{directives}\n}}\n")
     rules, stop = SHELL + f"read {ambit.workspace}", ambit.workspace / "stop"
     runs = [ambit.start(rules, "sh", "-c", BUSY, "sh", stop, options=log.options) for _ in "ab"]
     assert [run.read_line() for run in runs] == ["up", "up"]

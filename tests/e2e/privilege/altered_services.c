@@ -243,6 +243,8 @@ int altered_call_rules_apply(const call_set *sets, size_t count, uint32_t refusa
 
 void altered_service_confine_files(enum service_kind kind, const struct file_rules *rules)
 {
+    if (kind == SERVICE_AUDIT) /* which has closed the descriptor, and will open nothing */
+        own_status = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
     real_service_confine_files(kind, rules);
     if (deferred.count > 0)
         must(altered_call_rules_apply(deferred.sets, deferred.count, deferred.refusal),

@@ -174,7 +174,7 @@ def test_a_draft_that_is_too_large_or_elsewhere(ambit, liar):
 
 @pytest.mark.parametrize("lie", ["gate-slot", "ruleset-slot", "unknown-slot"])
 def test_a_descriptor_for_a_slot_that_the_service_may_not_fill(ambit, liar, lie):
-    options = ["--audit", ambit.file(ambit.machine.directory / "log")]
+    options = ["--proxy", "http://127.0.0.1:9"]  # for which a service fills slots
     liar.passes(options=options)
     liar.fails("may not send", lie=lie, options=options)
 
