@@ -254,6 +254,13 @@ def test_the_policys_own_rules_hold_in_the_view(checkout):
 
 
 @in_one_mode
+def test_a_file_that_has_lost_its_name_can_still_be_changed(checkout):
+    code = ("import os; f = os.open('.git/x.tmp', os.O_RDWR | os.O_CREAT); os.unlink('.git/x.tmp');"
+            "os.fchmod(f, 0o600); os.ftruncate(f, 3); s = os.fstat(f); print(s[0] & 0o777, s[6])")
+    assert_prints(checkout.ambit.python(checkout.rules + PYTHON, code), "384 3\n")
+
+
+@in_one_mode
 def test_a_local_remote_with_its_own_rule_takes_pushes_but_no_hooks(checkout):
     remote = checkout.ambit.directory(checkout.ambit.outside / "remote.git")
     checkout.host('git init -q --bare "$1"', remote)

@@ -30,6 +30,54 @@ def test_the_host_changes_branches_and_settings(checkout):
 
 
 @with_fuse
+def test_hidden_files_stay_hidden_while_the_host_edits(checkout):
+    checkout.host("mkdir old; echo secret | tee .env old/.env")
+    process = checkout.start("""
+        echo ready; read line
+        for file in .env new/.env; do while [ -r $file ]; do sleep 0.01; done; fails cat $file; done
+        git commit -q --allow-empty -m inside
+    """, rules=HIDE)
+    checkout.host("echo saved > .new; mv .new .env; mv old new; sed -i s/secret/edited/ new/.env")
+    assert_prints(process.finish("\n"), "")
+
+
+@with_fuse
+def test_launches_start_in_a_deep_tree_in_which_hidden_files_come_and_go(checkout):
+    nest = "for level in $(seq 18); do mkdir $1; cd -P $1; done; git init -q || true"
+    assert checkout.inside(nest, "d" * 250, rules=HIDE).returncode == 0
+    editor = checkout.ambit.spawn("sh", "-c", """
+        for round in $(seq 3000); do echo s > .env; sleep 0.02; rm .env; done""")
+    assert [checkout.inside("true", rules=HIDE).returncode for _ in range(10)] == [0] * 10
+    editor.kill()
+
+
+@with_fuse
+def test_a_write_to_a_granted_file_that_the_host_has_replaced_is_not_lost(checkout):
+    note = checkout.ambit.file(checkout.ambit.outside / "note", "old\n")
+    process = checkout.start('echo ready; read line; echo inside >> "$1"', note,
+                             rules=f"write {note}")
+    checkout.host('echo new > "$1.tmp"; mv "$1.tmp" "$1"', note)
+    assert process.finish("\n").returncode != 0 or "inside" in note.read_text()
+
+
+@with_fuse
+def test_a_sparse_index_is_untouched(checkout):
+    checkout.host("""mkdir a b; touch a/1 b/2; git add .; git commit -qm more
+                     git sparse-checkout set --sparse-index a""")
+    index = (checkout.git / "index").read_bytes()
+    assert checkout.inside("true").stderr == ""
+    assert (checkout.git / "index").read_bytes() == index
+
+
+@in_one_mode
+def test_a_git_directory_that_the_host_makes_anew_is_read_only(checkout):
+    process = checkout.start("""echo ready; read line; while [ -w .git ]; do sleep 0.01; done
+                                git status -sb; fails touch .git/hooks/pre-commit""")
+    checkout.host('git init -qb fresh "$1"; rm -rf .git; mv "$1/.git" .', checkout.ambit.outside)
+    assert_prints(process.finish("\n"), "## No commits yet on fresh\n?? file\n")
+
+
+@with_fuse
 def test_the_hosts_new_worktrees_and_clones_are_untouched(checkout):
     checkout.host("git init -q nested; touch nested/.git/hooks/pre-commit")
     library = checkout.ambit.directory(checkout.ambit.outside / "other")
