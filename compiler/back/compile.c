@@ -120,17 +120,31 @@ const struct compilation *compile_or_read(struct arena *arena, const char *path)
     return compile_or_read_for(arena, path, ARCH_NATIVE);
 }
 
+static const struct compilation *write_again(struct arena *arena, struct bundle *bundle)
+{
+    struct compilation *result = new_compilation(arena);
+    size_t size = 0;
+    const uint8_t *bytes = bundle_write(arena, bundle, &size);
+    if (bytes != NULL)
+        (void)adopt(result, bytes, size);
+    return result;
+}
+
+const struct compilation *
+compilation_with_expiry(struct arena *arena, const struct compilation *compilation, uint64_t second)
+{
+    struct bundle bundle = compilation->bundle;
+    bundle.expiry.items = &second;
+    bundle.expiry.count = 1;
+    return write_again(arena, &bundle);
+}
+
 const struct compilation *compilation_with_boundary(struct arena *arena,
                                                     const struct compilation *compilation,
                                                     const uint8_t hash[BUNDLE_HASH_SIZE])
 {
-    struct compilation *result = new_compilation(arena);
     struct bundle bundle = compilation->bundle;
     bundle.boundary.items = hash;
     bundle.boundary.count = BUNDLE_HASH_SIZE;
-    size_t size = 0;
-    const uint8_t *bytes = bundle_write(arena, &bundle, &size);
-    if (bytes != NULL)
-        (void)adopt(result, bytes, size);
-    return result;
+    return write_again(arena, &bundle);
 }

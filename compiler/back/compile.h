@@ -29,6 +29,11 @@ const struct compilation *compile_or_read(struct arena *arena, const char *path)
 const struct compilation *compile_or_read_for(struct arena *arena, const char *path,
                                               enum bundle_arch arch);
 
+/* The bundle alone, refused from that second on. `bytes` is NULL if that makes it too large. */
+const struct compilation *compilation_with_expiry(struct arena *arena,
+                                                  const struct compilation *compilation,
+                                                  uint64_t second);
+
 /* The bundle alone, with its `boundary` section. `bytes` is NULL if that makes it too large. */
 const struct compilation *compilation_with_boundary(struct arena *arena,
                                                     const struct compilation *compilation,

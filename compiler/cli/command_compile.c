@@ -6,8 +6,10 @@
 
 #include <errno.h>
 #include <string.h>
+#include <time.h>
 
 #include "compiler/back/emit.h"
+#include "compiler/back/expiry.h"
 #include "compiler/base/diagnostics_report.h"
 #include "compiler/base/file_io.h"
 #include "compiler/cli/command.h"
@@ -18,6 +20,8 @@ struct compile_config {
     const char *output;   /* or NULL */
     const char *emit;     /* or NULL */
     const char *boundary; /* or NULL */
+    bool expires;
+    uint64_t expiry;
     enum bundle_arch arch;
 };
 
@@ -87,6 +91,17 @@ static int emit_to(const struct invocation *call, const char *directory,
     return STATUS_YES;
 }
 
+/* A date in the past is no error, so that an old bundle can be made again and compared. */
+static int add_expiry(const struct invocation *call, uint64_t second,
+                      const struct compilation **result)
+{
+    if (second <= (uint64_t)time(NULL))
+        (void)command_fail(
+            call, "warning: the date of --expires has passed, so no host will run this bundle");
+    *result = compilation_with_expiry(call->arena, *result, second);
+    return (*result)->bytes != NULL ? STATUS_YES : command_fail(call, "the bundle is too large");
+}
+
 static int compile_to(const struct invocation *call, const struct compile_config *config)
 {
     const char *output = config->output;
@@ -97,6 +112,8 @@ static int compile_to(const struct invocation *call, const struct compile_config
     if (is_source(result, output))
         return command_fail(call, "the bundle would overwrite the policy `%s`", output);
     int status = config->boundary != NULL ? hold_within(call, config, &result) : STATUS_YES;
+    if (status == STATUS_YES && config->expires)
+        status = add_expiry(call, config->expiry, &result);
     if (status == STATUS_YES && config->emit != NULL)
         status = emit_to(call, config->emit, &result->bundle);
     if (status == STATUS_YES && output != NULL)
@@ -107,11 +124,9 @@ static int compile_to(const struct invocation *call, const struct compile_config
 static int run(const struct invocation *call)
 {
     static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"arch", required_argument, NULL, 'a'},
-        {"within", required_argument, NULL, 'w'},
-        {"emit", required_argument, NULL, 'm'},
-        {0},
+        {"output", required_argument, NULL, 'o'},  {"arch", required_argument, NULL, 'a'},
+        {"expires", required_argument, NULL, 'x'}, {"within", required_argument, NULL, 'w'},
+        {"emit", required_argument, NULL, 'm'},    {0},
     };
     struct compile_config config = {.arch = ARCH_NATIVE};
     for (int option; (option = command_option(call, "o:", options)) != OPTIONS_END;) {
@@ -119,7 +134,16 @@ static int run(const struct invocation *call)
             return STATUS_CANNOT_ANSWER;
         if (option == 'w' && config.boundary != NULL)
             return command_misused(call, "a bundle has one boundary; `ambit diff` checks others");
-        if (option == 'w')
+        if (option == 'x' && config.expires)
+            return command_misused(call, "--expires is given twice");
+        if (option == 'x' && !expiry_parse(optarg, &config.expiry))
+            return command_misused(call,
+                                   "--expires takes a date such as 2031-01-31, or 2031-01-31T09:00 "
+                                   "in UTC, or with an offset such as +01:00; not `%s`",
+                                   optarg);
+        if (option == 'x')
+            config.expires = true;
+        else if (option == 'w')
             config.boundary = optarg;
         else if (option == 'm')
             config.emit = optarg;
@@ -133,18 +157,24 @@ static int run(const struct invocation *call)
         return STATUS_CANNOT_ANSWER;
     if (config.output == NULL && config.emit == NULL)
         return command_misused(call, "name the bundle to write with `-o`");
+    if (config.expires && config.emit != NULL)
+        return command_misused(call,
+                               "the files of --emit cannot expire; make them without --expires");
     return compile_to(call, &config);
 }
 
 const struct command command_compile = {
     .name = "compile",
     .summary = "Compile a policy into a bundle for ambit-run",
-    .usage = "POLICY -o BUNDLE [--arch x86_64|aarch64] [--within BOUNDARY] [--emit DIR]",
+    .usage = "POLICY -o BUNDLE [--arch x86_64|aarch64] [--within BOUNDARY] [--expires DATE] "
+             "[--emit DIR]",
     .details =
         "The same sources give the same bundle on any host. If the policy has an error, an\n"
         "existing bundle stays as it is.\n\n"
         "  -o, --output BUNDLE  the file to write\n"
         "  --arch ARCH          the machine that will run it; by default, this kind\n"
+        "  --expires DATE       have every launch refuse it from then on: 2031-01-31, or\n"
+        "                       2031-01-31T09:00; in UTC, unless an offset follows\n"
         "  --within BOUNDARY    prove, as `ambit diff` does, that the policy is no wider than\n"
         "                       this one, and record its hash; the status is 1 if it is wider\n"
         "  --emit DIR           write the seccomp program, the eBPF object with its table, and\n"

@@ -253,6 +253,10 @@ static void lose_questions(struct export_job *job)
 
 static int export(const struct arguments *self, const struct compilation *compilation)
 {
+    if (compilation->bundle.expiry.count > 0)
+        return command_fail(
+            self->call,
+            "the bundle has a date of expiry, which no export keeps; export its policy");
     struct arena *arena = self->call->arena;
     const struct bundle *bundle = without_questions(self, &compilation->bundle);
     const struct policy *policy = &bundle->policy;

@@ -47,10 +47,15 @@ static int run(const struct invocation *call)
     report_errors(&result->diagnostics, stderr);
     if (result->bytes == NULL)
         return STATUS_CANNOT_ANSWER;
-    if (view < VIEW_SECCOMP)
-        summaries[view](summary_make(call->arena, &result->bundle), stdout);
-    else
+    if (view >= VIEW_SECCOMP) {
         listings[view](&result->bundle, stdout);
+        return STATUS_YES;
+    }
+    struct summary summary = *summary_make(call->arena, &result->bundle);
+    /* A policy has none: that of its bundle depends on the options that it was compiled with. */
+    if (result->units.list.count == 0)
+        summary.checksum = result->bundle.checksum;
+    summaries[view](&summary, stdout);
     return STATUS_YES;
 }
 

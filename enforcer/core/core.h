@@ -99,7 +99,7 @@ enum role {
     ROLES
 };
 
-/* Fills in `privileged`, `caller`, `workload` and `home`. */
+/* Fills in `privileged`, `through_sudo`, `caller`, `workload` and `home`. */
 void identity_settle(struct launch *launch);
 /*
  * Through sudo, AS_CALLER leaves the supervisor the invoking user's rights and no capability, until
@@ -112,6 +112,8 @@ void identity_use_files_as(const struct launch *launch, enum role role);
 void identity_assume(const struct launch *launch, enum role role);
 /* The same, keeping only the `kept` capabilities and no way to gain more, even by exec. */
 void identity_drop(const struct launch *launch, enum role role, uint64_t kept);
+/* Lets `identity_drop` keep these even after the bounding set has been emptied. */
+void identity_make_inheritable(uint32_t capabilities);
 /*
  * Runs one of the system's programs as that user, with no capability, and with `input` unless that
  * is -1. Returns what it printed, on the heap; or NULL if it failed.
@@ -169,6 +171,8 @@ void children_end_workload(struct run *run);
 
 /* load.c: the bundle. */
 
+/* Through sudo, looks at the files by which root binds the invoking user. */
+void load_machine_demands(struct launch *launch);
 /* The file is read once, with the caller's rights; that copy is verified, parsed and used. */
 void load_bundle(struct run *run);
 /* Decides which layers the run has. The planner refuses a policy that demands others. */

@@ -22,7 +22,7 @@ static struct account {
 void identity_set_effective(const struct launch *launch, enum role role)
 {
     const int error = errno;
-    if (launch->privileged && launch->caller.uid != 0) {
+    if (launch->through_sudo) {
         must(seteuid(0), "change the user");
         must(setegid(role == AS_ROOT ? getgid() : accounts[role].user.gid), "change the group");
         must(seteuid(accounts[role].user.uid), "change the user");
@@ -68,6 +68,15 @@ static uint64_t permitted_capabilities(void)
     struct __user_cap_data_struct sets[2] = {0};
     must(syscall(SYS_capget, &header, sets), "read the capabilities");
     return (uint64_t)sets[1].permitted << 32 | sets[0].permitted;
+}
+
+void identity_make_inheritable(uint32_t capabilities)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[2] = {0};
+    must(syscall(SYS_capget, &header, sets), "read the capabilities");
+    sets[0].inheritable |= capabilities;
+    must(syscall(SYS_capset, &header, sets), "pass CAP_KILL on to the services");
 }
 
 /*
@@ -221,6 +230,7 @@ void identity_settle(struct launch *launch)
     launch->privileged = geteuid() == 0;
     launch->home = format_text("%s", settle_caller(launch, caller));
     launch->caller = caller->user;
+    launch->through_sudo = launch->privileged && caller->user.uid != 0;
     accounts[AS_UNPRIVILEGED] = caller->user.uid == 0 ? accounts[AS_NOBODY] : *caller;
     accounts[AS_WORKLOAD] = accounts[AS_UNPRIVILEGED];
     if (launch->options.user != NULL)

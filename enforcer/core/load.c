@@ -17,9 +17,9 @@ static int open_as_caller(const struct launch *launch, const char *path)
 }
 
 /* Returns -1 only if there is nothing of that name: any doubt must not turn the check off. */
-static int open_roots_own(int directory, const char *name, mode_t type, const char *path)
+static int open_roots_own(const char *path, mode_t type)
 {
-    const int file = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    const int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (file < 0 && errno == ENOENT)
         return -1;
     if (file < 0 && errno != ELOOP)
@@ -32,21 +32,23 @@ static int open_roots_own(int directory, const char *name, mode_t type, const ch
     return file;
 }
 
-/* The directory is checked even without the file, since whoever can write it could remove that. */
-static int open_machine_signers(const struct options *options)
+/* The directory is checked even without the files, since whoever can write it could remove them. */
+void load_machine_demands(struct launch *launch)
 {
     CLOSING const int directory =
-        open_roots_own(AT_FDCWD, MACHINE_DIRECTORY, S_IFDIR, MACHINE_DIRECTORY);
-    const int file =
-        directory < 0 ? -1 : open_roots_own(directory, MACHINE_FILE, S_IFREG, MACHINE_SIGNERS);
-    /* Each would let the invoking user choose what only root should. */
-    const char *refused = options->trust != NULL    ? "--trust"
-                          : options->user != NULL   ? "--user"
-                          : options->cgroup != NULL ? "--cgroup"
-                                                    : NULL;
-    if (file >= 0 && refused != NULL)
-        fail("%s is refused through sudo, because " MACHINE_SIGNERS " exists", refused);
-    return file;
+        launch->through_sudo ? open_roots_own(MACHINE_DIRECTORY, S_IFDIR) : -1;
+    if (directory < 0)
+        return;
+    launch->descriptors[SLOT_SIGNERS] = open_roots_own(MACHINE_SIGNERS, S_IFREG);
+    CLOSING const int revoked = open_roots_own(MACHINE_REVOKED, S_IFREG);
+    launch->machine_revokes = revoked >= 0;
+    CLOSING const int audit = open_roots_own(MACHINE_AUDIT, S_IFREG);
+    if (audit < 0)
+        return;
+    /* The services take the text apart. To them an empty one would mean that there is no demand. */
+    launch->options.audit = launch->machine_audit = read_text_at(AT_FDCWD, MACHINE_AUDIT);
+    if (launch->machine_audit == NULL || *launch->machine_audit == '\0')
+        fail(MACHINE_AUDIT " cannot be read, or names no destination for the audit log");
 }
 
 /* Returns only if no signature is demanded, or if the service has found a good one. */
@@ -55,8 +57,13 @@ static void check_signature(struct run *run)
     struct launch *launch = &run->launch;
     const char *trust = launch->options.trust;
     int *descriptors = launch->descriptors;
-    if (launch->privileged && launch->caller.uid != 0)
-        descriptors[SLOT_SIGNERS] = open_machine_signers(&launch->options);
+    /* Each would let the invoking user choose what only root should. */
+    const char *refused = trust != NULL                    ? "--trust"
+                          : launch->options.user != NULL   ? "--user"
+                          : launch->options.cgroup != NULL ? "--cgroup"
+                                                           : NULL;
+    if (descriptors[SLOT_SIGNERS] >= 0 && refused != NULL)
+        fail("%s is refused through sudo, because " MACHINE_SIGNERS " exists", refused);
     if (trust != NULL && (descriptors[SLOT_SIGNERS] = open_as_caller(launch, trust)) < 0)
         fail("--trust %s: %m", trust);
     if (descriptors[SLOT_SIGNERS] < 0)

@@ -9,8 +9,9 @@
  *     services' program (programs.c). A service opens the audit log, and so can record a refusal.
  *  2. It reads the bundle. If a signature is demanded, a service checks it before one byte of the
  *     bundle is parsed (load.c).
- *  3. A service opens the files that the options name, with the caller's rights. Secrets go from it
- *     to the gate in a file that the core passes on and never reads.
+ *  3. A service refuses a bundle that is revoked or has expired, and opens the files that the
+ *     options name, with the caller's rights. Secrets go from it to the gate in a file that the
+ *     core passes on and never reads.
  *  4. The supervisor makes the cgroups (cgroups.c).
  *  5. The planner resolves the policy's paths. The builder makes the namespaces meanwhile
  *     (sandbox.c), checks the plan, carries it out (mounts.c), and becomes init. The supervisor
@@ -131,7 +132,8 @@ static void prepare(struct run *run)
     if (options->approver != NULL || options->proxy != NULL ||
         options->secrets.count + policy->secrets.count + policy->requests.count > 0 ||
         policy->listens.count + options->ports.count > 0 || options->state != NULL ||
-        bundle_has_mount(&run->launch.bundle, PATH_KEEP, 0))
+        options->revoked != NULL || run->launch.machine_revokes ||
+        run->launch.bundle.expiry.count > 0 || bundle_has_mount(&run->launch.bundle, PATH_KEEP, 0))
         service_run(run, CHILD_PREPARE, "a file that an option names");
     FOR_EACH(rule, policy->secrets)
         wipe_variable(policy_text(policy, rule->variable));
@@ -196,6 +198,7 @@ int main(int argc, char **argv)
         service_become(&run, CHILD_HELP);
     if (run.launch.options.join != NULL)
         join(&run);
+    load_machine_demands(&run.launch);
     if (run.launch.options.audit != NULL) {
         service_start(&run, CHILD_AUDIT);
         service_await(&run, CHILD_AUDIT, "the audit log");

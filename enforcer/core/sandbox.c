@@ -63,6 +63,8 @@ static _Noreturn void build(const struct run *run, int channel)
     const uint64_t kept = launch->gated && !launch->privileged
                               ? BIT(CAP_NET_ADMIN) | BIT(CAP_NET_BIND_SERVICE) | BIT(CAP_SETPCAP)
                               : 0;
+    if (launch->through_sudo)
+        identity_make_inheritable(BIT(CAP_KILL)); /* see service_exec */
     cgroups_join(&run->cgroups);
     service_close_others(run, CHILD_INIT, channel);
     if (!launch->in_place) {

@@ -24,9 +24,9 @@ static const struct service {
 } services[CHILDREN] = {
     [CHILD_AUDIT] = {"audit", "the audit service", AS_CALLER, BIT(CAP_DAC_OVERRIDE),
                      .fills = BIT(SLOT_AUDIT_LOG) | BIT(SLOT_FAILURES)},
-    /* It is not the invoking user of sudo, who could trace it and forge its answer. */
+    /* It is not the invoking user of sudo, who could trace the `ssh-keygen` that it starts. */
     [CHILD_VERIFY] = {"verify", "the signature's check", AS_NOBODY,
-                      .takes = BIT(SLOT_SIGNERS) | BIT(SLOT_SIGNATURE)},
+                      .takes = BIT(SLOT_SIGNERS) | BIT(SLOT_SIGNATURE), .fills = BIT(SLOT_SIGNER)},
     [CHILD_PREPARE] = {"prepare", "the service that opens the options' files", AS_CALLER,
                        BIT(CAP_DAC_OVERRIDE) | BIT(CAP_NET_BIND_SERVICE),
                        .fills = BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_ISSUED), .gets_variables = true},
@@ -35,7 +35,7 @@ static const struct service {
                        .shares =
                            BIT(SLOT_GATE_PROGRAM) | BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_ISSUED)},
     [CHILD_HOLD] = {"hold", "the owner of the socket", AS_CALLER, BIT(CAP_DAC_OVERRIDE),
-                    .fills = BIT(SLOT_HOLD_SOCKET)},
+                    .fills = BIT(SLOT_HOLD_SOCKET) | BIT(SLOT_HOLD_CHECKS)},
     /* It gives CAP_FOWNER up once it has opened the launcher's pipes to the workload. */
     [CHILD_PLANNER] = {"plan", "the planner", AS_CALLER, BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_FOWNER),
                        .takes = BIT(SLOT_PLAN_TO_INIT) | BIT(SLOT_ISSUED),
@@ -45,7 +45,7 @@ static const struct service {
     [CHILD_INIT] = {"init", "init", AS_WORKLOAD,
                     .takes = BIT(SLOT_PLAN_FROM_PLANNER) | BIT(SLOT_TO_CLEANUP) | BIT(SLOT_TO_GIT) |
                              BIT(SLOT_TO_KEEPER) | BIT(SLOT_RULESET) | BIT(SLOT_SYSCTL) |
-                             BIT(SLOT_INIT_TO_GATE) | BIT(SLOT_HOLD_SOCKET),
+                             BIT(SLOT_INIT_TO_GATE) | BIT(SLOT_HOLD_SOCKET) | BIT(SLOT_HOLD_CHECKS),
                     .shares = BIT(SLOT_TO_MONITOR), .fills = STREAMS},
     [CHILD_CLEANUP] = {"cleanup", "the clean-up", AS_CALLER,
                        BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_FSETID),
@@ -58,8 +58,8 @@ static const struct service {
                       BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_CHOWN),
                       .takes = BIT(SLOT_KEEPER_INPUT), .shares = BIT(SLOT_INIT_PIDFD)},
     [CHILD_MONITOR] = {"monitor", "the monitor", AS_UNPRIVILEGED,
-                       .takes =
-                           BIT(SLOT_EVENTS) | BIT(SLOT_AUDIT_LOG) | BIT(SLOT_RUN_SOCKET) | STREAMS,
+                       .takes = BIT(SLOT_EVENTS) | BIT(SLOT_AUDIT_LOG) | BIT(SLOT_RUN_SOCKET) |
+                                BIT(SLOT_SIGNER) | STREAMS,
                        .shares = BIT(SLOT_REFUSALS) | BIT(SLOT_LOST_REFUSALS),
                        .gets_variables = true},
     [CHILD_GATE] = {"gate", "the gate", AS_UNPRIVILEGED,
@@ -141,7 +141,18 @@ void service_exec(const struct run *run, enum child child, int channel, uint64_t
         *PUSH(words) = word[1];
     char *const *variables = service->gets_variables ? environ : (char *[]){NULL};
 
-    identity_drop(&run->launch, service->role,
+    /*
+     * An exec opens a process to its user's debugger, unless it has a capability that the debugger
+     * lacks. So through sudo each service starts with one, and drops it once it has forbidden
+     * tracing.
+     */
+    kept |= run->launch.through_sudo ? BIT(CAP_KILL) : 0;
+    /* A log that the machine demands passes through no process that the user can signal. */
+    const enum role role = run->launch.machine_audit == NULL ? service->role
+                           : child == CHILD_AUDIT            ? AS_ROOT
+                           : child == CHILD_MONITOR          ? AS_NOBODY
+                                                             : service->role;
+    identity_drop(&run->launch, role,
                   kept | (run->launch.caller.uid == 0 ? service->capabilities : 0));
     fail_explained_by(NULL); /* which could not drop its privilege a second time */
     errno = EACCES;

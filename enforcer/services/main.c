@@ -16,6 +16,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/quotas.h"
 #include "enforcer/services/common/service.h"
+#include "enforcer/services/plan/demanded_log.h"
 
 static const char help[] =
     SERVICES_PROGRAM " does the parts of a run that need no privilege. Only ambit-run starts it.\n"
@@ -35,7 +36,7 @@ static const struct service {
     bool ends_with_supervisor; /* the others have work to do after it, or see to this themselves */
 } services[] = {
     {"verify", verify_serve, false, true},   {"prepare", prepare_serve, true, true},
-    {"certify", certify_serve, true, true},  {"hold", hold_serve, false, false},
+    {"certify", certify_serve, true, true},  {"hold", hold_serve, true, false},
     {"plan", plan_serve, true, true},        {"init", init_serve, true, false},
     {"cleanup", cleanup_serve, true, false}, {"monitor", monitor_serve, true, false},
     {"gate", gate_serve, true, true},        {"connect", connect_serve, false, true},
@@ -108,10 +109,15 @@ int main(int argc, char **argv)
     if (service->ends_with_supervisor)
         service_end_with_supervisor(channel);
     receive_launch(&launch, channel);
+    /* It served only to keep the invoking user from tracing. The gate has one more exec to make. */
+    if (launch.through_sudo && service->serve != gate_serve)
+        service_drop_capabilities(0);
     close_on_exec(&launch, channel);
     if (service->serve != init_serve) /* which closes it */
         failures = launch.descriptors[SLOT_FAILURES];
     launch.options = options_parse(argv + 2);
+    if (launch.machine_audit != NULL)
+        launch.options.audit = demanded_log_destination(launch.machine_audit);
     const char *fault = service->has_bundle
                             ? bundle_read_from_core(launch.bytes, launch.size, &launch.bundle)
                             : NULL;

@@ -17,13 +17,14 @@ _ambit_files() {
 
 _ambit_options() {
     local launch="--set --user --cgroup --proxy --secret --approver --protect --changes --trust
+        --revoked
         --name --ask-timeout --state --port --audit --label --trace --probe --quiet --hold --join --version"
     case $1 in
     apply) echo --exclude --branch --dry-run ;;
     approve) echo --once --run --no --id ;;
     changes) echo --patch --raw --json ;;
     check) echo --strict --json --sarif --module ;;
-    compile) echo --output --arch --within --emit ;;
+    compile) echo --output --arch --within --expires --emit ;;
     diff) echo --json --markdown ;;
     doctor) echo --set --secret --user --cgroup ;;
     explain) echo --set --json ;;
@@ -45,6 +46,7 @@ _ambit_options() {
     show) echo --json --markdown --seccomp --egress --mounts ;;
     stop) echo --grace ;;
     test) echo --set --json --live --user --cgroup ;;
+    verify) echo --trust --revoked ;;
     esac
 }
 
@@ -60,7 +62,7 @@ _ambit_value() {
     --from) _ambit_files .ambit ;;
     --within) _ambit_files .ambit .ambc ;;
     -o | --output | -x | --exclude | --approver | --protect | --trust | --audit | --hold | --join | \
-        --ambit-run)
+        --ambit-run | --revoked)
         _ambit_files ""
         ;;
     --set | --secret | --claim | --proxy | --run | --since | --event | --match | --accept-loss | \

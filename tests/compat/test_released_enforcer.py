@@ -89,6 +89,16 @@ def test_a_new_rule_is_refused(ambit, release, keyword):
     assert refused.stdout == ""
 
 
+def test_a_bundle_that_expires_is_refused(ambit, release):
+    bundle = ambit.outside / "expiring.ambc"
+    ambit.spawn(ambit.programs / "ambit", "compile", ambit.policy(SHELL), "-o", bundle,
+                "--expires", "9999-01-01").finish()
+    assert ambit.run(bundle, "echo", "ran").stdout == "ran\n"
+    refused = ambit.launch(release / "ambit-run", bundle, "--", "echo", "ran").finish()
+    assert_ends(refused, 125, "a section unknown to this release")
+    assert refused.stdout == ""
+
+
 @pytest.mark.parametrize("rules, script, output", [
     ("hide $workspace/secret\nprotect $workspace/open",
      "cat open secret; echo x > open || echo x > new && cat new", "one\nx\n"),

@@ -10,7 +10,9 @@
 #include "compiler/front/syscalls/catalog.h"
 #include "compiler/front/values/identifier.h"
 #include "compiler/front/values/quantity.h"
+#include "enforcer/lib/base/system.h"
 #include "enforcer/lib/match/path.h"
+#include "enforcer/lib/trust/withdrawal.h"
 
 static const struct topic blank_topics[TOPICS] = {
     [TOPIC_ISOLATION] = {.id = "isolation",
@@ -67,6 +69,7 @@ static const struct topic blank_topics[TOPICS] = {
     [TOPIC_BASELINE] = {.id = "baseline", .title = "Baseline"},
     [TOPIC_DEFAULT_CALLS] = {.id = "default-syscalls", .title = "Default calls"},
     [TOPIC_BOUNDARY] = {.id = "boundary", .title = "Boundary"},
+    [TOPIC_EXPIRY] = {.id = "expires", .title = "Expires"},
     [TOPIC_COMPILER] = {.id = "compiler", .title = "Compiled by", .absent = "not recorded"},
 };
 
@@ -298,6 +301,14 @@ static void add_boundary(struct summary *summary, const struct bundle *bundle)
         add(summary, TOPIC_BOUNDARY, (struct summary_item){.text = buffer_text(&hash)});
 }
 
+static void add_expiry(struct summary *summary, const struct bundle *bundle)
+{
+    FREEING char *const date = withdrawal_date(bundle);
+    if (date != NULL)
+        add(summary, TOPIC_EXPIRY,
+            (struct summary_item){.text = arena_format(summary->arena, "%s", date)});
+}
+
 static void add_compiler(struct summary *summary)
 {
     const text_id name = summary->policy->origins.items[ORIGIN_BASELINE].rule;
@@ -334,6 +345,7 @@ const struct summary *summary_make(struct arena *arena, const struct bundle *bun
     add_baseline(summary, bundle);
     add_default_calls(summary);
     add_boundary(summary, bundle);
+    add_expiry(summary, bundle);
     add_compiler(summary);
     for (enum topic_id id = 0; id < TOPICS; id++)
         if (id != TOPIC_SEARCH)

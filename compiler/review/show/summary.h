@@ -42,6 +42,7 @@ enum topic_id {
     TOPIC_BASELINE,
     TOPIC_DEFAULT_CALLS,
     TOPIC_BOUNDARY,
+    TOPIC_EXPIRY,
     TOPIC_COMPILER,
     TOPICS
 };
@@ -63,6 +64,7 @@ struct topic {
 struct summary {
     struct arena *arena;
     const struct policy *policy;
+    const uint8_t *checksum; /* for the JSON form; NULL unless it is of a stored bundle */
     struct topic topics[TOPICS];
 };
 

@@ -2,6 +2,7 @@
  * This file prints a summary as text for a terminal, as Markdown for a pull request, and as JSON
  * for tools.
  */
+#include <sodium/utils.h>
 #include <string.h>
 
 #include "compiler/base/json_output.h"
@@ -149,7 +150,12 @@ static json_t *topic_json(const struct summary *summary, const struct topic *top
 
 void summary_print_json(const struct summary *summary, FILE *out)
 {
+    char checksum[2 * BUNDLE_HASH_SIZE + 1];
     json_t *document = json_object();
+    if (summary->checksum != NULL)
+        json_object_set_new(document, "checksum",
+                            json_string(sodium_bin2hex(checksum, sizeof(checksum),
+                                                       summary->checksum, BUNDLE_HASH_SIZE)));
     for (const struct topic *topic = summary->topics; topic < summary->topics + TOPICS; topic++)
         json_object_set_new(document, topic->id, topic_json(summary, topic));
     print_document(document, out);

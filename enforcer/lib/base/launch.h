@@ -19,8 +19,9 @@
 #define GATE_PROGRAM "ambit-gate"
 #define STATE_FOLDER ".local/state/ambit" /* in the home directory */
 #define MACHINE_DIRECTORY "/etc/ambit"
-#define MACHINE_FILE "trusted-signers"
-#define MACHINE_SIGNERS MACHINE_DIRECTORY "/" MACHINE_FILE
+#define MACHINE_SIGNERS MACHINE_DIRECTORY "/trusted-signers"
+#define MACHINE_REVOKED MACHINE_DIRECTORY "/revoked"
+#define MACHINE_AUDIT MACHINE_DIRECTORY "/audit"
 
 /* A run listens on the abstract socket `ambit/UID/NAME`: see formats/run_socket.h. */
 #define RUN_SOCKET_PREFIX "ambit/"
@@ -33,12 +34,14 @@
 enum slot {
     SLOT_SIGNERS,
     SLOT_SIGNATURE,
+    SLOT_SIGNER,    /* a file that holds the name under which the signature was accepted */
     SLOT_AUDIT_LOG, /* from the monitor to the audit service */
     SLOT_FAILURES,  /* from every process to the same, for the reason why a launch was refused */
     SLOT_GATE_PROGRAM,
     SLOT_GATE_SETTINGS, /* a file that holds the secrets: see formats/gate_start.h */
     SLOT_ISSUED,        /* a file that holds the run's certificate and the secrets' stand-ins */
     SLOT_HOLD_SOCKET,   /* on which a held sandbox listens; for a joiner, its connection */
+    SLOT_HOLD_CHECKS,   /* where a join child asks whether the bundle has been withdrawn */
     SLOT_SIGNALS,       /* a signalfd for the signals that are passed on to the command */
     SLOT_RUN_SOCKET,    /* on which `ambit ps`, `approve` and `stop` reach the monitor */
     SLOT_CORE_LOCKS,    /* see services/plan/cores.h */
@@ -77,6 +80,8 @@ struct launch {
     bool privileged;        /* launched by root, or through sudo */
     struct user caller;     /* whose rights apply to paths: under sudo, the invoking user */
     struct user workload;   /* never uid 0 */
+    bool through_sudo;
+    bool machine_revokes; /* through sudo, MACHINE_REVOKED exists */
     bool in_place;
     bool direct; /* `network direct` */
     bool gated;  /* network rules, enforced through the gate */
@@ -91,7 +96,8 @@ struct launch {
     char name[RUN_NAME_MAX + 1];
 
     const char *home;
-    const char *program;                   /* the real path of `ambit-run` */
+    const char *program;       /* the real path of `ambit-run` */
+    const char *machine_audit; /* through sudo, the text of MACHINE_AUDIT, never empty; or NULL */
     const char *cgroups[CONTROLLER_KINDS]; /* the directories of the run's own, or NULL */
 
     const uint8_t *bytes; /* what `bundle` points into */
@@ -105,7 +111,7 @@ struct launch {
     {                                                                                              \
         &(launch)->workload.name, &(launch)->home, &(launch)->program, &(launch)->cgroups[0],      \
             &(launch)->cgroups[1], &(launch)->cgroups[2], &(launch)->cgroups[3],                   \
-            &(launch)->cgroups[4]                                                                  \
+            &(launch)->cgroups[4], &(launch)->machine_audit                                        \
     }
 _Static_assert(CONTROLLER_KINDS == 5, "LAUNCH_TEXTS must list the cgroup of each controller");
 

@@ -52,6 +52,7 @@ static char *const *take_option(struct options *options, char *const *word)
         {"--state", .text = &options->state},
         {"--port", .list = &options->ports},
         {"--trust", .text = &options->trust},
+        {"--revoked", .text = &options->revoked},
         {"--audit", .text = &options->audit},
         {"--label", .list = &options->labels},
         {"--trace", .flag = &options->trace},

@@ -21,6 +21,7 @@ struct options {
     const char *changes;
     const char *state;
     const char *trust;
+    const char *revoked;
     const char *audit;
     const char *hold;
     const char *join;

@@ -11,11 +11,12 @@
 #include "enforcer/lib/bundle/policy.h"
 
 #define BUNDLE_MAGIC "AMBITBC\n"
+#define EXPIRY_LATEST 253402300799U /* the last second of the year 9999 */
 enum {
     BUNDLE_VERSION = 1,
     BUNDLE_MAX_SIZE = 64 << 20,
     BUNDLE_HASH_SIZE = 32,
-    SECTION_IDS = 31,    /* one more than the highest */
+    SECTION_IDS = 32,    /* one more than the highest */
     MOST_PIDS = 4 << 20, /* that `pids.max` takes */
 };
 
@@ -139,6 +140,7 @@ struct bundle {
     TABLE(uint8_t) ebpf_values;
     TABLE(uint8_t) boundary; /* the hash of the policy given to `--within` */
     TABLE(struct refusable_call) refused_calls;
+    TABLE(uint64_t) expiry; /* the first second, counted from 1970 in UTC, in which it is refused */
     enum bundle_arch arch;
     uint8_t checksum[BUNDLE_HASH_SIZE];
 };

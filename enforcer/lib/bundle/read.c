@@ -38,6 +38,7 @@ const struct section_format core_sections[SECTION_IDS] = {
     [25] = SECTION(ebpf_code, 8, ANY),
     [26] = SECTION(ebpf_keys, 1, ANY),
     [27] = SECTION(ebpf_values, 1, ANY),
+    [31] = SECTION(expiry, 8, ANY),
 };
 /* clang-format on */
 

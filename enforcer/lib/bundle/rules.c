@@ -67,6 +67,9 @@ static const char *read_rules(const uint8_t *bytes, size_t size, struct bundle *
         return "a section that every bundle has is missing";
     if (bundle->boundary.count != 0 && bundle->boundary.count != BUNDLE_HASH_SIZE)
         return "its boundary hash has the wrong size";
+    if (bundle->expiry.count > 1 ||
+        (bundle->expiry.count == 1 && bundle->expiry.items[0] > EXPIRY_LATEST))
+        return "its date of expiry is malformed";
     return rules_agree(&bundle->policy) ? NULL : "a record is out of bounds";
 }
 

@@ -1,7 +1,8 @@
 /*
  * This file is the audit service, the only process that opens the destination of `--audit`. It has
- * the caller's rights, and starts before the bundle is read, so that it can record a launch that is
- * refused. It parses nothing that a workload chose.
+ * the caller's rights, or is root without capabilities where the machine demands the log. It starts
+ * before the bundle is read, so that it can record a launch that is refused. It parses nothing that
+ * a workload chose.
  *
  * It gives the supervisor two sockets. On SLOT_AUDIT_LOG the monitor sends each record's own
  * members as one line, and gets one byte back when the first is delivered. On SLOT_FAILURES any
@@ -10,7 +11,9 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -145,6 +148,19 @@ static void confine(const struct sink *sink)
     service_confine_calls(SERVICE_AUDIT, 0);
 }
 
+/* All users share that log, so none may set its mode, or have a record in it cut short. */
+static void shed_callers_settings(void)
+{
+    struct rlimit size;
+    umask(S_IRWXG | S_IRWXO);
+    must(getrlimit(RLIMIT_FSIZE, &size), "read the limit on file size");
+    if (size.rlim_max != RLIM_INFINITY)
+        fail("the log that " MACHINE_AUDIT
+             " demands cannot be written under a hard `ulimit -f`; use `limit file-size` instead");
+    must(setrlimit(RLIMIT_FSIZE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}),
+         "lift the limit on file size");
+}
+
 int audit_serve(struct launch *launch, int channel)
 {
     /* A signal to the launcher's job must leave this service to record how the run ended. */
@@ -162,6 +178,8 @@ int audit_serve(struct launch *launch, int channel)
                           .directory = -1,
                           .stream = -1,
                           .quiet = launch->options.quiet};
+    if (launch->machine_audit != NULL && is_file(sink))
+        shed_callers_settings();
     (is_file(sink) ? log_file_open : log_stream_open)(sink);
     keep_descriptors((int[]){channel, sink->directory, sink->stream}, 3);
     service.records = give_socket(channel, SLOT_AUDIT_LOG, SOCK_STREAM);

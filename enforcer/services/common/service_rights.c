@@ -33,10 +33,18 @@ static const struct call_rule audit[] = {
     ALLOW_OPEN(O_RDWR | O_APPEND, O_APPEND), ALLOW_IF(fcntl, 1, F_SETLEASE),
     ALLOW_IF(fcntl, 1, F_SETLKW), ALLOW(connect), ALLOW(uname),
 };
+/* It may start `ssh-keygen`, which inherits these, and makes them as its libraries are loaded. */
+static const struct call_rule verify[] = {
+    ALLOW(memfd_create), ALLOW_IF(fcntl, 1, F_DUPFD_CLOEXEC), OLDER(ALLOW(fork), ALLOW(dup2))
+    ALLOW_MASKED(clone, 0, ~(uint32_t)(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID), SIGCHLD),
+    ALLOW(dup3), ALLOW(execve), ALLOW(wait4), OLDER(ALLOW(arch_prctl)) ALLOW(set_robust_list),
+    ALLOW(set_tid_address), ALLOW(rt_sigaction), ALLOW(uname),
+    ALLOW_OPEN(O_WRONLY | O_RDWR | O_CREAT, O_RDWR), /* /dev/null */
+};
 static const struct call_rule prepare[] = {ALLOW(memfd_create), ALLOW(openat2)};
 static const struct call_rule hold[] = {
     ALLOW_SOCKETS(AF_UNIX), ALLOW(connect), ALLOW(bind), ALLOW(listen), ALLOW(flock), ALLOW(umask),
-    OLDER(ALLOW(unlink)) ALLOW(unlinkat), ALLOW_PAUSES,
+    OLDER(ALLOW(unlink)) ALLOW(unlinkat), ALLOW_PAUSES, ALLOW(socketpair),
 };
 static const struct call_rule planner[] = {
     ALLOW(statfs), ALLOW(sched_getaffinity), ALLOW(getcpu), ALLOW_IF(fcntl, 1, F_OFD_SETLK),
@@ -105,19 +113,25 @@ static const struct call_rule keeping_changes[] = {
     ALLOW(syncfs), ALLOW(clock_getres), ALLOW_PAUSES,
     ALLOW(landlock_create_ruleset), ALLOW(landlock_add_rule), ALLOW(landlock_restrict_self),
 };
+static const struct call_rule looking_up_users[] = {
+    ALLOW_SOCKETS(AF_UNIX), ALLOW(connect), ALLOW(getsockopt), ALLOW_IF(fcntl, 1, F_SETFL),
+};
 /* clang-format on */
 
 /* One for each bit of `enum service_need`. */
 static const call_set needed_calls[] = {CALL_SET(changing_modes), CALL_SET(serving_joiners),
-                                        CALL_SET(keeping_changes), CALL_SET(making_sockets)};
+                                        CALL_SET(keeping_changes), CALL_SET(making_sockets),
+                                        CALL_SET(looking_up_users)};
 
 static const struct service_rights {
     call_set calls;
     uint32_t anywhere; /* the Landlock rights that it keeps on every path */
     bool signals;      /* it may signal processes outside its own Landlock layer */
     bool is_optional;  /* it also works on a host, or in a sandbox, that refuses these layers */
+    bool is_spared;    /* a refused call only fails: libraries try many, and no failure can grant */
 } rights[SERVICE_KINDS] = {
     [SERVICE_AUDIT] = {CALL_SET(audit)},
+    [SERVICE_VERIFY] = {CALL_SET(verify), .is_spared = true},
     [SERVICE_PREPARE] = {CALL_SET(prepare), RIGHTS_TO_READ},
     [SERVICE_HOLD] = {CALL_SET(hold)},
     [SERVICE_PLANNER] = {CALL_SET(planner), RIGHTS_TO_READ},
@@ -162,8 +176,9 @@ void service_confine_calls(enum service_kind kind, unsigned needs)
     for (size_t i = 0; i < COUNT_OF(needed_calls); i++)
         if (needs & (1U << i))
             sets[1 + i] = needed_calls[i];
-    check(kind, call_rules_apply(sets, COUNT_OF(sets), SECCOMP_RET_KILL_PROCESS),
-          "load a service's seccomp filter");
+    const uint32_t refusal =
+        rights[kind].is_spared ? SECCOMP_RET_ERRNO | EPERM : SECCOMP_RET_KILL_PROCESS;
+    check(kind, call_rules_apply(sets, COUNT_OF(sets), refusal), "load a service's seccomp filter");
 }
 
 void service_confine(enum service_kind kind)

@@ -29,6 +29,7 @@ enum service_need {
     NEEDS_TO_SERVE_JOINERS = 1 << 1,
     NEEDS_TO_KEEP_CHANGES = 1 << 2,
     NEEDS_SOCKETS = 1 << 3, /* for the gate */
+    NEEDS_TO_LOOK_UP_USERS = 1 << 4,
 };
 
 /* The service's Landlock rules, to which it adds the paths of this run. */

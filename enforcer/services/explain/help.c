@@ -28,6 +28,7 @@ static const char usage_text[] =
     "  --state DIR         store what `keep` rules keep in DIR, not in ~/" STATE_FOLDER "\n"
     "  --port INSIDE=HOST  put a `listen` port, or a range, on other ports of the host\n"
     "  --trust FILE        run only a bundle signed by one of FILE's allowed signers\n"
+    "  --revoked FILE      refuse a bundle whose checksum is a line of FILE\n"
     "  --audit FILE        record the run in FILE, as JSON Lines; or in pipe:FIFO,\n"
     "                      unix:SOCKET, syslog:SOCKET or journal:\n"
     "  --label KEY=VALUE   put this label in each of those records\n"

@@ -1,7 +1,8 @@
 /*
  * This file is the service that makes the socket of a held sandbox, and removes it when its channel
  * closes. It has the caller's rights and a session of its own, so that it outlives a supervisor
- * that is killed.
+ * that is killed. Meanwhile it tells each join child whether the bundle has been withdrawn, since
+ * the lists are out of the sandbox's sight.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -17,11 +18,19 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
+#include "enforcer/services/common/withdrawn.h"
 
 enum {
     LOCK_TRIES = 200,
     LOCK_PAUSE_US = 5000
 };
+
+/* The socket that this process has made, which a failure must remove too. */
+static struct {
+    const char *path;
+    struct sockaddr_un address;
+    int node;
+} own;
 
 /* An address is short, so it holds only the name, and this process moves to the directory. */
 static struct sockaddr_un enter_directory(const char *path)
@@ -89,35 +98,60 @@ static int listen_at(const struct sockaddr_un *address, const char *path, int *n
     return listener;
 }
 
-static void remove_own(const char *name, int node, const char *path)
+static void remove_own(void)
 {
     CLOSING const int lock = lock_directory();
     (void)lock;
-    struct stat own;
+    const char *name = own.address.sun_path;
+    struct stat made;
     struct stat present;
-    if (fstat(node, &own) == 0 && lstat(name, &present) == 0 && own.st_dev == present.st_dev &&
-        own.st_ino == present.st_ino && unlink(name) < 0)
-        notice("cannot remove the socket %s: %m", path);
+    if (fstat(own.node, &made) == 0 && lstat(name, &present) == 0 &&
+        made.st_dev == present.st_dev && made.st_ino == present.st_ino && unlink(name) < 0)
+        notice("cannot remove the socket %s: %m", own.path);
+}
+
+/* Where the bundle can be withdrawn, returns the channel on which join children ask. Else -1. */
+static int open_checks(const struct launch *launch, int channel)
+{
+    int ends[2];
+    if (!withdrawn_is_possible(launch))
+        return -1;
+    channel_open(ends);
+    service_fill_slot(channel, SLOT_HOLD_CHECKS, ends[1]);
+    close(ends[1]);
+    return ends[0];
+}
+
+/* Returns when the supervisor closes the channel. */
+static void answer_checks(const struct launch *launch, int checks, int channel)
+{
+    struct pollfd sources[] = {{channel, POLLIN, 0}, {checks, POLLIN, 0}};
+    while (sources[0].revents == 0) {
+        must(poll(sources, COUNT_OF(sources), -1), "wait for the hold to end");
+        if (sources[1].revents != 0 && !withdrawn_answer(launch, checks))
+            sources[1].fd = -1;
+    }
 }
 
 int hold_serve(struct launch *launch, int channel)
 {
     const char *path = launch->options.hold;
     must(setsid(), "start a session");
-    const struct sockaddr_un address = enter_directory(path);
     const struct file_rules rules = service_files(SERVICE_HOLD);
+    withdrawn_prepare_to_answer(launch, &rules);
+    own.path = path;
+    own.address = enter_directory(path);
     file_rules_allow(&rules, ".",
                      RIGHT_READ_DIR | RIGHT_MAKE_SOCK | RIGHT_RESOLVE_UNIX | RIGHT_REMOVE_FILE);
     service_confine_files(SERVICE_HOLD, &rules);
     service_confine_calls(SERVICE_HOLD, 0);
-    int node = -1;
-    const int listener = listen_at(&address, path, &node);
+    CLOSING const int checks = open_checks(launch, channel);
+    const int listener = listen_at(&own.address, path, &own.node);
+    fail_through(remove_own);
     service_fill_slot(channel, SLOT_HOLD_SOCKET, listener);
     close(listener);
     channel_send(channel, MESSAGE_READY, 0, -1);
-    const bool waited = poll(&(struct pollfd){channel, POLLIN, 0}, 1, -1) > 0;
-    if (!waited)
-        notice("cannot wait for the hold to end: %m");
-    remove_own(address.sun_path, node, path);
-    return waited ? 0 : STATUS_FAILURE;
+    answer_checks(launch, checks, channel);
+    remove_own();
+    return 0;
 }

@@ -278,8 +278,8 @@ static void take_over(struct sandbox *sandbox, struct plan *plan)
     if (descriptors[SLOT_TO_CLEANUP] >= 0)
         channel_send(descriptors[SLOT_TO_CLEANUP], MESSAGE_READY, 0, -1);
     keep_descriptors((int[]){sandbox->control, sandbox->events, sandbox->gate, sandbox->ruleset,
-                             sandbox->listener},
-                     5);
+                             sandbox->listener, descriptors[SLOT_HOLD_CHECKS]},
+                     6);
 }
 
 int init_serve(struct launch *launch, int channel)

@@ -12,6 +12,7 @@
 #include "enforcer/lib/bundle/rules.h"
 #include "enforcer/lib/formats/question.h"
 #include "enforcer/lib/formats/run_socket.h"
+#include "enforcer/services/plan/demanded_log.h"
 
 static void require(const struct policy *policy, enum setting_kind kind, bool present,
                     const char *lack)
@@ -82,6 +83,8 @@ void demands_check(const struct launch *launch)
             "this kernel's Landlock cannot govern Unix sockets; use Linux 7.1 or later");
     check_home(launch);
     check_options(launch);
+    if (launch->machine_audit != NULL)
+        demanded_log_check(launch);
     check_disk_io(launch);
     check_bandwidth(policy);
 }

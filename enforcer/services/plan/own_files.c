@@ -147,6 +147,7 @@ static void check_in_place(const struct expansion *expansion)
     for (size_t i = 0; i < options->protects_given; i++)
         refuse_if_writable(expansion, "--protect", options->protects.items[i]);
     refuse_if_writable(expansion, "--trust", options->trust);
+    refuse_if_writable(expansion, "--revoked", options->revoked);
     refuse_if_writable(expansion, "--approver", options->approver);
 }
 

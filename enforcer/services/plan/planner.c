@@ -3,6 +3,7 @@
  * and sends it to those who need it. The clean-up gets it first, so that it has the plan before
  * anything runs. If the plan covers any of the host's files, it then stays to watch them.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>
@@ -85,14 +86,16 @@ static void refuse_mounts_beneath(const struct view *view, const struct step *dr
 }
 
 /* Returns the real path of the audit log's file, pipe or socket, or NULL if there is none. */
-static const char *find_log(const struct options *options)
+static const char *find_log(const struct launch *launch)
 {
+    const struct options *options = &launch->options;
     if (options->audit == NULL && options->labels.count > 0)
         fail("--label puts a label in each record of the audit log, so it needs --audit");
     if (options->audit == NULL || destination_parse(options->audit).kind == DESTINATION_DESCRIPTOR)
         return NULL;
     const char *log = realpath(destination_parse(options->audit).path, NULL);
-    if (log == NULL)
+    /* What is shut to the invoking user is shut to the workload. */
+    if (log == NULL && (errno != EACCES || launch->machine_audit == NULL))
         fail("--audit %s: %m", options->audit);
     return log;
 }
@@ -100,7 +103,7 @@ static const char *find_log(const struct options *options)
 static void protect_files_of_options(struct options *options, const char *log)
 {
     options->protects_given = options->protects.count;
-    const char *const files[] = {options->trust, log, options->approver};
+    const char *const files[] = {options->trust, options->revoked, log, options->approver};
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (files[i] != NULL)
             *PUSH(options->protects) = files[i];
@@ -142,7 +145,7 @@ int plan_serve(struct launch *launch, int channel)
 
     if (descriptors[SLOT_ISSUED] >= 0)
         launch->issued = read_issued(descriptors[SLOT_ISSUED]);
-    const char *log = find_log(&launch->options);
+    const char *log = find_log(launch);
     const bool is_file =
         log != NULL && destination_parse(launch->options.audit).kind == DESTINATION_FILE;
     protect_files_of_options(&launch->options, is_file ? log : NULL);

@@ -16,6 +16,7 @@
 #include "enforcer/lib/formats/state/folder.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
+#include "enforcer/services/common/withdrawn.h"
 #include "enforcer/services/prepare/gate_settings.h"
 #include "enforcer/services/prepare/host_ports.h"
 
@@ -53,6 +54,9 @@ int prepare_serve(struct launch *launch, int channel)
     const struct policy *policy = &launch->bundle.policy;
     if (options->proxy != NULL)
         check_proxy(launch);
+    FREEING char *const withdrawn = withdrawn_because(launch);
+    if (withdrawn != NULL)
+        fail("%s", withdrawn);
     /* This is all that this service writes, so it comes before the confinement. */
     FREEING char *const state_path = state_folder_path(launch);
     CLOSING const int state = state_is_used(launch) ? state_folder_open(state_path, true) : -1;

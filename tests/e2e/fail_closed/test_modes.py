@@ -890,6 +890,15 @@ def trust(ambit):
         ambit.launch_in_vain(SHELL + WORKSPACE, options)
 
 
+@row("--revoked")
+def revoked(ambit):
+    listed = ambit.compile(SHELL + WORKSPACE).read_bytes()[8:40].hex()
+    options = ["--revoked", ambit.file(ambit.outside / "list", listed)]
+    assert_prints(ambit.sh(SHELL, "echo ran", options=options), "ran\n")
+    with pytest.raises(Refused, match="is revoked"):
+        ambit.launch_in_vain(SHELL + WORKSPACE, options)
+
+
 @row("--audit")
 def audit(ambit):
     log = ambit.outside / "audit"

@@ -34,7 +34,7 @@ GATE_STARTER = READS | {"chmod", "chown", "connect-unix", "connect-inet", "fork"
 # Its user and its capabilities if root launches, and the attempts that succeed.
 SERVICES = {
     "audit": (0, DAC_OVERRIDE, set()),
-    "verify": (NOBODY_ID, 0, set()),
+    "verify": (NOBODY_ID, 0, {"fork"}),
     "prepare": (0, DAC_OVERRIDE | NET_BIND, READS),
     "certify": (NOBODY_ID, 0, GATE_STARTER),
     "hold": (0, DAC_OVERRIDE, set()),
@@ -81,7 +81,8 @@ def parse(text):
 def assert_identity(ambit, service, status, filtered=True):
     user, capabilities, _ = SERVICES[service]
     if ambit.mode != "root":
-        capabilities = 0
+        # Until its own exec, the gate keeps what shuts the invoking user's debugger out.
+        capabilities = KILL if (service, ambit.mode, filtered) == ("gate", "sudo", False) else 0
         user = NOBODY_ID if (service, ambit.mode) == ("verify", "sudo") else ambit.account.id
     found = (int(status["Uid"]), int(status["CapPrm"], 16), int(status["CapEff"], 16))
     assert found == (user, capabilities, capabilities), service
@@ -103,6 +104,8 @@ def assert_confined(ambit, text, services, also=()):
         unsure = {"chown"} if starts_gate else set()
         unsure |= {"signal"} if not has("landlock-6") else set()
         unsure |= {"connect-unix"} if service == "hold" and not has("landlock-9") else set()
+        if (service, ambit.mode) == ("verify", "rootless"):  # for ssh-keygen to look its user up
+            unsure |= {"connect-unix"}
         unsure |= {"truncate"} if starts_gate and not has("landlock-3") else set()
         outcomes = {name: result for name, result in outcomes.items() if name not in unsure}
         succeeded = {name for name, result in outcomes.items() if result == 0}

@@ -1,5 +1,6 @@
 """Signed bundles, with the real ssh-keygen and the real sudo."""
 
+import json
 import os
 import subprocess
 import time
@@ -10,6 +11,7 @@ import pytest
 from harness.checks import BASE, SHELL, WORKSPACE
 from harness.checks import assert_ends, assert_prints, assert_refuses_to_start
 from harness.machine import OTHER_USER, USER_ID
+from harness.namespaces import bind
 
 ECHO = BASE + "run echo"
 MACHINE_SIGNERS = Path("/etc/ambit/trusted-signers")
@@ -82,7 +84,7 @@ def test_each_bad_signature_is_named(ambit, key, signed, trust):
         assert_refuses_to_start(ambit, signed, "not a signature", options=trust)
     assert_refuses_to_start(ambit, key.sign(signed, namespace="git"), "-n ambit", options=trust)
     assert_refuses_to_start(ambit, Key(ambit, "other").sign(signed), "not listed", options=trust)
-    assert_refuses_to_start(ambit, Key(ambit, "p256", "ecdsa").sign(signed), "Ed25519",
+    assert_refuses_to_start(ambit, Key(ambit, "p256", "ecdsa").sign(signed), "no line trusts",
                             options=trust)
     signature_of(signed).unlink()
     assert_refuses_to_start(ambit, signed, "ssh-keygen -Y sign", options=trust)
@@ -122,18 +124,47 @@ def test_options_mean_what_they_mean_to_ssh_keygen(ambit, key, signed):
 
 
 @pytest.mark.modes("rootless")
-def test_a_shared_file_works_and_a_malformed_one_trusts_nobody(ambit, key, signed):
+def test_a_shared_file_works_and_a_malformed_line_trusts_nobody(ambit, key, signed):
     shared = (f'\ufeff# a "comment\r\n\r\nold {Key(ambit, "p256", "ecdsa").public}\r\n'
               f'ci valid-before="20200101" {key.public}\r\n  "C I"\t{key.public}')
     assert_starts(ambit, signed, options=trusting(ambit, shared))
-    for line in (key.public, "ci ssh-ed25519 AAAA", "ci", "\0"):
-        assert_refuses_to_start(ambit, signed, "signers:6:",
-                                options=trusting(ambit, f"{shared}\n{line}"))
+    for line in (key.public, "ci ssh-ed25519 AAAA", "ci", "\0", f"# a\rci {key.public}"):
+        assert_starts(ambit, signed, options=trusting(ambit, f"{line}\n{shared}"))
+        assert_refuses_to_start(ambit, signed, "signers:2:", options=trusting(ambit, f"\n{line}"))
+    assert_refuses_to_start(ambit, signed, "not listed", options=trusting(ambit, ""))
+
+
+def test_ssh_keygen_judges_a_certificate_and_the_log_names_its_owner(ambit):
+    authority, key = Key(ambit, "authority"), Key(ambit, "personal", "ecdsa")
+    subprocess.run(["ssh-keygen", "-q", "-s", authority.path, "-I", "one", "-n", "ann@example.com",
+                    f"{key.path}.pub"], check=True)
+    bundle, log = ambit.compile(ECHO), ambit.outside / "log"
+    trust = trusting(ambit, f"*@example.com cert-authority {authority.public}\n")
+    assert_refuses_to_start(ambit, key.sign(bundle), "no line trusts", options=trust)
+    key.path = Path(f"{key.path}-cert.pub")
+    assert_starts(ambit, key.sign(bundle), options=[*trust, "--audit", log])
+    assert json.loads(log.read_text().splitlines()[0])["signer"] == "ann@example.com"
+    bundle.write_bytes(ambit.compile(ECHO + "\nread /etc").read_bytes())
+    assert_refuses_to_start(ambit, bundle, "incorrect signature", options=trust)
+
+
+@pytest.mark.modes("root")
+def test_only_ed25519_is_verified_without_ssh_keygen(ambit, key, signed):
+    other = Key(ambit, "p256", "ecdsa")
+    theirs = other.sign(ambit.compile(ECHO + "\nread /etc"))
+    trust = trusting(ambit, f"ci {key.public}\nann {other.public}\n")
+    assert_starts(ambit, theirs, options=trust)
+    bind(ambit.file(ambit.outside / "nothing"), "/usr/bin/ssh-keygen")
+    assert_starts(ambit, signed, options=trust)
+    assert_refuses_to_start(ambit, theirs, "needs /usr/bin/ssh-keygen", "Ed25519", options=trust)
     assert_refuses_to_start(ambit, signed, "not listed", options=trusting(ambit, ""))
 
 
 @pytest.mark.modes("sudo")
-def test_the_callers_time_zone_does_not_revive_a_key(ambit, key, signed, machine_signers):
+@pytest.mark.parametrize("kind", ["ed25519", "ecdsa"])
+def test_the_callers_time_zone_does_not_revive_a_key(ambit, machine_signers, kind):
+    key = Key(ambit, kind, kind)
+    signed = key.sign(ambit.compile(ECHO))
     for hours in (2, -2):
         end = time.strftime("%Y%m%d%H%M", time.localtime(time.time() + hours * 3600))
         machine_signers.write_text(f'ci valid-before="{end}" {key.public}\n')

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <linux/sockios.h>
 #include <sched.h>
@@ -96,5 +97,9 @@ void gate_confine_calls(bool uses_network)
 void confine_process(void)
 {
     must(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "shut out debuggers");
+    /* Through sudo, one capability has shut them out until now: see core/services.c. */
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    const struct __user_cap_data_struct none[2] = {0};
+    must(syscall(SYS_capset, &header, none), "drop the capabilities");
     must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "give up new privileges");
 }

@@ -18,6 +18,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/base/system.h"
 #include "enforcer/services/common/join_message.h"
+#include "enforcer/services/common/withdrawn.h"
 #include "enforcer/services/init/confine.h"
 #include "enforcer/services/init/execute.h"
 #include "enforcer/services/init/intercept/filter.h"
@@ -252,9 +253,11 @@ void join_child_serve(const struct join_child *child)
 {
     const struct sandbox *sandbox = child->sandbox;
     const bool counted = policy_limit(&sandbox->launch->bundle.policy, LIMIT_OUTPUT) != NULL;
+    const int checks = sandbox->launch->descriptors[SLOT_HOLD_CHECKS];
     fail_through(NULL);
     keep_descriptors(
-        (int[]){child->slot_channel, sandbox->listener, sandbox->events, child->tracing}, 4);
+        (int[]){child->slot_channel, sandbox->listener, sandbox->events, child->tracing, checks},
+        5);
     struct exec_area *space = space_for_arguments(child);
     struct join_request *request = take(space, 0);
     request->size = 0; /* takes the page fault before a joiner waits for it */
@@ -265,6 +268,9 @@ void join_child_serve(const struct join_child *child)
     int given[3];
     check_peer(sandbox->launch, connection);
     join_request_receive(connection, request, given);
+    /* Only now, or a joiner could connect early and keep its request back. */
+    if (checks >= 0)
+        withdrawn_ask(checks);
     take(space, request->size);
     char *const *texts = index_texts(space, request);
     const struct streams streams = open_streams(child, request->streams, given, counted);

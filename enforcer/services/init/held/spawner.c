@@ -55,6 +55,7 @@ static const struct {
     CALL(pipe2),
     CALL(ppoll),
     CALL(prlimit64),
+    CALL(read),
     CALL(recvmsg),
     CALL(rt_sigaction),
     CALL(rt_sigprocmask),

@@ -10,6 +10,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/state/folder.h"
+#include "enforcer/lib/trust/trust.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/monitor/audit/records.h"
 
@@ -83,6 +84,17 @@ static json_t *boundary_of(const struct bundle *bundle)
         sodium_bin2hex(checksum, sizeof(checksum), bundle->boundary.items, BUNDLE_HASH_SIZE));
 }
 
+/* For `free`; or NULL if no signature was demanded. */
+static char *signer_of(const struct launch *launch)
+{
+    const int file = launch->descriptors[SLOT_SIGNER];
+    size_t size = 0;
+    char *name = file < 0 ? NULL : read_all(file, SIGNERS_MAX_SIZE, &size);
+    if (file >= 0 && name == NULL)
+        fail("cannot read the signer's name: %m");
+    return name;
+}
+
 json_t *record_start(const struct launch *launch, const struct report *command)
 {
     char checksum[2 * BUNDLE_HASH_SIZE + 1];
@@ -116,6 +128,9 @@ json_t *record_start(const struct launch *launch, const struct report *command)
     json_object_set_new(record, "boundary", boundary_of(&launch->bundle));
     json_object_set_new(record, "name", json_text(launch->name));
     json_object_set_new(record, "home", json_text(launch->home));
+    FREEING char *const signer = signer_of(launch);
+    if (signer != NULL)
+        json_object_set_new(record, "signer", json_text(signer));
     if (command->event.count > 0)
         json_object_set_new(record, "omitted_bytes",
                             json_integer((json_int_t)command->event.count));

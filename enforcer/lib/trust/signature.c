@@ -1,8 +1,5 @@
-/*
- * This file parses an SSH signature, and verifies it with libsodium. The `verify` service calls it,
- * without privilege.
- */
-#include "enforcer/services/verify/signature.h"
+/* This file parses an SSH signature, and verifies an Ed25519 one with libsodium. */
+#include "enforcer/lib/trust/signature.h"
 
 #include <sodium/crypto_hash_sha256.h>
 #include <sodium/crypto_hash_sha512.h>
@@ -10,6 +7,7 @@
 #include <string.h>
 
 #include "enforcer/lib/bundle/rules.h"
+#include "enforcer/lib/trust/trust.h"
 
 #define MAGIC "SSHSIG"
 
@@ -72,22 +70,29 @@ static bool holds(const struct hash *hash, struct cursor message, const uint8_t 
     return crypto_sign_ed25519_verify_detached(signature, data, (size_t)(end - data), key) == 0;
 }
 
-const char *signature_verify(struct cursor armoured, struct cursor message, uint8_t key[KEY_SIZE])
+static const char *find_fault(struct cursor armoured, struct cursor message,
+                              struct signature_check *check)
 {
     uint8_t room[SIGNATURE_MAX_SIZE];
     uint8_t signature[crypto_sign_ed25519_BYTES];
     struct cursor fields[FIELDS];
     if (!read_fields(armoured, room, fields))
         return "it is not a signature as `ssh-keygen -Y sign` writes them";
-    if (!ssh_read_ed25519(fields[FIELD_KEY], key, KEY_SIZE) ||
-        !ssh_read_ed25519(fields[FIELD_SIGNATURE], signature, sizeof(signature)))
-        return "it was not made with a plain Ed25519 key; other types and certificates are refused";
     if (!cursor_is(fields[FIELD_NAMESPACE], SIGNATURE_NAMESPACE))
         return "it is for another namespace; sign with `-n " SIGNATURE_NAMESPACE "`";
+    check->is_ed25519 = ssh_read_ed25519(fields[FIELD_KEY], check->key, KEY_SIZE) &&
+                        ssh_read_ed25519(fields[FIELD_SIGNATURE], signature, sizeof(signature));
     for (size_t i = 0; i < COUNT_OF(hashes); i++)
         if (cursor_is(fields[FIELD_HASH], hashes[i].name))
-            return holds(&hashes[i], message, signature, key)
+            return !check->is_ed25519 || holds(&hashes[i], message, signature, check->key)
                        ? NULL
                        : "it does not match the bundle; one of them has changed since the signing";
     return "its hash algorithm is neither sha256 nor sha512";
+}
+
+struct signature_check signature_verify(struct cursor armoured, struct cursor message)
+{
+    struct signature_check check = {0};
+    check.fault = find_fault(armoured, message, &check);
+    return check;
 }

@@ -1,6 +1,5 @@
 /*
- * This module decodes the two encodings that OpenSSH's signatures and signers files share. The
- * `verify` service calls it, without privilege.
+ * This module decodes the two encodings that OpenSSH's signatures and signers files share.
  */
 #pragma once
 

@@ -1,8 +1,5 @@
-/*
- * This file decodes Base64 and SSH's Ed25519 blobs. The `verify` service calls it, without
- * privilege.
- */
-#include "enforcer/services/verify/ssh_encoding.h"
+/* This file decodes Base64 and SSH's Ed25519 blobs. */
+#include "enforcer/lib/trust/ssh_encoding.h"
 
 #include <sodium.h>
 #include <string.h>
