@@ -57,6 +57,15 @@ def test_each_run_has_its_own_workspace_and_home(compiler):
     assert not without_start["refused"] and "does not locate" in without_start["unknown"]
 
 
+def test_what_a_checkout_would_do_is_not_guessed(compiler):
+    lines = run_lines(1, refused("write", path="/srv/jobs/1/.git/hooks/x"),
+                      allowed("write", "write $workspace", path="/srv/jobs/1/.git/index"),
+                      trace=True)
+    found = findings(compiler, JOBS + "write $workspace\nuse std/checkout", lines)
+    assert not found["allowed"] and not found["refused"] and "git directory" in found["unknown"]
+    assert "use std/checkout" not in found["unused"]
+
+
 def test_launches_and_limits(compiler):
     lines = run_lines(1, directory="/home/x") + run_lines(2, set=["old=/x"])
     found = findings(compiler, JOBS + "param data\nlimit time 4s\nlimit processes 9", lines)

@@ -36,6 +36,11 @@ static void add_unused(struct replay *replay)
     FOR_EACH(rule, policy->paths)
         if (rule->kind == PATH_RUN || kind_is_tree(rule->kind) || rule->kind == PATH_DEVICE)
             note_grant(&coverage, rule->origin, rule->kind == PATH_RUN || replay->traced_runs > 0);
+    FOR_EACH(rule, policy->paths)
+        if (rule->kind == PATH_CHECKOUT) { /* which protects, and so is never one too many */
+            replay->is_used[rule->origin] = true;
+            note_grant(&coverage, rule->origin, true);
+        }
     if (policy_setting(policy, SETTING_RUN_ANY) != NULL)
         note_grant(&coverage, policy_setting(policy, SETTING_RUN_ANY)->origin, true);
     FOR_EACH(rule, policy->hosts)

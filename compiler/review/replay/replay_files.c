@@ -48,6 +48,16 @@ static const char *rule_for(const struct step *step, const char *keyword, const 
     return arena_format(step->arena, "%s %s", keyword, word_spelling(step->arena, text));
 }
 
+/* What a `checkout` rule lets be written there depends on the content, which no record has. */
+static bool is_left_to_checkout(const struct step *step, const char *path)
+{
+    if (!bundle_has_mount(step->replay->host_view->bundle, PATH_CHECKOUT, 0) ||
+        (strstr(path, "/.git/") == NULL && !has_suffix(path, "/.git")))
+        return false;
+    step_cannot_tell(step, "A write went to a git directory, where `checkout` judges its content");
+    return true;
+}
+
 void replay_file(const struct step *step)
 {
     const char *event = text_in(step->record, "event");
@@ -60,6 +70,8 @@ void replay_file(const struct step *step)
         refused_by(verdict.hide == NULL && writes ? verdict.protect : verdict.hide);
     if ((writes ? verdict.writable : verdict.readable) && !has_lost_the_file(step, &verdict))
         decision = (struct decision){VERDICT_ALLOW, verdict.tree->entry.origin, NULL};
+    if (writes && decision.verdict == VERDICT_ALLOW && is_left_to_checkout(step, path))
+        return;
     if (lacks_root(step, &decision) || !step_differs(step, &decision))
         return;
     if (decision.origin == ORIGIN_BASELINE && !writes && !path_within(path, "/dev"))
