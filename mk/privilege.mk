@@ -2,7 +2,7 @@
 # functions and their callers. It takes the real program's build id, so that ambit-run accepts it.
 ALTERED_SERVICES := $(BUILD)/tests/e2e/privilege/altered-services
 ALTERED_FUNCTIONS := main transfer_send_plan transfer_send_steps channel_send_block \
-	service_fill_slot service_confine_files call_rules_apply
+	service_fill_slot service_confine_files call_rules_apply mounter_ask
 SERVICES_BUILD_ID = $(shell LC_ALL=C readelf -n $(BUILD)/ambit-services | sed -n 's/.*Build ID: //p')
 
 $(ALTERED_SERVICES): $(call objects,tests/e2e/privilege/altered_services.c) \

@@ -81,7 +81,6 @@ struct run {
     struct rlimit open_files; /* the launcher's limit, if the supervisor has raised it; else zero */
     int steering_link;        /* keeps the eBPF program that steers connections attached; or -1 */
     int64_t deadline_ms;      /* of `limit time`: first for the set-up, and then for the command */
-    bool awaits_covers;       /* the planner may ask for the mounter, which has not been started */
     bool over;                /* the run must end */
     bool asked_to_stop;       /* by SIGTSTP */
     struct outcome outcome;
@@ -234,9 +233,7 @@ int draft_make(const struct launch *launch, const struct step *step, int lower, 
 
 /* mounter.c: covers that are laid after the sandbox has been built. */
 
-/* Returns when the planner has seen every cover in place. */
-void mounter_await_planner(struct run *run);
-/* Starts the process that serves the planner's requests. */
+/* Starts the process that serves the planner's requests, and hands it the planner's channel. */
 void mounter_start(struct run *run);
 
 /* supervise.c and finish.c: the run itself, and its end. */

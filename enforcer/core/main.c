@@ -178,7 +178,6 @@ static void set_up(struct run *run)
     if (cleans_up)
         service_start(run, CHILD_CLEANUP);
     sandbox_complete(run);
-    mounter_await_planner(run);
     if (cleans_up)
         service_await(run, CHILD_CLEANUP, "the drafts to be examined");
 }

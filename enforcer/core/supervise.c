@@ -257,7 +257,8 @@ static void take_turn(struct run *run, int wait_ms)
     add_source(&sources, run->children[CHILD_INIT].channel);
     add_source(&sources, run->children[CHILD_MONITOR].channel);
     add_source(&sources, run->launch.descriptors[SLOT_SIGNALS]);
-    add_source(&sources, run->awaits_covers ? run->children[CHILD_PLANNER].channel : -1);
+    add_source(&sources,
+               run->children[CHILD_PLANNER].pid != 0 ? run->children[CHILD_PLANNER].channel : -1);
     add_waiting_for(run, CHILD_GATE, &sources);
     add_waiting_for(run, CHILD_MONITOR, &sources);
     const int ready = must(poll(sources.items, sources.count, wait_ms), "wait for the run");
@@ -269,8 +270,10 @@ static void take_turn(struct run *run, int wait_ms)
         hear_monitor(run);
     else if (sources.items[3].revents != 0)
         on_signal(run);
-    else if (sources.items[4].revents != 0)
+    else if (sources.items[4].revents == POLLIN) /* a request, and not the planner's end */
         mounter_start(run);
+    else if (sources.items[4].revents != 0)
+        child_expect_success(run, CHILD_PLANNER, 0);
     else if (ready > 0)
         supervise_start_needed(run);
     free(sources.items);

@@ -26,13 +26,6 @@ enum message_kind {
     MESSAGE_COVER,  /* planner to mounter, as core/mounter.c describes; and back with an errno */
 };
 
-/* The value of the planner's MESSAGE_READY. */
-enum planner_state {
-    PLANNER_DONE,
-    PLANNER_WATCHES,      /* it stays for the run, and may need the mounter */
-    PLANNER_NEEDS_MOUNTER /* at once; another MESSAGE_READY follows when that has gone */
-};
-
 enum socket_role {
     SOCKET_DNS_UDP,
     SOCKET_DNS_TCP,

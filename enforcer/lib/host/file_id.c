@@ -39,10 +39,12 @@ bool file_id_is_of_handle(uint64_t id)
 static uint64_t id_without_handle(int directory, const char *name)
 {
     struct file_status status;
-    if (is_transient_error(errno))
-        fail("cannot identify a file: %m");
-    if (file_status_at(directory, name, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
+    if (is_transient_error(errno) ||
+        file_status_at(directory, name, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0) {
+        if (is_transient_error(errno))
+            fail("cannot identify a file: %m");
         return 0;
+    }
     const uint64_t facts[] = {status.inode, status.mount_id, (uint64_t)status.born.tv_sec,
                               (uint64_t)status.born.tv_nsec};
     return hash(facts, sizeof(facts));

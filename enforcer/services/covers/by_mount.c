@@ -55,8 +55,8 @@ static void forget(struct watcher *watcher, struct id_map *map)
     *map = (struct id_map){0};
     for (size_t i = 0; i < old.size; i++) {
         struct record *record = old.slots[i].value;
-        if (record != NULL && (record->path != NULL || record->is_workloads) &&
-            map->count < MOST_RECORDS / 2)
+        if (record != NULL &&
+            (record->path != NULL || (record->is_workloads && map->count < MOST_RECORDS / 2)))
             id_map_put(map, old.slots[i].id, record);
         else
             free(record);
@@ -100,8 +100,9 @@ static void check(struct watcher *watcher, uint64_t file, const struct record *r
     if (record->path == NULL || record->used_at <= record->guarded_from)
         return;
     if (rule->masks || rule->stops_running)
-        convict(watcher, file, rule, record->path,
-                "came from the host, and the workload opened it before it was covered");
+        convict(
+            watcher, file, rule, record->path,
+            "is the host's file, and the workload opened it while a change had left it uncovered");
     if (record->is_written)
         convict(watcher, file, rule, record->path,
                 "was written by the workload while the host's change had uncovered it");
@@ -379,14 +380,12 @@ static void cover_file(struct watcher *watcher, const struct sighting *sighting,
     cover_adopt(watcher, sighting, owner == OWNER_HOST && !is_directory);
 }
 
-/* The mount on a file goes a moment before its name does, so the old file needs a guard too. */
 static void keep_covered(struct watcher *watcher, const struct sighting *sighting)
 {
     struct cover_state *cover = sighting->entry->cover;
     cover->holds = !sighting->entry->is_due;
     cover_adopt(watcher, sighting, cover->is_hosts);
-    if (S_ISREG(sighting->status.mode) && sighting->status.links == 1)
-        guard(watcher, sighting->entry, sighting->file, now_us());
+    cover->has_one_name = S_ISREG(sighting->status.mode) && sighting->status.links == 1;
 }
 
 void by_mount_settle(struct watcher *watcher, const struct sighting *sighting)
@@ -405,6 +404,9 @@ void by_mount_settle(struct watcher *watcher, const struct sighting *sighting)
     else
         watcher_read_changes(watcher);
     by_mount_read_uses(watcher);
+    /* The mount on a file goes a moment before its name does, so the old file needs a guard too. */
+    if (cover->has_one_name && !is_same && cover_withholds(cover))
+        guard(watcher, entry, cover->file, watcher->quiet_at - RECENT_US);
     /* If the name has changed again, the last arrival may be what lies there now. */
     const size_t passed = cover->arrivals.count - (entry->is_due && cover->arrivals.count > 0);
     for (size_t i = 0; i < passed; i++)

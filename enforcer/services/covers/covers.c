@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/channel.h"
@@ -20,6 +21,7 @@ enum {
     SETTLING_MS =
         10, /* a run that is over sooner needs neither the mounter nor the other watches */
     RETRY_MS = 25,
+    SHORTEST_TURN_NS = 100000,
     USES_MS = 5 /* the workload's opens are read in batches, so that they do not each wake this */
 };
 
@@ -225,10 +227,12 @@ static void finish(struct watcher *watcher)
     while (list_one(watcher, &watcher->unlisted) ||
            (watcher->saw_denied_name && list_one(watcher, &watcher->unlisted_at_launch)));
     written_files_check(watcher);
+    entries_visit(watcher, by_mount_finish);
+    /* The clean-up can begin while the kernel frees the watches. */
+    close_owned(&watcher->launch->descriptors[SLOT_TO_CLEANUP]);
     queue_flush_fanotify(watcher->uses);
     queue_flush_fanotify(watcher->reported_changes);
     entries_visit(watcher, release_watch);
-    entries_visit(watcher, by_mount_finish);
     watcher_speak(watcher, -1);
 }
 
@@ -241,6 +245,22 @@ static void receive_from_builder(struct watcher *watcher)
     for (size_t i = 0; i < COUNT_OF(wanted); i++)
         if (!channel_receive(watcher->launch->descriptors[SLOT_PLAN_TO_INIT], &message, wanted[i]))
             _exit(0);
+}
+
+/* Since Linux 6.12, a process that asks for short turns gets a busy processor sooner. */
+static void ask_for_short_turns(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } scheduling = {0};
+    if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof(scheduling), 0) < 0)
+        return;
+    scheduling.runtime_ns = SHORTEST_TURN_NS;
+    (void)syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }
 
 int covers_watch(const struct plan *plan, int channel)
@@ -259,11 +279,9 @@ int covers_watch(const struct plan *plan, int channel)
     receive_from_builder(&watcher);
     written_files_open(&watcher);
     examine_due(&watcher);
-    if (watcher.has_mounter)
-        channel_send(channel, MESSAGE_FINISH, 0, -1);
-    watcher.has_mounter = false;
     watcher.has_started = true;
-    channel_send(channel, MESSAGE_READY, PLANNER_WATCHES, -1);
+    channel_send(watcher.launch->descriptors[SLOT_PLAN_TO_INIT], MESSAGE_GO, 0, -1);
+    ask_for_short_turns();
     serve(&watcher);
     finish(&watcher);
     return 0;

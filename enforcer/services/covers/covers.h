@@ -19,5 +19,5 @@
 
 #include "enforcer/services/plan/plan.h"
 
-/* Reports on `channel` when every cover is in place, and returns 0 when the workload is gone. */
+/* Lets init start the command once every cover is in place. Returns 0 when the workload is gone. */
 int covers_watch(const struct plan *plan, int channel);

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/host/transient_error.h"
 #include "enforcer/services/covers/watcher.h"
 #include "enforcer/services/plan/backing.h"
 
@@ -68,7 +69,8 @@ static void watch_uses(struct watcher *watcher, struct entry *directory, int des
     if (directory->is_reported || directory->key == 0 || (directory->use_events & events) == events)
         return;
     directory->use_events |= events;
-    (void)queue_watch_inotify(watcher->inotify, descriptor, events);
+    if (queue_watch_inotify(watcher->inotify, descriptor, events) == 0 && is_transient_error(errno))
+        fail("cannot watch %s for changes by the host: %m", watched_path(directory));
     if (watcher->uses < 0)
         watcher->uses = queue_open_fanotify();
     register_key(watcher, directory, &directory->uses_key,
@@ -189,7 +191,9 @@ static bool look_up_names(struct watcher *watcher, struct entry *directory, int 
             pattern->star == NULL && watched_find(watcher, directory, name) == NULL;
         needs_listing |= pattern->star != NULL ||
                          (pattern->any_depth && pattern->wildcard->entry.kind != PATH_PROTECT);
-        if (is_named && faccessat(descriptor, name, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0)
+        struct stat status;
+        if (is_named && (fstatat(descriptor, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ||
+                         is_transient_error(errno)))
             watched_make(watcher, directory, name);
     }
     return needs_listing;
@@ -209,6 +213,8 @@ static bool attach(struct watcher *watcher, struct entry *directory,
     if (!place(watcher, directory, path, status))
         return false;
     const int descriptor = watched_open(watcher, directory);
+    if (descriptor < 0 && is_transient_error(errno))
+        fail("cannot open %s: %m", path);
     if (descriptor < 0)
         return false; /* it has gone, and an event will say so */
     if (directory->is_shown && directory->top < 0 && !directory->parent->is_shown)

@@ -12,6 +12,7 @@
 
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/host/transient_error.h"
 #include "enforcer/services/covers/watcher.h"
 
 enum {
@@ -38,8 +39,11 @@ bool cover_is_in_place(const struct watcher *watcher, const struct entry *entry)
     }
     CLOSING const int last = directory;
     struct file_status status;
-    if (last < 0 || file_status_at(last, rest, &status, AT_SYMLINK_NOFOLLOW | ASKS_NO_SERVER) < 0)
+    if (last < 0 || file_status_at(last, rest, &status, AT_SYMLINK_NOFOLLOW | ASKS_NO_SERVER) < 0) {
+        if (is_transient_error(errno))
+            fail("cannot check a cover: %m");
         return false;
+    }
     /* A mount of the host's could lie there. A symlink that leads to a hidden file has no mask. */
     const bool needs_mask = entry->cover->rule.masks && !S_ISLNK(status.mode);
     return status.is_mount_root && (!needs_mask || (status.mode & 07777) == 0);
@@ -53,14 +57,14 @@ int mounter_ask(struct watcher *watcher, const char *path, uint32_t restrictions
         return 0;
     CLOSING const int source =
         mask == NULL ? -1 : must(openat(watcher->masks, mask, O_PATH | O_CLOEXEC), "open a mask");
-    if (!watcher->has_mounter && !watcher->has_started)
-        channel_send(watcher->channel, MESSAGE_READY, PLANNER_NEEDS_MOUNTER, -1);
     watcher->has_mounter = true;
     channel_send(watcher->channel, MESSAGE_COVER, (int32_t)restrictions, source);
     channel_send_block(watcher->channel, path, strlen(path));
     must(poll(sources, COUNT_OF(sources), -1), "wait for a cover");
-    if (sources[0].revents != 0)
-        return channel_await(watcher->channel, MESSAGE_COVER);
+    struct message reply;
+    if (sources[0].revents != 0 && channel_receive(watcher->channel, &reply, NULL))
+        return reply.value;
+    must(poll(&sources[1], 1, -1), "wait for the run to end"); /* the mounter's failure ends it */
     watcher->has_ended = true;
     return 0;
 }
@@ -97,15 +101,14 @@ bool cover_lay(struct watcher *watcher, const struct sighting *sighting)
     return true;
 }
 
-/* Init tells the clean-up on the same channel that the sandbox is built, and then closes this one.
- */
+/* Init must first have told the clean-up that the sandbox is built, which it then says here. */
 void cleanup_tell(const struct watcher *watcher, struct cover_note note, const char *path)
 {
     const int *descriptors = watcher->launch->descriptors;
     const size_t size = sizeof(note) + strlen(path) + 1;
     if (descriptors[SLOT_TO_CLEANUP] < 0 || size > NOTE_MAX_SIZE)
         return;
-    must(poll(&(struct pollfd){descriptors[SLOT_PLAN_TO_INIT], 0, 0}, 1, -1), "wait for init");
+    must(poll(&(struct pollfd){descriptors[SLOT_PLAN_TO_INIT], POLLIN, 0}, 1, -1), "wait for init");
     FREEING char *const packet = allocate(size);
     memcpy(mempcpy(packet, &note, sizeof(note)), path, size - sizeof(note));
     channel_send_bytes(descriptors[SLOT_TO_CLEANUP], packet, size, -1);

@@ -53,6 +53,7 @@ struct cover_state {
     /* For by_mount.c. */
     LIST(uint64_t) arrivals; /* the files that have had the name, and are still to be judged */
     bool is_vacant;          /* the last event removed the name */
+    bool has_one_name;       /* the covered file had no other hard link */
     bool awaits_survey;
     int64_t laid_at;
     struct gap gap;

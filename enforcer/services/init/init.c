@@ -277,9 +277,12 @@ static void take_over(struct sandbox *sandbox, struct plan *plan)
         await_kept_files(plan, descriptors[SLOT_TO_KEEPER]);
     if (descriptors[SLOT_TO_CLEANUP] >= 0)
         channel_send(descriptors[SLOT_TO_CLEANUP], MESSAGE_READY, 0, -1);
+    sandbox->watcher = plan->layout.is_watched ? descriptors[SLOT_PLAN_FROM_PLANNER] : -1;
+    if (sandbox->watcher >= 0) /* it may speak to the clean-up from now on */
+        channel_send(sandbox->watcher, MESSAGE_READY, 0, -1);
     keep_descriptors((int[]){sandbox->control, sandbox->events, sandbox->gate, sandbox->ruleset,
-                             sandbox->listener, descriptors[SLOT_HOLD_CHECKS]},
-                     6);
+                             sandbox->listener, descriptors[SLOT_HOLD_CHECKS], sandbox->watcher},
+                     7);
 }
 
 int init_serve(struct launch *launch, int channel)
@@ -310,7 +313,7 @@ int init_serve(struct launch *launch, int channel)
     channel_send(sandbox->control, MESSAGE_READY, 0, -1);
     int listener = -1;
     if (held) {
-        channel_await(sandbox->control, MESSAGE_GO);
+        workload_await_start(sandbox);
         listener = join_slots_open(&slots, sandbox, &init.watch.refusals);
         init.sources[FROM_JOIN_SLOTS].fd = slots.poller;
     } else {

@@ -11,10 +11,11 @@
 struct sandbox {
     const struct launch *launch;
     const struct plan *plan;
-    int control;                      /* to the supervisor */
-    int events;                       /* to the monitor */
-    int gate;                         /* the gate's requests for sockets, or -1 */
-    int ruleset;                      /* Landlock */
-    int listener;                     /* the socket of `--hold`, or -1 */
+    int control;  /* to the supervisor */
+    int events;   /* to the monitor */
+    int gate;     /* the gate's requests for sockets, or -1 */
+    int ruleset;  /* Landlock */
+    int listener; /* the socket of `--hold`, or -1 */
+    int watcher;  /* to the planner until the start, if it watches covers; else -1 */
     struct interception interception; /* init fills this in */
 };

@@ -59,6 +59,14 @@ static _Noreturn void become_command(struct sandbox *sandbox, char *const *comma
     command_execute(sandbox, file, command, sandbox->plan->environment);
 }
 
+void workload_await_start(const struct sandbox *sandbox)
+{
+    CLOSING const int watcher = sandbox->watcher;
+    channel_await(sandbox->control, MESSAGE_GO);
+    if (watcher >= 0)
+        channel_await(watcher, MESSAGE_GO);
+}
+
 pid_t workload_start(struct sandbox *sandbox, char *const *command, int terminal, int *listener)
 {
     struct interception *interception = &sandbox->interception;
@@ -77,7 +85,7 @@ pid_t workload_start(struct sandbox *sandbox, char *const *command, int terminal
     CLOSING const int channel = ends[0];
 
     const bool refused = interception->method == INTERCEPT_BY_PTRACE && !tracer_attach(pid);
-    channel_await(sandbox->control, MESSAGE_GO);
+    workload_await_start(sandbox);
     if (refused)
         *interception = interception_without_ptrace(sandbox->launch, sandbox->plan);
     tracer_release(channel, interception, sizeof(*interception));

@@ -20,3 +20,6 @@ const char *workload_enter(const struct sandbox *sandbox, const char *directory)
 
 /* The exit status, as a shell gives it. */
 int workload_status(int wait_status);
+
+/* Returns when the supervisor has every layer in force, and the planner has seen every cover. */
+void workload_await_start(const struct sandbox *sandbox);

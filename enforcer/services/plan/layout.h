@@ -24,7 +24,7 @@ struct cover {
 /* In the pool. */
 struct layout {
     step_table steps;
-    /* Only the planner has these four. */
+    /* Only the planner has the two tables and the masks. */
     TABLE(struct cover) covers;
     TABLE(struct cover) written_files; /* mounts of one file each, in no directory of the host's */
     bool is_watched;                   /* the host could undo a rule during the run */

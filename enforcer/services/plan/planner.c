@@ -175,7 +175,6 @@ int plan_serve(struct launch *launch, int channel)
     transfer_send_plan(descriptors[SLOT_PLAN_TO_INIT], &plan);
     if (plan.layout.is_watched)
         return covers_watch(&plan, channel);
-    channel_send(channel, MESSAGE_READY, PLANNER_DONE, -1);
     /* To exit now would take the processor from the builder, which has just been woken. */
     (void)poll(&(struct pollfd){descriptors[SLOT_PLAN_TO_INIT], 0, 0}, 1, LINGER_MS);
     return 0;

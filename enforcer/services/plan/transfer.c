@@ -190,6 +190,7 @@ static void transfer_plan(struct block *block, struct plan *plan)
 {
     transfer_view(block, &plan->view);
     RECORDS(block, plan->layout.steps, transfer_step);
+    PLAIN(block, plan->layout.is_watched);
     RECORDS(block, plan->kept, transfer_kept_item);
     transfer_text(block, &plan->command.file);
     transfer_text(block, &plan->command.grant);

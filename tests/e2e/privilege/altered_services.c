@@ -18,6 +18,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
+#include "enforcer/services/covers/watcher.h"
 #include "enforcer/services/plan/transfer.h"
 
 /* The linker sends each call of NAME to `altered_NAME`, and `real_NAME` to the product's own. */
@@ -32,6 +33,7 @@ WRAP(channel_send_block);
 WRAP(service_fill_slot);
 WRAP(service_confine_files);
 WRAP(call_rules_apply);
+WRAP(mounter_ask);
 
 static bool tells(const char *lie)
 {
@@ -112,6 +114,17 @@ void altered_service_fill_slot(int channel, enum slot slot, int descriptor)
                                : tells("ruleset-slot") ? SLOT_RULESET
                                                        : SLOTS,
                                descriptor);
+}
+
+/* Puts another request in place of the one that starts the mounter. */
+int altered_mounter_ask(struct watcher *watcher, const char *path, uint32_t restrictions,
+                        const char *mask)
+{
+    if (getenv("COVER_PATH") == NULL)
+        return real_mounter_ask(watcher, path, restrictions, mask);
+    const int error = real_mounter_ask(watcher, getenv("COVER_PATH"), number("COVER_RESTRICTIONS"),
+                                       getenv("COVER_MASK"));
+    fail("the mounter answered: %s", strerror(error));
 }
 
 #define PLACE "/run/attempts"

@@ -189,3 +189,22 @@ def test_the_git_service_serves_only_the_policys_own_trees(ambit, altered):
     assert_prints(ambit.sh(rules, "echo x > .git/FETCH_HEAD && echo ran", env=own), "ran\n")
     assert_ends(ambit.sh(rules, "echo x > .git/FETCH_HEAD", env=other), 125, "cannot be served")
     assert not (ambit.outside / ".git/FETCH_HEAD").exists()
+
+
+@pytest.mark.modes("root")
+def test_the_mounter_only_restricts(ambit, altered):
+    hidden = ambit.file(ambit.workspace / "hidden")
+    target = ambit.file(ambit.workspace / "target")
+    (ambit.workspace / "link").symlink_to(ambit.outside)
+    ambit.file(ambit.outside / "file")
+
+    def asks(path, **more):
+        env = {"COVER_PATH": path} | {f"COVER_{key.upper()}": more[key] for key in more}
+        return ambit.sh(SHELL + WORKSPACE + f"hide {hidden}", "sleep 60", env=env)
+
+    assert_ends(asks(target, restrictions=READ_ONLY), 125, "answered: Success")
+    assert_ends(asks(target, mask=f"..{hidden}"), 125, "answered: Success")
+    assert_ends(asks(hidden, mask=f"..{target}"), 125, "may not ask for")
+    assert_ends(asks("target"), 125, "may not ask for")
+    assert_ends(asks(ambit.outside / "file"), 125, "answered: No such file")
+    assert_ends(asks(ambit.workspace / "link/file"), 125, "answered: Too many levels")

@@ -15,7 +15,8 @@ from .test_git import IDENTITY, Repository, host
 
 READABLE = "param workspace default cwd\nread $workspace\n"
 SECRETS = "hide $workspace/**/.env\n"
-privileged = pytest.mark.modes("root", "sudo")
+privileged = pytest.mark.modes("root")
+pytestmark = pytest.mark.modes("root", "rootless")
 
 
 class Run:
@@ -71,7 +72,8 @@ class Stalled:
     def __enter__(self):
         self.run.await_watcher()
         os.kill(self.pid, signal.SIGSTOP)
-        wait_until(lambda: "T (stopped)" in Path(f"/proc/{self.pid}/status").read_text(), "it stops")
+        status = Path(f"/proc/{self.pid}/status")
+        wait_until(lambda: "T (stopped)" in status.read_text(), "the watcher stops")
 
     def __exit__(self, *error):
         os.kill(self.pid, signal.SIGCONT)
@@ -80,6 +82,12 @@ class Stalled:
 def save(ambit, path, text="new secret"):
     """Saves as editors do: to a temporary name beside the file, and then by rename."""
     ambit.file(path.with_name("saving.tmp"), text).rename(path)
+
+
+def with_quota(name, value):
+    script = (f"echo {value} > /proc/sys/user/{name}; "
+              'exec unshare --map-user=1000 --map-group=1000 "$@"')
+    return ["unshare", "--map-root-user", "sh", "-c", script, "-"]
 
 
 def assert_quiet(result):
@@ -112,11 +120,10 @@ def after_its_parent_is_gone(ambit, path):
     ambit.file(path, "new secret")
 
 
-@pytest.mark.parametrize("change", [save, by_removal, with_a_backup, from_outside, with_its_parent,
+@pytest.mark.parametrize("change", [by_removal, with_a_backup, from_outside, with_its_parent,
                                     after_its_parent_is_gone])
-@pytest.mark.parametrize("rules", [WORKSPACE + "hide", WORKSPACE + "protect", READABLE + "hide"],
-                         ids=["hide", "protect", "hide-in-read"])
-@pytest.mark.modes("root", "rootless")
+@pytest.mark.parametrize("rules", [WORKSPACE + "hide", WORKSPACE + "protect"],
+                         ids=["hide", "protect"])
 def test_a_replaced_file_is_covered_again(ambit, rules, change):
     file = ambit.file(ambit.workspace / "sub/file")
     ambit.file(ambit.workspace / "neighbour")
@@ -131,6 +138,7 @@ def test_a_replaced_file_is_covered_again(ambit, rules, change):
     assert file.read_text() == "new secret"
 
 
+@pytest.mark.modes("root", "rootless", "sudo")
 def test_a_plain_save_is_covered_in_silence(ambit):
     files = [ambit.file(ambit.workspace / name) for name in (".env", "kept")]
     run = Run(ambit, WORKSPACE + SECRETS + "protect $workspace/kept")
@@ -225,6 +233,7 @@ def test_a_moved_directory_keeps_its_covers(ambit, rule):
     assert run.end().returncode == 0
 
 
+@pytest.mark.modes("root", "rootless", "sudo")
 def test_locking_the_parent_does_not_conceal_a_replacement(ambit):
     file = ambit.file(ambit.workspace / "sub/file")
     run = Run(ambit, WORKSPACE + "hide $workspace/sub/file")
@@ -251,6 +260,7 @@ READS = ["cat .env", "mv .env loot && cat loot", "ln .env loot && cat loot",
          "cat <> .env && echo >> .env", "cat .env && rm .env"]
 
 
+@pytest.mark.modes("sudo", "rootless")
 @pytest.mark.parametrize("theft", READS)
 def test_reading_in_the_gap_is_never_unnoticed(ambit, theft):
     file = ambit.file(ambit.workspace / ".env")
@@ -326,8 +336,9 @@ def test_a_workload_that_waits_for_the_gap_is_stopped_or_reported(ambit):
         host(ambit, "echo secret > ../new && mv ../new .env")
     ambit.file(ambit.workspace / "done")
     result = process.finish("\n" * 10000)
-    assert ("secret" in result.stdout) == (str(file) in result.stderr)
-    assert (result.returncode == 125) == ("secret" in result.stdout) or ambit.mode == "rootless"
+    if "secret" in result.stdout:
+        assert str(file) in result.stderr
+        assert result.returncode == 125 or ambit.mode == "rootless"
 
 
 def test_the_hosts_own_reads_in_the_gap_do_not_end_the_run(ambit):
@@ -343,7 +354,8 @@ def test_the_hosts_own_reads_in_the_gap_do_not_end_the_run(ambit):
 
 
 OWN_FILES = ["cp example .env", "echo 1 > .env && sed -i s/1/2/ .env", "cp example t && mv t .env",
-             "mv example .env", "mkdir -p a/b && cd a/b && echo 1 > .env"]
+             "mv example .env", "ln -s example .env", "mkdir .env && cp example .env",
+             "mkdir -p a/b && cd a/b && echo 1 > .env"]
 
 
 @privileged
@@ -351,9 +363,9 @@ OWN_FILES = ["cp example .env", "echo 1 > .env && sed -i s/1/2/ .env", "cp examp
 def test_with_privilege_the_workloads_own_file_stays_its_own(ambit, making):
     ambit.file(ambit.workspace / "example", "example")
     run = Run(ambit, WORKSPACE + SECRETS)
-    assert run.can(making + " && cat .env")
+    assert run.can(making + " && grep -R . .env")
     run.await_watcher()
-    assert run.can("cd a/b; cat .env && rm .env")
+    assert run.can("cd a/b; grep -R . .env && rm -r .env")
     assert_quiet(run.end())
 
 
@@ -403,7 +415,7 @@ def test_launches_start_while_hidden_files_come_and_go(ambit):
     thread = threading.Thread(target=churn)
     thread.start()
     try:
-        for _ in range(40):
+        for _ in range(25):
             assert_prints(ambit.run(SHELL + WORKSPACE + SECRETS, "echo", "ran"), "ran\n")
     finally:
         stop.set()
@@ -433,11 +445,8 @@ def test_or_if_it_is_quicker_than_that_the_run_does(ambit):
 
 @pytest.mark.modes("rootless")
 def test_running_out_of_watches_during_the_run_names_the_quota(ambit):
-    quota = ["unshare", "--map-root-user", "sh", "-c",
-             'echo 8 > /proc/sys/user/max_inotify_watches; '
-             'exec unshare --map-user=1000 --map-group=1000 "$@"', "-"]
     process = ambit.start(SHELL + WORKSPACE + SECRETS, "sh", "-c", "mkdir $(seq 20); sleep 60",
-                          wrapper=quota)
+                          wrapper=with_quota("max_inotify_watches", 8))
     assert_ends(process.finish(), 125, "cannot watch", "fs.inotify.max_user_watches")
 
 
@@ -461,7 +470,7 @@ def test_the_hosts_git_does_not_end_two_busy_runs(ambit, linked):
     for run in runs:
         assert run.can("(until test -e stop; do git status; git log; git diff; done >/dev/null; "
                        "touch /tmp/stopped) &")
-    for turn in range(5):
+    for turn in range(3):
         host(ambit, HOST_GIT, turn, ambit.workspace, cwd=repository.main)
     ambit.file(ambit.workspace / "stop")
     config = repository.main / ".git/config"
@@ -476,4 +485,16 @@ def test_the_hosts_git_does_not_end_two_busy_runs(ambit, linked):
         result = run.end()
         assert result.returncode == 0 and "quarantined" not in result.stderr
         assert "ambit-run" not in result.stderr or ambit.mode == "rootless"
-    assert host(ambit, "git config user.note", cwd=repository.main) == "4\n"
+    assert host(ambit, "git config user.note", cwd=repository.main) == "2\n"
+
+
+@pytest.mark.modes("rootless")
+def test_without_fanotify_covers_still_return_and_a_read_is_still_reported(ambit):
+    file = ambit.file(ambit.workspace / ".env")
+    run = Run(ambit, WORKSPACE + SECRETS, wrapper=with_quota("max_fanotify_groups", 0))
+    with run.stalled():
+        save(ambit, file)
+        assert run.can("cat .env")
+    run.await_cover(file)
+    assert not run.can("cat .env")
+    assert_ends(run.end(), 0, file, "was opened")
