@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
@@ -45,9 +47,11 @@ static uint64_t id_without_handle(int directory, const char *name)
             fail("cannot identify a file: %m");
         return 0;
     }
-    const uint64_t facts[] = {status.inode, status.mount_id, (uint64_t)status.born.tv_sec,
-                              (uint64_t)status.born.tv_nsec};
-    return hash(facts, sizeof(facts));
+    char facts[96];
+    const int length = snprintf(facts, sizeof(facts), "%" PRIx64 " %" PRIx64 " %jx %lx",
+                                status.inode, status.mount_id, (uintmax_t)status.born.tv_sec,
+                                (unsigned long)status.born.tv_nsec);
+    return hash(facts, (size_t)length);
 }
 
 uint64_t file_id_at(int directory, const char *name)

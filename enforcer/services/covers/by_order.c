@@ -8,6 +8,7 @@
  * stranger that comes sooner has been waiting for the file, and the run is ended. After any other
  * the run goes on, with a warning.
  */
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -61,7 +62,7 @@ static void hear_use(const struct watcher *watcher, const struct entry *entry)
         gap->first_use_is_prompt |= gap->last_use_is_prompt;
         gap->is_used = true;
     } else if (cover->holds && cover_withholds(cover) && !gap->old_is_used &&
-               !cover_is_in_place(watcher, entry)) {
+               !cover_is_in_place(watcher, entry) && errno != EACCES) {
         gap->old_is_used = true;
         gap->old_use_is_prompt = watcher->is_timed && now_us() - watcher->quiet_at < PROMPT_US;
         entry->parent->written_since = 0;

@@ -34,7 +34,10 @@ static const origin_id *rule_that_needs(const struct entry *directory)
     const struct entry *entry = directory->first_child;
     while (entry != NULL && !(entry->leads_to_cover && entry->cover != NULL))
         entry = entry->leads_to_cover ? entry->first_child : entry->next;
-    return entry == NULL ? NULL : &entry->cover->rule.origin;
+    static const origin_id baseline = ORIGIN_BASELINE;
+    if (entry != NULL)
+        return &entry->cover->rule.origin;
+    return directory->leads_to_cover ? &baseline : NULL;
 }
 
 /* EMFILE stands both for too many instances and for too many open files. */
@@ -165,7 +168,8 @@ static bool place(struct watcher *watcher, struct entry *directory, const char *
         !(is_covered && cover->is_laid_late) &&
         (is_top || (parent != NULL && parent->is_reported && parent->mount_id == status->mount_id));
     directory->mount_id = status->mount_id;
-    const bool is_served = verdict.tree != NULL && verdict.tree->served != SERVED_NOT;
+    /* The git service enforces the rules in a directory that it serves, until that is replaced. */
+    const bool is_served = is_top && verdict.tree->served != SERVED_NOT;
     if (verdict.hide != NULL || (is_served && !(is_covered && cover->is_laid_late)) ||
         (is_covered && cover->rule.masks))
         return false;
@@ -302,8 +306,8 @@ static void report_locked(struct watcher *watcher, struct entry *entry)
     for (struct entry *part = entry; part->parent != NULL && part->top < 0; part = part->parent)
         part->is_locked = true;
     FREEING char *const path = watched_path(entry);
-    if (cover == NULL || cover->holds || !watcher->has_started || !entry->parent->is_shown ||
-        (!cover->was_laid && !cover_withholds(cover)) || is_shut(path))
+    if (cover == NULL || entry->parent == NULL || cover->holds || !watcher->has_started ||
+        !entry->parent->is_shown || (!cover->was_laid && !cover_withholds(cover)) || is_shut(path))
         return;
     if (cover->was_laid)
         watcher_fail(watcher, cover->rule.origin, path,

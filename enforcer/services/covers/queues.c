@@ -33,7 +33,7 @@ static uint64_t key_of_watch(int watch)
 
 bool queue_drain_inotify(int queue, event_handler *handle, void *context)
 {
-    alignas(struct inotify_event) char buffer[BUFFER_SIZE];
+    static alignas(struct inotify_event) char buffer[BUFFER_SIZE];
     size_t reads = 0;
     for (size_t size; reads < MOST_READS && (size = read_events(queue, buffer)) > 0; reads++) {
         for (size_t at = 0; at < size;) {

@@ -46,6 +46,7 @@ bool cover_is_in_place(const struct watcher *watcher, const struct entry *entry)
     }
     /* A mount of the host's could lie there. A symlink that leads to a hidden file has no mask. */
     const bool needs_mask = entry->cover->rule.masks && !S_ISLNK(status.mode);
+    errno = 0;
     return status.is_mount_root && (!needs_mask || (status.mode & 07777) == 0);
 }
 

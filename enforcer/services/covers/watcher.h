@@ -194,6 +194,7 @@ void watched_list_directory(struct watcher *watcher, struct entry *directory, en
 
 /* Whether it takes away more than the right to write, so that any open of the file matters. */
 bool cover_withholds(const struct cover_state *cover);
+/* If it returns false because permissions are in the way, errno is EACCES. */
 bool cover_is_in_place(const struct watcher *watcher, const struct entry *entry);
 /* Asks the mounter. `mask` is a staged file's name, or NULL. Returns 0 or an errno. */
 int mounter_ask(struct watcher *watcher, const char *path, uint32_t restrictions, const char *mask);

@@ -95,7 +95,7 @@ static const char *stage_mask(struct step_list *list, mode_t type)
 
 void step_list_stage_masks(struct step_list *list)
 {
-    for (unsigned char type = 0; type <= DT_SOCK; type++)
+    for (unsigned type = 0; type <= DT_SOCK; type++)
         list->masks[type] = stage_mask(list, mask_type(DTTOIF(type)));
 }
 

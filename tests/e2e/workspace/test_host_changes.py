@@ -498,3 +498,17 @@ def test_without_fanotify_covers_still_return_and_a_read_is_still_reported(ambit
     run.await_cover(file)
     assert not run.can("cat .env")
     assert_ends(run.end(), 0, file, "was opened")
+
+
+@pytest.mark.modes("root")
+@pytest.mark.needs("git", "fuse")
+def test_a_served_git_directory_that_the_host_replaces_is_read_only(ambit):
+    Repository(ambit, linked=False)
+    run = Run(ambit, WORKSPACE + "use std/checkout\n" + SECRETS, env=IDENTITY)
+    ambit.file(ambit.workspace / ".git/info/.env", "secret")
+    assert run.can("git tag v1") and not run.can("cat .git/info/.env")
+    host(ambit, "cp -r .git ../copy && rm -rf .git && mv ../copy .git")
+    run.await_cover(ambit.workspace / ".git/info/.env")
+    assert run.can("git log") and not run.can("touch .git/hooks/pre-commit")
+    result = run.end()
+    assert result.returncode == 0 and "quarantined" not in result.stderr
