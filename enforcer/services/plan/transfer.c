@@ -72,7 +72,7 @@ static void transfer_text(struct block *block, const char **text)
     if (block->is_read) {
         bytes[size - 1] = '\0';
         *text = bytes;
-    } else {
+    } else if (*text != NULL) {
         memcpy(bytes, *text, size);
     }
 }
