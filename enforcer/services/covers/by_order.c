@@ -4,9 +4,9 @@
  *
  * Inotify gives the order of the events. Fanotify, even without privilege, merges the unread events
  * of one process, and so tells the process that saved a file from a stranger. A stranger may be the
- * workload, or the host's next command. A command takes longer to start than PROMPT_US, so a
- * stranger that comes sooner has been waiting for the file, and the run is ended. After any other
- * the run goes on, with a warning.
+ * workload, or the host's next command, which can follow a save within a tenth of a millisecond.
+ * Reading a file that has just been saved is ordinary, so a stranger's open earns only a warning.
+ * Writing to it is not, and ends the run.
  */
 #include <errno.h>
 #include <string.h>
@@ -17,7 +17,6 @@
 #define CANNOT_TELL "; here Ambit cannot tell the workload's doing from the host's"
 
 enum {
-    PROMPT_US = 300,
     ONE_SAVE_US = 500 * MILLISECOND, /* an editor may remove a file and then write it anew */
     MOST_UNREAD_USES = 4096
 };
@@ -43,7 +42,6 @@ static void hear_change(const struct watcher *watcher, const struct entry *entry
     if (!gap->is_open) {
         gap->is_open = true;
         gap->began_at = watcher->quiet_at;
-        gap->is_timed = watcher->is_timed;
         gap->is_replacement = entry->cover->holds && (mask & IN_MOVED_TO);
         /* An open that came before the new file was complete also came before the rename. */
         if ((mask & IN_MOVED_TO) && (entry->parent->written_since & entry->parent->moved_from))
@@ -58,13 +56,10 @@ static void hear_use(const struct watcher *watcher, const struct entry *entry)
     struct cover_state *cover = entry->cover;
     struct gap *gap = &cover->gap;
     if (gap->arrivals > 0) {
-        gap->last_use_is_prompt = gap->is_timed && now_us() - gap->began_at < PROMPT_US;
-        gap->first_use_is_prompt |= gap->last_use_is_prompt;
         gap->is_used = true;
     } else if (cover->holds && cover_withholds(cover) && !gap->old_is_used &&
                !cover_is_in_place(watcher, entry) && errno != EACCES) {
         gap->old_is_used = true;
-        gap->old_use_is_prompt = watcher->is_timed && now_us() - watcher->quiet_at < PROMPT_US;
         entry->parent->written_since = 0;
     }
 }
@@ -105,10 +100,10 @@ static void on_merged(void *context, const struct file_event *event)
     struct gap *gap = &entry->cover->gap;
     const bool is_use = event->mask & uses_of(entry->cover);
     if (event->mask & ARRIVALS) {
-        gap->saver_used |= is_use;
         gap->last_arrival = event->file;
     } else if (is_use && !(event->mask & DEPARTURES)) {
         *(event->file == entry->cover->file ? &gap->stranger_used_old : &gap->stranger_used) = true;
+        gap->stranger_wrote |= event->file != entry->cover->file && (event->mask & IN_CLOSE_WRITE);
     }
 }
 
@@ -132,8 +127,7 @@ static struct gap close_gap(struct watcher *watcher, const struct sighting *sigh
     read_merged(watcher);
     struct gap closed = *gap;
     closed.is_split |= is_split || sighting->entry->parent->uses_key == 0;
-    *gap = (struct gap){.is_split = gap->last_arrival != 0 && gap->last_arrival != sighting->file &&
-                                    sighting->file != 0};
+    *gap = (struct gap){.is_split = gap->last_arrival != 0 && gap->last_arrival != sighting->file};
     return closed;
 }
 
@@ -142,22 +136,18 @@ static void judge_uses(struct watcher *watcher, struct entry *entry, const struc
     const struct cover_state *cover = entry->cover;
     const bool reached_new = gap->is_used && (gap->stranger_used || gap->is_split);
     const bool reached_old = gap->old_is_used && (gap->stranger_used_old || gap->is_split);
-    const bool is_prompt = gap->saver_used ? gap->last_use_is_prompt : gap->first_use_is_prompt;
-    if (!gap->is_split && ((reached_new && is_prompt) || (reached_old && gap->old_use_is_prompt))) {
+    if (reached_new && gap->stranger_wrote && !gap->is_split && !cover_withholds(cover)) {
         FREEING char *const path = watched_path(entry);
         cover_release(watcher, entry);
         watcher_fail(watcher, cover->rule.origin, path,
-                     cover_withholds(cover)
-                         ? "was opened in the moment when the host's change had uncovered it, "
-                           "most likely by the workload"
-                         : "was written in the moment when the host's change had uncovered it, "
-                           "most likely by the workload");
+                     "was written while the host's change had uncovered it, by another program "
+                     "than the one that saved it and so perhaps by the workload");
     }
     if (reached_new || reached_old || (gap->moved_on && cover_withholds(cover)))
         cover_warn(watcher, entry,
                    cover_withholds(cover)
                        ? "was opened or moved before it was covered again" CANNOT_TELL
-                       : "was written before it was covered again, so check it" CANNOT_TELL);
+                       : "was changed before it was covered again, so check it" CANNOT_TELL);
 }
 
 /* Returns whether the file counts as the host's. */

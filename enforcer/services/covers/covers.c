@@ -118,26 +118,7 @@ static bool list_one(struct watcher *watcher, entry_list *unlisted)
     return true;
 }
 
-/* What the scheduler has counted for this process; zero if the kernel counts nothing. */
-struct turns {
-    int64_t waited_us; /* for a processor */
-    int64_t count;
-};
-
-static struct turns read_turns(int statistics)
-{
-    char text[96] = "";
-    char *rest = statistics >= 0 && pread(statistics, text, sizeof(text) - 1, 0) > 0
-                     ? strchr(text, ' ')
-                     : NULL;
-    if (rest == NULL)
-        return (struct turns){0};
-    const int64_t waited_ns = strtoll(rest, &rest, 10);
-    return (struct turns){waited_ns / 1000, strtoll(rest, NULL, 10)};
-}
-
 struct loop {
-    int statistics;
     int64_t settled_at;
     int64_t retry_at;
     int64_t uses_at;
@@ -155,11 +136,6 @@ static int64_t next_task_at(const struct watcher *watcher, const struct loop *lo
     return loop->uses_at != 0 && loop->uses_at < soonest ? loop->uses_at : soonest;
 }
 
-/*
- * An event that ends a sleep is as old as this process's wait for a processor afterwards, unless
- * the process has also been stopped, which costs it a further turn. One that is there before the
- * sleep may have come at any time since the last look.
- */
 static void await_events(struct watcher *watcher, const struct loop *loop, int64_t until)
 {
     struct pollfd sources[] = {{watcher->launch->descriptors[SLOT_INIT_PIDFD], POLLIN, 0},
@@ -167,27 +143,18 @@ static void await_events(struct watcher *watcher, const struct loop *loop, int64
                                {watcher->reported_changes, POLLIN, 0},
                                {loop->uses_at == 0 ? watcher->reported_uses : -1, POLLIN, 0}};
     const int64_t before = now_us();
-    const int statistics = watcher->inotify >= 0 ? loop->statistics : -1;
     if (must(poll(sources, COUNT_OF(sources), 0), "wait for changes") == 0) {
-        watcher->quiet_at = before;
-        watcher->is_timed = true;
-        if (until > before) {
-            const struct turns earlier = read_turns(statistics);
-            const int wait_ms = until == INT64_MAX ? -1 : (int)((until - before) / MILLISECOND) + 1;
+        const int wait_ms = until == INT64_MAX ? -1 : (int)((until - before) / MILLISECOND) + 1;
+        if (until > before)
             must(poll(sources, COUNT_OF(sources), wait_ms), "wait for changes");
-            const int64_t woken = now_us();
-            const struct turns later = read_turns(statistics);
-            watcher->quiet_at = woken - (later.waited_us - earlier.waited_us);
-            watcher->is_timed = later.count == earlier.count + 1;
-        }
+        watcher->quiet_at = now_us();
     }
     watcher->has_ended |= sources[0].revents != 0;
 }
 
 static void serve(struct watcher *watcher)
 {
-    struct loop loop = {.statistics = open("/proc/self/schedstat", O_RDONLY | O_CLOEXEC),
-                        .settled_at = now_us() + SETTLING_MS * MILLISECOND};
+    struct loop loop = {.settled_at = now_us() + SETTLING_MS * MILLISECOND};
     bool retries = watcher->waiting.count > 0;
     while (!watcher->has_ended) {
         await_events(watcher, &loop, next_task_at(watcher, &loop, retries));

@@ -23,17 +23,13 @@ struct gap {
     unsigned arrivals;
     uint64_t last_arrival; /* the file of the last one that fanotify has told of */
     int64_t began_at;
-    bool is_timed;
     /* Uses of the new file. */
     bool is_used;
-    bool first_use_is_prompt;
-    bool last_use_is_prompt;
-    bool saver_used;    /* by the process that put it there */
-    bool stranger_used; /* by any other */
-    bool is_split;      /* its arrival was read too early for the saver's uses to merge with it */
+    bool stranger_used; /* by another process than the one that put it there */
+    bool stranger_wrote;
+    bool is_split; /* its arrival was read too early for the saver's uses to merge with it */
     /* Opens of the old file, whose mount Linux drops a moment before it renames or removes it. */
     bool old_is_used;
-    bool old_use_is_prompt;
     bool stranger_used_old;
 };
 
@@ -117,8 +113,7 @@ struct watcher {
     int reported_uses;    /* with privilege: the workload's opens and writes */
     int reported_changes; /* with privilege: changes of names, and the host's writes */
     int64_t began_at;
-    int64_t quiet_at; /* no event that is still to be handled is older than this */
-    bool is_timed;    /* that has been measured, and is no estimate */
+    int64_t quiet_at; /* when the queues were last found empty, or woke this process */
 
     wildcard_list denials;
     struct entry *root;

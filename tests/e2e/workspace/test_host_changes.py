@@ -291,10 +291,10 @@ def test_nor_is_writing_in_the_gap(ambit, attack):
     with run.stalled():
         save(ambit, file)
         assert run.can(attack)
-    if ambit.mode == "rootless":
+    if ambit.mode == "rootless" and "mv" in attack:
         assert_ends(run.end(), 0, file, "check it")
     else:
-        assert_ends(run.end(), 125, file, "written by the workload", "kept.quarantined")
+        assert_ends(run.end(), 125, file, "by the workload", "kept.quarantined")
 
 
 @privileged
@@ -338,7 +338,7 @@ def test_a_workload_that_waits_for_the_gap_is_stopped_or_reported(ambit):
     result = process.finish("\n" * 10000)
     if "secret" in result.stdout:
         assert str(file) in result.stderr
-        assert result.returncode == 125 or ambit.mode == "rootless"
+        assert result.returncode == (0 if ambit.mode == "rootless" else 125)
 
 
 def test_the_hosts_own_reads_in_the_gap_do_not_end_the_run(ambit):
