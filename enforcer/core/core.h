@@ -143,7 +143,10 @@ _Noreturn void service_exec(const struct run *run, enum child child, int channel
 void service_send_launch(struct run *run, enum child child);
 /* All of the above, around a fork. */
 void service_start(struct run *run, enum child child);
-/* Takes what the service hands in until it is ready. Returns the value of MESSAGE_READY. */
+/*
+ * Starts the service if it has never been started, and takes what it hands in until it is ready.
+ * Returns the value of MESSAGE_READY.
+ */
 int32_t service_await(struct run *run, enum child child, const char *awaited);
 /* Starts a service that has one job, and waits until it has done it and gone. */
 void service_run(struct run *run, enum child child, const char *awaited);

@@ -156,10 +156,8 @@ static void set_up(struct run *run)
     const bool cleans_up = has_checkout || bundle_has_mount(bundle, PATH_DRAFT, 0) ||
                            bundle_has_mount(bundle, PATH_PROTECT, RULE_BEST_EFFORT);
     cgroups_make(&run->cgroups, &run->launch);
-    if (run->launch.options.hold != NULL) {
-        service_start(run, CHILD_HOLD);
+    if (run->launch.options.hold != NULL)
         service_await(run, CHILD_HOLD, "the socket of --hold");
-    }
     slots_connect(run, SLOT_PLAN_TO_INIT);
     if (cleans_up)
         slots_connect(run, SLOT_TO_CLEANUP);
@@ -198,10 +196,8 @@ int main(int argc, char **argv)
     if (run.launch.options.join != NULL)
         join(&run);
     load_machine_demands(&run.launch);
-    if (run.launch.options.audit != NULL) {
-        service_start(&run, CHILD_AUDIT);
+    if (run.launch.options.audit != NULL)
         service_await(&run, CHILD_AUDIT, "the audit log");
-    }
     load_bundle(&run);
     load_choose_layers(&run.launch);
     block_signals(&run);

@@ -204,6 +204,8 @@ void service_start(struct run *run, enum child child)
 
 int32_t service_await(struct run *run, enum child child, const char *awaited)
 {
+    if (run->children[child].channel < 0)
+        service_start(run, child);
     for (;;) {
         struct message message;
         int descriptor = -1;
