@@ -13,11 +13,16 @@ test-agents:
 	@$(MAKE) -s $(PARALLEL) all $(AGENTS_STAMP)
 	$(PRIVILEGED) env AMBIT_TEST_AGENTS=$(AGENTS) AMBIT_TEST_STRICT=1 $(PYTEST) $(AGENT_TESTS)
 
-# The layout is that of `npm install --global`, which is how users get these programs. Their install
-# scripts may start them, and must not meet the developer's own settings for them.
+# The layout is that of `npm install --global`, which is how users get these programs. Two have install
+# scripts, which may start them, and so must not meet the developer's own variables and settings.
+AGENT_SCRIPTS := @anthropic-ai/claude-code/install.cjs opencode-ai/postinstall.mjs
+
 $(AGENTS_STAMP):
 	rm -rf $(AGENTS)/bin $(AGENTS)/lib $(AGENTS)/installed*
 	mkdir -p $(AGENTS)/home
-	umask 022 && XDG_CACHE_HOME=$(AGENTS)/home XDG_CONFIG_HOME=$(AGENTS)/home XDG_DATA_HOME=$(AGENTS)/home \
-		XDG_STATE_HOME=$(AGENTS)/home npm install --global --prefix $(AGENTS) --no-audit --no-fund $(AGENT_PACKAGES)
+	umask 022 && npm install --global --prefix $(AGENTS) --ignore-scripts --no-audit --no-fund \
+		$(AGENT_PACKAGES)
+	umask 022 && for script in $(AGENT_SCRIPTS); do \
+		env -i PATH="$$PATH" HOME=$(AGENTS)/home node $(AGENTS)/lib/node_modules/$$script || exit; \
+	done
 	touch $@

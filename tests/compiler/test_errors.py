@@ -40,6 +40,7 @@ IN_PLACE = "isolation in-place\n"
     ("network direct\nconnect 192.0.2.1 total 1", "budgets"),
     ("network direct\nlimit bandwidth 1M/s", "bandwidth"),
     ("read /a\nscratch /a", "cannot be both"), ("path /a, /b\npath /b, /a", "opposite orders"),
+    pytest.param("\n".join(f"path /{n}" for n in range(257)), "at most 256", id="257 paths"),
     ("param w default env:", "name"),
     ('setenv A "1"\nsetenv A "2"', "two values"), ('env A\nsetenv A "2"', "two values"),
     ("param w\nparam w default cwd", "two ways"), ("env PATH", "search path"),

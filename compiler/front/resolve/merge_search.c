@@ -7,6 +7,10 @@
 
 #include <string.h>
 
+enum {
+    MOST_MERGED = 256 /* directories; merging compares each with all the others */
+};
+
 static const char *head_of(const struct resolver *resolver, const struct search_list *list)
 {
     return policy_text(resolver->policy, list->directories.items[list->taken].path);
@@ -52,6 +56,15 @@ static const struct search_list *choose(const struct resolver *resolver)
 
 void merge_search(struct resolver *resolver)
 {
+    size_t total = 0;
+    FOR_EACH(list, resolver->searches) {
+        total += list->directories.count;
+        if (total > MOST_MERGED && list != resolver->searches.items) {
+            ERROR_AT(resolver->diagnostics, list->rule->span, "list them in one rule",
+                     "several `path` rules may have at most %d directories together", MOST_MERGED);
+            return;
+        }
+    }
     for (const struct search_list *next; (next = choose(resolver)) != NULL;) {
         const char *path = head_of(resolver, next);
         *APPEND(resolver->arena, resolver->policy->search) = next->directories.items[next->taken];

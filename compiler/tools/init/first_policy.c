@@ -59,8 +59,8 @@ static void add_git(struct outline *outline)
         outline,
         "# You cannot open /dev/fuse, so without sudo git's settings are read-only inside.");
     outline_add(outline, "use std/checkout best-effort");
-    const char *main = main_git_directory(outline);
-    const char *word = main != NULL ? outline_path(outline, main) : NULL;
+    const char *directory = main_git_directory(outline);
+    const char *word = directory != NULL ? outline_path(outline, directory) : NULL;
     if (word != NULL)
         outline_add(outline, "write %s because \"this worktree's commits go there\"", word);
 }

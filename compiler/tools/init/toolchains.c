@@ -51,9 +51,11 @@ static void add_toolchain(struct outline *outline, const struct toolchain *toolc
 {
     struct arena *arena = outline->arena;
     const text_list commands = words_of(arena, toolchain->commands);
-    if (user_directory_of(arena, commands.items[0]) == NULL) {
+    const char *main_command =
+        arena_copy(arena, toolchain->commands, strcspn(toolchain->commands, " "));
+    if (user_directory_of(arena, main_command) == NULL) {
         outline_note(outline, "If the project needs `%s`, install it and add `use std/%s`.",
-                     commands.items[0], toolchain->module);
+                     main_command, toolchain->module);
         return;
     }
     outline->languages |= toolchain->language;
