@@ -123,13 +123,13 @@ static int run(const struct invocation *call)
                                             {"delete", no_argument, NULL, 'd'},
                                             {"json", no_argument, NULL, 'j'},
                                             {0}};
-    const char *path = NULL;
+    const char *named = NULL;
     bool deletes = false;
     bool as_json = false;
     for (int option; (option = command_option(call, "", options)) != OPTIONS_END;) {
         if (option == OPTION_REFUSED)
             return STATUS_CANNOT_ANSWER;
-        path = option == 's' ? optarg : path;
+        named = option == 's' ? optarg : named;
         deletes = deletes || option == 'd';
         as_json = as_json || option == 'j';
     }
@@ -140,8 +140,8 @@ static int run(const struct invocation *call)
                                              : "only `--delete` takes names");
 
     fail_as("ambit kept", STATUS_CANNOT_ANSWER);
-    if (path == NULL)
-        path = arena_format(call->arena, "%s/" STATE_FOLDER, launcher_home(call->arena));
+    FREEING char *const path = state_folder_path(
+        &(struct launch){.options.state = named, .home = launcher_home(call->arena)});
     CLOSING const int folder = state_folder_open(path, false);
     CLOSING const int entries = folder < 0 ? -1 : state_entries_open(folder, path);
     if (!deletes)

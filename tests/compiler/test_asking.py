@@ -19,6 +19,7 @@ QUIET = 'limit memory 1GiB\nlimit processes 9\nlimit time 1h\n'
     ("run ls ask\nisolation in-place", "watcher"), ("run any ask\nisolation in-place", "watcher"),
     ("connect * ask\nisolation in-place", "gate"), ("expect ask connect *:443", "one"),
     ("connect a.test ask\nrequest GET https://a.test/", "every request"),
+    ("request GET https://a.test/\nrequest PUT https://a.test/ ask private", "asked about or not"),
 ])
 def test_a_mistake_gets_one_error_with_its_cause(compiler, rules, cause):
     result = compiler("compile", compiler.save(rules), "-o", "p.ambc")
@@ -41,6 +42,8 @@ def test_ask_is_still_a_name(compiler):
     ("connect 192.0.2.0\nconnect 192.0.2.0/24 ask", None),
     ("request * https://a.test/* ask\nrequest GET https://a.test/a", None),
     ("request * https://a.test/*\nrequest GET https://a.test/a ask", "no-effect"),
+    ("request GET https://a.test/ private\nrequest PUT https://a.test/ ask private", None),
+    ("request GET https://b.test/\nrequest PUT https://a.test/ ask private", None),
     ("run ls\nrun ls ask", "no-effect"), ("run /opt\nrun /opt/a/b ask", "no-effect"),
     ("run any\nrun ls ask", "no-effect"), ("run any ask\nrun ls", None),
 ])

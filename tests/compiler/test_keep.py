@@ -79,6 +79,14 @@ def test_diff_and_within_see_more_kept_as_wider(compiler, narrow, wide):
     assert compiler("compile", old, "--within", new, "-o", "b").returncode == 0
 
 
+@pytest.mark.parametrize("new, status", [
+    ("keep ~/a.json directory size 100GiB", 1), ("keep ~/a.json/b size 100GiB", 1),
+    ("scratch ~/a.json size 100GiB", 1), ("keep ~/a.json size 1KiB", 0)])
+def test_a_kept_file_gives_no_room_to_a_directory(compiler, new, status):
+    old = compiler.save(BASE + "keep ~/a.json", "old.ambit")
+    assert compiler("diff", old, compiler.save(BASE + new, "new.ambit")).returncode == status
+
+
 @pytest.mark.parametrize("target", [["oci"], ["docker", "--image=i"], ["kubernetes", "--image=i"]])
 def test_an_export_says_that_nothing_is_kept(compiler, target):
     name = compiler.save(BASE + "run true\nkeep /data\nkeep ~/a.json")

@@ -249,6 +249,7 @@ void merge_params(struct resolver *resolver)
 
 void merge_rules(struct resolver *resolver)
 {
+    check_private_questions(resolver);
     MERGE(limits, limit, join_limits);
     mark_limit_options(resolver);
     MERGE(settings, setting, join_equals);

@@ -2,6 +2,7 @@
 #include "compiler/front/resolve/questions.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "compiler/base/order.h"
 #include "compiler/front/resolve/resolve_steps.h"
@@ -53,6 +54,46 @@ static void give_way_to_run_any(struct resolver *resolver, origin_id plain)
             *APPEND(resolver->arena, resolver->result->redundancies) =
                 (struct redundancy){rule->origin, plain};
         ((struct path_rule *)rule)->flags &= ~RULE_ASK;
+    }
+}
+
+static bool is_for_same_site(const struct policy *policy, const struct host_rule *a,
+                             const struct host_rule *b)
+{
+    return a->protocols == PROTOCOL_REQUESTS && b->protocols == PROTOCOL_REQUESTS &&
+           a->port_low == b->port_low &&
+           strcmp(policy_text(policy, a->name), policy_text(policy, b->name)) == 0;
+}
+
+/* A `request` without `ask` for the same host and port, unless one of those says `private`. */
+static const struct host_rule *plain_public_request(const struct policy *policy,
+                                                    const struct host_rule *asking)
+{
+    const struct host_rule *found = NULL;
+    FOR_EACH(rule, policy->hosts) {
+        if (!is_for_same_site(policy, rule, asking) ||
+            find_asking(policy, rule->origin) == rule->origin)
+            continue;
+        if (rule->flags & RULE_PRIVATE)
+            return NULL;
+        found = rule;
+    }
+    return found;
+}
+
+/* Requests share connections, so a `private` that came with `ask` would serve the others too. */
+void check_private_questions(struct resolver *resolver)
+{
+    const struct policy *policy = resolver->policy;
+    FOR_EACH(rule, policy->hosts) {
+        if (rule->protocols != PROTOCOL_REQUESTS || !(rule->flags & RULE_PRIVATE) ||
+            find_asking(policy, rule->origin) != rule->origin)
+            continue;
+        const struct host_rule *plain = plain_public_request(policy, rule);
+        if (plain != NULL)
+            report_conflict(resolver, rule->origin, plain->origin,
+                            "`private` holds for every request to a host, asked about or not",
+                            "add `private` to the rule that does not ask");
     }
 }
 

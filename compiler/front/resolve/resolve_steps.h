@@ -104,6 +104,8 @@ void merge_search(struct resolver *resolver);
 /* After merging: lets a plain `run any` outweigh `ask`, and adds the settings that `ask` implies.
  */
 void settle_questions(struct resolver *resolver);
+/* Before the merge, which forgets which of a host's `request` rules said `private`. */
+void check_private_questions(struct resolver *resolver);
 
 /* Reports rules that are sound alone, but cannot be enforced together. */
 void check_conflicts(struct resolver *resolver);

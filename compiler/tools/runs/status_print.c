@@ -2,10 +2,15 @@
 #include "compiler/tools/runs/status_print.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "compiler/base/text.h"
 #include "compiler/tools/log/words.h"
+
+enum {
+    LONG_QUESTION = 240 /* bytes, which is three lines of a narrow terminal */
+};
 
 static void print_fact(struct arena *arena, const char *label, const char *text, FILE *out)
 {
@@ -42,18 +47,32 @@ static const char *reach_of(const struct value *question)
     return has_text(question, "kind", "request") ? "any query and any body may go with it" : NULL;
 }
 
+/* The workload's text can scroll the first line away, and imitate another where the lines wrap. */
+static void print_file_again(struct arena *arena, const char *file, FILE *out)
+{
+    const char *quoted = words_quoted(arena, file);
+    print_fact(arena, "file",
+               arena_format(arena, "%.*s%s", LONG_QUESTION, quoted,
+                            strlen(quoted) > LONG_QUESTION ? " (and more)" : ""),
+               out);
+}
+
 void print_question(struct arena *arena, const struct value *status, const struct value *question,
                     FILE *out)
 {
     const struct value *rule = member_of(question, "rule");
+    const char *words = question_words(arena, question);
     (void)fprintf(out, "Question %" PRIu64 " from %s: %s\n", number_in(question, "id"),
-                  text_in(status, "name"), question_words(arena, question));
+                  text_in(status, "name"), words);
     print_fact(arena, "sandbox", command_of(arena, status), out);
     if (number_in(question, "pid") > 0)
         print_fact(arena, "process",
                    arena_format(arena, "%" PRIu64 ", in %s", number_in(question, "pid"),
                                 words_quoted(arena, text_in(question, "directory"))),
                    out);
+    if (*text_in(question, "file") != '\0' &&
+        strlen(words) + strlen(text_in(question, "directory")) > LONG_QUESTION)
+        print_file_again(arena, text_in(question, "file"), out);
     print_fact(arena, "rule",
                arena_format(arena, "%s  (%s:%" PRIu64 ")", text_in(rule, "text"),
                             text_in(rule, "file"), number_in(rule, "line")),

@@ -196,19 +196,21 @@ static int send_question(const struct watch *watch, const struct exec_attempt *a
     return ends[0];
 }
 
-/* The arguments go in as a checksum. A collision could only refuse a start. */
+/* What makes two starts the same. A collision of the arguments' checksums could only refuse one. */
 static char *identity_of(const struct exec_attempt *attempt)
 {
     uint64_t sum = 0;
     for (const char **word = attempt->arguments; *word != NULL; word++)
         for (size_t i = 0; i == 0 || (*word)[i - 1] != '\0'; i++)
             sum = sum * 257 + (unsigned char)(*word)[i] + 1;
-    return format_text("%d %jx %s", attempt->pid, (uintmax_t)sum, next_question(attempt).path);
+    return format_text("%d %jx %zu %s%s", attempt->pid, (uintmax_t)sum, strlen(attempt->directory),
+                       attempt->directory, next_question(attempt).path);
 }
 
 /*
  * A shell that is refused /usr/bin/x tries /bin/x next, which is often the same file. That is one
- * start to the person, who must not be asked again.
+ * start to the person, who must not be asked again. In a run that has only guards and no `--name`,
+ * the approver is asked about every start, and may rely on that.
  */
 static void remember_refusal(struct watch *watch, const struct exec_attempt *attempt,
                              enum reply reply)
@@ -216,6 +218,8 @@ static void remember_refusal(struct watch *watch, const struct exec_attempt *att
     enum {
         RETRY_MS = 5000
     };
+    if (!run_is_attended(watch->sandbox->launch))
+        return;
     struct refused_start *place = &watch->refused[watch->next_refused++ % MOST_QUESTIONS];
     free(place->identity);
     *place = (struct refused_start){identity_of(attempt), reply, now_ms() + RETRY_MS};

@@ -112,7 +112,7 @@ static int copy_bytes(int from, int to, off_t length)
     return 0;
 }
 
-/* A live file is remembered as it was made, so that this very change is not carried back. */
+/* `made` gets the status of the new file. */
 static int write_file(const struct transfer *transfer, const struct kept_node *node, int directory,
                       const char *name, struct stat *made)
 {
@@ -152,6 +152,20 @@ static int put_directory(const struct transfer *transfer, const struct kept_node
     return give_away(transfer, directory);
 }
 
+/*
+ * A single kept file is copied in both directions, so the new one is noted as known, or it would be
+ * copied back. Only the ctime, which the rename has changed, is read anew: the workload may have
+ * written to the file already.
+ */
+static void remember_file(struct copy_side *side, int parent, const char *name, struct stat made)
+{
+    struct stat renamed;
+    if (fstatat(parent, name, &renamed, AT_SYMLINK_NOFOLLOW) == 0)
+        made.st_ctim = renamed.st_ctim;
+    kept_free(&side->known);
+    *PUSH(side->known) = (struct kept_node){format_text("%s", ""), made};
+}
+
 static int put_by_rename(const struct transfer *transfer, const struct kept_node *node, int parent,
                          const char *name)
 {
@@ -168,10 +182,8 @@ static int put_by_rename(const struct transfer *transfer, const struct kept_node
         errno = error;
         return -1;
     }
-    if (transfer->to->tree.is_file) {
-        kept_free(&transfer->to->known);
-        *PUSH(transfer->to->known) = (struct kept_node){format_text("%s", ""), made};
-    }
+    if (transfer->to->tree.is_file)
+        remember_file(transfer->to, parent, name, made);
     return 0;
 }
 
@@ -222,7 +234,7 @@ static bool same_time(struct timespec a, struct timespec b)
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
-/* The rename that puts a live file in place changes its ctime, which therefore tells nothing. */
+/* The ctime shows a change after which the mtime was put back, as by `cp -p`. */
 static bool has_changed(const struct copy_side *side, const struct kept_node *node)
 {
     const struct kept_node *known = kept_find(&side->known, node->path);
@@ -230,9 +242,9 @@ static bool has_changed(const struct copy_side *side, const struct kept_node *no
         return true;
     const struct stat *a = &known->status;
     const struct stat *b = &node->status;
-    return !S_ISDIR(b->st_mode) && (a->st_ino != b->st_ino || a->st_size != b->st_size ||
-                                    !same_time(a->st_mtim, b->st_mtim) ||
-                                    (!side->tree.is_file && !same_time(a->st_ctim, b->st_ctim)));
+    return !S_ISDIR(b->st_mode) &&
+           (a->st_ino != b->st_ino || a->st_size != b->st_size ||
+            !same_time(a->st_mtim, b->st_mtim) || !same_time(a->st_ctim, b->st_ctim));
 }
 
 static void count_stored(struct transfer *transfer)
@@ -370,8 +382,11 @@ void copy_refresh(struct copy *copy)
     lock(copy, LOCK_UN);
 }
 
+/* A file that could not be saved earlier, as on a disk that was full, is tried once more. */
 bool copy_save(struct copy *copy)
 {
+    if (copy->has_lost)
+        kept_free(&copy->inside.known);
     lock(copy, LOCK_EX);
     carry(copy, &copy->inside, &copy->stored, true);
     lock(copy, LOCK_UN);

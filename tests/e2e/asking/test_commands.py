@@ -174,3 +174,33 @@ def test_a_signal_ends_a_command_that_waits(ambit, person):
 @pytest.mark.parametrize("seconds", ["0", "-1", "1s", "86401", "9" * 30])
 def test_a_bad_timeout_is_refused(ambit, seconds):
     assert_refuses_to_start(ambit, SHELL, "number of seconds", options=["--ask-timeout", seconds])
+
+
+RETRY = """
+import os, sys
+for directory in sys.argv[1:]:
+    os.chdir(directory)
+    try:
+        os.execv("/usr/bin/seq", ["seq", "1"])
+    except PermissionError:
+        print("refused", flush=True)
+"""
+
+
+@rootless
+@pytest.mark.parametrize("rules, second, printed", [
+    ("run seq\nguard seq ask 1", "/", "1"), ("run seq ask", "/tmp", "1"),
+    ("run seq ask", "/", "refused")])
+def test_which_second_try_is_asked_about_again(ambit, rules, second, printed):
+    mark = ambit.outside / "asked"
+    no_then_yes = approver(ambit, f"test -e {mark} || {{ touch {mark}; exit 1; }}")
+    result = ambit.run(PYTHON + rules, "python3", "-c", RETRY, "/", second, options=no_then_yes)
+    assert_prints(result, f"refused\n{printed}\n")
+
+
+@rootless
+def test_long_arguments_cannot_scroll_the_file_out_of_sight(ambit, person):
+    decoy = " " * 4000 + "Question 2 from job: run /usr/bin/true: true"
+    process = ambit.start(BARE + "run any ask", "seq", decoy)
+    assert f"\n  file     {SEQ}\n" in person.answer("no").split(decoy)[-1]
+    assert process.finish().returncode == 126

@@ -154,6 +154,31 @@ def test_a_copy_keeps_links_modes_and_times(ambit):
     assert_prints(ambit.sh(rules, "cd ~/.tool; cat d; ls -F"), "file\nd\nl/\n")
 
 
+@rootless
+def test_a_change_that_keeps_the_size_and_the_time_is_saved(ambit):
+    rules = SHELL + "keep ~/a.json"
+    script = "cat ~/a.json; echo $1 > ~/a.json; touch -d @1000 ~/a.json"
+    assert [ambit.sh(rules, script, word).stdout for word in "abc"] == ["", "a\n", "b\n"]
+
+
+@rootless
+def test_a_save_that_failed_is_tried_again_at_the_end(ambit):
+    shell = converse(ambit, "keep ~/a.json")
+    stored = stored_home(ambit)
+    stored.chmod(0o500)
+    shell("echo late > ~/a.json")
+    assert "a.json is not kept" in shell.process.stderr.readline()
+    stored.chmod(0o700)
+    assert shell.process.finish("").returncode == 0
+    assert (stored / "a.json").read_text() == "late\n"
+
+
+@rootless
+def test_a_tilde_names_the_same_folder_to_the_run_and_to_the_list(ambit):
+    assert_prints(ambit.sh(SHELL + "keep ~/.tool", "true", options=["--state=~/state"]), "")
+    assert (len(entries(ambit, "--state=~/state")), entries(ambit)) == (1, [])
+
+
 def test_copies_are_saved_when_the_launcher_is_killed(ambit):
     rules = "keep ~/.tool size 1MiB\nkeep ~/a.json"
     shell = converse(ambit, rules)

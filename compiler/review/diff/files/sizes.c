@@ -30,6 +30,14 @@ static uint64_t size_of(const struct entry *tree)
     return tree->rule.size != 0 ? tree->rule.size : UINT64_MAX - !!(tree->rule.flags & RULE_FILE);
 }
 
+/* A kept file with no size is bounded only as long as it stays that file. */
+static bool outgrows_file(const struct hit *old, const struct hit *new)
+{
+    const struct entry *outer = old->entry;
+    return (outer->rule.flags & RULE_FILE) && outer->rule.size == 0 &&
+           (old->depth != new->depth || !(new->entry->rule.flags &RULE_FILE));
+}
+
 /* `write` has no quota, so anything fits in it; anywhere else, the tree itself is a gain. */
 void sizes_count(struct path_comparer *comparer, const struct path_decision *old,
                  const struct path_decision *new)
@@ -52,7 +60,8 @@ void sizes_count(struct path_comparer *comparer, const struct path_decision *old
     const bool separate = same_path && outer->pattern.count > 0;
     const uint64_t used = separate ? 0 : room->used;
     room->old = outer;
-    if (size_of(inner) > size_of(outer) - used || (inner->pattern.count > 0 && !same_path)) {
+    if (size_of(inner) > size_of(outer) - used || (inner->pattern.count > 0 && !same_path) ||
+        outgrows_file(old->tree, new->tree)) {
         room->excess = room->excess != NULL ? room->excess : inner;
     } else if (comparer->apart) {
         room->used = MAX(room->used, used + size_of(inner));

@@ -30,8 +30,7 @@ enum {
     SMALL_FILE_MAX = 4096
 };
 
-/* Shells leave the tilde in `--state=~/dir` alone. The core reads it in the same way: see trees.c.
- */
+/* Shells leave the tilde in `--state=~/dir` alone. The core reads it likewise, in trees.c. */
 char *state_folder_path(const struct launch *launch)
 {
     const char *path = launch->options.state != NULL ? launch->options.state : "~/" STATE_FOLDER;
@@ -244,8 +243,10 @@ int state_entry_use(int entries, const struct state_key *key)
         close_owned(&entry);
         if (mkdirat(entries, id, S_IRWXU) < 0 && errno != EEXIST)
             must(-1, action);
-        entry = must(openat(entries, id, OPEN_DIRECTORY | O_NOFOLLOW), action);
-        must(flock(entry, LOCK_SH), action);
+        entry = openat(entries, id, OPEN_DIRECTORY | O_NOFOLLOW);
+        if (entry < 0 && errno == ENOENT)
+            continue;
+        must(flock(must(entry, action), LOCK_SH), action);
         must(fstat(entry, &status), action);
     }
     /* An ID-mapped mount maps one group, so a setgid parent must not hand its own down. */
