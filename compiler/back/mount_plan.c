@@ -98,7 +98,8 @@ const struct backend_fault *backend_mounts(struct arena *arena, struct bundle *b
             .origin = rule->origin,
             .path = rule->path,
             .kind = rule->kind,
-            .flags = rule->flags,
+            /* On a `checkout`, `optional` speaks only to `--within`. */
+            .flags = rule->kind == PATH_CHECKOUT ? rule->flags & ~RULE_OPTIONAL : rule->flags,
             .access = landlock_rights(&bundle->policy, rule->kind),
             .size = rule->size,
         };

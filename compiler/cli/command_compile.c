@@ -14,6 +14,7 @@
 #include "compiler/base/file_io.h"
 #include "compiler/cli/command.h"
 #include "compiler/review/diff/diff_report.h"
+#include "compiler/review/explain/expectations.h"
 
 struct compile_config {
     const char *policy;
@@ -43,6 +44,25 @@ static bool is_source(const struct compilation *result, const char *path)
     return false;
 }
 
+static const struct compilation *with_conditions(struct arena *arena,
+                                                 const struct compilation *compilation,
+                                                 condition_list conditions)
+{
+    struct compilation *copy = arena_alloc(arena, 1, sizeof(*copy));
+    struct bundle *bundle = &copy->bundle;
+    *copy = *compilation;
+    texts_reopen(arena, &bundle->policy);
+    FOR_EACH(condition, conditions) {
+        struct launch_condition record = {.kind = condition->may_be_equal ? CONDITION_NOT_BENEATH
+                                                                          : CONDITION_NOT_WITHIN};
+        record.inner = texts_add(arena, &bundle->policy, condition->inner);
+        record.outer = texts_add(arena, &bundle->policy, condition->outer);
+        record.rule = texts_add(arena, &bundle->policy, condition->rule);
+        *APPEND(arena, bundle->conditions) = record;
+    }
+    return copy;
+}
+
 /* Returns a status. Only with STATUS_YES has `*result` become a bundle that names the boundary. */
 static int hold_within(const struct invocation *call, const struct compile_config *config,
                        const struct compilation **result)
@@ -56,15 +76,26 @@ static int hold_within(const struct invocation *call, const struct compile_confi
         return command_fail(call, "the bundle would overwrite the boundary `%s`", config->output);
 
     const struct comparison comparison =
-        diff_widenings(call->arena, &boundary->bundle, &(*result)->bundle);
+        diff_within(call->arena, &boundary->bundle, &(*result)->bundle);
     const enum diff_answer answer = diff_answer(&comparison);
-    if (answer != DIFF_NO_WIDER) {
+    if (comparison.findings.count > 0)
         diff_print_text(&(struct diff_report){call->arena, &comparison, "boundary", "policy"},
                         stderr);
+    if (answer != DIFF_NO_WIDER) {
         (void)command_fail(call, "`%s` is not %swithin `%s`; no bundle was written", config->policy,
                            answer == DIFF_WIDER ? "" : "proved to be ", config->boundary);
         return answer == DIFF_WIDER ? STATUS_NO : STATUS_CANNOT_ANSWER;
     }
+    const int status = expectations_impose(call->arena, boundary, config->policy, *result, stderr);
+    if (status != STATUS_YES) {
+        (void)command_fail(call, "`%s` does not meet what `%s` expects; no bundle was written",
+                           config->policy, config->boundary);
+        return status;
+    }
+    if (comparison.conditions.count > 0)
+        (void)fprintf(stderr, "note: the bundle will refuse to start where the home directory or a "
+                              "parameter would defeat the boundary; `ambit show` lists where\n");
+    *result = with_conditions(call->arena, *result, comparison.conditions);
     *result = compilation_with_boundary(call->arena, *result, boundary->bundle.checksum);
     return (*result)->bytes != NULL ? STATUS_YES : command_fail(call, "the bundle is too large");
 }
@@ -176,7 +207,8 @@ const struct command command_compile = {
         "  --expires DATE       have every launch refuse it from then on: 2031-01-31, or\n"
         "                       2031-01-31T09:00; in UTC, unless an offset follows\n"
         "  --within BOUNDARY    prove, as `ambit diff` does, that the policy is no wider than\n"
-        "                       this one, and record its hash; the status is 1 if it is wider\n"
+        "                       this one and meets its `expect` rules, and record its hash; the\n"
+        "                       status is 1 if not\n"
         "  --emit DIR           write the seccomp program, the eBPF object with its table, and\n"
         "                       the mount plan there, for other loaders; -o is then optional\n",
     .example = "ambit compile agent.ambit -o agent.ambc",

@@ -47,8 +47,8 @@ jobs:
           (umask 077 && printf '%s\n' "$SIGNING_KEY" > "$RUNNER_TEMP/key")
           trap 'rm -f "$RUNNER_TEMP/key"' EXIT
           ci/pipeline.sh sign "$RUNNER_TEMP/key"
-          ci/pipeline.sh launch /etc/ambit/trusted-signers true
+          ci/pipeline.sh launch /etc/ambit/trusted-signers agent true
       - uses: actions/upload-artifact@v4
         with:
-          name: agent-bundle
-          path: out/agent.ambc*
+          name: bundles
+          path: out/*.ambc*

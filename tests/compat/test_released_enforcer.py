@@ -35,6 +35,7 @@ NEW_USES = {
     "connect *": ("connect *", "connect a.test"),
     "connect ask": ("connect a.test ask", "connect a.test"),
     "request ask": ("request GET https://a.test/ ask", "request GET https://a.test/"),
+    "request upload": ("request GET https://a.test/ upload 1MiB", "request GET https://a.test/"),
     "run ask": ("run perl ask", "run perl"),
     "run any ask": ("run any ask", "run any"),
 }
@@ -97,6 +98,15 @@ def test_a_bundle_that_expires_is_refused(ambit, release):
     refused = ambit.launch(release / "ambit-run", bundle, "--", "echo", "ran").finish()
     assert_ends(refused, 125, "a section unknown to this release")
     assert refused.stdout == ""
+
+
+@pytest.mark.parametrize("rules, status", [("", 0), ("param w under /srv\nprotect $w/.git", 125)])
+def test_only_a_boundarys_conditions_are_refused(ambit, release, rules, status):
+    bundle = ambit.outside / "within.ambc"
+    ambit.spawn(ambit.programs / "ambit", "compile", ambit.policy(SHELL), "-o", bundle, "--within",
+                ambit.policy(SHELL + rules)).finish()
+    assert ambit.run(bundle, "true").returncode == 0
+    assert ambit.launch(release / "ambit-run", bundle, "--", "true").finish().returncode == status
 
 
 @pytest.mark.parametrize("rules, script, output", [

@@ -54,3 +54,14 @@ def test_a_bundle_with_options_on_its_limits_and_a_range_of_ports(ambit):
     assert "memory 1GiB kill-largest best-effort, time 1h grace 1min" in shown
     result = ambit.run(bundle, "true", options=["--port", "3002=4000"])
     assert result.returncode == 0 and "kills the largest process" in result.stderr
+
+
+@pytest.mark.modes("rootless")
+def test_a_bundle_with_a_condition_and_an_upload_on_a_request(ambit):
+    name = f"within.{platform.machine()}.ambc"
+    bundle = ambit.file(ambit.outside / name, (KEPT / name).read_bytes())
+    assert ambit.run(bundle, "echo", "ran").stdout == "ran\n"
+    refused = ambit.run(bundle, "echo", "ran", env={"HOME": "/srv/jobs/a/.git"})
+    assert refused.returncode == 125 and "`protect $workspace/.git`" in refused.stderr
+    shown = ambit.spawn(ambit.programs / "ambit", "show", bundle).finish().stdout
+    assert "at most 1MiB in all" in shown

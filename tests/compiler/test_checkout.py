@@ -16,7 +16,7 @@ LENIENT = WORKSPACE + "use std/checkout best-effort\n"
     ("use std/git best-effort", "only std/checkout"),
     (WORKSPACE + "use std/base, std/checkout best-effort", "a rule of its own"),
     ("checkout /srv/*", "*"),
-    ("checkout /srv/a optional", "does not take"),
+    ("checkout /srv/a size 1MiB", "does not take"),
     ("checkout /srv/a\nisolation in-place", "needs mounts"),
 ])
 def test_a_mistake_gets_one_error_with_its_cause(compiler, rules, cause):

@@ -95,6 +95,7 @@ NETWORK = [
 ]
 GET = "request GET https://a.test"
 POST = "request POST https://a.test"
+POST_X = "request POST https://a.x.test"
 ANY = "request * https://a.test"
 SECRET = "secret KEY for a.test"
 REQUESTS = [
@@ -112,6 +113,15 @@ REQUESTS = [
     ("", "connect a.test", f"{ANY}/*", None),
     ("", "connect a.test http", f"{GET}/", f"{GET}/"),
     ("", "connect a.test upload 1MiB", f"{GET}/", "the budget of bytes"),
+    ("", "connect a.test upload 1MiB", f"{POST}/a upload 1MiB", None),
+    ("", "connect *.x.test upload 1MiB", f"{POST_X}/a upload 2MiB", "the budget of bytes"),
+    ("", "connect *.x.test upload 2MiB", f"{POST_X}/a, https://b.x.test/ upload 1MiB", None),
+    ("", "connect a.test upload 1MiB", f"{POST}/a upload 1MiB; {GET}/", "the budget of bytes"),
+    ("", "connect a.test upload 1MiB", f"{POST}/a, https://a.test/b upload 1MiB", "the budget"),
+    ("", "connect a.test upload 1MiB", f"{ANY}/* upload 1MiB; {POST}/a", None),
+    ("", "connect a.test upload 1MiB", f"{ANY}/* upload 1MiB ask; {POST}/a", "the budget"),
+    ("", f"{POST}/a upload 1MiB", f"{POST}/a total 1", "the budget of bytes"),
+    ("connect *.x.test upload 1MiB", f"{POST_X}/a upload 1MiB", f"{POST_X}/a", None),
     ("", "connect a.test total 5", f"{GET}/ total 5", "the total of connections"),
     ("", f"{GET}/a", "connect a.test", "request POST"),
     ("", f"{ANY}/*; request WEBSOCKET https://a.test/*", "connect a.test", "request CONNECT"),

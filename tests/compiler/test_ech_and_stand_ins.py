@@ -61,7 +61,7 @@ def test_diff_mentions_a_moved_range(compiler):
 def test_show_has_both_from_a_bundle(compiler):
     compiler.bundle(f"connect a.test, b.test ech\n{RANGE}")
     shown = compiler("show", "p.ambc").stdout
-    assert shown.count(":443 ech") == 2 and "stand-ins 100.64.0.0/15" in shown
+    assert "a.test:443 ech, b.test:443 ech" in shown and "stand-ins 100.64.0.0/15" in shown
     assert "100.64.0.2" in compiler("show", "--egress", "p.ambc").stdout
 
 

@@ -51,7 +51,7 @@ def test_diff_notes_the_options_and_finds_nothing_wider(compiler):
 
 def test_a_range_is_reviewed_as_one_rule(compiler):
     rules = "listen 3000-3010, 3005\nexpect allow listen 3010\nexpect deny listen 3011"
-    assert shown(compiler, rules).count("3000-3010") == 1
+    assert shown(compiler, rules).partition("\nSends")[0].count("3000-3010") == 1
     assert compiler("test", compiler.save(rules)).returncode == 0
     (idle,) = (each for each in compiler.findings(rules, 0) if each["id"] == "no-effect")
     assert idle["column"] == len("listen 3000-3010, ") + 1

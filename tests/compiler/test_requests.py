@@ -95,7 +95,7 @@ def test_expectations(compiler):
     ("request GET http://a.test/", "cannot be inspected"),
     ("request GET https://*.a.test/", "cannot be inspected"),
     ("request CONNECT https://a.test/", "tunnel"),
-    ("request GET https://a.test/ upload 1MiB", "upload"),
+    ("request GET https://a.test/ size 1MiB", "size"),
     ("request GET https://a.test/\nconnect a.test", "every request through"),
     ("request TRACE https://a.test/\nsecret K for a.test", "send the secret back"),
     ("secret K for a.test\nenv K", "two values"),

@@ -62,10 +62,15 @@ static void check_pair(const struct property *property, const char *const texts[
     }
 }
 
-static void check(const struct property *property)
+static size_t pairs_wanted(void)
 {
     const char *wanted = getenv("AMBIT_TEST_PAIRS");
-    const size_t pairs = wanted != NULL ? strtoul(wanted, NULL, 10) : 80;
+    return wanted != NULL ? strtoul(wanted, NULL, 10) : 80;
+}
+
+static void check(const struct property *property)
+{
+    const size_t pairs = pairs_wanted();
     size_t seen[2] = {0};
     for (size_t pair = 0; pair < pairs; pair++) {
         seed = pair;
@@ -227,19 +232,25 @@ static const char *somewhere_in(const char *path)
     return TEXT("%s%s", path, ONE_OF("", "", "", "/a", "/a", "/b", "/o", "/a/a", "/a/b"));
 }
 
+static void place_roots(struct world *world, const struct policy *policy)
+{
+    const char *top = world->files.items[0];
+    world->roots[0] = somewhere_in(TEXT("%s/%s", top, ONE_OF("a", "b")));
+    for (size_t i = 0; i < 2; i++) {
+        const char *under = policy_text(policy, policy->params.items[i].under);
+        const char *second = under + strcspn(under, "\n");
+        const char *bound = strlen(second) > 1 && below(2) ? second + 1 : under;
+        bound = *under == '\0' ? top : arena_copy(&arena, bound, strcspn(bound, "\n"));
+        world->roots[1 + i] = somewhere_in(resolved(world, bound));
+    }
+}
+
 static bool some_launch_widens(const struct bundle *old, const struct bundle *new)
 {
     struct world world = {0};
     add_files(&world, "/home", 5, 3);
     for (int launch = 0; launch < 30; launch++) {
-        world.roots[0] = somewhere_in(ONE_OF("/home/a", "/home/b"));
-        for (size_t i = 0; i < 2; i++) {
-            const char *under = policy_text(&new->policy, new->policy.params.items[i].under);
-            const char *second = under + strcspn(under, "\n");
-            const char *bound = strlen(second) > 1 && below(2) ? second + 1 : under;
-            bound = *under == '\0' ? "/home" : arena_copy(&arena, bound, strcspn(bound, "\n"));
-            world.roots[1 + i] = somewhere_in(resolved(&world, bound));
-        }
+        place_roots(&world, &new->policy);
         if (gains_in(&world, old, new))
             return true;
     }
@@ -270,6 +281,184 @@ static void no_widening_hides_where_roots_meet(void **state)
 {
     (void)state;
     check(&(struct property){params, rooted_rule, some_launch_widens, NULL});
+}
+
+/* Boundaries. The policy keeps some of the boundary's rules, and may lack its parameter `q`. */
+
+static const struct bundle *compiled(const char *text)
+{
+    const struct compilation *result = compile_text(&arena, "p", text, strlen(text), ARCH_NATIVE);
+    return result->bytes != NULL ? &result->bundle : NULL;
+}
+
+static bool matches_deeply(const char *pattern, const char *path)
+{
+    const char *deep = strstr(pattern, "/**/");
+    if (deep == NULL)
+        return fnmatch(pattern, path, FNM_PATHNAME) == 0;
+    const int head = (int)(deep - pattern);
+    for (int depth = 0; depth < 6; depth++)
+        if (matches_deeply(TEXT("%.*s%.*s%s", head, pattern, 2 * depth, "/*/*/*/*/*", deep + 3),
+                           path))
+            return true;
+    return false;
+}
+
+static bool meets_conditions(const struct world *world, condition_list conditions)
+{
+    FOR_EACH(condition, conditions) {
+        char *path = TEXT("%s", resolved(world, condition->inner));
+        for (bool is_whole = true; *path != '\0'; *strrchr(path, '/') = '\0', is_whole = false)
+            if (!(is_whole && condition->may_be_equal) &&
+                matches_deeply(resolved(world, condition->outer), path))
+                return false;
+    }
+    return true;
+}
+
+/* Names within the workload's own scratch space are nothing that a boundary guards. */
+static bool exceeds(const struct world *world, const struct bundle *boundary,
+                    const struct bundle *policy)
+{
+    struct bundle applied = *boundary;
+    applied.mounts.items = NULL;
+    applied.mounts.count = 0;
+    FOR_EACH(entry, boundary->mounts)
+        if (policy->policy.params.count == 2 || kind_is_denial(entry->kind) ||
+            !has_prefix(policy_text(&boundary->policy, entry->path), "$q"))
+            *APPEND(&arena, applied.mounts) = *entry;
+    struct grants before;
+    struct grants after;
+    if (!expand(world, &applied, &before) || !expand(world, policy, &after))
+        return false;
+    FOR_EACH(file, world->files) {
+        const struct grant *tree = match_path(&after, *file).tree;
+        if ((rights(&after, *file) & ~rights(&before, *file)) &&
+            (tree->entry.kind != PATH_SCRATCH || strcmp(tree->path, *file) == 0))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * All lies in /work, where a home directory is odd. The rules on /work itself are left out, since
+ * the proof assumes that those name nothing in the home directory.
+ */
+static void make_boundary_and_policy(const char *texts[2])
+{
+    const char *header = TEXT("param p %s\nparam q %s", ONE_OF("", "under /work/a", "under /work"),
+                              ONE_OF("", "under /work", "under ~"));
+    const bool lacks_q = below(2) == 0;
+    texts[0] = TEXT("ambit 1\n%s\n", header);
+    texts[1] = lacks_q ? TEXT("ambit 1\n%.*s\n", (int)strcspn(header, "\n"), header) : texts[0];
+    for (size_t left = 2 + below(3); left > 0; left--) {
+        const char *rule = left > 1 ? rule_from(ONE_OF("$p", "$q", "~"), below(4) == 0)
+                                    : ONE_OF("write $p", "scratch ~", "write ~/a");
+        texts[0] = TEXT("%s%s\n", texts[0], rule);
+        if ((left == 1 || below(3) == 0) && !(lacks_q && strstr(rule, "$q") != NULL))
+            texts[1] = TEXT("%s%s\n", texts[1], rule);
+    }
+}
+
+static void no_launch_that_starts_exceeds_its_boundary(void **state)
+{
+    (void)state;
+    size_t saved = 0; /* launches that would have exceeded it, but for a condition */
+    for (size_t pair = 0; pair < 4 * pairs_wanted(); pair++, arena_free(&arena)) {
+        const char *texts[2];
+        seed = pair;
+        make_boundary_and_policy(texts);
+        const struct bundle *boundary = compiled(texts[0]);
+        const struct bundle *policy = compiled(texts[1]);
+        if (boundary == NULL || policy == NULL)
+            continue;
+        const struct comparison plain = diff_widenings(&arena, boundary, policy);
+        const struct comparison result = diff_within(&arena, boundary, policy);
+        if (diff_answer(&plain) == DIFF_NO_WIDER)
+            assert_true(diff_answer(&result) == DIFF_NO_WIDER && result.conditions.count == 0);
+        if (diff_answer(&plain) == DIFF_NO_WIDER || diff_answer(&result) != DIFF_NO_WIDER)
+            continue;
+        struct world world = {0};
+        add_files(&world, "/work", 5, 3);
+        for (int launch = 0; launch < 30; launch++) {
+            place_roots(&world, &boundary->policy);
+            if (!exceeds(&world, boundary, policy))
+                continue;
+            if (meets_conditions(&world, result.conditions))
+                fail_msg("with ~=%s p=%s q=%s, beyond\n%s\nis\n%s", world.roots[0], world.roots[1],
+                         world.roots[2], texts[0], texts[1]);
+            saved++;
+        }
+    }
+    assert_true(saved > pairs_wanted() / 8);
+}
+
+/* Search paths. A boundary's name stands for a file in any of its directories. */
+
+static const char *const directories[] = {"/home/a", "/home/b", "/home/o"};
+
+/* The rights on `directories[which]/x`, and one for no guard, where `present` has bits for the
+ * files. */
+static unsigned rights_on_command(const struct bundle *bundle, bool is_boundary, unsigned present,
+                                  size_t which)
+{
+    const struct policy *policy = &bundle->policy;
+    struct grants grants = {.run_any = policy_setting(policy, SETTING_RUN_ANY)};
+    bool is_guarded = false;
+    bool is_found = false;
+    FOR_EACH(listed, policy->search) {
+        const char *directory = policy_text(policy, listed->path);
+        const bool is_here = strcmp(directory, directories[which]) == 0;
+        is_guarded |= is_here && policy->guards.count > 0;
+        FOR_EACH(entry, bundle->mounts)
+            if (is_here && strcmp(policy_text(policy, entry->path), "x") == 0 &&
+                (entry->kind == PATH_DENY_RUN || is_boundary || !is_found))
+                *APPEND(&arena, grants) =
+                    (struct grant){.path = TEXT("%s/x", directory), .entry = *entry};
+        for (size_t i = 0; i < COUNT_OF(directories); i++)
+            is_found |= (present & 1U << i) && strcmp(directory, directories[i]) == 0;
+    }
+    FOR_EACH(entry, bundle->mounts)
+        if (has_prefix(policy_text(policy, entry->path), "/home"))
+            *APPEND(&arena, grants) =
+                (struct grant){.path = policy_text(policy, entry->path), .entry = *entry};
+    if (grants.count > 0)
+        qsort((void *)grants.items, grants.count, sizeof(struct grant), grant_compare);
+    const char *file = TEXT("%s/x", directories[which]);
+    return rights(&grants, file) | (match_path(&grants, file).runnable && !is_guarded) << 5;
+}
+
+static bool some_host_exceeds(const struct bundle *boundary, const struct bundle *policy)
+{
+    for (unsigned present = 1; present < 1U << COUNT_OF(directories); present++)
+        for (size_t i = 0; i < COUNT_OF(directories); i++)
+            if ((present & 1U << i) && (rights_on_command(policy, false, present, i) &
+                                        ~rights_on_command(boundary, true, present, i)))
+                return true;
+    return false;
+}
+
+static void a_shorter_search_path_sheds_no_denial_or_guard(void **state)
+{
+    (void)state;
+    size_t seen[2] = {0};
+    for (size_t pair = 0; pair < pairs_wanted(); pair++, arena_free(&arena)) {
+        seed = pair;
+        const char *rules = "";
+        for (size_t left = 1 + below(4); left > 0; left--)
+            rules = TEXT("%s%s\n", rules,
+                         ONE_OF("run x", "deny run x", "guard x deny -f", "run /home/a",
+                                "run /home/b/x", "read /home\nrun any"));
+        const char *path = ONE_OF("", "path /home/a", "path /home/b", "path /home/b, /home/a");
+        const struct bundle *boundary = compiled(TEXT("ambit 1\npath /home/a, /home/b\n%s", rules));
+        const struct bundle *policy = compiled(TEXT("ambit 1\n%s\n%s", path, rules));
+        const struct comparison result = diff_within(&arena, boundary, policy);
+        const bool exceeded = some_host_exceeds(boundary, policy);
+        if (exceeded != (diff_answer(&result) != DIFF_NO_WIDER))
+            fail_msg("%s with `%s` and\n%s", exceeded ? "admitted" : "refused", path, rules);
+        seen[exceeded]++;
+    }
+    assert_true(seen[false] > pairs_wanted() / 16 && seen[true] > pairs_wanted() / 16);
 }
 
 /* Hosts. */
@@ -355,14 +544,15 @@ static const char *request_rule(void)
 {
     const char *host = ONE_OF("a.x.test", "a.x.test", "a.x.test", "a.x.test:1", "b.x.test");
     if (below(5) == 0)
-        return ONE_OF("connect *.x.test", "connect *.x.test", "connect b.x.test",
-                      "deny connect b.x.test", "deny connect *.x.test:1");
+        return ONE_OF("connect *.x.test", "connect *.x.test upload 2KiB", "connect b.x.test",
+                      "connect a.x.test upload 2KiB", "deny connect b.x.test",
+                      "deny connect *.x.test:1");
     if (below(6) == 0)
         return TEXT("secret %s for %s", ONE_OF("K", "L"), host);
     const char *method = ONE_OF("GET", "GET", "POST", "*", "*", "WEBSOCKET");
     const char *path = ONE_OF("/", "/*", "/*", "/a", "/a*", "/%61*", "/a/*", "/a/b", "/o*", "/ab");
     return TEXT("request %s https://%s%s %s", method, host, path,
-                ONE_OF("", "", "", "total 2", "total 3"));
+                ONE_OF("", "", "", "total 2", "total 3", "upload 2KiB", "upload 3KiB"));
 }
 
 /* How often the request can be made, if no other is. */
@@ -374,6 +564,21 @@ static uint64_t times_allowed(const struct policy *policy, const struct http_req
             rule->budget.total < times)
             times = rule->budget.total;
     return times;
+}
+
+/* How many bytes it can send, if nothing else is sent. */
+static uint64_t bytes_allowed(const struct policy *policy, const struct http_request *request)
+{
+    uint64_t bytes = match_request(policy, request).allowed ? UINT64_MAX : 0;
+    FOR_EACH(rule, policy->requests)
+        if (rule->budget.upload != 0 && rule->budget.upload < bytes &&
+            request_rule_covers(policy, rule, request))
+            bytes = rule->budget.upload;
+    FOR_EACH(rule, policy->hosts)
+        if (rule->budget.upload != 0 && rule->budget.upload < bytes &&
+            rule->port_low == request->port && host_rule_covers_name(policy, rule, request->name))
+            bytes = rule->budget.upload;
+    return bytes;
 }
 
 /* A bit for each secret that goes with the request. */
@@ -400,6 +605,7 @@ static bool requests_widen(const struct bundle *old, const struct bundle *new)
         request.method = methods[i / COUNT_OF(sites) % COUNT_OF(methods)];
         request.target = paths[i / COUNT_OF(sites) / COUNT_OF(methods)];
         if (times_allowed(&new->policy, &request) > times_allowed(&old->policy, &request) ||
+            bytes_allowed(&new->policy, &request) > bytes_allowed(&old->policy, &request) ||
             (secrets_sent(&new->policy, &request) & ~secrets_sent(&old->policy, &request)))
             return true;
     }
@@ -466,6 +672,8 @@ int main(void)
         cmocka_unit_test(literal_paths_are_decided_exactly),
         cmocka_unit_test(no_widening_hides_in_wildcards),
         cmocka_unit_test(no_widening_hides_where_roots_meet),
+        cmocka_unit_test(no_launch_that_starts_exceeds_its_boundary),
+        cmocka_unit_test(a_shorter_search_path_sheds_no_denial_or_guard),
         cmocka_unit_test(hosts_are_decided_exactly),
         cmocka_unit_test(requests_are_decided_exactly),
         cmocka_unit_test(guards_are_decided_exactly),

@@ -36,7 +36,7 @@ static const struct request_rule *wider_rule(const struct policy *site,
 /* A narrower rule can look like a restriction, but rules only add. */
 static void lint_request(struct linter *linter, const struct request_rule *rule)
 {
-    if (rule->budget.rate != 0 || rule->budget.total != 0)
+    if (request_rule_has_budget(rule))
         return;
     struct policy site = *linter->policy;
     site.requests = requests_on_host(&site, policy_text(&site, rule->name), rule->port);

@@ -192,8 +192,8 @@ static const char *setting_needs(uint32_t kind)
 {
     if (kind == SETTING_RUN_ANY || kind == SETTING_IN_PLACE || kind == SETTING_SHARED_NETWORK ||
         kind == SETTING_KILL_LARGEST || kind == SETTING_GRACE || kind == SETTING_ECH ||
-        kind == SETTING_ANY_HOST || kind == SETTING_ASKS)
-        return NULL; /* the last three come with a rule that is refused */
+        kind == SETTING_ANY_HOST || kind == SETTING_ASKS || kind == SETTING_REQUEST_UPLOAD)
+        return NULL; /* the last four come with a rule that is refused */
     if (kind == SETTING_RUN_ANY_ASKS)
         return "a watcher of its own";
     return kind == SETTING_NETWORK_DIRECT || kind == SETTING_REQUIRE_EBPF ? "eBPF" : "mounts";

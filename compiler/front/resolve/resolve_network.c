@@ -217,6 +217,8 @@ void resolve_request(struct resolver *resolver, const struct item *item)
     rule.flags = item->options->flags & RULE_ASK;
     rule.budget = item->options->budget;
     *APPEND(arena, resolver->policy->requests) = rule;
+    if (rule.budget.upload != 0 && policy_setting(resolver->policy, SETTING_REQUEST_UPLOAD) == NULL)
+        setting_add(resolver, rule.origin, SETTING_REQUEST_UPLOAD);
 }
 
 void resolve_secret(struct resolver *resolver, const struct item *item)

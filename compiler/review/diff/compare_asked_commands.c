@@ -47,7 +47,8 @@ void compare_asked_commands(struct pass *pass)
                                  .bundles = {&unasked[OLD], &unasked[NEW]},
                                  .old = &unasked[OLD].policy,
                                  .new = &unasked[NEW].policy,
-                                 .result = &found});
+                                 .result = &found,
+                                 .conditions = pass->conditions});
     FOR_EACH(finding, found.findings) {
         /* A rule is blamed only once, so any finding may stand for its right to start a file. */
         if (is_known(pass, finding) ||

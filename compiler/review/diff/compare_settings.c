@@ -7,6 +7,7 @@
 #include "compiler/front/resolve/rule_lookup.h"
 #include "compiler/front/values/quantity.h"
 #include "compiler/review/diff/pass.h"
+#include "compiler/review/diff/variable_warnings.h"
 #include "enforcer/lib/base/system.h"
 #include "enforcer/lib/match/path_kinds.h"
 
@@ -23,6 +24,17 @@ static bool same_search(const struct pass *pass)
     for (size_t i = 0; same && i < pass->old->search.count; i++)
         same = same_text(pass, pass->old->search.items[i].path, pass->new->search.items[i].path);
     return same;
+}
+
+/* A boundary's names stand for files in any of its search directories. */
+static void compare_search_to_boundary(struct pass *pass)
+{
+    FOR_EACH(new, pass->new->search) {
+        const char *directory = policy_text(pass->new, new->path);
+        if (!search_lists(pass->old, directory))
+            pass_loosened(pass, arena_format(pass->arena, "the search directory %s", directory),
+                          ORIGIN_BASELINE, new->origin);
+    }
 }
 
 /* `run any` is a rule on files, and is compared with them. */
@@ -45,8 +57,9 @@ void compare_modes(struct pass *pass)
         if ((old != NULL) != (new != NULL) && (old != NULL) == modes[i].restricts)
             pass_loosened(pass, modes[i].subject, ORIGIN_OF(old), ORIGIN_OF(new));
     }
-    /* Any change may make a name mean another file. */
-    if (!pass->swapped && !same_search(pass))
+    if (pass->conditions != NULL)
+        compare_search_to_boundary(pass);
+    else if (!pass->swapped && !same_search(pass)) /* a name may now mean another file */
         pass_loosened(pass, "the search path for commands", ORIGIN_OF(pass->old->search.items),
                       ORIGIN_OF(pass->new->search.items));
 }
@@ -113,7 +126,8 @@ static bool changes_files(const struct policy *policy)
 
 /*
  * `checkout` both grants and protects, so to add it and to drop it are each a widening. Any
- * writable tree may turn out to be the checkout, through a parameter or a link.
+ * writable tree may turn out to be the checkout, through a parameter or a link. A boundary
+ * that says `optional` admits the rule without demanding it.
  */
 void compare_checkouts(struct pass *pass)
 {
@@ -127,11 +141,12 @@ void compare_checkouts(struct pass *pass)
                 ORIGIN_BASELINE, new->origin);
     }
     FOR_EACH(old, pass->old->paths) {
-        if (old->kind != PATH_CHECKOUT || !changes_files(pass->new))
+        if (old->kind != PATH_CHECKOUT || !changes_files(pass->new) ||
+            (pass->conditions != NULL && (old->flags & RULE_OPTIONAL)))
             continue;
         const char *path = policy_text(pass->old, old->path);
         const struct path_rule *new = checkout_at(pass->new, path);
-        if (new == NULL || (RULE_BEST_EFFORT & new->flags & ~old->flags))
+        if (new == NULL || ((RULE_BEST_EFFORT | RULE_OPTIONAL) & new->flags & ~old->flags))
             pass_loosened(pass, arena_format(pass->arena, "the protection of git in %s", path),
                           old->origin, ORIGIN_OF(new));
     }
@@ -139,10 +154,14 @@ void compare_checkouts(struct pass *pass)
 
 static void note_value(struct pass *pass, const char *name, origin_id old, origin_id new)
 {
-    pass_add(pass, (struct finding){.effect = EFFECT_NEUTRAL,
-                                    .subject = arena_format(pass->arena, "the value of %s", name),
-                                    .old_rule = old,
-                                    .new_rule = new});
+    const char *warning = variable_warning(pass->arena, name);
+    if (warning == NULL || !pass->swapped)
+        pass_add(pass,
+                 (struct finding){.effect = warning != NULL ? EFFECT_FLAGGED : EFFECT_NEUTRAL,
+                                  .subject = arena_format(pass->arena, "the value of %s", name),
+                                  .note = warning,
+                                  .old_rule = old,
+                                  .new_rule = new});
 }
 
 /* A value that the policy sets gives the workload nothing that it could not set itself. */
@@ -155,8 +174,7 @@ void compare_variables(struct pass *pass)
             pass_add(pass, (struct finding){.witness = witness_of(pass->arena, "env", name, NULL),
                                             .old_rule = ORIGIN_OF(old),
                                             .new_rule = new->origin});
-        else if (old == NULL ||
-                 (old->kind == new->kind && !same_text(pass, old->value, new->value)))
+        else if (old == NULL || old->kind != new->kind || !same_text(pass, old->value, new->value))
             note_value(pass, name, ORIGIN_OF(old), new->origin);
     }
     FOR_EACH(old, pass->old->variables) {

@@ -69,14 +69,21 @@ uint64_t uses_within(uint32_t count, uint32_t period, uint32_t window)
     return period == 0 ? UINT64_MAX : count * (((uint64_t)window + period - 1) / period);
 }
 
-static void run_pass(struct arena *arena, struct comparison *result, bool swapped)
+static struct pass pass_between(struct arena *arena, const struct bundle *old,
+                                const struct bundle *new, struct comparison *result)
 {
-    const struct bundle *old = swapped ? result->new : result->old;
-    const struct bundle *new = swapped ? result->old : result->new;
-    struct pass pass = {arena, {old, new}, &old->policy, &new->policy, swapped, NULL, result};
+    return (struct pass){.arena = arena,
+                         .bundles = {old, new},
+                         .old = &old->policy,
+                         .new = &new->policy,
+                         .result = result};
+}
+
+static void run_pass(struct pass *pass)
+{
     for (size_t i = 0; i < COUNT_OF(areas); i++) {
-        pass.area = areas[i].name;
-        areas[i].compare(&pass);
+        pass->area = areas[i].name;
+        areas[i].compare(pass);
     }
 }
 
@@ -84,13 +91,37 @@ struct comparison diff_widenings(struct arena *arena, const struct bundle *old,
                                  const struct bundle *new)
 {
     struct comparison result = {.old = old, .new = new};
-    run_pass(arena, &result, false);
+    struct pass pass = pass_between(arena, old, new, &result);
+    run_pass(&pass);
+    return result;
+}
+
+/* A policy that passes the plain comparison needs no condition, and so gets none. */
+struct comparison diff_within(struct arena *arena, const struct bundle *boundary,
+                              const struct bundle *policy)
+{
+    struct comparison result = diff_widenings(arena, boundary, policy);
+    struct pass pass =
+        pass_between(arena, boundary_for(arena, boundary, &policy->policy), policy, &result);
+    pass.conditions = &result.conditions;
+    if (diff_answer(&result) != DIFF_NO_WIDER) {
+        result = (struct comparison){.old = boundary, .new = policy};
+        run_pass(&pass);
+    }
+    /* A boundary that was itself compiled within another passes that one's conditions on. */
+    FOR_EACH(condition, boundary->conditions)
+        (void)condition_add(&pass, (struct condition){policy_text(pass.old, condition->inner),
+                                                      policy_text(pass.old, condition->outer),
+                                                      condition->kind == CONDITION_NOT_BENEATH,
+                                                      policy_text(pass.old, condition->rule)});
     return result;
 }
 
 void diff_add_narrowings(struct arena *arena, struct comparison *comparison)
 {
-    run_pass(arena, comparison, true);
+    struct pass pass = pass_between(arena, comparison->new, comparison->old, comparison);
+    pass.swapped = true;
+    run_pass(&pass);
 }
 
 enum diff_answer diff_answer(const struct comparison *comparison)

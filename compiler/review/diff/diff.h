@@ -10,6 +10,7 @@
 enum effect {
     EFFECT_WIDER,
     EFFECT_UNPROVEN, /* it may be wider */
+    EFFECT_FLAGGED,  /* it gives no right, but a reviewer should look at it */
     EFFECT_NARROWER,
     EFFECT_NEUTRAL, /* a change that gives and takes no right */
     EFFECTS
@@ -35,11 +36,22 @@ struct finding {
     origin_id new_rule;
 };
 
+/* A launch at which `inner` lies in `outer` was not compared, and so has to be refused. */
+struct condition {
+    const char *inner;
+    const char *outer; /* it may have wildcards */
+    bool may_be_equal; /* only a path strictly beneath `outer` is ruled out */
+    const char *rule;  /* of the boundary, with its file and line */
+};
+
+typedef TABLE(struct condition) condition_list;
+
 struct comparison {
     const struct bundle *old;
     const struct bundle *new;
     TABLE(struct finding) findings;
     size_t counts[EFFECTS];
+    condition_list conditions; /* only `diff_within` makes any */
 };
 
 enum diff_answer {
@@ -51,6 +63,12 @@ enum diff_answer {
 /* Finds all that `new` allows beyond `old`. */
 struct comparison diff_widenings(struct arena *arena, const struct bundle *old,
                                  const struct bundle *new);
+/*
+ * The same against a boundary, which is read more generously. The answer holds only at launches
+ * that meet the result's conditions.
+ */
+struct comparison diff_within(struct arena *arena, const struct bundle *boundary,
+                              const struct bundle *policy);
 /* Adds the reverse, and neutral changes. They are for the reader and never change the answer. */
 void diff_add_narrowings(struct arena *arena, struct comparison *comparison);
 

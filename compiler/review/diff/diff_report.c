@@ -21,6 +21,7 @@ static const struct {
 } sections[EFFECTS] = {
     [EFFECT_WIDER] = {"Wider", "wider", '+'},
     [EFFECT_UNPROVEN] = {"Not proved", "not proved", '?'},
+    [EFFECT_FLAGGED] = {"Flagged for review", "flagged", '!'},
     [EFFECT_NARROWER] = {"Narrower", "narrower", '-'},
     [EFFECT_NEUTRAL] = {"Other changes", "other", '~'},
 };
@@ -182,13 +183,15 @@ void diff_print_json(const struct diff_report *report, FILE *out)
 {
     static const char *const answer_ids[] = {
         [DIFF_NO_WIDER] = "no-wider", [DIFF_WIDER] = "wider", [DIFF_UNPROVEN] = "cannot-prove"};
-    static const char *const keys[EFFECTS] = {"wider", "unproven", "narrower", "other"};
+    static const char *const keys[EFFECTS] = {"wider", "unproven", "flagged", "narrower", "other"};
     const struct comparison *comparison = report->comparison;
     json_t *root = json_pack("{s:s}", "answer", answer_ids[diff_answer(comparison)]);
     for (enum effect effect = 0; effect < EFFECTS; effect++) {
         json_t *list = json_array();
         FOR_EACH(finding, comparison->findings)
-            if (finding->effect == effect)
+            /* Tools that know only `other` must not miss a flagged change. */
+            if (finding->effect == effect ||
+                (finding->effect == EFFECT_FLAGGED && effect == EFFECT_NEUTRAL))
                 json_array_append_new(list, json_finding(comparison, finding));
         json_object_set_new(root, keys[effect], list);
     }

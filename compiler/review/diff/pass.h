@@ -20,6 +20,7 @@ struct pass {
     bool swapped;
     const char *area; /* of the findings to come */
     struct comparison *result;
+    condition_list *conditions; /* NULL unless the old side is read as a boundary */
 };
 
 /* Takes a finding as this pass sees it. Without a subject, the witness is spelt out. */
@@ -35,6 +36,17 @@ struct witness witness_of(struct arena *arena, const char *first, const char *se
 
 /* The most uses that `count` a `period` permits in any `window`, both in seconds. */
 uint64_t uses_within(uint32_t count, uint32_t period, uint32_t window);
+
+/* boundary.c. Gives the boundary as it applies to a policy, which may lack some of its parameters
+ * and search directories. */
+const struct bundle *boundary_for(struct arena *arena, const struct bundle *boundary,
+                                  const struct policy *policy);
+bool search_lists(const struct policy *policy, const char *directory);
+/* Whether a path starts from a parameter that the policy does not have. */
+bool starts_from_unknown(struct arena *arena, const struct policy *policy, const char *path);
+/* Returns false, and adds nothing, if the new side's launches could not check it or never meet it.
+ */
+bool condition_add(const struct pass *pass, struct condition condition);
 
 void compare_modes(struct pass *pass);
 void compare_params(struct pass *pass);

@@ -10,8 +10,8 @@ static void note_allowed(struct answer *answer, const struct http_request *reque
 {
     const struct policy *policy = answer->host_view->policy;
     FOR_EACH(rule, policy->requests)
-        if ((rule->budget.rate != 0 || rule->budget.total != 0) &&
-            (asks || !(rule->flags & RULE_ASK)) && request_rule_covers(policy, rule, request))
+        if (request_rule_has_budget(rule) && (asks || !(rule->flags & RULE_ASK)) &&
+            request_rule_covers(policy, rule, request))
             answer_note(answer, "it counts against `%s`", origin_rule(policy, rule->origin));
     FOR_EACH(rule, policy->secrets)
         if (secret_rule_covers(policy, rule, request->name, request->port))

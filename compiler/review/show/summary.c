@@ -10,6 +10,7 @@
 #include "compiler/front/syscalls/catalog.h"
 #include "compiler/front/values/identifier.h"
 #include "compiler/front/values/quantity.h"
+#include "compiler/review/show/outflow.h"
 #include "enforcer/lib/base/system.h"
 #include "enforcer/lib/match/path.h"
 #include "enforcer/lib/trust/withdrawal.h"
@@ -41,6 +42,11 @@ static const struct topic blank_topics[TOPICS] = {
          .remark =
              "it cannot read these, but can use them in every request that their host is allowed"},
     [TOPIC_LISTENS] = {.id = "listens", .title = "Listens"},
+    [TOPIC_SENDS] = {.id = "sends",
+                     .title = "Sends",
+                     .remark =
+                         "what it prints, the files that it writes, and timing are not counted",
+                     .absent = "nothing"},
     [TOPIC_PASSES] = {.id = "passes", .title = "Variables"},
     [TOPIC_RUNS] = {.id = "runs", .title = "Runs", .absent = "nothing"},
     [TOPIC_ASKS] = {.id = "asks", .title = "Asks", .remark = "only after a person's yes"},
@@ -70,6 +76,7 @@ static const struct topic blank_topics[TOPICS] = {
     [TOPIC_DEFAULT_CALLS] = {.id = "default-syscalls", .title = "Default calls"},
     [TOPIC_BOUNDARY] = {.id = "boundary", .title = "Boundary"},
     [TOPIC_EXPIRY] = {.id = "expires", .title = "Expires"},
+    [TOPIC_CONDITIONS] = {.id = "conditions", .title = "Starts unless"},
     [TOPIC_COMPILER] = {.id = "compiler", .title = "Compiled by", .absent = "not recorded"},
 };
 
@@ -299,6 +306,13 @@ static void add_boundary(struct summary *summary, const struct bundle *bundle)
         buffer_add(&hash, arena_format(summary->arena, "%02x", *byte));
     if (bundle->boundary.count > 0)
         add(summary, TOPIC_BOUNDARY, (struct summary_item){.text = buffer_text(&hash)});
+    FOR_EACH(condition, bundle->conditions)
+        add(summary, TOPIC_CONDITIONS,
+            (struct summary_item){
+                .text = arena_format(summary->arena, "%s lies %s %s",
+                                     policy_text(summary->policy, condition->inner),
+                                     condition->kind == CONDITION_NOT_BENEATH ? "beneath" : "in",
+                                     policy_text(summary->policy, condition->outer))});
 }
 
 static void add_expiry(struct summary *summary, const struct bundle *bundle)
@@ -340,6 +354,7 @@ const struct summary *summary_make(struct arena *arena, const struct bundle *bun
         add_path(summary, rule);
     add_own_code(summary);
     add_network(summary);
+    outflow_describe(summary);
     add_process(summary);
     add_limits(summary);
     add_baseline(summary, bundle);

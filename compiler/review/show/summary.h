@@ -19,6 +19,7 @@ enum topic_id {
     TOPIC_REQUESTS,
     TOPIC_SECRETS,
     TOPIC_LISTENS,
+    TOPIC_SENDS,
     TOPIC_PASSES,
     TOPIC_RUNS,
     TOPIC_ASKS,
@@ -43,6 +44,7 @@ enum topic_id {
     TOPIC_DEFAULT_CALLS,
     TOPIC_BOUNDARY,
     TOPIC_EXPIRY,
+    TOPIC_CONDITIONS,
     TOPIC_COMPILER,
     TOPICS
 };
@@ -66,6 +68,7 @@ struct summary {
     const struct policy *policy;
     const uint8_t *checksum; /* for the JSON form; NULL unless it is of a stored bundle */
     struct topic topics[TOPICS];
+    int64_t most_sent; /* bytes in a run, or -1 if budgets do not bound that */
 };
 
 const struct summary *summary_make(struct arena *arena, const struct bundle *bundle);

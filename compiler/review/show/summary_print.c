@@ -33,6 +33,8 @@ static const char *own_reason(const struct summary *summary, const struct summar
 static const char *reason_after(const struct summary *summary, const struct topic *topic,
                                 const struct summary_item *item)
 {
+    if (topic->id == summary->topics[TOPIC_SENDS].id)
+        return ""; /* its rules are in other topics too */
     const char *reason = own_reason(summary, item);
     const bool is_last = item + 1 == topic->items.items + topic->items.count;
     return !is_last && strcmp(reason, own_reason(summary, item + 1)) == 0 ? "" : reason;
@@ -158,5 +160,7 @@ void summary_print_json(const struct summary *summary, FILE *out)
                                                        summary->checksum, BUNDLE_HASH_SIZE)));
     for (const struct topic *topic = summary->topics; topic < summary->topics + TOPICS; topic++)
         json_object_set_new(document, topic->id, topic_json(summary, topic));
+    json_object_set_new(json_object_get(document, summary->topics[TOPIC_SENDS].id), "bytes",
+                        summary->most_sent >= 0 ? json_integer(summary->most_sent) : json_null());
     print_document(document, out);
 }

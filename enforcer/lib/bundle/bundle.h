@@ -16,7 +16,7 @@ enum {
     BUNDLE_VERSION = 1,
     BUNDLE_MAX_SIZE = 64 << 20,
     BUNDLE_HASH_SIZE = 32,
-    SECTION_IDS = 32,    /* one more than the highest */
+    SECTION_IDS = 33,    /* one more than the highest */
     MOST_PIDS = 4 << 20, /* that `pids.max` takes */
 };
 
@@ -141,6 +141,7 @@ struct bundle {
     TABLE(uint8_t) boundary; /* the hash of the policy given to `--within` */
     TABLE(struct refusable_call) refused_calls;
     TABLE(uint64_t) expiry; /* the first second, counted from 1970 in UTC, in which it is refused */
+    TABLE(struct launch_condition) conditions;
     enum bundle_arch arch;
     uint8_t checksum[BUNDLE_HASH_SIZE];
 };

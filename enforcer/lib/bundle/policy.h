@@ -56,10 +56,11 @@ enum setting_kind {
     SETTING_SHARED_NETWORK = 5,
     SETTING_ECH = 6,  /* some rule has RULE_ECH, a flag that older enforcers would overlook */
     SETTING_ASKS = 7, /* the same for RULE_ASK, and for the next */
-    SETTING_RUN_ANY_ASKS = 8,  /* the `run any` that is also present says `ask` */
-    SETTING_ANY_HOST = 9,      /* some wildcard has an empty name, and so is `*` */
-    SETTING_KILL_LARGEST = 10, /* the limit on memory has RULE_KILL_LARGEST */
-    SETTING_GRACE = 11,        /* the limit on time has a grace */
+    SETTING_RUN_ANY_ASKS = 8,    /* the `run any` that is also present says `ask` */
+    SETTING_ANY_HOST = 9,        /* some wildcard has an empty name, and so is `*` */
+    SETTING_KILL_LARGEST = 10,   /* the limit on memory has RULE_KILL_LARGEST */
+    SETTING_GRACE = 11,          /* the limit on time has a grace */
+    SETTING_REQUEST_UPLOAD = 12, /* some request has `upload`, which older gates would not count */
     SETTING_KINDS
 };
 

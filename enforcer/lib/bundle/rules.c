@@ -26,6 +26,7 @@ static const struct section_format rule_sections[SECTION_IDS] = {
     [28] = SECTION(boundary, 1, ANY),
     [29] = SECTION(refused_calls, 40, ORIGIN, KIND(REFUSAL_KINDS)),
     [30] = SECTION(policy.stand_in_ranges, 12, ORIGIN, AT_MOST(32)),
+    [32] = SECTION(conditions, 16, TEXT, TEXT, TEXT, KIND(CONDITION_KINDS)),
 };
 /* clang-format on */
 

@@ -129,6 +129,20 @@ struct refusable_call {
 /* Whether the run goes on when its memory runs out. */
 bool policy_kills_largest(const struct policy *policy);
 
+enum condition_kind {
+    CONDITION_NOT_WITHIN = 0,
+    CONDITION_NOT_BENEATH = 1, /* the two paths may be equal */
+    CONDITION_KINDS
+};
+
+/* The proof of `--within` left out the launches at which `inner` lies in `outer`. */
+struct launch_condition {
+    text_id inner;
+    text_id outer; /* it may have wildcards, and `**` more than once */
+    text_id rule;  /* of the boundary, with its file and line */
+    uint32_t kind;
+};
+
 /* The format of the section with this id, which is below SECTION_IDS. */
 const struct section_format *bundle_section(size_t id);
 

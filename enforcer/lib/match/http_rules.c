@@ -224,6 +224,11 @@ bool request_rule_covers(const struct policy *policy, const struct request_rule 
     return rule_coverage(policy, rule, request) != COVERS_NONE;
 }
 
+bool request_rule_has_budget(const struct request_rule *rule)
+{
+    return rule->budget.upload != 0 || rule->budget.rate != 0 || rule->budget.total != 0;
+}
+
 bool secret_rule_covers(const struct policy *policy, const struct secret_rule *rule,
                         const char *name, uint16_t port)
 {

@@ -48,6 +48,7 @@ bool method_echoes(const char *method);
  */
 bool request_rule_covers(const struct policy *policy, const struct request_rule *rule,
                          const struct http_request *request);
+bool request_rule_has_budget(const struct request_rule *rule);
 bool secret_rule_covers(const struct policy *policy, const struct secret_rule *rule,
                         const char *name, uint16_t port);
 

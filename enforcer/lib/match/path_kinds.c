@@ -43,7 +43,8 @@ static const struct path_kind_info kinds[MOUNT_KINDS] = {
     [PATH_LOAD] = {"load", "bind exec", ROLE_CODE, BACKING_HOST, .in_place = true, .access = LOOK,
                    .flags = RULE_OPTIONAL},
     /* The planner turns it into other grants, once it has found the repositories. */
-    [PATH_CHECKOUT] = {"checkout", "fuse on .git", ROLE_NONE, .flags = RULE_BEST_EFFORT},
+    [PATH_CHECKOUT] = {"checkout", "fuse on .git", ROLE_NONE,
+                       .flags = RULE_BEST_EFFORT | RULE_OPTIONAL},
 
     [MOUNT_LOADER] = {"loader", "-", ROLE_NONE, .access = RIGHT_READ_FILE | RIGHT_EXECUTE},
     [MOUNT_PROC] = {"proc", "proc", ROLE_OWN, BACKING_BASELINE, .writable = true,

@@ -11,6 +11,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/host/transient_error.h"
+#include "enforcer/services/plan/conditions.h"
 #include "enforcer/services/plan/pool.h"
 
 static bool is_named(const char *name, const char *text, size_t length)
@@ -171,6 +172,7 @@ struct roots roots_resolve(const struct launch *launch)
         *params = resolve_param(&roots, param);
         check_under(&roots, param, params++->path);
     }
+    conditions_check(&roots);
     return roots;
 }
 

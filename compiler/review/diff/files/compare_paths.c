@@ -79,13 +79,18 @@ static bool loses_protection(const struct path_decision *old, const struct path_
              (cover->entry->pattern.count > 0 || has_flag(cover, RULE_OPTIONAL))));
 }
 
-static uint32_t gains(const struct path_sample *sample, const struct path_decision *old,
+static uint32_t gains(const struct path_comparer *comparer, const struct path_decision *old,
                       const struct path_decision *new)
 {
+    const struct path_sample *sample = comparer->sample;
     const bool denied = old->hide != NULL || old->protect != NULL;
     uint32_t gained =
         (new->rights & ~old->rights) | (loses_protection(old, new) ? RIGHT_CREATE : 0);
     if (gained == 0 || (!denied && old->deny_run == NULL && home_is_unusual(sample)))
+        return 0;
+    /* A boundary's denial means the host's files. What a scratch allows is compared at its top. */
+    if (comparer->pass->conditions != NULL &&
+        new->tree->entry->rule.kind == PATH_SCRATCH &&new->tree->depth < sample->depth)
         return 0;
     /* A scratch is the workload's own memory: more of it is a gain, and more names in it are not.
      */
@@ -99,7 +104,7 @@ static uint32_t gains(const struct path_sample *sample, const struct path_decisi
     const uint32_t kind = new->tree->entry->rule.kind;
     if ((kind_is_code(kind)) && (gained & CODE_RIGHTS))
         gained &= ~(uint32_t)RIGHT_READ;
-    return gained;
+    return gained != 0 && launch_is_ruled_out(comparer, old, new) ? 0 : gained;
 }
 
 static const struct hit *denying_rule(const struct path_decision *old, uint32_t right)
@@ -202,7 +207,7 @@ static uint32_t compare_name(struct path_comparer *comparer, uint32_t otherwise)
     struct path_sample *sample = comparer->sample;
     const struct path_decision old = sample_decide(sample, OLD, true);
     const struct path_decision new = sample_decide(sample, NEW, true);
-    const uint32_t gained = gains(sample, &old, &new);
+    const uint32_t gained = gains(comparer, &old, &new);
     if ((gained & ~otherwise) == 0)
         return gained;
     const bool by_denial = old.hide != NULL || old.deny_run != NULL;
@@ -227,7 +232,7 @@ void compare_path(struct path_comparer *comparer)
         return;
     struct path_decision old = sample_decide(sample, OLD, false);
     struct path_decision new = sample_decide(sample, NEW, false);
-    const uint32_t gained = gains(sample, &old, &new);
+    const uint32_t gained = gains(comparer, &old, &new);
     sizes_count(comparer, &old, &new);
     uint32_t certain = gained;
     if (sample->named && sample->changed) {

@@ -25,6 +25,10 @@ void path_comparer_close(struct path_comparer *comparer);
 /* Whether the home directory is placed where the proof assumes none: among another root's rules. */
 bool home_is_unusual(const struct path_sample *sample);
 
+/* For a path with a gain. Returns whether a condition now keeps the roots from lying as they do. */
+bool launch_is_ruled_out(const struct path_comparer *comparer, const struct path_decision *old,
+                         const struct path_decision *new);
+
 void sizes_open(struct path_comparer *comparer);
 void sizes_count(struct path_comparer *comparer, const struct path_decision *old,
                  const struct path_decision *new);

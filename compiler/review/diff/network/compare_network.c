@@ -128,16 +128,22 @@ static bool names_reach(const struct host_comparer *comparer, const struct cell 
            address_classify(&cell->sample.address) != ADDRESS_NEVER;
 }
 
-/* A rule with `ask` counts only what was asked about. */
+/*
+ * A rule with `ask` counts only what was asked about. Where the new side has `request` rules, those
+ * may bound the bytes, so uploads are compared request by request instead.
+ */
 static void charge(struct host_comparer *comparer, const struct cell *cell, const bool asks[SIDES])
 {
+    const bool by_request = cell_policy(comparer->pass, cell, NEW).requests.count > 0;
     budget_list lists[SIDES] = {{cell->budgets[OLD], 0}, {cell->budgets[NEW], 0}};
     for (enum side side = OLD; side < SIDES; side++)
         for (size_t i = 0; i < cell->counts[side]; i++) {
             const struct host_rule *rule = &cell->rules[side][i];
+            struct rule_budget counted = {rule->origin, rule->budget};
+            if (by_request)
+                counted.budget.upload = 0;
             if (!(rule->flags & RULE_DENY) && (asks[side] || !(rule->flags & RULE_ASK)))
-                cell->budgets[side][lists[side].count++] =
-                    (struct rule_budget){rule->origin, rule->budget};
+                cell->budgets[side][lists[side].count++] = counted;
         }
     budgets_charge(comparer, lists[OLD], lists[NEW], "connections");
 }

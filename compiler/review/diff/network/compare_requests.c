@@ -46,17 +46,31 @@ static size_t narrow_to(struct request_site *site, const char *path)
     return deepest;
 }
 
+/* The bytes of a request also count against the `upload` of its connection. */
+static void add_connection_uploads(const struct request_site *site, enum side side,
+                                   const struct http_request *request, budget_list *list)
+{
+    const struct policy *policy = &site->whole[side];
+    const bool asks = match_name(policy, request->name, request->port).asks;
+    FOR_EACH(rule, policy->hosts)
+        if (rule->budget.upload != 0 && (asks || !(rule->flags & RULE_ASK)))
+            site->budgets[side][list->count++] =
+                (struct rule_budget){rule->origin, {.upload = rule->budget.upload}};
+}
+
 /* A rule with `ask` counts only what was asked about. */
 static void charge(struct request_site *site, const struct http_request *request,
                    const bool asks[SIDES])
 {
     budget_list lists[SIDES] = {{site->budgets[OLD], 0}, {site->budgets[NEW], 0}};
-    for (enum side side = OLD; side < SIDES; side++)
+    for (enum side side = OLD; side < SIDES; side++) {
+        add_connection_uploads(site, side, request, &lists[side]);
         FOR_EACH(rule, site->narrow[side].requests)
             if ((asks[side] || !(rule->flags & RULE_ASK)) &&
                 request_rule_covers(&site->narrow[side], rule, request))
                 site->budgets[side][lists[side].count++] =
                     (struct rule_budget){rule->origin, rule->budget};
+    }
     budgets_charge(site->comparer, lists[OLD], lists[NEW], "requests");
 }
 
@@ -183,7 +197,8 @@ bool compare_requests(struct host_comparer *comparer, const struct cell *cell)
         site.whole[side] = cell_policy(comparer->pass, cell, side);
         const size_t count = site.whole[side].requests.count + 1;
         site.room[side] = arena_alloc(arena, count, sizeof(struct request_rule));
-        site.budgets[side] = arena_alloc(arena, count, sizeof(struct rule_budget));
+        site.budgets[side] =
+            arena_alloc(arena, count + cell->counts[side], sizeof(struct rule_budget));
     }
 
     for (enum side side = SIDES; side-- > OLD;) {

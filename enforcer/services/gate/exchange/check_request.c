@@ -83,8 +83,7 @@ static struct meters meters_for(const struct gate *gate, const struct http_reque
     const struct policy *policy = &gate->bundle.policy;
     struct meters meters = {0};
     FOR_EACH(rule, policy->requests) {
-        if ((rule->budget.rate == 0 && rule->budget.total == 0) ||
-            ((rule->flags & RULE_ASK) && !is_asked_about) ||
+        if (!request_rule_has_budget(rule) || ((rule->flags & RULE_ASK) && !is_asked_about) ||
             !request_rule_covers(policy, rule, request))
             continue;
         *PUSH(meters) = &gate->request_meters[rule - policy->requests.items];
@@ -121,7 +120,8 @@ static struct decision ask_and_charge(struct http_exchange *exchange,
         decision.spent = meters_use(&meters, now);
     if (decision.spent != NULL)
         decision.ruling = (struct ruling){.cause = CAUSE_BUDGET, .origin = decision.spent->origin};
-    free(meters.items);
+    free(exchange->meters.items);
+    exchange->meters = meters;
     return decision;
 }
 
@@ -204,6 +204,23 @@ bool exchange_check_request(struct http_exchange *exchange, struct span head)
         exchange_answer_ruling(exchange, decision.ruling);
     }
     return decision.ruling.cause == CAUSE_NONE;
+}
+
+/* A budget that a request overruns is spent, as it would be by a connection. */
+void exchange_charge_upload(struct http_exchange *exchange, size_t size)
+{
+    const struct meters *meters = &exchange->meters;
+    for (size_t i = 0; i < meters->count; i++) {
+        struct meter *meter = meters->items[i];
+        if (meter->budget->upload == 0 || size <= meter->budget->upload - meter->uploaded)
+            continue;
+        meter->uploaded = meter->budget->upload;
+        report_limit_once(meter->origin, &meter->reported);
+        exchange->failure = (struct ruling){.cause = CAUSE_BUDGET, .origin = meter->origin};
+        exchange_answer_spent(exchange, meter);
+        return;
+    }
+    meters_count_upload(meters, size);
 }
 
 void exchange_refuse_malformed(struct http_exchange *exchange)

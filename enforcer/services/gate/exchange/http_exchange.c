@@ -5,6 +5,7 @@
 #include "enforcer/services/gate/exchange/http_exchange.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -28,6 +29,7 @@ void exchange_free(struct http_exchange *exchange)
     free_owned(&exchange->reported.method);
     free_owned(&exchange->reported.path);
     swaps_free(&exchange->swaps);
+    free(exchange->meters.items);
     ask_cancel(&exchange->waiter);
 }
 
@@ -258,9 +260,17 @@ void exchange_advance(struct http_exchange *exchange)
     /* Bytes that a server sends unasked would pass for the answer to the next request. */
     if (exchange->stage == EXCHANGE_IDLE && exchange->from_server.size > 0)
         exchange_end(exchange, ENDING_CLEAN);
+    /*
+     * Bytes are charged as they are queued, and not as they are sent: a server that answers early
+     * could otherwise have the end of one request charged to the next. All that is queued here is
+     * of one request, since the next is read only after a response.
+     */
+    const size_t queued = exchange->to_server.size;
     take_parts(exchange, &exchange->from_client, reads_request, take_request_part);
     pass_through(exchange, &exchange->from_server, &exchange->to_client);
     pass_through(exchange, &exchange->from_client, &exchange->to_server);
+    if (exchange->to_server.size > queued)
+        exchange_charge_upload(exchange, exchange->to_server.size - queued);
 }
 
 void exchange_server_ended(struct http_exchange *exchange, enum ending ending)

@@ -39,6 +39,7 @@ struct http_exchange {
 
     struct request_reader request;
     struct response_reader response;
+    struct meters meters; /* of the rules that match the latest request */
     struct swaps swaps;
     struct buffer unmasked; /* content that may be the start of a secret */
     /* For the record of the response: what was reported of the request. `path` may be NULL. */
@@ -87,5 +88,7 @@ void exchange_end(struct http_exchange *exchange, enum ending ending);
  * it or has it wait. */
 bool exchange_check_request(struct http_exchange *exchange, struct span head);
 void exchange_refuse_malformed(struct http_exchange *exchange);
+/* Counts bytes that were just added to `to_server`. If they do not fit, none of it is sent. */
+void exchange_charge_upload(struct http_exchange *exchange, size_t size);
 /* Reports the status with which the server has answered the request. */
 void exchange_report_response(const struct http_exchange *exchange, int status);
