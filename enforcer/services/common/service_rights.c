@@ -71,7 +71,7 @@ static const struct call_rule git[] = {
     OLDER(ALLOW(open)) ALLOW(openat), ALLOW(openat2), ALLOW(mkdirat), ALLOW(unlinkat),
     ALLOW(renameat), ALLOW(renameat2), ALLOW(linkat), ALLOW(symlinkat), ALLOW(utimensat),
     ALLOW(pwrite64), ALLOW(ftruncate), ALLOW(fsync), ALLOW(fstatfs), ALLOW(memfd_create),
-    ALLOW_IF(fcntl, 1, F_SETFL), ALLOW_PAUSES,
+    ALLOW(fchmod), ALLOW_IF(fcntl, 1, F_SETFL), ALLOW_PAUSES,
 };
 /* It changes modes, owners and times only through descriptors, which Landlock has let it open. */
 static const struct call_rule keeper[] = {
