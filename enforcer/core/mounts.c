@@ -264,7 +264,8 @@ static void mount_draft(struct builder *builder)
     if (builder->inside.root < 0)
         fail_rule(&builder->launch->bundle.policy, step->origin,
                   "the root cannot be a draft; name the directories in it");
-    CLOSING const int lower = clone_tree(builder, find(builder, &builder->host, step->path), 0);
+    CLOSING const int lower =
+        clone_tree(builder, find(builder, &builder->host, step_source(step)), 0);
     /* The draft's top will be the workload's own, which must not open a closed directory. */
     check(builder, faccessat(lower, ".", R_OK | X_OK, AT_EACCESS), "read");
     if (step->mapped)

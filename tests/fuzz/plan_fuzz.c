@@ -52,10 +52,12 @@ static void assert_mount(const struct step *step)
 {
     const uint32_t has = step->attributes;
     assert(!(has & ~(uint32_t)(MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)));
+    if (step->kind == STEP_BIND || step->kind == STEP_DRAFT)
+        assert_normal(step_source(step));
     if (step->kind == STEP_BIND)
-        assert((has & MOUNT_ATTR_RDONLY) || is_beneath(step->path, 'w'));
+        assert((has & MOUNT_ATTR_RDONLY) || is_beneath(step_source(step), 'w'));
     if (step->kind == STEP_DRAFT)
-        assert(is_beneath(step->path, 'd') && step->size > 0 && step->size <= DRAFT_SIZE);
+        assert(is_beneath(step_source(step), 'd') && step->size > 0 && step->size <= DRAFT_SIZE);
     if (step->kind == STEP_DRAFT || step->kind == STEP_TMPFS || step->kind == STEP_PROC)
         assert(has & MOUNT_ATTR_NODEV);
     if (step->kind == STEP_CGROUP)

@@ -75,6 +75,21 @@ static void only_the_state_folder_is_kept(void **state)
     assert_false(is_accepted("/state/kept", keep));
 }
 
+static void a_mount_is_judged_by_its_source_and_not_by_its_place(void **state)
+{
+    (void)state;
+    struct step from_root = {.kind = STEP_BIND, .text_offset = 1};
+    assert_false(is_accepted("/work", from_root));
+    from_root.attributes = MOUNT_ATTR_RDONLY;
+    assert_true(is_accepted("/work", from_root));
+    from_root.text_offset = sizeof("\0/") + 1; /* "work", which is not absolute */
+    assert_false(is_accepted("/work", from_root));
+    assert_false(is_accepted("/draft", (struct step){.kind = STEP_DRAFT,
+                                                     .text_offset = 1,
+                                                     .attributes = MOUNT_ATTR_NODEV,
+                                                     .size = DRAFT_SIZE}));
+}
+
 static void only_a_part_of_a_draft_is_made_executable(void **state)
 {
     (void)state;
@@ -139,6 +154,7 @@ int main(void)
         cmocka_unit_test(only_a_write_tree_is_bound_writable),
         cmocka_unit_test(a_draft_keeps_to_its_tree_and_its_size),
         cmocka_unit_test(only_the_state_folder_is_kept),
+        cmocka_unit_test(a_mount_is_judged_by_its_source_and_not_by_its_place),
         cmocka_unit_test(only_a_part_of_a_draft_is_made_executable),
         cmocka_unit_test(a_path_must_be_in_normal_form),
         cmocka_unit_test(sudo_maps_only_the_invoking_user),

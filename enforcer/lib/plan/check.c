@@ -72,13 +72,14 @@ static bool fits_its_kind(const tree_list *trees, const struct step *step)
                    ? S_ISREG(mode) || S_ISLNK(mode)
                    : S_ISREG(mode) || S_ISDIR(mode) || S_ISFIFO(mode) || S_ISSOCK(mode);
     case STEP_BIND:
-        return (step->attributes & MOUNT_ATTR_RDONLY) || lies_in(trees, step, PATH_WRITE);
+        return is_normal(step_source(step)) &&
+               ((step->attributes & MOUNT_ATTR_RDONLY) || lies_in(trees, step, PATH_WRITE));
     case STEP_REBIND: /* only a mount onto itself may make a part of a draft executable */
         return step->path != NULL && step->text != NULL && is_normal(step->text) &&
                ((step->attributes & MOUNT_ATTR_NOEXEC) ||
                 (strcmp(step->text, step->path) == 0 && lies_in(trees, step, PATH_DRAFT)));
     case STEP_DRAFT:
-        return lies_in(trees, step, PATH_DRAFT);
+        return is_normal(step_source(step)) && lies_in(trees, step, PATH_DRAFT);
     case STEP_KEEP:
         return is_normal(step->text) && S_ISDIR(mode) && lies_in(trees, step, PATH_KEEP);
     case STEP_CGROUP:

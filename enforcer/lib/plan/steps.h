@@ -17,10 +17,10 @@
 
 enum step_kind {
     STEP_NODE,   /* make a directory, a file holding `text`, a link to `text`, or a special file */
-    STEP_BIND,   /* mount the host's `path` at the same path */
+    STEP_BIND,   /* mount the host's `text` at `path`; without a text, the host's `path` */
     STEP_REBIND, /* mount the sandbox's own `text` at `path` */
     STEP_TMPFS,
-    STEP_DRAFT,
+    STEP_DRAFT, /* an overlay on what STEP_BIND would mount */
     STEP_PROC,
     STEP_TERMINALS,
     STEP_CGROUP, /* the version 1 hierarchy of the controllers in `text`; version 2 if it is "" */
@@ -71,8 +71,8 @@ _Static_assert(sizeof(struct step) == 56, "a step has no padding, so every byte 
 
 typedef TABLE(struct step) step_table;
 
-/* The host's path that the step mounts. */
+/* The host's path that a STEP_BIND, STEP_DRAFT or STEP_KEEP mounts. */
 static inline const char *step_source(const struct step *step)
 {
-    return step->kind == STEP_KEEP ? step->text : step->path;
+    return step->text != NULL ? step->text : step->path;
 }
