@@ -12,12 +12,14 @@ namespace of its own, and so do its threads and child processes. It may change /
 AMBIT_BUILD           the directory that holds the programs (build)
 AMBIT_TEST_DIR        where tests keep their files: a disk that all users can reach (/var/tmp)
 AMBIT_TEST_PATIENCE   seconds until a wait counts as hung (60)
+AMBIT_TEST_ISOLATION  see harness/isolation.py
 AMBIT_TEST_STRICT     see harness/needs.py
 AMBIT_TEST_CGROUP     see harness/cgroups.py
 """
 
 import pytest
 
+from harness import isolation
 from harness.cgroups import Cgroup
 from harness.launcher import MODES, Launcher
 from harness.machine import private_machine, staged_programs
@@ -30,6 +32,10 @@ def pytest_generate_tests(metafunc):
     if "mode" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("modes")
         metafunc.parametrize("mode", marker.args if marker else MODES)
+
+
+def pytest_collection_modifyitems(config, items):
+    isolation.deselect(config, items)
 
 
 @pytest.fixture(scope="session")
@@ -50,10 +56,10 @@ def machine(request):
 
 
 @pytest.fixture
-def ambit(mode, machine, programs):
+def ambit(request, mode, machine, programs):
     """Launches commands. Whatever is still running when the test ends is killed."""
     need(*MODE_NEEDS[mode])
-    launcher = Launcher(mode, machine, programs, Cgroup())
+    launcher = Launcher(mode, machine, programs, Cgroup(), isolation.of_test(request.node))
     yield launcher
     launcher.close()
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import subprocess
 import textwrap
 from pathlib import Path
@@ -10,6 +11,8 @@ from harness import PATIENCE, SYSTEM_PATH
 from harness.waiting import wait_until
 
 MODES = ("root", "rootless", "sudo")
+# What each isolation adds to the options of a launch. No guest boots under KVM on a test machine.
+ISOLATION_OPTIONS = {None: (), "gvisor": (), "vm": ("--emulate",)}
 
 # Joins the cgroups named before `--`, then becomes the command after it.
 JOIN_CGROUPS = """
@@ -59,13 +62,15 @@ class Launcher:
     """The `ambit` fixture.
 
     mode        "root", "rootless" or "sudo"
+    isolation   None, or "gvisor" or "vm", which then ends every policy that names no isolation
     account     who launches: name, id and home
     workspace   the working directory of each launch, in the home directory
     outside     another directory of the launcher's, for what a policy does not grant
     """
 
-    def __init__(self, mode, machine, programs, cgroup):
+    def __init__(self, mode, machine, programs, cgroup, isolation=None):
         self.mode = mode
+        self.isolation = isolation
         self.machine = machine
         self.programs = programs
         self.cgroup = cgroup
@@ -94,6 +99,8 @@ class Launcher:
     def policy(self, rules):
         """Saves the rules after a line `ambit 1`, and returns the file."""
         text = "ambit 1\n" + rules + "\n"
+        if self.isolation and not re.search(r"^\s*(isolation |use std/in-place)", text, re.M):
+            text += f"isolation {self.isolation}\n"
         name = hashlib.sha256(text.encode()).hexdigest()[:12]
         return self.file(self.machine.directory / "policies" / f"{name}.ambit", text)
 
@@ -134,6 +141,7 @@ class Launcher:
         """Starts `WRAPPER ambit-run OPTIONS BUNDLE -- COMMAND`. `policy` is rules, or a bundle."""
         bundle = policy if isinstance(policy, Path) else self.compile(policy)
         enforcer = [self.programs / "ambit-run", *self.cgroup.run_options(), *options]
+        enforcer += ISOLATION_OPTIONS[self.isolation]
         return self.launch(*wrapper, *enforcer, bundle, "--", *command, **keywords)
 
     def run(self, policy, *command, input=None, **keywords):

@@ -236,6 +236,8 @@ static void check_in_place(struct resolver *resolver)
 
 void check_conflicts(struct resolver *resolver)
 {
+    if (!check_own_kernel(resolver))
+        return;
     if (policy_setting(resolver->policy, SETTING_IN_PLACE) != NULL) {
         check_in_place(resolver);
         return;

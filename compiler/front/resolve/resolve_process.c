@@ -168,6 +168,8 @@ void resolve_setting(struct resolver *resolver, const struct item *item)
         {SYNTAX_REQUIRE, SETTING_REQUIRE_EBPF, "ebpf"},
         {SYNTAX_REQUIRE, SETTING_REQUIRE_SOCKET_RULES, "socket-rules"},
         {SYNTAX_ISOLATION, SETTING_IN_PLACE, "in-place"},
+        {SYNTAX_ISOLATION, SETTING_GVISOR, "gvisor"},
+        {SYNTAX_ISOLATION, SETTING_VM, "vm"},
     };
     struct buffer known = {.arena = resolver->arena};
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
@@ -176,8 +178,13 @@ void resolve_setting(struct resolver *resolver, const struct item *item)
         if (strcasecmp(item->word->text, settings[i].word) == 0) {
             const origin_id origin = origin_add_item(resolver, item, settings[i].word);
             setting_add(resolver, origin, settings[i].kind);
-            if (item->options->given[OPTION_SHARED_NETWORK] != NULL)
+            if (item->options->given[OPTION_SHARED_NETWORK] == NULL)
+                return;
+            if (settings[i].kind == SETTING_IN_PLACE)
                 setting_add(resolver, origin, SETTING_SHARED_NETWORK);
+            else
+                ERROR_AT(resolver->diagnostics, item->word->span, "remove `shared-network`",
+                         "only `isolation in-place` can share the network");
             return;
         }
         buffer_add(&known, known.bytes.count == 0 ? "it takes " : " or ");

@@ -108,4 +108,6 @@ void settle_questions(struct resolver *resolver);
 void check_private_questions(struct resolver *resolver);
 
 /* Reports rules that are sound alone, but cannot be enforced together. */
+/* Returns false if the policy names two isolations, so that no other conflict means anything. */
+bool check_own_kernel(struct resolver *resolver);
 void check_conflicts(struct resolver *resolver);

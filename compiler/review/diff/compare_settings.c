@@ -37,6 +37,17 @@ static void compare_search_to_boundary(struct pass *pass)
     }
 }
 
+/* A virtual machine may stand in for gVisor, but not the reverse. */
+static void compare_kernels(struct pass *pass)
+{
+    const struct setting *old = policy_own_kernel(pass->old);
+    const struct setting *new = policy_own_kernel(pass->new);
+    if (old != NULL && new == NULL)
+        pass_loosened(pass, "running on the host's kernel", old->origin, ORIGIN_BASELINE);
+    else if (old != NULL && old->kind == SETTING_VM && new->kind != SETTING_VM)
+        pass_loosened(pass, "running outside a virtual machine", old->origin, new->origin);
+}
+
 /* `run any` is a rule on files, and is compared with them. */
 void compare_modes(struct pass *pass)
 {
@@ -57,6 +68,7 @@ void compare_modes(struct pass *pass)
         if ((old != NULL) != (new != NULL) && (old != NULL) == modes[i].restricts)
             pass_loosened(pass, modes[i].subject, ORIGIN_OF(old), ORIGIN_OF(new));
     }
+    compare_kernels(pass);
     if (pass->conditions != NULL)
         compare_search_to_boundary(pass);
     else if (!pass->swapped && !same_search(pass)) /* a name may now mean another file */

@@ -114,7 +114,8 @@ static void add_settings(struct summary *summary)
             add_asked_command(summary, "any", setting->origin, false);
         else if (setting->kind == SETTING_RUN_ANY)
             add(summary, TOPIC_RUNS, (struct summary_item){"any", setting->origin, false});
-        else if (setting->kind == SETTING_NETWORK_DIRECT || setting->kind == SETTING_IN_PLACE)
+        else if (setting->kind == SETTING_NETWORK_DIRECT || setting->kind == SETTING_IN_PLACE ||
+                 setting == policy_own_kernel(summary->policy))
             add_rule(summary, TOPIC_ISOLATION, setting->origin);
         else if (setting->kind == SETTING_SHARED_NETWORK)
             summary->topics[TOPIC_CONNECTS].absent = "anywhere that a filter outside Ambit allows";
@@ -122,6 +123,8 @@ static void add_settings(struct summary *summary)
                  setting->kind == SETTING_REQUIRE_SOCKET_RULES)
             add_operands(summary, TOPIC_REQUIRES, setting->origin);
     }
+    if (policy_own_kernel(summary->policy) != NULL)
+        summary->topics[TOPIC_ISOLATION].remark = "the workload has a kernel of its own";
     FOR_EACH(range, summary->policy->stand_in_ranges)
         add_operands(summary, TOPIC_STAND_INS, range->origin);
 }
@@ -277,7 +280,8 @@ static void add_baseline(struct summary *summary, const struct bundle *bundle)
                                                            policy_text(policy, entry->path))});
     if (policy_setting(policy, SETTING_IN_PLACE) == NULL)
         add(summary, TOPIC_BASELINE, (struct summary_item){.text = "own limits in /sys"});
-    if (summary->topics[TOPIC_ISOLATION].items.count == 0)
+    if (policy_setting(policy, SETTING_IN_PLACE) == NULL &&
+        policy_setting(policy, SETTING_NETWORK_DIRECT) == NULL)
         add(summary, TOPIC_BASELINE, (struct summary_item){.text = "own loopback"});
 }
 

@@ -61,8 +61,13 @@ enum setting_kind {
     SETTING_KILL_LARGEST = 10,   /* the limit on memory has RULE_KILL_LARGEST */
     SETTING_GRACE = 11,          /* the limit on time has a grace */
     SETTING_REQUEST_UPLOAD = 12, /* some request has `upload`, which older gates would not count */
-    SETTING_KINDS
+    SETTING_GVISOR = 16,
+    SETTING_VM = 17,
 };
+
+/* The kinds above, as a set of bits. */
+#define KNOWN_SETTINGS                                                                             \
+    (((2U << SETTING_REQUEST_UPLOAD) - 1) | 1U << SETTING_GVISOR | 1U << SETTING_VM)
 
 struct setting {
     origin_id origin;

@@ -22,7 +22,7 @@
 const struct section_format core_sections[SECTION_IDS] = {
     [1] = SECTION(policy.texts, 1, ANY),
     [2] = SECTION(policy.origins, 24, ORIGIN, TEXT, TEXT, TEXT),
-    [3] = SECTION(policy.settings, 8, ORIGIN, KIND(SETTING_KINDS)),
+    [3] = SECTION(policy.settings, 8, ORIGIN, {FIELD_KIND, KNOWN_SETTINGS}),
     [4] = SECTION(policy.params, 16, ORIGIN, TEXT, TEXT, TEXT),
     [8] = SECTION(policy.hosts, 72, ANY),
     [9] = {offsetof(struct bundle, policy.listens), 8, {ANY}},

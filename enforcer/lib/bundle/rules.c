@@ -40,6 +40,12 @@ bool policy_kills_largest(const struct policy *policy)
     return policy_setting(policy, SETTING_KILL_LARGEST) != NULL;
 }
 
+const struct setting *policy_own_kernel(const struct policy *policy)
+{
+    const struct setting *vm = policy_setting(policy, SETTING_VM);
+    return vm != NULL ? vm : policy_setting(policy, SETTING_GVISOR);
+}
+
 /* These are the bounds that involve more than one field. */
 static bool rules_agree(const struct policy *policy)
 {
@@ -56,7 +62,10 @@ static bool rules_agree(const struct policy *policy)
     const struct limit *memory = policy_limit(policy, LIMIT_MEMORY);
     if (policy_kills_largest(policy) != (memory != NULL && (memory->flags & RULE_KILL_LARGEST)))
         return false;
-    return policy->stand_in_ranges.count <= 1;
+    const int isolations = (policy_setting(policy, SETTING_IN_PLACE) != NULL) +
+                           (policy_setting(policy, SETTING_GVISOR) != NULL) +
+                           (policy_setting(policy, SETTING_VM) != NULL);
+    return isolations <= 1 && policy->stand_in_ranges.count <= 1;
 }
 
 static const char *read_rules(const uint8_t *bytes, size_t size, struct bundle *bundle)

@@ -129,6 +129,9 @@ struct refusable_call {
 /* Whether the run goes on when its memory runs out. */
 bool policy_kills_largest(const struct policy *policy);
 
+/* The rule `isolation vm` or `isolation gvisor`, or NULL if the workload uses the host's kernel. */
+const struct setting *policy_own_kernel(const struct policy *policy);
+
 enum condition_kind {
     CONDITION_NOT_WITHIN = 0,
     CONDITION_NOT_BENEATH = 1, /* the two paths may be equal */

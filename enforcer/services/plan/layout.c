@@ -14,6 +14,7 @@
 #include "enforcer/lib/bundle/landlock.h"
 #include "enforcer/services/plan/backing.h"
 #include "enforcer/services/plan/denials.h"
+#include "enforcer/services/plan/kernel_files.h"
 #include "enforcer/services/plan/limit_files.h"
 #include "enforcer/services/plan/pool.h"
 #include "enforcer/services/plan/step_list.h"
@@ -418,6 +419,9 @@ static bool prepare_watching(struct layer *layer)
 {
     if (layer->launch->in_place || layer->launch->program == NULL)
         return false;
+    /* Another kernel's file server works on copies of the mounts, which carry no fanotify mark. */
+    const bool has_reports =
+        layer->launch->privileged && policy_own_kernel(&layer->launch->bundle.policy) == NULL;
     const wildcard_list denials = denials_list(layer->view);
     bool is_watched = layer->covers.count + layer->written_files.count > 0;
     FOR_EACH(step, layer->list.steps) {
@@ -425,14 +429,14 @@ static bool prepare_watching(struct layer *layer)
         if (is_hosts && S_ISDIR(step->mode) &&
             ((step->flags & STEP_MAY_FAIL) || shows_denials(layer, &denials, step->path))) {
             is_watched = true;
-            step->flags |= layer->launch->privileged ? STEP_MUST_REPORT : 0;
+            step->flags |= has_reports ? STEP_MUST_REPORT : 0;
         }
     }
     free(denials.items);
     if (!is_watched)
         return false;
     FOR_EACH(step, layer->list.steps)
-        if (step->kind == STEP_BIND && S_ISDIR(step->mode) && layer->launch->privileged)
+        if (step->kind == STEP_BIND && S_ISDIR(step->mode) && has_reports)
             step->flags |= STEP_REPORTS;
     FOR_EACH(step, layer->last)
         step->flags |= step->kind == STEP_PROC ? STEP_HANDS_OVER : 0;
@@ -445,6 +449,7 @@ static struct layout finish(struct layer *layer)
     struct step_list *list = &layer->list;
     step_list_end_pins(list);
     const bool is_watched = prepare_watching(layer);
+    kernel_files_add_steps(layer->view, list);
     FOR_EACH(step, layer->last)
         step_list_add(list, *step);
 

@@ -1,0 +1,108 @@
+/*
+ * This file finds the host's files that a kernel of its own needs, and mounts them in the reserved
+ * directory. The planner calls it with the caller's right to read files, and `ambit` with its
+ * user's.
+ */
+#include "enforcer/services/plan/kernel_files.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/bundle/landlock.h"
+#include "enforcer/services/plan/backing.h"
+#include "enforcer/services/plan/pool.h"
+
+enum {
+    STATE_SIZE = 16 << 20
+};
+
+static bool only_root_changes(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && status.st_uid == 0 &&
+           (S_ISLNK(status.st_mode) || !(status.st_mode & (S_IWGRP | S_IWOTH)));
+}
+
+const char *kernel_file_trusted(const char *path)
+{
+    const struct resolved_path resolved = walk(NULL, path);
+    if (resolved.error != 0) {
+        errno = resolved.error;
+        return NULL;
+    }
+    bool is_trusted = only_root_changes(resolved.path);
+    for (const struct followed_link *link = resolved.links; link != NULL; link = link->earlier)
+        is_trusted = is_trusted && only_root_changes(link->path);
+    errno = EPERM;
+    return is_trusted ? resolved.path : NULL;
+}
+
+void kernel_files_bind(const struct view *view, struct step_list *list, const char *source,
+                       const char *place, uint32_t access)
+{
+    const struct policy *policy = &view->roots.launch->bundle.policy;
+    const origin_id origin = policy_own_kernel(policy)->origin;
+    const struct path_verdict verdict = match_path(&view->grants, source);
+    if (verdict.writable && backing_of(&verdict) == BACKING_HOST)
+        fail_rule(policy, verdict.tree->entry.origin,
+                  "the workload could change %s, which starts its kernel; `protect` that path",
+                  source);
+    struct stat status;
+    if (lstat(source, &status) < 0)
+        fail_rule(policy, origin, "cannot reach %s: %m", source);
+    step_list_make(list, KERNEL_DIRECTORY,
+                   (struct step){.origin = origin,
+                                 .path = place,
+                                 .mode = S_ISDIR(status.st_mode) ? S_IFDIR | 0755 : S_IFREG});
+    step_list_add(list,
+                  (struct step){.kind = STEP_BIND,
+                                .origin = origin,
+                                .path = place,
+                                .text = source,
+                                .mode = status.st_mode & S_IFMT,
+                                .attributes = MOUNT_ATTR_RDONLY |
+                                              (S_ISCHR(status.st_mode) ? 0 : MOUNT_ATTR_NODEV) |
+                                              (access & RIGHT_EXECUTE ? 0 : MOUNT_ATTR_NOEXEC),
+                                .access = access});
+}
+
+static void check_reserved(const struct view *view)
+{
+    FOR_EACH(grant, view->grants)
+        if (path_within(grant->path, KERNEL_DIRECTORY))
+            fail_rule(&view->roots.launch->bundle.policy, grant->entry.origin,
+                      "%s is reserved for starting the sandbox's kernel; choose another path",
+                      KERNEL_DIRECTORY);
+}
+
+static void add_state(struct step_list *list, origin_id origin)
+{
+    step_list_make(list, "/dev",
+                   (struct step){.origin = origin, .path = KERNEL_STATE, .mode = S_IFDIR | 0755});
+    step_list_add(list,
+                  (struct step){.kind = STEP_TMPFS,
+                                .origin = origin,
+                                .path = KERNEL_STATE,
+                                .mode = S_IFDIR | 0700,
+                                .attributes = INERT,
+                                .access = kind_info(PATH_SCRATCH)->access | RIGHT_RESOLVE_UNIX,
+                                .size = STATE_SIZE});
+}
+
+/* A review starts nothing, and so needs none of these files. */
+void kernel_files_add_steps(const struct view *view, struct step_list *list)
+{
+    const struct launch *launch = view->roots.launch;
+    const struct setting *isolation = policy_own_kernel(&launch->bundle.policy);
+    if (isolation == NULL)
+        return;
+    check_reserved(view);
+    if (launch->program == NULL)
+        return;
+    add_state(list, isolation->origin);
+    const struct resolved_path self = walk(NULL, "/proc/self/exe");
+    if (self.error != 0)
+        fail("cannot find the running %s: %s", SERVICES_PROGRAM, strerror(self.error));
+    kernel_files_bind(view, list, self.path, KERNEL_SERVICES, RIGHT_READ_FILE | RIGHT_EXECUTE);
+}

@@ -1,0 +1,1 @@
+"""The workload behind a kernel of its own."""
