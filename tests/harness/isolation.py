@@ -3,8 +3,8 @@
 `@pytest.mark.isolation("gvisor")` adds that rule to each policy of one test or file, and
 AMBIT_TEST_ISOLATION does so for every test that has no such mark.
 
-The variable also leaves out the tests that `tests/e2e/isolation/not_under_NAME.txt` lists. Each line
-there is the start of a test's id, without `tests/e2e/`, and a comment above it gives the reason.
+The variable also leaves out the tests that `tests/e2e/isolation/not_under_NAME.txt` lists. Each
+line there is the start of a test's id, without `tests/e2e/`, and a comment above it gives the reason.
 """
 
 import os

@@ -9,7 +9,7 @@
 #include "enforcer/services/plan/step_list.h"
 #include "enforcer/services/plan/view.h"
 
-#define KERNEL_DIRECTORY "/dev/ambit"
+#define KERNEL_DIRECTORY "/dev/kernel"
 #define KERNEL_STATE KERNEL_DIRECTORY "/state" /* a small tmpfs of the workload's user */
 /* The program of the running services. It serves only if `argv[0]` is SERVICES_PROGRAM. */
 #define KERNEL_SERVICES KERNEL_DIRECTORY "/services/" SERVICES_PROGRAM
