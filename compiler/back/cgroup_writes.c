@@ -3,6 +3,7 @@
  * out need no cgroup.
  */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "compiler/back/backend.h"
 #include "compiler/base/text.h"
@@ -56,10 +57,24 @@ static void limit_cpu(const struct writer *to)
         arena_format(to->arena, "%" PRIu64 " %" PRIu64, quota, period));
 }
 
+/*
+ * gVisor counts the workload's threads itself, and dies if it is refused one of the host's. It has
+ * a thread for each that runs and some more, and each of those can have a helper in each process.
+ */
+static uint64_t threads_of_gvisor(uint64_t threads)
+{
+    enum {
+        OWN_THREADS = 64
+    };
+    return (threads + OWN_THREADS) * (threads + OWN_THREADS);
+}
+
 /* Init lives in the cgroup too, and is not the workload's to pay for. */
 static void limit_processes(const struct writer *to)
 {
-    const uint64_t most = to->limit->value < MOST_PIDS ? to->limit->value + 1 : MOST_PIDS;
+    const uint64_t threads = MIN(to->limit->value, MOST_PIDS);
+    const bool in_gvisor = policy_setting(&to->bundle->policy, SETTING_GVISOR) != NULL;
+    const uint64_t most = MIN(in_gvisor ? threads_of_gvisor(threads) : threads + 1, MOST_PIDS);
     add(to, CONTROLLER_PIDS, CGROUP_V1 | CGROUP_V2, "pids.max", number(to, most));
 }
 

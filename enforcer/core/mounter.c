@@ -9,6 +9,7 @@
  * to add, as MOUNT_ATTR flags. With a descriptor, that file is mounted on
  * the path, and must be a mask: a file without any permission. Without one, the path is mounted on
  * itself, with all that is mounted beneath it; or if it is a mount already, that is restricted.
+ * But only a new mount reaches gVisor's copies of the mounts, so there it is always a new one.
  */
 #include <linux/capability.h>
 #include <sched.h>
@@ -20,7 +21,7 @@
 #define WHOLE_TREE (AT_EMPTY_PATH | AT_RECURSIVE)
 
 /* Returns -1 with errno set. */
-static int cover(int root, char *path, uint32_t asked, int mask)
+static int cover(int root, char *path, uint32_t asked, int mask, bool has_copies)
 {
     struct mount_attr change = {.attr_set = mask >= 0 ? RESTRICTIONS : asked & RESTRICTIONS};
     char *name = strrchr(path, '/');
@@ -32,7 +33,7 @@ static int cover(int root, char *path, uint32_t asked, int mask)
     CLOSING const int target = parent < 0 ? -1 : openat(parent, name, O_PATH | O_NOFOLLOW);
     if (target < 0)
         return -1;
-    if (mask < 0) {
+    if (mask < 0 && !(has_copies && asked != 0)) {
         const long result =
             syscall(SYS_mount_setattr, target, "", AT_EMPTY_PATH, &change, sizeof(change));
         if (result == 0 || errno != EINVAL) /* which says that it is no mount */
@@ -59,10 +60,11 @@ void mounter_start(struct run *run)
         _exit(must(errno == ESRCH ? 0 : -1, "enter the sandbox")); /* ESRCH: the run is over */
     identity_drop(&run->launch, AS_ROOT, BIT(CAP_SYS_ADMIN) | BIT(CAP_DAC_READ_SEARCH));
     const int root = must(open("/", O_PATH), "open the sandbox's root");
+    const bool has_copies = policy_setting(&run->launch.bundle.policy, SETTING_GVISOR) != NULL;
     struct message request;
     for (int mask; channel_receive(channel, &request, &mask); close_owned(&mask)) {
         FREEING char *const path = channel_await_block(channel, &(size_t){0});
-        const int result = cover(root, path, (uint32_t)request.value, mask);
+        const int result = cover(root, path, (uint32_t)request.value, mask, has_copies);
         channel_send(channel, MESSAGE_COVER, result < 0 ? errno : 0, -1);
     }
     _exit(0);

@@ -414,5 +414,8 @@ bool mounts_build(const struct launch *launch)
     umask(launchers_mask);
     if (!launch->in_place)
         pivot(builder.inside.root);
+    /* gVisor's file server copies these mounts, and must get the covers that are laid later. */
+    if (policy_setting(&launch->bundle.policy, SETTING_GVISOR) != NULL)
+        must(mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL), "share the mounts with gVisor");
     return writes_as_another;
 }

@@ -96,6 +96,8 @@ int main(int argc, char **argv)
         return fputs(strcmp(argv[1], "--version") == 0 ? SERVICES_PROGRAM " " AMBIT_VERSION "\n"
                                                        : help,
                      stdout) < 0;
+    if (argc >= 2)
+        gvisor_serve_if_named(argv + 1);
     if (argc < 3 || (service_capabilities() & ~possible_capabilities) != 0)
         fail("only ambit-run starts " SERVICES_PROGRAM);
     fail_explained_by(explain_and_report);

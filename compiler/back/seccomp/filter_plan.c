@@ -107,7 +107,9 @@ static void plan_setid(struct filter_plan *plan, const struct policy *policy)
 
     /* In a user namespace of its own, the workload could give a file capabilities instead. */
     static const char *const setters[] = {"setxattr", "lsetxattr", "fsetxattr", "setxattrat"};
-    for (size_t i = 0; i < COUNT_OF(setters) && is_allowed(policy, "unshare"); i++)
+    const bool has_namespace =
+        is_allowed(policy, "unshare") || policy_setting(policy, SETTING_GVISOR) != NULL;
+    for (size_t i = 0; i < COUNT_OF(setters) && has_namespace; i++)
         plan_call(plan, setters[i], SECCOMP_RET_ERRNO | EOPNOTSUPP, 0);
 }
 

@@ -1,15 +1,82 @@
 /* This file reports the rules that cannot hold behind a kernel of the sandbox's own. */
 #include "compiler/front/resolve/resolve_steps.h"
 
+#include "compiler/front/syscalls/catalog.h"
+
 static void refuse_isolation(struct resolver *resolver, const struct setting *isolation)
 {
     report_at_origin(resolver->result, isolation->origin,
                      &(struct problem){"this release cannot enforce this rule", NULL}, NULL);
 }
 
+#define WITHOUT_GVISOR "remove this rule, or `isolation gvisor`"
+#define IN_A_VM "remove this rule, or use `isolation vm`"
+#define NO_WATCHER "inside gVisor nothing can hold a command up for a guard or a question"
+
+static void check_gvisor_paths(struct resolver *resolver, origin_id gvisor)
+{
+    FOR_EACH(rule, resolver->policy->paths)
+        if (rule->kind == PATH_DEVICE)
+            report_conflict(resolver, rule->origin, gvisor,
+                            "gVisor passes on none of the host's devices", WITHOUT_GVISOR);
+        else if (rule->kind == PATH_SOCKET)
+            report_conflict(resolver, rule->origin, gvisor,
+                            "gVisor can open all of the host's sockets that it sees, or none",
+                            WITHOUT_GVISOR);
+        else if (rule->flags & RULE_ASK)
+            report_conflict(resolver, rule->origin, gvisor, NO_WATCHER, IN_A_VM);
+}
+
+static void check_gvisor_settings(struct resolver *resolver, origin_id gvisor)
+{
+    static const struct {
+        enum setting_kind kind;
+        const char *why;
+        const char *hint;
+    } refused[] = {
+        {SETTING_RUN_ANY_ASKS, NO_WATCHER, IN_A_VM},
+        {SETTING_NETWORK_DIRECT, "runsc needs a network namespace that is the sandbox's own",
+         WITHOUT_GVISOR},
+        {SETTING_KILL_LARGEST, "to the host, all of the workload's memory is gVisor's",
+         "remove `kill-largest`"},
+    };
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        const struct setting *setting = policy_setting(resolver->policy, refused[i].kind);
+        if (setting != NULL)
+            report_conflict(resolver, setting->origin, gvisor, refused[i].why, refused[i].hint);
+    }
+}
+
+/* In place of Landlock, a tracer keeps the `run` rules. It goes by the paths that it sees. */
+static void check_gvisor_calls(struct resolver *resolver, origin_id gvisor)
+{
+    static const struct {
+        const char *call;
+        const char *why;
+    } refused[] = {
+        {"ptrace", "inside gVisor Ambit traces every process, and a process has only one tracer"},
+        {"unshare", "gVisor has no Landlock, which keeps the rules in force in a new namespace"},
+        {"setns", "gVisor has no Landlock, which keeps the rules in force in a new namespace"},
+    };
+    origin_id reported = ORIGIN_BASELINE;
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        const struct syscall_decision decision = syscall_decide(resolver->policy, refused[i].call);
+        if (decision.verdict == SYSCALL_REFUSED || decision.origin == ORIGIN_BASELINE ||
+            decision.origin == reported)
+            continue;
+        report_conflict(resolver, decision.origin, gvisor, refused[i].why, IN_A_VM);
+        reported = decision.origin;
+    }
+}
+
 static void check_gvisor(struct resolver *resolver, const struct setting *isolation)
 {
     refuse_isolation(resolver, isolation);
+    FOR_EACH(guard, resolver->policy->guards)
+        report_conflict(resolver, guard->origin, isolation->origin, NO_WATCHER, IN_A_VM);
+    check_gvisor_paths(resolver, isolation->origin);
+    check_gvisor_settings(resolver, isolation->origin);
+    check_gvisor_calls(resolver, isolation->origin);
 }
 
 static void check_vm(struct resolver *resolver, const struct setting *isolation)

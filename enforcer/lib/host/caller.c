@@ -42,7 +42,13 @@ bool caller_read(pid_t caller, uint64_t address, void *bytes, size_t size)
 {
     const struct iovec here = {bytes, size};
     const struct iovec there = {(void *)(uintptr_t)address, size};
-    return process_vm_readv(caller, &here, 1, &there, 1, 0) == (ssize_t)size;
+    const ssize_t got = process_vm_readv(caller, &here, 1, &there, 1, 0);
+    if (got >= 0 || errno != ENOSYS)
+        return got == (ssize_t)size;
+    /* gVisor lacks that call, and `openat2`. */
+    FREEING char *const path = format_text("/proc/%d/mem", caller);
+    CLOSING const int memory = open(path, O_RDONLY | O_CLOEXEC);
+    return memory >= 0 && pread(memory, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
 bool caller_write(pid_t caller, uint64_t address, const void *bytes, size_t size)
@@ -157,7 +163,7 @@ static int open_from(struct lookup *lookup, int base, const char *path)
 {
     const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
     int file = (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
-    if (file >= 0 || errno != ELOOP)
+    if (file >= 0 || (errno != ELOOP && errno != ENOSYS))
         return file;
 
     FREEING char *const names = format_text("%s", path);

@@ -18,6 +18,9 @@ service_function audit_serve, verify_serve, prepare_serve, certify_serve, hold_s
  */
 _Noreturn void explain_serve(bool privileged, int error, const char *message);
 
+/* Runs the inner init or a session leader, inside gVisor, if the first argument names one. */
+void gvisor_serve_if_named(char *const *arguments);
+
 /* Has the kernel kill this process when the supervisor ends, and exits if it already has. */
 void service_end_with_supervisor(int channel);
 

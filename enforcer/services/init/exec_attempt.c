@@ -4,6 +4,7 @@
  */
 #include "enforcer/services/init/exec_attempt.h"
 #include "enforcer/services/plan/awaited.h"
+#include "enforcer/services/plan/kernel_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -119,6 +120,11 @@ static void examine_interpreter(struct examination *exam, struct program *script
     free(words.items);
 }
 
+bool exec_is_left_to_init(const struct view *view, const char *path)
+{
+    return runs_in_gvisor(view->roots.launch) || awaited_widens(view, path);
+}
+
 static void refuse(const struct examination *exam, const struct path_verdict *verdict,
                    const struct grant *hard_link_denial, enum role role)
 {
@@ -133,8 +139,8 @@ static void refuse(const struct examination *exam, const struct path_verdict *ve
         attempt->cause = CAUSE_DENIED;
     /* Were the kernel to think otherwise of this file, it would start without meeting a guard. */
     const bool guarded = guards_stop_commands(exam->guards);
-    const bool mounted_wider = awaited_widens(exam->guards->view, attempt->file);
-    attempt->error = role == AS_LOADED || uncovered || guarded || mounted_wider ? EACCES : 0;
+    const bool left_to_init = exec_is_left_to_init(exam->guards->view, attempt->file);
+    attempt->error = role == AS_LOADED || uncovered || guarded || left_to_init ? EACCES : 0;
 }
 
 static void examine_program(struct examination *exam, struct program *program, enum role role,
@@ -212,6 +218,15 @@ struct exec_attempt exec_attempt_examine(const struct guards *guards,
         examine(&exam, at ? (int)call->data.args[0] : AT_FDCWD, path, AS_COMMAND,
                 attempt.arguments + 1);
     return attempt;
+}
+
+bool exec_was_allowed(const struct guards *guards, pid_t process)
+{
+    const struct grants *grants = &guards->view->grants;
+    FREEING char *const path = caller_link(process, "exe");
+    const struct path_verdict verdict = match_path(grants, path[0] == '/' ? path : "/");
+    return verdict.runnable || (verdict.mappable && is_loader(grants, path)) ||
+           strncmp(path, "/memfd:", strlen("/memfd:")) == 0;
 }
 
 void exec_attempt_free(struct exec_attempt *attempt)

@@ -38,3 +38,8 @@ struct exec_attempt {
 struct exec_attempt exec_attempt_examine(const struct guards *guards,
                                          const struct seccomp_notif *call);
 void exec_attempt_free(struct exec_attempt *attempt);
+
+/* Whether the kernel may not refuse this file as the policy does, so that init must. */
+bool exec_is_left_to_init(const struct view *view, const char *path);
+/* For a process that is stopped after an exec: whether the policy allows the file that it runs. */
+bool exec_was_allowed(const struct guards *guards, pid_t process);

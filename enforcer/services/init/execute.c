@@ -1,12 +1,14 @@
 /*
- * This file looks the command up on the policy's search path, and executes it. It runs in a child
- * or thread of init that is about to start a command, with the workload's user and no capability.
+ * This file looks the command up on the policy's search path, executes it, and signals it. It runs
+ * in init, or in a child or thread that is about to start a command, with the workload's user and
+ * no capability.
  */
 #include "enforcer/services/init/execute.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
@@ -52,4 +54,15 @@ void command_execute(const struct sandbox *sandbox, const char *file, char *cons
     if ((error == ENOENT || error == ENOTDIR) && access(file, F_OK) < 0)
         refuse(command[0], STATUS_NOT_FOUND, diagnose_absence(sandbox, command[0]));
     refuse(command[0], STATUS_NOT_ALLOWED, diagnose_refusal(&sandbox->plan->view, file, error));
+}
+
+/* See gvisor/proxy.h for `tgkill`. */
+void command_signal(const struct sandbox *sandbox, pid_t command, int number, bool to_group)
+{
+    if (to_group && kill(-command, number) == 0)
+        return;
+    if (sandbox->entrance >= 0)
+        (void)syscall(SYS_tgkill, command, command, number);
+    else
+        kill(command, number);
 }

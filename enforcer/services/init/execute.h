@@ -11,3 +11,6 @@
 const char *command_find(const struct sandbox *sandbox, const char *name);
 _Noreturn void command_execute(const struct sandbox *sandbox, const char *file,
                                char *const *command, const char *const *environment);
+
+/* Signals a command's process group if `to_group` and it leads one, and else the command alone. */
+void command_signal(const struct sandbox *sandbox, pid_t command, int number, bool to_group);

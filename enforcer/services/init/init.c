@@ -25,17 +25,21 @@
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/init/confine.h"
+#include "enforcer/services/init/execute.h"
 #include "enforcer/services/init/grace.h"
+#include "enforcer/services/init/gvisor/runsc.h"
 #include "enforcer/services/init/held/join_slots.h"
 #include "enforcer/services/init/redirect.h"
 #include "enforcer/services/init/streams.h"
 #include "enforcer/services/init/usage_meter.h"
 #include "enforcer/services/init/watch.h"
 #include "enforcer/services/init/workload.h"
+#include "enforcer/services/plan/kernel_files.h"
 #include "enforcer/services/plan/transfer.h"
 
 enum source {
     FROM_CONTROL,
+    FROM_GVISOR,
     FROM_CHILDREN,
     FROM_WATCH,
     FROM_GATE,
@@ -50,6 +54,7 @@ struct init {
     struct usage_meter meter;
     struct grace grace;
     pid_t command; /* of a plain run */
+    pid_t runsc;   /* under `isolation gvisor` */
 };
 
 struct waited {
@@ -120,8 +125,20 @@ static void on_control(struct init *init)
         join_slots_checked(&slots, message.value);
     else if (init->command == 0)
         signal_holder(init, message.value);
-    else if (message.kind == MESSAGE_SIGNAL || kill(-init->command, message.value) < 0)
-        kill(init->command, message.value);
+    else
+        command_signal(init->sandbox, init->command, message.value, message.kind != MESSAGE_SIGNAL);
+}
+
+static void on_gvisor(struct init *init)
+{
+    if (!runsc_forward_events(init->sandbox, &init->watch.refusals))
+        init->sources[FROM_GVISOR].fd = -1;
+}
+
+static _Noreturn void on_end_of_runsc(const struct init *init, int status)
+{
+    runsc_explain_end(init->sandbox, status);
+    finish(init, STATUS_FAILURE);
 }
 
 static void on_command(const struct init *init, int status)
@@ -147,7 +164,11 @@ static void on_children(struct init *init)
         *PUSH(batch) = next;
     if (next.pid < 0 && errno != ECHILD)
         fail("cannot wait for the workload: %m");
+    if (init->runsc != 0) /* a command's events come before its status */
+        on_gvisor(init);
     FOR_EACH(waited, batch) {
+        if (waited->pid == init->runsc && !WIFSTOPPED(waited->status))
+            on_end_of_runsc(init, waited->status);
         if (!watch_status(&init->watch, waited->pid, waited->status))
             continue;
         if (waited->pid == init->command)
@@ -197,14 +218,14 @@ static void ask_to_stop(const struct init *init)
 {
     if (init->command == 0)
         join_slots_signal(&slots, SIGTERM);
-    else if (kill(-init->command, SIGTERM) < 0)
-        kill(init->command, SIGTERM);
+    else
+        command_signal(init->sandbox, init->command, SIGTERM, true);
 }
 
 static _Noreturn void serve(struct init *init)
 {
-    static void (*const handlers[SOURCES])(struct init *) = {on_control, on_children, on_watch,
-                                                             on_gate, on_join_slots};
+    static void (*const handlers[SOURCES])(struct init *) = {on_control, on_gvisor, on_children,
+                                                             on_watch,   on_gate,   on_join_slots};
     for (;;) {
         const int wait_ms = sooner_timeout(
             sooner_timeout(usage_meter_wait_ms(&init->meter), grace_wait_ms(&init->grace)),
@@ -296,16 +317,19 @@ int init_serve(struct launch *launch, int channel)
                            .events = launch->descriptors[SLOT_TO_MONITOR],
                            .gate = launch->descriptors[SLOT_INIT_TO_GATE],
                            .ruleset = launch->descriptors[SLOT_RULESET],
+                           .entrance = -1,
                            .listener = launch->descriptors[SLOT_HOLD_SOCKET]};
     take_over(sandbox, &plan);
     struct init init = {.sandbox = sandbox, .meter = usage_meter_open(sandbox)};
     char **command = blank_command_line(&sandbox->launch->options);
     must(setsid(), "start a session"); /* away from the launcher's terminal and process group */
+    if (runs_in_gvisor(launch))
+        init.runsc = runsc_start(sandbox);
     const bool held = sandbox->listener >= 0;
     const struct streams streams = held ? (struct streams){0} : streams_open(sandbox);
     watch_open(&init.watch, sandbox, &slots);
-    const int descriptors[SOURCES] = {sandbox->control, open_child_signals(), -1, sandbox->gate,
-                                      -1};
+    const int descriptors[SOURCES] = {
+        sandbox->control, sandbox->entrance, open_child_signals(), -1, sandbox->gate, -1};
     for (size_t i = 0; i < SOURCES; i++)
         init.sources[i] = (struct pollfd){.fd = descriptors[i], .events = POLLIN};
 

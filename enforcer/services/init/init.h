@@ -17,5 +17,6 @@ struct sandbox {
     int ruleset;  /* Landlock */
     int listener; /* the socket of `--hold`, or -1 */
     int watcher;  /* to the planner until the start, if it watches covers; else -1 */
+    int entrance; /* into gVisor, or -1: see gvisor/wire.h */
     struct interception interception; /* init fills this in */
 };

@@ -29,29 +29,41 @@ static void lower_limit(int resource, uint64_t value)
     must(setrlimit(resource, &limit), "set a resource limit");
 }
 
-static void apply_limit(const struct launch *launch, const struct limit *limit)
+/* gVisor counts for each user, and books a command's first thread to the user who started it. */
+static void limit_processes(const struct launch *launch, uint64_t most)
 {
-    const bool approximated = launch->approximated & (1U << limit->kind);
     const uint64_t init_threads = launch->options.hold != NULL ? 2 : 1;
-    if (limit->kind == LIMIT_OPEN_FILES)
-        lower_limit(RLIMIT_NOFILE, limit->value);
-    else if (limit->kind == LIMIT_FILE_SIZE)
-        lower_limit(RLIMIT_FSIZE, limit->value);
-    else if (limit->kind == LIMIT_PROCESSES && approximated && counts_processes_apart(launch))
-        lower_limit(RLIMIT_NPROC, limit->value + init_threads);
-    else if (limit->kind == LIMIT_DISK_IO && approximated)
+    if (runs_in_gvisor(launch))
+        lower_limit(RLIMIT_NPROC, most - 1);
+    else if ((launch->approximated & (1U << LIMIT_PROCESSES)) && counts_processes_apart(launch))
+        lower_limit(RLIMIT_NPROC, most + init_threads);
+}
+
+void process_limits_place(const struct sandbox *sandbox)
+{
+    const struct cores *cores = sandbox->plan->cores;
+    if (cores != NULL)
+        must(sched_setaffinity(0, sizeof(cores->mask), cores->mask), "choose the workload's cores");
+    if (sandbox->launch->approximated & (1U << LIMIT_DISK_IO))
         must(
             syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, IOPRIO_PRIO_VALUE(IOPRIO_CLASS_IDLE, 0)),
             "lower the workload's disk priority");
+    lower_limit(RLIMIT_CORE, 1);
+}
+
+void process_limits_lower(const struct launch *launch)
+{
+    FOR_EACH(limit, launch->bundle.policy.limits)
+        if (limit->kind == LIMIT_OPEN_FILES)
+            lower_limit(RLIMIT_NOFILE, limit->value);
+        else if (limit->kind == LIMIT_FILE_SIZE)
+            lower_limit(RLIMIT_FSIZE, limit->value);
+        else if (limit->kind == LIMIT_PROCESSES)
+            limit_processes(launch, limit->value);
 }
 
 void process_limits_apply(const struct sandbox *sandbox)
 {
-    const struct launch *launch = sandbox->launch;
-    const struct cores *cores = sandbox->plan->cores;
-    if (cores != NULL)
-        must(sched_setaffinity(0, sizeof(cores->mask), cores->mask), "choose the workload's cores");
-    lower_limit(RLIMIT_CORE, 1);
-    FOR_EACH(limit, launch->bundle.policy.limits)
-        apply_limit(launch, limit);
+    process_limits_place(sandbox);
+    process_limits_lower(sandbox->launch);
 }

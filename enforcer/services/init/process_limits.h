@@ -8,3 +8,7 @@
 #include "enforcer/services/init/init.h"
 
 void process_limits_apply(const struct sandbox *sandbox);
+
+/* Its two halves. Under `isolation gvisor` runsc gets the first, and each command the second. */
+void process_limits_place(const struct sandbox *sandbox);
+void process_limits_lower(const struct launch *launch);

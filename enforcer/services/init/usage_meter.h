@@ -5,6 +5,7 @@
 #pragma once
 
 #include "enforcer/services/init/memory_use.h"
+#include "enforcer/services/plan/kernel_files.h"
 
 struct usage_meter {
     const struct policy *policy;
@@ -16,10 +17,10 @@ struct usage_meter {
     pid_t victim;               /* the last that `kill-largest` killed */
 };
 
-/* Whether RLIMIT_NPROC counts this run alone, as it does in a user namespace. */
+/* Whether RLIMIT_NPROC counts this run alone, as it does in a user namespace or in gVisor. */
 static inline bool counts_processes_apart(const struct launch *launch)
 {
-    return !launch->privileged && !launch->in_place;
+    return (!launch->privileged && !launch->in_place) || runs_in_gvisor(launch);
 }
 
 /* Says, in one line for each, how the limits that no cgroup holds are kept. */

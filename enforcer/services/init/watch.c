@@ -5,6 +5,7 @@
 #include "enforcer/services/init/watch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -368,9 +369,20 @@ static int mapping_error(const struct view *view, const struct seccomp_notif *ca
     FREEING char *const descriptor = format_text("fd/%d", (int)call->data.args[4]);
     FREEING char *const path = caller_link((pid_t)call->pid, descriptor);
     const bool is_nameless = path[0] != '/' || strncmp(path, "/memfd:", strlen("/memfd:")) == 0;
-    return !is_nameless && awaited_widens(view, path) && !match_path(&view->grants, path).mappable
+    return !is_nameless && exec_is_left_to_init(view, path) &&
+                   !match_path(&view->grants, path).mappable
                ? EPERM
                : 0;
+}
+
+/* There are no automounts in gVisor, so the flag changes nothing there. */
+static void answer_without_automount(struct watch *watch, const struct seccomp_notif *call)
+{
+    struct seccomp_data replacement = call->data;
+    replacement.args[call->data.nr == SYS_statx ? 2 : 3] &= ~(uint64_t)AT_NO_AUTOMOUNT;
+    if (watch->sandbox->launch->options.trace)
+        access_report(watch->sandbox, call);
+    tracer_replace(&watch->tracer, (pid_t)call->pid, &replacement);
 }
 
 static void answer(struct watch *watch, const struct seccomp_notif *call)
@@ -386,6 +398,8 @@ static void answer(struct watch *watch, const struct seccomp_notif *call)
                            connect_answer(&watch->resolver_client, watch->sandbox, call));
     else if (number == SYS_mmap)
         refuse_or_continue(watch, call, mapping_error(&watch->sandbox->plan->view, call));
+    else if (watch->tracer.in_gvisor && (number == SYS_statx || number == SYS_newfstatat))
+        answer_without_automount(watch, call);
     else
         answer_file_call(watch, call);
 }

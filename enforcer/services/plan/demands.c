@@ -81,6 +81,8 @@ void demands_check(const struct launch *launch)
     require(policy, SETTING_NETWORK_DIRECT, launch->privileged, needs_root);
     require(policy, SETTING_REQUIRE_SOCKET_RULES, launch->landlock_abi >= ABI_RESOLVE_UNIX,
             "this kernel's Landlock cannot govern Unix sockets; use Linux 7.1 or later");
+    require(policy, SETTING_GVISOR, !launch->options.probe,
+            "a live question would reach the host's kernel, and not gVisor's; ask without --live");
     check_home(launch);
     check_options(launch);
     if (launch->machine_audit != NULL)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "enforcer/lib/match/guard.h"
+#include "enforcer/services/plan/kernel_files.h"
 
 static const struct policy *policy_of(const struct guards *guards)
 {
@@ -31,8 +32,11 @@ struct guards guards_open(const struct view *view)
     }
     FOR_EACH(linked, view->linked_denials) {
         const struct grant *grant = match_path(&view->grants, linked->path).deny_run;
+        struct stat status = linked->on_host;
+        if (runs_in_gvisor(view->roots.launch))
+            status.st_ino = 0;
         if (grant != NULL)
-            *PUSH(guards.denied) = (struct denied_file){grant, linked->on_host};
+            *PUSH(guards.denied) = (struct denied_file){grant, status};
     }
     return guards;
 }
@@ -50,12 +54,15 @@ bool guards_stop_commands(const struct guards *guards)
     return guards->view->guarded.count > 0 || guards->commands_ask;
 }
 
-/* A draft shows the host's files on a device of its own, but keeps their other marks. */
+/*
+ * A draft shows the host's files on a device of its own, but keeps their other marks. gVisor also
+ * numbers their inodes anew, so there the host's number is given as 0.
+ */
 static bool is_file(const struct stat *file, const struct program *program)
 {
     const struct stat *seen = &program->status;
-    return file->st_ino == seen->st_ino &&
-           (file->st_dev == seen->st_dev ||
+    return (file->st_ino == seen->st_ino || (file->st_ino == 0 && file->st_nlink > 1)) &&
+           ((file->st_ino != 0 && file->st_dev == seen->st_dev) ||
             (file->st_nlink > 1 && file->st_size == seen->st_size &&
              memcmp(&file->st_mtim, &seen->st_mtim, sizeof(seen->st_mtim)) == 0));
 }

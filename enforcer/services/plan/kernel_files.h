@@ -12,13 +12,28 @@
 #define KERNEL_DIRECTORY "/dev/kernel"
 #define KERNEL_STATE KERNEL_DIRECTORY "/state" /* a small tmpfs of the workload's user */
 /* The program of the running services. It serves only if `argv[0]` is SERVICES_PROGRAM. */
-#define KERNEL_SERVICES KERNEL_DIRECTORY "/services/" SERVICES_PROGRAM
+#define KERNEL_SERVICES KERNEL_PROGRAMS "/" SERVICES_PROGRAM
+#define KERNEL_PROGRAMS KERNEL_DIRECTORY "/services"
+/* Under `isolation gvisor`. The second holds a return instruction, on a `noexec` mount. */
+#define KERNEL_RUNSC KERNEL_DIRECTORY "/runsc"
+#define KERNEL_NOEXEC_PROBE KERNEL_PROGRAMS "/noexec"
+
+static inline bool runs_in_gvisor(const struct launch *launch)
+{
+    return policy_setting(&launch->bundle.policy, SETTING_GVISOR) != NULL;
+}
 
 /*
  * Returns the real path of a file or directory that only root can change, or NULL with errno set:
  * to EPERM if another user could change it. It needs an open pool.
  */
 const char *kernel_file_trusted(const char *path);
+
+/*
+ * Returns the real path of runsc, from a fixed list of places. Without one it returns NULL, and
+ * `problem` says why and what to do. It needs an open pool.
+ */
+const char *kernel_find_runsc(const char **problem);
 
 /*
  * Mounts the host's `source`, which has no symlink in it, read-only at `place`, which lies in

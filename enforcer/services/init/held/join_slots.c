@@ -17,6 +17,7 @@
 #include "enforcer/services/common/join_message.h"
 #include "enforcer/services/common/packet.h"
 #include "enforcer/services/common/poller.h"
+#include "enforcer/services/init/execute.h"
 #include "enforcer/services/init/held/spawner.h"
 #include "enforcer/services/init/intercept/tracer.h"
 #include "enforcer/services/init/streams.h"
@@ -167,17 +168,18 @@ static void give_terminal(const struct join_slot *slot)
     }
 }
 
-static void signal_command(const struct join_slot *slot, int number, bool to_group)
+static void signal_command(const struct join_slots *slots, const struct join_slot *slot, int number,
+                           bool to_group)
 {
     const pid_t command = slot->child == 0 ? 0 : slot->area->command;
-    if (command > 0 && (!to_group || kill(-command, number) < 0))
-        kill(command, number);
+    if (command > 0)
+        command_signal(slots->sandbox, command, number, to_group);
 }
 
 void join_slots_signal(struct join_slots *slots, int number)
 {
     EACH_SLOT(slot, slots)
-    signal_command(slot, number, true);
+    signal_command(slots, slot, number, true);
 }
 
 /* With its process group, and all that still descends from it. */
@@ -208,7 +210,7 @@ static void receive_message(struct join_slots *slots, struct join_slot *slot)
     } else if (message.kind == JOIN_TERMINAL) {
         give_terminal(slot);
     } else if (message.kind == JOIN_SIGNAL) {
-        signal_command(slot, message.value, message.extra != 0);
+        signal_command(slots, slot, message.value, message.extra != 0);
     } else if (message.kind != JOIN_NOTHING) {
         end_command(slot);
         poller_close(slots->poller, slot->channel);
@@ -277,7 +279,8 @@ static void on_exit_of(struct join_slots *slots, struct join_slot *slot, int sta
     const bool limited =
         policy_limit(policy, LIMIT_MEMORY) != NULL && !policy_kills_largest(policy);
     if (WIFSIGNALED(status) && command > 0 && command != slot->child)
-        signal_command(slot, SIGKILL, true); /* without its leader, nobody would wait for it */
+        signal_command(slots, slot, SIGKILL,
+                       true); /* without its leader, nobody would wait for it */
     slot->status = workload_status(status);
     record_status(slots, command, slot->status);
     if (slot->status != 0 && limited && slot->channel >= 0)

@@ -131,13 +131,15 @@ int spawner_open(const struct sandbox *sandbox, struct rlimit open_files)
     const char *refused = first_refused(sandbox->launch);
     const bool stops_files = sandbox->launch->options.trace;
     const bool traced = sandbox->interception.method == INTERCEPT_BY_PTRACE;
-    if (refused != NULL && stops_files && !traced)
+    const bool proxied = sandbox->entrance >= 0; /* the filter is loaded inside gVisor */
+    if (refused != NULL && stops_files && !traced && !proxied)
         fail("without ptrace, --trace cannot follow a held sandbox whose policy denies the system "
              "call %s; trace a plain run",
              refused);
-    spawner.child = (struct join_child){.sandbox = sandbox,
-                                        .open_files = open_files,
-                                        .filtered = refused == NULL && !(stops_files && traced)};
+    spawner.child =
+        (struct join_child){.sandbox = sandbox,
+                            .open_files = open_files,
+                            .filtered = refused == NULL && !(stops_files && traced) && !proxied};
     must(sem_init(&spawner.asked, 0, 0) | sem_init(&spawner.done, 0, 0), "prepare a thread");
 #ifdef M_ARENA_MAX /* only glibc gives each thread a heap of its own */
     mallopt(M_ARENA_MAX, 1);

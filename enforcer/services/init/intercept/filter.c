@@ -5,7 +5,7 @@
 #include "enforcer/services/init/intercept/filter.h"
 
 #include <errno.h>
-#include <linux/audit.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -17,12 +17,12 @@
 #include "enforcer/services/init/connect_watch.h"
 #include "enforcer/services/init/trace/access.h"
 #include "enforcer/services/plan/awaited.h"
+#include "enforcer/services/plan/kernel_files.h"
 
 enum {
     FLAG_WAIT_KILLABLE_RECV = 1 << 5 /* of `seccomp`; headers before Linux 5.19 lack it */
 };
 
-#define NATIVE (ARCH_NATIVE == ARCH_X86_64 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_AARCH64)
 #define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
 #define ANSWER(action) BPF_STMT(BPF_RET | BPF_K, action)
 #define SKIP_UNLESS(test, value, count) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, 0, count)
@@ -47,13 +47,14 @@ long seccomp_install(const seccomp_program *program, unsigned flags)
 
 bool filter_is_native(const struct seccomp_data *call)
 {
-    return call->arch == NATIVE;
+    return call->arch == FILTER_NATIVE_ARCH;
 }
 
 uint32_t filter_action(const struct launch *launch, int number, uint64_t first)
 {
-    return filter_run(launch->bundle.seccomp,
-                      &(struct seccomp_data){.nr = number, .arch = NATIVE, .args = {first}});
+    return filter_run(
+        launch->bundle.seccomp,
+        &(struct seccomp_data){.nr = number, .arch = FILTER_NATIVE_ARCH, .args = {first}});
 }
 
 bool filter_allows(const struct launch *launch, int number)
@@ -99,7 +100,7 @@ static void add_openat2(struct filter *filter, const struct launch *launch)
     if (!filter_mistrusts_openat2(launch) || !(harmless || filter->interception->registers))
         return;
     const bool stops = !harmless || filter->interception->refusals;
-    ADD(filter, LOAD(arch), SKIP_UNLESS(BPF_JEQ, NATIVE, 3), LOAD(nr),
+    ADD(filter, LOAD(arch), SKIP_UNLESS(BPF_JEQ, FILTER_NATIVE_ARCH, 3), LOAD(nr),
         SKIP_UNLESS(BPF_JEQ, SYS_openat2, 1), ANSWER(stops ? filter->stop : SECCOMP_RET_ALLOW));
 }
 
@@ -135,6 +136,15 @@ static void add_executable_mappings(struct filter *filter)
         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, MAP_ANONYMOUS, 1, 0), ANSWER(filter->stop));
 }
 
+/* gVisor refuses AT_NO_AUTOMOUNT, which `ls` and others pass. So init takes that flag out. */
+static void add_no_automount(struct filter *filter)
+{
+    ADD(filter, LOAD(nr), SKIP_UNLESS(BPF_JEQ, SYS_statx, 3), LOAD(args[2]),
+        SKIP_UNLESS(BPF_JSET, AT_NO_AUTOMOUNT, 1), ANSWER(filter->stop));
+    ADD(filter, LOAD(nr), SKIP_UNLESS(BPF_JEQ, SYS_newfstatat, 3), LOAD(args[3]),
+        SKIP_UNLESS(BPF_JSET, AT_NO_AUTOMOUNT, 1), ANSWER(filter->stop));
+}
+
 static void build(struct filter *filter, const struct sandbox *sandbox, bool with_allowlist)
 {
     const struct launch *launch = sandbox->launch;
@@ -153,8 +163,11 @@ static void build(struct filter *filter, const struct sandbox *sandbox, bool wit
         add_no_listener(filter);
     if (interception->commands)
         add_watched(filter, launch);
-    if (interception->commands && awaited_any(&sandbox->plan->view) != NULL)
+    if (interception->commands &&
+        (awaited_any(&sandbox->plan->view) != NULL || runs_in_gvisor(launch)))
         add_executable_mappings(filter);
+    if (runs_in_gvisor(launch))
+        add_no_automount(filter);
     ADD(filter, ANSWER(SECCOMP_RET_ALLOW));
 }
 

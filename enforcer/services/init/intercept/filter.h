@@ -9,9 +9,12 @@
  */
 #pragma once
 
+#include <linux/audit.h>
 #include <linux/seccomp.h>
 
 #include "enforcer/services/init/init.h"
+
+#define FILTER_NATIVE_ARCH (ARCH_NATIVE == ARCH_X86_64 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_AARCH64)
 
 enum {
     FILTER_STOP_MARK = 0xa3b1,      /* tells this filter's ptrace stops from a workload's own */

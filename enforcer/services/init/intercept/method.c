@@ -15,6 +15,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/init/intercept/filter.h"
 #include "enforcer/services/plan/awaited.h"
+#include "enforcer/services/plan/kernel_files.h"
 
 enum {
     YAMA_ADMIN_ONLY = 2
@@ -144,6 +145,8 @@ static void refuse_if_needed(const struct launch *launch, const struct plan *pla
 struct interception interception_choose(const struct launch *launch, const struct plan *plan,
                                         bool needs_commands)
 {
+    if (runs_in_gvisor(launch)) /* where the inner init watches */
+        return (struct interception){.method = INTERCEPT_NOTHING};
     const bool has_outer_filter = prctl(PR_GET_SECCOMP) != SECCOMP_MODE_DISABLED;
     const bool beneath_listener = has_outer_filter && !holds_in_child(can_listen);
     const char *no_ptrace = why_policy_forbids_ptrace(launch);

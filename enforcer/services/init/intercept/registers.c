@@ -56,6 +56,11 @@ uint64_t register_stack(const registers *values)
     return values->rsp;
 }
 
+uint64_t register_call(const registers *values)
+{
+    return values->orig_rax;
+}
+
 #else
 
 static bool move_set(int request, pid_t thread, uintptr_t set, const void *values, size_t size)
@@ -92,6 +97,11 @@ unsigned long long *register_result(registers *values)
 uint64_t register_stack(const registers *values)
 {
     return values->sp;
+}
+
+uint64_t register_call(const registers *values)
+{
+    return values->regs[8];
 }
 
 #endif

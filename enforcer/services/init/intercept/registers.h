@@ -33,3 +33,4 @@ bool registers_set_call(pid_t thread, int number);
 unsigned long long *register_argument(registers *values, size_t position);
 unsigned long long *register_result(registers *values);
 uint64_t register_stack(const registers *values);
+uint64_t register_call(const registers *values);

@@ -119,12 +119,31 @@ void tracer_replace(struct tracer *tracer, pid_t thread, const struct seccomp_da
         run_on(tracer, thread, 0);
 }
 
+/* gVisor runs only native calls, so the registers say what PTRACE_GET_SYSCALL_INFO would. */
+static bool describe_by_registers(pid_t thread, struct ptrace_syscall_info *info)
+{
+    registers values;
+    unsigned long mark = 0;
+    if (!thread_request(PTRACE_GETEVENTMSG, thread, 0, (uintptr_t)&mark) ||
+        !registers_read(thread, &values))
+        return false;
+    *info = (struct ptrace_syscall_info){
+        .op = PTRACE_SYSCALL_INFO_SECCOMP,
+        .arch = FILTER_NATIVE_ARCH,
+        .seccomp = {.nr = register_call(&values), .ret_data = (uint32_t)mark}};
+    for (size_t i = 0; i < ARGUMENTS; i++)
+        info->seccomp.args[i] = *register_argument(&values, i);
+    return true;
+}
+
 /* A stop that another filter asked for fails, as it does where there is no tracer. */
 static enum tracer_event on_filter_stop(const struct tracer *tracer, pid_t thread,
                                         struct seccomp_notif *call)
 {
     struct ptrace_syscall_info info = {0};
-    if (!thread_request(PTRACE_GET_SYSCALL_INFO, thread, sizeof(info), (uintptr_t)&info))
+    if (!(tracer->in_gvisor
+              ? describe_by_registers(thread, &info)
+              : thread_request(PTRACE_GET_SYSCALL_INFO, thread, sizeof(info), (uintptr_t)&info)))
         return TRACER_HANDLED;
     if (info.op != PTRACE_SYSCALL_INFO_SECCOMP || info.seccomp.ret_data != FILTER_STOP_MARK) {
         tracer_skip(tracer, thread, ENOSYS);
@@ -169,7 +188,7 @@ static void on_signal(struct tracer *tracer, pid_t thread, int signal)
 {
     struct changed_call changed;
     cancel_resumption(tracer, thread);
-    if (resume_begin(&changed, thread, signal)) {
+    if (!tracer->in_gvisor && resume_begin(&changed, thread, signal)) {
         *PUSH(tracer->changed) = changed;
         signal = 0;
     }

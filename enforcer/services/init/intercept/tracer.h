@@ -25,6 +25,7 @@ struct changed_call {
 
 struct tracer {
     LIST(struct changed_call) changed;
+    bool in_gvisor; /* which tells of no call's arguments, and of no thread's signal handlers */
 };
 
 enum tracer_event {

@@ -1,0 +1,118 @@
+/*
+ * This file turns a process inside gVisor into a command: it takes the streams over, becomes the
+ * workload's user, and loads the policy's limits and seccomp filter into gVisor's kernel.
+ */
+#include "enforcer/services/init/gvisor/inner_command.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/service.h"
+#include "enforcer/services/init/execute.h"
+#include "enforcer/services/init/gvisor/wire.h"
+#include "enforcer/services/init/intercept/filter.h"
+#include "enforcer/services/init/process_limits.h"
+#include "enforcer/services/init/workload.h"
+
+static int await_stream(int connection, int terminal)
+{
+    struct message message;
+    int given = -1;
+    if (!channel_receive(connection, &message, &given))
+        _exit(STATUS_FAILURE);
+    if (message.value == INNER_TERMINAL)
+        return terminal;
+    if (message.value == INNER_NULL)
+        return must(open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
+    if (message.value == INNER_AS_OUTPUT)
+        return STDOUT_FILENO;
+    must(fcntl(given, F_SETFL, 0), "take a standard stream over");
+    return given;
+}
+
+/*
+ * The workload is gVisor's user 0, since that user owns its files. A user namespace gives it its
+ * number on the host back, and leaves it no right over anything outside that namespace.
+ */
+static void become_workload(const struct user *workload)
+{
+    FREEING char *const user = format_text("%u 0 1", workload->uid);
+    FREEING char *const group = format_text("%u 0 1", workload->gid);
+    must(setgroups(0, NULL) | setresgid(0, 0, 0) | setresuid(0, 0, 0), "become the workload");
+    must(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) | unshare(CLONE_NEWUSER), "become the workload");
+    must(write_text_at(AT_FDCWD, "/proc/self/uid_map", user), "map the workload's user");
+    must(write_text_at(AT_FDCWD, "/proc/self/gid_map", group), "map the workload's group");
+    for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
+        capability++;
+    service_drop_capabilities(0);
+    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "forbid new privileges");
+    if (getuid() != workload->uid || getgid() != workload->gid)
+        fail("the change of user did not take effect");
+}
+
+static void inherit(const struct inheritance *inheritance)
+{
+    umask(inheritance->umask);
+    must(setrlimit(RLIMIT_NOFILE, &inheritance->open_files), "set a resource limit");
+    must(setrlimit(RLIMIT_FSIZE, &inheritance->file_size), "set a resource limit");
+    for (int number = 1; number < NSIG; number++) {
+        const bool is_ignored = sigismember(&inheritance->ignored, number) == 1;
+        (void)sigaction(number, &(struct sigaction){.sa_handler = is_ignored ? SIG_IGN : SIG_DFL},
+                        NULL);
+    }
+    must(sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL), "restore the signal mask");
+}
+
+void inner_command_become(const struct sandbox *sandbox, int connection, int to_init, int terminal)
+{
+    keep_descriptors((int[]){connection, to_init, terminal}, 3);
+    const struct command_request request = wire_await_request(connection);
+    for (int stream = 0; stream < 3; stream++)
+        must(dup2(await_stream(connection, terminal), stream), "take a standard stream over");
+    workload_lead_group(terminal);
+    channel_send(to_init, MESSAGE_READY, getpid(), -1);
+    channel_await(to_init, MESSAGE_GO);
+    keep_descriptors(NULL, 0);
+
+    become_workload(&sandbox->launch->workload);
+    if (chdir(request.directory) < 0)
+        fail("cannot enter %s: %m", request.directory);
+    inherit(&request.inheritance);
+    const char *file = command_find(sandbox, request.command[0]);
+    process_limits_lower(sandbox->launch);
+    filter_install(sandbox, true);
+    command_execute(sandbox, file, request.command, request.environment);
+}
+
+/* The inner init hears of the command's stops and of its end first, since it traces it. */
+int inner_session_lead(pid_t id)
+{
+    sigset_t all;
+    sigfillset(&all);
+    must(sigprocmask(SIG_SETMASK, &all, NULL), "block signals");
+    const struct sockaddr_un address = {AF_UNIX, SESSION_SOCKET};
+    const int to_init = must(socket(AF_UNIX, SOCK_SEQPACKET, 0), "reach the inner init");
+    must(connect(to_init, (const struct sockaddr *)&address, sizeof(address)),
+         "reach the inner init");
+    channel_send(to_init, MESSAGE_READY, id, -1);
+    const struct sandbox *sandbox = wire_await_sandbox(to_init);
+    int connection = -1;
+    if (!channel_receive(to_init, &(struct message){0}, &connection))
+        return STATUS_FAILURE;
+
+    const int terminal = must(dup(STDIN_FILENO), "keep the terminal");
+    const pid_t command = must(fork(), "start the command");
+    if (command == 0)
+        inner_command_become(sandbox, connection, to_init, terminal);
+    keep_descriptors(NULL, 0);
+    must(waitpid(command, NULL, 0), "wait for the command");
+    return 0;
+}

@@ -1,0 +1,120 @@
+/*
+ * This file removes what runsc adds to the sandbox's tree, and checks that the host's `noexec`
+ * holds. Files in gVisor's own memory must not be writable, since no mount of the host's could keep
+ * code from being loaded out of them.
+ */
+#include "enforcer/services/init/gvisor/inner_files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <setjmp.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/init/gvisor/wire.h"
+#include "enforcer/services/plan/kernel_files.h"
+
+static sigjmp_buf after_fault;
+
+static void on_fault(int number)
+{
+    (void)number;
+    siglongjmp(after_fault, 1);
+}
+
+static bool faults(void (*code)(void))
+{
+    if (sigsetjmp(after_fault, true) != 0)
+        return true;
+    code();
+    return false;
+}
+
+/* gVisor does not know of `noexec`. It holds only while gVisor maps the host's very file. */
+static void check_noexec(const struct policy *policy)
+{
+    CLOSING const int file = must(open(KERNEL_NOEXEC_PROBE, O_RDONLY), "try `noexec` out");
+    void *const code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0);
+    if (code == MAP_FAILED && (errno == EPERM || errno == EACCES))
+        return;
+    must(code == MAP_FAILED ? -1 : 0, "try `noexec` out");
+    const struct sigaction catching = {.sa_handler = on_fault};
+    must(sigaction(SIGSEGV, &catching, NULL) | sigaction(SIGBUS, &catching, NULL), "catch a fault");
+    if (!faults((void (*)(void))(uintptr_t)code))
+        fail_rule(policy, policy_own_kernel(policy)->origin,
+                  "this runsc runs code from a `noexec` mount, so the `run` and `load` rules would "
+                  "not hold; install Debian's runsc");
+    const struct sigaction usual = {.sa_handler = SIG_DFL};
+    must(sigaction(SIGSEGV, &usual, NULL) | sigaction(SIGBUS, &usual, NULL), "catch a fault");
+    must(munmap(code, 1), "try `noexec` out");
+}
+
+static bool holds_a_grant(const struct view *view, const char *path)
+{
+    FOR_EACH(grant, view->grants)
+        if (path_within(grant->path, path) && !kind_is_denial(grant->entry.kind) &&
+            match_path(&view->grants, grant->path).hide == NULL)
+            return true;
+    return false;
+}
+
+static void remove_tree(const char *path)
+{
+    DIR *directory = opendir(path);
+    for (const struct dirent *entry; directory != NULL && (entry = readdir(directory)) != NULL;) {
+        FREEING char *const child = format_text("%s/%s", path, entry->d_name);
+        if (entry->d_name[0] != '.')
+            must(remove(child), "remove one of gVisor's devices");
+    }
+    if (directory != NULL)
+        closedir(directory);
+    must(remove(path), "remove one of gVisor's devices");
+}
+
+/* Of a directory that the sandbox's own covers, `chown` would change the host's. */
+static void settle_devices(const struct view *view)
+{
+    struct stat own;
+    must(stat("/dev", &own), "examine gVisor's /dev");
+    DIR *devices = opendir("/dev");
+    if (devices == NULL)
+        fail("cannot list gVisor's /dev: %m");
+    for (const struct dirent *entry; (entry = readdir(devices)) != NULL;) {
+        FREEING char *const path = format_text("/dev/%s", entry->d_name);
+        struct stat status;
+        must(lstat(path, &status), "examine gVisor's /dev");
+        if (entry->d_name[0] == '.' || status.st_dev != own.st_dev)
+            continue;
+        if (path_within(path, KERNEL_DIRECTORY) || holds_a_grant(view, path))
+            must(lchown(path, INNER_USER, INNER_USER), "take gVisor's /dev over");
+        else
+            remove_tree(path);
+    }
+    closedir(devices);
+    must(chown("/dev", INNER_USER, INNER_USER) | chmod("/dev", 0755) |
+             chmod(KERNEL_DIRECTORY, 0700),
+         "take gVisor's /dev over");
+}
+
+/* Where the sandbox's /tmp is empty or missing, runsc mounts one of its own there. */
+static void settle_tmp(const struct view *view)
+{
+    struct statfs system;
+    if (statfs("/tmp", &system) < 0 || system.f_type != TMPFS_MAGIC)
+        return;
+    must(umount2("/tmp", MNT_DETACH), "remove gVisor's /tmp");
+    if (!holds_a_grant(view, "/tmp") && !match_path(&view->grants, "/tmp").readable)
+        (void)rmdir("/tmp");
+}
+
+void inner_files_settle(const struct sandbox *sandbox)
+{
+    check_noexec(&sandbox->launch->bundle.policy);
+    settle_devices(&sandbox->plan->view);
+    settle_tmp(&sandbox->plan->view);
+}

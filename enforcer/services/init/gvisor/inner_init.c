@@ -1,0 +1,267 @@
+/*
+ * This file is the first process inside gVisor. It starts a command for each proxy, traces the
+ * workload as init does in a plain run, and reports stops and statuses. gVisor has no Landlock, so
+ * here the tracer also decides which of the files that may be mapped as code may be started.
+ */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/descendants.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/poller.h"
+#include "enforcer/services/common/service.h"
+#include "enforcer/services/init/gvisor/inner_command.h"
+#include "enforcer/services/init/gvisor/inner_files.h"
+#include "enforcer/services/init/gvisor/wire.h"
+#include "enforcer/services/init/watch.h"
+#include "enforcer/services/init/workload.h"
+
+#define BIT_OF(capability) | 1U << (capability)
+
+struct command {
+    pid_t id;       /* of a proxy that waits for its session leader; else 0 */
+    int connection; /* to the proxy; the command reads its request there first */
+    int starting;   /* to the process that becomes the command, until it is traced; else -1 */
+    pid_t pid;      /* from then on */
+};
+
+struct inner_init {
+    struct sandbox *sandbox;
+    struct watch watch;
+    int poller;
+    int children;
+    int sessions;
+    LIST(struct command) commands;
+};
+
+static void listen_to(const struct inner_init *init, int descriptor)
+{
+    if (!poller_add(init->poller, descriptor))
+        fail("cannot watch a command: %m");
+}
+
+static void forget(struct inner_init *init, struct command *command)
+{
+    if (command->starting >= 0)
+        poller_close(init->poller, command->starting);
+    poller_close(init->poller, command->connection);
+    *command = init->commands.items[--init->commands.count];
+}
+
+static void report_end(struct inner_init *init, struct command *command, int status)
+{
+    channel_send(command->connection, MESSAGE_EXITED, status, -1);
+    forget(init, command);
+}
+
+static void on_entrance(struct inner_init *init)
+{
+    struct message message;
+    int connection = -1;
+    if (!channel_receive(STDIN_FILENO, &message, &connection))
+        _exit(0);
+    struct command *command = PUSH(init->commands);
+    *command = (struct command){.id = message.value, .connection = connection, .starting = -1};
+    if (command->id != 0) {
+        channel_send(connection, MESSAGE_READY, 0, -1);
+        return;
+    }
+    int ends[2];
+    channel_open(ends);
+    if (must(fork(), "start the command") == 0)
+        inner_command_become(init->sandbox, connection, ends[1], -1);
+    close(ends[1]);
+    command->starting = ends[0];
+    listen_to(init, command->starting);
+}
+
+static void on_session(struct inner_init *init)
+{
+    const int leader = must(accept4(init->sessions, NULL, NULL, SOCK_CLOEXEC), "hear a session");
+    struct message message = {0};
+    channel_receive(leader, &message, NULL);
+    for (size_t i = init->commands.count; message.value != 0 && i-- > 0;) {
+        struct command *command = &init->commands.items[i];
+        if (command->id != message.value)
+            continue;
+        *command = (struct command){.connection = command->connection, .starting = leader};
+        wire_send_sandbox(leader, init->sandbox);
+        channel_send(leader, MESSAGE_DESCRIPTOR, 0, command->connection);
+        listen_to(init, leader);
+        return;
+    }
+    close(leader);
+}
+
+static void on_starting(struct inner_init *init, struct command *command)
+{
+    struct message message;
+    if (!channel_receive(command->starting, &message, NULL)) {
+        report_end(init, command, STATUS_FAILURE);
+        return;
+    }
+    if (!tracer_attach(message.value))
+        fail("cannot trace the command inside gVisor: %m");
+    channel_send(command->starting, MESSAGE_GO, 0, -1);
+    poller_close(init->poller, command->starting);
+    *command =
+        (struct command){.connection = command->connection, .starting = -1, .pid = message.value};
+    listen_to(init, command->connection);
+}
+
+/* gVisor lists no process's children, so they are found by their parent. */
+static void kill_tree(pid_t root)
+{
+    pid_list children = {0};
+    DIR *processes = kill(root, SIGSTOP) == 0 ? opendir("/proc") : NULL;
+    for (const struct dirent *entry; processes != NULL && (entry = readdir(processes)) != NULL;) {
+        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        FREEING char *const status = format_text("/proc/%d/status", pid);
+        if (pid > 0 && read_number_at(AT_FDCWD, status, "PPid:") == (uint64_t)root)
+            *PUSH(children) = pid;
+    }
+    if (processes != NULL)
+        closedir(processes);
+    FOR_EACH(child, children)
+        kill_tree(*child);
+    free(children.items);
+    kill(root, SIGKILL);
+}
+
+static void on_proxy(struct inner_init *init, struct command *command)
+{
+    struct message message;
+    if (!channel_receive(command->connection, &message, NULL)) {
+        kill_tree(command->pid);
+        kill(-command->pid, SIGKILL);
+        forget(init, command);
+    } else if (message.kind == MESSAGE_SIGNAL || kill(-command->pid, message.value) < 0) {
+        kill(command->pid, message.value);
+    }
+}
+
+static void on_status(struct inner_init *init, pid_t pid, int status)
+{
+    for (size_t i = init->commands.count; i-- > 0;) {
+        struct command *command = &init->commands.items[i];
+        if (command->pid == pid && WIFSTOPPED(status))
+            channel_send(command->connection, MESSAGE_STOPPED, 0, -1);
+        else if (command->pid == pid)
+            report_end(init, command, workload_status(status));
+    }
+}
+
+/* A signal that is raised anew has the poller come back, after the others have had their turn. */
+static void on_children(struct inner_init *init)
+{
+    enum {
+        MOST_AT_ONCE = 64
+    };
+    struct signalfd_siginfo signal;
+    must(read(init->children, &signal, sizeof(signal)), "read a signal");
+    for (size_t i = 0; i < MOST_AT_ONCE; i++) {
+        int status = 0;
+        const pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
+        if (pid <= 0)
+            return;
+        /* The file was examined before the exec, and another thread may since have named another.
+         */
+        if (status >> 16 == PTRACE_EVENT_EXEC && !exec_was_allowed(&init->watch.guards, pid))
+            kill(pid, SIGKILL);
+        if (watch_status(&init->watch, pid, status))
+            on_status(init, pid, status);
+    }
+    kill(getpid(), SIGCHLD);
+}
+
+static void on_ready(struct inner_init *init, int ready)
+{
+    if (ready == STDIN_FILENO)
+        on_entrance(init);
+    else if (ready == init->children)
+        on_children(init);
+    else if (ready == init->sessions)
+        on_session(init);
+    for (size_t i = 0; i < init->commands.count; i++) {
+        struct command *command = &init->commands.items[i];
+        if (ready == command->starting && command->pid == 0) {
+            on_starting(init, command);
+            return;
+        }
+        if (ready == command->connection && command->pid != 0) {
+            on_proxy(init, command);
+            return;
+        }
+    }
+}
+
+static int listen_for_sessions(void)
+{
+    const struct sockaddr_un address = {AF_UNIX, SESSION_SOCKET};
+    const int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (listener < 0 || bind(listener, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+        listen(listener, SOMAXCONN) < 0)
+        fail("cannot listen for sessions: %m");
+    return listener;
+}
+
+static _Noreturn void serve(void)
+{
+    static struct join_slots no_slots;
+    static struct inner_init init;
+    sigset_t signals;
+    sigfillset(&signals);
+    sigdelset(&signals, SIGSEGV);
+    sigdelset(&signals, SIGBUS);
+    must(sigprocmask(SIG_SETMASK, &signals, NULL), "block signals");
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    must(fcntl(STDIN_FILENO, F_SETFL, 0), "take the entrance over");
+
+    init.sandbox = wire_await_sandbox(STDIN_FILENO);
+    inner_files_settle(init.sandbox);
+    init.watch = (struct watch){.sandbox = init.sandbox,
+                                .listener = -1,
+                                .tracer = {.in_gvisor = true},
+                                .slots = &no_slots,
+                                .guards = guards_open(&init.sandbox->plan->view)};
+    init.poller = poller_open();
+    init.children = must(signalfd(-1, &signals, SFD_CLOEXEC), "watch for exits");
+    init.sessions = listen_for_sessions();
+    listen_to(&init, STDIN_FILENO);
+    listen_to(&init, init.children);
+    listen_to(&init, init.sessions);
+    for (;;) {
+        must(poll(&(struct pollfd){init.poller, POLLIN, 0}, 1, -1), "wait for the workload");
+        const int ready = poller_next(init.poller);
+        if (ready >= 0)
+            on_ready(&init, ready);
+    }
+}
+
+/* With any other user or capabilities this is not the process that runsc.c has described. */
+void gvisor_serve_if_named(char *const *arguments)
+{
+    const bool is_init = strcmp(arguments[0], INNER_INIT) == 0;
+    if (!is_init && (strcmp(arguments[0], INNER_SESSION) != 0 || arguments[1] == NULL))
+        return;
+    if (getuid() != INNER_USER || service_capabilities() != (0 INNER_CAPABILITIES(BIT_OF)) ||
+        is_init != (getpid() == 1))
+        fail("only ambit-run starts " SERVICES_PROGRAM);
+    must(prctl(PR_SET_NAME, is_init ? "ambit-init" : "ambit-session", 0, 0, 0), "name a service");
+    if (is_init)
+        serve();
+    _exit(inner_session_lead((pid_t)strtol(arguments[1], NULL, 10)));
+}

@@ -1,0 +1,234 @@
+/*
+ * This file configures and starts runsc. The sandbox's whole tree is gVisor's root, and the
+ * sandbox's network namespace is its host network, so the host's kernel still enforces both.
+ * Init and the proxies call it, with the workload's user and no capability.
+ */
+#include "enforcer/services/init/gvisor/runsc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/channel.h"
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/formats/json.h"
+#include "enforcer/services/common/packet.h"
+#include "enforcer/services/init/gvisor/wire.h"
+#include "enforcer/services/init/intercept/filter.h"
+#include "enforcer/services/init/process_limits.h"
+#include "enforcer/services/init/workload.h"
+#include "enforcer/services/plan/kernel_files.h"
+
+#define CONTAINER "ambit"
+#define CONFIGURATION KERNEL_STATE "/config.json"
+#define LOG KERNEL_STATE "/log"
+#define NAME_OF(capability) #capability,
+
+/*
+ * With shared file access gVisor looks each name up anew, and so meets a cover that was laid during
+ * the run. Without an overlay it keeps no files of its own, from which code could be loaded.
+ */
+#define RUNSC_OPTIONS                                                                              \
+    "runsc", "--root=" KERNEL_STATE "/runsc", "--network=host", "--ignore-cgroups",                \
+        "--file-access=shared", "--overlay2=none", "--host-uds=none", "--host-fifo=none"
+
+static const char *const environment[] = {"TMPDIR=" KERNEL_STATE, NULL};
+
+static json_t *describe_process(json_t *arguments, bool has_terminal)
+{
+    static const char *const names[] = {INNER_CAPABILITIES(NAME_OF)};
+    json_t *capabilities = json_array();
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        json_array_append_new(capabilities, json_string(names[i]));
+    return json_pack("{s:o, s:b, s:s, s:[s,s], s:{s:i, s:i}, s:b, s:{s:O, s:O, s:o}}", "args",
+                     arguments, "terminal", has_terminal, "cwd", "/", "env",
+                     "PATH=" KERNEL_PROGRAMS, "HOME=/", "user", "uid", INNER_USER, "gid",
+                     INNER_USER, "noNewPrivileges", true, "capabilities", "bounding", capabilities,
+                     "permitted", capabilities, "effective", capabilities);
+}
+
+static void show_again(json_t *mounts, const char *path)
+{
+    json_array_append_new(mounts, json_pack("{s:s, s:s, s:s, s:[s]}", "source", path, "destination",
+                                            path, "type", "bind", "options", "rbind"));
+}
+
+/* gVisor mounts a /dev and a /sys of its own over the sandbox's. */
+static json_t *describe_mounts(void)
+{
+    json_t *mounts = json_array();
+    show_again(mounts, KERNEL_PROGRAMS);
+    if (access("/sys", F_OK) == 0)
+        show_again(mounts, "/sys");
+    DIR *devices = opendir("/dev");
+    if (devices == NULL)
+        fail("cannot list the sandbox's /dev: %m");
+    for (const struct dirent *entry; (entry = readdir(devices)) != NULL;) {
+        FREEING char *const path = format_text("/dev/%s", entry->d_name);
+        struct stat status;
+        must(lstat(path, &status), "examine the sandbox's /dev");
+        if ((S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) &&
+            strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+            strcmp(path, "/dev/pts") != 0 && strcmp(path, KERNEL_DIRECTORY) != 0)
+            show_again(mounts, path);
+    }
+    closedir(devices);
+    return mounts;
+}
+
+static void write_configuration(void)
+{
+    json_t *process = describe_process(json_pack("[s,s]", SERVICES_PROGRAM, INNER_INIT), false);
+    json_t *all =
+        json_pack("{s:s, s:s, s:{s:s}, s:o, s:o, s:{}}", "ociVersion", "1.0.2", "hostname", "ambit",
+                  "root", "path", "/", "process", process, "mounts", describe_mounts(), "linux");
+    must(json_dump_file(all, CONFIGURATION, JSON_COMPACT), "write runsc's configuration");
+}
+
+/* runsc must be root to make its namespaces. It is so only here, over the workload's own files. */
+static void enter_user_namespace(const struct launch *launch)
+{
+    const struct policy *policy = &launch->bundle.policy;
+    FREEING char *const user = format_text("0 %u 1", launch->workload.uid);
+    FREEING char *const group = format_text("0 %u 1", launch->workload.gid);
+    must(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), "prepare runsc's user namespace");
+    if (unshare(CLONE_NEWUSER) < 0 || write_text_at(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
+        write_text_at(AT_FDCWD, "/proc/self/uid_map", user) < 0 ||
+        write_text_at(AT_FDCWD, "/proc/self/gid_map", group) < 0)
+        fail_rule(policy, policy_own_kernel(policy)->origin,
+                  "cannot make a user namespace for runsc: %m; the host must allow unprivileged "
+                  "ones, also when root launches; `ambit doctor` says how");
+}
+
+/* gVisor holds descriptors for every open file, and has a limit of its own for the workload. */
+static void raise_open_files(void)
+{
+    struct rlimit limit;
+    must(getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");
+    limit.rlim_cur = limit.rlim_max;
+    must(setrlimit(RLIMIT_NOFILE, &limit), "raise the limit on open files");
+}
+
+static _Noreturn void execute(const char *const *arguments)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    for (int number = 1; number < NSIG; number++)
+        (void)sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    must(sigprocmask(SIG_SETMASK, &none, NULL), "unblock signals");
+    execve(KERNEL_RUNSC, (char *const *)arguments, (char *const *)environment);
+    fail("cannot start runsc: %m");
+}
+
+/* runsc changes the owner and the flags of its standard streams, so it gets none of the host's. */
+static _Noreturn void become_runsc(const struct sandbox *sandbox, int entrance)
+{
+    const struct launch *launch = sandbox->launch;
+    const int log = must(open(LOG, O_WRONLY | O_CREAT | O_APPEND, 0600), "make runsc's log");
+    for (int stream = 0; stream < 3; stream++)
+        must(dup2(stream == STDIN_FILENO ? entrance : log, stream), "give runsc its streams");
+    keep_descriptors(NULL, 0);
+    must(setsid(), "start a session");
+    must(chdir("/"), "enter the root");
+    umask(S_IRWXG | S_IRWXO);
+    write_configuration();
+    process_limits_place(sandbox);
+    raise_open_files();
+    enter_user_namespace(launch);
+    if (launch->writes_as_another)
+        must(seccomp_install(&launch->bundle.seccomp_setid, 0), "load the seccomp filter");
+    execute((const char *[]){RUNSC_OPTIONS, "run", "--bundle=" KERNEL_STATE, CONTAINER, NULL});
+}
+
+/* The two ends exchange structures, so an upgrade during the launch must not come between them. */
+static void check_same_program(void)
+{
+    struct stat own;
+    struct stat inner;
+    must(stat("/proc/self/exe", &own), "examine " SERVICES_PROGRAM);
+    must(stat(KERNEL_SERVICES, &inner), "examine " SERVICES_PROGRAM);
+    if (own.st_dev != inner.st_dev || own.st_ino != inner.st_ino)
+        fail(SERVICES_PROGRAM " was replaced during the launch");
+}
+
+pid_t runsc_start(struct sandbox *sandbox)
+{
+    check_same_program();
+    int ends[2];
+    channel_open(ends);
+    const pid_t runsc = must(fork(), "start runsc");
+    if (runsc == 0)
+        become_runsc(sandbox, ends[1]);
+    close(ends[1]);
+    sandbox->entrance = ends[0];
+    wire_send_sandbox(sandbox->entrance, sandbox);
+    return runsc;
+}
+
+/* It passes the terminal's signals on to the foreground process group inside gVisor. */
+void runsc_become_session(int terminal, pid_t id)
+{
+    workload_lead_group(terminal);
+    FREEING char *const number = format_text("%d", id);
+    json_t *arguments = json_pack("[s,s,s]", SERVICES_PROGRAM, INNER_SESSION, number);
+    const int file = must(json_as_file(describe_process(arguments, true)), "describe a session");
+    must(fcntl(file, F_SETFD, 0), "describe a session");
+    for (int stream = 0; stream < 3; stream++)
+        must(dup2(terminal, stream), "give runsc the sandbox's terminal");
+    keep_descriptors(&file, 1);
+    FREEING char *const option = format_text("--process=/proc/self/fd/%d", file);
+    execute((const char *[]){RUNSC_OPTIONS, "exec", option, CONTAINER, NULL});
+}
+
+/* gVisor may tell only of what the inner init watches. It cannot speak for the gate, or ask. */
+static bool may_report(const struct event *event)
+{
+    const bool is_refusal = event->kind == EVENT_LOOKUP || event->kind == EVENT_CONNECT ||
+                            event->kind == EVENT_READ || event->kind == EVENT_WRITE ||
+                            event->kind == EVENT_SYSCALL;
+    return event->cause != CAUSE_ASKED &&
+           (event->kind == EVENT_RUN || (is_refusal && event->cause != CAUSE_NONE));
+}
+
+bool runsc_forward_events(const struct sandbox *sandbox, uint64_t *refusals)
+{
+    enum {
+        MOST_AT_ONCE = 1024 /* more than the socket holds, but a flood does not starve init */
+    };
+    struct packet packet;
+    for (size_t i = 0; i < MOST_AT_ONCE; i++) {
+        const ssize_t size =
+            recv(sandbox->entrance, &packet, sizeof(packet.event) + EVENT_TEXT_MAX, MSG_DONTWAIT);
+        if (size <= 0)
+            return size < 0 && errno == EAGAIN;
+        if ((size_t)size < sizeof(packet.event) || !may_report(&packet.event))
+            fail("gVisor sent a malformed event");
+        packet.size = (size_t)size - sizeof(packet.event);
+        *refusals += packet.event.kind == EVENT_RUN && packet.event.cause != CAUSE_NONE;
+        packet_send(&packet, sandbox->events);
+    }
+    return true;
+}
+
+/* The first line has the cause. What follows it are consequences, or a Go program's stack. */
+void runsc_explain_end(const struct sandbox *sandbox, int status)
+{
+    static const char own_prefix[] = "ambit-run: ";
+    char line[1024] = "";
+    CLOSING const int log = open(LOG, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (log >= 0 && read(log, line, sizeof(line) - 1) > 0)
+        line[strcspn(line, "\n")] = '\0';
+    if (strncmp(line, own_prefix, strlen(own_prefix)) == 0)
+        notice("%s", line + strlen(own_prefix));
+    else if (*line != '\0')
+        notice("gVisor has failed: %s", line);
+    else if (workload_status(status) != STATUS_SIGNAL + SIGKILL ||
+             policy_limit(&sandbox->launch->bundle.policy, LIMIT_MEMORY) == NULL)
+        notice("gVisor has ended with status %d", workload_status(status));
+}
