@@ -1,6 +1,6 @@
 /*
- * This file answers the requests about names and attributes. The kernel may cache neither, since
- * the host changes both behind its back. Every change first asks tree.c.
+ * This file answers the requests about names and attributes. The host changes both behind the
+ * kernel's back, so the kernel may remember only a few directories. Every change first asks tree.c.
  */
 #include "enforcer/services/git/operations.h"
 
@@ -43,13 +43,32 @@ static struct stat as_seen_inside(const struct served_tree *tree, struct stat st
     return status;
 }
 
+/*
+ * Most paths lead through these, and git never puts a file in the place of one. If the host removes
+ * one, each use of it still comes here and fails, and `mkdir` has the kernel look the name up anew.
+ */
+static bool is_always_directory(const struct entry *entry)
+{
+    static const char *const names[] = {"objects",   "refs", "refs/heads", "refs/remotes",
+                                        "refs/tags", "logs", "logs/refs",  "logs/refs/heads"};
+    if (entry->tree->served != SERVED_GIT_DIRECTORY)
+        return false;
+    const char *own = entry_name(entry, true).own;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(own, names[i]) == 0)
+            return true;
+    return strncmp(own, "objects/", strlen("objects/")) == 0;
+}
+
 struct fuse_entry_param entries_describe(fuse_req_t request, struct node *parent,
                                          const struct entry *entry, struct stat status)
 {
     const struct node *node = node_take(parent, entry->name, &status);
     if (node->handles != NULL && node->handles->is_staged)
         status.st_size = (off_t)node->handles->staged_size;
+    const double seconds = S_ISDIR(status.st_mode) && is_always_directory(entry) ? 1 : 0;
     return (struct fuse_entry_param){.ino = (uintptr_t)node,
+                                     .entry_timeout = seconds,
                                      .attr = as_seen_inside(tree_of(request), status)};
 }
 

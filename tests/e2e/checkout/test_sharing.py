@@ -145,3 +145,18 @@ def test_without_fuse_a_linked_worktree_needs_the_rule_that_is_named(ambit):
                            linked.git, rules=f'write "{linked.git}"')
     assert_prints(result, "")
     assert not (linked.git / "hooks/x").exists()
+
+
+@with_fuse
+def test_directories_that_the_host_has_just_removed_are_gone(checkout):
+    checkout.host("git tag first; git branch topic/one")
+    process = checkout.start("""
+        cd .git; ls -R objects refs > /dev/null; old=$(echo objects/??); echo ready; read line
+        for name in $old refs/tags; do
+            fails test -e $name; fails ls $name 2> /dev/null; mkdir $name; touch $name/x; rm $name/x
+        done
+        cat refs/heads/topic
+    """)
+    commit = checkout.host("""git gc -q; rm -rf .git/refs/tags; git branch -qD topic/one
+                              git branch topic; git rev-parse topic""")
+    assert_prints(process.finish("\n"), commit)
