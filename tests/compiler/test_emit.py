@@ -1,4 +1,4 @@
-"""The files of `ambit compile --emit`. tests/e2e/tools/test_emit.py has other programs load them."""
+"""The files of `ambit compile --emit`. tests/e2e/tools/test_emit.py has others load them."""
 
 import json
 import struct
@@ -29,7 +29,8 @@ def test_the_files_hold_what_the_bundle_does(compiler, rules):
     files = emit(compiler, rules)
     assert sorted(files) == FILES and files["seccomp.bpf"] == sections[17]
     entries = [line.split(" hex ") for line in files["egress.table"].decode().splitlines()[1:-1]]
-    assert bytes.fromhex("".join(key.removesuffix("value") for _, key, _ in entries)) == sections[26]
+    keys = "".join(key.removesuffix("value") for _, key, _ in entries)
+    assert bytes.fromhex(keys) == sections[26]
     assert bytes.fromhex("".join(value for _, _, value in entries)) == sections[27]
     for *_, first, count in struct.iter_unpack("<6I", sections[24]):
         assert without_maps(sections[25][8 * first:8 * (first + count)]) in files["egress.o"]

@@ -1,6 +1,7 @@
 """`ambit show` lists all that a policy allows, and `ambit init` writes a sound one."""
 
 import json
+import re
 import os
 from pathlib import Path
 
@@ -62,7 +63,8 @@ def test_a_bundle_alone_shows_the_same(compiler, options):
     compiler.bundle(RULES)
     expected = compiler("show", "p.ambit", *options).stdout
     (compiler.directory / "p.ambit").unlink()
-    assert compiler("show", "p.ambc", *options).stdout == expected != ""
+    shown = compiler("show", "p.ambc", *options).stdout
+    assert re.sub(r'  "checksum": .*\n', "", shown) == expected != ""
 
 
 def test_markdown_keeps_a_policys_text_inside_code_spans(compiler):

@@ -158,7 +158,8 @@ def test_the_git_service_reaches_only_git_directories(ambit, place):
     attempts, status = parse(result.stderr)
     assert_identity(ambit, "git", status["git"])
     # Landlock does not govern chmod, and git changes the modes of its files.
-    assert {name for name, outcome in attempts["git"].items() if outcome == 0} == {"getpid", "chmod"}
+    allowed = {name for name, outcome in attempts["git"].items() if outcome == 0}
+    assert allowed == {"getpid", "chmod"}
 
 
 def test_the_keeper(ambit, place):
