@@ -1,11 +1,9 @@
 """Each warning, beside a policy that is nearly the same and has none."""
 
 import json
-from pathlib import Path
 
 import pytest
 
-LIBRARY = Path(__file__).parents[2] / "policies"
 LIMITS = "\nlimit memory 1G\nlimit time 1h\nlimit processes 100"
 CASES = [
     ("no-effect", "read /a\nread /a", "read /a\nread /b"),
@@ -59,8 +57,11 @@ def test_warning(compiler, warning, risky, neighbour):
 def test_the_standard_library_alone_gives_no_warning(compiler):
     modules = compiler.errors("use std/no-such-module")[0]["hint"].removeprefix("there are ")
     for module in modules.split(", "):
-        in_workspace = "$workspace" in (LIBRARY / f"{module}.ambit").read_text()
-        recipe = "\nparam workspace\nwrite $workspace" if in_workspace else ""
+        recipe = ""
+        if module.startswith(("std/git-", "std/checkout")):
+            recipe = "\nparam workspace\nwrite $workspace"
+        elif module in ("std/host-run-files", "std/venv"):
+            recipe = '\nparam workspace\nwrite $workspace because "it is no checkout"'
         assert compiler.findings(f"use std/base, {module}{recipe}" + LIMITS, 0) == []
 
 
