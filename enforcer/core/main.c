@@ -124,6 +124,8 @@ static void prepare(struct run *run)
     const struct limit *time = policy_limit(policy, LIMIT_TIME);
     if (time != NULL)
         run->deadline_ms = now_ms() + (int64_t)time->value;
+    if (options->audit != NULL)
+        service_await(run, CHILD_AUDIT, "the audit log");
     /* Each `listen` port takes two descriptors. The builder goes back to the launcher's limit. */
     if (policy->listens.count > 0 && getrlimit(RLIMIT_NOFILE, &run->open_files) == 0)
         must(setrlimit(RLIMIT_NOFILE,
@@ -197,7 +199,7 @@ int main(int argc, char **argv)
         join(&run);
     load_machine_demands(&run.launch);
     if (run.launch.options.audit != NULL)
-        service_await(&run, CHILD_AUDIT, "the audit log");
+        service_await(&run, CHILD_AUDIT, "the audit service");
     load_bundle(&run);
     load_choose_layers(&run.launch);
     block_signals(&run);

@@ -7,6 +7,8 @@
  * It gives the supervisor two sockets. On SLOT_AUDIT_LOG the monitor sends each record's own
  * members as one line, and gets one byte back when the first is delivered. On SLOT_FAILURES any
  * process that fails sends its message, which becomes the reason for a refusal.
+ * It says twice that it is ready: when it has given the sockets, and when the destination is open.
+ * The supervisor reads the bundle in between, so `limit time` bounds an open that stalls.
  */
 #include <errno.h>
 #include <poll.h>
@@ -178,14 +180,18 @@ int audit_serve(struct launch *launch, int channel)
                           .directory = -1,
                           .stream = -1,
                           .quiet = launch->options.quiet};
+    service.records = give_socket(channel, SLOT_AUDIT_LOG, SOCK_STREAM);
+    service.failures = give_socket(channel, SLOT_FAILURES, SOCK_SEQPACKET);
+    channel_send(channel, MESSAGE_READY, 0, -1);
+
     if (launch->machine_audit != NULL && is_file(sink))
         shed_callers_settings();
     (is_file(sink) ? log_file_open : log_stream_open)(sink);
-    keep_descriptors((int[]){channel, sink->directory, sink->stream}, 3);
-    service.records = give_socket(channel, SLOT_AUDIT_LOG, SOCK_STREAM);
-    service.failures = give_socket(channel, SLOT_FAILURES, SOCK_SEQPACKET);
+    const int kept[] = {channel, sink->directory, sink->stream, service.records, service.failures};
+    keep_descriptors(kept, COUNT_OF(kept));
     confine(sink);
-    channel_send(channel, MESSAGE_READY, 0, -1);
+    /* A supervisor that has refused the bundle no longer waits for this. */
+    (void)channel_send(channel, MESSAGE_READY, 0, -1);
 
     if (await_start(&service, channel))
         relay_records(&service);
