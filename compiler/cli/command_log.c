@@ -155,6 +155,6 @@ const struct command command_log = {
                "  -f, --follow       go on listing records as they are written\n"
                "  --verify           check each run's hash chain; status 1 if one is not whole\n\n"
                "The status is 1 if nothing is selected, and 2 if a line is not a record.\n",
-    .example = "ambit log audit.jsonl* --label agent=a7 --since yesterday --until today",
+    .example = "ambit log audit.jsonl* --label agent=a7 --since yesterday",
     .run = run,
 };

@@ -93,7 +93,7 @@ _ambit_operand() {
 
 _ambit() {
     local current=$2 previous=$3 command=${1##*/} index
-    local commands="apply approve changes check compile diff doctor explain export fmt init kept learn log ps replay run show stop test"
+    local commands="apply approve changes check compile diff doctor explain export fmt init kept learn log ps replay run show stop test verify"
     COMPREPLY=()
 
     for ((index = 1; index < COMP_CWORD; index++)); do

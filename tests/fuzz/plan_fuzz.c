@@ -31,7 +31,7 @@ static struct tree known_trees[] = {{"/w", "/w", PATH_WRITE, 0},
 
 static bool is_beneath(const char *path, char tree)
 {
-    return path[1] == tree && (path[2] == '\0' || path[2] == '/');
+    return path != NULL && path[1] == tree && (path[2] == '\0' || path[2] == '/');
 }
 
 static void assert_normal(const char *path)

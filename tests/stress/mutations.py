@@ -60,7 +60,7 @@ LAYERS = {
         CORE + "cgroups.c", "limits_write(cgroups, launch);", "",
         "limits/test_limits.py::test_processes_counts_threads[root]"),
     "capabilities": (
-        CORE + "identity.c", "syscall(SYS_capset, &header, sets)", "0",
+        CORE + "identity.c", 'syscall(SYS_capset, &header, sets), "drop', '0, "drop',
         "default_deny/test_isolation.py::test_init_holds_no_privilege[rootless]"),
     "bounding-set": (
         CORE + "sandbox.c", "empty_bounding_set(kept);", "{}", PRIVILEGE + "[root]"),

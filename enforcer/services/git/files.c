@@ -149,7 +149,7 @@ static int open_entry(struct entry *entry, int flags, mode_t mode, struct stat *
 static void on_open(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *file)
 {
     struct node *node = node_of(request, number);
-    struct stat status;
+    struct stat status = {0};
     ENTRY(entry);
     int error = entry_find(&entry, tree_of(request), node, NULL);
     const int real = error != 0 ? -error : open_entry(&entry, file->flags, 0, &status);
@@ -170,7 +170,7 @@ static void on_open(fuse_req_t request, fuse_ino_t number, struct fuse_file_info
 static void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
                       struct fuse_file_info *file)
 {
-    struct stat status;
+    struct stat status = {0};
     ENTRY(entry);
     int error = entry_find(&entry, tree_of(request), node_of(request, parent), name);
     int real = error != 0 ? -error : open_entry(&entry, file->flags | O_EXCL, mode, &status);

@@ -5,7 +5,7 @@ cp agent.ambit main/
 cp -R . /srv/job
 cd /srv/job || exit
 ambit compile agent.ambit -o agent.ambc
-ambit-run --audit audit.jsonl agent.ambc -- sh -c 'curl --version; true'
+ambit-run --audit audit.jsonl --label agent=a7 agent.ambc -- sh -c 'curl --version; true'
 printf 'ambit 1\nuse std/base, std/shell\ndraft /srv/job\n' > ~/draft.ambit
 ambit run ~/draft.ambit --changes /tmp/job-changes -- touch .venv notes
 ambit run ~/draft.ambit --name agent -- sleep 600 > /dev/null 2>&1 &

@@ -892,7 +892,7 @@ def trust(ambit):
 
 @row("--revoked")
 def revoked(ambit):
-    listed = ambit.compile(SHELL + WORKSPACE).read_bytes()[8:40].hex()
+    listed = ambit.compile(SHELL + WORKSPACE + "\nrun echo").read_bytes()[8:40].hex()
     options = ["--revoked", ambit.file(ambit.outside / "list", listed)]
     assert_prints(ambit.sh(SHELL, "echo ran", options=options), "ran\n")
     with pytest.raises(Refused, match="is revoked"):
@@ -905,6 +905,13 @@ def audit(ambit):
     assert statuses(ambit, "", "seq 1", "/usr/bin/perl -e1", options=["--audit", log]) == [0, 126]
     verdicts = {Path(entry["file"]).name: entry["verdict"] for entry in records(log, "run")}
     assert (verdicts["seq"], verdicts["perl"]) == ("allow", "deny")
+
+
+@row("--label")
+def label(ambit):
+    log = ambit.outside / "audit"
+    assert_prints(ambit.sh(SHELL, "true", options=["--audit", log, "--label", "team=a"]), "")
+    assert [entry["labels"] for entry in records(log, "start")] == [{"team": "a"}]
 
 
 @row("--audit in a writable tree", refused={IN_PLACE: "in-place"})

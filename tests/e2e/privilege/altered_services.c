@@ -157,7 +157,8 @@ static int connect_outside(void)
 static int connect_to_loopback(void)
 {
     const struct sockaddr address = {AF_INET, {0, 9, 127, 0, 0, 1}};
-    return connect(socket(AF_INET, SOCK_DGRAM, 0), &address, sizeof(address));
+    const int client = socket(AF_INET, SOCK_DGRAM, 0);
+    return client < 0 ? -1 : connect(client, &address, sizeof(address));
 }
 
 static int start_child(void)

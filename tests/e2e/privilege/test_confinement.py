@@ -111,8 +111,10 @@ def assert_confined(ambit, text, services, also=()):
         succeeded = {name for name, result in outcomes.items() if result == 0}
         assert succeeded == allowed - unsure, service
         # Init sees only the sandbox's files, and most runs have no folder for changes.
-        assert all(result in REFUSALS | {0} or (result == errno.ENOENT and (
-            service == "init" or name == "create-changes")) for name, result in outcomes.items())
+        assert [(service, name, result) for name, result in outcomes.items()
+                if result not in REFUSALS | {0} and not (
+                    result == errno.ENOENT and (service == "init" or name == "create-changes"))
+                ] == []
 
 
 def test_every_attempt_succeeds_without_the_confinement(ambit, place):

@@ -97,25 +97,32 @@ bool is_safe_remote(const struct git_context *context, const char *path)
             is_safe_git_directory(context, suffixed));
 }
 
-const char *work_tree_at_launch(const struct git_context *context, const char *git_directory)
+static const struct git_work_tree *work_tree_of(const struct git_context *context,
+                                                const char *git_directory)
 {
     FOR_EACH(tree, context->view->git.work_trees)
         if (tree->git_directory != NULL && strcmp(tree->git_directory, git_directory) == 0)
-            return tree->path;
+            return tree;
     return NULL;
+}
+
+const char *work_tree_at_launch(const struct git_context *context, const char *git_directory)
+{
+    const struct git_work_tree *tree = work_tree_of(context, git_directory);
+    return tree != NULL ? tree->path : NULL;
 }
 
 bool may_be_work_tree(const struct git_context *context, const char *git_directory,
                       const char *directory)
 {
     const struct resolved_path resolved = walk(NULL, directory);
-    const char *at_launch = work_tree_at_launch(context, git_directory);
+    const struct git_work_tree *at_launch = work_tree_of(context, git_directory);
     if (resolved.links != NULL)
         return false;
     if (context->after_run)
         return workload_can_write(context, directory) && strstr(directory, "/.git") == NULL;
     if (at_launch != NULL)
-        return strcmp(at_launch, directory) == 0;
+        return strcmp(at_launch->path, directory) == 0;
     return S_ISDIR(resolved.mode) && served_at(context, directory) == SERVED_WORK_TREE &&
            dot_git_is_guarded(context, directory);
 }
