@@ -57,7 +57,11 @@ def test_warning(compiler, warning, risky, neighbour):
 def test_the_standard_library_alone_gives_no_warning(compiler):
     modules = compiler.errors("use std/no-such-module")[0]["hint"].removeprefix("there are ")
     for module in modules.split(", "):
-        recipe = "\nparam workspace\nwrite $workspace" if module.startswith("std/git-") else ""
+        recipe = ""
+        if module.startswith(("std/git-", "std/checkout")):
+            recipe = "\nparam workspace\nwrite $workspace"
+        elif module in ("std/host-run-files", "std/venv"):
+            recipe = '\nparam workspace\nwrite $workspace because "it is no checkout"'
         assert compiler.findings(f"use std/base, {module}{recipe}" + LIMITS, 0) == []
 
 

@@ -111,8 +111,10 @@ def assert_confined(ambit, text, services, also=()):
         succeeded = {name for name, result in outcomes.items() if result == 0}
         assert succeeded == allowed - unsure, service
         # Init sees only the sandbox's files, and most runs have no folder for changes.
-        assert all(result in REFUSALS | {0} or (result == errno.ENOENT and (
-            service == "init" or name == "create-changes")) for name, result in outcomes.items())
+        assert [(service, name, result) for name, result in outcomes.items()
+                if result not in REFUSALS | {0} and not (
+                    result == errno.ENOENT and (service == "init" or name == "create-changes"))
+                ] == []
 
 
 def test_every_attempt_succeeds_without_the_confinement(ambit, place):
@@ -158,7 +160,8 @@ def test_the_git_service_reaches_only_git_directories(ambit, place):
     attempts, status = parse(result.stderr)
     assert_identity(ambit, "git", status["git"])
     # Landlock does not govern chmod, and git changes the modes of its files.
-    assert {name for name, outcome in attempts["git"].items() if outcome == 0} == {"getpid", "chmod"}
+    allowed = {name for name, outcome in attempts["git"].items() if outcome == 0}
+    assert allowed == {"getpid", "chmod"}
 
 
 def test_the_keeper(ambit, place):
