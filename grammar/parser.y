@@ -27,7 +27,7 @@ int policy_lex(POLICY_STYPE *value, POLICY_LTYPE *span, void *scanner);
 
 #define RULE(...) keep(reader, (struct rule){.kind = __VA_ARGS__})
 #define PUSH(table, item) (*APPEND(reader->arena, table) = (item))
-#define FLAG(kind, keyword) ((struct rule_option){kind, keyword, {0}})
+#define FLAG(kind, keyword) ((struct rule_option){kind, keyword, {0}, NULL})
 
 static struct rule *keep(struct reader *reader, struct rule rule)
 {
@@ -87,7 +87,8 @@ static void policy_error(const struct span *span, void *scanner, struct reader *
     BEST_EFFORT "best-effort" SIZE "size" TCP "tcp" TLS "tls" HTTP "http" UDP "udp"
     PRIVATE "private" UPLOAD "upload" RATE "rate" TOTAL "total" SHARED_NETWORK "shared-network"
     ECH "ech" CHECKOUT "checkout" KEEP "keep" FILE "file" DIRECTORY "directory"
-    KILL_LARGEST "kill-largest" GRACE "grace" BECAUSE "because"
+    KILL_LARGEST "kill-largest" GRACE "grace" IMAGE "image" WORKDIR "workdir" AT "at"
+    BECAUSE "because"
 
 %type <token> word term keyword plain reason
 %type <words> list terms phrase
@@ -113,6 +114,8 @@ rule
     : listing list options            { $$ = RULE($1, .items = $2, .options = $3); }
     | path_kind list options          { $$ = RULE(SYNTAX_PATH_RULE, .path_kind = $1, .items = $2, .options = $3); }
     | AMBIT word                      { $$ = RULE(SYNTAX_AMBIT, .items = one(reader, $2)); }
+    | IMAGE word                      { $$ = RULE(SYNTAX_IMAGE, .items = one(reader, $2)); }
+    | WORKDIR word                    { $$ = RULE(SYNTAX_WORKDIR, .items = one(reader, $2)); }
     | PARAM word bounds               { $$ = RULE(SYNTAX_PARAM, .items = one(reader, $2), .param = $3); }
     | GUARD word guard                { $$ = RULE(SYNTAX_GUARD, .items = one(reader, $2), .guard = $3); }
     | REQUEST word list options       { $$ = RULE(SYNTAX_REQUEST, .method = $2, .items = $3, .options = $4); }
@@ -200,11 +203,12 @@ option
     | FILE                            { $$ = FLAG(OPTION_FILE, $1); }
     | DIRECTORY                       { $$ = FLAG(OPTION_DIRECTORY, $1); }
     | KILL_LARGEST                    { $$ = FLAG(OPTION_KILL_LARGEST, $1); }
-    | GRACE amount                    { $$ = (struct rule_option){OPTION_GRACE, $1, $2}; }
-    | SIZE amount                     { $$ = (struct rule_option){OPTION_SIZE, $1, $2}; }
-    | UPLOAD amount                   { $$ = (struct rule_option){OPTION_UPLOAD, $1, $2}; }
-    | RATE amount                     { $$ = (struct rule_option){OPTION_RATE, $1, $2}; }
-    | TOTAL amount                    { $$ = (struct rule_option){OPTION_TOTAL, $1, $2}; }
+    | AT word                         { $$ = FLAG(OPTION_AT, $1); $$.place = $2; }
+    | GRACE amount                    { $$ = (struct rule_option){OPTION_GRACE, $1, $2, NULL}; }
+    | SIZE amount                     { $$ = (struct rule_option){OPTION_SIZE, $1, $2, NULL}; }
+    | UPLOAD amount                   { $$ = (struct rule_option){OPTION_UPLOAD, $1, $2, NULL}; }
+    | RATE amount                     { $$ = (struct rule_option){OPTION_RATE, $1, $2, NULL}; }
+    | TOTAL amount                    { $$ = (struct rule_option){OPTION_TOTAL, $1, $2, NULL}; }
     ;
 
 /* `1,5GiB` is read whole, to be refused by name. */
@@ -253,6 +257,7 @@ keyword
     | LIMIT | REQUIRE | ISOLATION | EXPECT | ALLOW | DENY | ONLY | ASK | FOR | UNDER | DEFAULT
     | OPTIONAL | BEST_EFFORT | SIZE | TCP | TLS | HTTP | UDP | PRIVATE | UPLOAD | RATE | TOTAL
     | SHARED_NETWORK | ECH | CHECKOUT | KEEP | FILE | DIRECTORY | KILL_LARGEST | GRACE
+    | IMAGE | WORKDIR | AT
     ;
 
 %%

@@ -34,6 +34,7 @@ struct amount {
 };
 
 enum option_kind {
+    OPTION_AT,
     OPTION_OPTIONAL,
     OPTION_KILL_LARGEST,
     OPTION_GRACE,
@@ -58,7 +59,8 @@ enum option_kind {
 struct rule_option {
     enum option_kind kind;
     const struct token *keyword;
-    struct amount amount; /* for those that take one */
+    struct amount amount;      /* for those that take one */
+    const struct token *place; /* for `at` */
 };
 
 struct rule_options {
@@ -85,6 +87,8 @@ enum syntax_kind {
     SYNTAX_LIMIT,
     SYNTAX_REQUIRE,
     SYNTAX_ISOLATION,
+    SYNTAX_IMAGE,
+    SYNTAX_WORKDIR,
     SYNTAX_EXPECT,
     SYNTAX_KINDS
 };

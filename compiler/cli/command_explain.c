@@ -13,7 +13,7 @@ static int end_of_options(const struct invocation *call)
     int operands = 0;
     for (int i = 1; i < call->argc; i++) {
         const char *word = call->argv[i];
-        if (strcmp(word, "--set") == 0)
+        if (strcmp(word, "--set") == 0 || strcmp(word, "--store") == 0)
             i++;
         else if (word[0] != '-' && ++operands == 2 && strcasecmp(word, "run") == 0)
             return i + 1;
@@ -46,7 +46,7 @@ static int print(const struct answer *answer, const char *request, bool json)
     return statuses[answer->verdict];
 }
 
-static int explain(const struct invocation *call, text_list sets, bool json)
+static int explain(const struct invocation *call, text_list sets, const char *store, bool json)
 {
     const char *path = call->argv[optind];
     const char *const *words = (const char *const *)call->argv + optind + 1;
@@ -65,8 +65,9 @@ static int explain(const struct invocation *call, text_list sets, bool json)
         return command_fail(call, "%s%s%s", problem->message, problem->hint != NULL ? "; " : "",
                             problem->hint != NULL ? problem->hint : "");
 
-    const struct answer answer =
-        answer_request(host_view_open(call->arena, path, result, sets), &request);
+    struct host_view *host_view = host_view_open(call->arena, path, result, sets);
+    host_view->launch.options.store = store;
+    const struct answer answer = answer_request(host_view, &request);
     return print(&answer, request_spelling(call->arena, words, count), json);
 }
 
@@ -74,29 +75,32 @@ static int run(const struct invocation *call)
 {
     static const struct option options[] = {
         {"set", required_argument, NULL, 's'},
+        {"store", required_argument, NULL, 'i'},
         {"json", no_argument, NULL, 'j'},
         {0},
     };
     struct invocation front = *call;
     front.argc = end_of_options(call);
     text_list sets = {0};
+    const char *store = NULL;
     bool json = false;
     for (int option; (option = command_option(&front, "", options)) != OPTIONS_END;) {
         if (option == OPTION_REFUSED)
             return STATUS_CANNOT_ANSWER;
         if (option == 's')
             *APPEND(call->arena, sets) = optarg;
+        store = option == 'i' ? optarg : store;
         json = json || option == 'j';
     }
     if (optind + 2 > call->argc)
         return command_misused(call, "name a policy, then a request such as `read PATH`");
-    return explain(call, sets, json);
+    return explain(call, sets, store, json);
 }
 
 const struct command command_explain = {
     .name = "explain",
     .summary = "Give the verdict on a request, and the rule behind it",
-    .usage = "POLICY|BUNDLE [--set NAME=PATH] [--json] REQUEST...",
+    .usage = "POLICY|BUNDLE [--set NAME=PATH] [--store DIR] [--json] REQUEST...",
     .details = "The status is 0 for allow, and 1 for ask or deny. A request is one of:\n\n"
                "  read|write|scratch|keep|load|device|socket PATH   run COMMAND ARG...\n"
                "  connect HOST:PORT [PROTOCOL]                 request METHOD URL\n"
@@ -104,6 +108,7 @@ const struct command command_explain = {
                "  syscall NAME\n\n"
                "A path may start with `~` or `$PARAMETER`, or be relative, and need not exist.\n\n"
                "  --set NAME=PATH  give a parameter its value, as at launch\n"
+               "  --store DIR      look for the policy's image in DIR, as at launch\n"
                "  --json           print the answer as JSON\n",
     .example = "ambit explain agent.ambit run git push --force",
     .run = run,

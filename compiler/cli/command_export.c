@@ -298,6 +298,9 @@ static int run(const struct invocation *call)
         return STATUS_CANNOT_ANSWER;
     if (strchr(self.given, 'a') != NULL && compilation->bundle.arch != self.config.arch)
         return command_fail(call, "the bundle is for another architecture than `--arch` names");
+    const struct policy *policy = &compilation->bundle.policy;
+    if (policy->images.count + policy->places.count + policy->workdirs.count > 0)
+        return command_fail(call, "a policy with `image`, `at` or `workdir` cannot be exported");
     return export(&self, compilation);
 }
 

@@ -100,7 +100,11 @@ static void check_output(struct arena *arena, const char *path)
 static bool compiles(struct arena *arena, const char *path)
 {
     const struct compilation *result = compile_file(arena, path, ARCH_NATIVE);
+    const struct policy *policy = &result->bundle.policy;
     report_errors(&result->diagnostics, stderr);
+    if (policy->images.count + policy->places.count > 0)
+        fail("the job would be watched on the host's files and under their own names; learn from "
+             "the policy without its `image` and `at`, and add them afterwards");
     return result->bytes != NULL;
 }
 

@@ -13,6 +13,7 @@
 struct suite {
     struct arena *arena;
     text_list sets;
+    const char *store;
     text_list run_options; /* for `ambit run`, but for `--set` */
     text_list launch;      /* the policy in hand, and all its options */
     text_list missing;
@@ -136,8 +137,11 @@ static bool try_policy(struct suite *suite, const struct policy_file *file, text
         *APPEND(arena, suite->launch) = arena_format(arena, "--set=%s", *set);
     FOR_EACH(option, suite->run_options)
         *APPEND(arena, suite->launch) = *option;
+    if (suite->store != NULL)
+        *APPEND(arena, suite->launch) = arena_format(arena, "--store=%s", suite->store);
 
     struct host_view *host_view = host_view_open(arena, file->path, file->compilation, sets);
+    host_view->launch.options.store = suite->store;
     FOR_EACH(expectation, file->compilation->expectations)
         if (!try_expectation(suite, host_view, expectation))
             return false;
@@ -174,9 +178,13 @@ static int try_policies(const struct invocation *call, struct suite *suite, poli
 static int run(const struct invocation *call)
 {
     static const struct option options[] = {
-        {"set", required_argument, NULL, 's'},    {"user", required_argument, NULL, 'u'},
-        {"cgroup", required_argument, NULL, 'c'}, {"live", no_argument, NULL, 'l'},
-        {"json", no_argument, NULL, 'j'},         {0},
+        {"set", required_argument, NULL, 's'},
+        {"user", required_argument, NULL, 'u'},
+        {"cgroup", required_argument, NULL, 'c'},
+        {"live", no_argument, NULL, 'l'},
+        {"json", no_argument, NULL, 'j'},
+        {"store", required_argument, NULL, 'i'},
+        {0},
     };
     struct suite suite = {.arena = call->arena};
     for (int option; (option = command_option(call, "", options)) != OPTIONS_END;) {
@@ -184,6 +192,7 @@ static int run(const struct invocation *call)
             return STATUS_CANNOT_ANSWER;
         suite.live = suite.live || option == 'l';
         suite.json = suite.json || option == 'j';
+        suite.store = option == 'i' ? optarg : suite.store;
         if (option == 's')
             *APPEND(call->arena, suite.sets) = optarg;
         else if (option == 'u' || option == 'c')
@@ -204,11 +213,13 @@ static int run(const struct invocation *call)
 const struct command command_test = {
     .name = "test",
     .summary = "Check a policy's `expect` rules",
-    .usage = "POLICY... [--set NAME=PATH] [--json] [--live [--user USER] [--cgroup DIR]]",
+    .usage =
+        "POLICY... [--set NAME=PATH] [--store DIR] [--json] [--live [--user USER] [--cgroup DIR]]",
     .details = "The status is 1 if an expectation fails. Without --live, the policy's paths and\n"
                "commands need not be on this host. A file that another of the files uses is\n"
                "tested as part of that one.\n\n"
                "  --set NAME=PATH  give a parameter its value, as at launch\n"
+               "  --store DIR      look for the policy's image in DIR, as at launch\n"
                "  --live           also ask the kernel, inside the real sandbox. This changes no\n"
                "                   file, runs no command and sends nothing off the machine\n"
                "  --user, --cgroup as for ambit-run\n"

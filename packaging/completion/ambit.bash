@@ -17,7 +17,7 @@ _ambit_files() {
 
 _ambit_options() {
     local launch="--set --user --cgroup --proxy --secret --approver --protect --changes --trust
-        --revoked
+        --revoked --store
         --name --ask-timeout --state --port --audit --label --trace --probe --quiet --hold --join --version"
     case $1 in
     apply) echo --exclude --branch --dry-run ;;
@@ -27,7 +27,7 @@ _ambit_options() {
     compile) echo --output --arch --within --expires --emit ;;
     diff) echo --json --markdown ;;
     doctor) echo --set --secret --user --cgroup ;;
-    explain) echo --set --json ;;
+    explain) echo --set --store --json ;;
     export)
         echo --to --output --set --accept-loss --user --name --ambit-run --runtime --image \
             --network --claim --cilium --arch
@@ -45,7 +45,7 @@ _ambit_options() {
     run | ambit-run) echo "$launch" ;;
     show) echo --json --markdown --seccomp --egress --mounts ;;
     stop) echo --grace ;;
-    test) echo --set --json --live --user --cgroup ;;
+    test) echo --set --store --json --live --user --cgroup ;;
     verify) echo --trust --revoked ;;
     esac
 }
@@ -58,7 +58,7 @@ _ambit_value() {
     --to) _ambit_words "oci docker kubernetes" ;;
     --runtime) _ambit_words "runc runsc" ;;
     --user) mapfile -t COMPREPLY < <(compgen -u -- "$current") ;;
-    --cgroup | --changes | --emit | --state) _ambit_files ;;
+    --cgroup | --changes | --emit | --state | --store) _ambit_files ;;
     --from) _ambit_files .ambit ;;
     --within) _ambit_files .ambit .ambc ;;
     -o | --output | -x | --exclude | --approver | --protect | --trust | --audit | --hold | --join | \

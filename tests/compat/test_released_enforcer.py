@@ -27,6 +27,8 @@ NEW_KEYWORDS = {
     "file": ("keep ~/.tool file", ""),
     "directory": ("keep ~/.tool.json directory", ""),
     "checkout": (WORKSPACE + "checkout $workspace best-effort", WORKSPACE),
+    "at": ("read /var/empty at /empty optional", "read /var/empty optional"),
+    "workdir": ("workdir /tmp", ""),
     "ech": ("connect a.test ech", "connect a.test"),
     "stand-ins": ("connect a.test\nnetwork stand-ins 100.64.0.0/16", "connect a.test"),
 }
@@ -77,7 +79,7 @@ def run_released(ambit, release, rules, script):
 def test_every_new_keyword_is_tried():
     manual = from_git("show", f"{RELEASE}:packaging/vim/syntax/ambit.vim").decode()
     manual = re.sub(r'(?m)^".*', "", manual)  # Its comments name no keyword.
-    assert KEYWORDS - set(re.findall(r"[a-z-]+", manual)) == NEW_KEYWORDS.keys()
+    assert KEYWORDS - set(re.findall(r"[a-z-]+", manual)) == {*NEW_KEYWORDS, "image"}
 
 
 @pytest.mark.parametrize("keyword", NEW_KEYWORDS | NEW_USES)
@@ -87,6 +89,12 @@ def test_a_new_rule_is_refused(ambit, release, keyword):
     assert run_released(ambit, release, old, "echo ran").stdout == "ran\n"
     refused = run_released(ambit, release, new, "echo ran")
     assert_ends(refused, 125, "cannot use")
+    assert refused.stdout == ""
+
+
+def test_a_bundle_with_an_image_is_refused(ambit, release):
+    refused = run_released(ambit, release, f"{SHELL}image a.test/b@sha256:{'0' * 64}", "echo ran")
+    assert_ends(refused, 125, "a section unknown to this release")
     assert refused.stdout == ""
 
 

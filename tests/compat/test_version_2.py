@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from harness import images
+from harness.stores import StoredImage
+
 KEPT = Path(__file__).with_name("v2")
 
 
@@ -65,3 +68,15 @@ def test_a_bundle_with_a_condition_and_an_upload_on_a_request(ambit):
     assert refused.returncode == 125 and "`protect $workspace/.git`" in refused.stderr
     shown = ambit.spawn(ambit.programs / "ambit", "show", bundle).finish().stdout
     assert "at most 1MiB in all" in shown
+
+
+@pytest.mark.modes("rootless")
+@pytest.mark.needs("busybox")
+def test_a_bundle_with_an_image_a_place_and_a_workdir(ambit):
+    name = f"placed.{platform.machine()}.ambc"
+    bundle = ambit.file(ambit.outside / name, (KEPT / name).read_bytes())
+    ambit.file(ambit.workspace / "secret")
+    ambit.file(ambit.workspace / "inner/note", "note\n")
+    image = StoredImage(ambit, images.busybox(), digest="0123456789abcdef" * 4)
+    result = ambit.sh(bundle, "pwd; cat note /etc/os-release ../secret", options=image.options)
+    assert (result.returncode, result.stdout) == (1, "/workspace/inner\nnote\nID=busybox\n")

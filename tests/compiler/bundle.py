@@ -15,6 +15,9 @@ TABLES = {
     "variables": (12, "III", 2),
     "syscalls": (13, "II", 1),
     "limits": (14, "IQI4x", 0),
+    "images": (33, "II", 2),
+    "places": (34, "II", 2),
+    "workdirs": (35, "I", 1),
 }
 
 

@@ -69,8 +69,7 @@ static void assert_mount(const struct step *step)
     if (step->kind == STEP_REBIND) {
         assert(step->text != NULL);
         assert_normal(step->text);
-        assert((has & MOUNT_ATTR_NOEXEC) ||
-               (strcmp(step->text, step->path) == 0 && is_beneath(step->path, 'd')));
+        assert((has & MOUNT_ATTR_NOEXEC) || strcmp(step->text, step->path) == 0);
     }
 }
 
@@ -112,6 +111,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         if (step->text != NULL)
             assert_inside(step->text, step->kind == STEP_NODE ? step->size : 0, block, size);
         assert_step(&launch, step);
+        bool in_draft = false;
+        for (const struct step *draft = steps.items; draft < step; draft++)
+            in_draft |= draft->kind == STEP_DRAFT && path_within(step->path, draft->path);
+        assert(step->kind != STEP_REBIND || (step->attributes & MOUNT_ATTR_NOEXEC) || in_draft);
     }
     return 0;
 }

@@ -88,7 +88,7 @@ LAYERS = {
         PLAN_CHECK, "lies_in(trees, step, PATH_WRITE)", "true",
         PLAN_TEST + "only_a_write_tree_is_bound_writable"),
     "plan-draft": (
-        PLAN_CHECK, "return lies_in(trees, step, PATH_DRAFT)", "return true",
+        PLAN_CHECK, "lies_in(trees, step, PATH_DRAFT)", "true",
         PLAN_TEST + "a_draft_keeps_to_its_tree_and_its_size"),
     "plan-paths": (
         PLAN_CHECK, "!is_normal(step->path)", "false", PLAN_TEST + "a_path_must_be_in_normal_form"),

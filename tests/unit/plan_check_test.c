@@ -9,12 +9,18 @@
 
 #include "enforcer/lib/plan/check.h"
 
+#define FIRST_TEXTS "\0/\0/moved\0/draft"
+
 enum {
+    OWN_PATH = sizeof(FIRST_TEXTS),
     INVOKING_USER = 1000,
     DRAFT_SIZE = 1 << 20
 };
 
-/* Checks a plan of the root and this one step, for a launch through sudo. Nothing is mounted. */
+/*
+ * Checks a plan of the root, a draft of /draft at /moved, and this one step, for a launch through
+ * sudo. Nothing is mounted.
+ */
 static bool is_accepted(const char *path, struct step step)
 {
     const struct launch launch = {
@@ -24,13 +30,20 @@ static bool is_accepted(const char *path, struct step step)
                            {.path = "/draft", .kind = PATH_DRAFT, .size = DRAFT_SIZE}};
     struct {
         uint64_t count;
-        struct step steps[2];
+        struct step steps[3];
         char texts[64];
-    } block = {2, {{.kind = STEP_TMPFS, .path_offset = 1, .attributes = MOUNT_ATTR_NODEV}}, "\0/"};
-    step.path_offset = sizeof("\0/");
+    } block = {3,
+               {{.kind = STEP_TMPFS, .path_offset = 1, .attributes = MOUNT_ATTR_NODEV},
+                {.kind = STEP_DRAFT,
+                 .path_offset = sizeof("\0/"),
+                 .text_offset = sizeof("\0/\0/moved"),
+                 .attributes = MOUNT_ATTR_NODEV,
+                 .size = DRAFT_SIZE}},
+               FIRST_TEXTS};
+    step.path_offset = OWN_PATH;
     (void)snprintf(block.texts + step.path_offset, sizeof(block.texts) - step.path_offset, "%s",
                    path);
-    block.steps[1] = step;
+    block.steps[2] = step;
     step_table steps;
     return plan_check(&launch, &(tree_list){trees, COUNT_OF(trees)}, (char *)&block, sizeof(block),
                       &steps) == NULL;
@@ -63,7 +76,7 @@ static void only_the_state_folder_is_kept(void **state)
 {
     (void)state;
     struct step keep = {.kind = STEP_KEEP,
-                        .text_offset = sizeof("\0/"),
+                        .text_offset = OWN_PATH,
                         .mode = S_IFDIR,
                         .attributes = MOUNT_ATTR_NODEV};
     assert_true(is_accepted("/state/kept", keep));
@@ -82,7 +95,7 @@ static void a_mount_is_judged_by_its_source_and_not_by_its_place(void **state)
     assert_false(is_accepted("/work", from_root));
     from_root.attributes = MOUNT_ATTR_RDONLY;
     assert_true(is_accepted("/work", from_root));
-    from_root.text_offset = sizeof("\0/") + 1; /* "work", which is not absolute */
+    from_root.text_offset = OWN_PATH + 1; /* "work", which is not absolute */
     assert_false(is_accepted("/work", from_root));
     assert_false(is_accepted("/draft", (struct step){.kind = STEP_DRAFT,
                                                      .text_offset = 1,
@@ -93,8 +106,9 @@ static void a_mount_is_judged_by_its_source_and_not_by_its_place(void **state)
 static void only_a_part_of_a_draft_is_made_executable(void **state)
 {
     (void)state;
-    struct step onto_itself = {.kind = STEP_REBIND, .text_offset = sizeof("\0/")};
-    assert_true(is_accepted("/draft/bin", onto_itself));
+    struct step onto_itself = {.kind = STEP_REBIND, .text_offset = OWN_PATH};
+    assert_true(is_accepted("/moved/bin", onto_itself));
+    assert_false(is_accepted("/draft/bin", onto_itself));
     assert_false(is_accepted("/work/bin", onto_itself));
     onto_itself.attributes = MOUNT_ATTR_NOEXEC;
     assert_true(is_accepted("/work/bin", onto_itself));

@@ -194,6 +194,31 @@ static void load_unit(struct loader *loader, struct inclusion from)
     }
 }
 
+static bool names_image(const struct units *units)
+{
+    FOR_EACH(unit, units->list)
+        FOR_EACH(rule, unit->tree->rules)
+            if (rule->kind == SYNTAX_IMAGE)
+                return true;
+    return false;
+}
+
+/*
+ * std/base must serve musl and /usr/local too under an image. It cannot grant that itself, since
+ * every policy that uses it would become wider. The module counts as used by the same rule.
+ */
+static void load_image_libraries(struct loader *loader)
+{
+    struct inclusion next = {0};
+    FOR_EACH(unit, loader->units.list)
+        if (unit->tree->source->built_in && strcmp(unit->tree->source->name, "std/base") == 0)
+            next.unit = (struct unit){.parent = unit->parent, .use = unit->use, .item = unit->item};
+    if (next.unit.use != NULL && !loader->stopped && names_image(&loader->units) &&
+        locate_source(loader->arena, "", "", "std/shared-libraries", &next.source) == NULL &&
+        !is_loaded(loader, &next.source))
+        load_unit(loader, next);
+}
+
 static bool read_top(const char *path, const char *text, size_t size, struct inclusion *top,
                      struct diagnostics *diagnostics)
 {
@@ -226,6 +251,7 @@ struct units load_policy(const char *path, const char *text, size_t size,
         return (struct units){0};
     loader.size = top.source.size;
     load_unit(&loader, top);
+    load_image_libraries(&loader);
     return loader.stopped ? (struct units){0} : loader.units;
 }
 

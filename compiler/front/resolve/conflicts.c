@@ -215,6 +215,10 @@ static void check_in_place(struct resolver *resolver)
             refuse_in_place(resolver, rule->origin, "mounts");
         else if (rule->flags & RULE_ASK)
             refuse_in_place(resolver, rule->origin, "a watcher of its own");
+    FOR_EACH(rule, policy->images)
+        refuse_in_place(resolver, rule->origin, "mounts");
+    FOR_EACH(rule, policy->places)
+        refuse_in_place(resolver, rule->origin, "mounts");
     FOR_EACH(rule, policy->hosts)
         refuse_in_place(resolver, rule->origin, "the gate");
     FOR_EACH(rule, policy->listens)
@@ -242,6 +246,7 @@ void check_conflicts(struct resolver *resolver)
         check_in_place(resolver);
         return;
     }
+    check_places(resolver);
     check_wildcard_protection(resolver);
     check_network(resolver);
     check_secrets(resolver);

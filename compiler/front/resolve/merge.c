@@ -45,6 +45,16 @@ KEY(variable, TEXT_ORDER(name))
 KEY(syscall_rule, TEXT_ORDER(name), FIELD_ORDER(flags))
 KEY(limit, FIELD_ORDER(kind))
 KEY(stand_in_range, FIELD_ORDER(first), FIELD_ORDER(length))
+KEY(place_rule, TEXT_ORDER(path))
+
+/* For a table that may have only one record. */
+static int single_key(const struct policy *policy, const void *left, const void *right)
+{
+    (void)policy;
+    (void)left;
+    (void)right;
+    return 0;
+}
 
 struct merger {
     struct resolver *resolver;
@@ -61,6 +71,9 @@ static origin_id origin_of(const void *record)
 
 static void note_redundant(struct resolver *resolver, origin_id dropped, origin_id kept)
 {
+    FOR_EACH(rule, resolver->policy->places)
+        if (rule->origin == dropped) /* its `at` still counts */
+            return;
     *APPEND(resolver->arena, resolver->result->redundancies) = (struct redundancy){dropped, kept};
 }
 
@@ -83,6 +96,40 @@ static void join_params(struct resolver *resolver, void *kept, const void *other
     if (FIRST_ORDER(TEXT_ORDER(under), TEXT_ORDER(fallback)) != 0)
         report_conflict(resolver, a->origin, b->origin, "one parameter is declared in two ways",
                         "declare it once: every file can use it");
+}
+
+static void join_images(struct resolver *resolver, void *kept, const void *other)
+{
+    const struct policy *policy = resolver->policy;
+    const struct image_rule *a = kept;
+    const struct image_rule *b = other;
+    if (FIRST_ORDER(TEXT_ORDER(name), TEXT_ORDER(digest)) == 0)
+        join_equals(resolver, kept, other);
+    else
+        report_conflict(resolver, a->origin, b->origin, "a sandbox has one image",
+                        "keep one of the two rules");
+}
+
+static void join_workdirs(struct resolver *resolver, void *kept, const void *other)
+{
+    const struct policy *policy = resolver->policy;
+    const struct workdir_rule *a = kept;
+    const struct workdir_rule *b = other;
+    if (TEXT_ORDER(path) == 0)
+        join_equals(resolver, kept, other);
+    else
+        report_conflict(resolver, a->origin, b->origin, "a command starts in one directory",
+                        "keep one of the two rules");
+}
+
+static void join_places(struct resolver *resolver, void *kept, const void *other)
+{
+    const struct policy *policy = resolver->policy;
+    const struct place_rule *a = kept;
+    const struct place_rule *b = other;
+    if (TEXT_ORDER(place) != 0)
+        report_conflict(resolver, a->origin, b->origin, "a path can appear only once",
+                        "keep one of the two places");
 }
 
 /* A module only offers to pass a variable in, so the policy that uses it may set it instead. */
@@ -262,5 +309,10 @@ void merge_rules(struct resolver *resolver)
     MERGE(variables, variable, join_variables);
     MERGE(syscalls, syscall_rule, join_equals);
     MERGE(stand_in_ranges, stand_in_range, join_equals);
+    MERGE(places, place_rule, join_places);
+    merge_table((struct raw_table *)&resolver->policy->images,
+                (struct merger){resolver, sizeof(struct image_rule), single_key, join_images});
+    merge_table((struct raw_table *)&resolver->policy->workdirs,
+                (struct merger){resolver, sizeof(struct workdir_rule), single_key, join_workdirs});
     merge_trees(resolver);
 }

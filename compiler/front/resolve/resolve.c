@@ -103,6 +103,8 @@ static const struct form {
                       OPTION(KILL_LARGEST) | OPTION(GRACE) | OPTION(BEST_EFFORT), 0},
     [SYNTAX_REQUIRE] = {"require", resolve_setting, 0, 0},
     [SYNTAX_ISOLATION] = {"isolation", resolve_setting, OPTION(SHARED_NETWORK), 0},
+    [SYNTAX_IMAGE] = {"image", resolve_image, 0, 0},
+    [SYNTAX_WORKDIR] = {"workdir", resolve_workdir, 0, 0},
     [SYNTAX_EXPECT] = {"expect", resolve_expect, 0, 0},
 };
 
@@ -128,6 +130,7 @@ static struct form form_of(const struct rule *rule)
         form.keyword = kind->name;
         form.variant = rule->path_kind;
         form.options =
+            (kind->role == ROLE_TREE && kind->backing != BACKING_SCRATCH ? OPTION(AT) : 0) |
             (kind->flags & RULE_OPTIONAL ? OPTION(OPTIONAL) : 0) |
             (kind->flags & RULE_BEST_EFFORT ? OPTION(BEST_EFFORT) : 0) |
             (kind->flags & RULE_ASK ? OPTION(ASK) : 0) |

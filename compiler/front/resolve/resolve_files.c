@@ -25,8 +25,7 @@ static const struct problem *check_reserved(struct arena *arena, const char *pat
     return NULL;
 }
 
-/* Returns NULL after reporting what is wrong. */
-static const char *read_path(struct resolver *resolver, const struct token *word, unsigned features)
+const char *rule_path_read(struct resolver *resolver, const struct token *word, unsigned features)
 {
     const char *path = NULL;
     features |= MAY_HAVE_PARAM | (word->kind == TOKEN_QUOTED ? MAY_HAVE_SHELL : 0);
@@ -57,8 +56,9 @@ void resolve_path(struct resolver *resolver, const struct item *item)
     }
     if (item->variant == PATH_DENY_RUN && refuse_any(resolver, item))
         return;
-    const unsigned star = item->variant == PATH_CHECKOUT ? 0 : MAY_HAVE_STAR;
-    const char *path = read_path(resolver, item->word, star | extra_features[item->variant]);
+    const bool has_place = item->options->place != NULL;
+    const unsigned star = item->variant == PATH_CHECKOUT || has_place ? 0 : MAY_HAVE_STAR;
+    const char *path = rule_path_read(resolver, item->word, star | extra_features[item->variant]);
     if (path == NULL)
         return;
 
@@ -72,11 +72,13 @@ void resolve_path(struct resolver *resolver, const struct item *item)
         return;
     rule.origin = origin_add_item(resolver, item, word_spelling(resolver->arena, path));
     *APPEND(resolver->arena, resolver->policy->paths) = rule;
+    if (has_place)
+        place_add(resolver, item, &rule);
 }
 
 void resolve_search(struct resolver *resolver, const struct item *item)
 {
-    const char *path = read_path(resolver, item->word, 0);
+    const char *path = rule_path_read(resolver, item->word, 0);
     if (path == NULL)
         return;
     if (strchr(path, ':') != NULL) {
@@ -150,7 +152,7 @@ void resolve_guard(struct resolver *resolver, const struct item *item)
     };
     const struct guard_syntax *syntax = &item->rule->guard;
     const char *command =
-        refuse_any(resolver, item) ? NULL : read_path(resolver, item->word, MAY_BE_NAME);
+        refuse_any(resolver, item) ? NULL : rule_path_read(resolver, item->word, MAY_BE_NAME);
     if (command == NULL)
         return;
 

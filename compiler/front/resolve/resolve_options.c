@@ -1,6 +1,7 @@
 /* This file checks and reads the options that follow a rule's list. */
 #include "compiler/front/resolve/resolve_steps.h"
 
+#include "compiler/front/values/identifier.h"
 #include "compiler/front/values/quantity.h"
 
 static const struct {
@@ -8,6 +9,7 @@ static const struct {
     uint32_t flag;
     uint32_t protocol;
 } formats[OPTION_KINDS] = {
+    [OPTION_AT] = {"at", 0, 0},
     [OPTION_OPTIONAL] = {"optional", RULE_OPTIONAL, 0},
     [OPTION_KILL_LARGEST] = {"kill-largest", RULE_KILL_LARGEST, 0},
     [OPTION_GRACE] = {"grace", 0, 0},
@@ -54,6 +56,8 @@ static const struct problem *read_amount(struct arena *arena, const struct rule_
 {
     const char *text = option->amount.text;
     switch (option->kind) {
+    case OPTION_AT:
+        return place_parse(arena, option->place, &values->place);
     case OPTION_SIZE:
         return quantity_parse(arena, QUANTITY_BYTES, text, &values->size);
     case OPTION_GRACE:
@@ -73,6 +77,8 @@ static const char *format_amount(struct arena *arena, enum option_kind kind,
                                  const struct option_values *values)
 {
     switch (kind) {
+    case OPTION_AT:
+        return word_spelling(arena, values->place);
     case OPTION_SIZE:
         return quantity_format(arena, QUANTITY_BYTES, values->size);
     case OPTION_GRACE:
@@ -114,7 +120,8 @@ void options_read(struct resolver *resolver, const struct rule *rule, const char
             continue;
         }
         if (failed(resolver, option->keyword->span, check_option(arena, option, values)) ||
-            failed(resolver, option->amount.span, read_amount(arena, option, values)))
+            failed(resolver, option->place != NULL ? option->place->span : option->amount.span,
+                   read_amount(arena, option, values)))
             continue;
         values->given[option->kind] = option->keyword;
         values->flags |= formats[option->kind].flag;

@@ -39,6 +39,7 @@ struct option_values {
     uint64_t size;
     uint64_t grace;
     struct budget budget;
+    const char *place;    /* of `at`, or NULL */
     const char *spelling; /* each with a space before it */
 };
 
@@ -83,6 +84,16 @@ void resolve_setenv(struct resolver *resolver, const struct item *item);
 void resolve_syscall(struct resolver *resolver, const struct item *item);
 void resolve_limit(struct resolver *resolver, const struct item *item);
 void resolve_setting(struct resolver *resolver, const struct item *item);
+void resolve_image(struct resolver *resolver, const struct item *item);
+void resolve_workdir(struct resolver *resolver, const struct item *item);
+
+/* Takes `enum path_feature`. Returns NULL after reporting what is wrong. */
+const char *rule_path_read(struct resolver *resolver, const struct token *word, unsigned features);
+/* Reads the word after `at`. Returns NULL, or what is wrong. */
+const struct problem *place_parse(struct arena *arena, const struct token *word,
+                                  const char **place);
+/* Records the `at` of a path rule. */
+void place_add(struct resolver *resolver, const struct item *item, const struct path_rule *rule);
 
 void setting_add(struct resolver *resolver, origin_id origin, enum setting_kind kind);
 /* What is wrong with giving the workload a variable of this name, or NULL. */
@@ -111,3 +122,5 @@ void check_private_questions(struct resolver *resolver);
 /* Returns false if the policy names two isolations, so that no other conflict means anything. */
 bool check_own_kernel(struct resolver *resolver);
 void check_conflicts(struct resolver *resolver);
+/* The part of that which concerns `image` and `at`. */
+void check_places(struct resolver *resolver);

@@ -11,7 +11,7 @@ static const struct {
     void (*compare)(struct pass *pass);
 } areas[] = {
     {"mode", compare_modes},        {"parameters", compare_params},
-    {"files", compare_files},       {"files", compare_asked_commands},
+    {"places", compare_places},     {"files", compare_all_files},
     {"git", compare_checkouts},     {"guards", compare_guards},
     {"network", compare_network},   {"environment", compare_variables},
     {"syscalls", compare_syscalls}, {"limits", compare_limits},

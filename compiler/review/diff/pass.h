@@ -50,6 +50,9 @@ bool condition_add(const struct pass *pass, struct condition condition);
 
 void compare_modes(struct pass *pass);
 void compare_params(struct pass *pass);
+void compare_places(struct pass *pass);
+/* It calls `compare_files` and `compare_asked_commands`, once more if there is an image. */
+void compare_all_files(struct pass *pass);
 void compare_files(struct pass *pass);
 void compare_checkouts(struct pass *pass);
 void compare_asked_commands(struct pass *pass);

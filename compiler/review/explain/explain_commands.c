@@ -44,7 +44,9 @@ static struct resolved_path look_up(struct host_view *host_view, const char *com
 {
     if (!is_command_name(command) || strchr(command, '/') != NULL || strcmp(command, ".") == 0)
         return host_view_walk(host_view, command);
-    struct resolved_path best = walk(NULL, arena_format(host_view->arena, "/usr/bin/%s", command));
+    struct resolved_path best =
+        roots_walk_rule(&host_view_resolve(host_view)->roots,
+                        arena_format(host_view->arena, "/usr/bin/%s", command));
     int best_rank = 0;
     FOR_EACH(directory, host_view_resolve(host_view)->search) {
         const struct resolved_path resolved = walk(directory, command);
@@ -80,6 +82,13 @@ static bool has_loader(const struct grants *grants, const char *path)
     return false;
 }
 
+/* A path that a running program names. */
+static struct resolved_path find_named(const struct answer *answer, const char *path)
+{
+    const struct roots *roots = &answer->host_view->view.roots;
+    return path[0] == '/' ? roots_walk_inside(roots, path) : roots_walk_argument(roots, path);
+}
+
 static bool examine_loaded(struct inquiry *inquiry, const char *const *arguments)
 {
     struct answer *answer = inquiry->answer;
@@ -91,8 +100,7 @@ static bool examine_loaded(struct inquiry *inquiry, const char *const *arguments
         answer_note(answer, "ask about the program that it would start");
         return false;
     }
-    const struct resolved_path resolved =
-        roots_walk_argument(&answer->host_view->view.roots, *arguments);
+    const struct resolved_path resolved = find_named(answer, *arguments);
     return examine(inquiry, &resolved, arguments + 1);
 }
 
@@ -125,9 +133,10 @@ static bool examine_script(struct inquiry *inquiry, struct program *script,
         *APPEND(arena, words) = *arguments;
     } while (*arguments++ != NULL);
 
-    const struct resolved_path resolved =
-        roots_walk_argument(&answer->host_view->view.roots, interpreter);
-    answer_note(answer, "%s is a script, and its interpreter is %s", script->path, resolved.path);
+    const struct resolved_path resolved = find_named(answer, interpreter);
+    answer_note(answer, "%s is a script, and its interpreter is %s",
+                host_view_name(answer->host_view, script->path),
+                host_view_name(answer->host_view, resolved.path));
     if (!examine(inquiry, &resolved, words.items))
         return false;
     if (has_suffix(interpreter, "/env") && *operand != '\0' && strpbrk(operand, " \t/$~") == NULL)
@@ -227,15 +236,15 @@ static void mention_host(struct answer *answer)
                                 : NULL;
     const char *spelling =
         directory == NULL ? NULL : host_view_format_path(answer->host_view, directory);
+    const char *where = walk_is_in_image(resolved->path) ? "in the image" : "on this host";
     if (spelling != NULL)
         answer_note(answer, "%s is on your PATH but not on the policy's; it also needs `path %s`",
                     command, spelling);
     else if (resolved->error != 0)
-        answer_note(answer,
-                    "%s is not on this host; the verdict is for one that is there at launch",
-                    path_last_component(resolved->path));
+        answer_note(answer, "%s is not %s; the verdict is for one that is there at launch",
+                    path_last_component(resolved->path), where);
     else if (!S_ISREG(resolved->mode) || !(resolved->mode & 0111))
-        answer_note(answer, "on this host it is not an executable file");
+        answer_note(answer, "%s it is not an executable file", where);
     if (answer->verdict == VERDICT_ALLOW && !has_loader(&answer->host_view->view.grants, NULL))
         answer_note(answer, "a dynamically linked program also needs `use std/base`");
 }

@@ -135,20 +135,20 @@ static void deny_in_tree(struct answer *answer, const struct path_verdict *verdi
                          enum request_kind kind)
 {
     const struct grant *tree = verdict->tree;
+    const char *top = host_view_place(answer->host_view, tree->path);
     if (kind != REQUEST_LOAD)
         answer_by(answer, VERDICT_DENY, tree->entry.origin);
     if (backing_of(verdict) == BACKING_BASELINE) {
-        answer_note(answer, "the sandbox has its own %s; no rule can grant the host's", tree->path);
+        answer_note(answer, "the sandbox has its own %s; no rule can grant the host's", top);
         return;
     }
     if (tree->entry.kind == PATH_KEEP) {
         answer_note(answer,
                     "inside, %s is private and kept between runs; `keep PATH` asks about that",
-                    tree->path);
+                    top);
     } else if (backing_of(verdict) == BACKING_SCRATCH) {
         answer_note(answer,
-                    "inside, %s is private and starts empty; `scratch PATH` asks about that",
-                    tree->path);
+                    "inside, %s is private and starts empty; `scratch PATH` asks about that", top);
     } else if (kind == REQUEST_SOCKET) {
         answer_note(answer, "before Linux 7.1 a socket in a visible tree can be reached; `hide` "
                             "and `require socket-rules` each prevent that");
@@ -197,8 +197,9 @@ void answer_file(struct answer *answer)
     if (kind == REQUEST_KEEP || (verdict.tree != NULL && verdict.tree->entry.kind == PATH_KEEP))
         answer->beyond_probe = "a probe leaves what is kept alone";
     if (answer->resolved.error != 0 && kind != REQUEST_SCRATCH && kind != REQUEST_KEEP)
-        answer_note(answer, "%s on this host; the verdict is for a file that is there at launch",
-                    answer->resolved.error == EACCES ? "it is out of reach" : "it does not exist");
+        answer_note(answer, "%s %s; the verdict is for a file that is there at launch",
+                    answer->resolved.error == EACCES ? "it is out of reach" : "it does not exist",
+                    walk_is_in_image(answer->resolved.path) ? "in the image" : "on this host");
     if (denial != NULL)
         deny_by(answer, denial);
     else if (kind == REQUEST_WRITE && verdict.writable && verdict.tree->served != SERVED_NOT)

@@ -29,7 +29,7 @@ void print_answer(const struct answer *answer, FILE *out)
 {
     struct arena *arena = answer->host_view->arena;
     if (answer->resolved.path != NULL)
-        print_detail(arena, "file", answer->resolved.path, out);
+        print_detail(arena, "file", host_view_name(answer->host_view, answer->resolved.path), out);
     if (answer->has_rule)
         print_chain(arena, answer->host_view->policy, answer->origin, out);
     else if (answer->verdict == VERDICT_DENY)
@@ -43,7 +43,8 @@ void print_answer(const struct answer *answer, FILE *out)
 json_t *answer_json(const struct answer *answer, const char *request)
 {
     struct arena *arena = answer->host_view->arena;
-    const char *file = answer->resolved.path;
+    const char *path = answer->resolved.path;
+    const char *file = path != NULL ? host_view_name(answer->host_view, path) : NULL;
     return json_pack(
         "{ss ss ss? so? so ss?}", "request", shown(arena, request), "verdict",
         verdict_name(answer->verdict), "file", file != NULL ? shown(arena, file) : NULL, "rule",

@@ -11,6 +11,9 @@
 #include "compiler/front/values/identifier.h"
 #include "compiler/front/values/path_syntax.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/match/places.h"
+#include "enforcer/services/plan/backing.h"
+#include "enforcer/services/plan/places.h"
 #include "enforcer/services/plan/pool.h"
 
 static void tolerate_absence(struct host_view *host_view)
@@ -86,6 +89,12 @@ static void add_missing(struct host_view *host_view, origin_id origin, const cha
 
 static void list_missing(struct host_view *host_view)
 {
+    const struct image_rule *image = policy_image(host_view->policy);
+    if (image != NULL && host_view->view.roots.image.error != 0) {
+        add_missing(host_view, image->origin,
+                    "not in the store, so its symlinks are unknown; run `ambit pull`");
+        return;
+    }
     const size_t origins = host_view->policy->origins.count;
     bool *found = arena_alloc(host_view->arena, origins, sizeof(*found));
     bool *open = arena_alloc(host_view->arena, origins, sizeof(*open));
@@ -94,9 +103,13 @@ static void list_missing(struct host_view *host_view)
     FOR_EACH(gap, host_view->view.protect_gaps)
         open[gap->entry.origin] = true;
     FOR_EACH(rule, host_view->policy->paths) {
+        const char *path = policy_text(host_view->policy, rule->path);
+        const bool is_images =
+            image != NULL && (is_command_name(path) || path_is_images(host_view->policy, path));
         if (kind_is_denial(rule->kind) ? open[rule->origin] && !(rule->flags & RULE_BEST_EFFORT)
                                        : !found[rule->origin] && !(rule->flags & RULE_OPTIONAL))
-            add_missing(host_view, rule->origin, "not found on this host");
+            add_missing(host_view, rule->origin,
+                        is_images ? "not found in the image" : "not found on this host");
     }
 }
 
@@ -108,6 +121,7 @@ const struct view *host_view_resolve(struct host_view *host_view)
         stand_in_for_params(host_view);
         pool_open();
         host_view->view = view_resolve(&host_view->launch);
+        (void)places_view(&host_view->view); /* it refuses what a launch would */
         list_missing(host_view);
     }
     return &host_view->view;
@@ -116,13 +130,31 @@ const struct view *host_view_resolve(struct host_view *host_view)
 struct resolved_path host_view_walk(struct host_view *host_view, const char *path)
 {
     const struct roots *roots = &host_view_resolve(host_view)->roots;
-    return path[0] == '.' ? roots_walk_argument(roots, path) : roots_walk(roots, path);
+    if (path[0] == '.')
+        return roots_walk_argument(roots, path);
+    const struct resolved_path on_host = roots_walk(roots, path);
+    const struct path_verdict verdict = match_path(&host_view->view.grants, on_host.path);
+    return roots->moves.count == 0 || shows_host(&verdict) || walk_is_in_image(on_host.path)
+               ? on_host
+               : roots_walk_inside(roots, path);
+}
+
+const char *host_view_place(const struct host_view *host_view, const char *path)
+{
+    FREEING char *const place = roots_place(&host_view->view.roots, path);
+    return arena_format(host_view->arena, "%s", place);
+}
+
+const char *host_view_name(const struct host_view *host_view, const char *path)
+{
+    return walk_is_in_image(path) ? host_view_place(host_view, path) : path;
 }
 
 const char *host_view_format_path(const struct host_view *host_view, const char *path)
 {
-    const char *text =
-        path_shortened(host_view->arena, host_view->policy, &host_view->view.roots, path);
+    const char *text = walk_is_in_image(path) ? host_view_place(host_view, path)
+                                              : path_shortened(host_view->arena, host_view->policy,
+                                                               &host_view->view.roots, path);
     if (path_parse(host_view->arena, text, MAY_HAVE_PARAM | MAY_HAVE_SHELL, &text) != NULL)
         return NULL;
     return (strpbrk(text, "?[{") != NULL ? word_quoted : word_spelling)(host_view->arena, text);

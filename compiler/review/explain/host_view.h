@@ -28,8 +28,15 @@ struct host_view *host_view_open(struct arena *arena, const char *path,
 /* Looks at the host the first time. Only requests about files need it. */
 const struct view *host_view_resolve(struct host_view *host_view);
 
-/* Resolves a request's path on the host. */
+/*
+ * Resolves a request's path on the host. If the sandbox shows no file of the host's by that path,
+ * it is taken for a name inside: one in a place of `at`, or in the image.
+ */
 struct resolved_path host_view_walk(struct host_view *host_view, const char *path);
+
+/* The name that a resolved path has inside; and the same, but only for a file of the image. */
+const char *host_view_place(const struct host_view *host_view, const char *path);
+const char *host_view_name(const struct host_view *host_view, const char *path);
 
 /* A host's path as a rule should spell it, from the deepest parameter or `~`; NULL if none can. */
 const char *host_view_format_path(const struct host_view *host_view, const char *path);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "compiler/front/values/path_syntax.h"
+#include "enforcer/lib/match/places.h"
 #include "enforcer/services/plan/protected_changes.h"
 
 /* The check on a draft's changes already matches patterns against paths that need not exist. */
@@ -21,13 +22,21 @@ static bool is_covered(const struct host_view *host_view, struct protected_patte
 }
 
 /* The path, or the directory above it, that a rule's path or wildcard names; or NULL. */
-static const char *named_by_path(struct host_view *host_view, const char *rule, const char *path)
+static const char *named_by_path(struct host_view *host_view, const struct mount_entry *entry,
+                                 const char *path)
 {
+    const struct roots *roots = &host_view->view.roots;
+    const char *rule = policy_text(host_view->policy, entry->path);
+    const bool in_image = walk_is_in_image(path);
+    if (in_image != path_is_images(host_view->policy, rule) &&
+        !(kind_is_denial(entry->kind) && rule[0] == '/'))
+        return NULL;
     const char *star = strchr(rule, '*');
     const char *cut = star == NULL ? strchr(rule, '\0') : memrchr(rule, '/', star - rule);
     const char *fixed = cut == rule ? "/" : arena_copy(host_view->arena, rule, cut - rule);
     const struct protected_pattern pattern = {
-        .root = roots_walk(&host_view->view.roots, fixed).path, .rest = cut + (*cut == '/')};
+        .root = (in_image ? walk(&roots->image, fixed + 1) : roots_walk(roots, fixed)).path,
+        .rest = cut + (*cut == '/')};
     if (!is_covered(host_view, pattern, path))
         return NULL;
     while (strcmp(path, "/") != 0 && is_covered(host_view, pattern, parent_of(path)))
@@ -73,7 +82,7 @@ struct path_verdict verdict_if_present(struct host_view *host_view,
             continue;
         const char *path = is_command_name(rule)
                                ? named_by_command(host_view, entry, resolved->path)
-                               : named_by_path(host_view, rule, resolved->path);
+                               : named_by_path(host_view, entry, resolved->path);
         if (path != NULL && walk(NULL, path).error != 0)
             *APPEND(host_view->arena, grants) = (struct grant){.path = path, .entry = *entry};
     }

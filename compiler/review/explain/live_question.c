@@ -21,7 +21,7 @@ static struct resolved_path stand_in(const struct answer *answer, struct questio
     const struct answer above = answer_request(answer->host_view, &request);
     if (S_ISDIR(resolved.mode) && above.verdict == answer->verdict &&
         above.origin == answer->origin)
-        question->instead = resolved.path;
+        question->instead = host_view_name(answer->host_view, resolved.path);
     else
         question->obstacle = "it does not exist on this host";
     return resolved;
@@ -33,7 +33,9 @@ static const char *path_to_ask(const struct answer *answer, struct question *que
     const struct grant *tree =
         match_path(&answer->host_view->view.grants, answer->resolved.path).tree;
     if (answer->verdict == VERDICT_ALLOW && tree != NULL && kind_is_scratch(tree->entry.kind)) {
-        question->instead = strcmp(tree->path, answer->resolved.path) != 0 ? tree->path : NULL;
+        question->instead = strcmp(tree->path, answer->resolved.path) != 0
+                                ? host_view_name(answer->host_view, tree->path)
+                                : NULL;
         return tree->path;
     }
     return answer->resolved.error == 0 ? answer->resolved.path : stand_in(answer, question).path;
@@ -52,7 +54,7 @@ static void ask_about_file(const struct answer *answer, struct question *questio
         (kind == REQUEST_SOCKET && !S_ISSOCK(status.st_mode)))
         question->obstacle = "this host has no such file there";
     ADD(request_keyword(kind));
-    ADD(path);
+    ADD(host_view_place(answer->host_view, path));
     ADD_NUMBER(status.st_dev);
     ADD_NUMBER(status.st_ino);
 }
@@ -62,7 +64,7 @@ static void ask_about_command(const struct answer *answer, struct question *ques
     if (!S_ISREG(answer->resolved.mode))
         question->obstacle = "this host has no such program";
     ADD("run");
-    ADD(answer->resolved.path);
+    ADD(host_view_place(answer->host_view, answer->resolved.path));
     FOR_EACH(argument, answer->request->arguments)
         ADD(*argument);
 }

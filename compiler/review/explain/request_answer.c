@@ -61,7 +61,10 @@ void answer_by_denial(struct answer *answer, origin_id origin)
 void answer_propose(struct answer *answer, const char *keyword, const char *path)
 {
     const char *spelling = host_view_format_path(answer->host_view, path);
-    if (spelling != NULL)
+    if (walk_is_in_image(path) && strcmp(keyword, "write") == 0)
+        answer_note(answer, "an image never changes; `scratch` gives a directory to write in, and "
+                            "`write PATH at PLACE` one of the host's");
+    else if (spelling != NULL)
         answer->remedy = arena_format(answer->host_view->arena, "%s %s", keyword, spelling);
 }
 
@@ -136,6 +139,20 @@ static void answer_syscall(struct answer *answer)
                                   strcmp(call, "clone3") == 0 ? ", unshare" : "");
 }
 
+static void mention_place(struct answer *answer)
+{
+    const struct view *view = &answer->host_view->view;
+    const char *path = answer->resolved.path;
+    const struct move *move = path == NULL ? NULL : roots_move(&view->roots, path);
+    if (move == NULL)
+        return;
+    const struct grant *tree = match_path(&view->grants, path).tree;
+    if (!move->is_image)
+        answer_note(answer, "inside, it is %s", host_view_place(answer->host_view, path));
+    else if (tree == NULL || kind_info(tree->entry.kind)->backing == BACKING_HOST)
+        answer_note(answer, "this is the image's file, and not the host's");
+}
+
 struct answer answer_request(struct host_view *host_view, const struct request *request)
 {
     static void (*const answerers[REQUEST_KINDS])(struct answer *) = {
@@ -149,6 +166,7 @@ struct answer answer_request(struct host_view *host_view, const struct request *
     };
     struct answer answer = {.host_view = host_view, .request = request};
     answerers[request->kind](&answer);
+    mention_place(&answer);
     if (answer.remedy != NULL && answer.verdict != VERDICT_ASK && answer.resolved.error == ENOENT &&
         request->kind != REQUEST_SCRATCH && request->kind != REQUEST_KEEP &&
         request->kind != REQUEST_WRITE)

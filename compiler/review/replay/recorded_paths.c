@@ -30,6 +30,18 @@ static const char *joined(struct arena *arena, const char *directory, const char
     return path;
 }
 
+static void add_beneath(struct recorded_paths *paths, grant_table *grants,
+                        const struct mount_entry *entry, const char *root, const char *rest)
+{
+    struct arena *arena = paths->host_view->arena;
+    if (strchr(rest, '*') != NULL)
+        *APPEND(arena, paths->wildcards) =
+            (struct wildcard_rule){{.root = root, .rest = rest}, entry};
+    else
+        *APPEND(arena, *grants) =
+            (struct grant){.path = joined(arena, root, rest), .entry = *entry};
+}
+
 /* The planner leaves out what is missing here. These grants stand for it, by the rule's words. */
 static void add_rule(struct recorded_paths *paths, grant_table *grants,
                      const struct mount_entry *entry)
@@ -43,13 +55,13 @@ static void add_rule(struct recorded_paths *paths, grant_table *grants,
                 (struct grant){.path = joined(arena, directory->path, rest), .entry = *entry};
         return;
     }
-    const char *root = roots_start(&view->roots, rest, &rest).path;
-    if (strchr(rest, '*') != NULL)
-        *APPEND(arena, paths->wildcards) =
-            (struct wildcard_rule){{.root = root, .rest = rest}, entry};
-    else
-        *APPEND(arena, *grants) =
-            (struct grant){.path = joined(arena, root, rest), .entry = *entry};
+    if (kind_is_denial(entry->kind) && rest[0] == '/' && roots_image(&view->roots) != NULL) {
+        add_beneath(paths, grants, entry, "/", rest + 1);
+        add_beneath(paths, grants, entry, roots_image(&view->roots), rest + 1);
+        return;
+    }
+    const char *root = roots_start_rule(&view->roots, rest, &rest).path;
+    add_beneath(paths, grants, entry, root, rest);
 }
 
 static struct grants sorted(grant_table grants, const struct setting *run_any)
@@ -218,11 +230,20 @@ static void merge(struct path_verdict *into, const struct path_verdict *other, b
     into->runnable = (first.runnable || second.runnable) && into->readable && !into->deny_run;
 }
 
+const char *recorded_source(const struct recorded_paths *paths, struct arena *arena,
+                            const char *path)
+{
+    const struct roots *roots = &paths->host_view->view.roots;
+    FREEING char *const located = roots->moves.count > 0 ? roots_locate(roots, path) : NULL;
+    return located == NULL ? path : arena_copy(arena, located, strlen(located));
+}
+
 struct path_verdict recorded_verdict(struct recorded_paths *paths, struct arena *arena,
                                      const struct run_roots *roots, const char *path)
 {
-    struct path_verdict verdict = look_up(paths, path)->verdict;
-    size_t depth = depth_below_tree(&verdict, path);
+    const char *located = recorded_source(paths, arena, path);
+    struct path_verdict verdict = look_up(paths, located)->verdict;
+    size_t depth = depth_below_tree(&verdict, located);
     FOR_EACH(root, roots->list) {
         const char *spelling = path_in_view(arena, root, path);
         if (spelling == NULL)
@@ -243,8 +264,10 @@ struct path_verdict recorded_verdict(struct recorded_paths *paths, struct arena 
 }
 
 /* The log chose the path, so only a regular file is opened. */
-static const char *read_interpreter(struct arena *arena, const char *path)
+static const char *read_interpreter(struct recorded_paths *paths, const char *recorded)
 {
+    const struct roots *roots = &paths->host_view->view.roots;
+    const char *path = recorded_source(paths, &paths->cache, recorded);
     struct stat status;
     char head[SCRIPT_HEAD_SIZE] = "";
     if (*path != '/' || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
@@ -256,15 +279,18 @@ static const char *read_interpreter(struct arena *arena, const char *path)
     char *name = head + strlen("#!");
     name += strspn(name, " \t");
     name[strcspn(name, " \t\n")] = '\0';
-    FREEING char *const real = *name == '/' ? realpath(name, NULL) : NULL;
-    return real == NULL ? NULL : arena_copy(arena, real, strlen(real));
+    if (*name != '/')
+        return NULL;
+    const struct resolved_path resolved = roots_walk_inside(roots, name);
+    FREEING char *const real = resolved.error == 0 ? roots_place(roots, resolved.path) : NULL;
+    return real == NULL ? NULL : arena_copy(&paths->cache, real, strlen(real));
 }
 
 const char *recorded_interpreter(struct recorded_paths *paths, const char *path)
 {
     struct known_path *known = look_up(paths, path);
     if (!known->was_read)
-        known->interpreter = read_interpreter(&paths->cache, path);
+        known->interpreter = read_interpreter(paths, path);
     known->was_read = true;
     return known->interpreter;
 }

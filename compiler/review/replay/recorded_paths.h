@@ -53,6 +53,10 @@ const char *path_in_view(struct arena *arena, const struct run_root *root, const
 /* The path as a policy would name it, from the deepest root. */
 const char *path_from_root(struct arena *arena, const struct run_roots *roots, const char *path);
 
+/* A log has the names that the workload saw. This gives the view's path for one of them. */
+const char *recorded_source(const struct recorded_paths *paths, struct arena *arena,
+                            const char *path);
+
 struct path_verdict recorded_verdict(struct recorded_paths *paths, struct arena *arena,
                                      const struct run_roots *roots, const char *path);
 

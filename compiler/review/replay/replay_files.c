@@ -132,7 +132,7 @@ static bool stands_on(const struct step *step, const struct guard *guard, const 
     FOR_EACH(guarded, step->replay->host_view->view.guarded) {
         if (guarded->guard != guard)
             continue;
-        if (path_within(file, guarded->path))
+        if (path_within(recorded_source(&step->replay->paths, step->arena, file), guarded->path))
             return true;
         FOR_EACH(root, step->run->roots.list) {
             const char *spelling = path_in_view(step->arena, root, file);

@@ -7,6 +7,7 @@
 #include "enforcer/lib/base/printable.h"
 #include "enforcer/lib/bundle/landlock.h"
 #include "enforcer/lib/match/path_kinds.h"
+#include "enforcer/lib/match/places.h"
 
 static void list_rights(uint32_t access, FILE *out)
 {
@@ -30,6 +31,14 @@ static void list_entry(const struct policy *policy, const struct mount_entry *en
     if (entry->kind == MOUNT_LINK)
         (void)fprintf(out, " -> %s",
                       printable(policy_text(policy, entry->detail), text, sizeof(text)));
+    const char *path = policy_text(policy, entry->path);
+    const struct place_rule *place = policy_place(policy, path);
+    if (place != NULL)
+        (void)fprintf(out, " at %s",
+                      printable(policy_text(policy, place->place), text, sizeof(text)));
+    if (kind_info(entry->kind)->backing == BACKING_HOST && entry->origin != ORIGIN_BASELINE &&
+        path_is_images(policy, path))
+        (void)fputs(" from the image", out);
     if (entry->size != 0)
         (void)fprintf(out, " size=%" PRIu64, entry->size);
     if (entry->flags & RULE_OPTIONAL)

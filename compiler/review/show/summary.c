@@ -13,6 +13,7 @@
 #include "compiler/review/show/outflow.h"
 #include "enforcer/lib/base/system.h"
 #include "enforcer/lib/match/path.h"
+#include "enforcer/lib/match/places.h"
 #include "enforcer/lib/trust/withdrawal.h"
 
 static const struct topic blank_topics[TOPICS] = {
@@ -68,6 +69,10 @@ static const struct topic blank_topics[TOPICS] = {
          .title = "Guards",
          .remark = "guards are no boundary: another spelling or an interpreter gets around them"},
     [TOPIC_REQUIRES] = {.id = "requires", .title = "Requires"},
+    [TOPIC_IMAGE] = {.id = "image",
+                     .title = "Image",
+                     .remark = "commands, and the absolute paths that it reads, are the image's"},
+    [TOPIC_WORKDIR] = {.id = "workdir", .title = "Starts in"},
     [TOPIC_STAND_INS] = {.id = "stand-ins", .title = "Name lookups"},
     [TOPIC_PARAMS] = {.id = "params", .title = "Parameters"},
     [TOPIC_SEARCH] = {.id = "path", .title = "PATH"},
@@ -127,6 +132,10 @@ static void add_settings(struct summary *summary)
         summary->topics[TOPIC_ISOLATION].remark = "the workload has a kernel of its own";
     FOR_EACH(range, summary->policy->stand_in_ranges)
         add_operands(summary, TOPIC_STAND_INS, range->origin);
+    FOR_EACH(image, summary->policy->images)
+        add_operands(summary, TOPIC_IMAGE, image->origin);
+    FOR_EACH(workdir, summary->policy->workdirs)
+        add_operands(summary, TOPIC_WORKDIR, workdir->origin);
 }
 
 /* A kind goes by what it does, so one without a topic of its own is still shown in the right one.
@@ -159,6 +168,12 @@ static void add_path(struct summary *summary, const struct path_rule *rule)
     struct buffer text = {.arena = arena};
     buffer_add(&text, rule->kind == PATH_DENY_RUN ? "run " : "");
     buffer_add(&text, word_spelling(arena, policy_text(summary->policy, rule->path)));
+    const struct place_rule *place =
+        policy_place(summary->policy, policy_text(summary->policy, rule->path));
+    if (place != NULL && kind_is_tree(rule->kind))
+        buffer_add(&text,
+                   arena_format(arena, " at %s",
+                                word_spelling(arena, policy_text(summary->policy, place->place))));
     buffer_add(&text, rule->flags & RULE_FILE ? " file" : "");
     if (rule->size != 0)
         buffer_add(&text, arena_format(arena, " size %s",

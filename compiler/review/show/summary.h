@@ -36,6 +36,8 @@ enum topic_id {
     TOPIC_GUARDS,
     TOPIC_REQUIRES,
     /* The setting. */
+    TOPIC_IMAGE,
+    TOPIC_WORKDIR,
     TOPIC_STAND_INS,
     TOPIC_PARAMS,
     TOPIC_SEARCH,

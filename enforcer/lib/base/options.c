@@ -50,6 +50,7 @@ static char *const *take_option(struct options *options, char *const *word)
         {"--protect", .list = &options->protects},
         {"--changes", .text = &options->changes},
         {"--state", .text = &options->state},
+        {"--store", .text = &options->store},
         {"--port", .list = &options->ports},
         {"--trust", .text = &options->trust},
         {"--revoked", .text = &options->revoked},

@@ -20,6 +20,7 @@ struct options {
     const char *name;
     const char *changes;
     const char *state;
+    const char *store;
     const char *trust;
     const char *revoked;
     const char *audit;

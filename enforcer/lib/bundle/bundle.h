@@ -16,7 +16,7 @@ enum {
     BUNDLE_VERSION = 1,
     BUNDLE_MAX_SIZE = 64 << 20,
     BUNDLE_HASH_SIZE = 32,
-    SECTION_IDS = 33,    /* one more than the highest */
+    SECTION_IDS = 36,    /* one more than the highest */
     MOST_PIDS = 4 << 20, /* that `pids.max` takes */
 };
 

@@ -192,6 +192,9 @@ struct policy {
     TABLE(struct syscall_rule) syscalls;
     TABLE(struct limit) limits;
     TABLE(struct stand_in_range) stand_in_ranges;
+    TABLE(struct image_rule) images;
+    TABLE(struct place_rule) places;
+    TABLE(struct workdir_rule) workdirs;
 };
 
 const char *policy_text(const struct policy *policy, text_id text);

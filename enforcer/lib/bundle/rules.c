@@ -5,6 +5,8 @@
 
 #include "enforcer/lib/bundle/section_rows.h"
 
+#define DIGEST_LENGTH 64
+
 /* clang-format off */
 static const struct section_format rule_sections[SECTION_IDS] = {
     [5] = SECTION(policy.paths, 24, ORIGIN, TEXT, {FIELD_KIND, PATH_RULE_KINDS}, PATH_FLAGS),
@@ -27,6 +29,9 @@ static const struct section_format rule_sections[SECTION_IDS] = {
     [29] = SECTION(refused_calls, 40, ORIGIN, KIND(REFUSAL_KINDS)),
     [30] = SECTION(policy.stand_in_ranges, 12, ORIGIN, AT_MOST(32)),
     [32] = SECTION(conditions, 16, TEXT, TEXT, TEXT, KIND(CONDITION_KINDS)),
+    [33] = SECTION(policy.images, 12, ORIGIN, TEXT, TEXT),
+    [34] = SECTION(policy.places, 12, ORIGIN, TEXT, TEXT),
+    [35] = SECTION(policy.workdirs, 8, ORIGIN, TEXT),
 };
 /* clang-format on */
 
@@ -44,6 +49,19 @@ const struct setting *policy_own_kernel(const struct policy *policy)
 {
     const struct setting *vm = policy_setting(policy, SETTING_VM);
     return vm != NULL ? vm : policy_setting(policy, SETTING_GVISOR);
+}
+
+/* A digest becomes a name in the store, and without mounts nothing can be placed. */
+static bool places_agree(const struct policy *policy)
+{
+    FOR_EACH(image, policy->images) {
+        const char *digest = policy_text(policy, image->digest);
+        if (strlen(digest) != DIGEST_LENGTH || strspn(digest, "0123456789abcdef") != DIGEST_LENGTH)
+            return false;
+    }
+    return policy->images.count <= 1 && policy->workdirs.count <= 1 &&
+           (policy_setting(policy, SETTING_IN_PLACE) == NULL ||
+            policy->images.count + policy->places.count == 0);
 }
 
 /* These are the bounds that involve more than one field. */
@@ -65,7 +83,7 @@ static bool rules_agree(const struct policy *policy)
     const int isolations = (policy_setting(policy, SETTING_IN_PLACE) != NULL) +
                            (policy_setting(policy, SETTING_GVISOR) != NULL) +
                            (policy_setting(policy, SETTING_VM) != NULL);
-    return isolations <= 1 && policy->stand_in_ranges.count <= 1;
+    return isolations <= 1 && policy->stand_in_ranges.count <= 1 && places_agree(policy);
 }
 
 static const char *read_rules(const uint8_t *bytes, size_t size, struct bundle *bundle)

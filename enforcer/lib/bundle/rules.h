@@ -20,6 +20,26 @@ struct path_rule {
     uint64_t size; /* bytes, for `draft` and `scratch`, with the default filled in */
 };
 
+/* A policy has at most one. */
+struct image_rule {
+    origin_id origin;
+    text_id name;   /* without a tag */
+    text_id digest; /* of SHA-256, in lower-case hexadecimal */
+};
+
+/* The `at` of a path rule. It holds for every rule on that path and beneath it. */
+struct place_rule {
+    origin_id origin;
+    text_id path;  /* it has no wildcard */
+    text_id place; /* it starts with `/` or `~/` */
+};
+
+/* A policy has at most one. */
+struct workdir_rule {
+    origin_id origin;
+    text_id path;
+};
+
 /* One directory of the workload's PATH, in search order, the three defaults included. */
 struct search_dir {
     origin_id origin;

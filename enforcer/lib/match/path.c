@@ -66,7 +66,9 @@ static void take(struct path_verdict *verdict, const struct grant *grant)
 {
     const uint32_t kind = grant->entry.kind;
     const enum path_role role = kind_info(kind)->role;
-    if (role == ROLE_TREE || role == ROLE_NODE || role == ROLE_OWN)
+    if (kind == KIND_FRESH_START)
+        *verdict = (struct path_verdict){0};
+    else if (role == ROLE_TREE || role == ROLE_NODE || role == ROLE_OWN)
         verdict->tree = grant;
     else if (role == ROLE_CODE)
         grant_code(verdict, grant);

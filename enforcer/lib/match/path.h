@@ -22,8 +22,9 @@ struct grant {
     const char *path;
     struct mount_entry entry;
     /* What a launch found there; a review leaves these zero. */
-    const char *text; /* a link's target, or a generated file's content */
-    mode_t mode;      /* 0 if the host has nothing at this path */
+    const char *text;   /* a link's target, or a generated file's content */
+    const char *source; /* the host's path, if `path` is another name: see plan/places.h */
+    mode_t mode;        /* 0 if the host has nothing at this path */
     uid_t owner;
     gid_t group;
     enum served served;

@@ -60,11 +60,16 @@ static const struct path_kind_info kinds[MOUNT_KINDS] = {
 const struct path_kind_info *kind_info(uint32_t kind)
 {
     static const struct path_kind_info unknown = {"unknown", "-", .role = ROLE_UNKNOWN};
+    static const struct path_kind_info fresh_start = {"fresh start", "-", .role = ROLE_NONE};
+    if (kind == KIND_FRESH_START)
+        return &fresh_start;
     return kind < MOUNT_KINDS && kinds[kind].role != ROLE_UNKNOWN ? &kinds[kind] : &unknown;
 }
 
 int kind_compare(uint32_t a, uint32_t b)
 {
+    if ((a == KIND_FRESH_START) != (b == KIND_FRESH_START))
+        return a == KIND_FRESH_START ? -1 : 1;
     if (kind_is_tree(a) != kind_is_tree(b))
         return kind_is_tree(a) ? -1 : 1;
     return (a > b) - (a < b);

@@ -29,6 +29,12 @@ enum backing {
     BACKING_BASELINE
 };
 
+/*
+ * No bundle holds this kind. The planner puts it first on a path, where it makes `match_path`
+ * forget the grants above: at an image's root, and where a tree has been moved among other files.
+ */
+#define KIND_FRESH_START UINT32_MAX
+
 struct path_kind_info {
     const char *name;  /* the rule's keyword, or what the listing calls a baseline mount */
     const char *mount; /* how it is mounted, in the words of `ambit show --mounts` */

@@ -62,8 +62,17 @@ static bool may_map(const struct launch *launch, const struct step *step)
            (launch->caller.uid == 0 || step->owner == launch->caller.uid);
 }
 
+/* A draft may appear under another name, so this goes by the steps that have been checked. */
+static bool lies_in_draft(const struct step *first, const struct step *step)
+{
+    for (const struct step *draft = first; draft < step; draft++)
+        if (draft->kind == STEP_DRAFT && path_within(step->path, draft->path))
+            return true;
+    return false;
+}
+
 /* A kind that this does not list is refused. */
-static bool fits_its_kind(const tree_list *trees, const struct step *step)
+static bool fits_its_kind(const tree_list *trees, const struct step *first, const struct step *step)
 {
     const mode_t mode = step->mode;
     switch (step->kind) {
@@ -77,7 +86,7 @@ static bool fits_its_kind(const tree_list *trees, const struct step *step)
     case STEP_REBIND: /* only a mount onto itself may make a part of a draft executable */
         return step->path != NULL && step->text != NULL && is_normal(step->text) &&
                ((step->attributes & MOUNT_ATTR_NOEXEC) ||
-                (strcmp(step->text, step->path) == 0 && lies_in(trees, step, PATH_DRAFT)));
+                (strcmp(step->text, step->path) == 0 && lies_in_draft(first, step)));
     case STEP_DRAFT:
         return is_normal(step_source(step)) && lies_in(trees, step, PATH_DRAFT);
     case STEP_KEEP:
@@ -98,7 +107,7 @@ static bool fits_its_kind(const tree_list *trees, const struct step *step)
 }
 
 static const char *check_step(const struct launch *launch, const tree_list *trees,
-                              const struct step *step)
+                              const struct step *first, const struct step *step)
 {
     if (step->kind >= STEP_KINDS || step->origin >= launch->bundle.policy.origins.count ||
         (step->mode & ~(mode_t)KNOWN_MODE) || (step->attributes & ~(uint32_t)KNOWN_ATTRIBUTES) ||
@@ -113,7 +122,7 @@ static const char *check_step(const struct launch *launch, const tree_list *tree
         return "it mounts something under `isolation in-place`";
     if (step->mapped && !may_map(launch, step))
         return "it asks for an ID mapping that this launch cannot have";
-    if ((required_attributes[step->kind] & ~step->attributes) || !fits_its_kind(trees, step))
+    if ((required_attributes[step->kind] & ~step->attributes) || !fits_its_kind(trees, first, step))
         return "a step asks for more than the policy grants";
     return NULL;
 }
@@ -134,7 +143,7 @@ const char *plan_check(const struct launch *launch, const tree_list *trees, char
             return "a text lies outside it";
         step->path = step->path_offset == 0 ? NULL : texts + step->path_offset;
         step->text = step->text_offset == 0 ? NULL : texts + step->text_offset;
-        const char *fault = check_step(launch, trees, step);
+        const char *fault = check_step(launch, trees, first, step);
         if (fault != NULL)
             return fault;
     }

@@ -48,6 +48,7 @@ static const struct call_rule hold[] = {
 };
 static const struct call_rule planner[] = {
     ALLOW(statfs), ALLOW(sched_getaffinity), ALLOW(getcpu), ALLOW_IF(fcntl, 1, F_OFD_SETLK),
+    ALLOW(flock), ALLOW_PAUSES, /* for the lock on an image */
     /* For watching the covers. */
     ALLOW(inotify_init1), ALLOW(inotify_add_watch), ALLOW(inotify_rm_watch), ALLOW(fanotify_init),
     ALLOW(fanotify_mark), ALLOW(name_to_handle_at), ALLOW(fstatfs), ALLOW(dup),

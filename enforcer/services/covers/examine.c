@@ -20,7 +20,8 @@
 static bool leads_to_tree(const struct watcher *watcher, const char *path)
 {
     FOR_EACH(step, watcher->plan->layout.steps)
-        if ((step->kind == STEP_BIND || step->kind == STEP_DRAFT) && path_within(step->path, path))
+        if ((step->kind == STEP_BIND || step->kind == STEP_DRAFT) &&
+            path_within(step_source(step), path) && !walk_is_in_image(step_source(step)))
             return true;
     return false;
 }
@@ -170,8 +171,8 @@ static bool place(struct watcher *watcher, struct entry *directory, const char *
     directory->mount_id = status->mount_id;
     /* The git service enforces the rules in a directory that it serves, until that is replaced. */
     const bool is_served = is_top && verdict.tree->served != SERVED_NOT;
-    if (verdict.hide != NULL || (is_served && !(is_covered && cover->is_laid_late)) ||
-        (is_covered && cover->rule.masks))
+    if (verdict.hide != NULL || walk_is_in_image(path) ||
+        (is_served && !(is_covered && cover->is_laid_late)) || (is_covered && cover->rule.masks))
         return false;
     return directory->is_shown || directory->holds_written_file || leads_to_tree(watcher, path);
 }

@@ -31,7 +31,8 @@ bool cover_withholds(const struct cover_state *cover)
 bool cover_is_in_place(const struct watcher *watcher, const struct entry *entry)
 {
     FREEING char *const path = watched_path(entry);
-    char *rest = path + 1;
+    FREEING char *const place = roots_place(&watcher->plan->view.roots, path);
+    char *rest = place + 1;
     int directory = must(dup(watcher->inside), "check a cover");
     while (directory >= 0 && strchr(rest, '/') != NULL) {
         CLOSING const int parent = directory;
@@ -60,7 +61,8 @@ int mounter_ask(struct watcher *watcher, const char *path, uint32_t restrictions
         mask == NULL ? -1 : must(openat(watcher->masks, mask, O_PATH | O_CLOEXEC), "open a mask");
     watcher->has_mounter = true;
     channel_send(watcher->channel, MESSAGE_COVER, (int32_t)restrictions, source);
-    channel_send_block(watcher->channel, path, strlen(path));
+    FREEING char *const place = roots_place(&watcher->plan->view.roots, path);
+    channel_send_block(watcher->channel, place, strlen(place));
     must(poll(sources, COUNT_OF(sources), -1), "wait for a cover");
     struct message reply;
     if (sources[0].revents != 0 && channel_receive(watcher->channel, &reply, NULL))

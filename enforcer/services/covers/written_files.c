@@ -14,7 +14,8 @@
 void written_files_open(struct watcher *watcher)
 {
     FOR_EACH(rule, watcher->plan->layout.written_files) {
-        const int file = openat(watcher->inside, rule->path + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        FREEING char *const place = roots_place(&watcher->plan->view.roots, rule->path);
+        const int file = openat(watcher->inside, place + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         if (file < 0 && errno == EACCES) /* it lies in scratch space of another user's */
             continue;
         watched_at(watcher, rule->path)->parent->holds_written_file = true;

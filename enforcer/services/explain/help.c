@@ -26,6 +26,7 @@ static const char usage_text[] =
     "  --protect FILE      keep the workload from changing FILE\n"
     "  --changes DIR       keep what the workload changes under `draft` in DIR\n"
     "  --state DIR         store what `keep` rules keep in DIR, not in ~/" STATE_FOLDER "\n"
+    "  --store DIR         take the policy's image from DIR, where `ambit pull` put it\n"
     "  --port INSIDE=HOST  put a `listen` port, or a range, on other ports of the host\n"
     "  --trust FILE        run only a bundle signed by one of FILE's allowed signers\n"
     "  --revoked FILE      refuse a bundle whose checksum is a line of FILE\n"

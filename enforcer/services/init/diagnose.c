@@ -50,9 +50,10 @@ const char *diagnose_absence(const struct sandbox *sandbox, const char *name)
                            ? "not found on the policy's search path"
                            : "not found inside the sandbox";
     if (sandbox->launch->options.hold != NULL)
-        return format_text("%s; if the host has it, hold a sandbox whose policy has a `run` rule "
+        return format_text("%s; if the %s has it, hold a sandbox whose policy has a `run` rule "
                            "for it%s",
-                           fact, is_bare ? ", and a `path` rule for its directory" : "");
+                           fact, roots_image(&view->roots) != NULL ? "image" : "host",
+                           is_bare ? ", and a `path` rule for its directory" : "");
     if (host->file == NULL)
         return fact;
     const char *denial = denial_of(view, host->file, "it");
@@ -81,6 +82,13 @@ static bool host_lacks(const struct view *view, const struct target *target)
     return !target->exists && verdict.readable && shows_host(&verdict);
 }
 
+static bool is_in_image(const struct view *view, const struct target *target)
+{
+    FREEING char *const on_host = roots_locate(&view->roots, target->path);
+    const struct move *move = roots_move(&view->roots, on_host);
+    return move != NULL && move->is_image;
+}
+
 static const char *loader_obstacle(const struct view *view, const char *loader)
 {
     struct target target;
@@ -90,6 +98,9 @@ static const char *loader_obstacle(const struct view *view, const char *loader)
     const char *denial = denial_of(view, target.path, subject);
     if (denial != NULL)
         return denial;
+    if (host_lacks(view, &target) && is_in_image(view, &target))
+        return format_text("%s is not in the image; build the program for the image's C library",
+                           subject);
     if (host_lacks(view, &target))
         return format_text("%s is not on this host; install the C library that the program was "
                            "built for",
@@ -104,7 +115,10 @@ static const char *loader_obstacle(const struct view *view, const char *loader)
     if (rule == NULL || match_path(&view->grants, target.path).runnable)
         return NULL;
     return format_text("the policy does not allow %s; %sthe rule `%s` would", subject,
-                       target.exists ? "" : "if the host has it, ", rule);
+                       target.exists                ? ""
+                       : is_in_image(view, &target) ? "if the image has it, "
+                                                    : "if the host has it, ",
+                       rule);
 }
 
 static const char *program_obstacle(const struct view *view, int file, const Elf64_Ehdr *header)
@@ -191,6 +205,8 @@ static const char *file_obstacle(const struct view *view, const char *path, cons
             return format_text("%s lies in a directory that the workload's user, %s, may not "
                                "enter; change that directory's permissions",
                                subject, view->roots.launch->workload.name);
+        if (host_lacks(view, &target) && is_in_image(view, &target))
+            return format_text("%s is not in the image", subject);
         return format_text(host_lacks(view, &target) ? "%s is not on this host; install it"
                                                      : "%s is not found inside the sandbox",
                            subject);

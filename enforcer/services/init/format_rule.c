@@ -20,9 +20,10 @@ static bool starts_from(const char *path, const struct resolved_path *root)
     return root->path != NULL && strcmp(root->path, "/") != 0 && path_within(path, root->path);
 }
 
-char *format_path_for_rule(const struct view *view, const char *path)
+char *format_path_for_rule(const struct view *view, const char *name)
 {
     const struct roots *roots = &view->roots;
+    FREEING char *const path = roots_undo_at(roots, name);
     const struct policy *policy = &roots->launch->bundle.policy;
     for (size_t i = 0; i < policy->params.count; i++)
         if (starts_from(path, &roots->params[i]))

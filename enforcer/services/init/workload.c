@@ -11,6 +11,7 @@
 
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/match/places.h"
 #include "enforcer/services/init/confine.h"
 #include "enforcer/services/init/execute.h"
 #include "enforcer/services/init/intercept/tracer.h"
@@ -35,6 +36,13 @@ static bool enter(const char *directory)
 
 const char *workload_enter(const struct sandbox *sandbox, const char *directory)
 {
+    const struct policy *policy = &sandbox->launch->bundle.policy;
+    const struct workdir_rule *rule = policy_workdir(policy);
+    if (rule != NULL && !enter(sandbox->plan->directory))
+        fail_rule(policy, rule->origin, "cannot enter %s: %m%s", sandbox->plan->directory,
+                  errno == ENOENT ? "; it must exist, and a rule such as `read` must show it" : "");
+    if (rule != NULL)
+        return sandbox->plan->directory;
     if (directory != NULL && enter(directory))
         return directory;
     if (enter(sandbox->launch->home))

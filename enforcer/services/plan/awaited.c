@@ -49,7 +49,7 @@ struct view awaited_add(struct view *view)
         if (launch->in_place || !kind_is_code(entry->kind) || !(entry->flags & RULE_OPTIONAL) ||
             is_command_name(rule) || strchr(rule, '*') != NULL)
             continue;
-        const struct resolved_path resolved = roots_walk(&view->roots, rule);
+        const struct resolved_path resolved = roots_walk_rule(&view->roots, rule);
         if (!can_be_created(view, &resolved))
             continue;
         const struct path_verdict verdict = match_path(&view->grants, resolved.path);

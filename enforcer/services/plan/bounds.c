@@ -33,6 +33,8 @@ struct bounds bounds_collect(const struct expansion *expansion)
 static const char *deepest_holder(const struct bounds *bounds, const char *path)
 {
     char ancestor[PATH_MAX];
+    if (walk_is_in_image(path)) /* no workload has written there, wherever the store lies */
+        return NULL;
     (void)snprintf(ancestor, sizeof(ancestor), "%s", path);
     for (const char *key = ancestor; bounds->count > 0;) {
         const char *const *tree =

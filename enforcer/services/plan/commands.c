@@ -21,7 +21,7 @@ static void resolve_search(struct view *view)
     view->search.items = directories;
     FOR_EACH(directory, policy->search)
         directories[view->search.count++] =
-            roots_walk(&view->roots, policy_text(policy, directory->path));
+            roots_walk_rule(&view->roots, policy_text(policy, directory->path));
 }
 
 /* Names the nearest miss, since a file of that name may well be there. */
@@ -41,6 +41,11 @@ static _Noreturn void refuse_name(const struct view *view, const struct bounds *
             fail_rule(policy, entry->origin, "%s is not executable; make it so with chmod +x",
                       resolved.path);
     }
+    if (roots_image(&view->roots) != NULL)
+        fail_rule(policy, entry->origin,
+                  "the image has no %s on the policy's search path; choose an image that has it, "
+                  "name its directory with `path`, or add `optional`",
+                  name);
     const char *directory = host_command_directory(&view->roots, name);
     if (directory != NULL)
         fail_rule(policy, entry->origin,
@@ -128,10 +133,13 @@ static void resolve_guards(struct view *view)
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
     struct guarded *guarded =
-        pool_alloc(policy->guards.count * (view->search.count + 1) * sizeof(*guarded));
+        pool_alloc(policy->guards.count * (view->search.count + 2) * sizeof(*guarded));
     view->guarded.items = guarded;
     FOR_EACH(guard, policy->guards) {
         const char *command = policy_text(policy, guard->command);
+        if (command[0] == '/' && roots_image(&view->roots) != NULL) /* it covers both files */
+            guarded[view->guarded.count++] =
+                guarded_at(guard, walk(&view->roots.image, command + 1).path);
         if (!is_command_name(command))
             guarded[view->guarded.count++] =
                 guarded_at(guard, roots_walk(&view->roots, command).path);

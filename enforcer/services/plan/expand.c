@@ -62,6 +62,8 @@ static void on_match(void *context, const struct wildcard_match *match)
     const struct mount_entry *entry = &match->wildcard->entry;
     if (match->kind == MATCH_GIT_INDEX)
         return; /* it stays writable, and is checked after the run */
+    if (walk_is_in_image(match->path) && !walk_is_in_image(match->wildcard->root))
+        return; /* a search of the host has come upon the store */
     if (match->kind == MATCH_LINK) {
         const struct followed_link link = {.path = pool_text(match->path), .target = ""};
         add_links(context, entry, pool_copy(&link, sizeof(link)));
@@ -147,20 +149,33 @@ void expand_deep(struct expansion *expansion)
     }
 }
 
+static void expand_at(struct expansion *expansion, const struct mount_entry *entry,
+                      struct resolved_path root, const char *rest)
+{
+    if (strchr(rest, '*') == NULL && entry->kind != PATH_PROTECT)
+        expand_resolved(expansion, entry, walk(&root, rest));
+    else
+        expand_from(expansion, entry, root, rest);
+}
+
+/* A denial of an absolute path covers both the host's file and the image's. */
 void expand_entry(struct expansion *expansion, const struct mount_entry *entry)
 {
-    const struct policy *policy = &expansion->roots->launch->bundle.policy;
+    const struct roots *roots = expansion->roots;
+    const struct policy *policy = &roots->launch->bundle.policy;
     const char *path = policy_text(policy, entry->path);
-    if (strchr(path, '*') == NULL && entry->kind != PATH_PROTECT) {
-        expand_resolved(expansion, entry, roots_walk(expansion->roots, path));
-        return;
-    }
-
     const size_t before = expansion->candidates.count;
-    const char *pattern = NULL;
-    const struct resolved_path root = roots_start(expansion->roots, path, &pattern);
-    expand_from(expansion, entry, root, pattern);
-    if (expansion->candidates.count == before && !kind_is_denial(entry->kind) &&
-        !(entry->flags & RULE_OPTIONAL))
-        fail_rule(policy, entry->origin, "nothing matches; add `optional` if that may be so");
+    const bool is_denial = kind_is_denial(entry->kind);
+    /* Under `network direct` the baseline names the host's resolver. */
+    const bool is_hosts =
+        is_denial || (entry->origin == ORIGIN_BASELINE && entry->kind == PATH_READ);
+    const char *rest = NULL;
+    const struct resolved_path root =
+        (is_hosts ? roots_start : roots_start_rule)(roots, path, &rest);
+    expand_at(expansion, entry, root, rest);
+    if (is_denial && path[0] == '/' && roots_image(roots) != NULL)
+        expand_at(expansion, entry, roots->image, rest);
+    if (expansion->candidates.count == before && !is_denial && !(entry->flags & RULE_OPTIONAL))
+        fail_rule(policy, entry->origin, "nothing%s matches; add `optional` if that may be so",
+                  walk_is_in_image(root.path) ? " in the image" : "");
 }

@@ -12,7 +12,7 @@
 const char *host_command_directory(const struct roots *roots, const char *name)
 {
     const char *path = getenv("PATH");
-    char *rest = path == NULL ? NULL : pool_text(path);
+    char *rest = path == NULL || roots_image(roots) != NULL ? NULL : pool_text(path);
     for (const char *entry; (entry = strsep(&rest, ":")) != NULL;) {
         if (entry[0] != '/' && roots->cwd == NULL)
             continue;
@@ -53,23 +53,25 @@ static const char *path_to_grant(const struct view *view, const struct resolved_
     return as_called != NULL && strstr(as_called, "/..") != NULL ? program->path : as_called;
 }
 
-static struct host_command find_by_path(const struct view *view, const char *path)
+static struct host_command find_by_path(const struct view *view, const char *start,
+                                        const char *path)
 {
-    if (path[0] != '/' && view->roots.cwd == NULL)
+    start = start != NULL ? start : view->roots.cwd;
+    if (path[0] != '/' && start == NULL)
         return (struct host_command){0};
     while (strncmp(path, "./", 2) == 0)
         path += 1 + strspn(path + 1, "/");
-    path = path[0] == '/' ? pool_text(path) : pool_join(view->roots.cwd, path, strlen(path));
-    const struct resolved_path program = walk(NULL, path);
+    path = path[0] == '/' ? pool_text(path) : pool_join(start, path, strlen(path));
+    const struct resolved_path program = roots_walk_inside(&view->roots, path);
     if (!is_program(&program))
         return (struct host_command){0};
     return (struct host_command){program.path, path_to_grant(view, &program, path), NULL};
 }
 
-struct host_command host_command_find(const struct view *view, const char *name)
+static struct host_command find(const struct view *view, const char *start, const char *name)
 {
     if (strchr(name, '/') != NULL)
-        return find_by_path(view, name);
+        return find_by_path(view, start, name);
     if (is_granted_by_name(view, name))
         return (struct host_command){0};
     FOR_EACH(directory, view->search) {
@@ -82,4 +84,17 @@ struct host_command host_command_find(const struct view *view, const char *name)
         return (struct host_command){0};
     const struct resolved_path program = walk(NULL, pool_join(directory, name, strlen(name)));
     return (struct host_command){program.path, path_to_grant(view, &program, NULL), directory};
+}
+
+static const char *place_of(const struct view *view, const char *path)
+{
+    FREEING char *const place = path == NULL ? NULL : roots_place(&view->roots, path);
+    return place == NULL ? NULL : pool_text(place);
+}
+
+struct host_command host_command_find(const struct view *view, const char *start, const char *name)
+{
+    const struct host_command found = find(view, start, name);
+    return (struct host_command){place_of(view, found.file), place_of(view, found.grant),
+                                 found.directory};
 }

@@ -14,7 +14,8 @@ struct host_command {
     const char *directory; /* where the launcher's PATH found it, if the policy's did not */
 };
 
-struct host_command host_command_find(const struct view *view, const char *name);
+/* `start` is where the command starts, or NULL. The result's files have their names inside. */
+struct host_command host_command_find(const struct view *view, const char *start, const char *name);
 
 /* The directory of the launcher's PATH that holds a program of this name, or NULL. */
 const char *host_command_directory(const struct roots *roots, const char *name);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/match/places.h"
 #include "enforcer/services/plan/backing.h"
 #include "enforcer/services/plan/pool.h"
 
@@ -68,7 +69,9 @@ static struct resolved_path place_of(const struct roots *roots, const char *path
     const char *slash = strrchr(outermost, '/');
     const int length = slash == NULL ? (int)strlen(outermost) : (int)(slash - outermost);
     FREEING char *const start = format_text("%.*s", length == 0 ? 1 : length, outermost);
-    struct resolved_path resolved = roots_walk(roots, start);
+    struct resolved_path resolved = path_is_images(&roots->launch->bundle.policy, path)
+                                        ? walk(&roots->image, start + 1)
+                                        : roots_walk(roots, start);
     if (path[length] != '\0')
         resolved.path = pool_join(resolved.path, path + length + 1, strlen(path + length + 1));
     resolved.error = 0;
@@ -270,11 +273,11 @@ static const char *path_of_entry(const struct view *view)
     return pool_text(path);
 }
 
-kept_items kept_rewrite(const struct view *view, struct layout *layout)
+kept_items kept_rewrite(const struct view *view, const struct view *inside, struct layout *layout)
 {
     if (!bundle_has_mount(&view->roots.launch->bundle, PATH_KEEP, 0))
         return (kept_items){0};
-    struct rewriter self = {view, view->roots.launch, path_of_entry(view), {0}};
+    struct rewriter self = {inside, view->roots.launch, path_of_entry(view), {0}};
     struct step *steps = pool_alloc(layout->steps.count * sizeof(*steps));
     size_t count = 0;
     FOR_EACH(step, layout->steps) {

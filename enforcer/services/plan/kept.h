@@ -33,5 +33,6 @@ bool kept_expand(struct expansion *expansion, const struct mount_entry *entry);
 /* The state folders that the view would show, as candidates for `hide`. The list is on the heap. */
 struct expansion kept_exposed_folders(const struct view *view);
 
-/* The layout has taken each kept path for scratch space. This puts the right steps there. */
-kept_items kept_rewrite(const struct view *view, struct layout *layout);
+/* The layout has taken each kept path for scratch space. This puts the right steps there. `inside`
+ * is the view that was laid out. */
+kept_items kept_rewrite(const struct view *view, const struct view *inside, struct layout *layout);

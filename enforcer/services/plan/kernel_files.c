@@ -43,7 +43,8 @@ void kernel_files_bind(const struct view *view, struct step_list *list, const ch
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
     const origin_id origin = policy_own_kernel(policy)->origin;
-    const struct path_verdict verdict = match_path(&view->grants, source);
+    FREEING char *const inside = roots_place(&view->roots, source);
+    const struct path_verdict verdict = match_path(&view->grants, inside);
     if (verdict.writable && backing_of(&verdict) == BACKING_HOST)
         fail_rule(policy, verdict.tree->entry.origin,
                   "the workload could change %s, which starts its kernel; `protect` that path",

@@ -16,6 +16,7 @@
 #include "enforcer/services/plan/denials.h"
 #include "enforcer/services/plan/kernel_files.h"
 #include "enforcer/services/plan/limit_files.h"
+#include "enforcer/services/plan/places.h"
 #include "enforcer/services/plan/pool.h"
 #include "enforcer/services/plan/step_list.h"
 
@@ -128,8 +129,11 @@ static bool add_cover(struct layer *layer, const struct mount_point *point)
     /* What appears at a missing path that is only protected is left to the quarantine. */
     if (point->mode == 0 && point->here.hide == NULL && point->here.deny_run == NULL)
         return false;
+    const char *source = places_source(layer->view, point->path);
+    if (walk_is_in_image(source)) /* which never changes, and in which nothing can be renamed */
+        return false;
     *PUSH(layer->covers) =
-        (struct cover){.path = point->path,
+        (struct cover){.path = source,
                        .origin = point->origin,
                        .masks = point->here.hide != NULL,
                        .stops_writing = is_view || point->leads_to_hidden ||
@@ -148,11 +152,17 @@ static void add_mount(struct layer *layer, const struct mount_point *point, stru
     step.path = point->path;
     step.access = point->access;
     if (shows_host(&point->above)) {
+        if (point->mode == 0 && walk_is_in_image(places_source(layer->view, point->path)))
+            fail_rule(&layer->launch->bundle.policy, point->origin,
+                      "the image has no %s, and nothing can be made in its %s; name a directory "
+                      "that it has, or one outside that",
+                      point->path, root_of(&point->above));
         if (point->mode == 0)
             fail_rule(
                 &layer->launch->bundle.policy, point->origin,
                 "%s does not exist, and Ambit creates nothing in the host's %s; create it first",
-                point->path, root_of(&point->above));
+                places_source(layer->view, point->path),
+                places_source(layer->view, root_of(&point->above)));
         if (point->above.writable && point->here.tree->path != point->above.tree->path)
             pin_parents(layer, point);
     } else if (strcmp(point->path, "/") != 0) {
@@ -207,6 +217,7 @@ static void lay_host(struct layer *layer, const struct mount_point *point)
     }
     step.mode = point->mode & S_IFMT;
     step.kind = new_draft ? STEP_DRAFT : STEP_BIND;
+    step.text = point->here.tree->source != NULL ? places_source(layer->view, point->path) : NULL;
     step.size = point->here.tree->entry.size;
     step.on_disk = new_draft && !fits_in_memory(layer->launch, step.size);
     if (backing_of(&point->here) == BACKING_DRAFT && !new_draft)
@@ -311,7 +322,8 @@ static void add_mount_steps(struct layer *layer, const struct mount_point *point
     const bool is_cover = (!is_tree || backing != BACKING_BASELINE) && add_cover(layer, point);
     if (backing == BACKING_HOST && point->here.writable && S_ISREG(point->mode) &&
         !shows_host(&point->above))
-        *PUSH(layer->written_files) = (struct cover){.path = point->path, .origin = point->origin};
+        *PUSH(layer->written_files) = (struct cover){
+            .path = places_source(layer->view, point->path), .origin = point->origin};
 
     if (is_served(&point->here) && (point->here.hide == NULL || is_served(&point->above))) {
         lay_served(layer, point);
@@ -425,9 +437,10 @@ static bool prepare_watching(struct layer *layer)
     const wildcard_list denials = denials_list(layer->view);
     bool is_watched = layer->covers.count + layer->written_files.count > 0;
     FOR_EACH(step, layer->list.steps) {
-        const bool is_hosts = step->kind == STEP_BIND || step->kind == STEP_DRAFT;
+        const bool is_hosts = (step->kind == STEP_BIND || step->kind == STEP_DRAFT) &&
+                              !walk_is_in_image(step_source(step));
         if (is_hosts && S_ISDIR(step->mode) &&
-            ((step->flags & STEP_MAY_FAIL) || shows_denials(layer, &denials, step->path))) {
+            ((step->flags & STEP_MAY_FAIL) || shows_denials(layer, &denials, step_source(step)))) {
             is_watched = true;
             step->flags |= has_reports ? STEP_MUST_REPORT : 0;
         }

@@ -1,6 +1,7 @@
 /*
- * This file protects the bundle, Ambit's programs and the files that the options name. The planner
- * calls it with the caller's right to read files, and `ambit` with its user's.
+ * This file protects the bundle, Ambit's programs, the stores of images, and the files that the
+ * options name. The planner calls it with the caller's right to read files, and `ambit` with its
+ * user's.
  */
 #include "enforcer/services/plan/own_files.h"
 
@@ -8,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/formats/image_store.h"
 #include "enforcer/lib/match/path_kinds.h"
 #include "enforcer/services/plan/pool.h"
 
@@ -151,6 +153,39 @@ static void check_in_place(const struct expansion *expansion)
     refuse_if_writable(expansion, "--approver", options->approver);
 }
 
+/* Every later run trusts what lies in a store, so this holds for a policy without an image too. */
+static void protect_store(const struct bounds *bounds, struct expansion *expansion,
+                          const char *path)
+{
+    const struct launch *launch = expansion->roots->launch;
+    const struct resolved_path store = path[0] == '~' && strcspn(path, "/") == 1
+                                           ? roots_walk(expansion->roots, path)
+                                           : roots_walk_argument(expansion->roots, path);
+    if (store.error != 0)
+        return;
+    FOR_EACH(grant, expansion->candidates) {
+        const uint32_t kind = grant->entry.kind;
+        if (!kind_writes_host(kind) || grant->resolved.error != 0)
+            continue;
+        if (path_within(grant->resolved.path, store.path) ||
+            (launch->in_place && can_change(&grant->resolved, &store)))
+            fail_rule(&launch->bundle.policy, grant->entry.origin,
+                      "the workload could change the image store %s; grant only paths beside it",
+                      store.path);
+    }
+    if (!launch->in_place)
+        protect(bounds, expansion, store);
+}
+
+static void protect_stores(const struct bounds *bounds, struct expansion *expansion)
+{
+    const char *const stores[] = {expansion->roots->launch->options.store, "~/" IMAGE_STORE_IN_HOME,
+                                  IMAGE_STORE_OF_ROOT};
+    for (size_t i = 0; i < COUNT_OF(stores) && bounds->count > 0; i++)
+        if (stores[i] != NULL)
+            protect_store(bounds, expansion, stores[i]);
+}
+
 void own_files_cover(const struct bounds *bounds, struct expansion *expansion)
 {
     const struct roots *roots = expansion->roots;
@@ -159,6 +194,7 @@ void own_files_cover(const struct bounds *bounds, struct expansion *expansion)
         hide_socket(bounds, expansion, options->hold);
     if (roots->launch->in_place)
         check_in_place(expansion);
+    protect_stores(bounds, expansion);
     if (bounds->count == 0 || roots->launch->in_place)
         return;
     FOR_EACH(path, options->protects)

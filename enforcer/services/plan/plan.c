@@ -8,10 +8,12 @@
 #include <string.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/match/places.h"
 #include "enforcer/services/plan/awaited.h"
 #include "enforcer/services/plan/git/user_settings.h"
 #include "enforcer/services/plan/inspection.h"
 #include "enforcer/services/plan/limit_files.h"
+#include "enforcer/services/plan/places.h"
 #include "enforcer/services/plan/pool.h"
 #include "enforcer/services/plan/ssh_includes.h"
 
@@ -31,7 +33,7 @@ static void set(void *list, const char *name, const char *value)
     environment->count += i == environment->count;
 }
 
-/* Absolute directories keep the policy's spelling, since their links are recreated inside. */
+/* Unless `at` moves it, an absolute directory keeps its spelling, since its links are recreated. */
 static char *search_path(const struct view *view)
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
@@ -39,7 +41,10 @@ static char *search_path(const struct view *view)
     for (size_t i = 0; i < view->search.count; i++) {
         const struct search_dir *rule = &policy->search.items[i];
         const char *written = policy_text(policy, rule->path);
-        const char *directory = written[0] == '/' ? written : view->search.items[i].path;
+        const struct move *move = roots_move(&view->roots, view->search.items[i].path);
+        FREEING char *const place = roots_place(&view->roots, view->search.items[i].path);
+        const char *directory =
+            written[0] == '/' && (move == NULL || move->is_image) ? written : place;
         if (strchr(directory, ':') != NULL)
             fail_rule(policy, rule->origin, "%s has a colon, which PATH cannot hold", directory);
         FREEING char *const before = path;
@@ -80,11 +85,6 @@ static const char *const *make_environment(const struct view *view)
     return environment.items;
 }
 
-bool plan_shows(const struct plan *plan, const char *directory)
-{
-    return plan->view.roots.launch->in_place || match_path(&plan->view.grants, directory).readable;
-}
-
 void plan_make(const struct launch *launch, struct plan *plan)
 {
     plan->view = view_resolve(launch);
@@ -92,16 +92,31 @@ void plan_make(const struct launch *launch, struct plan *plan)
     limit_files_add(&plan->view, plan->cores);
     ssh_includes_copy(&plan->view);
     const struct view mounted = awaited_add(&plan->view);
-    plan->layout = layout_view(&mounted);
-    plan->kept = kept_rewrite(&mounted, &plan->layout);
+    const struct view laid_out = places_view(&mounted);
+    plan->inside =
+        mounted.grants.items == plan->view.grants.items ? laid_out : places_view(&plan->view);
+    plan->layout = layout_view(&laid_out);
+    plan->kept = kept_rewrite(&mounted, &laid_out, &plan->layout);
+}
+
+/* Init refuses to start the command if it cannot enter the directory of `workdir`. */
+static const char *starting_directory(const struct plan *plan)
+{
+    const struct roots *roots = &plan->view.roots;
+    const struct policy *policy = &roots->launch->bundle.policy;
+    const struct workdir_rule *rule = policy_workdir(policy);
+    FREEING char *place = NULL;
+    if (rule != NULL)
+        place = roots_place(roots, roots_walk_inside(roots, policy_text(policy, rule->path)).path);
+    else if (roots->cwd != NULL)
+        place = places_find_directory(&plan->inside, roots->cwd);
+    return place == NULL ? NULL : pool_text(place);
 }
 
 void plan_add_command(const struct launch *launch, struct plan *plan)
 {
+    plan->directory = starting_directory(plan);
     if (launch->options.hold == NULL && !launch->options.probe)
-        plan->command = host_command_find(&plan->view, launch->options.command[0]);
+        plan->command = host_command_find(&plan->view, plan->directory, launch->options.command[0]);
     plan->environment = make_environment(&plan->view);
-    const char *cwd = plan->view.roots.cwd;
-    if (cwd != NULL && plan_shows(plan, cwd))
-        plan->directory = cwd;
 }

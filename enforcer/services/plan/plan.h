@@ -12,20 +12,18 @@
 
 /* It lives in the pool, as does all that it points to outside the launch. */
 struct plan {
-    struct view view;
+    struct view view;   /* as the host names the files; but init and the keeper receive `inside` */
+    struct view inside; /* as the workload names them: see places.h */
     struct layout layout;
     kept_items kept;
     struct host_command command;
     struct stream_modes streams;
     const struct cores *cores; /* the workload's, or NULL for all of the launcher's */
     const char *const *environment;
-    const char *directory; /* the caller's working directory if it is visible, else NULL */
+    const char *directory; /* that of `workdir`; or the caller's if it is visible; else NULL */
 };
 
-/* Fills in `view`, `cores` and `layout`. It needs an open pool. */
+/* Fills in both views, `cores` and `layout`. It needs an open pool. */
 void plan_make(const struct launch *launch, struct plan *plan);
 /* Adds `command`, `environment` and `directory`, which only init needs. */
 void plan_add_command(const struct launch *launch, struct plan *plan);
-
-/* Whether a command may start in this directory of the host. */
-bool plan_shows(const struct plan *plan, const char *directory);

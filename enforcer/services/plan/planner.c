@@ -1,7 +1,8 @@
 /*
  * This file is the planner's entry point. It has the caller's right to read files, makes the plan,
  * and sends it to those who need it. The clean-up gets it first, so that it has the plan before
- * anything runs. If the plan covers any of the host's files, it then stays to watch them.
+ * anything runs. If the plan covers any of the host's files, it then stays to watch them. It also
+ * stays to hold the lock on an image.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -16,6 +17,8 @@
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/audit_destination.h"
+#include "enforcer/lib/formats/image_store.h"
+#include "enforcer/lib/match/places.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/covers/covers.h"
@@ -40,7 +43,7 @@ static const char *read_issued(int file)
 static bool has_own_rule(const struct view *view, const struct step *draft, const char *path)
 {
     const struct path_verdict verdict = match_path(&view->grants, path);
-    return verdict.hide != NULL || strcmp(verdict.tree->path, draft->path) != 0;
+    return verdict.hide != NULL || strcmp(verdict.tree->path, step_source(draft)) != 0;
 }
 
 /* Decodes the mount point in a line of /proc/self/mounts, which older musl's getmntent does not. */
@@ -74,7 +77,7 @@ static void refuse_mounts_beneath(const struct view *view, const struct step *dr
         fail("cannot read the table of mounts: %m");
     for (char *rest = table; rest != NULL && *rest != '\0';) {
         const char *path = take_mount_point(strsep(&rest, "\n"));
-        if (!path_within(path, draft->path) || strcmp(path, draft->path) == 0)
+        if (!path_within(path, step_source(draft)) || strcmp(path, step_source(draft)) == 0)
             continue;
         /* Rootless, the kernel makes no layer of such a directory at all. */
         if (!launch->privileged || !has_own_rule(view, draft, path))
@@ -131,6 +134,72 @@ static void check_log_in_place(const struct view *view, const char *log)
                   log);
 }
 
+/* A word for a command that the user may paste into a shell. The result is on the heap. */
+static char *shell_word(const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-";
+    if (word[strspn(word, plain)] == '\0')
+        return format_text("%s", word);
+    char *quoted = allocate(4 * strlen(word) + 3);
+    char *end = stpcpy(quoted, "'");
+    for (; *word != '\0'; word++)
+        end = *word == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, word, 1);
+    *end = '\'';
+    return quoted;
+}
+
+/* `ambit run` passes a bundle that has no name, and names the policy in its first `--protect`. */
+static const char *file_to_pull(const struct options *options)
+{
+    if (!path_within(options->bundle, "/proc") && !path_within(options->bundle, "/dev"))
+        return options->bundle;
+    return options->protects.count > 0 ? options->protects.items[0] : "POLICY";
+}
+
+/* Returns a descriptor that keeps the image from being removed, or -1 if the policy has none. */
+static int lock_image(const struct launch *launch)
+{
+    const struct policy *policy = &launch->bundle.policy;
+    const struct image_rule *rule = policy_image(policy);
+    if (rule == NULL)
+        return -1;
+    const bool is_roots = roots_uses_store_of_root(launch);
+    const bool is_named = launch->options.store != NULL;
+    FREEING char *const path = image_store_path(launch->options.store, is_roots, launch->home);
+    CLOSING const int store = image_store_open(path, launch->privileged);
+    const int image = image_use(store, policy_text(policy, rule->digest));
+    if (image < 0)
+        fail_rule(policy, rule->origin,
+                  "the image is not in the store %s, and a launch fetches nothing; run `%sambit "
+                  "pull %s%s%s`",
+                  path, launch->through_sudo ? "sudo " : "",
+                  shell_word(file_to_pull(&launch->options)), is_named ? " --store " : "",
+                  is_named ? shell_word(path) : "");
+    return image;
+}
+
+/* Init and the keeper work inside the sandbox. */
+static void send_for_inside(int channel, const struct plan *plan)
+{
+    struct plan inside = *plan;
+    inside.view = plan->inside;
+    transfer_send_plan(channel, &inside);
+}
+
+/* The clean-up works on the host, so it gets each draft under the name that the host has for it. */
+static void send_for_host(int channel, const struct plan *plan)
+{
+    const step_table *steps = &plan->layout.steps;
+    struct step *renamed = pool_copy(steps->items, steps->count * sizeof(*renamed));
+    for (struct step *step = renamed; step < renamed + steps->count; step++)
+        if (step->kind == STEP_DRAFT)
+            step->path = step_source(step);
+    struct plan outside = *plan;
+    outside.layout.steps.items = renamed;
+    transfer_send_plan(channel, &outside);
+}
+
 int plan_serve(struct launch *launch, int channel)
 {
     const int *descriptors = launch->descriptors;
@@ -145,6 +214,7 @@ int plan_serve(struct launch *launch, int channel)
 
     if (descriptors[SLOT_ISSUED] >= 0)
         launch->issued = read_issued(descriptors[SLOT_ISSUED]);
+    CLOSING const int image = lock_image(launch);
     const char *log = find_log(launch);
     const bool is_file =
         log != NULL && destination_parse(launch->options.audit).kind == DESTINATION_FILE;
@@ -165,16 +235,19 @@ int plan_serve(struct launch *launch, int channel)
     if (descriptors[SLOT_TO_GIT] >= 0)
         transfer_send_plan(descriptors[SLOT_TO_GIT], &plan);
     if (descriptors[SLOT_TO_KEEPER] >= 0) { /* which makes the directories that will be mounted */
-        transfer_send_plan(descriptors[SLOT_TO_KEEPER], &plan);
+        send_for_inside(descriptors[SLOT_TO_KEEPER], &plan);
         channel_await(descriptors[SLOT_TO_KEEPER], MESSAGE_READY);
     }
     if (descriptors[SLOT_TO_CLEANUP] >= 0)
-        transfer_send_plan(descriptors[SLOT_TO_CLEANUP], &plan);
+        send_for_host(descriptors[SLOT_TO_CLEANUP], &plan);
     transfer_send_steps(descriptors[SLOT_PLAN_TO_INIT], &plan.layout.steps);
     plan_add_command(launch, &plan);
-    transfer_send_plan(descriptors[SLOT_PLAN_TO_INIT], &plan);
+    send_for_inside(descriptors[SLOT_PLAN_TO_INIT], &plan);
     if (plan.layout.is_watched)
         return covers_watch(&plan, channel);
+    if (image >= 0)
+        must(poll(&(struct pollfd){descriptors[SLOT_INIT_PIDFD], POLLIN, 0}, 1, -1),
+             "wait for the run to end");
     /* To exit now would take the processor from the builder, which has just been woken. */
     (void)poll(&(struct pollfd){descriptors[SLOT_PLAN_TO_INIT], 0, 0}, 1, LINGER_MS);
     return 0;

@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/formats/image_store.h"
 #include "enforcer/lib/host/transient_error.h"
+#include "enforcer/lib/match/places.h"
 #include "enforcer/services/plan/conditions.h"
 #include "enforcer/services/plan/pool.h"
 
@@ -27,7 +29,7 @@ static const struct param *find_param(const struct policy *policy, const char *n
     return NULL;
 }
 
-static const struct resolved_path *place_of(const struct roots *roots, const char *name,
+static const struct resolved_path *value_of(const struct roots *roots, const char *name,
                                             size_t length)
 {
     const struct policy *policy = &roots->launch->bundle.policy;
@@ -42,7 +44,7 @@ struct resolved_path roots_start(const struct roots *roots, const char *path, co
     const size_t length = strcspn(path, "/");
     *rest = path + length + (path[length] == '/');
     if (path[0] == '$')
-        return *place_of(roots, path + 1, length - 1);
+        return *value_of(roots, path + 1, length - 1);
     return path[0] == '~' ? roots->home : walk(NULL, "/");
 }
 
@@ -63,6 +65,83 @@ struct resolved_path roots_walk_argument(const struct roots *roots, const char *
         fail("cannot resolve %s: the working directory no longer exists; start in one that does",
              path);
     return walk(NULL, pool_join(roots->cwd, path, strlen(path)));
+}
+
+const char *roots_image(const struct roots *roots)
+{
+    return roots->moves.count > 0 && roots->moves.items->is_image ? roots->moves.items->source
+                                                                  : NULL;
+}
+
+struct resolved_path roots_start_rule(const struct roots *roots, const char *path,
+                                      const char **rest)
+{
+    if (!path_is_images(&roots->launch->bundle.policy, path))
+        return roots_start(roots, path, rest);
+    *rest = path + 1;
+    return roots->image;
+}
+
+struct resolved_path roots_walk_rule(const struct roots *roots, const char *path)
+{
+    return path_is_images(&roots->launch->bundle.policy, path) ? walk(&roots->image, path + 1)
+                                                               : roots_walk(roots, path);
+}
+
+const struct move *roots_move(const struct roots *roots, const char *path)
+{
+    const struct move *deepest = NULL;
+    FOR_EACH(move, roots->moves)
+        if (path_within(path, move->source) &&
+            (deepest == NULL || path_within(move->source, deepest->source)))
+            deepest = move;
+    return deepest;
+}
+
+/* `path` lies in `from`. */
+static char *replace_start(const char *path, const char *from, const char *to)
+{
+    const char *rest = strcmp(from, "/") == 0 && path[1] != '\0' ? path : path + strlen(from);
+    return format_text("%s%s", strcmp(to, "/") == 0 && *rest != '\0' ? "" : to, rest);
+}
+
+char *roots_place(const struct roots *roots, const char *path)
+{
+    const struct move *move = roots_move(roots, path);
+    return move == NULL ? format_text("%s", path) : replace_start(path, move->source, move->place);
+}
+
+char *roots_undo_at(const struct roots *roots, const char *name)
+{
+    FOR_EACH(move, roots->moves)
+        if (!move->is_image && path_within(name, move->place))
+            return replace_start(name, move->place, move->source);
+    return format_text("%s", name);
+}
+
+char *roots_locate(const struct roots *roots, const char *name)
+{
+    const struct policy *policy = &roots->launch->bundle.policy;
+    FREEING char *const path = roots_undo_at(roots, name);
+    bool is_hosts = strcmp(path, name) != 0 || !path_is_images(policy, name) ||
+                    path_within(name, roots->home.path);
+    for (size_t i = 0; i < policy->params.count; i++)
+        is_hosts |= path_within(name, roots->params[i].path) && roots_move(roots, name) == NULL;
+    return is_hosts ? format_text("%s", path) : replace_start(name, "/", roots_image(roots));
+}
+
+static char *locate_target(const void *roots, const char *target)
+{
+    return roots_locate(roots, target);
+}
+
+struct resolved_path roots_walk_inside(const struct roots *roots, const char *name)
+{
+    const char *rest = NULL;
+    FREEING char *const located = name[0] == '/' ? roots_locate(roots, name) : NULL;
+    const struct resolved_path start =
+        located != NULL ? (struct resolved_path){0} : roots_start(roots, name, &rest);
+    return walk_locating(&start, located != NULL ? located : rest, locate_target, roots);
 }
 
 /* The value that `--set` gives a parameter, or NULL. */
@@ -157,15 +236,60 @@ static struct resolved_path resolve_param(const struct roots *roots, const struc
     return strcmp(fallback, "cwd") == 0 ? default_cwd(roots, param) : roots_walk(roots, fallback);
 }
 
+bool roots_uses_store_of_root(const struct launch *launch)
+{
+    return launch->privileged || launch->caller.uid == 0;
+}
+
+static struct resolved_path find_image(const struct roots *roots, const struct image_rule *image)
+{
+    const struct launch *launch = roots->launch;
+    FREEING char *const store =
+        image_store_path(launch->options.store, roots_uses_store_of_root(launch), launch->home);
+    FREEING char *const path = format_text("%s/" IMAGE_STORE_IMAGES "/%s/" IMAGE_ROOT, store,
+                                           policy_text(&launch->bundle.policy, image->digest));
+    struct resolved_path root = roots_walk_argument(roots, path);
+    root.links = NULL;
+    return root;
+}
+
+/* A place that is the path's own name only says that the path is the host's. */
+static void resolve_moves(struct roots *roots)
+{
+    const struct policy *policy = &roots->launch->bundle.policy;
+    const struct image_rule *image = policy_image(policy);
+    struct move *moves = pool_alloc((policy->places.count + 1) * sizeof(*moves));
+    roots->moves.items = moves;
+    if (image != NULL) {
+        roots->image = find_image(roots, image);
+        moves[roots->moves.count++] = (struct move){image->origin, true, roots->image.path, "/"};
+        walk_set_image(roots->image.path);
+    }
+    FOR_EACH(rule, policy->places) {
+        const char *path = policy_text(policy, rule->path);
+        const char *place = policy_text(policy, rule->place);
+        if (strcmp(path, place) == 0)
+            continue;
+        if (place[0] == '~')
+            place = pool_join(roots->home.path, place + 2, strlen(place + 2));
+        const char *source = roots_walk(roots, path).path;
+        if (strcmp(source, place) != 0)
+            moves[roots->moves.count++] = (struct move){rule->origin, false, source, place};
+    }
+}
+
 struct roots roots_resolve(const struct launch *launch)
 {
+    walk_set_image(NULL);
     const struct policy *policy = &launch->bundle.policy;
     struct resolved_path *params = pool_alloc(policy->params.count * sizeof(*params));
     FREEING char *const cwd = getcwd(NULL, 0);
     if (cwd == NULL && is_transient_error(errno))
         fail("cannot find the working directory: %m");
-    struct roots roots = {
-        launch, walk(NULL, launch->home), params, cwd == NULL ? NULL : pool_text(cwd), {0}};
+    struct roots roots = {.launch = launch,
+                          .home = walk(NULL, launch->home),
+                          .params = params,
+                          .cwd = cwd == NULL ? NULL : pool_text(cwd)};
     must(clock_gettime(CLOCK_REALTIME, &roots.resolved_at), "read the clock");
     check_names_given(launch);
     FOR_EACH(param, policy->params) {
@@ -173,6 +297,7 @@ struct roots roots_resolve(const struct launch *launch)
         check_under(&roots, param, params++->path);
     }
     conditions_check(&roots);
+    resolve_moves(&roots);
     return roots;
 }
 
@@ -180,10 +305,11 @@ static void put_value(const struct roots *roots, const char *name, size_t length
                       FILE *out)
 {
     const struct user *user = &roots->launch->workload;
-    if (is_named("~", name, length))
-        (void)fputs(roots->launch->home, out);
-    else if (!in_file)
-        (void)fputs(place_of(roots, name, length)->path, out);
+    const bool is_param = !in_file && !is_named("~", name, length);
+    FREEING char *const param =
+        is_param ? roots_place(roots, value_of(roots, name, length)->path) : NULL;
+    if (is_param || is_named("~", name, length))
+        (void)fputs(is_param ? param : roots->launch->home, out);
     else if (is_named("user", name, length))
         (void)fputs(user->name, out);
     else

@@ -47,7 +47,8 @@ static void include(struct copier *copier, const char *word)
     const bool from_home = strncmp(word, "~/", 2) == 0;
     const char *start = from_home ? copier->view->roots.home.path : copier->base;
     word += from_home ? 2 : 0;
-    const char *path = word[0] == '/' ? word : pool_join(start, word, strlen(word));
+    FREEING char *const located = word[0] == '/' ? roots_locate(&copier->view->roots, word) : NULL;
+    const char *path = located != NULL ? pool_text(located) : pool_join(start, word, strlen(word));
     const char *name = strrchr(path, '/') + 1;
     if (strchr(name, '*') == NULL) {
         visit(copier, path, true);
@@ -126,7 +127,8 @@ void ssh_includes_copy(struct view *view)
         return;
     struct copier copier = {.view = view};
     visit_top(&copier, pool_join(view->roots.home.path, ".ssh", strlen(".ssh")), "config", true);
-    visit_top(&copier, "/etc/ssh", "ssh_config", false);
+    FREEING char *const system = roots_locate(&view->roots, "/etc/ssh");
+    visit_top(&copier, system, "ssh_config", false);
     if (copier.copies.count > 0) {
         const size_t count = view->grants.count + copier.copies.count;
         struct grant *all = pool_alloc(count * sizeof(*all));

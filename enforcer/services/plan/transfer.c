@@ -89,6 +89,7 @@ static void transfer_resolved_path(struct block *block, struct resolved_path *re
 static void transfer_grant(struct block *block, struct grant *grant)
 {
     transfer_text(block, &grant->path);
+    transfer_text(block, &grant->source);
     PLAIN(block, grant->entry);
     if (grant->entry.kind == MOUNT_LINK)
         transfer_text(block, &grant->text);
@@ -134,6 +135,14 @@ static void transfer_work_tree(struct block *block, struct git_work_tree *tree)
     PLAIN(block, tree->inode);
 }
 
+static void transfer_move(struct block *block, struct move *move)
+{
+    PLAIN(block, move->origin);
+    PLAIN(block, move->is_image);
+    transfer_text(block, &move->source);
+    transfer_text(block, &move->place);
+}
+
 static void transfer_view(struct block *block, struct view *view)
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
@@ -145,6 +154,7 @@ static void transfer_view(struct block *block, struct view *view)
         transfer_resolved_path(block, (struct resolved_path *)&roots->params[i]);
     transfer_text(block, &roots->cwd);
     PLAIN(block, roots->resolved_at);
+    RECORDS(block, roots->moves, transfer_move);
 
     view->grants.run_any = view->mounted.run_any = policy_setting(policy, SETTING_RUN_ANY);
     RECORDS(block, view->grants, transfer_grant);

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/match/places.h"
 #include "enforcer/services/plan/commands.h"
 #include "enforcer/services/plan/denials.h"
 #include "enforcer/services/plan/git/checkouts.h"
@@ -24,6 +25,7 @@
 struct builder {
     const struct launch *launch;
     const struct policy *policy;
+    const struct roots *roots;
     struct bounds bounds;
     LIST(struct grant) grants;
     LIST(struct candidate)
@@ -44,23 +46,32 @@ static void add_grant(struct builder *builder, const struct mount_entry *entry,
     };
 }
 
-/* A grant's links are recreated, so that it keeps its names. A denial's must not be redirected. */
+/*
+ * A grant's links are recreated, so that it keeps its names, unless `at` takes those away. A
+ * denial's must not be redirected.
+ */
 static void add_links(struct builder *builder, const struct mount_entry *entry,
-                      const struct followed_link *link)
+                      const struct resolved_path *resolved)
 {
     const uint32_t kind = kind_is_denial(entry->kind) ? PATH_PROTECT : MOUNT_LINK;
-    for (; link != NULL; link = link->earlier)
-        *PUSH(builder->grants) = (struct grant){.path = link->path,
-                                                .entry = {.origin = entry->origin, .kind = kind},
-                                                .text = link->target,
-                                                .mode = S_IFLNK,
-                                                .leads_to_hidden = entry->kind == PATH_HIDE};
+    const struct move *move =
+        kind == MOUNT_LINK ? roots_move(builder->roots, resolved->path) : NULL;
+    for (const struct followed_link *link = resolved->links; link != NULL; link = link->earlier)
+        if (move == NULL || path_within(link->path, move->source))
+            *PUSH(builder->grants) =
+                (struct grant){.path = link->path,
+                               .entry = {.origin = entry->origin, .kind = kind},
+                               .text = link->target,
+                               .mode = S_IFLNK,
+                               .leads_to_hidden = entry->kind == PATH_HIDE};
 }
 
 static void add_baseline(struct builder *builder, const struct roots *roots,
                          const struct mount_entry *entry)
 {
     const char *path = policy_text(builder->policy, entry->path);
+    if (roots_image(roots) != NULL && !path_is_kernels(path))
+        path = pool_join(roots_image(roots), path + 1, strlen(path + 1));
     struct stat status;
     const bool on_host = entry->kind != MOUNT_GENERATED || lstat(path, &status) == 0;
     *PUSH(builder->grants) = (struct grant){
@@ -69,6 +80,12 @@ static void add_baseline(struct builder *builder, const struct roots *roots,
         .text = roots_expand_file(roots, policy_text(builder->policy, entry->detail)),
         .mode = on_host ? S_IFREG : 0,
     };
+}
+
+/* An image's link may lead to /proc or /dev, and then means the sandbox's own. */
+static bool is_kernels_in_image(const struct builder *builder, const char *path)
+{
+    return walk_is_in_image(path) && path_is_kernels(path + strlen(roots_image(builder->roots)));
 }
 
 static const char *wrong_type(uint32_t kind, mode_t mode)
@@ -96,6 +113,11 @@ static _Noreturn void refuse(const struct builder *builder, const struct candida
                   "the symlink %s leads outside its parameter or writable tree, to %s; remove the "
                   "link, or name its target in the rule",
                   escape->path, resolved->path);
+    if ((errno == ENOENT || errno == ENOTDIR) && walk_is_in_image(resolved->path))
+        fail_rule(builder->policy, candidate->entry.origin,
+                  "the image has no %s; add `optional` if it may be missing, or take the host's "
+                  "with `read PATH at PLACE`",
+                  resolved->path + strlen(roots_image(builder->roots)));
     if (errno == ENOENT || errno == ENOTDIR)
         fail_rule(builder->policy, candidate->entry.origin,
                   "%s does not exist; add `optional` if it may be missing", resolved->path);
@@ -128,7 +150,9 @@ static void admit_grant(struct builder *builder, const struct candidate *candida
     }
     if (absent && !resolved->dangling)
         return;
-    add_links(builder, entry, resolved->links);
+    add_links(builder, entry, resolved);
+    if (is_kernels_in_image(builder, resolved->path))
+        return;
     if (!builder->launch->in_place && path_within(resolved->path, "/proc")) {
         if (resolved->links == NULL) /* a link such as /etc/mtab may point into the sandbox's own */
             fail_rule(builder->policy, entry->origin,
@@ -146,10 +170,10 @@ static void admit_grant(struct builder *builder, const struct candidate *candida
 static void admit_denial(struct builder *builder, const struct candidate *candidate)
 {
     const struct resolved_path *resolved = &candidate->resolved;
-    add_links(builder, &candidate->entry, resolved->links);
+    add_links(builder, &candidate->entry, resolved);
     const int error = resolved->error;
     /* A loop of links, or a link to /dev/null, has nothing left to cover. */
-    if (resolved->path == NULL || error == ELOOP ||
+    if (resolved->path == NULL || error == ELOOP || is_kernels_in_image(builder, resolved->path) ||
         (resolved->links != NULL && S_ISCHR(resolved->mode)))
         return;
     const bool out_of_reach = error == EACCES && is_shut(resolved->path) &&
@@ -255,8 +279,12 @@ struct view view_resolve(const struct launch *launch)
 {
     lstat_cache_enable(true);
     struct view view = {.roots = roots_resolve(launch)};
-    struct builder builder = {.launch = launch, .policy = &launch->bundle.policy};
+    struct builder builder = {
+        .launch = launch, .policy = &launch->bundle.policy, .roots = &view.roots};
     struct expansion expansion = {.roots = &view.roots};
+    if (roots_image(&view.roots) != NULL) /* no rule on the store's directory reaches into it */
+        *PUSH(builder.grants) =
+            (struct grant){.path = roots_image(&view.roots), .entry.kind = KIND_FRESH_START};
     FOR_EACH(entry, launch->bundle.mounts) {
         if (kind_info(entry->kind)->role == ROLE_UNKNOWN)
             fail_rule(builder.policy, entry->origin,

@@ -21,7 +21,25 @@ enum {
     MOST_LINKS = 40
 };
 
-static void walk_on(struct resolved_path *resolved, const char *path, int *links_left);
+struct walker {
+    int links_left;
+    char *(*locate)(const void *context, const char *target); /* or NULL */
+    const void *context;
+};
+
+static const char *image_root;
+
+static void walk_on(struct resolved_path *resolved, const char *path, struct walker *walker);
+
+void walk_set_image(const char *root)
+{
+    image_root = root;
+}
+
+bool walk_is_in_image(const char *path)
+{
+    return image_root != NULL && path_within(path, image_root);
+}
 
 const char *parent_of(const char *path)
 {
@@ -77,9 +95,9 @@ static const char *look(struct resolved_path *resolved)
 }
 
 static void follow(struct resolved_path *resolved, const char *directory, const char *target,
-                   int *links_left)
+                   struct walker *walker)
 {
-    if (--*links_left < 0) {
+    if (--walker->links_left < 0) {
         resolved->error = ELOOP;
         resolved->mode = 0;
         return;
@@ -88,26 +106,35 @@ static void follow(struct resolved_path *resolved, const char *directory, const 
     resolved->links = pool_copy(&link, sizeof(link));
     resolved->path = directory;
     resolved->mode = S_IFDIR;
-    walk_on(resolved, link.target, links_left);
+    FREEING char *const located =
+        *target == '/' && walker->locate != NULL ? walker->locate(walker->context, target) : NULL;
+    if (located == NULL && *target == '/' && walk_is_in_image(link.path)) {
+        resolved->path = image_root;
+        target += strspn(target, "/");
+    }
+    walk_on(resolved, located != NULL ? located : target, walker);
     resolved->dangling = resolved->error == ENOENT || resolved->error == ENOTDIR;
 }
 
-static void step(struct resolved_path *resolved, const char *name, size_t length, int *links_left)
+static void step(struct resolved_path *resolved, const char *name, size_t length,
+                 struct walker *walker)
 {
     const char *directory = resolved->path;
     if (resolved->error == 0 && !S_ISDIR(resolved->mode))
         resolved->error = ENOTDIR;
     if (length == 2 && strncmp(name, "..", length) == 0)
-        resolved->path = parent_of(directory);
+        resolved->path = image_root != NULL && strcmp(directory, image_root) == 0
+                             ? directory
+                             : parent_of(directory);
     else if (length != 1 || name[0] != '.')
         resolved->path = pool_join(directory, name, length);
     resolved->dangling = false;
     const char *target = look(resolved);
     if (target != NULL)
-        follow(resolved, directory, target, links_left);
+        follow(resolved, directory, target, walker);
 }
 
-static void walk_on(struct resolved_path *resolved, const char *path, int *links_left)
+static void walk_on(struct resolved_path *resolved, const char *path, struct walker *walker)
 {
     if (path[0] == '/') {
         resolved->path = "/";
@@ -117,15 +144,21 @@ static void walk_on(struct resolved_path *resolved, const char *path, int *links
     }
     while (*(path += strspn(path, "/")) != '\0') {
         const size_t length = strcspn(path, "/");
-        step(resolved, path, length, links_left);
+        step(resolved, path, length, walker);
         path += length;
     }
 }
 
-struct resolved_path walk(const struct resolved_path *start, const char *path)
+struct resolved_path walk_locating(const struct resolved_path *start, const char *path,
+                                   char *(*locate)(const void *context, const char *target),
+                                   const void *context)
 {
     struct resolved_path resolved = path[0] == '/' ? (struct resolved_path){0} : *start;
-    int links_left = MOST_LINKS;
-    walk_on(&resolved, path, &links_left);
+    walk_on(&resolved, path, &(struct walker){MOST_LINKS, locate, context});
     return resolved;
+}
+
+struct resolved_path walk(const struct resolved_path *start, const char *path)
+{
+    return walk_locating(start, path, NULL, NULL);
 }

@@ -27,6 +27,18 @@ struct resolved_path {
 /* An absolute `path` ignores `start`, which may then be NULL. */
 struct resolved_path walk(const struct resolved_path *start, const char *path);
 
+/* The same, but `locate` gives the host's path, on the heap, for each absolute target of a link. */
+struct resolved_path walk_locating(const struct resolved_path *start, const char *path,
+                                   char *(*locate)(const void *context, const char *target),
+                                   const void *context);
+
+/*
+ * From here on, neither a symlink nor `..` leads out of this directory, which holds an image's
+ * files. NULL says that there is no image. The text must last as long as the pool.
+ */
+void walk_set_image(const char *root);
+bool walk_is_in_image(const char *path);
+
 /* Whether this user can neither get into `path` nor change the permissions that are in the way. */
 bool is_shut(const char *path);
 

@@ -17,13 +17,13 @@ syntax region ambitContinuation start=/,\s*\(#\|$\)\@=/ end=/^\s*[^[:space:]#]\@
 
 syntax keyword ambitRule contained ambit checkout connect device draft env expect guard isolation limit
       \ listen load network param path read request require run scratch secret setenv socket
-      \ keep syscall use write
+      \ image keep syscall use workdir write
 syntax keyword ambitRestriction contained hide protect
 syntax keyword ambitRestriction deny skipwhite nextgroup=ambitRule
 
 syntax keyword ambitOption allow ask skipwhite nextgroup=ambitRule
 syntax keyword ambitOption because best-effort default ech for http only optional private rate
-      \ directory file grace kill-largest shared-network size tcp tls total udp under upload
+      \ at directory file grace kill-largest shared-network size tcp tls total udp under upload
 
 syntax keyword ambitTerm any cwd direct ebpf in-place socket-rules stand-ins
 syntax keyword ambitTerm bandwidth cpu cpu-time disk-io file-size memory open-files output

@@ -18,12 +18,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, REPOSITORY, launcher
+from harness import PATIENCE, REPOSITORY, images, launcher
 from harness.cgroups import PURE_V2, Cgroup
 from harness.checks import PYTHON, SHELL, WORKSPACE
 from harness.checks import assert_ends, assert_outcomes, assert_prints
 from harness.machine import OTHER_USER, OTHER_USER_ID
 from harness.needs import need
+from harness.stores import StoredImage
 
 from ..conftest import MODE_NEEDS
 from ..hold.support import Held
@@ -201,6 +202,36 @@ def optional(ambit):
     assert_prints(ambit.sh(SHELL + f"read {ambit.outside}/absent optional", "echo ran"), "ran\n")
     with pytest.raises(Refused, match="optional"):
         ambit.launch_in_vain(SHELL + f"read {ambit.outside}/absent", ())
+
+
+@row("at", refused=NEEDS_MOUNTS)
+def at(ambit):
+    for name in ("note", "secret"):
+        shared_file(ambit, ambit.workspace / name)
+    rules = "param workspace default cwd\nwrite $workspace at /workspace\nhide $workspace/secret"
+    assert_outcomes(ambit, rules, {
+        "write('/workspace/note')": "ok",
+        "read('/workspace/secret')": "EACCES",
+        f"read('{ambit.workspace}/note')": "ENOENT",
+    })
+    assert (ambit.workspace / "note").read_text() == "written"
+
+
+@row("workdir")
+def workdir(ambit):
+    inner = ambit.directory(ambit.workspace / "inner")
+    assert_prints(ambit.run(SHELL + WORKSPACE + "workdir $workspace/inner", "pwd"), f"{inner}\n")
+    assert ambit.run(SHELL + WORKSPACE + "workdir $workspace/absent", "pwd").returncode == 125
+
+
+@row("image", "--store", refused=NEEDS_MOUNTS, needs=["busybox"])
+def image(ambit):
+    stored = StoredImage(ambit, images.busybox())
+    script = "cat /etc/os-release; test -e /usr/bin/perl || echo absent"
+    result = ambit.sh(SHELL + stored.rule, script, options=stored.options)
+    assert_prints(result, "ID=busybox\nabsent\n")
+    with pytest.raises(Refused, match="ambit pull"):
+        ambit.launch_in_vain(SHELL + stored.rule, ())
 
 
 @row("draft", "draft size", refused=NEEDS_MOUNTS)

@@ -26,6 +26,7 @@
 #include "enforcer/services/init/process_limits.h"
 #include "enforcer/services/init/streams.h"
 #include "enforcer/services/init/workload.h"
+#include "enforcer/services/plan/places.h"
 
 static void *take(struct exec_area *area, size_t size)
 {
@@ -214,7 +215,9 @@ static _Noreturn void execute_request(const struct join_child *child, struct exe
                                       const struct join_request *request, char *const *texts)
 {
     const struct sandbox *sandbox = child->sandbox;
-    const char *wanted = *texts[0] == '/' && plan_shows(sandbox->plan, texts[0]) ? texts[0] : NULL;
+    FREEING char *const place =
+        *texts[0] == '/' ? places_find_directory(&sandbox->plan->view, texts[0]) : NULL;
+    const char *wanted = place != NULL ? take_text(space, place) : NULL;
     const char *const *environment = environment_for(child, space, texts[1]);
     char *const *command = texts + 2;
     child->area->directory = workload_enter(sandbox, wanted);

@@ -45,6 +45,10 @@ static void set_cause(struct event *event, const struct path_verdict *verdict)
 static bool can_be_writable(const struct view *view, const char *tree)
 {
     struct target target;
+    FREEING char *const on_host = roots_locate(&view->roots, tree);
+    const struct move *move = roots_move(&view->roots, on_host);
+    if (move != NULL && move->is_image) /* `write` would name the host's directory instead */
+        return false;
     FOR_EACH(grant, view->grants)
         if (grant->entry.kind == MOUNT_LINK && path_within(grant->path, tree) &&
             target_find(0, AT_FDCWD, grant->path, true, &target) && !path_within(target.path, tree))
@@ -74,11 +78,13 @@ static void send_report(const struct sandbox *sandbox, struct event event, const
 {
     FREEING char *const spelt =
         granted == NULL ? NULL : format_path_for_rule(&sandbox->plan->view, granted);
+    FREEING char *const on_host =
+        granted == NULL ? NULL : roots_locate(&sandbox->plan->view.roots, granted);
     struct packet packet;
     packet_begin(&packet, event);
     packet_add(&packet, path);
     packet_add(&packet, granted == NULL ? "" : spelt);
-    packet_add(&packet, granted == NULL ? "" : granted);
+    packet_add(&packet, granted == NULL ? "" : on_host);
     packet_send(&packet, sandbox->events);
 }
 

@@ -121,8 +121,9 @@ static void add_for_browser(struct stores *stores, const char *settings)
     const bool named = is_named(&view->roots.launch->bundle.policy, settings);
     if (!named && !may_run_a_browser(view))
         return;
-    const struct resolved_path top = walk(NULL, settings);
-    const struct resolved_path managed = walk(NULL, pool_join(settings, MANAGED, strlen(MANAGED)));
+    const struct resolved_path top = roots_walk_rule(&view->roots, settings);
+    const struct resolved_path managed =
+        roots_walk_rule(&view->roots, pool_join(settings, MANAGED, strlen(MANAGED)));
     if (managed.path == NULL || managed.dangling ||
         match_path(&view->grants, managed.path).hide != NULL)
         return;

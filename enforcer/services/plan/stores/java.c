@@ -198,12 +198,13 @@ static void cover_runtime(struct stores *stores, const char *directory, const ch
 
 static void cover_installed(struct stores *stores)
 {
-    DIR *runtimes = opendir(RUNTIMES);
+    const char *directory = roots_walk_rule(&stores->view->roots, RUNTIMES).path;
+    DIR *runtimes = opendir(directory);
     if (runtimes == NULL)
         return;
     for (const struct dirent *entry; (entry = readdir(runtimes)) != NULL;)
         if (entry->d_name[0] != '.')
-            cover_runtime(stores, pool_join(RUNTIMES, entry->d_name, strlen(entry->d_name)),
+            cover_runtime(stores, pool_join(directory, entry->d_name, strlen(entry->d_name)),
                           "bin/java");
     closedir(runtimes);
 }

@@ -12,6 +12,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/bundle/landlock.h"
 #include "enforcer/lib/host/authorities.h"
+#include "enforcer/lib/match/places.h"
 #include "enforcer/services/plan/backing.h"
 #include "enforcer/services/plan/pool.h"
 
@@ -65,14 +66,37 @@ static void add_unknown(char **added, const char *system, const char *text)
     }
 }
 
+/* An image has its own authorities, so the launcher's join them only if an `env` rule says so. */
+static const char *launchers_path(const struct policy *policy,
+                                  const struct trust_variable *variable)
+{
+    if (policy_image(policy) != NULL && trust_variable_rule(policy, variable) == NULL)
+        return NULL;
+    return trust_variable_path(policy, variable);
+}
+
+static char *systems_authorities(const struct roots *roots)
+{
+    if (roots_image(roots) == NULL)
+        return authorities_of_system();
+    for (const char *const *path = authority_bundles; *path != NULL; path++) {
+        const char *fault = NULL;
+        const struct resolved_path resolved = roots_walk_rule(roots, *path);
+        char *text = S_ISREG(resolved.mode) ? authorities_at(resolved.path, &fault) : NULL;
+        if (text != NULL && fault == NULL)
+            return text;
+        free(text);
+    }
+    return allocate(1);
+}
+
 /* With no host inspected, a file that cannot be used is as useless inside as it is outside. */
 static char *launchers_authorities(const struct stores *stores, const char *system)
 {
     const struct view *view = stores->view;
     char *added = allocate(1);
     for (size_t i = 0; i < TRUST_VARIABLES; i++) {
-        const char *path =
-            trust_variable_path(&view->roots.launch->bundle.policy, &trust_variables[i]);
+        const char *path = launchers_path(&view->roots.launch->bundle.policy, &trust_variables[i]);
         if (path == NULL)
             continue;
         const struct resolved_path resolved = roots_walk_argument(&view->roots, path);
@@ -92,7 +116,7 @@ static char *launchers_authorities(const struct stores *stores, const char *syst
 static void replace_system_bundles(struct stores *stores)
 {
     for (const char *const *path = authority_bundles; *path != NULL; path++) {
-        const struct resolved_path resolved = walk(NULL, *path);
+        const struct resolved_path resolved = roots_walk_rule(&stores->view->roots, *path);
         if (stores_may_replace(stores, &resolved))
             stores_add_file(stores, resolved.path, stores->bundle, strlen(stores->bundle),
                             &resolved);
@@ -102,7 +126,8 @@ static void replace_system_bundles(struct stores *stores)
 /* `setenv` chose the authorities, so the variable names a copy of them with the run's in front. */
 static const char *extend_chosen(struct stores *stores, const char *name, const char *chosen)
 {
-    const struct resolved_path resolved = roots_walk_argument(&stores->view->roots, chosen);
+    const struct resolved_path resolved =
+        (chosen[0] == '/' ? roots_walk_inside : roots_walk_argument)(&stores->view->roots, chosen);
     const char *fault = NULL;
     if (stores->authority == NULL || !is_shown(stores->view, &resolved))
         return NULL;
@@ -125,11 +150,12 @@ static const char *value_for(struct stores *stores, const struct trust_variable 
         return extend_chosen(stores, variable->name,
                              roots_expand(roots, policy_text(policy, rule->value)));
     if (stores->authority == NULL) {
-        const char *path = trust_variable_path(policy, variable);
+        const char *path = launchers_path(policy, variable);
         if (path == NULL)
             return NULL;
         const struct resolved_path resolved = roots_walk_argument(roots, path);
-        if (rule != NULL && is_shown(stores->view, &resolved))
+        if (rule != NULL && is_shown(stores->view, &resolved) &&
+            roots_move(roots, resolved.path) == NULL)
             return NULL;
     }
     return variable->adds ? additions_file : BUNDLE_FILE;
@@ -138,14 +164,14 @@ static const char *value_for(struct stores *stores, const struct trust_variable 
 static bool launcher_names_authorities(const struct policy *policy)
 {
     for (size_t i = 0; i < TRUST_VARIABLES; i++)
-        if (trust_variable_path(policy, &trust_variables[i]) != NULL)
+        if (launchers_path(policy, &trust_variables[i]) != NULL)
             return true;
     return false;
 }
 
 static void add_pem_stores(struct stores *stores, struct view *view)
 {
-    FREEING char *const system = authorities_of_system();
+    FREEING char *const system = systems_authorities(&view->roots);
     FREEING char *const launchers = launchers_authorities(stores, system);
     FREEING char *text =
         format_text("%s%s", stores->authority != NULL ? stores->authority : "", launchers);
