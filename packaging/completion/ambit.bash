@@ -33,6 +33,7 @@ _ambit_options() {
             --network --claim --cilium --arch
         ;;
     fmt) echo --check ;;
+    images) echo --store --json --delete ;;
     init) echo --agent --login --output ;;
     kept) echo --state --json --delete ;;
     learn) echo --output --from --set ;;
@@ -41,6 +42,7 @@ _ambit_options() {
             --match --follow --verify
         ;;
     ps) echo --json ;;
+    pull) echo --from --store --max-size --max-files ;;
     replay) echo --label --since --until --all --json --markdown ;;
     run | ambit-run) echo "$launch" ;;
     show) echo --json --markdown --seccomp --egress --mounts ;;
@@ -59,7 +61,8 @@ _ambit_value() {
     --runtime) _ambit_words "runc runsc" ;;
     --user) mapfile -t COMPREPLY < <(compgen -u -- "$current") ;;
     --cgroup | --changes | --emit | --state | --store) _ambit_files ;;
-    --from) _ambit_files .ambit ;;
+    --from) [[ $command == pull ]] || _ambit_files .ambit ;;
+    --max-size | --max-files) ;;
     --within) _ambit_files .ambit .ambc ;;
     -o | --output | -x | --exclude | --approver | --protect | --trust | --audit | --hold | --join | \
         --ambit-run | --revoked)
@@ -75,7 +78,7 @@ _ambit_operand() {
     case $1 in
     apply | changes) _ambit_files ;;
     check | compile | fmt | run | test) _ambit_files .ambit ;;
-    diff | doctor | export | show) _ambit_files .ambit .ambc ;;
+    diff | doctor | export | pull | show) _ambit_files .ambit .ambc ;;
     explain)
         case $previous in
         *.ambit | *.ambc)
@@ -93,7 +96,7 @@ _ambit_operand() {
 
 _ambit() {
     local current=$2 previous=$3 command=${1##*/} index
-    local commands="apply approve changes check compile diff doctor explain export fmt init kept learn log ps replay run show stop test verify"
+    local commands="apply approve changes check compile diff doctor explain export fmt images init kept learn log ps pull replay run show stop test verify"
     COMPREPLY=()
 
     for ((index = 1; index < COMP_CWORD; index++)); do

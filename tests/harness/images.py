@@ -15,9 +15,12 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import tarfile
 from pathlib import Path
+
+from harness import BUILD
 
 NAME = "registry.test/tests/image"
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine]
@@ -171,3 +174,10 @@ class Layout:
 def write_layout(path, layers, name=NAME, types=OCI, **options):
     layout = Layout(path, types)
     return layout.finish(layout.add_manifest(layers, **options), name)
+
+
+def built(kind, directory, name=NAME):
+    """A copy of the layout `debian` or `musl`, which `make images` builds."""
+    shutil.copytree(BUILD / "images" / kind, directory)
+    index = json.loads((Path(directory) / "index.json").read_text())
+    return Image(Path(directory), index["manifests"][0]["digest"], name)

@@ -1,0 +1,1 @@
+"""`ambit pull` and `ambit images`: fetching, unpacking and the store."""
