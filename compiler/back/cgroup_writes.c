@@ -11,6 +11,9 @@
 enum {
     PERIOD_US = 100000,
     SHORTEST_QUOTA_US = 1000,
+    /* A guest counts the workload's itself. This is room for its monitor and each joined command.
+     */
+    THREADS_OF_A_MACHINE = 1024,
 };
 
 struct writer {
@@ -74,7 +77,11 @@ static void limit_processes(const struct writer *to)
 {
     const uint64_t threads = MIN(to->limit->value, MOST_PIDS);
     const bool in_gvisor = policy_setting(&to->bundle->policy, SETTING_GVISOR) != NULL;
-    const uint64_t most = MIN(in_gvisor ? threads_of_gvisor(threads) : threads + 1, MOST_PIDS);
+    const bool in_vm = policy_setting(&to->bundle->policy, SETTING_VM) != NULL;
+    const uint64_t most = MIN(in_vm       ? THREADS_OF_A_MACHINE
+                              : in_gvisor ? threads_of_gvisor(threads)
+                                          : threads + 1,
+                              MOST_PIDS);
     add(to, CONTROLLER_PIDS, CGROUP_V1 | CGROUP_V2, "pids.max", number(to, most));
 }
 

@@ -13,6 +13,8 @@ struct inquiry {
     text_list host_options;   /* for every launch */
     text_list policy_options; /* for the launch of the user's policy */
     const char *policy;
+    const char *kernel;
+    bool emulates;
 };
 
 static bool read_arguments(const struct invocation *call, struct inquiry *inquiry)
@@ -21,10 +23,16 @@ static bool read_arguments(const struct invocation *call, struct inquiry *inquir
                                             {"secret", required_argument, NULL, 'k'},
                                             {"user", required_argument, NULL, 'u'},
                                             {"cgroup", required_argument, NULL, 'c'},
+                                            {"kernel", required_argument, NULL, 'g'},
+                                            {"emulate", no_argument, NULL, 'e'},
                                             {0}};
     for (int letter; (letter = command_option(call, "", options)) != OPTIONS_END;) {
         if (letter == OPTION_REFUSED)
             return false;
+        inquiry->kernel = letter == 'g' ? optarg : inquiry->kernel;
+        inquiry->emulates |= letter == 'e';
+        if (letter == 'g' || letter == 'e')
+            continue;
         const struct option *option = options;
         while (option->val != letter)
             option++;
@@ -57,7 +65,14 @@ static int run(const struct invocation *call)
     fail_as("ambit doctor", STATUS_CANNOT_ANSWER);
     (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, no child leaves a status */
     struct diagnosis findings[LAYERS] = {0};
-    layers_examine(call->arena, inquiry.host_options, findings);
+    layers_examine(call->arena, inquiry.host_options, inquiry.kernel, findings);
+    if (inquiry.kernel != NULL)
+        *APPEND(call->arena, inquiry.policy_options) =
+            arena_format(call->arena, "--kernel=%s", inquiry.kernel);
+    if (inquiry.emulates) {
+        *APPEND(call->arena, inquiry.policy_options) = "--emulate";
+        findings[LAYER_KVM] = (struct diagnosis){UNUSED, layers[LAYER_KVM].purpose};
+    }
     bool starts = advise_on_host(call->arena, findings);
     if (policy != NULL)
         starts = advise_on_policy(call->arena, findings, policy, inquiry.policy_options);
@@ -67,7 +82,8 @@ static int run(const struct invocation *call)
 const struct command command_doctor = {
     .name = "doctor",
     .summary = "Say which layers this host offers, and how to get the others",
-    .usage = "[POLICY|BUNDLE] [--set NAME=PATH] [--secret NAME=FILE] [--user USER] [--cgroup DIR]",
+    .usage = "[POLICY|BUNDLE] [--set NAME=PATH] [--secret NAME=FILE] [--user USER] [--cgroup DIR]\n"
+             "       [--kernel DIR] [--emulate]",
     .details =
         "It has ambit-run set up a small sandbox for each layer, and then the policy's own.\n"
         "No command runs in them. Start it as you would the job: same user, same\n"

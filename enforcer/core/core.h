@@ -100,6 +100,8 @@ enum role {
 
 /* Fills in `privileged`, `through_sudo`, `caller`, `workload` and `home`. */
 void identity_settle(struct launch *launch);
+/* If root itself launches under `isolation vm`, adds the group of /dev/kvm to the workload's. */
+void identity_lend_kvm(const struct launch *launch);
 /*
  * Through sudo, AS_CALLER leaves the supervisor the invoking user's rights and no capability, until
  * AS_ROOT takes them back. For any other launch it changes nothing. It keeps errno.

@@ -222,6 +222,16 @@ static void choose_workload(const struct launch *launch, const char *name)
              name);
 }
 
+/* The kernel has no other way to lend a device to the monitor, which opens it by name. */
+void identity_lend_kvm(const struct launch *launch)
+{
+    struct stat kvm;
+    struct account *workload = &accounts[AS_WORKLOAD];
+    if (launch->caller.uid == 0 && policy_setting(&launch->bundle.policy, SETTING_VM) != NULL &&
+        !launch->options.emulate && stat("/dev/kvm", &kvm) == 0 && kvm.st_gid != 0)
+        *PUSH(workload->groups) = kvm.st_gid;
+}
+
 void identity_settle(struct launch *launch)
 {
     struct account *caller = &accounts[AS_CALLER];

@@ -61,6 +61,8 @@ static void check_signature(struct run *run)
     const char *refused = trust != NULL                    ? "--trust"
                           : launch->options.user != NULL   ? "--user"
                           : launch->options.cgroup != NULL ? "--cgroup"
+                          : launch->options.kernel != NULL ? "--kernel"
+                          : launch->options.emulate        ? "--emulate"
                                                            : NULL;
     if (descriptors[SLOT_SIGNERS] >= 0 && refused != NULL)
         fail("%s is refused through sudo, because " MACHINE_SIGNERS " exists", refused);

@@ -202,6 +202,7 @@ int main(int argc, char **argv)
         service_await(&run, CHILD_AUDIT, "the audit service");
     load_bundle(&run);
     load_choose_layers(&run.launch);
+    identity_lend_kvm(&run.launch);
     block_signals(&run);
     register_run(&run.launch);
     prepare(&run);

@@ -17,6 +17,7 @@
 #include "enforcer/services/common/quotas.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/plan/demanded_log.h"
+#include "enforcer/services/vm/guest/guest.h"
 
 static const char help[] =
     SERVICES_PROGRAM " does the parts of a run that need no privilege. Only ambit-run starts it.\n"
@@ -98,6 +99,8 @@ int main(int argc, char **argv)
                      stdout) < 0;
     if (argc >= 2)
         gvisor_serve_if_named(argv + 1);
+    if (argc == 2 && strcmp(argv[1], GUEST_SERVICE) == 0 && getpid() == 1 && getppid() == 0)
+        guest_serve();
     if (argc < 3 || (service_capabilities() & ~possible_capabilities) != 0)
         fail("only ambit-run starts " SERVICES_PROGRAM);
     fail_explained_by(explain_and_report);

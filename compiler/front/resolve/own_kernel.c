@@ -79,9 +79,26 @@ static void check_gvisor(struct resolver *resolver, const struct setting *isolat
     check_gvisor_calls(resolver, isolation->origin);
 }
 
+#define WITHOUT_VM "remove this rule, or `isolation vm`"
+#define LEAST_VM_MEMORY (256U << 20)
+
 static void check_vm(struct resolver *resolver, const struct setting *isolation)
 {
-    refuse_isolation(resolver, isolation);
+    const struct policy *policy = resolver->policy;
+    const struct setting *direct = policy_setting(policy, SETTING_NETWORK_DIRECT);
+    const struct limit *memory = policy_limit(policy, LIMIT_MEMORY);
+    FOR_EACH(rule, policy->paths)
+        if (rule->kind == PATH_DEVICE || rule->kind == PATH_SOCKET)
+            report_conflict(resolver, rule->origin, isolation->origin,
+                            "a guest cannot open the host's devices or sockets", WITHOUT_VM);
+    if (direct != NULL)
+        report_conflict(resolver, direct->origin, isolation->origin,
+                        "a guest has no network device, and connects only through the gate",
+                        WITHOUT_VM);
+    if (memory != NULL && memory->value < LEAST_VM_MEMORY)
+        report_conflict(resolver, memory->origin, isolation->origin,
+                        "the limit also covers the guest's kernel and its monitor",
+                        "allow at least 256MiB");
 }
 
 bool check_own_kernel(struct resolver *resolver)

@@ -12,10 +12,44 @@
 #include "compiler/tools/doctor/kernel.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/base/system.h"
+#include "enforcer/services/plan/pool.h"
+#include "enforcer/services/plan/vm_files.h"
 
 #define BASICS (1U << LAYER_LANDLOCK | 1U << LAYER_SECCOMP)
 #define SANDBOX (1U << LAYER_PROC)
 #define SOURCE "doctor"
+
+static const char *chosen_kernel;
+
+/* Takes over `fault`, which is on the heap. */
+static const char *gap_of(struct arena *arena, char *fault)
+{
+    const char *gap = fault == NULL ? NULL : arena_format(arena, "%s", fault);
+    free(fault);
+    return gap;
+}
+
+static const char *ask_for_monitor(struct arena *arena)
+{
+    const char *source = NULL;
+    const char *gap = NULL;
+    pool_open();
+    FOR_EACH(file, vm_monitor_files)
+        gap = gap != NULL ? gap : gap_of(arena, vm_file_find(file, &source));
+    return gap;
+}
+
+static const char *ask_for_kernel(struct arena *arena)
+{
+    struct vm_kernel kernel;
+    pool_open();
+    return gap_of(arena, vm_kernel_find(chosen_kernel, &kernel));
+}
+
+static const char *ask_for_kvm(struct arena *arena)
+{
+    return gap_of(arena, vm_kvm_fault());
+}
 
 /* No name is looked up and nothing is dialled, since no command runs. */
 const struct layer layers[LAYERS] = {
@@ -26,7 +60,7 @@ const struct layer layers[LAYERS] = {
     [LAYER_NOTIFICATIONS] = {"seccomp notifications", "the same where ptrace cannot be used",
                              .ask = kernel_notifications},
     [LAYER_IN_PLACE] = {"isolation in-place", "a sandbox without namespaces", BASICS,
-                        .needed_by = {"isolation "}, .rules = "isolation in-place"},
+                        .needed_by = {"isolation in-place"}, .rules = "isolation in-place"},
     [LAYER_NAMESPACES] = {"namespaces", "every other policy", BASICS, .rules = ""},
     [LAYER_PROC] = {"fresh /proc", "every other policy", 1U << LAYER_NAMESPACES, .rules = ""},
     [LAYER_MEMORY] = {"cgroup: memory", "limit memory", SANDBOX, .needed_by = {"limit memory "},
@@ -58,6 +92,12 @@ const struct layer layers[LAYERS] = {
     [LAYER_SOCKET_RULES] = {"socket rules", "refusing host sockets that lie in a granted tree",
                             SANDBOX, .needed_by = {"require socket-rules"},
                             .rules = "require socket-rules"},
+    [LAYER_VM_MONITOR] = {"VM monitor", "isolation vm", .needed_by = {"isolation vm"},
+                          .ask = ask_for_monitor},
+    [LAYER_GUEST_KERNEL] = {"guest kernel", "isolation vm", .needed_by = {"isolation vm"},
+                            .ask = ask_for_kernel},
+    [LAYER_KVM] = {"KVM", "isolation vm, unless it is emulated", .needed_by = {"isolation vm"},
+                   .ask = ask_for_kvm},
 };
 
 /* What mounts can do depends on the file system, and the likeliest workspace is where we are. */
@@ -119,8 +159,10 @@ static struct diagnosis examine(struct arena *arena, const struct layer *layer, 
                        : (struct diagnosis){MISSING, gap};
 }
 
-void layers_examine(struct arena *arena, text_list options, struct diagnosis findings[LAYERS])
+void layers_examine(struct arena *arena, text_list options, const char *kernel,
+                    struct diagnosis findings[LAYERS])
 {
+    chosen_kernel = kernel;
     for (size_t i = 0; i < LAYERS; i++) {
         struct diagnosis *finding = &findings[i];
         *finding = examine(arena, &layers[i], options, findings);

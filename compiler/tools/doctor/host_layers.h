@@ -27,6 +27,9 @@ enum layer_id {
     LAYER_ID_MAPPING,
     LAYER_OVERLAYS,
     LAYER_SOCKET_RULES,
+    LAYER_VM_MONITOR,
+    LAYER_GUEST_KERNEL,
+    LAYER_KVM,
     LAYERS
 };
 
@@ -55,5 +58,6 @@ struct diagnosis {
     const char *detail; /* for MISSING, the cause and the remedy */
 };
 
-/* `options` go to `ambit-run`. */
-void layers_examine(struct arena *arena, text_list options, struct diagnosis findings[LAYERS]);
+/* `options` go to `ambit-run`. `kernel` is the value of `--kernel`, or NULL. */
+void layers_examine(struct arena *arena, text_list options, const char *kernel,
+                    struct diagnosis findings[LAYERS]);

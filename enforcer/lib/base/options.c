@@ -52,6 +52,8 @@ static char *const *take_option(struct options *options, char *const *word)
         {"--state", .text = &options->state},
         {"--store", .text = &options->store},
         {"--port", .list = &options->ports},
+        {"--kernel", .text = &options->kernel},
+        {"--emulate", .flag = &options->emulate},
         {"--trust", .text = &options->trust},
         {"--revoked", .text = &options->revoked},
         {"--audit", .text = &options->audit},

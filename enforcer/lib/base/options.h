@@ -21,6 +21,7 @@ struct options {
     const char *changes;
     const char *state;
     const char *store;
+    const char *kernel;
     const char *trust;
     const char *revoked;
     const char *audit;
@@ -30,6 +31,7 @@ struct options {
     bool version;
     bool trace;
     bool quiet;
+    bool emulate;
     bool probe; /* the command is a question for the kernel: see services/init/probe/probe.h */
     const char *bundle;
     char *const *command;   /* empty under `--hold` */

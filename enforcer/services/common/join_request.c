@@ -20,7 +20,7 @@ enum {
 };
 
 /* Each costs a system call, so the real-time signals are left out. */
-static sigset_t ignored_signals(void)
+sigset_t ignored_signals(void)
 {
     sigset_t ignored;
     sigemptyset(&ignored);

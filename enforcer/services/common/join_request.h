@@ -25,6 +25,9 @@ struct join_request {
     char text[]; /* the working directory or "", TERM or "", then the command; each ends in NUL */
 };
 
+/* Those that this process ignores, and that a program which it starts would too. */
+sigset_t ignored_signals(void);
+
 /* Describes this process. The result is one block, for `free`. */
 struct join_request *join_request_make(const struct launch *launch);
 

@@ -57,7 +57,7 @@ static const struct call_rule planner[] = {
 static const struct call_rule init[] = {
     /* Its Landlock layer keeps these to the workload's processes. */
     ALLOW(ptrace), ALLOW(wait4), ALLOW(waitid), ALLOW(process_vm_readv), ALLOW(process_vm_writev),
-    ALLOW(kill), ALLOW(getsid), ALLOW(kcmp), ALLOW(pidfd_open), ALLOW(pidfd_getfd),
+    ALLOW(kill), ALLOW(rt_sigqueueinfo), ALLOW(getsid), ALLOW(kcmp), ALLOW(pidfd_open), ALLOW(pidfd_getfd),
     ALLOW_MASKED(ioctl, 1, 0xff00, SECCOMP_IOC_MAGIC << 8),
     ALLOW(openat2), ALLOW(getxattr), ALLOW(getsockopt), ALLOW(statfs), ALLOW(fstatfs),
     ALLOW(rt_sigaction),
@@ -90,6 +90,11 @@ static const struct call_rule connect_calls[] = {
 };
 static const struct call_rule joiner[] = {
     ALLOW_RELAYING, ALLOW_IF(kill, 0, 0), ALLOW_IF(kill, 0, OWN_PID),
+};
+/* It makes its sockets in the sandbox's network namespace. */
+static const struct call_rule bridge[] = {
+    ALLOW_SOCKETS(AF_INET), ALLOW_SOCKETS(AF_INET6), ALLOW(connect), ALLOW(accept4),
+    ALLOW(setsockopt), ALLOW(shutdown), ALLOW(memfd_create), ALLOW(socketpair),
 };
 /* A child of its tries to make a user namespace. */
 static const struct call_rule explain[] = {
@@ -146,6 +151,7 @@ static const struct service_rights {
     [SERVICE_CONNECT] = {CALL_SET(connect_calls), RIGHT_RESOLVE_UNIX, .is_optional = true},
     [SERVICE_JOINER] = {CALL_SET(joiner), .signals = true, .is_optional = true},
     [SERVICE_EXPLAIN] = {CALL_SET(explain), RIGHT_READ_FILE, .is_optional = true},
+    [SERVICE_BRIDGE] = {CALL_SET(bridge)},
     [SERVICE_HELP] = {.is_optional = true},
 };
 

@@ -20,6 +20,8 @@ enum service_kind {
     SERVICE_EXPLAIN,
     SERVICE_HELP,
     SERVICE_REPORT,
+    SERVICE_BRIDGE,
+    SERVICE_RELAY,
     SERVICE_KINDS
 };
 

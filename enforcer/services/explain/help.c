@@ -28,6 +28,8 @@ static const char usage_text[] =
     "  --state DIR         store what `keep` rules keep in DIR, not in ~/" STATE_FOLDER "\n"
     "  --store DIR         take the policy's image from DIR, where `ambit pull` put it\n"
     "  --port INSIDE=HOST  put a `listen` port, or a range, on other ports of the host\n"
+    "  --kernel DIR        under `isolation vm`, boot the kernel package unpacked in DIR\n"
+    "  --emulate           under `isolation vm`, do without KVM; it is no boundary\n"
     "  --trust FILE        run only a bundle signed by one of FILE's allowed signers\n"
     "  --revoked FILE      refuse a bundle whose checksum is a line of FILE\n"
     "  --audit FILE        record the run in FILE, as JSON Lines; or in pipe:FIFO,\n"

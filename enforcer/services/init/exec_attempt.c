@@ -131,7 +131,10 @@ static void refuse(const struct examination *exam, const struct path_verdict *ve
     struct exec_attempt *attempt = exam->attempt;
     const struct grant *denial = verdict->hide != NULL ? verdict->hide : verdict->deny_run;
     /* No mount covers a hard link, or a denied path that did not exist at launch. */
-    const bool uncovered = hard_link_denial != NULL || (denial != NULL && denial->mode == 0);
+    /* Nor is a guest's mount made again when the host replaces the file beneath it. */
+    const bool uncovered =
+        hard_link_denial != NULL ||
+        (denial != NULL && (denial->mode == 0 || runs_in_vm(exam->guards->view->roots.launch)));
     denial = denial != NULL ? denial : hard_link_denial;
     attempt->origin = denial == NULL ? ORIGIN_BASELINE : denial->entry.origin;
     attempt->cause = role == AS_INTERPRETER ? CAUSE_INTERPRETER : CAUSE_NO_RULE;

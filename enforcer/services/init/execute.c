@@ -13,6 +13,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/init/diagnose.h"
+#include "enforcer/services/vm/host/relay.h"
 
 /* As a shell would: the first that may be run, else the first there is, for its error. */
 static const char *look_up(const struct view *view, const char *name)
@@ -59,6 +60,10 @@ void command_execute(const struct sandbox *sandbox, const char *file, char *cons
 /* See gvisor/proxy.h for `tgkill`. */
 void command_signal(const struct sandbox *sandbox, pid_t command, int number, bool to_group)
 {
+    if (has_machine(sandbox)) {
+        relay_signal(command, number, to_group);
+        return;
+    }
     if (to_group && kill(-command, number) == 0)
         return;
     if (sandbox->entrance >= 0)

@@ -169,6 +169,7 @@ static void on_children(struct init *init)
     FOR_EACH(waited, batch) {
         if (waited->pid == init->runsc && !WIFSTOPPED(waited->status))
             on_end_of_runsc(init, waited->status);
+        machine_reap(&init->sandbox->machine, init->sandbox->control, waited->pid, waited->status);
         if (!watch_status(&init->watch, waited->pid, waited->status))
             continue;
         if (waited->pid == init->command)
@@ -306,20 +307,25 @@ static void take_over(struct sandbox *sandbox, struct plan *plan)
                      7);
 }
 
-int init_serve(struct launch *launch, int channel)
+static struct sandbox *sandbox_of(const struct launch *launch, const struct plan *plan, int channel)
 {
-    static struct plan plan;
     static struct sandbox own;
-    struct sandbox *sandbox = &own;
     own = (struct sandbox){.launch = launch,
-                           .plan = &plan,
+                           .plan = plan,
                            .control = channel,
                            .events = launch->descriptors[SLOT_TO_MONITOR],
                            .gate = launch->descriptors[SLOT_INIT_TO_GATE],
                            .ruleset = launch->descriptors[SLOT_RULESET],
+                           .watcher = -1,
                            .entrance = -1,
+                           .machine.commands = -1,
                            .listener = launch->descriptors[SLOT_HOLD_SOCKET]};
-    take_over(sandbox, &plan);
+    return &own;
+}
+
+static _Noreturn void start(struct sandbox *sandbox, bool keeps_time)
+{
+    const struct launch *launch = sandbox->launch;
     struct init init = {.sandbox = sandbox, .meter = usage_meter_open(sandbox)};
     char **command = blank_command_line(&sandbox->launch->options);
     must(setsid(), "start a session"); /* away from the launcher's terminal and process group */
@@ -344,7 +350,7 @@ int init_serve(struct launch *launch, int channel)
         streams_adopt(&streams);
         init.command = workload_start(sandbox, command, streams.terminal, &listener);
     }
-    init.grace = grace_open(sandbox);
+    init.grace = keeps_time ? grace_open(sandbox) : (struct grace){0};
     watch_listen(&init.watch, listener);
     init.sources[FROM_WATCH].fd = listener;
     fail_through(end_workload);
@@ -353,4 +359,25 @@ int init_serve(struct launch *launch, int channel)
                                             (launch->gated ? NEEDS_SOCKETS : 0) |
                                             (launch->writes_as_another ? NEEDS_CHMOD : 0));
     serve(&init);
+}
+
+int init_serve(struct launch *launch, int channel)
+{
+    static struct plan plan;
+    struct sandbox *sandbox = sandbox_of(launch, &plan, channel);
+    take_over(sandbox, &plan);
+    if (runs_in_vm(launch)) {
+        /* The guest's kernel keeps the one limit, and the size of its memory the other. */
+        launch->approximated &= ~(1U << LIMIT_PROCESSES | 1U << LIMIT_MEMORY);
+        sandbox->machine = machine_start(launch, &plan, sandbox->events);
+    }
+    start(sandbox, true);
+}
+
+void init_serve_in_guest(const struct launch *launch, const struct plan *plan, int channel)
+{
+    if (launch->gated)
+        finish_network(launch, channel);
+    close(launch->descriptors[SLOT_SYSCTL]);
+    start(sandbox_of(launch, plan, channel), false);
 }

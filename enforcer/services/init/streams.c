@@ -92,9 +92,17 @@ static void allow_reopening(const struct sandbox *sandbox, int stream)
         fail("cannot add a Landlock rule for a standard stream: %m");
 }
 
+struct stream_modes streams_of(const struct sandbox *sandbox, struct stream_modes modes)
+{
+    if (has_machine(sandbox))
+        cfmakeraw(&modes.settings);
+    return modes;
+}
+
 struct streams streams_open(const struct sandbox *sandbox)
 {
-    const struct stream_modes *modes = &sandbox->plan->streams;
+    const struct stream_modes own = streams_of(sandbox, sandbox->plan->streams);
+    const struct stream_modes *modes = &own;
     int terminal[2] = {-1, -1};
     if (stream_modes_have_terminal(modes))
         must(streams_make_terminal(terminal), "make a terminal for the sandbox");

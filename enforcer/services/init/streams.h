@@ -23,3 +23,7 @@ struct streams streams_open(const struct sandbox *sandbox);
 
 /* Puts the ends in place of this process's own streams, for the command to inherit. */
 void streams_adopt(const struct streams *streams);
+
+/* The modes for this sandbox. A relay's terminal only carries bytes: the guest's does the editing.
+ */
+struct stream_modes streams_of(const struct sandbox *sandbox, struct stream_modes modes);

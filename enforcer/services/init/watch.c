@@ -36,6 +36,8 @@ void watch_open(struct watch *watch, struct sandbox *sandbox, struct join_slots 
                             .listener = -1,
                             .slots = slots,
                             .guards = guards_open(&sandbox->plan->view)};
+    if (has_machine(sandbox)) /* the guest's init watches */
+        return;
     sandbox->interception = interception_choose(sandbox->launch, sandbox->plan,
                                                 guards_need_init(&watch->guards) ||
                                                     awaited_any(&sandbox->plan->view) != NULL);

@@ -16,6 +16,7 @@
 #include "enforcer/services/init/execute.h"
 #include "enforcer/services/init/intercept/tracer.h"
 #include "enforcer/services/init/probe/probe.h"
+#include "enforcer/services/vm/host/relay.h"
 
 void workload_lead_group(int terminal)
 {
@@ -51,10 +52,27 @@ const char *workload_enter(const struct sandbox *sandbox, const char *directory)
     return "/";
 }
 
+static void report_stop(int control, bool interactive)
+{
+    channel_send(control, MESSAGE_STOPPED, interactive, -1);
+}
+
+/* The guest has the command already, so the request only describes the streams. */
+static _Noreturn void become_relay(struct sandbox *sandbox, int channel)
+{
+    const struct join_request request = {.size = sizeof(request),
+                                         .streams = sandbox->plan->streams};
+    keep_descriptors((int[]){sandbox->machine.commands, sandbox->control, channel}, 3);
+    tracer_await(channel, &sandbox->interception, sizeof(sandbox->interception));
+    _exit(relay_serve(sandbox->machine.commands, &request, report_stop, sandbox->control).status);
+}
+
 static _Noreturn void become_command(struct sandbox *sandbox, char *const *command, int terminal,
                                      int channel)
 {
     workload_lead_group(terminal);
+    if (has_machine(sandbox))
+        become_relay(sandbox, channel);
     keep_descriptors((int[]){sandbox->ruleset, channel}, 2); /* both close on exec */
     workload_enter(sandbox, sandbox->plan->directory);
     tracer_await(channel, &sandbox->interception, sizeof(sandbox->interception));

@@ -13,6 +13,7 @@
 #include "enforcer/lib/formats/question.h"
 #include "enforcer/lib/formats/run_socket.h"
 #include "enforcer/services/plan/demanded_log.h"
+#include "enforcer/services/plan/kernel_files.h"
 
 static void require(const struct policy *policy, enum setting_kind kind, bool present,
                     const char *lack)
@@ -41,6 +42,9 @@ static void check_options(const struct launch *launch)
     if (launch->options.name != NULL && !is_run_name(launch->options.name))
         fail("--name %s: use up to %d letters, digits, `.`, `_` and `-`, with no `-` first",
              launch->options.name, RUN_NAME_MAX);
+    if ((launch->options.emulate || launch->options.kernel != NULL) && !runs_in_vm(launch))
+        fail("%s is for `isolation vm`, which the policy does not have",
+             launch->options.emulate ? "--emulate" : "--kernel");
     (void)question_timeout_ms(&launch->options);
     if (launch->options.cgroup != NULL && launch->in_place)
         fail("--cgroup: `isolation in-place` makes no cgroup; leave the option out, and start "

@@ -12,6 +12,7 @@
 #include "enforcer/lib/bundle/landlock.h"
 #include "enforcer/services/plan/backing.h"
 #include "enforcer/services/plan/pool.h"
+#include "enforcer/services/plan/vm_files.h"
 
 enum {
     STATE_SIZE = 16 << 20
@@ -106,4 +107,6 @@ void kernel_files_add_steps(const struct view *view, struct step_list *list)
     if (self.error != 0)
         fail("cannot find the running %s: %s", SERVICES_PROGRAM, strerror(self.error));
     kernel_files_bind(view, list, self.path, KERNEL_SERVICES, RIGHT_READ_FILE | RIGHT_EXECUTE);
+    if (runs_in_vm(launch))
+        vm_files_add_steps(view, list);
 }

@@ -18,6 +18,11 @@
 #define KERNEL_RUNSC KERNEL_DIRECTORY "/runsc"
 #define KERNEL_NOEXEC_PROBE KERNEL_PROGRAMS "/noexec"
 
+static inline bool runs_in_vm(const struct launch *launch)
+{
+    return policy_setting(&launch->bundle.policy, SETTING_VM) != NULL;
+}
+
 static inline bool runs_in_gvisor(const struct launch *launch)
 {
     return policy_setting(&launch->bundle.policy, SETTING_GVISOR) != NULL;

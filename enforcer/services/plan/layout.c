@@ -289,7 +289,9 @@ static void lay_limit_files(struct layer *layer, const struct mount_point *point
 static void lay_baseline(struct layer *layer, const struct mount_point *point)
 {
     const uint32_t kind = point->here.tree->entry.kind;
-    const uint32_t sealed = point->here.writable ? 0 : MOUNT_ATTR_RDONLY;
+    /* Through /proc a guest's kernel could have its file server write to that server's memory. */
+    const uint32_t sealed =
+        point->here.writable && !runs_in_vm(layer->launch) ? 0 : MOUNT_ATTR_RDONLY;
     if (kind == MOUNT_GENERATED && S_ISDIR(point->mode))
         lay_limit_files(layer, point);
     else if (kind == MOUNT_GENERATED)
@@ -431,9 +433,8 @@ static bool prepare_watching(struct layer *layer)
 {
     if (layer->launch->in_place || layer->launch->program == NULL)
         return false;
-    /* Another kernel's file server works on copies of the mounts, which carry no fanotify mark. */
-    const bool has_reports =
-        layer->launch->privileged && policy_own_kernel(&layer->launch->bundle.policy) == NULL;
+    /* gVisor's file server works on copies of the mounts, which carry no fanotify mark. */
+    const bool has_reports = layer->launch->privileged && !runs_in_gvisor(layer->launch);
     const wildcard_list denials = denials_list(layer->view);
     bool is_watched = layer->covers.count + layer->written_files.count > 0;
     FOR_EACH(step, layer->list.steps) {

@@ -18,6 +18,7 @@
 #include "enforcer/lib/bundle/landlock.h"
 #include "enforcer/lib/host/own_cgroup.h"
 #include "enforcer/services/plan/backing.h"
+#include "enforcer/services/plan/kernel_files.h"
 #include "enforcer/services/plan/pool.h"
 
 #define CORES "/sys/devices/system/cpu"
@@ -165,7 +166,8 @@ static bool may_show_cgroups(const struct view *view)
 
 void limit_files_add(struct view *view, const struct cores *cores)
 {
-    if (view->roots.launch->in_place)
+    /* A guest has only the memory and the cores that its limits allow. */
+    if (view->roots.launch->in_place || runs_in_vm(view->roots.launch))
         return;
     grant_list grants = {0};
     if (cores != NULL && is_left_to_ambit(view, CORES) && !is_the_hosts(view, CORES))

@@ -177,6 +177,9 @@ static void transfer_step(struct block *block, struct step *step)
     PLAIN(block, step->kind);
     PLAIN(block, step->origin);
     transfer_text(block, &step->path);
+    PLAIN(block, step->mode);
+    PLAIN(block, step->flags);
+    PLAIN(block, step->on_disk);
     PLAIN(block, step->attributes);
     PLAIN(block, step->access);
     PLAIN(block, step->mapped);
@@ -221,25 +224,39 @@ static void transfer_plan(struct block *block, struct plan *plan)
     plan->environment = variables.items;
 }
 
-void transfer_send_plan(int channel, const struct plan *plan)
+char *transfer_pack_plan(const struct plan *plan, size_t *size)
 {
     struct block block = {0};
     struct plan copy = *plan;
     transfer_plan(&block, &copy);
-    channel_send_block(channel, block.bytes, block.size);
-    free(block.bytes);
+    *size = block.size;
+    return block.bytes;
+}
+
+void transfer_send_plan(int channel, const struct plan *plan)
+{
+    size_t size = 0;
+    FREEING char *const bytes = transfer_pack_plan(plan, &size);
+    channel_send_block(channel, bytes, size);
 }
 
 /* Only the core knows whether the workload writes as another user, since it made the mounts. */
-struct plan transfer_await_plan(int channel, const struct launch *launch)
+struct plan transfer_unpack_plan(char *bytes, size_t size, const struct launch *launch)
 {
     static struct block block; /* the plan's texts point into its bytes */
-    block = (struct block){.is_read = true};
-    block.bytes = channel_await_block(channel, &block.room);
+    block = (struct block){.is_read = true, .room = size};
+    block.bytes = bytes;
     struct plan plan = {.view.roots.launch = launch,
                         .layout.writes_as_another = launch->writes_as_another};
     transfer_plan(&block, &plan);
     return plan;
+}
+
+struct plan transfer_await_plan(int channel, const struct launch *launch)
+{
+    size_t size = 0;
+    char *bytes = channel_await_block(channel, &size);
+    return transfer_unpack_plan(bytes, size, launch);
 }
 
 static uint64_t add_text(struct block *texts, const char *text, size_t size)

@@ -27,6 +27,7 @@
 #include "enforcer/services/init/streams.h"
 #include "enforcer/services/init/workload.h"
 #include "enforcer/services/plan/places.h"
+#include "enforcer/services/vm/host/relay.h"
 
 static void *take(struct exec_area *area, size_t size)
 {
@@ -155,7 +156,21 @@ static void hand_over(const struct join_child *child, int connection, const stru
     if (!channel_send_bytes(child->sandbox->events, &is_quiet, sizeof(is_quiet), connection))
         fail("the monitor is gone");
     streams_adopt(streams);
-    keep_descriptors(&child->tracing, 1); /* which closes on exec */
+}
+
+static void report_stop(int connection, bool interactive)
+{
+    join_message_send(connection, JOIN_STOPPED, interactive, 0, -1);
+}
+
+static _Noreturn void become_relay(const struct join_child *child, int connection,
+                                   const struct join_request *request)
+{
+    const int bridge = child->sandbox->machine.commands;
+    keep_descriptors((int[]){bridge, connection}, 2);
+    const struct relay_end end = relay_serve(bridge, request, report_stop, connection);
+    child->area->was_refused = end.was_refused;
+    _exit(end.status);
 }
 
 /* Returns the request's texts, and then NULL. */
@@ -258,9 +273,9 @@ void join_child_serve(const struct join_child *child)
     const bool counted = policy_limit(&sandbox->launch->bundle.policy, LIMIT_OUTPUT) != NULL;
     const int checks = sandbox->launch->descriptors[SLOT_HOLD_CHECKS];
     fail_through(NULL);
-    keep_descriptors(
-        (int[]){child->slot_channel, sandbox->listener, sandbox->events, child->tracing, checks},
-        5);
+    keep_descriptors((int[]){child->slot_channel, sandbox->listener, sandbox->events,
+                             child->tracing, checks, sandbox->machine.commands},
+                     6);
     struct exec_area *space = space_for_arguments(child);
     struct join_request *request = take(space, 0);
     request->size = 0; /* takes the page fault before a joiner waits for it */
@@ -276,10 +291,14 @@ void join_child_serve(const struct join_child *child)
         withdrawn_ask(checks);
     take(space, request->size);
     char *const *texts = index_texts(space, request);
-    const struct streams streams = open_streams(child, request->streams, given, counted);
+    const struct streams streams =
+        open_streams(child, streams_of(sandbox, request->streams), given, counted);
     if (streams.terminal >= 0)
         fork_under_session_leader(streams.terminal, connection);
     workload_lead_group(streams.terminal);
     hand_over(child, connection, &streams, counted, request->quiet);
+    if (has_machine(sandbox))
+        become_relay(child, connection, request);
+    keep_descriptors(&child->tracing, 1); /* which closes on exec */
     execute_request(child, space, request, texts);
 }

@@ -18,6 +18,7 @@
 struct exec_area {
     _Atomic pid_t command; /* set before the joiner gets its slot */
     const char *directory; /* the command's working directory */
+    bool was_refused;      /* in the guest of `isolation vm`, some start was */
     size_t used;           /* the request follows, then all that `execve` is given */
 };
 

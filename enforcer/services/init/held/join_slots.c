@@ -251,7 +251,7 @@ static void report(const struct join_slots *slots, const struct join_slot *slot)
 {
     if (!slots->closed)
         join_message_send(slot->channel, JOIN_EXITED, slot->status,
-                          slot->refusals != *slots->refusals, -1);
+                          slot->was_refused || slot->refusals != *slots->refusals, -1);
 }
 
 /* The workload may stop a join child or a session leader, but must not keep a joiner waiting by
@@ -282,7 +282,9 @@ static void on_exit_of(struct join_slots *slots, struct join_slot *slot, int sta
         signal_command(slots, slot, SIGKILL,
                        true); /* without its leader, nobody would wait for it */
     slot->status = workload_status(status);
-    record_status(slots, command, slot->status);
+    slot->was_refused = slot->area->was_refused;
+    if (!has_machine(slots->sandbox)) /* whose guest records it, under its own pid */
+        record_status(slots, command, slot->status);
     if (slot->status != 0 && limited && slot->channel >= 0)
         channel_send(slots->sandbox->control, MESSAGE_CHECK, slot->child, -1);
     else

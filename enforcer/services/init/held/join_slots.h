@@ -15,6 +15,7 @@ struct join_slot {
     struct exec_area *area; /* NULL once the join child is reaped */
     bool spare;
     bool used;         /* a command has run in it, and ended */
+    bool was_refused;  /* in the guest of `isolation vm`, some start was */
     bool examined;     /* init has seen the command's own exec */
     uint64_t refusals; /* the sandbox's count when the command began */
     pid_t checked_as;  /* the join child, while the status waits for MESSAGE_CHECK */

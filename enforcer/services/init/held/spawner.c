@@ -131,7 +131,8 @@ int spawner_open(const struct sandbox *sandbox, struct rlimit open_files)
     const char *refused = first_refused(sandbox->launch);
     const bool stops_files = sandbox->launch->options.trace;
     const bool traced = sandbox->interception.method == INTERCEPT_BY_PTRACE;
-    const bool proxied = sandbox->entrance >= 0; /* the filter is loaded inside gVisor */
+    /* Then the filter is loaded in the other kernel. */
+    const bool proxied = sandbox->entrance >= 0 || has_machine(sandbox);
     if (refused != NULL && stops_files && !traced && !proxied)
         fail("without ptrace, --trace cannot follow a held sandbox whose policy denies the system "
              "call %s; trace a plain run",

@@ -185,6 +185,7 @@ json_t *record_event(const struct bundle *bundle, const struct report *report)
     if (event->pid > 0)
         set_number(record, report->process != NULL ? "host_pid" : "pid", (uint64_t)event->pid);
     set_text(record, "process", report->process);
+    set_text(record, "source", event->from_guest ? "guest" : NULL);
     if (event->kind != EVENT_LOST && event->kind != EVENT_JOINED)
         json_object_set_new(record, "rule", json_rule(&bundle->policy, event->origin));
     return record;

@@ -29,9 +29,12 @@ static json_t *layers_of(const struct launch *launch)
     uint32_t held = 0;
     FOR_EACH(limit, launch->bundle.policy.limits)
         held |= (1U << limit->kind) & need_cgroups & ~launch->approximated;
-    return json_pack("{s:b, s:b, s:i, s:b, s:b, s:b}", "namespaces", !launch->in_place, "seccomp",
-                     true, "landlock", launch->landlock_abi, "cgroups", held != 0, "gate",
-                     launch->gated, "ebpf", launch->ebpf);
+    const char *machine = launch->options.emulate ? "emulated" : "kvm";
+    const bool has_machine = policy_setting(&launch->bundle.policy, SETTING_VM) != NULL;
+    return json_pack("{s:b, s:b, s:i, s:b, s:b, s:b, s:s*}", "namespaces", !launch->in_place,
+                     "seccomp", true, "landlock", launch->landlock_abi, "cgroups", held != 0,
+                     "gate", launch->gated, "ebpf", launch->ebpf, "vm",
+                     has_machine ? machine : NULL);
 }
 
 static json_t *notes_of(const struct launch *launch)
@@ -229,7 +232,9 @@ static json_t *use_against_limits(const struct launch *launch, const struct usag
         [LIMIT_CPU] = each_second(usage->cpu_ms, totals),
         [LIMIT_CPU_TIME] = usage->cpu_ms,
         [LIMIT_TIME] = totals->wall_ms,
-        [LIMIT_PROCESSES] = usage->processes,
+        /* The host's cgroup counts a monitor's threads, and not its guest's. */
+        [LIMIT_PROCESSES] =
+            policy_setting(&launch->bundle.policy, SETTING_VM) != NULL ? -1 : usage->processes,
         [LIMIT_DISK_IO] = each_second(larger(usage->disk_read, usage->disk_written), totals),
         [LIMIT_BANDWIDTH] =
             each_second(larger((int64_t)totals->sent, (int64_t)totals->received), totals),
@@ -269,6 +274,9 @@ json_t *record_exit(const struct launch *launch, const struct outcome *outcome,
     const struct usage usage = measure(launch, outcome);
     json_t *record = json_pack("{s:s}", "event", "exit");
     json_object_update_new(record, ending_of(outcome));
+    if (outcome != NULL && !outcome->failed && outcome->limit < 0 && launch->options.hold == NULL &&
+        policy_setting(&launch->bundle.policy, SETTING_VM) != NULL)
+        json_object_set_new(record, "source", json_string("guest"));
     json_object_set_new(record, "usage", usage_of(&usage, totals));
     json_object_set_new(record, "limits", use_against_limits(launch, &usage, totals));
     return record;
