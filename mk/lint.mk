@@ -6,7 +6,7 @@ files_named = $(sort $(shell find $(SOURCE_FOLDERS) -type f -name '$(1)'))
 HOST_C_FILES := $(call sources,compiler enforcer grammar tests/unit tests/fuzz tests/stress tests/e2e/privilege)
 TIDY_FILES ?= $(HOST_C_FILES) $(call sources,bpf)
 SHELL_FILES = $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh' $(SOURCE_FOLDERS) --exclude='*.py')
-TYPED_FILES = $(filter-out tests/%,$(call files_named,*.py))
+TYPED_FILES = $(filter-out tests/% examples/grader/%,$(call files_named,*.py))
 
 .PHONY: lint format format-check warnings layers core-size tidy shellcheck flake8 mypy
 

@@ -283,6 +283,76 @@ static void no_widening_hides_where_roots_meet(void **state)
     check(&(struct property){params, rooted_rule, some_launch_widens, NULL});
 }
 
+/* Images. The oracle keeps the image's files in /image, and the host's where they are. */
+
+static const char *image_and_params(void)
+{
+    return TEXT("image a.test/b@sha256:%064d\n%s", 0, params());
+}
+
+static const char *placed_rule(void)
+{
+    const char *rule = rule_from(ONE_OF("/home", "/home", "/home", "$p", "~"), below(6) == 0);
+    const bool takes_place =
+        strchr(rule, '*') == NULL &&
+        (has_prefix(rule, "read") || has_prefix(rule, "write") || has_prefix(rule, "draft"));
+    if (!takes_place || below(2) == 0)
+        return rule;
+    const char *path = strchr(rule, ' ') + 1;
+    return TEXT("%s at %s", rule, path[0] == '/' && below(2) == 0 ? path : ONE_OF("/x", "/y"));
+}
+
+static bool names_the_host(const struct policy *policy, const char *path)
+{
+    bool is_hosts = !has_prefix(path, "/home");
+    FOR_EACH(rule, policy->places)
+        is_hosts |= path_within(path, policy_text(policy, rule->path));
+    FOR_EACH(rule, policy->paths)
+        is_hosts |=
+            (rule->kind == PATH_WRITE || rule->kind == PATH_DRAFT) &&
+            fnmatch(policy_text(policy, rule->path), path, FNM_PATHNAME | FNM_LEADING_DIR) == 0;
+    return is_hosts;
+}
+
+static struct bundle with_image_apart(const struct bundle *bundle)
+{
+    struct bundle apart = *bundle;
+    texts_reopen(&arena, &apart.policy);
+    apart.mounts = (__typeof__(apart.mounts)){0};
+    FOR_EACH(entry, bundle->mounts) {
+        const char *path = policy_text(&bundle->policy, entry->path);
+        const bool is_hosts = names_the_host(&bundle->policy, path);
+        struct mount_entry in_image = *entry;
+        in_image.path = texts_add(&arena, &apart.policy, TEXT("/image%s", path));
+        if (is_hosts || kind_is_denial(entry->kind))
+            *APPEND(&arena, apart.mounts) = *entry;
+        if (!is_hosts || (kind_is_denial(entry->kind) && path[0] == '/'))
+            *APPEND(&arena, apart.mounts) = in_image;
+    }
+    return apart;
+}
+
+static bool some_launch_on_an_image_widens(const struct bundle *old, const struct bundle *new)
+{
+    const struct bundle before = with_image_apart(old);
+    const struct bundle after = with_image_apart(new);
+    struct world world = {0};
+    add_files(&world, "/home", 5, 3);
+    add_files(&world, "/image/home", 3, 3);
+    for (int launch = 0; launch < 10; launch++) {
+        place_roots(&world, &new->policy);
+        if (gains_in(&world, &before, &after))
+            return true;
+    }
+    return false;
+}
+
+static void no_widening_hides_between_an_image_and_the_host(void **state)
+{
+    (void)state;
+    check(&(struct property){image_and_params, placed_rule, some_launch_on_an_image_widens, NULL});
+}
+
 /* Boundaries. The policy keeps some of the boundary's rules, and may lack its parameter `q`. */
 
 static const struct bundle *compiled(const char *text)
@@ -672,6 +742,7 @@ int main(void)
         cmocka_unit_test(literal_paths_are_decided_exactly),
         cmocka_unit_test(no_widening_hides_in_wildcards),
         cmocka_unit_test(no_widening_hides_where_roots_meet),
+        cmocka_unit_test(no_widening_hides_between_an_image_and_the_host),
         cmocka_unit_test(no_launch_that_starts_exceeds_its_boundary),
         cmocka_unit_test(a_shorter_search_path_sheds_no_denial_or_guard),
         cmocka_unit_test(hosts_are_decided_exactly),

@@ -1,0 +1,5 @@
+"""Counts words in place of lines."""
+
+import sys
+
+print(len(sys.stdin.read().split()))
