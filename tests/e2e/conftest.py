@@ -21,6 +21,7 @@ import pytest
 
 from harness import isolation
 from harness.cgroups import Cgroup
+from harness.guests import GuestLauncher
 from harness.launcher import MODES, Launcher
 from harness.machine import private_machine, staged_programs
 from harness.needs import need
@@ -59,7 +60,9 @@ def machine(request):
 def ambit(request, mode, machine, programs):
     """Launches commands. Whatever is still running when the test ends is killed."""
     need(*MODE_NEEDS[mode])
-    launcher = Launcher(mode, machine, programs, Cgroup(), isolation.of_test(request.node))
+    chosen = isolation.of_test(request.node)
+    kind = GuestLauncher if chosen == "vm" else Launcher
+    launcher = kind(mode, machine, programs, Cgroup(), chosen)
     yield launcher
     launcher.close()
 

@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 from harness import BUILD
+from harness.launcher import Launcher
 from harness.namespaces import bind
 
 KERNEL = BUILD / "kernels" / "guest"
@@ -26,11 +27,24 @@ def make_hostile(ambit):
     shutil.copyfile(built(HOSTILE_SERVICES), ambit.programs / "ambit-services")
 
 
-def prepare(ambit):
-    """Returns the options of each launch. No guest boots under KVM on a test machine."""
-    place = ambit.machine.directory / "kernel"
-    place.mkdir()
-    bind(built(KERNEL), place)
-    if os.environ.get("AMBIT_TEST_HOSTILE_GUEST") == "1":
-        make_hostile(ambit)
-    return ["--emulate", "--kernel", place]
+class GuestLauncher(Launcher):
+    """Adds `isolation_options` to each launch. No guest boots under KVM on a test machine."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        kernel = self.machine.directory / "kernel"
+        kernel.mkdir()
+        bind(built(KERNEL), kernel)
+        self.isolation_options = ["--emulate", "--kernel", kernel]
+        if os.environ.get("AMBIT_TEST_HOSTILE_GUEST") == "1":
+            make_hostile(self)
+
+    def spawn(self, *command, **keywords):
+        words = list(command)
+        enforcer, compiler = self.programs / "ambit-run", self.programs / "ambit"
+        if enforcer in words and "--join" not in words:
+            place = words.index(enforcer) + 1
+            words[place:place] = self.isolation_options
+        elif words[:2] == [compiler, "run"]:
+            words[3:3] = self.isolation_options
+        return super().spawn(*words, **keywords)
