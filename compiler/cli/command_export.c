@@ -14,16 +14,25 @@
 #include "compiler/front/resolve/questions.h"
 #include "compiler/tools/export/text/name_syntax.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/match/places.h"
 #include "enforcer/services/plan/pool.h"
 
 static const struct option options[] = {
-    {"to", required_argument, NULL, 't'},        {"output", required_argument, NULL, 'o'},
-    {"set", required_argument, NULL, 's'},       {"accept-loss", required_argument, NULL, 'l'},
-    {"user", required_argument, NULL, 'u'},      {"name", required_argument, NULL, 'n'},
-    {"ambit-run", required_argument, NULL, 'e'}, {"runtime", required_argument, NULL, 'r'},
-    {"image", required_argument, NULL, 'i'},     {"network", required_argument, NULL, 'w'},
-    {"claim", required_argument, NULL, 'c'},     {"cilium", no_argument, NULL, 'm'},
-    {"arch", required_argument, NULL, 'a'},      {0},
+    {"to", required_argument, NULL, 't'},
+    {"output", required_argument, NULL, 'o'},
+    {"set", required_argument, NULL, 's'},
+    {"accept-loss", required_argument, NULL, 'l'},
+    {"user", required_argument, NULL, 'u'},
+    {"name", required_argument, NULL, 'n'},
+    {"ambit-run", required_argument, NULL, 'e'},
+    {"runtime", required_argument, NULL, 'r'},
+    {"image", required_argument, NULL, 'i'},
+    {"network", required_argument, NULL, 'w'},
+    {"claim", required_argument, NULL, 'c'},
+    {"cilium", no_argument, NULL, 'm'},
+    {"arch", required_argument, NULL, 'a'},
+    {"store", required_argument, NULL, 'd'},
+    {0},
 };
 
 /* Options go by their letters above. */
@@ -36,9 +45,9 @@ static const struct export_target {
     const char *needs;
     void (*make)(struct export_job *job);
 } targets[] = {
-    {"oci", FOR_EVERY_TARGET "r", "o", export_oci},
-    {"docker", FOR_EVERY_TARGET "iw", "oi", export_docker},
-    {"kubernetes", FOR_EVERY_TARGET "icma", "i", export_kubernetes},
+    {"oci", FOR_EVERY_TARGET "rd", "o", export_oci},
+    {"docker", FOR_EVERY_TARGET "iw", "o", export_docker},
+    {"kubernetes", FOR_EVERY_TARGET "icma", "", export_kubernetes},
 };
 
 struct arguments {
@@ -113,6 +122,9 @@ static const char *read_value(struct arguments *self, int letter, const char *va
         return NULL;
     case 'o':
         config->output = value;
+        return NULL;
+    case 'd':
+        config->store = value;
         return NULL;
     case 'e':
         config->ambit_run = value;
@@ -264,7 +276,7 @@ static int export(const struct arguments *self, const struct compilation *compil
                              .config = &self->config,
                              .compilation = compilation,
                              .policy = policy,
-                             .launch = {.bundle = *bundle},
+                             .launch = {.bundle = *bundle, .options.store = self->config.store},
                              .coverage = coverage_open(arena, policy),
                              .output = {.arena = arena}};
     FOR_EACH(set, self->config.sets)
@@ -286,6 +298,30 @@ static int export(const struct arguments *self, const struct compilation *compil
     return STATUS_NO;
 }
 
+/* Beside an `image` rule, `--image` can only name another registry for the same content. */
+static int choose_image(struct arguments *self, const struct policy *policy)
+{
+    const struct image_rule *rule = policy_image(policy);
+    struct export_config *config = &self->config;
+    struct arena *arena = self->call->arena;
+    if (strchr(self->target->takes, 'i') == NULL)
+        return STATUS_YES;
+    if (rule == NULL && config->image == NULL)
+        return command_misused(self->call,
+                               "`--to %s` needs `--image`, or a policy with an `image` rule",
+                               self->target->name);
+    if (rule == NULL)
+        return STATUS_YES;
+    const char *pin = arena_format(arena, "@sha256:%s", policy_text(policy, rule->digest));
+    if (config->image == NULL)
+        config->image = arena_format(arena, "%s%s", policy_text(policy, rule->name), pin);
+    if (!has_suffix(config->image, pin) || !is_reference(config->image))
+        return command_fail(
+            self->call, "the policy pins its image, so `--image` must be a name that ends in `%s`",
+            pin);
+    return STATUS_YES;
+}
+
 static int run(const struct invocation *call)
 {
     struct arguments self = {.call = call, .config = {.name = "ambit", .arch = ARCH_NATIVE}};
@@ -298,9 +334,8 @@ static int run(const struct invocation *call)
         return STATUS_CANNOT_ANSWER;
     if (strchr(self.given, 'a') != NULL && compilation->bundle.arch != self.config.arch)
         return command_fail(call, "the bundle is for another architecture than `--arch` names");
-    const struct policy *policy = &compilation->bundle.policy;
-    if (policy->images.count + policy->places.count + policy->workdirs.count > 0)
-        return command_fail(call, "a policy with `image`, `at` or `workdir` cannot be exported");
+    if (choose_image(&self, &compilation->bundle.policy) != STATUS_YES)
+        return STATUS_CANNOT_ANSWER;
     return export(&self, compilation);
 }
 
@@ -322,7 +357,8 @@ const struct command command_export = {
         "  --ambit-run PATH        where the image has ambit-run (for oci, this host), which\n"
         "                          then adds file, command and time rules inside\n"
         "  --runtime runc|runsc    oci: what will run the bundle; by default, runc\n"
-        "  --image REF             docker, kubernetes: the image\n"
+        "  --store DIR             oci: the store that holds the policy's image\n"
+        "  --image REF             docker, kubernetes: the image, if the policy pins none\n"
         "  --network NAME          docker: join this network, unfiltered, instead of none\n"
         "  --claim PATH=CLAIM      kubernetes: the PersistentVolumeClaim for a granted tree\n"
         "  --cilium                kubernetes: add a CiliumNetworkPolicy for host names\n"

@@ -30,7 +30,7 @@ _ambit_options() {
     explain) echo --set --store --json ;;
     export)
         echo --to --output --set --accept-loss --user --name --ambit-run --runtime --image \
-            --network --claim --cilium --arch
+            --store --network --claim --cilium --arch
         ;;
     fmt) echo --check ;;
     images) echo --store --json --delete ;;

@@ -8,9 +8,10 @@
 
 #include "compiler/tools/export/in_place.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/match/places.h"
 #include "enforcer/services/plan/expand.h"
 
-const char *container_path(const struct export_job *job, const char *path)
+const char *container_source(const struct export_job *job, const char *path)
 {
     if (path[0] != '$' && path[0] != '~')
         return path;
@@ -21,6 +22,28 @@ const char *container_path(const struct export_job *job, const char *path)
     return arena_format(job->arena, "%s/%s", strcmp(root, "/") == 0 ? "" : root, rest);
 }
 
+/* The text is tried first, since a move knows its source only with every symlink resolved. */
+const char *container_path(const struct export_job *job, const char *path)
+{
+    FOR_EACH(rule, job->policy->places) {
+        const char *moved = policy_text(job->policy, rule->path);
+        if (path_within(path, moved))
+            return arena_format(job->arena, "%s%s",
+                                container_source(job, policy_text(job->policy, rule->place)),
+                                path + strlen(moved));
+    }
+    FREEING char *const place = roots_place(&job->roots, container_source(job, path));
+    return arena_format(job->arena, "%s", place);
+}
+
+/* An absolute path is a name inside already. */
+const char *container_workdir(const struct export_job *job)
+{
+    const struct workdir_rule *rule = policy_workdir(job->policy);
+    const char *path = rule != NULL ? policy_text(job->policy, rule->path) : NULL;
+    return path == NULL || path[0] == '/' ? path : container_path(job, path);
+}
+
 bool container_image_supplies(const struct policy *policy, text_id path, uint32_t kind)
 {
     static const char *const directories[] = {"/usr",   "/bin",   "/sbin", "/lib",
@@ -28,6 +51,11 @@ bool container_image_supplies(const struct policy *policy, text_id path, uint32_
     const char *text = policy_text(policy, path);
     if (kind != PATH_READ && kind != PATH_RUN && kind != PATH_LOAD)
         return false;
+    if (policy_image(policy) != NULL)
+        return is_command_name(text) || path_is_images(policy, text);
+    FOR_EACH(rule, policy->places)
+        if (path_within(text, policy_text(policy, rule->path)))
+            return false;
     for (size_t i = 0; i < COUNT_OF(directories); i++)
         if (path_within(text, directories[i]))
             return true;
@@ -148,6 +176,12 @@ static void assess_limit(struct export_job *job, const struct limit *limit)
 void container_assess_rest(struct export_job *job)
 {
     struct rule_coverage *coverage = &job->coverage;
+    FOR_EACH(rule, job->policy->images)
+        coverage_keep(coverage, rule->origin);
+    FOR_EACH(rule, job->policy->places)
+        coverage_keep(coverage, rule->origin);
+    FOR_EACH(rule, job->policy->workdirs)
+        coverage_keep(coverage, rule->origin);
     FOR_EACH(guard, job->policy->guards)
         coverage_lose(coverage, guard->origin, LOSS_WIDER,
                       "nothing looks at a command's arguments");

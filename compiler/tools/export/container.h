@@ -7,7 +7,12 @@
 #include "compiler/tools/export/export_job.h"
 
 /* A policy's path with its root filled in. Wildcards stay, and so does a command's bare name. */
+const char *container_source(const struct export_job *job, const char *path);
+/* The same, under the name that it has inside, where `at` may have moved it. */
 const char *container_path(const struct export_job *job, const char *path);
+
+/* Where `workdir` has the command start, or NULL. */
+const char *container_workdir(const struct export_job *job);
 
 /* Whether an image, rather than a volume, supplies what this rule grants. */
 bool container_image_supplies(const struct policy *policy, text_id path, uint32_t kind);
@@ -28,5 +33,6 @@ const struct limit *container_take_limit(struct export_job *job, enum limit_kind
 void container_assess_image(struct export_job *job);
 /* For a container with no way in or out. */
 void container_assess_offline(struct export_job *job, const char *why);
-/* Guards, secrets, settings, and the limits that are left. Call it last. */
+/* Guards, secrets, settings, `image`, `at`, `workdir`, and the limits that are left. Call it last.
+ */
 void container_assess_rest(struct export_job *job);

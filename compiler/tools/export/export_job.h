@@ -18,6 +18,7 @@ struct export_config {
     const char *output;
     const char *name;
     const char *image;
+    const char *store;
     const char *network;
     const char *ambit_run;
     text_list sets;   /* NAME=PATH */
@@ -36,7 +37,7 @@ struct export_job {
     const struct compilation *compilation;
     const struct policy *policy;
     struct launch launch; /* the container, in the planner's terms */
-    struct roots roots;   /* where the home directory and the parameters lie inside */
+    struct roots roots;   /* the home directory, the parameters, and where `at` moves them */
     struct rule_coverage coverage;
     struct output output;
 };

@@ -31,9 +31,37 @@ static void repeat(const struct export_job *job, struct buffer *text, origin_id 
     add_line(text, origin_rule(job->policy, origin), "", "");
 }
 
+static bool is_moved(const struct export_job *job, const char *path)
+{
+    return strcmp(container_path(job, path), container_source(job, path)) != 0;
+}
+
+/* The container has made the moves, so a path that `at` takes along is spelt as it is inside. */
 static const char *quoted(const struct export_job *job, text_id path)
 {
-    return word_quoted(job->arena, policy_text(job->policy, path));
+    const char *text = policy_text(job->policy, path);
+    return word_quoted(job->arena, is_moved(job, text) ? container_path(job, text) : text);
+}
+
+/* A parameter must exist, and one may not when `at` has moved all that the policy grants in it. */
+static bool needs_param(const struct export_job *job, const struct param *param)
+{
+    const struct policy *policy = job->policy;
+    const char *name = policy_text(policy, param->name);
+    const char *root = arena_format(job->arena, "$%s", name);
+    bool is_needed = policy->places.count == 0;
+    FOR_EACH(rule, policy->paths) {
+        const char *path = policy_text(policy, rule->path);
+        is_needed |= path_within(path, root) && !is_moved(job, path) &&
+                     kind_info(rule->kind)->role != ROLE_DENIAL;
+    }
+    FOR_EACH(rule, policy->search)
+        is_needed |= path_within(policy_text(policy, rule->path), root) &&
+                     !is_moved(job, policy_text(policy, rule->path));
+    FOR_EACH(rule, policy->variables)
+        is_needed |= strstr(policy_text(policy, rule->value),
+                            arena_format(job->arena, "${%s}", name)) != NULL;
+    return is_needed;
 }
 
 static bool lies_in_any(const char *path, text_list trees)
@@ -126,7 +154,8 @@ static const char *restate(struct export_job *job)
     add_line(&text, "ambit 1\n# Written by `ambit export`. It relies on the container's mounts.\n",
              "isolation in-place", offline ? "" : " shared-network");
     FOR_EACH(param, policy->params)
-        add_line(&text, "param ", policy_text(policy, param->name), "");
+        if (needs_param(job, param))
+            add_line(&text, "param ", policy_text(policy, param->name), "");
     add_paths(job, &text);
     if (policy_setting(policy, SETTING_RUN_ANY) != NULL)
         add_line(&text, "run any", "", "");
@@ -170,11 +199,13 @@ text_list in_place_command(const struct export_job *job, const char *program)
         return job->config->command;
     text_list words = {0};
     *APPEND(job->arena, words) = program;
-    for (size_t i = 0; i < job->policy->params.count; i++) {
-        const char *name = policy_text(job->policy, job->policy->params.items[i].name);
+    FOR_EACH(param, job->policy->params) {
+        const char *name = policy_text(job->policy, param->name);
+        if (!needs_param(job, param))
+            continue;
         *APPEND(job->arena, words) = "--set";
-        *APPEND(job->arena, words) =
-            arena_format(job->arena, "%s=%s", name, job->roots.params[i].path);
+        *APPEND(job->arena, words) = arena_format(
+            job->arena, "%s=%s", name, container_path(job, arena_format(job->arena, "$%s", name)));
     }
     *APPEND(job->arena, words) = IN_PLACE_DIRECTORY "/" IN_PLACE_BUNDLE;
     *APPEND(job->arena, words) = "--";

@@ -88,7 +88,7 @@ static void add_mounts(struct line *line)
         else if (mount->kind == HOST_FILE)
             add_bind(line, in_output(line, mount->source), mount->path, true);
         else if (mount->kind == HOST_BIND || mount->kind == HOST_PIN)
-            add_bind(line, mount->path, mount->path, read_only);
+            add_bind(line, mount->source, mount->path, read_only);
         else if (mount->kind == HOST_DEVICE && !(mount->attributes & MOUNT_ATTR_NODEV))
             add_option(line, "--device",
                        arena_format(line->job->arena, "%s:rw", checked(mount->path, ":")));

@@ -7,9 +7,11 @@
 #include <sys/stat.h>
 
 #include "compiler/base/order.h"
+#include "compiler/tools/export/container.h"
 #include "compiler/tools/export/host/host_snapshot.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/plan/backing.h"
+#include "enforcer/services/plan/places.h"
 #include "enforcer/services/plan/step_list.h"
 
 #define FILE_MASK "masks/file"
@@ -28,9 +30,12 @@ static struct path_verdict verdict_above(const struct translator *self, const ch
     return match_path(&self->plan.view.grants, parent_of(path));
 }
 
+/* Without a `source`, it is what the view shows at that path. */
 static void add(struct translator *self, enum host_mount_kind kind, const struct step *step,
                 const char *source)
 {
+    if (source == NULL)
+        source = places_source(&self->plan.view, step->path);
     *APPEND(self->job->arena, self->plan.mounts) = (struct host_mount){
         kind, step->origin, step->path, source, step->mode, step->attributes, step->size};
 }
@@ -142,13 +147,22 @@ static void take_step(struct translator *self, const struct step *step)
         take_tree(self, *step);
 }
 
+/* The name inside of a host's directory, or NULL if the workload cannot read it. */
+static const char *shown_place(const struct translator *self, const char *directory)
+{
+    FREEING char *const place = places_find_directory(&self->plan.view, directory);
+    return place == NULL ? NULL : arena_format(self->job->arena, "%s", place);
+}
+
 /* A run must not rewrite the configuration of the next, nor read the values in it. */
 static void hide_output(struct translator *self)
 {
-    const struct path_verdict verdict = match_path(&self->plan.view.grants, self->plan.output);
-    if (verdict.readable && shows_host(&verdict))
-        add(self, HOST_FILE,
-            &(struct step){.path = self->plan.output, .mode = S_IFDIR, .attributes = SEALED},
+    const char *place = shown_place(self, self->plan.output);
+    if (place == NULL)
+        return;
+    const struct path_verdict verdict = match_path(&self->plan.view.grants, place);
+    if (shows_host(&verdict))
+        add(self, HOST_FILE, &(struct step){.path = place, .mode = S_IFDIR, .attributes = SEALED},
             HOST_DIRECTORY_MASK);
 }
 
@@ -211,16 +225,20 @@ static void add_masks(struct export_job *job)
     output_add(&job->output, (struct output_node){.path = SOCKET_MASK, .mode = S_IFSOCK});
 }
 
-static const char *starting_directory(const struct view *view)
+static const char *starting_directory(const struct translator *self)
 {
+    const struct view *view = &self->plan.view;
+    const char *named = container_workdir(self->job);
+    if (named != NULL)
+        return named;
     const char *const choices[] = {view->roots.cwd, view->roots.home.path};
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
-        if (choices[i] == NULL)
+        const char *place = choices[i] != NULL ? shown_place(self, choices[i]) : NULL;
+        if (place == NULL)
             continue;
-        const struct path_verdict verdict = match_path(&view->grants, choices[i]);
-        if (verdict.readable &&
-            (shows_host(&verdict) || strcmp(verdict.tree->path, choices[i]) == 0))
-            return choices[i];
+        const struct path_verdict verdict = match_path(&view->grants, place);
+        if (shows_host(&verdict) || strcmp(verdict.tree->path, place) == 0)
+            return place;
     }
     return "/";
 }
@@ -233,7 +251,7 @@ struct host_plan host_plan_make(struct export_job *job, struct host_abilities ab
         fail_rule(job->policy, root.tree->entry.origin,
                   "a container has a root of its own; name the directories in it");
     self.plan.output = host_output_path(job);
-    self.plan.directory = starting_directory(&self.plan.view);
+    self.plan.directory = starting_directory(&self);
 
     add_masks(job);
     const struct layout layout = layout_view(&self.plan.view);

@@ -24,7 +24,7 @@ struct host_mount {
     enum host_mount_kind kind;
     origin_id origin;
     const char *path;
-    const char *source;
+    const char *source; /* on the host, for all that shows the host's files */
     mode_t mode;
     uint32_t attributes; /* MOUNT_ATTR_RDONLY, _NODEV and _NOEXEC */
     uint64_t size;
@@ -38,7 +38,7 @@ struct host_abilities {
 };
 
 struct host_plan {
-    struct view view;
+    struct view view;                /* under the names inside */
     TABLE(struct host_mount) mounts; /* each after those that it lies in */
     step_table nodes;      /* what to make in an empty root; `mapped` ones go on to scratch space */
     const char *output;    /* the export's directory, absolute and free of symlinks */

@@ -14,7 +14,10 @@
 #include "compiler/base/launcher.h"
 #include "compiler/tools/export/container.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/formats/image_store.h"
+#include "enforcer/lib/match/places.h"
 #include "enforcer/services/plan/backing.h"
+#include "enforcer/services/plan/places.h"
 
 /* As at a launch: the caller, or whoever invoked sudo, but never root. */
 static struct user choose_user(const struct export_job *job)
@@ -73,6 +76,7 @@ static struct bundle contained_bundle(const struct export_job *job, bool image)
         return whole;
 
     struct bundle rest = {.policy = whole.policy, .arch = whole.arch};
+    rest.policy.images.count = 0; /* the engine has the image, and the store need not */
     FOR_EACH(entry, whole.mounts)
         if (entry->origin != ORIGIN_BASELINE &&
             !container_image_supplies(policy, entry->path, entry->kind))
@@ -109,7 +113,8 @@ static void assess_grant(struct export_job *job, const struct view *view, const 
     const bool withholds =
         kind == PATH_HIDE ||
         (kind == PATH_DENY_RUN && match_path(&view->grants, parent_of(grant->path)).mappable);
-    if (withholds && grant->mode == 0 && shows_host(&verdict))
+    const bool is_in_image = grant->source != NULL && walk_is_in_image(grant->source);
+    if (withholds && grant->mode == 0 && shows_host(&verdict) && !is_in_image)
         coverage_lose(&job->coverage, grant->entry.origin, LOSS_WIDER,
                       "the path does not exist now, and is not covered if the host makes it later");
     if ((kind_writes_host(kind) || kind_is_draft(kind)) && !may_write(&job->launch.workload, grant))
@@ -152,12 +157,26 @@ static void assess_rule(struct export_job *job, const struct view *view,
                       "it lies in scratch space, which starts empty");
 }
 
+static void check_image_is_stored(const struct export_job *job, const struct image_rule *rule)
+{
+    const bool is_root = geteuid() == 0;
+    FREEING char *const path = image_store_path(job->config->store, is_root, job->launch.home);
+    CLOSING const int store = image_store_open(path, is_root);
+    CLOSING const int image = image_use(store, policy_text(job->policy, rule->digest));
+    if (image < 0)
+        fail_rule(job->policy, rule->origin,
+                  "the image is not in the store %s; `ambit pull` puts it there", path);
+}
+
 struct view host_snapshot(struct export_job *job, bool image)
 {
     if (job->compilation->bundle.arch != ARCH_NATIVE)
         fail("the bundle is for another architecture than this host's");
     describe_launch(job, image);
-    const struct view view = view_resolve(&job->launch);
+    if (!image && policy_image(job->policy) != NULL)
+        check_image_is_stored(job, policy_image(job->policy));
+    const struct view on_host = view_resolve(&job->launch);
+    const struct view view = places_view(&on_host);
     job->roots = view.roots;
 
     FOR_EACH(rule, job->policy->paths)

@@ -6,7 +6,10 @@
 
 #include "compiler/tools/export/host/host_mounts.h"
 
-/* Fails where a launch would. With `image`, what an image supplies is left out. */
+/*
+ * Gives the view under the names that the workload sees, and fails where a launch would. With
+ * `image`, what the target's image supplies is left out.
+ */
 struct view host_snapshot(struct export_job *job, bool image);
 
 /* Where the export's directory will be. Fails unless its parent exists and it does not. */

@@ -122,7 +122,7 @@ static void add_draft(struct writer *self, const struct host_mount *mount)
     const char *store = staging_directory(self);
     const struct host_mount memory = {.path = store, .size = mount->size};
     push(add_memory(self, &memory), pack("s", "tmpcopyup"));
-    add(self, arena_format(arena, "%s/lower", store), "bind", mount->path, MOUNT_ATTR_RDONLY);
+    add(self, arena_format(arena, "%s/lower", store), "bind", mount->source, MOUNT_ATTR_RDONLY);
     json_t *options = add(self, mount->path, "overlay", "overlay", mount->attributes);
     for (size_t i = 0; i < COUNT_OF(layers); i++) {
         const char *layer = arena_format(arena, "%s/%s", store, layers[i]);
@@ -140,7 +140,7 @@ static void add_draft(struct writer *self, const struct host_mount *mount)
 static void add_pin(struct writer *self, const struct host_mount *mount)
 {
     if (self->job->config->gvisor) {
-        add(self, mount->path, "bind", mount->path, mount->attributes);
+        add(self, mount->path, "bind", mount->source, mount->attributes);
         return;
     }
     const char *place = staging_directory(self);
@@ -160,7 +160,7 @@ static void add_mount(struct writer *self, const struct host_mount *mount)
     switch (mount->kind) {
     case HOST_BIND:
     case HOST_DEVICE:
-        add(self, mount->path, "bind", mount->path, mount->attributes);
+        add(self, mount->path, "bind", mount->source, mount->attributes);
         break;
     case HOST_REBIND:
         add(self, mount->path, "bind", in_root(self, mount->path), mount->attributes);

@@ -24,7 +24,7 @@ const char *pod_path_argument(const struct export_job *job, const char *option, 
     if (path[0] == '$' &&
         param_named(job->policy, arena_copy(job->arena, path + 1, strcspn(path + 1, "/"))) == NULL)
         fail("%s: `%s` names a parameter that the policy does not have", option, text);
-    return container_path(job, path);
+    return may_have_param ? container_path(job, path) : container_source(job, path);
 }
 
 static void take_set(const struct export_job *job, const char *set, struct resolved_path *places)
@@ -55,7 +55,7 @@ static const char *default_of(const struct export_job *job, const struct param *
         fail_rule(job->policy, param->origin, "the parameter has no value; pass --set %s=PATH",
                   name);
     return defaults_to_cwd(job->policy, param) ? arena_format(job->arena, "/%s", name)
-                                               : container_path(job, fallback);
+                                               : container_source(job, fallback);
 }
 
 static void check_bounds(const struct export_job *job, const struct param *param, const char *path)
@@ -64,7 +64,7 @@ static void check_bounds(const struct export_job *job, const struct param *param
     if (*rest == '\0')
         return;
     for (const char *bound; (bound = strsep(&rest, "\n")) != NULL && *bound != '\0';)
-        if (path_within(path, container_path(job, bound)))
+        if (path_within(path, container_source(job, bound)))
             return;
     fail_rule(job->policy, param->origin, "%s is not under a directory that the rule lists", path);
 }
@@ -87,12 +87,22 @@ void pod_set_roots(struct export_job *job)
             places->path = default_of(job, param);
         check_bounds(job, param, places++->path);
     }
+    FOR_EACH(rule, policy->places) {
+        const char *source = container_source(job, policy_text(policy, rule->path));
+        const char *place = container_source(job, policy_text(policy, rule->place));
+        if (strcmp(source, place) != 0)
+            *APPEND(job->arena, job->roots.moves) =
+                (struct move){rule->origin, false, source, place};
+    }
 }
 
 const char *pod_directory(const struct export_job *job)
 {
+    const char *named = container_workdir(job);
+    if (named != NULL)
+        return named;
     for (size_t i = 0; i < job->policy->params.count; i++)
         if (defaults_to_cwd(job->policy, &job->policy->params.items[i]))
-            return job->roots.params[i].path;
+            return container_path(job, job->roots.params[i].path);
     return "/";
 }

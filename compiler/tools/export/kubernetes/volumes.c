@@ -14,6 +14,7 @@
 #include "compiler/tools/export/text/name_syntax.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/match/path.h"
+#include "enforcer/services/plan/places.h"
 
 struct claim {
     const char *path;
@@ -85,12 +86,12 @@ static bool shapes_volumes(uint32_t kind)
     return kind != PATH_RUN && kind != PATH_LOAD && kind != PATH_DENY_RUN;
 }
 
-/* The rules that a pod can follow, as grants for `match_path`. */
+/* The rules that a pod can follow, as grants for `match_path`, each at its place. */
 static void collect_grants(struct planner *self)
 {
     struct export_job *job = self->job;
     FOR_EACH(rule, job->policy->paths) {
-        const char *path = container_path(job, policy_text(job->policy, rule->path));
+        const char *path = container_source(job, policy_text(job->policy, rule->path));
         enum loss_effect effect = LOSS_WIDER;
         coverage_keep(&job->coverage, rule->origin);
         if (!shapes_volumes(rule->kind) || obstacle(rule, path, &effect) != NULL)
@@ -101,6 +102,7 @@ static void collect_grants(struct planner *self)
     }
     if (self->grants.count > 0)
         qsort((void *)self->grants.items, self->grants.count, sizeof(struct grant), grant_compare);
+    self->grants = places_view(&(struct view){.roots = job->roots, .grants = self->grants}).grants;
 }
 
 static const struct volume_mount *mount_over(const struct planner *self, const char *path)
