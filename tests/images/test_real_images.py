@@ -87,6 +87,18 @@ def test_debian_unpacks_as_umoci_unpacks_it(puller, push, options):
     assert len(ours) > 5000 and ours == facts(theirs)
 
 
+@pytest.mark.modes("rootless")
+@pytest.mark.parametrize("form", ["oci", "v2s2"])
+def test_a_layout_that_skopeo_makes_as_the_manual_says(ambit, puller, push, form):
+    image = push(images.built("musl", puller.new_layout()), f"--format={form}")
+    image.layout = ambit.home / "copy"
+    copied = ambit.spawn("skopeo", "copy", "--all", "--preserve-digests",
+                         f"docker://{image.reference}", image.source,
+                         env={"XDG_RUNTIME_DIR": ambit.home}).finish()
+    assert copied.returncode == 0
+    assert (puller.pull(image) / "usr/bin/greet").exists()
+
+
 def test_python_runs_on_debian_with_its_compiled_files(ambit, puller, push):
     image = push(images.built("debian", puller.new_layout()))
     puller.pull(image, from_layout=False)

@@ -6,6 +6,7 @@
 #include "compiler/tools/images/pull.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -172,6 +173,10 @@ json_t *pull_image(struct store *store, const struct pull_order *order)
     json_t *about = NULL;
     if (is_stored(store, order->hex))
         return NULL;
+    /* No file may get the number of a closed standard stream, which a child would replace. */
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            must(open("/dev/null", O_RDWR), "open /dev/null");
     (void)umask(S_IWGRP | S_IWOTH);
     store_make(store);
     store_sweep(store);

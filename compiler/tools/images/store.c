@@ -204,7 +204,7 @@ static void seal_entry(int parent, const char *name, int depth, struct tally *ta
         is_directory || (status.st_mode & S_IXUSR) ? IMAGE_MODE_EXECUTABLE : IMAGE_MODE_PLAIN;
     if (!is_directory && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
         fail("the unpacker has made a special file");
-    if (!S_ISLNK(status.st_mode) && (status.st_mode & ALLPERMS) != mode)
+    if (!S_ISLNK(status.st_mode) && (status.st_mode & ~S_IFMT) != mode)
         must(fchmodat(parent, name, mode, 0), action);
     if (status.st_uid != geteuid() || status.st_gid != getegid())
         must(fchownat(parent, name, geteuid(), getegid(), AT_SYMLINK_NOFOLLOW), action);

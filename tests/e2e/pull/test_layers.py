@@ -6,6 +6,7 @@ import random
 import stat
 import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -127,6 +128,22 @@ def test_every_file_is_readable_and_none_is_special_or_setuid(ambit, puller):
     assert {(status.st_uid, status.st_gid) for status in found.values()} == {(owner, owner)}
     assert os.listxattr(root / "ping") == []
     assert puller.images("--delete", image.hex).returncode == 0 and not root.parent.exists()
+
+
+@pytest.mark.needs("gcc")
+@pytest.mark.modes("root", "rootless")
+def test_an_unpacker_that_is_taken_over_stays_in_the_image(puller, outside, machine):
+    library = machine.directory / "taken-over.so"
+    source = Path(__file__).with_name("taken_over.c")
+    subprocess.run(["gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
+    image = image_of(puller, [symlink("report", f"{outside}/precious")])
+    root = puller.pull(image, env={"LD_PRELOAD": library})
+    results = dict(line.split() for line in (root / "report").read_text().splitlines())
+    assert results == {
+        "inside": "done", "read": "EACCES", "write": "EACCES", "unlink": "EACCES", "link": "EXDEV",
+        "chmod": "EPERM", "above": "EACCES", "fifo": "EPERM", "socket": "EPERM", "exec": "EPERM",
+        "signal": "EPERM"}
+    assert {stat.S_IMODE((root / name).stat().st_mode) for name in ("report", "shut")} == {0o755}
 
 
 @pytest.mark.parametrize("format", [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT])

@@ -50,6 +50,14 @@ def test_a_second_pull_needs_no_source(puller, image):
 
 
 @pytest.mark.modes("rootless")
+def test_a_pull_with_its_standard_streams_closed(ambit, puller, image):
+    pull = [ambit.programs / "ambit", "pull", puller.policy(f"image {image.reference}")]
+    ambit.spawn("sh", "-c", '"$@" <&- >&- 2>&-', "sh", *pull, "--from", image.source,
+                "--store", puller.store).finish()
+    assert contents(puller.root(image)) == {"d": None, "d/a": b"text"}
+
+
+@pytest.mark.modes("rootless")
 def test_listing_and_deleting(puller, image):
     assert "There is no image" in puller.images().stdout and not puller.store.exists()
     other = write_layout(puller.new_layout(), [layer(file("b"))])
