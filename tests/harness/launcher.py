@@ -7,7 +7,10 @@ import subprocess
 import textwrap
 from pathlib import Path
 
+import pytest
+
 from harness import PATIENCE, SYSTEM_PATH
+from harness.isolation import CHOSEN
 from harness.waiting import wait_until
 
 MODES = ("root", "rootless", "sudo")
@@ -111,6 +114,8 @@ class Launcher:
         if not bundle.exists():
             command = [self.programs / "ambit", "compile", source, "-o", bundle]
             result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+            if "conflicts with" in result.stderr and f"isolation {CHOSEN}" in result.stderr:
+                pytest.skip("the compiler refuses this policy under this isolation")
             assert result.returncode == 0, result.stderr
             os.chown(bundle, self.account.id, self.account.id)
         return bundle

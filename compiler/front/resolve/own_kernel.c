@@ -3,12 +3,6 @@
 
 #include "compiler/front/syscalls/catalog.h"
 
-static void refuse_isolation(struct resolver *resolver, const struct setting *isolation)
-{
-    report_at_origin(resolver->result, isolation->origin,
-                     &(struct problem){"this release cannot enforce this rule", NULL}, NULL);
-}
-
 #define WITHOUT_GVISOR "remove this rule, or `isolation gvisor`"
 #define IN_A_VM "remove this rule, or use `isolation vm`"
 #define NO_WATCHER "inside gVisor nothing can hold a command up for a guard or a question"
@@ -71,7 +65,6 @@ static void check_gvisor_calls(struct resolver *resolver, origin_id gvisor)
 
 static void check_gvisor(struct resolver *resolver, const struct setting *isolation)
 {
-    refuse_isolation(resolver, isolation);
     FOR_EACH(guard, resolver->policy->guards)
         report_conflict(resolver, guard->origin, isolation->origin, NO_WATCHER, IN_A_VM);
     check_gvisor_paths(resolver, isolation->origin);

@@ -79,5 +79,5 @@ struct event {
     uint64_t received;
     uint64_t count;  /* with strings, how many of their bytes did not fit */
     uint64_t unsent; /* bytes from the workload that were dropped, perhaps without its knowing */
-    uint64_t from_guest; /* 1 if it rests on the word of the guest of `isolation vm` */
+    uint64_t from_guest; /* 1 if it rests on the word of the sandbox's own kernel */
 };

@@ -153,8 +153,9 @@ static void examine_program(struct examination *exam, struct program *program, e
     const struct path_verdict verdict = match_path(grants, program->path);
     const bool loader = verdict.mappable && is_loader(grants, program->path);
     /* A memfd has no path, and only a rule that allows making one lets it exist. */
-    const bool nameless =
-        program->status.st_nlink == 0 && strncmp(program->path, "/memfd:", 7) == 0;
+    const bool lacks_links =
+        program->status.st_nlink == 0 || runs_in_gvisor(exam->guards->view->roots.launch);
+    const bool nameless = lacks_links && strncmp(program->path, "/memfd:", 7) == 0;
     const struct grant *hard_link_denial = guards_denial(exam->guards, program);
     const bool allowed = hard_link_denial == NULL && (verdict.runnable || loader || nameless);
     if (!allowed || role != AS_INTERPRETER)

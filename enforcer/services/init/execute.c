@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
@@ -57,7 +56,7 @@ void command_execute(const struct sandbox *sandbox, const char *file, char *cons
     refuse(command[0], STATUS_NOT_ALLOWED, diagnose_refusal(&sandbox->plan->view, file, error));
 }
 
-/* See gvisor/proxy.h for `tgkill`. */
+/* See gvisor/proxy.h for `sigqueue`. */
 void command_signal(const struct sandbox *sandbox, pid_t command, int number, bool to_group)
 {
     if (has_machine(sandbox)) {
@@ -67,7 +66,7 @@ void command_signal(const struct sandbox *sandbox, pid_t command, int number, bo
     if (to_group && kill(-command, number) == 0)
         return;
     if (sandbox->entrance >= 0)
-        (void)syscall(SYS_tgkill, command, command, number);
+        sigqueue(command, number, (union sigval){0});
     else
         kill(command, number);
 }

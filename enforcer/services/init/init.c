@@ -53,8 +53,8 @@ struct init {
     struct watch watch;
     struct usage_meter meter;
     struct grace grace;
-    pid_t command; /* of a plain run */
-    pid_t runsc;   /* under `isolation gvisor` */
+    pid_t command;      /* of a plain run */
+    struct runsc runsc; /* under `isolation gvisor` */
 };
 
 struct waited {
@@ -137,7 +137,7 @@ static void on_gvisor(struct init *init)
 
 static _Noreturn void on_end_of_runsc(const struct init *init, int status)
 {
-    runsc_explain_end(init->sandbox, status);
+    runsc_explain_end(&init->runsc, init->sandbox, status);
     finish(init, STATUS_FAILURE);
 }
 
@@ -164,10 +164,10 @@ static void on_children(struct init *init)
         *PUSH(batch) = next;
     if (next.pid < 0 && errno != ECHILD)
         fail("cannot wait for the workload: %m");
-    if (init->runsc != 0) /* a command's events come before its status */
+    if (init->runsc.pid != 0) /* a command's events come before its status */
         on_gvisor(init);
     FOR_EACH(waited, batch) {
-        if (waited->pid == init->runsc && !WIFSTOPPED(waited->status))
+        if (waited->pid == init->runsc.pid && !WIFSTOPPED(waited->status))
             on_end_of_runsc(init, waited->status);
         machine_reap(&init->sandbox->machine, init->sandbox->control, waited->pid, waited->status);
         if (!watch_status(&init->watch, waited->pid, waited->status))

@@ -5,7 +5,6 @@
 #include "enforcer/services/init/watch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -18,6 +17,7 @@
 #include "enforcer/services/common/packet.h"
 #include "enforcer/services/init/exec_attempt.h"
 #include "enforcer/services/init/format_rule.h"
+#include "enforcer/services/init/gvisor/corrections.h"
 #include "enforcer/services/init/intercept/filter.h"
 #include "enforcer/services/init/intercept/openat2.h"
 #include "enforcer/services/init/intercept/refusal.h"
@@ -332,11 +332,13 @@ static bool answer_refused(struct watch *watch, const struct seccomp_notif *call
     return unlisted != 0 || setid != 0;
 }
 
-static void answer_file_call(const struct watch *watch, const struct seccomp_notif *call)
+static void answer_file_call(struct watch *watch, const struct seccomp_notif *call)
 {
     if (watch->sandbox->launch->options.trace)
         access_report(watch->sandbox, call);
-    refuse_or_continue(watch, call, 0);
+    if (!watch->tracer.in_gvisor ||
+        !correction_answer(&watch->tracer, &watch->sandbox->plan->view, call))
+        refuse_or_continue(watch, call, 0);
 }
 
 /* Returns false where `openat2` is a call like any other. */
@@ -377,16 +379,6 @@ static int mapping_error(const struct view *view, const struct seccomp_notif *ca
                : 0;
 }
 
-/* There are no automounts in gVisor, so the flag changes nothing there. */
-static void answer_without_automount(struct watch *watch, const struct seccomp_notif *call)
-{
-    struct seccomp_data replacement = call->data;
-    replacement.args[call->data.nr == SYS_statx ? 2 : 3] &= ~(uint64_t)AT_NO_AUTOMOUNT;
-    if (watch->sandbox->launch->options.trace)
-        access_report(watch->sandbox, call);
-    tracer_replace(&watch->tracer, (pid_t)call->pid, &replacement);
-}
-
 static void answer(struct watch *watch, const struct seccomp_notif *call)
 {
     const int number = call->data.nr;
@@ -400,8 +392,6 @@ static void answer(struct watch *watch, const struct seccomp_notif *call)
                            connect_answer(&watch->resolver_client, watch->sandbox, call));
     else if (number == SYS_mmap)
         refuse_or_continue(watch, call, mapping_error(&watch->sandbox->plan->view, call));
-    else if (watch->tracer.in_gvisor && (number == SYS_statx || number == SYS_newfstatat))
-        answer_without_automount(watch, call);
     else
         answer_file_call(watch, call);
 }

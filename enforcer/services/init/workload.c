@@ -14,6 +14,7 @@
 #include "enforcer/lib/match/places.h"
 #include "enforcer/services/init/confine.h"
 #include "enforcer/services/init/execute.h"
+#include "enforcer/services/init/gvisor/proxy.h"
 #include "enforcer/services/init/intercept/tracer.h"
 #include "enforcer/services/init/probe/probe.h"
 #include "enforcer/services/vm/host/relay.h"
@@ -73,9 +74,15 @@ static _Noreturn void become_command(struct sandbox *sandbox, char *const *comma
     workload_lead_group(terminal);
     if (has_machine(sandbox))
         become_relay(sandbox, channel);
-    keep_descriptors((int[]){sandbox->ruleset, channel}, 2); /* both close on exec */
+    const bool is_proxy = sandbox->entrance >= 0;
+    keep_descriptors(/* all close on exec */
+                     (int[]){sandbox->ruleset, channel, sandbox->entrance,
+                             is_proxy ? sandbox->control : -1},
+                     4);
     workload_enter(sandbox, sandbox->plan->directory);
     tracer_await(channel, &sandbox->interception, sizeof(sandbox->interception));
+    if (is_proxy)
+        proxy_run(sandbox, command, sandbox->plan->environment, &sandbox->launch->signal_mask, -1);
 
     must(sigprocmask(SIG_SETMASK, &sandbox->launch->signal_mask, NULL), "restore the signal mask");
     if (sandbox->launch->options.probe)

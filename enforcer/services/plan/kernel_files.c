@@ -69,6 +69,51 @@ void kernel_files_bind(const struct view *view, struct step_list *list, const ch
                                 .access = access});
 }
 
+/* The first is where gVisor's own packages and Debian's put it, and the second its installer. */
+const char *kernel_find_runsc(const char **problem)
+{
+    static const char *const places[] = {"/usr/bin/runsc", "/usr/local/bin/runsc"};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        const char *runsc = kernel_file_trusted(places[i]);
+        if (runsc != NULL)
+            return runsc;
+        if (errno == ENOENT)
+            continue;
+        FREEING char *const text =
+            errno == EPERM
+                ? format_text("a user other than root could change %s; give it to root, and take "
+                              "the others' right to write away",
+                              places[i])
+                : format_text("cannot reach %s: %m", places[i]);
+        *problem = pool_text(text);
+        return NULL;
+    }
+    *problem = "runsc is in neither /usr/bin nor /usr/local/bin; install the package runsc";
+    return NULL;
+}
+
+static void add_gvisor(const struct view *view, struct step_list *list, origin_id origin)
+{
+    static const char *const returns[] = {
+        [ARCH_X86_64] = "\xc3", [ARCH_AARCH64] = "\xc0\x03\x5f\xd6"};
+    const char *problem = NULL;
+    const char *runsc = kernel_find_runsc(&problem);
+    if (runsc == NULL)
+        fail_rule(&view->roots.launch->bundle.policy, origin, "%s", problem);
+    struct step probe = {.origin = origin,
+                         .path = KERNEL_NOEXEC_PROBE,
+                         .text = returns[ARCH_NATIVE],
+                         .mode = S_IFREG | 0755};
+    step_list_make(list, KERNEL_PROGRAMS, probe);
+    step_list_add(list, (struct step){.kind = STEP_REBIND,
+                                      .origin = origin,
+                                      .path = probe.path,
+                                      .text = probe.path,
+                                      .mode = S_IFREG,
+                                      .attributes = SEALED});
+    kernel_files_bind(view, list, runsc, KERNEL_RUNSC, RIGHT_READ_FILE | RIGHT_EXECUTE);
+}
+
 static void check_reserved(const struct view *view)
 {
     FOR_EACH(grant, view->grants)
@@ -109,4 +154,6 @@ void kernel_files_add_steps(const struct view *view, struct step_list *list)
     kernel_files_bind(view, list, self.path, KERNEL_SERVICES, RIGHT_READ_FILE | RIGHT_EXECUTE);
     if (runs_in_vm(launch))
         vm_files_add_steps(view, list);
+    else
+        add_gvisor(view, list, isolation->origin);
 }

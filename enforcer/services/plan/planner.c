@@ -24,6 +24,7 @@
 #include "enforcer/services/covers/covers.h"
 #include "enforcer/services/plan/backing.h"
 #include "enforcer/services/plan/demands.h"
+#include "enforcer/services/plan/kernel_files.h"
 #include "enforcer/services/plan/plan.h"
 #include "enforcer/services/plan/pool.h"
 #include "enforcer/services/plan/transfer.h"
@@ -208,7 +209,8 @@ int plan_serve(struct launch *launch, int channel)
     if (launch->options.hold == NULL)
         plan.streams = stream_modes_choose((struct stream_needs){
             .workload = launch->workload.uid,
-            .counted = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT) != NULL});
+            .counted = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT) != NULL ||
+                       runs_in_gvisor(launch)});
     service_drop_capabilities(1U << CAP_DAC_READ_SEARCH);
     service_confine(SERVICE_PLANNER);
 

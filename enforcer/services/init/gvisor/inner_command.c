@@ -92,6 +92,16 @@ void inner_command_become(const struct sandbox *sandbox, int connection, int to_
     command_execute(sandbox, file, request.command, request.environment);
 }
 
+/* gVisor's /dev/tty opens nothing. A plain run has one terminal, so a link can take its place. */
+static void offer_terminal(const struct launch *launch)
+{
+    must(fchown(STDIN_FILENO, 0, 0), "give the terminal to the workload");
+    if (launch->options.hold != NULL || unlink("/dev/tty") < 0)
+        return;
+    FREEING char *const target = format_text("/proc/%d/fd/0", getpid());
+    must(symlink(target, "/dev/tty"), "make /dev/tty");
+}
+
 /* The inner init hears of the command's stops and of its end first, since it traces it. */
 int inner_session_lead(pid_t id)
 {
@@ -108,6 +118,7 @@ int inner_session_lead(pid_t id)
     if (!channel_receive(to_init, &(struct message){0}, &connection))
         return STATUS_FAILURE;
 
+    offer_terminal(sandbox->launch);
     const int terminal = must(dup(STDIN_FILENO), "keep the terminal");
     const pid_t command = must(fork(), "start the command");
     if (command == 0)

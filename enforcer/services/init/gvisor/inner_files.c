@@ -101,20 +101,23 @@ static void settle_devices(const struct view *view)
          "take gVisor's /dev over");
 }
 
-/* Where the sandbox's /tmp is empty or missing, runsc mounts one of its own there. */
-static void settle_tmp(const struct view *view)
+/* The sandbox's own files come through the file server, and so have another type. */
+static void unmount_added(const struct view *view, const char *path, long type)
 {
     struct statfs system;
-    if (statfs("/tmp", &system) < 0 || system.f_type != TMPFS_MAGIC)
+    if (statfs(path, &system) < 0 || (long)system.f_type != type)
         return;
-    must(umount2("/tmp", MNT_DETACH), "remove gVisor's /tmp");
-    if (!holds_a_grant(view, "/tmp") && !match_path(&view->grants, "/tmp").readable)
-        (void)rmdir("/tmp");
+    if (umount2(path, MNT_DETACH) < 0)
+        fail("cannot remove gVisor's own %s: %m", path);
+    if (!holds_a_grant(view, path) && !match_path(&view->grants, path).readable)
+        (void)rmdir(path);
 }
 
 void inner_files_settle(const struct sandbox *sandbox)
 {
+    const struct view *view = &sandbox->plan->view;
     check_noexec(&sandbox->launch->bundle.policy);
-    settle_devices(&sandbox->plan->view);
-    settle_tmp(&sandbox->plan->view);
+    settle_devices(view);
+    unmount_added(view, "/tmp", TMPFS_MAGIC); /* where the sandbox's is empty or missing */
+    unmount_added(view, "/sys", SYSFS_MAGIC);
 }

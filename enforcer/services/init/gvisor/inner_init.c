@@ -13,6 +13,7 @@
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/sysinfo.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -217,6 +218,29 @@ static int listen_for_sessions(void)
     return listener;
 }
 
+/*
+ * Without a cgroup only gVisor knows how much memory the workload has. Returns how long the next
+ * wait may last.
+ */
+static int check_memory(const struct launch *launch)
+{
+    enum {
+        INTERVAL_MS = 50
+    };
+    static int64_t due_ms;
+    if (!(launch->approximated & 1U << LIMIT_MEMORY))
+        return -1;
+    if (now_ms() < due_ms)
+        return INTERVAL_MS;
+    struct sysinfo memory;
+    must(sysinfo(&memory), "measure the workload's memory");
+    if ((uint64_t)(memory.totalram - memory.freeram) * memory.mem_unit >
+        policy_limit(&launch->bundle.policy, LIMIT_MEMORY)->value)
+        _exit(INNER_OUT_OF_MEMORY);
+    due_ms = now_ms() + INTERVAL_MS;
+    return INTERVAL_MS;
+}
+
 static _Noreturn void serve(void)
 {
     static struct join_slots no_slots;
@@ -244,7 +268,8 @@ static _Noreturn void serve(void)
     listen_to(&init, init.children);
     listen_to(&init, init.sessions);
     for (;;) {
-        must(poll(&(struct pollfd){init.poller, POLLIN, 0}, 1, -1), "wait for the workload");
+        const int wait_ms = check_memory(init.sandbox->launch);
+        must(poll(&(struct pollfd){init.poller, POLLIN, 0}, 1, wait_ms), "wait for the workload");
         const int ready = poller_next(init.poller);
         if (ready >= 0)
             on_ready(&init, ready);

@@ -138,7 +138,7 @@ static void on_signal(const struct proxy *proxy, int signals)
     int status = 0;
     if (signal.ssi_signo != SIGCHLD || signal.ssi_code <= 0)
         channel_send(proxy->connection,
-                     signal.ssi_code == SI_TKILL ? MESSAGE_SIGNAL : MESSAGE_SIGNAL_GROUP,
+                     signal.ssi_code == SI_QUEUE ? MESSAGE_SIGNAL : MESSAGE_SIGNAL_GROUP,
                      (int32_t)signal.ssi_signo, -1);
     else if (proxy->session != 0 && waitpid(proxy->session, &status, WNOHANG) > 0 && status != 0)
         _exit(WIFSIGNALED(status) ? workload_status(status) : STATUS_FAILURE);

@@ -3,7 +3,7 @@
  * on, and exits with its status, so that init and a joiner can treat it as the command. It is a
  * child of init, with the workload's user and Landlock rules.
  *
- * A signal that is sent to it with `tgkill` is for the command, and any other for its group.
+ * A signal that is sent to it with `sigqueue` is for the command, and any other for its group.
  */
 #pragma once
 

@@ -27,7 +27,6 @@
 
 #define CONTAINER "ambit"
 #define CONFIGURATION KERNEL_STATE "/config.json"
-#define LOG KERNEL_STATE "/log"
 #define NAME_OF(capability) #capability,
 
 /*
@@ -126,11 +125,13 @@ static _Noreturn void execute(const char *const *arguments)
     fail("cannot start runsc: %m");
 }
 
-/* runsc changes the owner and the flags of its standard streams, so it gets none of the host's. */
-static _Noreturn void become_runsc(const struct sandbox *sandbox, int entrance)
+/*
+ * runsc changes the owner and the flags of its standard streams, so it gets none of the host's.
+ * They are sockets, which the workload cannot open again through the inner init's /proc.
+ */
+static _Noreturn void become_runsc(const struct sandbox *sandbox, int entrance, int log)
 {
     const struct launch *launch = sandbox->launch;
-    const int log = must(open(LOG, O_WRONLY | O_CREAT | O_APPEND, 0600), "make runsc's log");
     for (int stream = 0; stream < 3; stream++)
         must(dup2(stream == STDIN_FILENO ? entrance : log, stream), "give runsc its streams");
     keep_descriptors(NULL, 0);
@@ -157,18 +158,22 @@ static void check_same_program(void)
         fail(SERVICES_PROGRAM " was replaced during the launch");
 }
 
-pid_t runsc_start(struct sandbox *sandbox)
+struct runsc runsc_start(struct sandbox *sandbox)
 {
     check_same_program();
-    int ends[2];
-    channel_open(ends);
-    const pid_t runsc = must(fork(), "start runsc");
-    if (runsc == 0)
-        become_runsc(sandbox, ends[1]);
-    close(ends[1]);
-    sandbox->entrance = ends[0];
+    int entrance[2];
+    int log[2];
+    channel_open(entrance);
+    must(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, log),
+         "make runsc's log");
+    const pid_t pid = must(fork(), "start runsc");
+    if (pid == 0)
+        become_runsc(sandbox, entrance[1], log[1]);
+    close(entrance[1]);
+    close(log[1]);
+    sandbox->entrance = entrance[0];
     wire_send_sandbox(sandbox->entrance, sandbox);
-    return runsc;
+    return (struct runsc){pid, log[0]};
 }
 
 /* It passes the terminal's signals on to the foreground process group inside gVisor. */
@@ -189,11 +194,12 @@ void runsc_become_session(int terminal, pid_t id)
 /* gVisor may tell only of what the inner init watches. It cannot speak for the gate, or ask. */
 static bool may_report(const struct event *event)
 {
-    const bool is_refusal = event->kind == EVENT_LOOKUP || event->kind == EVENT_CONNECT ||
-                            event->kind == EVENT_READ || event->kind == EVENT_WRITE ||
-                            event->kind == EVENT_SYSCALL;
+    const bool may_be_allowed =
+        event->kind == EVENT_RUN || event->kind == EVENT_READ || event->kind == EVENT_WRITE;
+    const bool is_refusal =
+        event->kind == EVENT_LOOKUP || event->kind == EVENT_CONNECT || event->kind == EVENT_SYSCALL;
     return event->cause != CAUSE_ASKED &&
-           (event->kind == EVENT_RUN || (is_refusal && event->cause != CAUSE_NONE));
+           (may_be_allowed || (is_refusal && event->cause != CAUSE_NONE));
 }
 
 bool runsc_forward_events(const struct sandbox *sandbox, uint64_t *refusals)
@@ -210,6 +216,7 @@ bool runsc_forward_events(const struct sandbox *sandbox, uint64_t *refusals)
         if ((size_t)size < sizeof(packet.event) || !may_report(&packet.event))
             fail("gVisor sent a malformed event");
         packet.size = (size_t)size - sizeof(packet.event);
+        packet.event.from_guest = 1;
         *refusals += packet.event.kind == EVENT_RUN && packet.event.cause != CAUSE_NONE;
         packet_send(&packet, sandbox->events);
     }
@@ -217,12 +224,16 @@ bool runsc_forward_events(const struct sandbox *sandbox, uint64_t *refusals)
 }
 
 /* The first line has the cause. What follows it are consequences, or a Go program's stack. */
-void runsc_explain_end(const struct sandbox *sandbox, int status)
+void runsc_explain_end(const struct runsc *runsc, const struct sandbox *sandbox, int status)
 {
     static const char own_prefix[] = "ambit-run: ";
     char line[1024] = "";
-    CLOSING const int log = open(LOG, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
-    if (log >= 0 && read(log, line, sizeof(line) - 1) > 0)
+    if (workload_status(status) == INNER_OUT_OF_MEMORY &&
+        (sandbox->launch->approximated & 1U << LIMIT_MEMORY)) {
+        channel_send(sandbox->control, MESSAGE_LIMIT, LIMIT_MEMORY, -1);
+        return;
+    }
+    if (read(runsc->log, line, sizeof(line) - 1) > 0)
         line[strcspn(line, "\n")] = '\0';
     if (strncmp(line, own_prefix, strlen(own_prefix)) == 0)
         notice("%s", line + strlen(own_prefix));

@@ -6,11 +6,16 @@
 
 #include "enforcer/services/init/init.h"
 
+struct runsc {
+    pid_t pid;
+    int log; /* what it has printed */
+};
+
 /*
- * Starts runsc, sets the sandbox's `entrance`, and returns runsc's pid. Call it before init has a
- * Landlock layer, beneath which runsc could mount nothing.
+ * Also sets the sandbox's `entrance`. Call it before init has a Landlock layer, beneath which runsc
+ * could mount nothing.
  */
-pid_t runsc_start(struct sandbox *sandbox);
+struct runsc runsc_start(struct sandbox *sandbox);
 
 /* Becomes `runsc exec`, which starts a session leader for the proxy `id` on this terminal. */
 _Noreturn void runsc_become_session(int terminal, pid_t id);
@@ -21,5 +26,5 @@ _Noreturn void runsc_become_session(int terminal, pid_t id);
  */
 bool runsc_forward_events(const struct sandbox *sandbox, uint64_t *refusals);
 
-/* Says why runsc has ended with this wait status, which it never does in a healthy run. */
-void runsc_explain_end(const struct sandbox *sandbox, int status);
+/* Reports why runsc has ended with this wait status, which it never does in a healthy run. */
+void runsc_explain_end(const struct runsc *runsc, const struct sandbox *sandbox, int status);

@@ -16,6 +16,7 @@ struct launch_facts {
     uid_t uid;
     gid_t gid;
     int landlock_abi;
+    uint32_t approximated;
     bool privileged;
     bool gated;
     bool ebpf;
@@ -63,6 +64,7 @@ void wire_send_sandbox(int channel, const struct sandbox *sandbox)
     const struct launch_facts facts = {.uid = launch->workload.uid,
                                        .gid = launch->workload.gid,
                                        .landlock_abi = launch->landlock_abi,
+                                       .approximated = launch->approximated,
                                        .privileged = launch->privileged,
                                        .gated = launch->gated,
                                        .ebpf = launch->ebpf,
@@ -89,6 +91,7 @@ struct sandbox *wire_await_sandbox(int channel)
     launch = (struct launch){.workload = {facts.uid, facts.gid, names[0]},
                              .home = names[1],
                              .landlock_abi = facts.landlock_abi,
+                             .approximated = facts.approximated,
                              .privileged = facts.privileged,
                              .gated = facts.gated,
                              .ebpf = facts.ebpf,
@@ -111,6 +114,7 @@ struct sandbox *wire_await_sandbox(int channel)
                                .listener = -1,
                                .watcher = -1,
                                .entrance = -1,
+                               .machine.commands = -1,
                                .interception = {.method = INTERCEPT_BY_PTRACE,
                                                 .commands = true,
                                                 .refusals = facts.traces,

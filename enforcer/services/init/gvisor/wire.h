@@ -31,14 +31,16 @@ enum {
      * gVisor sees the workload's files as those of user 0, so the workload must be that user. The
      * inner init and the session leaders are this one, whom the workload cannot signal.
      */
-    INNER_USER = 1
+    INNER_USER = 1,
+    /* The inner init's status when a `best-effort` limit on memory is passed. */
+    INNER_OUT_OF_MEMORY = 99
 };
 
 /* The capabilities that they have in gVisor's kernel. */
 #define INNER_CAPABILITIES(X)                                                                      \
     X(CAP_CHOWN)                                                                                   \
-    X(CAP_DAC_OVERRIDE) X(CAP_FOWNER) X(CAP_KILL) X(CAP_SETGID) X(CAP_SETUID) X(CAP_SYS_ADMIN)     \
-        X(CAP_SYS_PTRACE)
+    X(CAP_DAC_OVERRIDE)                                                                            \
+    X(CAP_FOWNER) X(CAP_KILL) X(CAP_SETGID) X(CAP_SETUID) X(CAP_SYS_ADMIN) X(CAP_SYS_PTRACE)
 
 /* The value of the MESSAGE_DESCRIPTOR for each standard stream. */
 enum inner_stream {

@@ -21,6 +21,7 @@
 #include "enforcer/services/common/withdrawn.h"
 #include "enforcer/services/init/confine.h"
 #include "enforcer/services/init/execute.h"
+#include "enforcer/services/init/gvisor/proxy.h"
 #include "enforcer/services/init/intercept/filter.h"
 #include "enforcer/services/init/intercept/tracer.h"
 #include "enforcer/services/init/process_limits.h"
@@ -115,7 +116,7 @@ static int get_terminal_end(int slot_channel)
 }
 
 static struct streams open_streams(const struct join_child *child, struct stream_modes modes,
-                                   const int given[3], bool counted)
+                                   const int given[3], bool relays_output)
 {
     int terminal[2] = {-1, -1};
     if (stream_modes_have_terminal(&modes)) {
@@ -124,7 +125,7 @@ static struct streams open_streams(const struct join_child *child, struct stream
         terminal[1] = get_terminal_end(child->slot_channel);
         must(setsid(), "start a session");
     }
-    for (int stream = STDOUT_FILENO; counted && stream < 3; stream++)
+    for (int stream = STDOUT_FILENO; relays_output && stream < 3; stream++)
         if (modes.of[stream] == STREAM_DIRECT)
             modes.of[stream] = STREAM_PIPE;
     struct streams streams = streams_make(&modes, terminal);
@@ -223,11 +224,11 @@ static void inherit_from(const struct join_request *request)
     for (int number = 1; number < NSIG; number++)
         if (sigismember(&request->ignored, number) == 1)
             (void)sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-    must(sigprocmask(SIG_SETMASK, &request->blocked, NULL), "restore the signal mask");
 }
 
 static _Noreturn void execute_request(const struct join_child *child, struct exec_area *space,
-                                      const struct join_request *request, char *const *texts)
+                                      const struct join_request *request, char *const *texts,
+                                      int connection)
 {
     const struct sandbox *sandbox = child->sandbox;
     FREEING char *const place =
@@ -237,6 +238,9 @@ static _Noreturn void execute_request(const struct join_child *child, struct exe
     char *const *command = texts + 2;
     child->area->directory = workload_enter(sandbox, wanted);
     inherit_from(request);
+    if (sandbox->entrance >= 0)
+        proxy_run(sandbox, command, environment, &request->blocked, connection);
+    must(sigprocmask(SIG_SETMASK, &request->blocked, NULL), "restore the signal mask");
     const char *file = take_text(space, command_find(sandbox, command[0]));
     if (space != child->area)
         must(munmap(child->area, EXEC_AREA_SIZE), "give up the memory shared with init");
@@ -271,11 +275,12 @@ void join_child_serve(const struct join_child *child)
 {
     const struct sandbox *sandbox = child->sandbox;
     const bool counted = policy_limit(&sandbox->launch->bundle.policy, LIMIT_OUTPUT) != NULL;
+    const bool is_proxy = sandbox->entrance >= 0;
     const int checks = sandbox->launch->descriptors[SLOT_HOLD_CHECKS];
     fail_through(NULL);
     keep_descriptors((int[]){child->slot_channel, sandbox->listener, sandbox->events,
-                             child->tracing, checks, sandbox->machine.commands},
-                     6);
+                             child->tracing, checks, sandbox->machine.commands, sandbox->entrance},
+                     7);
     struct exec_area *space = space_for_arguments(child);
     struct join_request *request = take(space, 0);
     request->size = 0; /* takes the page fault before a joiner waits for it */
@@ -292,13 +297,14 @@ void join_child_serve(const struct join_child *child)
     take(space, request->size);
     char *const *texts = index_texts(space, request);
     const struct streams streams =
-        open_streams(child, streams_of(sandbox, request->streams), given, counted);
+        open_streams(child, streams_of(sandbox, request->streams), given, counted || is_proxy);
     if (streams.terminal >= 0)
         fork_under_session_leader(streams.terminal, connection);
     workload_lead_group(streams.terminal);
     hand_over(child, connection, &streams, counted, request->quiet);
     if (has_machine(sandbox))
         become_relay(child, connection, request);
-    keep_descriptors(&child->tracing, 1); /* which closes on exec */
-    execute_request(child, space, request, texts);
+    /* The first closes on exec, and only a proxy keeps the others. */
+    keep_descriptors((int[]){child->tracing, sandbox->entrance, is_proxy ? connection : -1}, 3);
+    execute_request(child, space, request, texts, connection);
 }

@@ -5,7 +5,6 @@
 #include "enforcer/services/init/intercept/filter.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -15,6 +14,7 @@
 #include "enforcer/lib/bundle/landlock.h"
 #include "enforcer/lib/match/call.h"
 #include "enforcer/services/init/connect_watch.h"
+#include "enforcer/services/init/gvisor/corrections.h"
 #include "enforcer/services/init/trace/access.h"
 #include "enforcer/services/plan/awaited.h"
 #include "enforcer/services/plan/kernel_files.h"
@@ -136,13 +136,20 @@ static void add_executable_mappings(struct filter *filter)
         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, MAP_ANONYMOUS, 1, 0), ANSWER(filter->stop));
 }
 
-/* gVisor refuses AT_NO_AUTOMOUNT, which `ls` and others pass. So init takes that flag out. */
-static void add_no_automount(struct filter *filter)
+static void add_corrections(struct filter *filter)
 {
-    ADD(filter, LOAD(nr), SKIP_UNLESS(BPF_JEQ, SYS_statx, 3), LOAD(args[2]),
-        SKIP_UNLESS(BPF_JSET, AT_NO_AUTOMOUNT, 1), ANSWER(filter->stop));
-    ADD(filter, LOAD(nr), SKIP_UNLESS(BPF_JEQ, SYS_newfstatat, 3), LOAD(args[3]),
-        SKIP_UNLESS(BPF_JSET, AT_NO_AUTOMOUNT, 1), ANSWER(filter->stop));
+    for (size_t i = 0; i < correction_count; i++) {
+        const struct stop_condition condition = correction_condition(&corrections[i]);
+        const uint32_t number = (uint32_t)corrections[i].number;
+        const uint32_t argument = (uint32_t)(offsetof(struct seccomp_data, args) +
+                                             (size_t)condition.position * sizeof(uint64_t));
+        if (condition.bits == 0)
+            ADD(filter, LOAD(nr), SKIP_UNLESS(BPF_JEQ, number, 1), ANSWER(filter->stop));
+        else
+            ADD(filter, LOAD(nr), SKIP_UNLESS(BPF_JEQ, number, 3),
+                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, argument),
+                SKIP_UNLESS(BPF_JSET, condition.bits, 1), ANSWER(filter->stop));
+    }
 }
 
 static void build(struct filter *filter, const struct sandbox *sandbox, bool with_allowlist)
@@ -167,7 +174,7 @@ static void build(struct filter *filter, const struct sandbox *sandbox, bool wit
         (awaited_any(&sandbox->plan->view) != NULL || runs_in_gvisor(launch)))
         add_executable_mappings(filter);
     if (runs_in_gvisor(launch))
-        add_no_automount(filter);
+        add_corrections(filter);
     ADD(filter, ANSWER(SECCOMP_RET_ALLOW));
 }
 

@@ -13,6 +13,7 @@
 #include "enforcer/lib/host/caller.h"
 #include "enforcer/lib/host/file_calls.h"
 #include "enforcer/services/common/packet.h"
+#include "enforcer/services/plan/kernel_files.h"
 
 enum {
     NONE = -1
@@ -83,7 +84,9 @@ int setid_answer(const struct sandbox *sandbox, const struct seccomp_notif *call
     FREEING char *const path = known->path == NONE
                                    ? format_text("%s", "")
                                    : caller_read_text(caller, call->data.args[known->path]);
-    bool harmful = known->mode == NONE || path == NULL || !caller_shares_root(caller);
+    /* gVisor's file server is refused every such mode, and gVisor would not say so. */
+    bool harmful = known->mode == NONE || path == NULL || runs_in_gvisor(sandbox->launch) ||
+                   !caller_shares_root(caller);
     const int error = harmful ? EPERM : change_mode(sandbox, call, known, path, &harmful);
     const struct event event = {.kind = EVENT_WRITE, .cause = CAUSE_SETID, .pid = caller};
     if (harmful)

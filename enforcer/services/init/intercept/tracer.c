@@ -107,9 +107,10 @@ void tracer_replace(struct tracer *tracer, pid_t thread, const struct seccomp_da
         registers values;
         if (!registers_read(thread, &values))
             return;
+        /* gVisor stops a call for seccomp before it is entered, and Linux afterwards. */
         if (find(tracer, thread) == NULL)
-            *PUSH(tracer->changed) =
-                (struct changed_call){.thread = thread, .original = values, .entered = true};
+            *PUSH(tracer->changed) = (struct changed_call){
+                .thread = thread, .original = values, .entered = !tracer->in_gvisor};
         for (size_t i = 1; i < ARGUMENTS; i++)
             *register_argument(&values, i) = call->args[i];
         if (!registers_write(thread, &values))
