@@ -6,7 +6,8 @@ images:
 	tools/as-root tests/images/build-images $(BUILD)/images
 
 test-images: images
-	@$(MAKE) -s $(PARALLEL) all
-	$(PRIVILEGED) env AMBIT_TEST_STRICT=1 AMBIT_TEST_SEEDS=200 $(PYTEST) tests/images tests/e2e/pull
+	@$(MAKE) -s $(PARALLEL) all guests
+	$(PRIVILEGED) env AMBIT_TEST_STRICT=1 AMBIT_TEST_SEEDS=200 AMBIT_TEST_PATIENCE=300 \
+		$(PYTEST) tests/images tests/e2e/pull
 
 bench: images

@@ -19,13 +19,11 @@ struct inquiry {
 
 static bool read_arguments(const struct invocation *call, struct inquiry *inquiry)
 {
-    static const struct option options[] = {{"set", required_argument, NULL, 's'},
-                                            {"secret", required_argument, NULL, 'k'},
-                                            {"user", required_argument, NULL, 'u'},
-                                            {"cgroup", required_argument, NULL, 'c'},
-                                            {"kernel", required_argument, NULL, 'g'},
-                                            {"emulate", no_argument, NULL, 'e'},
-                                            {0}};
+    static const struct option options[] = {
+        {"set", required_argument, NULL, 's'},    {"secret", required_argument, NULL, 'k'},
+        {"store", required_argument, NULL, 'i'},  {"user", required_argument, NULL, 'u'},
+        {"cgroup", required_argument, NULL, 'c'}, {"kernel", required_argument, NULL, 'g'},
+        {"emulate", no_argument, NULL, 'e'},      {0}};
     for (int letter; (letter = command_option(call, "", options)) != OPTIONS_END;) {
         if (letter == OPTION_REFUSED)
             return false;
@@ -38,12 +36,13 @@ static bool read_arguments(const struct invocation *call, struct inquiry *inquir
             option++;
         const char *word = arena_format(call->arena, "--%s=%s", option->name, optarg);
         *APPEND(call->arena, inquiry->policy_options) = word;
-        if (letter != 's' && letter != 'k')
+        if (letter == 'u' || letter == 'c')
             *APPEND(call->arena, inquiry->host_options) = word;
     }
     if (optind == call->argc && inquiry->policy_options.count == inquiry->host_options.count)
         return true;
-    inquiry->policy = command_operand(call, "the policy that `--set` or `--secret` is for");
+    inquiry->policy =
+        command_operand(call, "the policy that `--set`, `--secret` or `--store` is for");
     return inquiry->policy != NULL;
 }
 
@@ -83,7 +82,7 @@ const struct command command_doctor = {
     .name = "doctor",
     .summary = "Say which layers this host offers, and how to get the others",
     .usage = "[POLICY|BUNDLE] [--set NAME=PATH] [--secret NAME=FILE] [--user USER] [--cgroup DIR]\n"
-             "       [--kernel DIR] [--emulate]",
+             "       [--store DIR] [--kernel DIR] [--emulate]",
     .details =
         "It has ambit-run set up a small sandbox for each layer, and then the policy's own.\n"
         "No command runs in them. Start it as you would the job: same user, same\n"

@@ -26,7 +26,7 @@ _ambit_options() {
     check) echo --strict --json --sarif --module ;;
     compile) echo --output --arch --within --expires --emit ;;
     diff) echo --json --markdown ;;
-    doctor) echo --set --secret --user --cgroup ;;
+    doctor) echo --set --secret --store --user --cgroup ;;
     explain) echo --set --store --json ;;
     export)
         echo --to --output --set --accept-loss --user --name --ambit-run --runtime --image \

@@ -101,6 +101,14 @@ def test_variables_the_search_path_and_guards_follow(ambit):
     assert_prints(result, "/workspace/src\n/workspace/bin/tool\nran\nrefused\n")
 
 
+@once
+def test_a_command_may_appear_at_its_place_during_the_run(ambit):
+    script(ambit, ambit.workspace / "source")
+    rules = SHELL + MOVED + "run $workspace/bin optional"
+    line = "mkdir bin; cp source bin/tool; bin/tool; ./source || echo refused"
+    assert_prints(ambit.sh(rules, line), "ran\nrefused\n")
+
+
 def test_the_runs_own_files_stay_protected(ambit):
     ambit.file(ambit.workspace / "kept", "original")
     options = ["--protect", "kept", "--audit", "audit"]

@@ -225,6 +225,15 @@ def test_a_missing_image_gives_the_command_to_run(ambit):
     assert os.listdir(image.store / "sha256") == []
 
 
+@once
+def test_doctor_tries_the_policy_with_its_store(ambit):
+    image = busybox(ambit)
+    policy = ambit.policy(image.rule + SHELL)
+    assert tool(ambit, "doctor", policy, *image.options).returncode == 0
+    without = tool(ambit, "doctor", policy)
+    assert without.returncode == 1 and "ambit pull" in without.stdout
+
+
 @pytest.mark.modes("root", "sudo")
 def test_root_uses_only_a_store_of_roots(ambit):
     image = busybox(ambit)
