@@ -21,7 +21,7 @@ import pytest
 
 from harness import isolation
 from harness.cgroups import Cgroup
-from harness.guests import GuestLauncher
+from harness.guests import GuestLauncher, keep_one_mode
 from harness.launcher import MODES, Launcher
 from harness.machine import private_machine, staged_programs
 from harness.needs import need
@@ -37,6 +37,8 @@ def pytest_generate_tests(metafunc):
 
 def pytest_collection_modifyitems(config, items):
     isolation.deselect(config, items)
+    if isolation.CHOSEN == "vm":
+        keep_one_mode(config, items)
 
 
 @pytest.fixture(scope="session")

@@ -31,7 +31,7 @@ static const char *gap_of(struct arena *arena, char *fault)
 
 static const char *ask_for_monitor(struct arena *arena)
 {
-    const char *source = NULL;
+    struct vm_source source;
     const char *gap = NULL;
     pool_open();
     FOR_EACH(file, vm_monitor_files)

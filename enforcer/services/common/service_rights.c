@@ -95,6 +95,7 @@ static const struct call_rule joiner[] = {
 static const struct call_rule bridge[] = {
     ALLOW_SOCKETS(AF_INET), ALLOW_SOCKETS(AF_INET6), ALLOW(connect), ALLOW(accept4),
     ALLOW(setsockopt), ALLOW(shutdown), ALLOW(memfd_create), ALLOW(socketpair),
+    ALLOW(pipe2), ALLOW(tee),
 };
 /* A child of its tries to make a user namespace. */
 static const struct call_rule explain[] = {

@@ -93,17 +93,20 @@ char *vm_kernel_find(const char *tree, struct vm_kernel *kernel)
     return NULL;
 }
 
-char *vm_file_find(const struct vm_file *file, const char **source)
+char *vm_file_find(const struct vm_file *file, struct vm_source *found)
 {
-    for (size_t i = 0; i < COUNT_OF(file->sources) && file->sources[i] != NULL; i++) {
-        *source = kernel_file_trusted(file->sources[i]);
-        if (*source != NULL)
+    if (ARCH_NATIVE != ARCH_X86_64)
+        return format_text("virtual machines are supported only on x86-64");
+    for (size_t i = 0; i < COUNT_OF(file->sources) && file->sources[i].path != NULL; i++) {
+        *found =
+            (struct vm_source){kernel_file_trusted(file->sources[i].path), file->sources[i].place};
+        if (found->path != NULL)
             return NULL;
         if (errno == EPERM)
             return format_text("%s is at %s, which a user other than root can change", file->name,
-                               file->sources[i]);
+                               file->sources[i].path);
     }
-    return format_text("%s is not at %s; install the package %s", file->name, file->sources[0],
+    return format_text("%s is not at %s; install the package %s", file->name, file->sources[0].path,
                        file->package);
 }
 
@@ -140,7 +143,8 @@ static void bind_module(const struct view *view, struct step_list *list,
         const char *source = real_path(kernel->modules, "/kernel/", name);
         if (source == NULL)
             continue;
-        FREEING char *const place = format_text(VM_MODULES "/%02zu-%s", index, basename(name));
+        FREEING char *const place =
+            format_text(VM_MODULES "/%02zu-%s", index, strrchr(name, '/') + 1);
         kernel_files_bind(view, list, source, pool_text(place), RIGHT_READ_FILE);
         return;
     }
@@ -151,9 +155,9 @@ void vm_files_add_steps(const struct view *view, struct step_list *list)
 {
     const struct launch *launch = view->roots.launch;
     FOR_EACH(file, vm_monitor_files) {
-        const char *source = NULL;
+        struct vm_source source = {0};
         require(view, vm_file_find(file, &source));
-        kernel_files_bind(view, list, source, file->place,
+        kernel_files_bind(view, list, source.path, source.place,
                           RIGHT_READ_FILE | (file->is_code ? RIGHT_EXECUTE : 0));
     }
     struct vm_kernel kernel;

@@ -20,7 +20,7 @@ struct vm_kernel {
 
 /* `tree` holds `boot/` and `lib/modules/`. If it is NULL, the usual places are searched. */
 char *vm_kernel_find(const char *tree, struct vm_kernel *kernel);
-char *vm_file_find(const struct vm_file *file, const char **source);
+char *vm_file_find(const struct vm_file *file, struct vm_source *found);
 /* For this process's user; or for root's workload, if that is root. */
 char *vm_kvm_fault(void);
 

@@ -1,5 +1,5 @@
 /*
- * The monitor is QEMU's `microvm`, and the file server is QEMU's virtiofsd. The guest has two
+ * The monitor is QEMU's `microvm`, and the file server is virtiofsd. The guest has two
  * devices beside its console: the files, and one serial port. It has no network device.
  *
  * The sandbox's root may be an image, so both programs are started through the host's own loader,
@@ -16,6 +16,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
 
@@ -23,6 +24,7 @@
 #define LIBRARIES KERNEL_DIRECTORY "/lib"
 #define QEMU KERNEL_DIRECTORY "/qemu"
 #define VIRTIOFSD KERNEL_DIRECTORY "/virtiofsd"
+#define OLDER_VIRTIOFSD KERNEL_DIRECTORY "/qemu-virtiofsd" /* the one that came with QEMU 7 */
 #define FIRMWARE KERNEL_DIRECTORY "/firmware"
 
 enum {
@@ -31,17 +33,20 @@ enum {
 };
 
 /* clang-format off */
+#define FIRMWARE_FILE(name) \
+    {"QEMU's firmware", "qemu-system-data", {{"/usr/share/qemu/" name, FIRMWARE "/" name}}, \
+     VM_MONITOR, false}
+
 static const struct vm_file files[] = {
-    {"QEMU", "qemu-system-x86", {"/usr/bin/qemu-system-x86_64"}, QEMU, VM_MONITOR, true},
-    {"virtiofsd", "qemu-system-common", {"/usr/lib/qemu/virtiofsd"}, VIRTIOFSD, VM_FILE_SERVER,
-     true},
-    {"the loader", "libc6", {"/lib64/ld-linux-x86-64.so.2"}, LOADER, BOTH, true},
-    {"QEMU's libraries", "libc6", {"/usr/lib/x86_64-linux-gnu", "/usr/lib64"}, LIBRARIES, BOTH,
-     true},
-    {"QEMU's firmware", "qemu-system-data", {"/usr/share/qemu/qboot.rom"},
-     FIRMWARE "/qboot.rom", VM_MONITOR, false},
-    {"QEMU's boot loader", "qemu-system-data", {"/usr/share/qemu/linuxboot_dma.bin"},
-     FIRMWARE "/linuxboot_dma.bin", VM_MONITOR, false},
+    {"QEMU", "qemu-system-x86", {{"/usr/bin/qemu-system-x86_64", QEMU}}, VM_MONITOR, true},
+    {"virtiofsd", "virtiofsd, or on Debian 12 qemu-system-common",
+     {{"/usr/libexec/virtiofsd", VIRTIOFSD}, {"/usr/lib/qemu/virtiofsd", OLDER_VIRTIOFSD}},
+     VM_FILE_SERVER, true},
+    {"the loader", "libc6", {{"/lib64/ld-linux-x86-64.so.2", LOADER}}, BOTH, true},
+    {"QEMU's libraries", "libc6", {{"/usr/lib/x86_64-linux-gnu", LIBRARIES}}, BOTH, true},
+    FIRMWARE_FILE("qboot.rom"),
+    FIRMWARE_FILE("linuxboot_dma.bin"),
+    FIRMWARE_FILE("pvh.bin"), /* for a kernel that is an ELF file */
 };
 
 /* Either may be executed once and start threads. Neither can start a process or make a socket. */
@@ -50,13 +55,13 @@ static const struct vm_file files[] = {
     OLDER(ALLOW(arch_prctl)) ALLOW(set_tid_address), ALLOW(set_robust_list), ALLOW(rseq), \
     ALLOW(rt_sigaction), ALLOW(rt_sigreturn), ALLOW(sched_getaffinity), ALLOW(sched_yield), \
     ALLOW(clock_nanosleep), ALLOW(eventfd2), ALLOW(dup), ALLOW_IF(tgkill, 0, OWN_PID), \
-    ALLOW_IF(fcntl, 1, F_SETFL), ALLOW(fstatfs), ALLOW(fchdir)
+    ALLOW_IF(fcntl, 1, F_SETFL), ALLOW(fstatfs), ALLOW(fchdir), ALLOW(sigaltstack), \
+    OLDER(ALLOW(epoll_wait)) ALLOW(epoll_pwait), ALLOW(epoll_create1), ALLOW(epoll_ctl)
 
 static const struct call_rule monitor_calls[] = {
     ALLOW_A_PROGRAM, ALLOW(memfd_create), ALLOW(ftruncate), ALLOW_IF(fcntl, 1, F_ADD_SEALS),
     ALLOW(signalfd4), ALLOW_IF(socketpair, 0, AF_UNIX), ALLOW(getsockname), ALLOW(getpeername),
-    ALLOW(getsockopt), ALLOW(shutdown), ALLOW(epoll_create1), ALLOW(epoll_ctl), ALLOW(epoll_pwait),
-    OLDER(ALLOW(epoll_wait)) ALLOW_IF(prctl, 0, PR_SET_TIMERSLACK), ALLOW(membarrier),
+    ALLOW(getsockopt), ALLOW(shutdown), ALLOW_IF(prctl, 0, PR_SET_TIMERSLACK), ALLOW(membarrier),
     /* For KVM. */
     ALLOW_MASKED(ioctl, 1, 0xff00, KVM_REQUESTS), ALLOW_OPEN(O_CREAT, 0), ALLOW(rt_sigtimedwait),
     ALLOW(rt_sigpending),
@@ -66,6 +71,7 @@ static const struct call_rule file_server_calls[] = {
     ALLOW_A_PROGRAM, OLDER(ALLOW(accept)) ALLOW(accept4), ALLOW_IF(unshare, 0, CLONE_FS),
     ALLOW(capget), ALLOW_IF(prctl, 0, PR_SET_NO_NEW_PRIVS), ALLOW_IF(prctl, 0, PR_CAPBSET_READ),
     ALLOW(getgroups), ALLOW(umask), ALLOW(chdir), ALLOW(openat), ALLOW(preadv), ALLOW(pwritev),
+    ALLOW(preadv2), ALLOW(pwritev2),
     ALLOW(pwrite64), ALLOW(ftruncate), ALLOW(fallocate), ALLOW(copy_file_range), ALLOW(fsync),
     ALLOW(fdatasync), ALLOW(syncfs), ALLOW(flock), ALLOW(mkdirat), ALLOW(mknodat),
     ALLOW(symlinkat), ALLOW(linkat), ALLOW(unlinkat), ALLOW(renameat), ALLOW(renameat2),
@@ -172,12 +178,22 @@ struct vm_command vm_monitor_command(const struct vm_settings *settings)
     return (struct vm_command){words, environment, CALL_SET(monitor_calls)};
 }
 
+static bool has_older_file_server(void)
+{
+    return access(OLDER_VIRTIOFSD, F_OK) == 0;
+}
+
 struct vm_command vm_file_server_command(int listener)
 {
     static const char *const environment[] = {NULL};
-    word_list words = through_loader(VIRTIOFSD);
-    ADD(&words, format_text("--fd=%d", listener), "--rlimit-nofile=0", "-o",
-        "source=/,sandbox=chroot,cache=auto,announce_submounts,log_level=err", NULL);
+    const bool is_older = has_older_file_server();
+    word_list words = through_loader(is_older ? OLDER_VIRTIOFSD : VIRTIOFSD);
+    if (is_older)
+        ADD(&words, "-o", "source=/,sandbox=chroot,cache=auto,announce_submounts,log_level=err");
+    else
+        ADD(&words, "--shared-dir=/", "--sandbox=none", "--seccomp=none", "--cache=auto",
+            "--announce-submounts", "--inode-file-handles=never", "--log-level=error");
+    ADD(&words, format_text("--fd=%d", listener), "--rlimit-nofile=0", NULL);
     return (struct vm_command){words, environment, CALL_SET(file_server_calls)};
 }
 
@@ -187,17 +203,19 @@ struct vm_command vm_file_server_command(int listener)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (error))
 
 /*
- * virtiofsd expects to start as root and then to confine itself. Here it is confined already, and
- * more narrowly, and has no privilege to give up. So those calls succeed and do nothing, which
- * spares it a user namespace. Every file that it makes is therefore the workload's, whoever asks.
+ * The older virtiofsd expects to start as root and then to confine itself. Here it is confined
+ * already, and more narrowly, and has no privilege to give up. So those calls succeed and do
+ * nothing, which spares it a user namespace. Every file that it makes is therefore the workload's,
+ * whoever asks.
  *
  * The loader asks `access` whether there is an /etc/ld.so.preload, which would be the sandbox's.
  */
 void vm_file_server_prepare(const struct file_rules *rules)
 {
-    static struct sock_filter code[] = {
+    struct sock_filter code[] = {
         LOAD(nr),
-        ANSWER(geteuid, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_geteuid, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, has_older_file_server() ? SECCOMP_RET_ERRNO : SECCOMP_RET_ALLOW),
         ANSWER(chroot, 0),
         ANSWER(capset, 0),
         ANSWER(setresuid, 0),
@@ -217,7 +235,10 @@ void vm_file_server_prepare(const struct file_rules *rules)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    file_rules_allow(rules, "/proc/sys/fs/file-max", RIGHT_READ_FILE);
+    static const char *const read_at_start[] = {"/proc/sys/fs/file-max", "/proc/sys/fs/nr_open",
+                                                "/proc/self/mountinfo"};
+    for (size_t i = 0; i < COUNT_OF(read_at_start); i++)
+        file_rules_allow(rules, read_at_start[i], RIGHT_READ_FILE);
     const struct sock_fprog filter = {COUNT_OF(code), code};
     must(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter, 0, 0), "confine the file server");
 }

@@ -21,11 +21,13 @@ enum vm_program {
 };
 
 struct vm_file {
-    const char *name;       /* for messages */
-    const char *package;    /* Debian's */
-    const char *sources[2]; /* on the host: the first that exists */
-    const char *place;      /* in KERNEL_DIRECTORY */
-    unsigned users;         /* of `enum vm_program` */
+    const char *name;    /* for messages */
+    const char *package; /* Debian's */
+    struct vm_source {
+        const char *path;  /* on the host */
+        const char *place; /* in KERNEL_DIRECTORY */
+    } sources[2];          /* the first that exists is mounted */
+    unsigned users;        /* of `enum vm_program` */
     bool is_code;
 };
 

@@ -29,7 +29,7 @@ static void open_streams(struct agent *agent, struct command *command,
 {
     for (int stream = 0; stream < 3; stream++) {
         const bool is_terminal = modes->of[stream] == STREAM_TERMINAL;
-        const unsigned direction = stream == STDIN_FILENO ? CHANNEL_WRITES : CHANNEL_READS;
+        const unsigned direction = stream == STDIN_FILENO ? CHANNEL_OFFERS : CHANNEL_READS;
         if (!stream_has_channel(modes, stream))
             continue;
         if (is_terminal)
@@ -214,6 +214,7 @@ void commands_conclude(struct agent *agent)
         agent_catch_up(agent);
         if (!is_delivered(agent, command)) /* a last connection has come */
             continue;
+        link_credit_input(&agent->link, command->id);
         link_send(
             &agent->link,
             (struct frame){FRAME_EXITED, command->id, command->status, command->was_refused, 0},

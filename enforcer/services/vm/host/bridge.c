@@ -71,7 +71,7 @@ static void open_streams(struct bridge *bridge, const struct command *command,
                          const struct stream_modes *modes)
 {
     for (int stream = 0; stream < 3; stream++) {
-        const unsigned direction = stream == STDIN_FILENO ? CHANNEL_READS : CHANNEL_WRITES;
+        const unsigned direction = stream == STDIN_FILENO ? CHANNEL_PEEKS : CHANNEL_WRITES;
         if (stream_has_channel(modes, stream))
             link_open(&bridge->link, command->id + (uint32_t)stream,
                       join_message_receive(command->relay, false).descriptor,
@@ -146,9 +146,15 @@ static const char *pass_question(struct bridge *bridge, uint32_t id, struct pack
 }
 
 /* The words are the host's own. Only that the limit was met is the guest's. */
-static void report_limit(const struct bridge *bridge, enum limit_kind kind)
+static void report_limit(struct bridge *bridge, enum limit_kind kind)
 {
     const struct limit *limit = policy_limit(bridge->policy, kind);
+    if (limit == NULL) {
+        if (bridge->notices++ < MOST_NOTICES)
+            notice("the guest ran out of memory, and killed a process; `limit memory` can give it "
+                   "more");
+        return;
+    }
     if (kind == LIMIT_MEMORY && !policy_kills_largest(bridge->policy))
         _exit(BRIDGE_OUT_OF_MEMORY);
     const struct event event = {

@@ -142,7 +142,7 @@ int initramfs_make(const struct launch *launch, const struct plan *plan)
     add_entry(archive, GUEST_MODULES, S_IFDIR | 0700, "", 0);
     FOR_EACH(step, plan->layout.steps)
         if (step->kind == STEP_BIND && path_within(step->path, VM_MODULES)) {
-            FREEING char *const name = format_text(GUEST_MODULES "/%s", basename(step->path));
+            FREEING char *const name = format_text(GUEST_MODULES "%s", strrchr(step->path, '/'));
             add_file(archive, name, 0400, step->path);
         }
     add_start(archive, launch);

@@ -104,9 +104,10 @@ static struct file_rules own_files(enum vm_program program)
 {
     const struct file_rules rules = file_rules_open(0, ALL_SCOPES);
     FOR_EACH(file, vm_monitor_files)
-        if (file->users & program)
-            file_rules_allow(&rules, file->place,
-                             RIGHT_READ_FILE | (file->is_code ? RIGHT_EXECUTE : 0));
+        for (size_t i = 0; i < COUNT_OF(file->sources); i++)
+            if ((file->users & program) && file->sources[i].place != NULL)
+                file_rules_allow(&rules, file->sources[i].place,
+                                 RIGHT_READ_FILE | (file->is_code ? RIGHT_EXECUTE : 0));
     return rules;
 }
 
@@ -200,8 +201,7 @@ struct machine machine_start(const struct launch *launch, const struct plan *pla
                                          .initramfs = initramfs_make(launch, plan),
                                          .link = link[1],
                                          .files = files[1]};
-    pid_t monitor = 0;
-    if (begins(launch, plan, &monitor, false))
+    if (begins(launch, plan, &machine.monitor, false))
         become_monitor(&settings, console[1]);
     if (begins(launch, plan, &machine.file_server, true))
         become_file_server(launch, plan, files[0], console[1]);
@@ -234,4 +234,5 @@ void machine_reap(const struct machine *machine, int control, pid_t child, int s
              is_bridge ? "bridge" : "file server", WTERMSIG(status));
     if (is_bridge)
         _exit(STATUS_FAILURE);
+    kill(machine->monitor, SIGKILL); /* its guest would wait for its files for ever */
 }

@@ -9,6 +9,7 @@
 
 struct machine {
     int commands; /* on which a relay reaches the bridge; -1 under any other isolation */
+    pid_t monitor;
     pid_t bridge;
     pid_t file_server;
 };

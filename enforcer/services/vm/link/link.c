@@ -9,8 +9,10 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
@@ -82,6 +84,35 @@ struct link_channel *link_find(const struct link *link, uint32_t id)
     return NULL;
 }
 
+static bool can_peek(int descriptor)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISREG(status.st_mode));
+}
+
+static ssize_t peek(int descriptor, void *bytes, size_t size)
+{
+    static int copy[2] = {-1, -1};
+    const off_t offset = lseek(descriptor, 0, SEEK_CUR);
+    if (offset >= 0)
+        return pread(descriptor, bytes, size, offset);
+    if (copy[0] < 0)
+        must(pipe2(copy, O_CLOEXEC), "make a pipe");
+    const ssize_t copied = tee(descriptor, copy[1], size, SPLICE_F_NONBLOCK);
+    if (copied < 0 && errno == EINVAL) /* it is no pipe */
+        return recv(descriptor, bytes, size, MSG_PEEK | MSG_DONTWAIT);
+    return copied <= 0 ? copied : read(copy[0], bytes, (size_t)copied);
+}
+
+/* Another reader may have taken the bytes meanwhile, and nothing must wait for more. */
+static void consume(int descriptor, size_t size)
+{
+    uint8_t bytes[FRAME_MAX_SIZE];
+    if (size > 0 && poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, 0) > 0)
+        (void)!read(descriptor, bytes, MIN(size, sizeof(bytes)));
+}
+
 void link_open(struct link *link, uint32_t id, int descriptor, unsigned use)
 {
     if (descriptor < 0 || link->channels.count >= LINK_MOST_CHANNELS) {
@@ -89,6 +120,11 @@ void link_open(struct link *link, uint32_t id, int descriptor, unsigned use)
         tell(link, FRAME_END, id, true);
         return;
     }
+    /* With room for one page, a pipe is writable exactly when all of it has been read. */
+    if (use == CHANNEL_OFFERS)
+        (void)fcntl(descriptor, F_SETPIPE_SZ, PIPE_BUF);
+    if (use == CHANNEL_PEEKS && !can_peek(descriptor))
+        use = CHANNEL_READS;
     const bool may_block = !(fcntl(descriptor, F_GETFL) & O_NONBLOCK);
     *PUSH(link->channels) = (struct link_channel){id, descriptor, use, .may_block = may_block};
 }
@@ -96,6 +132,27 @@ void link_open(struct link *link, uint32_t id, int descriptor, unsigned use)
 static bool is_socket(const struct link_channel *channel)
 {
     return channel->use & CHANNEL_SOCKET & ~BOTH_WAYS;
+}
+
+static void credit(struct link *link, struct link_channel *channel, uint32_t size)
+{
+    if (size > 0)
+        tell(link, FRAME_CREDIT, channel->id, size);
+    channel->owed -= size;
+}
+
+void link_credit_input(struct link *link, uint32_t id)
+{
+    struct link_channel *channel = link_find(link, id);
+    int unread = 0;
+    if (channel != NULL && channel->use == CHANNEL_OFFERS &&
+        ioctl(channel->descriptor, FIONREAD, &unread) == 0)
+        credit(link, channel, channel->owed - MIN((uint32_t)unread, channel->owed));
+}
+
+static bool only_writes(const struct link_channel *channel)
+{
+    return channel->use == CHANNEL_WRITES || channel->use == CHANNEL_OFFERS;
 }
 
 static void stop_writing(struct link_channel *channel)
@@ -108,7 +165,8 @@ static void read_channel(struct link *link, struct link_channel *channel)
 {
     uint8_t bytes[FRAME_MAX_SIZE];
     const size_t room = MIN(sizeof(bytes), LINK_WINDOW - channel->unheard);
-    const ssize_t size = read(channel->descriptor, bytes, room);
+    const ssize_t size =
+        (channel->use == CHANNEL_PEEKS ? peek : read)(channel->descriptor, bytes, room);
     if (size > 0) {
         link_send(link, (struct frame){FRAME_DATA, channel->id, .size = (uint32_t)size}, bytes);
         channel->unheard += (uint32_t)size;
@@ -124,6 +182,7 @@ static void read_channel(struct link *link, struct link_channel *channel)
 
 static void refuse_data(struct link *link, struct link_channel *channel)
 {
+    link_credit_input(link, channel->id);
     tell(link, FRAME_REFUSE, channel->id, 0);
     stop_writing(channel);
 }
@@ -140,17 +199,21 @@ static void write_channel(struct link *link, struct link_channel *channel)
     } else if (size > 0) {
         queue_take(pending, (size_t)size);
         channel->owed += (uint32_t)size;
-        if (pending->size == 0 || channel->owed >= LINK_WINDOW / 4) {
-            tell(link, FRAME_CREDIT, channel->id, channel->owed);
-            channel->owed = 0;
-        }
+        if (channel->use != CHANNEL_OFFERS &&
+            (pending->size == 0 || channel->owed >= LINK_WINDOW / 4))
+            credit(link, channel, channel->owed);
     }
 }
 
 static bool wants_to_read(const struct link *link, const struct link_channel *channel)
 {
-    return (channel->use & CHANNEL_READS) && channel->unheard < LINK_WINDOW &&
-           !link_is_congested(link);
+    const uint32_t window = channel->use == CHANNEL_PEEKS ? 1 : LINK_WINDOW;
+    return (channel->use & CHANNEL_READS) && channel->unheard < window && !link_is_congested(link);
+}
+
+static bool awaits_room(const struct link_channel *channel)
+{
+    return channel->pending.size > 0 || (channel->use == CHANNEL_OFFERS && channel->owed > 0);
 }
 
 static void move_channel(struct link *link, struct link_channel *channel, int events)
@@ -158,8 +221,10 @@ static void move_channel(struct link *link, struct link_channel *channel, int ev
     const bool is_broken = events & (POLLERR | POLLHUP | POLLNVAL);
     if (channel->pending.size > 0 && (is_broken || (events & POLLOUT)))
         write_channel(link, channel);
+    else if (events == POLLOUT)
+        credit(link, channel, channel->owed);
     if (is_broken && (channel->use & CHANNEL_WRITES) &&
-        (channel->pending.size > 0 ? !is_socket(channel) : channel->use == CHANNEL_WRITES))
+        (channel->pending.size > 0 ? !is_socket(channel) : only_writes(channel)))
         refuse_data(link, channel);
     if (wants_to_read(link, channel) && (is_broken || (events & POLLIN)))
         read_channel(link, channel);
@@ -167,7 +232,7 @@ static void move_channel(struct link *link, struct link_channel *channel, int ev
 
 /* Passes an end on once all data before it is written. Returns false if the channel is done with.
  */
-static bool conclude_channel(struct link_channel *channel)
+static bool conclude_channel(struct link *link, struct link_channel *channel)
 {
     if (channel->has_ended && channel->pending.size == 0) {
         if (is_socket(channel) && channel->was_reset)
@@ -175,6 +240,7 @@ static bool conclude_channel(struct link_channel *channel)
                              sizeof(struct linger));
         else if (is_socket(channel) && (channel->use & CHANNEL_WRITES))
             (void)shutdown(channel->descriptor, SHUT_WR);
+        credit(link, channel, channel->owed);
         stop_writing(channel);
     }
     if (channel->use & BOTH_WAYS)
@@ -202,7 +268,10 @@ static const char *take_channel_frame(struct link *link, const struct frame *fra
             return "more data than a channel has room for";
         queue_add(&channel->pending, payload, frame->size);
     } else if (frame->kind == FRAME_CREDIT) {
-        channel->unheard -= MIN((uint32_t)frame->value, channel->unheard);
+        const uint32_t size = MIN((uint32_t)frame->value, channel->unheard);
+        channel->unheard -= size;
+        if (channel->use == CHANNEL_PEEKS)
+            consume(channel->descriptor, size);
     } else if (frame->kind == FRAME_END) {
         channel->has_ended = true;
         channel->was_reset |= frame->value != 0;
@@ -256,8 +325,8 @@ void link_prepare(struct link *link, poll_list *sources)
     *PUSH(*sources) = (struct pollfd){link->descriptor, (short)own, 0};
     FOR_EACH(channel, link->channels) {
         const int events =
-            (wants_to_read(link, channel) ? POLLIN : 0) | (channel->pending.size > 0 ? POLLOUT : 0);
-        const bool is_watched = events != 0 || channel->use == CHANNEL_WRITES;
+            (wants_to_read(link, channel) ? POLLIN : 0) | (awaits_room(channel) ? POLLOUT : 0);
+        const bool is_watched = events != 0 || only_writes(channel);
         *PUSH(*sources) = (struct pollfd){is_watched ? channel->descriptor : -1, (short)events, 0};
     }
     link->polled = link->channels.count;
@@ -291,7 +360,7 @@ const char *link_move(struct link *link, const struct pollfd *sources)
     const char *fault = sources[0].revents & ~POLLOUT ? read_link(link) : NULL;
     size_t kept = 0;
     FOR_EACH(channel, link->channels)
-        if (conclude_channel(channel))
+        if (conclude_channel(link, channel))
             link->channels.items[kept++] = *channel;
     link->channels.count = kept;
     write_link(link);

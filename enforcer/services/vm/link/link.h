@@ -21,7 +21,13 @@ enum channel_use {
     CHANNEL_READS = 1 << 0,
     CHANNEL_WRITES = 1 << 1,
     CHANNEL_SOCKET = CHANNEL_READS | CHANNEL_WRITES | 1 << 2, /* its two directions end apart */
-    CHANNEL_TERMINAL = CHANNEL_READS | CHANNEL_WRITES | 1 << 3
+    CHANNEL_TERMINAL = CHANNEL_READS | CHANNEL_WRITES | 1 << 3,
+    /*
+     * The two ends of a command's input. The host only peeks at it, and takes out what the guest
+     * credits, which is what has been read from its pipe. So the rest stays for the next reader.
+     */
+    CHANNEL_PEEKS = CHANNEL_READS | 1 << 4,
+    CHANNEL_OFFERS = CHANNEL_WRITES | 1 << 5
 };
 
 /* Bytes that are added at the end and taken from the front. */
@@ -74,6 +80,9 @@ bool link_is_congested(const struct link *link);
 void link_open(struct link *link, uint32_t id, int descriptor, unsigned use);
 /* The result is NULL, or holds until the link is next changed. */
 struct link_channel *link_find(const struct link *link, uint32_t id);
+
+/* Credits what has been read from a CHANNEL_OFFERS so far, if there is one of this id. */
+void link_credit_input(struct link *link, uint32_t id);
 
 /* Adds the link's descriptors to the end of the list. */
 void link_prepare(struct link *link, poll_list *sources);
