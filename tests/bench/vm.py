@@ -16,6 +16,7 @@ from harness.namespaces import bind
 from support import interleave, private_bench, report, start_to_exit
 
 ROUNDS = int(os.environ.get("AMBIT_BENCH_ROUNDS", "10"))
+RULES = "use std/base\nrun /bin/true\nisolation vm\n"
 
 
 def bare_qemu(directory, kernel):
@@ -31,8 +32,8 @@ def bare_qemu(directory, kernel):
     return [shutil.which("qemu-system-x86_64"), "-accel", "tcg,tb-size=32", "-cpu", "Nehalem-v1",
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
             "-machine", "microvm,pic=off,pit=off,rtc=on", "-m", "2048M",
-            "-smp", str(len(os.sched_getaffinity(0))), "-kernel", next(kernel.glob("boot/vmlinuz*")),
-            "-initrd", directory / "initramfs", "-append", options]
+            "-smp", str(len(os.sched_getaffinity(0))), "-append", options,
+            "-kernel", next(kernel.glob("boot/vmlinuz*")), "-initrd", directory / "initramfs"]
 
 
 def with_processor_time(command, spent):
@@ -59,7 +60,7 @@ def main():
         bind(KERNEL, kernel)
 
         def launch(name, rules):
-            enforcer, *rest = bench.prefix(name, f"use std/base\nrun /bin/true\nisolation vm\n{rules}")
+            enforcer, *rest = bench.prefix(name, RULES + rules)
             options = ["--emulate", "--kernel", kernel, "--audit", directory / f"{name}.jsonl"]
             return [enforcer, *options, *rest, "/bin/true"]
 

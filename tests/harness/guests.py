@@ -56,6 +56,13 @@ class GuestLauncher(Launcher):
             process.communicate = without_warning(process.communicate)
         return process
 
+    def close(self):
+        """A holder whose guest has failed has said why, which no test would otherwise show."""
+        for process in self.started:
+            if process.poll() == 125 and process.stderr and not process.stderr.closed:
+                print(process.stderr.read())
+        super().close()
+
 
 def without_warning(communicate):
     """The other folders' tests expect no line from a launch that goes well."""

@@ -14,8 +14,6 @@ from harness.isolation import CHOSEN
 from harness.waiting import wait_until
 
 MODES = ("root", "rootless", "sudo")
-# What each isolation adds to the options of a launch. No guest boots under KVM on a test machine.
-ISOLATION_OPTIONS = {None: (), "gvisor": (), "vm": ("--emulate",)}
 
 # Joins the cgroups named before `--`, then becomes the command after it.
 JOIN_CGROUPS = """
@@ -70,6 +68,8 @@ class Launcher:
     workspace   the working directory of each launch, in the home directory
     outside     another directory of the launcher's, for what a policy does not grant
     """
+
+    isolation_options = ()  # see guests.py
 
     def __init__(self, mode, machine, programs, cgroup, isolation=None):
         self.mode = mode
@@ -146,7 +146,6 @@ class Launcher:
         """Starts `WRAPPER ambit-run OPTIONS BUNDLE -- COMMAND`. `policy` is rules, or a bundle."""
         bundle = policy if isinstance(policy, Path) else self.compile(policy)
         enforcer = [self.programs / "ambit-run", *self.cgroup.run_options(), *options]
-        enforcer += ISOLATION_OPTIONS[self.isolation]
         return self.launch(*wrapper, *enforcer, bundle, "--", *command, **keywords)
 
     def run(self, policy, *command, input=None, **keywords):

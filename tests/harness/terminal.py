@@ -38,7 +38,7 @@ class Terminal:
     def command_line(self, rules, *command, options=()):
         """What a user would type to run the command under these rules."""
         words = ["sudo"] if self.ambit.mode == "sudo" else []
-        options = [*getattr(self.ambit, "isolation_options", ()), *options]
+        options = [*self.ambit.isolation_options, *options]
         words += [self.ambit.programs / "ambit-run", *options, self.ambit.compile(rules), "--"]
         return shlex.join(map(str, [*words, *command]))
 

@@ -30,10 +30,11 @@ def process_of(ambit, word):
 
 
 @pytest.mark.modes("root")
-def test_the_guests_cache_and_scratch_never_pass_the_memory_limit_but_a_program_does(ambit, delegated):
+def test_a_program_can_pass_the_memory_limit_and_the_guests_cache_cannot(ambit, delegated):
     with ambit.file(ambit.workspace / "large").open("wb") as large:
         large.truncate(500 << 20)
-    script = f"head -c 50M /dev/zero > /tmp/fill; cat large > /dev/null; {TAKE} 40; {TAKE} 400; sleep 99"
+    script = f"head -c 50M /dev/zero > /tmp/fill; cat large > /dev/null; {TAKE} 40"
+    script += f"; {TAKE} 400; sleep 99"
     result = ambit.sh(SHELL + PYTHON + WORKSPACE + "limit memory 384MiB", script)
     assert result.stdout == "40\n"
     assert_ends(result, 137, "ended by `limit memory 384MiB`")
@@ -75,7 +76,8 @@ def test_the_machine_has_no_privilege_and_its_death_ends_the_run(ambit, program,
     process = ambit.start(SHELL, "sh", "-c", "echo up; cat")
     assert process.read_line() == "up"
     pid = process_of(ambit, program)
-    status = dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    status = dict(line.split(":\t", 1) for line in lines)
     assert (int(status["CapPrm"], 16), status["NoNewPrivs"], status["Seccomp"]) == (0, "1", "2")
     assert os.readlink(f"/proc/{pid}/ns/net") != os.readlink("/proc/thread-self/ns/net")
     os.kill(pid, signal.SIGKILL)

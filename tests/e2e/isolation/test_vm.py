@@ -45,7 +45,8 @@ def talk(host, port):
 
 def attempt(ambit, rules, expected, **keywords):
     """Like assert_outcomes, but returns the result, whatever its status."""
-    result = ambit.run(PYTHON + rules, "python3", "-S", "-c", TALK + ATTEMPTS, *expected, **keywords)
+    result = ambit.run(PYTHON + rules, "python3", "-S", "-c", TALK + ATTEMPTS, *expected,
+                       **keywords)
     assert json.loads(result.stdout or "null") == expected, result.stderr
     return result
 
@@ -127,7 +128,8 @@ def converse(terminal, held):
 
 @pytest.mark.modes("rootless")
 def test_a_held_guest_serves_each_joiner_as_a_plain_sandbox_does(ambit, log):  # noqa: F811
-    approver = ambit.file(ambit.outside / "approver", "#!/bin/sh\ntee asked | grep -q '\"yes\"'", 0o755)
+    script = "#!/bin/sh\ntee asked | grep -q '\"yes\"'"
+    approver = ambit.file(ambit.outside / "approver", script, 0o755)
     rules = SHELL + WORKSPACE + "run bash, stty, socat\nguard seq ask *\nlisten 7003"
     held = Held(ambit, rules, options=[*log.options, "--approver", approver]).ready()
 
