@@ -42,7 +42,7 @@ static const struct advice forms[] = {
     {"syscall", "syscall NAME|@GROUP, ..."},
     {"limit", "limit KIND VALUE [kill-largest|grace TIME] [best-effort]"},
     {"require", "require ebpf|socket-rules"},
-    {"isolation", "isolation in-place [shared-network]"},
+    {"isolation", "isolation gvisor|vm|in-place [shared-network]"},
     {"image", "image NAME@sha256:HEX"},
     {"workdir", "workdir PATH"},
     {"expect", "expect allow|deny|ask REQUEST"},

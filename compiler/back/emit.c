@@ -100,7 +100,10 @@ static json_t *mounts_json(struct arena *arena, const struct bundle *bundle)
         json_array_append_new(search, exact_text(bundle, directory->path));
     FOR_EACH(entry, bundle->mounts)
         json_array_append_new(mounts, mount_json(arena, bundle, entry));
-    return json_pack("{si sb sb so so so}", "format", 1, "in_place",
+    const char *kernel = has_setting(bundle, SETTING_GVISOR) ? "gvisor"
+                         : has_setting(bundle, SETTING_VM)   ? "vm"
+                                                             : NULL;
+    return json_pack("{si ss? sb sb so so so}", "format", 1, "own_kernel", kernel, "in_place",
                      has_setting(bundle, SETTING_IN_PLACE), "run_any",
                      has_setting(bundle, SETTING_RUN_ANY), "parameters", params, "search_path",
                      search, "mounts", mounts);

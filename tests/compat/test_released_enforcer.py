@@ -30,6 +30,7 @@ NEW_KEYWORDS = {
     "at": ("read /var/empty at /empty optional", "read /var/empty optional"),
     "workdir": ("workdir /tmp", ""),
     "ech": ("connect a.test ech", "connect a.test"),
+    "gvisor": ("isolation gvisor", ""),
     "stand-ins": ("connect a.test\nnetwork stand-ins 100.64.0.0/16", "connect a.test"),
 }
 # The same for new uses of released words.
@@ -79,7 +80,7 @@ def run_released(ambit, release, rules, script):
 def test_every_new_keyword_is_tried():
     manual = from_git("show", f"{RELEASE}:packaging/vim/syntax/ambit.vim").decode()
     manual = re.sub(r'(?m)^".*', "", manual)  # Its comments name no keyword.
-    assert KEYWORDS - set(re.findall(r"[a-z-]+", manual)) == {*NEW_KEYWORDS, "image"}
+    assert KEYWORDS - set(re.findall(r"[a-z-]+", manual)) == {*NEW_KEYWORDS, "image", "vm"}
 
 
 @pytest.mark.parametrize("keyword", NEW_KEYWORDS | NEW_USES)
@@ -95,6 +96,12 @@ def test_a_new_rule_is_refused(ambit, release, keyword):
 def test_a_bundle_with_an_image_is_refused(ambit, release):
     refused = run_released(ambit, release, f"{SHELL}image a.test/b@sha256:{'0' * 64}", "echo ran")
     assert_ends(refused, 125, "a section unknown to this release")
+    assert refused.stdout == ""
+
+
+def test_a_bundle_for_a_virtual_machine_is_refused(ambit, release):
+    refused = run_released(ambit, release, f"{SHELL}isolation vm", "echo ran")
+    assert_ends(refused, 125, "a kind of rule unknown to this release")
     assert refused.stdout == ""
 
 

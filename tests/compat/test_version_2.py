@@ -80,3 +80,12 @@ def test_a_bundle_with_an_image_a_place_and_a_workdir(ambit):
     image = StoredImage(ambit, images.busybox(), digest="0123456789abcdef" * 4)
     result = ambit.sh(bundle, "pwd; cat note /etc/os-release ../secret", options=image.options)
     assert (result.returncode, result.stdout) == (1, "/workspace/inner\nnote\nID=busybox\n")
+
+
+@pytest.mark.modes("rootless")
+@pytest.mark.needs("runsc")
+def test_a_bundle_for_gvisor(ambit):
+    name = f"gvisor.{platform.machine()}.ambc"
+    bundle = ambit.file(ambit.outside / name, (KEPT / name).read_bytes())
+    result = ambit.sh(bundle, "uname -r; /usr/bin/perl -e1")
+    assert result.returncode == 126 and result.stdout not in ("", platform.release() + "\n")

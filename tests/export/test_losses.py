@@ -104,6 +104,16 @@ def test_what_no_rule_grants_is_judged_too(export, way, kinds):
     assert {kind for _, kind, rule in losses if rule is None} == kinds
 
 
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("kernel", ["gvisor", "vm"])
+def test_a_kernel_of_its_own_is_kept_only_by_gvisor_under_runsc(export, way, kernel):
+    target, options = WAYS[way]
+    losses = export(target, f"{BASE}isolation {kernel}", options=options).losses
+    lost = [(effect, rule) for effect, kind, rule in losses if kind == "isolation"]
+    is_kept = (way, kernel) == ("runsc", "gvisor")
+    assert lost == ([] if is_kept else [("wider", f"isolation {kernel}")])
+
+
 def test_accepting_one_kind_leaves_the_others(export):
     rules = BASE + "run any\nlimit time 1min\nguard rm deny -rf"
     refused = export.attempt("oci", rules, options=["--accept-loss", "time"])

@@ -736,6 +736,36 @@ static void guards_are_decided_exactly(void **state)
     check(&(struct property){no_header, guard_rule, guards_widen, always});
 }
 
+/* Isolations. Each is mixed with other rules, whose changes it must neither hide nor invent. */
+
+static const char *isolation_rule(void)
+{
+    return below(2) == 0 ? literal_rule()
+                         : ONE_OF("isolation gvisor", "isolation gvisor", "isolation vm");
+}
+
+/* How much stands between the workload and the host's kernel. */
+static int distance_from_host(const struct policy *policy)
+{
+    int distance = 0;
+    FOR_EACH(setting, policy->settings)
+        distance += setting->kind == SETTING_VM ? 2 : setting->kind == SETTING_GVISOR;
+    return distance;
+}
+
+static bool isolation_or_files_widen(const struct bundle *old, const struct bundle *new)
+{
+    return distance_from_host(&new->policy) < distance_from_host(&old->policy) ||
+           literals_widen(old, new);
+}
+
+static void isolations_are_decided_exactly(void **state)
+{
+    (void)state;
+    check(&(struct property){no_header, isolation_rule, isolation_or_files_widen,
+                             is_about_host_files});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -748,6 +778,7 @@ int main(void)
         cmocka_unit_test(hosts_are_decided_exactly),
         cmocka_unit_test(requests_are_decided_exactly),
         cmocka_unit_test(guards_are_decided_exactly),
+        cmocka_unit_test(isolations_are_decided_exactly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

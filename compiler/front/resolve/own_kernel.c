@@ -41,26 +41,20 @@ static void check_gvisor_settings(struct resolver *resolver, origin_id gvisor)
     }
 }
 
-/* In place of Landlock, a tracer keeps the `run` rules. It goes by the paths that it sees. */
 static void check_gvisor_calls(struct resolver *resolver, origin_id gvisor)
 {
-    static const struct {
-        const char *call;
-        const char *why;
-    } refused[] = {
-        {"ptrace", "inside gVisor Ambit traces every process, and a process has only one tracer"},
-        {"unshare", "gVisor has no Landlock, which keeps the rules in force in a new namespace"},
-        {"setns", "gVisor has no Landlock, which keeps the rules in force in a new namespace"},
-    };
     origin_id reported = ORIGIN_BASELINE;
-    for (size_t i = 0; i < COUNT_OF(refused); i++) {
-        const struct syscall_decision decision = syscall_decide(resolver->policy, refused[i].call);
-        if (decision.verdict == SYSCALL_REFUSED || decision.origin == ORIGIN_BASELINE ||
-            decision.origin == reported)
-            continue;
-        report_conflict(resolver, decision.origin, gvisor, refused[i].why, IN_A_VM);
-        reported = decision.origin;
-    }
+    for (size_t i = 0; i < syscall_group_count; i++)
+        for (const char *const *call = syscall_groups[i].calls; *call != NULL; call++) {
+            const char *objection = gvisor_objection_to(*call);
+            if (objection == NULL)
+                continue;
+            const struct syscall_decision decision = syscall_decide(resolver->policy, *call);
+            if (decision.verdict == SYSCALL_REFUSED || decision.origin == reported)
+                continue;
+            report_conflict(resolver, decision.origin, gvisor, objection, IN_A_VM);
+            reported = decision.origin;
+        }
 }
 
 static void check_gvisor(struct resolver *resolver, const struct setting *isolation)

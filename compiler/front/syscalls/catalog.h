@@ -58,3 +58,6 @@ struct syscall_decision syscall_decide(const struct policy *policy, const char *
 /* The same without the search, for a caller that goes through the groups. */
 struct syscall_decision syscall_decide_in(const struct policy *policy, const char *call,
                                           const struct syscall_group *group);
+
+/* Why no rule may allow this call under `isolation gvisor`, or NULL if one may. */
+const char *gvisor_objection_to(const char *call);

@@ -138,3 +138,13 @@ struct syscall_decision syscall_decide(const struct policy *policy, const char *
 {
     return syscall_decide_in(policy, call, syscall_group_of(call));
 }
+
+/* In place of Landlock, a tracer keeps the `run` rules. It goes by the paths that it sees. */
+const char *gvisor_objection_to(const char *call)
+{
+    if (strcmp(call, "ptrace") == 0)
+        return "inside gVisor Ambit traces every process, and a process has only one tracer";
+    if (strcmp(call, "unshare") == 0 || strcmp(call, "setns") == 0)
+        return "gVisor has no Landlock, which keeps the rules in force in a new namespace";
+    return NULL;
+}

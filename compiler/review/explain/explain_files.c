@@ -149,7 +149,7 @@ static void deny_in_tree(struct answer *answer, const struct path_verdict *verdi
     } else if (backing_of(verdict) == BACKING_SCRATCH) {
         answer_note(answer,
                     "inside, %s is private and starts empty; `scratch PATH` asks about that", top);
-    } else if (kind == REQUEST_SOCKET) {
+    } else if (kind == REQUEST_SOCKET && policy_own_kernel(answer->host_view->policy) == NULL) {
         answer_note(answer, "before Linux 7.1 a socket in a visible tree can be reached; `hide` "
                             "and `require socket-rules` each prevent that");
         answer->beyond_probe = "only a real connection would tell";

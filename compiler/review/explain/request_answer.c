@@ -153,6 +153,33 @@ static void mention_place(struct answer *answer)
         answer_note(answer, "this is the image's file, and not the host's");
 }
 
+/* A rule that the compiler would refuse beside the policy's isolation is no remedy. */
+static void mention_kernel(struct answer *answer)
+{
+    const struct policy *policy = answer->host_view->policy;
+    const struct setting *isolation = policy_own_kernel(policy);
+    if (isolation == NULL)
+        return;
+    const char *rule = policy_text(policy, policy->origins.items[isolation->origin].rule);
+    const bool is_gvisor = isolation->kind == SETTING_GVISOR;
+    const bool is_call = answer->request->kind == REQUEST_SYSCALL;
+    const char *remedy = answer->remedy != NULL ? answer->remedy : "";
+    if (has_prefix(remedy, "device ") || has_prefix(remedy, "socket ") ||
+        (is_call && is_gvisor && *remedy != '\0' &&
+         (gvisor_objection_to(answer->request->subject) != NULL ||
+          strcmp(answer->request->subject, "clone3") == 0))) {
+        answer_note(answer, "under `%s` no rule can allow it", rule);
+        answer->remedy = NULL;
+    } else if (answer->verdict == VERDICT_ALLOW && is_call) {
+        answer_note(answer, "under `%s` it goes to the sandbox's own kernel, which may lack it",
+                    rule);
+    } else if (answer->verdict == VERDICT_ALLOW && S_ISFIFO(answer->resolved.mode)) {
+        answer_note(answer, "but under `%s` a FIFO of the host's leads to no process there", rule);
+    }
+    if (is_gvisor)
+        answer->beyond_probe = "no probe runs inside gVisor";
+}
+
 struct answer answer_request(struct host_view *host_view, const struct request *request)
 {
     static void (*const answerers[REQUEST_KINDS])(struct answer *) = {
@@ -167,6 +194,7 @@ struct answer answer_request(struct host_view *host_view, const struct request *
     struct answer answer = {.host_view = host_view, .request = request};
     answerers[request->kind](&answer);
     mention_place(&answer);
+    mention_kernel(&answer);
     if (answer.remedy != NULL && answer.verdict != VERDICT_ASK && answer.resolved.error == ENOENT &&
         request->kind != REQUEST_SCRATCH && request->kind != REQUEST_KEEP &&
         request->kind != REQUEST_WRITE)

@@ -92,6 +92,8 @@ const struct layer layers[LAYERS] = {
     [LAYER_SOCKET_RULES] = {"socket rules", "refusing host sockets that lie in a granted tree",
                             SANDBOX, .needed_by = {"require socket-rules"},
                             .rules = "require socket-rules"},
+    [LAYER_GVISOR] = {"gVisor", "isolation gvisor", SANDBOX, .needed_by = {"isolation gvisor"},
+                      .rules = "isolation gvisor"},
     [LAYER_VM_MONITOR] = {"VM monitor", "isolation vm", .needed_by = {"isolation vm"},
                           .ask = ask_for_monitor},
     [LAYER_GUEST_KERNEL] = {"guest kernel", "isolation vm", .needed_by = {"isolation vm"},

@@ -173,6 +173,23 @@ static void assess_limit(struct export_job *job, const struct limit *limit)
                       "the host sees gVisor as one process, so running out ends the run");
 }
 
+/* Only the OCI export knows what runsc would make of the other rules. */
+static void assess_kernel(struct export_job *job)
+{
+    const struct setting *isolation = policy_own_kernel(job->policy);
+    if (isolation == NULL)
+        return;
+    if (isolation->kind == SETTING_VM)
+        coverage_lose(&job->coverage, isolation->origin, LOSS_WIDER,
+                      "the container is no virtual machine");
+    else if (job->config->gvisor)
+        coverage_keep(&job->coverage, isolation->origin);
+    else
+        coverage_lose(&job->coverage, isolation->origin, LOSS_WIDER,
+                      "the container uses the host's kernel; `--to oci --runtime runsc` gives it "
+                      "gVisor's");
+}
+
 void container_assess_rest(struct export_job *job)
 {
     struct rule_coverage *coverage = &job->coverage;
@@ -195,6 +212,7 @@ void container_assess_rest(struct export_job *job)
             coverage_lose(coverage, setting->origin, LOSS_WIDER,
                           "the container runs without this layer");
     }
+    assess_kernel(job);
     /* Names resolve to their real addresses in a container, which is what the rule is after. */
     FOR_EACH(range, job->policy->stand_in_ranges)
         coverage_keep(coverage, range->origin);

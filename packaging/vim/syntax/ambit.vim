@@ -25,7 +25,7 @@ syntax keyword ambitOption allow ask skipwhite nextgroup=ambitRule
 syntax keyword ambitOption because best-effort default ech for http only optional private rate
       \ at directory file grace kill-largest shared-network size tcp tls total udp under upload
 
-syntax keyword ambitTerm any cwd direct ebpf in-place socket-rules stand-ins
+syntax keyword ambitTerm any cwd direct ebpf gvisor in-place socket-rules stand-ins vm
 syntax keyword ambitTerm bandwidth cpu cpu-time disk-io file-size memory open-files output
       \ processes time
 

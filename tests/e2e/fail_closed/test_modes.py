@@ -4,7 +4,8 @@ A row of the table is a function that shows one rule or option at work, beside a
 neighbour. `refused` names the modes that must refuse it instead, each with words of the message.
 There the row's first launch must not start, so that launch has to use the rule or option.
 
-AMBIT_TEST_MODES   with `all`, tries every way to launch with every combination of the other modes
+AMBIT_TEST_MODES   with `all`, tries every way to launch with every combination of the other modes;
+                   with `gvisor`, only the modes under `isolation gvisor`, but with every row
 """
 
 import errno
@@ -37,15 +38,22 @@ from ..limits.test_flow_limits import RATE, throttles
 from ..limits.test_limits import MANY_SHORT_CHILDREN, MEMORY_HOG
 from ..privilege.test_signing import Key
 
-IN_PLACE, HELD, DIRECT = "in-place", "held", "direct"
+IN_PLACE, HELD, DIRECT, GVISOR = "in-place", "held", "direct", "gvisor"
 MODES = [("root",), ("sudo",), ("rootless",), ("rootless", IN_PLACE), ("rootless", HELD),
          ("root", DIRECT)]
 if os.environ.get("AMBIT_TEST_MODES") == "all":
     MODES = [(way, *held, *kind) for way in launcher.MODES for held in ((), (HELD,))
-             for kind in ((), (IN_PLACE,), (DIRECT,)) if (way, *kind) != ("rootless", DIRECT)]
+             for kind in ((), (IN_PLACE,), (DIRECT,), (GVISOR,))
+             if (way, *kind) != ("rootless", DIRECT)]
+elif os.environ.get("AMBIT_TEST_MODES") == GVISOR:
+    MODES = [("root", GVISOR), ("sudo", GVISOR), ("rootless", GVISOR), ("rootless", HELD, GVISOR)]
+# A launch under gVisor is slow, so by default it gets these rows, and those that it must refuse.
+QUICK_IN_GVISOR = ("hide", "draft", "load", "secret", "listen", "connect ask", "limit memory",
+                   "limit processes", "deny syscall", "--audit", "--hold", "at")
 
+NOT_IN_GVISOR = {GVISOR: "isolation gvisor"}
 NEEDS_MOUNTS = {IN_PLACE: "needs mounts"}
-NEEDS_WATCHER = {IN_PLACE: "needs a watcher"}
+NEEDS_WATCHER = {IN_PLACE: "needs a watcher"} | NOT_IN_GVISOR
 NEEDS_NETWORK = {IN_PLACE: "needs the gate"}
 NEEDS_GATE = NEEDS_NETWORK | {DIRECT: "network direct"}
 NEEDS_CGROUP = {IN_PLACE: "needs a cgroup"}
@@ -72,7 +80,7 @@ class ModeLauncher(launcher.Launcher):
     """Launches in one mode what a row writes for a plain run."""
 
     def __init__(self, modes, machine, programs):
-        need(*MODE_NEEDS[modes[0]])
+        need(*MODE_NEEDS[modes[0]], *["runsc"] * (GVISOR in modes))
         super().__init__(modes[0], machine, programs, Cgroup())
         self.modes = modes
         self.expects_refusal = False
@@ -99,6 +107,8 @@ class ModeLauncher(launcher.Launcher):
             rules = rules.replace("std/base", "std/in-place")
         if IN_PLACE in self.modes and "isolation in-place" not in rules:
             rules += "\nisolation in-place"
+        if GVISOR in self.modes and "isolation gvisor" not in rules:
+            rules += "\nisolation gvisor"
         return rules + "\nnetwork direct" * (DIRECT in self.modes)
 
     def compile(self, rules):
@@ -302,7 +312,7 @@ def hide(ambit):
     assert (result.returncode, result.stdout) == (1, "original")
 
 
-@row("device")
+@row("device", refused=NOT_IN_GVISOR)
 def device(ambit):
     granted, other = ambit.outside / "granted", ambit.outside / "other"
     for node in (granted, other):
@@ -328,13 +338,21 @@ def reach_sockets(ambit, rules, outcome):
             for place, expected in places.items()})
 
 
-@row("socket", refused=NEEDS_MOUNTS, needs=["landlock-6"])
+@row("socket", refused=NEEDS_MOUNTS | NOT_IN_GVISOR, needs=["landlock-6"])
 def unix_socket(ambit):
     reach_sockets(ambit, "", "ENOENT")
 
 
 @row("require socket-rules", refused=NEEDS_MOUNTS, needs=["landlock-9"])
 def require_socket_rules(ambit):
+    if GVISOR in ambit.modes:  # where no `socket` rule can make a permitted neighbour
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind(str(ambit.workspace / "hosts"))
+            server.listen()
+            connect = "import socket; socket.socket(socket.AF_UNIX).connect('%s')"
+            own = "import socket; s = socket.socket(socket.AF_UNIX); s.bind('own'); s.listen(); "
+            return assert_outcomes(ambit, WORKSPACE + "require socket-rules", {
+                own + connect % "own": "ok", connect % "hosts": "ECONNREFUSED"})
     reach_sockets(ambit, f"require socket-rules\nread {ambit.outside}/sockets", "EACCES")
 
 
@@ -572,7 +590,7 @@ def port(ambit):
         socket.create_connection(("127.0.0.1", 8001), PATIENCE)
 
 
-@row("network direct", refused=NEEDS_EBPF)
+@row("network direct", refused=NOT_IN_GVISOR | NEEDS_EBPF)
 def network_direct(ambit):
     result = ambit.run(SHELL + "network direct", "readlink", "/proc/self/ns/net")
     assert_prints(result, os.readlink("/proc/thread-self/ns/net") + "\n")
@@ -597,7 +615,7 @@ def require_ebpf(ambit):
     connect(ambit, "require ebpf")
 
 
-@row("isolation in-place", refused={DIRECT: "needs eBPF"})
+@row("isolation in-place", refused={DIRECT: "needs eBPF"} | NOT_IN_GVISOR)
 def isolation(ambit):
     server = ambit.network.serve(PUBLIC, 7)
     other = shared_file(ambit, ambit.outside / "other")
@@ -609,7 +627,14 @@ def isolation(ambit):
     assert server.peers == []
 
 
-@row("isolation shared-network", refused={DIRECT: "needs eBPF"})
+@row("isolation gvisor", refused={IN_PLACE: "one isolation", DIRECT: "network direct"},
+     needs=["runsc"])
+def isolation_gvisor(ambit):
+    result = ambit.sh(SHELL + "isolation gvisor", "uname -r; /usr/bin/perl -e1")
+    assert result.returncode == 126 and result.stdout not in ("", os.uname().release + "\n")
+
+
+@row("isolation shared-network", refused={DIRECT: "needs eBPF"} | NOT_IN_GVISOR)
 def shared_network(ambit):
     ambit.network.serve(PUBLIC, 7)
     box = Sandbox(ambit, "isolation in-place shared-network")
@@ -743,7 +768,7 @@ def limit_grace(ambit):
     assert result.stdout == "saved\n"
 
 
-@row("limit memory kill-largest", refused=NEEDS_CGROUP)
+@row("limit memory kill-largest", refused=NEEDS_CGROUP | NOT_IN_GVISOR)
 def limit_kill_largest(ambit, weaker=""):
     if not weaker:
         ambit.delegate()
@@ -755,7 +780,7 @@ def limit_kill_largest(ambit, weaker=""):
     assert_ends(result, 0, "largest process was killed")
 
 
-@row("limit memory kill-largest best-effort")
+@row("limit memory kill-largest best-effort", refused=NOT_IN_GVISOR)
 def limit_kill_largest_without_a_cgroup(ambit):
     limit_kill_largest(ambit, " best-effort")
 
@@ -968,7 +993,7 @@ def quiet(ambit):
         (126, False), (126, True)]
 
 
-@row("--probe", refused={HELD: "--hold takes no command"})
+@row("--probe", refused={HELD: "--hold takes no command"} | NOT_IN_GVISOR)
 def probe(ambit):
     """The statuses are those of enforcer/services/init/probe/probe.h."""
     found = [ambit.run(SHELL, "run", f"/usr/bin/{name}", options=["--probe"]).returncode
@@ -1004,6 +1029,13 @@ def test_it_is_enforced_or_refused(ambit, name):
         ambit.expects_refusal = True
         with pytest.raises(Refused, match=re.escape(cause)):
             check(ambit)
+
+
+@pytest.mark.parametrize("ambit", [("sudo", GVISOR)], indirect=True, ids="-".join)
+@pytest.mark.parametrize("name", [name for name, (_, _, refused, _) in ROWS.items()
+                                  if name in QUICK_IN_GVISOR or GVISOR in refused])
+def test_a_sample_is_enforced_or_refused_in_gvisor(ambit, name):
+    test_it_is_enforced_or_refused(ambit, name)
 
 
 def found_in(source, pattern):

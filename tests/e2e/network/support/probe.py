@@ -72,7 +72,15 @@ def send(key, data, flags=0):
 
 
 def receive(key, size):
-    return sockets[key].recv(size, socket.MSG_WAITALL)
+    try:
+        return sockets[key].recv(size, socket.MSG_WAITALL)
+    except OSError as error:
+        if error.errno != errno.EINVAL:
+            raise
+    data = b""  # gVisor refuses that flag.
+    while len(data) < size and (more := sockets[key].recv(size - len(data))):
+        data += more
+    return data
 
 
 def finish(key):
