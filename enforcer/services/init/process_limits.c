@@ -29,16 +29,6 @@ static void lower_limit(int resource, uint64_t value)
     must(setrlimit(resource, &limit), "set a resource limit");
 }
 
-/* gVisor counts for each user, and books a command's first thread to the user who started it. */
-static void limit_processes(const struct launch *launch, uint64_t most)
-{
-    const uint64_t init_threads = launch->options.hold != NULL ? 2 : 1;
-    if (runs_in_gvisor(launch))
-        lower_limit(RLIMIT_NPROC, most - 1);
-    else if ((launch->approximated & (1U << LIMIT_PROCESSES)) && counts_processes_apart(launch))
-        lower_limit(RLIMIT_NPROC, most + init_threads);
-}
-
 void process_limits_place(const struct sandbox *sandbox)
 {
     const struct cores *cores = sandbox->plan->cores;
@@ -51,19 +41,22 @@ void process_limits_place(const struct sandbox *sandbox)
     lower_limit(RLIMIT_CORE, 1);
 }
 
-void process_limits_lower(const struct launch *launch)
+void process_limits_lower(const struct launch *launch, uint64_t own_threads)
 {
+    const bool counts_threads =
+        runs_in_gvisor(launch) ||
+        ((launch->approximated & (1U << LIMIT_PROCESSES)) && counts_processes_apart(launch));
     FOR_EACH(limit, launch->bundle.policy.limits)
         if (limit->kind == LIMIT_OPEN_FILES)
             lower_limit(RLIMIT_NOFILE, limit->value);
         else if (limit->kind == LIMIT_FILE_SIZE)
             lower_limit(RLIMIT_FSIZE, limit->value);
-        else if (limit->kind == LIMIT_PROCESSES)
-            limit_processes(launch, limit->value);
+        else if (limit->kind == LIMIT_PROCESSES && counts_threads)
+            lower_limit(RLIMIT_NPROC, limit->value + own_threads);
 }
 
 void process_limits_apply(const struct sandbox *sandbox)
 {
     process_limits_place(sandbox);
-    process_limits_lower(sandbox->launch);
+    process_limits_lower(sandbox->launch, sandbox->launch->options.hold != NULL ? 2 : 1);
 }

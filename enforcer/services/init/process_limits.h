@@ -11,4 +11,5 @@ void process_limits_apply(const struct sandbox *sandbox);
 
 /* Its two halves. Under `isolation gvisor` runsc gets the first, and each command the second. */
 void process_limits_place(const struct sandbox *sandbox);
-void process_limits_lower(const struct launch *launch);
+/* `own_threads` are Ambit's, which the kernel counts with the workload's. */
+void process_limits_lower(const struct launch *launch, uint64_t own_threads);

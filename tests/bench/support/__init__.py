@@ -73,15 +73,20 @@ def interleave(measures, rounds, warm_up=5):
     return {name: values[warm_up:] for name, values in samples.items()}
 
 
-def start_to_exit(command):
+def start_to_exit(command, on_pipes=False):
     """A measure, in milliseconds. Only posix_spawn and waitpid lie between the clock readings.
 
     The command's streams are /dev/null, so the result does not depend on where the report goes.
+    runsc changes the owner of its streams, so it must be `on_pipes`, and print little.
     """
     words = [os.fsencode(word) for word in command]
     environment = dict(os.environb)
     streams = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDWR, 0)]
     streams += [(os.POSIX_SPAWN_DUP2, 0, stream) for stream in (1, 2)]
+    if on_pipes:
+        reader, writer = os.pipe()
+        streams = [(os.POSIX_SPAWN_DUP2, end, stream)
+                   for stream, end in enumerate((reader, writer, writer))]
 
     def measure():
         started = time.perf_counter()
@@ -96,7 +101,8 @@ def start_to_exit(command):
 
 
 def time_commands(commands, rounds):
-    return interleave({name: start_to_exit(words) for name, words in commands.items()}, rounds)
+    return interleave({name: start_to_exit(words, on_pipes=name == "runsc")
+                       for name, words in commands.items()}, rounds)
 
 
 def report(title, samples, baseline, unit="ms"):

@@ -352,7 +352,7 @@ def require_socket_rules(ambit):
             connect = "import socket; socket.socket(socket.AF_UNIX).connect('%s')"
             own = "import socket; s = socket.socket(socket.AF_UNIX); s.bind('own'); s.listen(); "
             return assert_outcomes(ambit, WORKSPACE + "require socket-rules", {
-                own + connect % "own": "ok", connect % "hosts": "ECONNREFUSED"})
+                own + connect % "own": "ok", connect % "hosts": "EPERM"})
     reach_sockets(ambit, f"require socket-rules\nread {ambit.outside}/sockets", "EACCES")
 
 
@@ -703,7 +703,9 @@ def limit_cpu(ambit, option):
 
 @limit_rows("cpu-time")
 def limit_cpu_time(ambit, option):
-    result = ambit.sh(SHELL + f"limit cpu-time 100ms {option}", "echo up" + MANY_SHORT_CHILDREN)
+    """gVisor's own start counts too."""
+    most = "2s" if GVISOR in ambit.modes else "100ms"
+    result = ambit.sh(SHELL + f"limit cpu-time {most} {option}", "echo up" + MANY_SHORT_CHILDREN)
     assert_ends(result, 137, "limit cpu-time")
     assert result.stdout == "up\n"
 
@@ -721,7 +723,11 @@ def limit_processes(ambit, option):
 @limit_rows("disk-io", NEEDS_CGROUP | ({} if PURE_V2 else {"": "buffered"}))
 def limit_disk_io(ambit, option):
     rules = SHELL + f"run ionice\nlimit disk-io 20MiB/s {option}"
-    priority = ambit.start(rules, "sh", "-c", "ionice; read -r go").read_line()
+    priority = ambit.start(rules, "sh", "-c", "ionice || echo; read -r go").read_line()
+    if GVISOR in ambit.modes:  # which has no priorities, so runsc has the workload's
+        (runsc,) = (str(pid) for pid in ambit.cgroup.processes()
+                    if Path(f"/proc/{pid}/comm").read_text() == "runsc\n")
+        priority = subprocess.check_output(["ionice", "-p", runsc], text=True).strip()
     rates = list(throttles(ambit).values())
     assert [RATE, RATE] in rates or (option and priority in ("idle", "best-effort: prio 7"))
 
@@ -795,7 +801,8 @@ def limit_output(ambit):
 @row("limit open-files")
 def limit_open_files(ambit):
     assert_outcomes(ambit, "limit open-files 32",
-                    {"os.dup2(0, 31)": "ok", "os.dup2(0, 32)": "EBADF"})
+                    {"os.dup2(0, 31)": "ok",
+                     "os.dup2(0, 32)": "EMFILE" if GVISOR in ambit.modes else "EBADF"})
 
 
 @row("limit file-size")
@@ -836,7 +843,8 @@ def cgroup(ambit):
     assert process.read_line() == "up"
     members = [pid for procs in place.glob("ambit-*/**/cgroup.procs")
                for pid in procs.read_text().split()]
-    assert "sh\n" in [Path(f"/proc/{pid}/comm").read_text() for pid in members]
+    name = "runsc\n" if GVISOR in ambit.modes else "sh\n"
+    assert name in [Path(f"/proc/{pid}/comm").read_text() for pid in members]
 
 
 @row("--proxy", refused={IN_PLACE: "isolation in-place", DIRECT: "network direct"})

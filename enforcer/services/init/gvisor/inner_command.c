@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/sysinfo.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -71,6 +72,16 @@ static void inherit(const struct inheritance *inheritance)
     must(sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL), "restore the signal mask");
 }
 
+int64_t inner_room_for_threads(const struct launch *launch, uint64_t own_threads)
+{
+    const struct limit *limit = policy_limit(&launch->bundle.policy, LIMIT_PROCESSES);
+    struct sysinfo system;
+    if (limit == NULL || limit->value > UINT16_MAX) /* which is as far as `sysinfo` counts */
+        return INT64_MAX;
+    must(sysinfo(&system), "count the workload's threads");
+    return (int64_t)(limit->value + own_threads) - system.procs;
+}
+
 void inner_command_become(const struct sandbox *sandbox, int connection, int to_init, int terminal)
 {
     keep_descriptors((int[]){connection, to_init, terminal}, 3);
@@ -87,7 +98,10 @@ void inner_command_become(const struct sandbox *sandbox, int connection, int to_
         fail("cannot enter %s: %m", request.directory);
     inherit(&request.inheritance);
     const char *file = command_find(sandbox, request.command[0]);
-    process_limits_lower(sandbox->launch);
+    const uint64_t own_threads = terminal >= 0 ? 2 : 1; /* the inner init, and a session leader */
+    if (inner_room_for_threads(sandbox->launch, own_threads) < 0)
+        fail("cannot start the command: the sandbox has no room for another process");
+    process_limits_lower(sandbox->launch, own_threads);
     filter_install(sandbox, true);
     command_execute(sandbox, file, request.command, request.environment);
 }

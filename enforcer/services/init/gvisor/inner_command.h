@@ -17,5 +17,8 @@
 _Noreturn void inner_command_become(const struct sandbox *sandbox, int connection, int to_init,
                                     int terminal);
 
+/* How many more threads `limit processes` allows, beside so many of Ambit's own. */
+int64_t inner_room_for_threads(const struct launch *launch, uint64_t own_threads);
+
 /* The main function of a session leader, whose standard streams are the terminal. */
 int inner_session_lead(pid_t id);

@@ -21,6 +21,7 @@
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/descendants.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/packet.h"
 #include "enforcer/services/common/poller.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/init/gvisor/inner_command.h"
@@ -44,6 +45,7 @@ struct inner_init {
     int poller;
     int children;
     int sessions;
+    bool was_full; /* `limit processes` has been reached */
     LIST(struct command) commands;
 };
 
@@ -164,6 +166,20 @@ static void on_status(struct inner_init *init, pid_t pid, int status)
     }
 }
 
+/* gVisor tells nobody of a fork that it refuses, so the one that fills the limit is reported. */
+static void on_new_thread(struct inner_init *init)
+{
+    const struct sandbox *sandbox = init->sandbox;
+    const uint64_t own_threads = 1 + stream_modes_have_terminal(&sandbox->plan->streams);
+    if (init->was_full || inner_room_for_threads(sandbox->launch, own_threads) > 0)
+        return;
+    init->was_full = true;
+    const struct limit *limit = policy_limit(&sandbox->launch->bundle.policy, LIMIT_PROCESSES);
+    const struct event event = {
+        .kind = EVENT_LIMIT, .cause = CAUSE_BUDGET, .origin = limit->origin};
+    packet_report(sandbox->events, event, "", "");
+}
+
 /* A signal that is raised anew has the poller come back, after the others have had their turn. */
 static void on_children(struct inner_init *init)
 {
@@ -177,10 +193,14 @@ static void on_children(struct inner_init *init)
         const pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
         if (pid <= 0)
             return;
+        const int event = status >> 16;
         /* The file was examined before the exec, and another thread may since have named another.
          */
-        if (status >> 16 == PTRACE_EVENT_EXEC && !exec_was_allowed(&init->watch.guards, pid))
+        if (event == PTRACE_EVENT_EXEC && !exec_was_allowed(&init->watch.guards, pid))
             kill(pid, SIGKILL);
+        if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK ||
+            event == PTRACE_EVENT_CLONE)
+            on_new_thread(init);
         if (watch_status(&init->watch, pid, status))
             on_status(init, pid, status);
     }

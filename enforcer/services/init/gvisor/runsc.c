@@ -192,8 +192,13 @@ void runsc_become_session(int terminal, pid_t id)
 }
 
 /* gVisor may tell only of what the inner init watches. It cannot speak for the gate, or ask. */
-static bool may_report(const struct event *event)
+static bool may_report(const struct policy *policy, const struct packet *packet)
 {
+    const struct event *event = &packet->event;
+    const struct limit *threads = policy_limit(policy, LIMIT_PROCESSES);
+    if (event->kind == EVENT_LIMIT)
+        return threads != NULL && event->origin == threads->origin &&
+               event->cause == CAUSE_BUDGET && packet->text[0] == '\0';
     const bool may_be_allowed =
         event->kind == EVENT_RUN || event->kind == EVENT_READ || event->kind == EVENT_WRITE;
     const bool is_refusal =
@@ -207,13 +212,14 @@ bool runsc_forward_events(const struct sandbox *sandbox, uint64_t *refusals)
     enum {
         MOST_AT_ONCE = 1024 /* more than the socket holds, but a flood does not starve init */
     };
-    struct packet packet;
+    struct packet packet = {0};
     for (size_t i = 0; i < MOST_AT_ONCE; i++) {
         const ssize_t size =
             recv(sandbox->entrance, &packet, sizeof(packet.event) + EVENT_TEXT_MAX, MSG_DONTWAIT);
         if (size <= 0)
             return size < 0 && errno == EAGAIN;
-        if ((size_t)size < sizeof(packet.event) || !may_report(&packet.event))
+        if ((size_t)size < sizeof(packet.event) ||
+            !may_report(&sandbox->launch->bundle.policy, &packet))
             fail("gVisor sent a malformed event");
         packet.size = (size_t)size - sizeof(packet.event);
         packet.event.from_guest = 1;
