@@ -3,7 +3,7 @@ SOURCE_FOLDERS := $(wildcard .ci bpf compiler enforcer examples grammar packagin
 files_named = $(sort $(shell find $(SOURCE_FOLDERS) -type f -name '$(1)'))
 
 # What examples/ holds in C is a workload, built by its own rules.
-HOST_C_FILES := $(call sources,compiler enforcer grammar tests/unit tests/fuzz tests/stress tests/e2e/privilege)
+HOST_C_FILES := $(call sources,compiler enforcer grammar tests/unit tests/fuzz tests/stress tests/e2e/privilege tests/e2e/isolation)
 TIDY_FILES ?= $(HOST_C_FILES) $(call sources,bpf)
 SHELL_FILES = $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh' $(SOURCE_FOLDERS) --exclude='*.py')
 TYPED_FILES = $(filter-out tests/% examples/grader/%,$(call files_named,*.py))

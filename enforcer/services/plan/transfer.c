@@ -236,8 +236,9 @@ char *transfer_pack_plan(const struct plan *plan, size_t *size)
 void transfer_send_plan(int channel, const struct plan *plan)
 {
     size_t size = 0;
-    FREEING char *const bytes = transfer_pack_plan(plan, &size);
+    char *bytes = transfer_pack_plan(plan, &size);
     channel_send_block(channel, bytes, size);
+    free(bytes);
 }
 
 /* Only the core knows whether the workload writes as another user, since it made the mounts. */
@@ -254,8 +255,9 @@ struct plan transfer_unpack_plan(char *bytes, size_t size, const struct launch *
 
 struct plan transfer_await_plan(int channel, const struct launch *launch)
 {
+    static char *bytes; /* they last as long as the plan, which is to the end */
     size_t size = 0;
-    char *bytes = channel_await_block(channel, &size);
+    bytes = channel_await_block(channel, &size);
     return transfer_unpack_plan(bytes, size, launch);
 }
 

@@ -14,6 +14,6 @@ void transfer_send_plan(int channel, const struct plan *plan);
 /* Exits if the planner has gone without sending one. What the plan points to is never freed. */
 struct plan transfer_await_plan(int channel, const struct launch *launch);
 
-/* The same without a channel. The bytes are on the heap, and the unpacked plan takes them over. */
+/* The same without a channel. The bytes are on the heap, and the unpacked plan points into them. */
 char *transfer_pack_plan(const struct plan *plan, size_t *size);
 struct plan transfer_unpack_plan(char *bytes, size_t size, const struct launch *launch);

@@ -95,8 +95,9 @@ char *vm_kernel_find(const char *tree, struct vm_kernel *kernel)
 
 char *vm_file_find(const struct vm_file *file, struct vm_source *found)
 {
-    if (ARCH_NATIVE != ARCH_X86_64)
-        return format_text("virtual machines are supported only on x86-64");
+#ifndef __x86_64__
+    return format_text("virtual machines are supported only on x86-64");
+#endif
     for (size_t i = 0; i < COUNT_OF(file->sources) && file->sources[i].path != NULL; i++) {
         *found =
             (struct vm_source){kernel_file_trusted(file->sources[i].path), file->sources[i].place};
@@ -160,7 +161,7 @@ void vm_files_add_steps(const struct view *view, struct step_list *list)
         kernel_files_bind(view, list, source.path, source.place,
                           RIGHT_READ_FILE | (file->is_code ? RIGHT_EXECUTE : 0));
     }
-    struct vm_kernel kernel;
+    struct vm_kernel kernel = {0};
     require(view, vm_kernel_find(launch->options.kernel, &kernel));
     kernel_files_bind(view, list, kernel.image, VM_KERNEL, RIGHT_READ_FILE);
     for (size_t i = 0; i < COUNT_OF(modules); i++)

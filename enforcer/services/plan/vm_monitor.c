@@ -159,18 +159,19 @@ struct vm_command vm_monitor_command(const struct vm_settings *settings)
     const char *clock = add_accelerator(&words, settings->emulates);
     ADD(&words, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none");
     ADD(&words, "-machine", "microvm,memory-backend=ram,pic=off,pit=off,rtc=on");
-    ADD(&words, "-L", FIRMWARE, "-bios", "qboot.rom", "-serial", "stdio");
+    ADD(&words, "-L", FIRMWARE);
+    ADD(&words, "-bios", "qboot.rom", "-serial", "stdio");
     ADD(&words, "-smp", format_text("%u", settings->cores), "-m",
         format_text("%" PRIu64 "M", mebibytes));
     ADD(&words, "-object",
         format_text("memory-backend-memfd,id=ram,share=on,size=%" PRIu64 "M", mebibytes));
     ADD(&words, "-global", "virtio-mmio.force-legacy=false");
     ADD(&words, "-chardev", format_text("socket,id=files,fd=%d", settings->files), "-device",
-        "vhost-user-fs-device,chardev=files,tag=" VM_SHARE);
+        format_text("vhost-user-fs-device,chardev=files,tag=%s", VM_SHARE));
     ADD(&words, "-chardev", format_text("socket,id=link,fd=%d", settings->link), "-device",
         "virtio-serial-device,max_ports=2", "-device", "virtserialport,chardev=link,nr=1");
-    ADD(&words, "-kernel", VM_KERNEL, "-initrd",
-        format_text("/proc/self/fd/%d", settings->initramfs));
+    ADD(&words, "-kernel", VM_KERNEL);
+    ADD(&words, "-initrd", format_text("/proc/self/fd/%d", settings->initramfs));
     ADD(&words, "-append",
         format_text("console=ttyS0 loglevel=1 panic=-1 reboot=t cryptomgr.notests %s %s", clock,
                     settings->init),

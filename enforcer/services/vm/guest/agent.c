@@ -98,7 +98,7 @@ static bool pass_event(struct agent *agent)
     }
     link_send(&agent->link, frame, &event);
     if (packet.count == 2)
-        link_open(&agent->link, frame.id, packet.descriptors[0], CHANNEL_SOCKET);
+        link_open(&agent->link, frame.id, packet.descriptors[0], CHANNEL_READS | CHANNEL_WRITES);
     return true;
 }
 
@@ -111,6 +111,17 @@ static bool pass_notice(struct agent *agent)
     if (size > 0)
         agent_send_line(agent, (struct frame){.kind = FRAME_NOTICE}, line);
     return size > 0;
+}
+
+void agent_await(struct agent *agent, int descriptor)
+{
+    for (;;) {
+        struct pollfd sources[] = {{descriptor, POLLIN, 0}, {agent->events, POLLIN, 0}};
+        must(poll(sources, COUNT_OF(sources), -1), "wait for init");
+        if (sources[0].revents != 0)
+            return;
+        pass_event(agent);
+    }
 }
 
 void agent_catch_up(struct agent *agent)

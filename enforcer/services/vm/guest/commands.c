@@ -41,7 +41,8 @@ static void open_streams(struct agent *agent, struct command *command,
 }
 
 /* The host may have changed files just before it joined. Returns NULL, or why it did not start. */
-static char *join(struct command *command, const struct join_request *request, int ends[3])
+static char *join(struct agent *agent, struct command *command, const struct join_request *request,
+                  int ends[3])
 {
     const struct sockaddr_un address = {AF_UNIX, GUEST_HOLD_SOCKET};
     guest_forget_files();
@@ -49,6 +50,7 @@ static char *join(struct command *command, const struct join_request *request, i
     must(connect(command->connection, (const struct sockaddr *)&address, sizeof(address)), "join");
     join_request_send(command->connection, request);
     while (command->channel < 0) {
+        agent_await(agent, command->connection);
         const struct join_message message = join_message_receive(command->connection, true);
         if (message.kind == JOIN_STREAM)
             ends[message.value] = message.descriptor;
@@ -72,7 +74,7 @@ void commands_start(struct agent *agent, uint32_t id)
     int ends[3] = {-1, -1, -1};
     struct join_request *request = (struct join_request *)agent->link.attachment.bytes;
     request->streams = stream_modes_in_guest(request->streams);
-    FREEING char *const fault = join(&command, request, ends);
+    FREEING char *const fault = join(agent, &command, request, ends);
     open_streams(agent, &command, &request->streams, ends);
     if (fault == NULL) {
         *PUSH(agent->commands) = command;

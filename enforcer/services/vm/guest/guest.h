@@ -72,6 +72,8 @@ _Noreturn void agent_serve(struct agent *agent);
 uint32_t agent_new_id(struct agent *agent);
 /* Sends a line that `notice` has made, as the frame's text. */
 void agent_send_line(struct agent *agent, struct frame frame, const char *line);
+/* Waits until the descriptor is readable. It takes events meanwhile, on which init may block. */
+void agent_await(struct agent *agent, int descriptor);
 /* Sends all that must reach the host before a status does. */
 void agent_catch_up(struct agent *agent);
 /* Makes the guest's kernel ask the host about every name anew. */

@@ -184,9 +184,9 @@ static void make_node(const struct builder *builder)
     check(builder, fchownat(directory, name, user->uid, user->gid, AT_SYMLINK_NOFOLLOW), "make");
 }
 
-static void seal(const struct builder *builder, const char *path)
+static void seal(const struct builder *builder)
 {
-    CLOSING const int mount = open_in(builder->root, path, O_PATH);
+    CLOSING const int mount = open_in(builder->root, builder->step->path, O_PATH);
     restrict_mount(builder, mount, MOUNT_ATTR_RDONLY);
 }
 
@@ -214,7 +214,7 @@ static void take_step(struct builder *builder)
     else if (step->kind == STEP_ALLOW)
         allow_only(builder);
     else if (step->kind == STEP_SEAL)
-        seal(builder, step->path);
+        seal(builder);
     else if (is_scratch(builder))
         mount_memory(builder, step->mode, step->attributes);
     else if (strcmp(step->path, "/dev") != 0)
@@ -237,7 +237,8 @@ int guest_root_build(const struct launch *launch, const struct plan *plan)
         builder.step = step;
         take_step(&builder);
     }
-    seal(&builder, "/dev");
+    builder.step = &(struct step){.path = "/dev"};
+    seal(&builder);
     must(fchdir(builder.root), "enter the new root");
     must(mount(".", "/", NULL, MS_MOVE, NULL), "change the root");
     must(chroot("."), "change the root");

@@ -115,7 +115,8 @@ static void consume(int descriptor, size_t size)
 
 void link_open(struct link *link, uint32_t id, int descriptor, unsigned use)
 {
-    if (descriptor < 0 || link->channels.count >= LINK_MOST_CHANNELS) {
+    const bool is_stream = !(id & ID_OF_GUEST) && use != CHANNEL_SOCKET;
+    if (descriptor < 0 || (!is_stream && link->channels.count >= LINK_MOST_CHANNELS)) {
         close_owned(&descriptor);
         tell(link, FRAME_END, id, true);
         return;

@@ -14,7 +14,7 @@
 
 enum {
     LINK_WINDOW = 128 << 10,
-    LINK_MOST_CHANNELS = 4096
+    LINK_MOST_CHANNELS = 4096 /* a standard stream is never refused */
 };
 
 enum channel_use {
