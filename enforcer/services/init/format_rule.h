@@ -6,8 +6,9 @@
 
 #include "enforcer/services/plan/view.h"
 
-/* These return text for `free`, not yet quoted. `path` and `file` are free of symlinks. */
-char *format_path_for_rule(const struct view *view, const char *path);
+/* These return text for `free`, not yet quoted. `name` and `file` are names inside, free of
+ * symlinks. */
+char *format_path_for_rule(const struct view *view, const char *name);
 /*
  * `called` is the name that the caller gave the program. For a file that the run made, the result
  * is its tree, and ends in a slash.
