@@ -17,7 +17,7 @@ _ambit_files() {
 
 _ambit_options() {
     local launch="--set --user --cgroup --proxy --secret --approver --protect --changes --trust
-        --revoked --store
+        --revoked --store --kernel --emulate
         --name --ask-timeout --state --port --audit --label --trace --probe --quiet --hold --join --version"
     case $1 in
     apply) echo --exclude --branch --dry-run ;;
@@ -26,7 +26,7 @@ _ambit_options() {
     check) echo --strict --json --sarif --module ;;
     compile) echo --output --arch --within --expires --emit ;;
     diff) echo --json --markdown ;;
-    doctor) echo --set --secret --store --user --cgroup ;;
+    doctor) echo --set --secret --store --user --cgroup --kernel --emulate ;;
     explain) echo --set --store --json ;;
     export)
         echo --to --output --set --accept-loss --user --name --ambit-run --runtime --image \
@@ -60,7 +60,7 @@ _ambit_value() {
     --to) _ambit_words "oci docker kubernetes" ;;
     --runtime) _ambit_words "runc runsc" ;;
     --user) mapfile -t COMPREPLY < <(compgen -u -- "$current") ;;
-    --cgroup | --changes | --emit | --state | --store) _ambit_files ;;
+    --cgroup | --changes | --emit | --kernel | --state | --store) _ambit_files ;;
     --from) [[ $command == pull ]] || _ambit_files .ambit ;;
     --max-size | --max-files) ;;
     --within) _ambit_files .ambit .ambc ;;

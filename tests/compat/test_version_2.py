@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import images
+from harness import guests, images
 from harness.stores import StoredImage
 
 KEPT = Path(__file__).with_name("v2")
@@ -88,4 +88,13 @@ def test_a_bundle_for_gvisor(ambit):
     name = f"gvisor.{platform.machine()}.ambc"
     bundle = ambit.file(ambit.outside / name, (KEPT / name).read_bytes())
     result = ambit.sh(bundle, "uname -r; /usr/bin/perl -e1")
+    assert result.returncode == 126 and result.stdout not in ("", platform.release() + "\n")
+
+
+@pytest.mark.modes("rootless")
+@pytest.mark.needs("x86_64", "qemu-system-x86_64")
+def test_a_bundle_for_a_virtual_machine(ambit):
+    bundle = ambit.file(ambit.outside / "vm.ambc", (KEPT / "vm.x86_64.ambc").read_bytes())
+    result = ambit.sh(bundle, "uname -r; /usr/bin/perl -e1",
+                      options=guests.launch_options(ambit.machine))
     assert result.returncode == 126 and result.stdout not in ("", platform.release() + "\n")

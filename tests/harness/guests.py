@@ -31,15 +31,20 @@ def make_hostile(ambit):
     shutil.copyfile(built(HOSTILE_SERVICES), ambit.programs / "ambit-services")
 
 
+def launch_options(machine):
+    """No guest boots under KVM on a test machine. The kernel goes where every user can reach it."""
+    kernel = machine.directory / "kernel"
+    kernel.mkdir()
+    bind(built(KERNEL), kernel)
+    return ["--emulate", "--kernel", kernel]
+
+
 class GuestLauncher(Launcher):
-    """Adds `isolation_options` to each launch. No guest boots under KVM on a test machine."""
+    """Adds `isolation_options` to each launch."""
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        kernel = self.machine.directory / "kernel"
-        kernel.mkdir()
-        bind(built(KERNEL), kernel)
-        self.isolation_options = ["--emulate", "--kernel", kernel]
+        self.isolation_options = launch_options(self.machine)
         if os.environ.get("AMBIT_TEST_HOSTILE_GUEST") == "1":
             make_hostile(self)
 

@@ -12,6 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "enforcer/services/plan/kernel_files.h"
+
 /* Finds an entry for the request, or answers with the error and returns from the handler. */
 #define FIND(entry, request, number, name)                                                         \
     ENTRY(entry);                                                                                  \
@@ -35,8 +37,19 @@ static int examine(const struct entry *entry, struct stat *status)
     return error_of(fstatat(entry->directory, entry->name, status, AT_SYMLINK_NOFOLLOW));
 }
 
-static struct stat as_seen_inside(const struct served_tree *tree, struct stat status)
+/*
+ * A guest's file server knows a file by its inode number, and holds on to its node. So for it the
+ * number must be the node's, which stays the same when a checked copy takes the file's place.
+ */
+static bool numbers_nodes(const struct served_tree *tree)
 {
+    return runs_in_vm(tree->context.view->roots.launch);
+}
+
+static struct stat as_seen_inside(const struct served_tree *tree, const struct node *node,
+                                  struct stat status)
+{
+    status.st_ino = numbers_nodes(tree) ? node->serial + 1 : status.st_ino;
     const struct user *workload = &tree->context.view->roots.launch->workload;
     status.st_uid = status.st_uid == tree->owner ? workload->uid : status.st_uid;
     status.st_gid = status.st_gid == tree->group ? workload->gid : status.st_gid;
@@ -69,7 +82,7 @@ struct fuse_entry_param entries_describe(fuse_req_t request, struct node *parent
     const double seconds = S_ISDIR(status.st_mode) && is_always_directory(entry) ? 1 : 0;
     return (struct fuse_entry_param){.ino = (uintptr_t)node,
                                      .entry_timeout = seconds,
-                                     .attr = as_seen_inside(tree_of(request), status)};
+                                     .attr = as_seen_inside(tree_of(request), node, status)};
 }
 
 /* Answers with the entry as it is now, unless `error` says that making it has failed. */
@@ -116,7 +129,7 @@ static void on_getattr(fuse_req_t request, fuse_ino_t number, struct fuse_file_i
         return;
     if (handle != NULL && handle->is_staged)
         status.st_size = (off_t)handle->staged_size;
-    status = as_seen_inside(tree_of(request), status);
+    status = as_seen_inside(tree_of(request), node, status);
     fuse_reply_attr(request, &status, 0);
 }
 
@@ -233,7 +246,8 @@ static void on_link(fuse_req_t request, fuse_ino_t number, fuse_ino_t parent, co
 {
     FIND(from, request, number, NULL);
     FIND(to, request, parent, name);
-    int error = S_ISREG(from.node->type) && entry_name(&from, false).class == GIT_DATA &&
+    int error = !numbers_nodes(from.tree) && S_ISREG(from.node->type) &&
+                        entry_name(&from, false).class == GIT_DATA &&
                         !git_class_is_checked(entry_name(&to, false).class)
                     ? entry_may_write(&from, false)
                     : EXDEV;

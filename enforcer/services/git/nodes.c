@@ -10,6 +10,7 @@
 #include "enforcer/lib/base/fail.h"
 
 static void *named_nodes;
+static uint64_t last_serial;
 
 static int compare_nodes(const void *left, const void *right)
 {
@@ -65,6 +66,7 @@ struct node *node_take(struct node *parent, const char *name, const struct stat 
     if (node == NULL || node->type != (status->st_mode & S_IFMT) ||
         (node->handles != NULL && node->inode != status->st_ino)) {
         node = allocate(sizeof(*node));
+        node->serial = ++last_serial;
         node->type = status->st_mode & S_IFMT;
         node_move(node, parent, name);
     }

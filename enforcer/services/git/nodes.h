@@ -23,6 +23,7 @@ struct node {
     struct node *parent; /* NULL for the root, and once the name is gone */
     char *name;
     uint64_t references; /* the kernel's, and one for each child */
+    uint64_t serial;     /* no other node of the view has had it */
     mode_t type;
     ino_t inode;        /* of the file that its handles have open */
     bool made_here;     /* by this run's workload */

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, REPOSITORY, images, launcher
+from harness import PATIENCE, REPOSITORY, guests, images, launcher
 from harness.cgroups import PURE_V2, Cgroup
 from harness.checks import PYTHON, SHELL, WORKSPACE
 from harness.checks import assert_ends, assert_outcomes, assert_prints
@@ -631,6 +631,14 @@ def isolation(ambit):
      needs=["runsc"])
 def isolation_gvisor(ambit):
     result = ambit.sh(SHELL + "isolation gvisor", "uname -r; /usr/bin/perl -e1")
+    assert result.returncode == 126 and result.stdout not in ("", os.uname().release + "\n")
+
+
+@row("isolation vm", "--emulate", "--kernel", needs=["x86_64", "qemu-system-x86_64"],
+     refused={IN_PLACE: "one isolation", DIRECT: "network direct"} | NOT_IN_GVISOR)
+def isolation_vm(ambit):
+    result = ambit.sh(SHELL + "isolation vm", "uname -r; /usr/bin/perl -e1",
+                      options=guests.launch_options(ambit.machine))
     assert result.returncode == 126 and result.stdout not in ("", os.uname().release + "\n")
 
 
