@@ -10,6 +10,7 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/covers/watcher.h"
+#include "enforcer/services/plan/kernel_files.h"
 
 void written_files_open(struct watcher *watcher)
 {
@@ -37,7 +38,10 @@ static bool check(struct watcher *watcher, struct written_file *written)
     const bool has_name = file_status_at(AT_FDCWD, rule->path, &outside, 0) == 0;
     if (inside.links > 0 && (!has_name || outside.inode == inside.inode))
         return false;
-    const int error = mounter_ask(watcher, rule->path, MOUNT_ATTR_RDONLY, NULL);
+    /* gVisor's copy of the mount cannot be changed. So it stays watched, like one that is in use.
+     */
+    const bool can_seal = !runs_in_gvisor(watcher->launch);
+    const int error = can_seal ? mounter_ask(watcher, rule->path, MOUNT_ATTR_RDONLY, NULL) : EBUSY;
     errno = error;
     if (error != 0 && error != EBUSY)
         fail_rule(&watcher->launch->bundle.policy, rule->origin, "cannot seal %s: %m", rule->path);
@@ -48,9 +52,13 @@ static bool check(struct watcher *watcher, struct written_file *written)
         watcher_fail(watcher, rule->origin, rule->path,
                      "was replaced or removed by the host, and what the workload wrote is lost");
     if (!written->is_replaced && !watcher->has_ended)
-        watcher_warn(watcher, rule->origin, rule->path,
-                     "was replaced or removed by the host, so the workload keeps the old file and "
-                     "can no longer write it; grant its directory to share it");
+        watcher_warn(
+            watcher, rule->origin, rule->path,
+            can_seal
+                ? "was replaced or removed by the host, so the workload keeps the old file and "
+                  "can no longer write it; grant its directory to share it"
+                : "was replaced or removed by the host, so the workload keeps the old file and "
+                  "a write to it ends the run; grant its directory to share it");
     written->is_replaced = true;
     written->is_sealed = error == 0;
     return !written->is_sealed;

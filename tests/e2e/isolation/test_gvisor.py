@@ -68,11 +68,11 @@ def test_only_what_a_rule_names_runs(ambit):
     for name in ("run", "load", "read"):
         ambit.file(ambit.outside / name / "program", one_page_program(), 0o755)
     rules = SHELL + "".join(f"{name} {ambit.outside}/{name}\n" for name in ("run", "load", "read"))
-    script = f"""cp read/program /tmp
-        for place in run load read /tmp; do $place/program; echo $?; done
-        {LOADER} read/program; echo $?"""
+    script = f"""cp read/program /tmp; cp read/program /dev/shm
+        for place in run load read /tmp /dev/shm; do $place/program; echo $?; done
+        for place in read /dev/shm; do {LOADER} $place/program; echo $?; done"""
     result = ambit.sh(rules + f"read {ambit.outside}", script, cwd=ambit.outside)
-    assert result.stdout.split() == ["42"] + ["126"] * 4
+    assert result.stdout.split() == ["42"] + ["126"] * 6
 
 
 @once
@@ -86,6 +86,15 @@ def test_read_only_files_answer_as_in_a_plain_run(ambit):
         **{change % "fixed": "EROFS" for change in changes},
         "call('access', b'free', os.X_OK)": "EACCES",
         "import mmap; mmap.mmap(os.open('fixed', 0), 0, mmap.MAP_PRIVATE, 5)": "EPERM",
+    })
+
+
+@once
+def test_shared_memory_has_its_size_and_holds_no_code(ambit):
+    mapping = "import mmap; mmap.mmap(os.open('/dev/shm/a', 0), 0, mmap.MAP_PRIVATE, %d)"
+    assert_outcomes(ambit, "scratch /dev/shm size 1MiB", {
+        "write('/dev/shm/a')": "ok", mapping % 1: "ok", mapping % 5: "EPERM",
+        "write('/dev/shm/b', bytes(2 << 20))": "ENOSPC",
     })
 
 
@@ -108,6 +117,16 @@ def test_a_cover_that_is_laid_during_the_run_reaches_gvisor(ambit):
         run.await_cover(ambit.workspace / name)
     assert run.can("grep new open && grep new kept && echo > open")
     assert not run.can("cat .env") and not run.can("echo > kept")
+
+
+@once
+def test_a_write_to_a_file_that_the_host_has_replaced_is_not_lost_in_silence(ambit):
+    note = ambit.file(ambit.workspace / "note", "old")
+    run = Run(ambit, f"write {note}")
+    ambit.file(ambit.workspace / "new", "new").rename(note)
+    assert run.can(f"grep old {note}")
+    assert_ends(run.process.finish(f"sleep 0.1; echo >> {note}\n"), 125, "wrote is lost")
+    assert note.read_text() == "new"
 
 
 @once
@@ -206,6 +225,13 @@ def test_runsc_comes_from_its_fixed_place_and_only_roots_is_used(ambit):
     result = doctor(ambit, ambit.policy(SHELL))
     assert (result.returncode, result.layers["gVisor"]) == (1, "NO")
     assert "`isolation gvisor`" in result.stdout and "needs gVisor" in result.stdout
+
+
+@once
+def test_too_few_descriptors_are_named_and_the_launchers_limit_is_the_workloads(ambit):
+    assert_refuses_to_start(ambit, "", "ulimit -Hn", wrapper=["prlimit", "--nofile=256"])
+    result = ambit.sh(SHELL, "ulimit -Sn; ulimit -Hn", wrapper=["prlimit", "--nofile=100:4096"])
+    assert_prints(result, "100\n4096\n")
 
 
 @once

@@ -71,7 +71,9 @@ static int error_of_mount(const struct view *view, const struct correction *corr
     if ((wanted & X_OK) && S_ISREG(status.st_mode) && verdict.readable && !verdict.mappable)
         return EACCES;
     const bool is_in_a_tree = verdict.tree != NULL || S_ISDIR(status.st_mode);
-    return (wanted & W_OK) && is_in_a_tree && !verdict.writable ? EROFS : 0;
+    /* What appears at a protected path that was missing has no mount, and is quarantined later. */
+    const bool is_uncovered = verdict.protect != NULL && verdict.protect->mode == 0;
+    return (wanted & W_OK) && is_in_a_tree && !verdict.writable && !is_uncovered ? EROFS : 0;
 }
 
 bool correction_answer(struct tracer *tracer, const struct view *view,

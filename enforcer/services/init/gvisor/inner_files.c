@@ -1,7 +1,6 @@
 /*
  * This file removes what runsc adds to the sandbox's tree, and checks that the host's `noexec`
- * holds. Files in gVisor's own memory must not be writable, since no mount of the host's could keep
- * code from being loaded out of them.
+ * holds. What no rule grants must not be writable, although it lies only in gVisor's memory.
  */
 #include "enforcer/services/init/gvisor/inner_files.h"
 

@@ -27,6 +27,7 @@
 
 #define CONTAINER "ambit"
 #define CONFIGURATION KERNEL_STATE "/config.json"
+#define SHARED_MEMORY "/dev/shm"
 #define NAME_OF(capability) #capability,
 
 /*
@@ -58,8 +59,29 @@ static void show_again(json_t *mounts, const char *path)
                                             path, "type", "bind", "options", "rbind"));
 }
 
+/*
+ * A named semaphore is made under one name and opened under another, and on the host's files gVisor
+ * would then wake no waiter. So a /dev/shm that is plain scratch space lies in gVisor's own memory,
+ * where the inner init alone keeps code from being mapped. Returns false for any other.
+ */
+static bool add_shared_memory(json_t *mounts, const struct view *view)
+{
+    const struct path_verdict verdict = match_path(&view->grants, SHARED_MEMORY);
+    if (verdict.tree == NULL || verdict.tree->entry.kind != PATH_SCRATCH || !verdict.writable)
+        return false;
+    FOR_EACH(grant, view->grants)
+        if (path_within(grant->path, SHARED_MEMORY) && grant != verdict.tree)
+            return false;
+    FREEING char *const size = format_text("size=%ju", (uintmax_t)verdict.tree->entry.size);
+    json_array_append_new(mounts,
+                          json_pack("{s:s, s:s, s:[s,s,s,s,s]}", "destination", SHARED_MEMORY,
+                                    "type", "tmpfs", "options", "mode=1777", "uid=0", "gid=0", size,
+                                    verdict.mappable ? "exec" : "noexec"));
+    return true;
+}
+
 /* gVisor mounts a /dev and a /sys of its own over the sandbox's. */
-static json_t *describe_mounts(void)
+static json_t *describe_mounts(const struct view *view)
 {
     json_t *mounts = json_array();
     show_again(mounts, KERNEL_PROGRAMS);
@@ -72,6 +94,8 @@ static json_t *describe_mounts(void)
         FREEING char *const path = format_text("/dev/%s", entry->d_name);
         struct stat status;
         must(lstat(path, &status), "examine the sandbox's /dev");
+        if (strcmp(path, SHARED_MEMORY) == 0 && add_shared_memory(mounts, view))
+            continue;
         if ((S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) &&
             strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
             strcmp(path, "/dev/pts") != 0 && strcmp(path, KERNEL_DIRECTORY) != 0)
@@ -81,12 +105,12 @@ static json_t *describe_mounts(void)
     return mounts;
 }
 
-static void write_configuration(void)
+static void write_configuration(const struct view *view)
 {
     json_t *process = describe_process(json_pack("[s,s]", SERVICES_PROGRAM, INNER_INIT), false);
-    json_t *all =
-        json_pack("{s:s, s:s, s:{s:s}, s:o, s:o, s:{}}", "ociVersion", "1.0.2", "hostname", "ambit",
-                  "root", "path", "/", "process", process, "mounts", describe_mounts(), "linux");
+    json_t *all = json_pack("{s:s, s:s, s:{s:s}, s:o, s:o, s:{}}", "ociVersion", "1.0.2",
+                            "hostname", "ambit", "root", "path", "/", "process", process, "mounts",
+                            describe_mounts(view), "linux");
     must(json_dump_file(all, CONFIGURATION, JSON_COMPACT), "write runsc's configuration");
 }
 
@@ -105,11 +129,21 @@ static void enter_user_namespace(const struct launch *launch)
                   "ones, also when root launches; `ambit doctor` says how");
 }
 
-/* gVisor holds descriptors for every open file, and has a limit of its own for the workload. */
-static void raise_open_files(void)
+/*
+ * gVisor holds descriptors for every open file and for a cache of others, and fails with no word of
+ * the cause if it runs out. It keeps the workload's limit itself.
+ */
+static void raise_open_files(const struct policy *policy)
 {
+    enum {
+        LEAST = 4096
+    };
     struct rlimit limit;
     must(getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");
+    if (limit.rlim_max < LEAST)
+        fail_rule(policy, policy_own_kernel(policy)->origin,
+                  "gVisor needs %d open files; raise the launcher's `ulimit -Hn` from %ju", LEAST,
+                  (uintmax_t)limit.rlim_max);
     limit.rlim_cur = limit.rlim_max;
     must(setrlimit(RLIMIT_NOFILE, &limit), "raise the limit on open files");
 }
@@ -138,9 +172,9 @@ static _Noreturn void become_runsc(const struct sandbox *sandbox, int entrance, 
     must(setsid(), "start a session");
     must(chdir("/"), "enter the root");
     umask(S_IRWXG | S_IRWXO);
-    write_configuration();
+    write_configuration(&sandbox->plan->view);
     process_limits_place(sandbox);
-    raise_open_files();
+    raise_open_files(&launch->bundle.policy);
     enter_user_namespace(launch);
     if (launch->writes_as_another)
         must(seccomp_install(&launch->bundle.seccomp_setid, 0), "load the seccomp filter");
