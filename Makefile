@@ -38,5 +38,5 @@ clean:
 	rm -rf $(BUILD)
 
 include mk/layers.mk $(filter-out mk/layers.mk,$(sort $(wildcard mk/*.mk)))
--include $(shell find $(addprefix $(BUILD)/,bpf compiler enforcer grammar tests) -type f -name '*.d' \
+-include $(shell find $(addprefix $(BUILD)/,bpf compiler enforcer grammar sdk tests) -type f -name '*.d' \
 	2>/dev/null)

@@ -16,7 +16,7 @@ archives = $(patsubst %,$(BUILD)/%.a,$(filter $(foreach layer,$(1),$(used_by.$(l
 
 # A program's own objects are linked to it directly, so that a test can use the rest of its layer.
 ARCHIVED_SOURCES := $(filter-out %/main.c enforcer/core/programs.c, \
-	$(call sources,compiler enforcer grammar))
+	$(call sources,compiler enforcer grammar sdk/c/join))
 patterns_of = $(addsuffix /%,$(1)) $(addsuffix .c,$(1))
 sources_of = $(filter-out $(call patterns_of,$(filter $(1)/%,$(LAYERS))), \
 	$(filter $(call patterns_of,$(1)),$(ARCHIVED_SOURCES)))

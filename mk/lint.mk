@@ -1,9 +1,9 @@
 # `make lint` runs every check. Each also runs alone, as in: make tidy TIDY_FILES=compiler/cli/main.c
-SOURCE_FOLDERS := $(wildcard .ci bpf compiler enforcer examples grammar packaging tests tools)
+SOURCE_FOLDERS := $(wildcard .ci bpf compiler enforcer examples grammar packaging sdk tests tools)
 files_named = $(sort $(shell find $(SOURCE_FOLDERS) -type f -name '$(1)'))
 
 # What examples/ holds in C is a workload, built by its own rules.
-HOST_C_FILES := $(call sources,compiler enforcer grammar tests/unit tests/fuzz tests/stress tests/e2e/privilege tests/e2e/isolation)
+HOST_C_FILES := $(call sources,compiler enforcer grammar sdk/c tests/e2e/libambit tests/unit tests/fuzz tests/stress tests/e2e/privilege tests/e2e/isolation)
 TIDY_FILES ?= $(HOST_C_FILES) $(call sources,bpf)
 SHELL_FILES = $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh' $(SOURCE_FOLDERS) --exclude='*.py')
 TYPED_FILES = $(filter-out tests/% examples/grader/%,$(call files_named,*.py))
@@ -23,7 +23,7 @@ format-check:
 
 warnings: all $(call objects,$(HOST_C_FILES))
 
-LAYERED_FOLDERS := bpf compiler enforcer grammar
+LAYERED_FOLDERS := bpf compiler enforcer grammar sdk/c
 layers: $(call objects,$(call sources,$(LAYERED_FOLDERS)))
 	$(PYTHON) tools/check-layers.py mk/layers.txt $(BUILD) $(LAYERED_FOLDERS)
 

@@ -192,7 +192,9 @@ static int open_ending_signals(const struct launch *launch)
 void children_await_setup(struct run *run, int descriptor, const char *awaited)
 {
     const struct policy *policy = &run->launch.bundle.policy;
-    struct pollfd sources[] = {{descriptor, POLLIN, 0}, {-1, POLLIN, 0}};
+    struct pollfd sources[] = {{descriptor, POLLIN, 0},
+                               {-1, POLLIN, 0},
+                               {run->launch.descriptors[SLOT_OWNER_PIDFD], POLLIN, 0}};
     if (must(poll(sources, 1, PATIENCE_MS), "wait for the set-up") > 0)
         return;
     CLOSING const int signals = open_ending_signals(&run->launch);
@@ -201,6 +203,8 @@ void children_await_setup(struct run *run, int descriptor, const char *awaited)
         must(poll(sources, COUNT_OF(sources), (int)MIN(left, INT_MAX)), "wait for the set-up");
         if (sources[0].revents != 0)
             return;
+        if (sources[2].revents != 0)
+            give_up(STATUS_FAILURE); /* the owner has gone */
     }
     if (sources[1].revents == 0) {
         char rule[512];

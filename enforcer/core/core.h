@@ -81,6 +81,8 @@ struct run {
     struct rlimit open_files; /* the launcher's limit, if the supervisor has raised it; else zero */
     int steering_link;        /* keeps the eBPF program that steers connections attached; or -1 */
     int64_t deadline_ms;      /* of `limit time`: first for the set-up, and then for the command */
+    int64_t warm_cpu_ms;      /* the CPU time that was used before the clocks started */
+    bool is_warm;             /* the clocks wait for the owner's hand-out */
     bool over;                /* the run must end */
     bool asked_to_stop;       /* by SIGTSTP */
     struct outcome outcome;

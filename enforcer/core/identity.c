@@ -14,6 +14,9 @@
 
 #include "enforcer/core/core.h"
 
+/* `--user :own` adds the supervisor's pid to this. systemd leaves that range of users unused. */
+#define FIRST_OWN_USER 0x70000000U
+
 static struct account {
     struct user user;
     LIST(gid_t) groups;
@@ -205,9 +208,10 @@ static const char *settle_caller(const struct launch *launch, struct account *ca
 /* A number needs no entry in the user database, as in a container. */
 static void choose_workload(const struct launch *launch, const char *name)
 {
-    uid_t id = 0;
-    const bool is_number = parse_id(name, &id);
-    const struct passwd *entry = find_user(launch, name);
+    const bool is_own = strcmp(name, ":own") == 0;
+    uid_t id = FIRST_OWN_USER + (uid_t)getpid();
+    const bool is_number = is_own || parse_id(name, &id);
+    const struct passwd *entry = is_own ? NULL : find_user(launch, name);
     if (entry == NULL && !is_number)
         fail("--user %s: there is no such user", name);
     const struct account account =

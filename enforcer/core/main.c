@@ -79,6 +79,20 @@ static _Noreturn void join(struct run *run)
     service_become(run, CHILD_JOIN);
 }
 
+/* Through sudo the caller must not choose which descriptors root uses, nor when the clocks start.
+ */
+static void adopt_owner(struct launch *launch)
+{
+    char *next = (char *)launch->options.owner;
+    for (size_t slot = SLOT_OWNER; next != NULL && slot <= SLOT_HOLD_SOCKET; slot++) {
+        launch->descriptors[slot] = (int)strtol(next, &next, 10);
+        if (launch->through_sudo || launch->options.hold == NULL ||
+            launch->descriptors[slot] <= STDERR_FILENO ||
+            fcntl(launch->descriptors[slot], F_SETFD, FD_CLOEXEC) < 0)
+            fail("only libambit gives --owner, and never through sudo");
+    }
+}
+
 /* The bytes are overwritten where they lie, since /proc shows those and not the C library's list.
  */
 static void wipe_variable(const char *name)
@@ -158,7 +172,10 @@ static void set_up(struct run *run)
     const bool cleans_up = has_checkout || bundle_has_mount(bundle, PATH_DRAFT, 0) ||
                            bundle_has_mount(bundle, PATH_PROTECT, RULE_BEST_EFFORT);
     cgroups_make(&run->cgroups, &run->launch);
-    if (run->launch.options.hold != NULL)
+    /* An owner has made the socket itself, so then the service only looks for a withdrawal. */
+    if (run->launch.options.owner == NULL
+            ? run->launch.options.hold != NULL
+            : run->launch.options.revoked != NULL || bundle->expiry.count > 0)
         service_await(run, CHILD_HOLD, "the socket of --hold");
     slots_connect(run, SLOT_PLAN_TO_INIT);
     if (cleans_up)
@@ -191,6 +208,7 @@ int main(int argc, char **argv)
     if (run.launch.options.version)
         return puts("ambit-run " AMBIT_VERSION) < 0;
     identity_settle(&run.launch);
+    adopt_owner(&run.launch);
     children_guard(&run);
     programs_find(&run);
     if (run.launch.options.help)

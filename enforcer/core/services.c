@@ -38,7 +38,7 @@ static const struct service {
                     .fills = BIT(SLOT_HOLD_SOCKET) | BIT(SLOT_HOLD_CHECKS)},
     /* It gives CAP_FOWNER up once it has opened the launcher's pipes to the workload. */
     [CHILD_PLANNER] = {"plan", "the planner", AS_CALLER, BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_FOWNER),
-                       .takes = BIT(SLOT_PLAN_TO_INIT) | BIT(SLOT_ISSUED),
+                       .takes = BIT(SLOT_PLAN_TO_INIT) | BIT(SLOT_ISSUED) | BIT(SLOT_OWNER_PLANNER),
                        .shares = BIT(SLOT_TO_CLEANUP) | BIT(SLOT_TO_GIT) | BIT(SLOT_TO_KEEPER) |
                                  BIT(SLOT_CORE_LOCKS) | BIT(SLOT_INIT_PIDFD),
                        .gets_variables = true},
@@ -60,7 +60,7 @@ static const struct service {
     [CHILD_MONITOR] = {"monitor", "the monitor", AS_UNPRIVILEGED,
                        .takes = BIT(SLOT_EVENTS) | BIT(SLOT_AUDIT_LOG) | BIT(SLOT_RUN_SOCKET) |
                                 BIT(SLOT_SIGNER) | STREAMS,
-                       .shares = BIT(SLOT_REFUSALS) | BIT(SLOT_LOST_REFUSALS),
+                       .shares = BIT(SLOT_REFUSALS) | BIT(SLOT_LOST_REFUSALS) | BIT(SLOT_OWNER),
                        .gets_variables = true},
     [CHILD_GATE] = {"gate", "the gate", AS_UNPRIVILEGED,
                     .takes =

@@ -3,8 +3,8 @@
  * the monitor and the approver when they are needed, and decides when the run must end.
  *
  * All that it reads here is fixed messages from services. A false one can end or stop the run,
- * signal its command, or have the approver asked. A service that stops reading can stall the
- * supervisor and its clocks.
+ * signal its command, start its clocks, or have the approver asked. A service that stops reading
+ * can stall the supervisor and its clocks.
  */
 #include <limits.h>
 #include <poll.h>
@@ -36,6 +36,23 @@ static void end_at(struct run *run, enum limit_kind limit)
     run->over = true;
 }
 
+static bool counts_cpu_time(const struct launch *launch)
+{
+    return policy_limit(&launch->bundle.policy, LIMIT_CPU_TIME) != NULL &&
+           !(launch->approximated & (1U << LIMIT_CPU_TIME));
+}
+
+/* A sandbox that has an owner comes here twice: at its launch, and when it is handed out. */
+static void set_clocks(struct run *run, bool is_warm)
+{
+    const struct limit *time = policy_limit(&run->launch.bundle.policy, LIMIT_TIME);
+    if (run->is_warm && counts_cpu_time(&run->launch))
+        run->warm_cpu_ms = limits_cpu_time_ms(&run->cgroups);
+    run->is_warm = is_warm;
+    run->deadline_ms = time == NULL || is_warm ? INT64_MAX : now_ms() + (int64_t)time->value;
+    tell_init(run, MESSAGE_GO, 0);
+}
+
 /* Ends the run if a time is up. Else returns how long it is until one can be. */
 static int check_clocks(struct run *run)
 {
@@ -43,8 +60,9 @@ static int check_clocks(struct run *run)
     int64_t wait = run->deadline_ms - now_ms();
     if (wait <= 0) {
         end_at(run, LIMIT_TIME);
-    } else if (cpu != NULL && !(run->launch.approximated & (1U << LIMIT_CPU_TIME))) {
-        const int64_t left = (int64_t)cpu->value - limits_cpu_time_ms(&run->cgroups);
+    } else if (counts_cpu_time(&run->launch) && !run->is_warm) {
+        const int64_t left =
+            (int64_t)cpu->value + run->warm_cpu_ms - limits_cpu_time_ms(&run->cgroups);
         const int64_t soonest = left / sysconf(_SC_NPROCESSORS_CONF) + SHORTEST_WAIT_MS;
         if (left <= 0)
             end_at(run, LIMIT_CPU_TIME);
@@ -86,6 +104,8 @@ static void hear_monitor(struct run *run)
         end_at(run, LIMIT_OUTPUT);
     else if (message.kind == MESSAGE_SIGNAL || message.kind == MESSAGE_USAGE)
         tell_init(run, message.kind, message.value);
+    else if (message.kind == MESSAGE_GO && run->is_warm)
+        set_clocks(run, false);
     else if (message.kind == MESSAGE_WITHDRAW && approver != 0)
         end_tree(approver);
     else if (message.kind == MESSAGE_ASK && approver == 0 && !run->over &&
@@ -259,11 +279,15 @@ static void take_turn(struct run *run, int wait_ms)
     add_source(&sources, run->launch.descriptors[SLOT_SIGNALS]);
     add_source(&sources,
                run->children[CHILD_PLANNER].pid != 0 ? run->children[CHILD_PLANNER].channel : -1);
+    add_source(&sources, run->launch.descriptors[SLOT_OWNER_PIDFD]);
+    *PUSH(sources) = (struct pollfd){run->launch.descriptors[SLOT_OWNER], POLLRDHUP, 0};
     add_waiting_for(run, CHILD_GATE, &sources);
     add_waiting_for(run, CHILD_MONITOR, &sources);
     const int ready = must(poll(sources.items, sources.count, wait_ms), "wait for the run");
     if (sources.items[0].revents != 0)
         end_at(run, LIMIT_MEMORY);
+    else if (sources.items[5].revents != 0 || sources.items[6].revents != 0)
+        run->over = true; /* the owner has gone, or has closed the sandbox */
     else if (sources.items[1].revents != 0)
         on_init(run);
     else if (sources.items[2].revents != 0)
@@ -282,14 +306,12 @@ static void take_turn(struct run *run, int wait_ms)
 void supervise(struct run *run)
 {
     const int *descriptors = run->launch.descriptors;
-    const struct limit *time = policy_limit(&run->launch.bundle.policy, LIMIT_TIME);
-    if (descriptors[SLOT_AUDIT_LOG] >= 0 || descriptors[SLOT_STREAM_0] >= 0 ||
-        descriptors[SLOT_STREAM_1] >= 0 || descriptors[SLOT_STREAM_2] >= 0 ||
+    if (descriptors[SLOT_OWNER] >= 0 || descriptors[SLOT_AUDIT_LOG] >= 0 ||
+        descriptors[SLOT_STREAM_0] >= 0 || descriptors[SLOT_STREAM_1] >= 0 ||
+        descriptors[SLOT_STREAM_2] >= 0 ||
         policy_setting(&run->launch.bundle.policy, SETTING_KILL_LARGEST) != NULL)
         start_monitor(run);
-    if (time != NULL)
-        run->deadline_ms = now_ms() + (int64_t)time->value;
-    tell_init(run, MESSAGE_GO, 0);
+    set_clocks(run, descriptors[SLOT_OWNER] >= 0);
     while (!run->over) {
         const int wait = check_clocks(run);
         if (!run->over)

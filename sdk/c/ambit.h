@@ -128,7 +128,8 @@ struct ambit_outcome {
     const struct ambit_refusal *refusals;
 };
 
-/* Returns once the command has started. It fails with ESRCH if the sandbox has ended. */
+/* Returns once the command has started. It fails with ESRCH if the sandbox has ended, and with
+ * ECANCELED if the sandbox turns the command down, as when its directory is missing. */
 struct ambit_call *ambit_start(struct ambit_sandbox *sandbox, const struct ambit_command *command);
 
 /*
@@ -151,6 +152,12 @@ int ambit_signal(struct ambit_call *call, int number);
 /* Kills the command, its process group and its descendants, but no other call. Then read on. */
 int ambit_kill(struct ambit_call *call);
 
+/*
+ * For a command that runs long, such as an interpreter: the refusals, limit and lines since the
+ * last time, which no later outcome repeats. `end` and `status` mean nothing. Only the reading
+ * thread may call it, and the result is valid until it does so again.
+ */
+const struct ambit_outcome *ambit_explain(struct ambit_call *call);
 /* NULL until `ambit_read` has returned 0. The call owns it. */
 const struct ambit_outcome *ambit_outcome(const struct ambit_call *call);
 /* Releases the call, and kills it if it still runs. */

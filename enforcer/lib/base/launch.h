@@ -40,13 +40,16 @@ enum slot {
     SLOT_GATE_PROGRAM,
     SLOT_GATE_SETTINGS, /* a file that holds the secrets: see formats/gate_start.h */
     SLOT_ISSUED,        /* a file that holds the run's certificate and the secrets' stand-ins */
-    SLOT_HOLD_SOCKET,   /* on which a held sandbox listens; for a joiner, its connection */
-    SLOT_HOLD_CHECKS,   /* where a join child asks whether the bundle has been withdrawn */
-    SLOT_SIGNALS,       /* a signalfd for the signals that are passed on to the command */
-    SLOT_RUN_SOCKET,    /* on which `ambit ps`, `approve` and `stop` reach the monitor */
-    SLOT_CORE_LOCKS,    /* see services/plan/cores.h */
-    SLOT_RULESET,       /* the workload's Landlock rules */
-    SLOT_SYSCTL,        /* /proc/sys, for the settings of the sandbox's own network namespace */
+    SLOT_OWNER,         /* this and the next three are inherited under `--owner` */
+    SLOT_OWNER_PIDFD,
+    SLOT_OWNER_PLANNER,
+    SLOT_HOLD_SOCKET, /* on which a held sandbox listens; for a joiner, its connection */
+    SLOT_HOLD_CHECKS, /* where a join child asks whether the bundle has been withdrawn */
+    SLOT_SIGNALS,     /* a signalfd for the signals that are passed on to the command */
+    SLOT_RUN_SOCKET,  /* on which `ambit ps`, `approve` and `stop` reach the monitor */
+    SLOT_CORE_LOCKS,  /* see services/plan/cores.h */
+    SLOT_RULESET,     /* the workload's Landlock rules */
+    SLOT_SYSCTL,      /* /proc/sys, for the settings of the sandbox's own network namespace */
     SLOT_INIT_PIDFD,
     SLOT_REFUSALS,      /* the eBPF ring buffer */
     SLOT_LOST_REFUSALS, /* the count of those that found it full */

@@ -64,6 +64,7 @@ static char *const *take_option(struct options *options, char *const *word)
         {"--secret", .list = &options->secrets},
         {"--hold", .text = &options->hold},
         {"--join", .text = &options->join},
+        {"--owner", .text = &options->owner},
         {"--help", .flag = &options->help},
         {"-h", .flag = &options->help},
         {"--version", .flag = &options->version},

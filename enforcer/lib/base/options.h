@@ -27,6 +27,7 @@ struct options {
     const char *audit;
     const char *hold;
     const char *join;
+    const char *owner; /* from libambit: see sdk/c/join/owner.h */
     bool help;
     bool version;
     bool trace;

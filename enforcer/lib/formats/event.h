@@ -4,7 +4,7 @@
  *
  * One event is one SOCK_SEQPACKET message: this header, then strings that each end in NUL. The
  * strings may come from the workload and may hold any other byte. In a held sandbox, a message of
- * one byte brings a joiner's connection, and is 1 for `--quiet`. An event with
+ * one byte brings a joiner's connection, and is its `enum join_telling`. An event with
  * CAUSE_ASKED is a question, and brings descriptors: see question.h.
  */
 #pragma once

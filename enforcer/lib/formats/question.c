@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "sdk/c/join/owner.h"
 
 enum {
     USUAL_TIMEOUT_SECONDS = 120,
@@ -41,7 +42,7 @@ enum reply question_read_reply(int channel)
 
 bool run_is_attended(const struct launch *launch)
 {
-    return launch->options.name != NULL ||
+    return owner_has_flag(launch->options.owner, AMBIT_ASK) || launch->options.name != NULL ||
            policy_setting(&launch->bundle.policy, SETTING_ASKS) != NULL;
 }
 

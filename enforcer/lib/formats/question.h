@@ -39,8 +39,9 @@ int question_channel(int ends[2]);
 enum reply question_read_reply(int channel);
 
 /*
- * Whether a person is expected to look at the run: it has a name, or the policy has an `ask` rule.
- * Only then does a guard wait for `ambit approve`, and are refusals summed up after a success.
+ * Whether a person is expected to look at the run: it has a name, the policy has an `ask` rule, or
+ * its owner takes questions. Only then does a guard wait for `ambit approve`, and are refusals
+ * summed up after a success.
  */
 bool run_is_attended(const struct launch *launch);
 

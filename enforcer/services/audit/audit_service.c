@@ -5,7 +5,8 @@
  * a workload chose.
  *
  * It gives the supervisor two sockets. On SLOT_AUDIT_LOG the monitor sends each record's own
- * members as one line, and gets one byte back when the first is delivered. On SLOT_FAILURES any
+ * members as one line, and gets one byte back when the first is delivered. When a warm
+ * sandbox is handed out, a line that is a whole object holds the new labels. On SLOT_FAILURES any
  * process that fails sends its message, which becomes the reason for a refusal.
  * It says twice that it is ready: when it has given the sockets, and when the destination is open.
  * The supervisor reads the bundle in between, so `limit time` bounds an open that stalls.
@@ -115,7 +116,10 @@ static void relay_records(struct audit_service *service)
         char *line = bytes;
         for (char *line_end; (line_end = memchr(line, '\n', (size_t)(end - line))) != NULL;) {
             *line_end = '\0';
-            chain_writer_add(&service->writer, line);
+            if (*line == '{' && service->launch->options.owner != NULL)
+                chain_writer_label(&service->writer, line);
+            else
+                chain_writer_add(&service->writer, line);
             line = line_end + 1;
         }
         held = (size_t)(end - line);

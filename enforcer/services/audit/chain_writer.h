@@ -18,6 +18,8 @@ struct chain_writer {
 
 /* `labels` are KEY=VALUE. It fails on one that is malformed. */
 struct chain_writer chain_writer_open(word_list labels);
+/* Gives later records these labels instead, which are a JSON object. */
+void chain_writer_label(struct chain_writer *writer, const char *object);
 
 /* `members` are the record's own, as JSON without the braces. */
 void chain_writer_add(struct chain_writer *writer, const char *members);

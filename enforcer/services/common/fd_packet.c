@@ -1,62 +1,24 @@
-/*
- * This file wraps `sendmsg` and `recvmsg` for packets that carry descriptors. Init, the monitor and
- * the joiner call it, and none of them has privilege.
- */
+/* This file ends a service that has lost a packet for a lack of resources. */
 #include "enforcer/services/common/fd_packet.h"
 
 #include <errno.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/host/transient_error.h"
 
-union control {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(FD_PACKET_DESCRIPTORS * sizeof(int))];
-};
-
 /* A peer may vanish or stall. But one whose packet was lost here would wait for it for ever. */
-static ssize_t checked(ssize_t size, const char *action)
+ssize_t fail_if_transient(ssize_t result, const char *action)
 {
-    return size < 0 && is_transient_error(errno) ? must(size, action) : size;
+    return result < 0 && is_transient_error(errno) ? must(result, action) : result;
 }
 
 ssize_t fd_packet_send(int channel, const struct fd_packet *packet, int flags)
 {
-    struct iovec part = {packet->bytes, packet->size};
-    struct msghdr header = {.msg_iov = &part, .msg_iovlen = 1};
-    union control control = {.space = {0}};
-    const size_t size = packet->count * sizeof(int);
-    if (size > 0) {
-        control.header = (struct cmsghdr){
-            .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-        memcpy(CMSG_DATA(&control.header), packet->descriptors, size);
-        header.msg_control = &control;
-        header.msg_controllen = CMSG_SPACE(size);
-    }
-    return checked(sendmsg(channel, &header, flags | MSG_NOSIGNAL), "send a message");
+    return fail_if_transient(fd_packet_try_send(channel, packet, flags), "send a message");
 }
 
 ssize_t fd_packet_receive(int channel, struct fd_packet *packet, size_t most, int flags)
 {
-    struct iovec part = {packet->bytes, packet->size};
-    union control control = {.space = {0}};
-    struct msghdr header = {.msg_iov = &part,
-                            .msg_iovlen = 1,
-                            .msg_control = &control,
-                            .msg_controllen = CMSG_LEN(FD_PACKET_DESCRIPTORS * sizeof(int))};
-    /* A peer that went with packets unread is reported first; what it sent is still queued. */
-    ssize_t size = recvmsg(channel, &header, flags | MSG_CMSG_CLOEXEC);
-    if (size < 0 && errno == ECONNRESET)
-        size = recvmsg(channel, &header, flags | MSG_CMSG_CLOEXEC);
-    packet->count = 0;
-    if (checked(size, "receive a message") < 0 || control.header.cmsg_len <= CMSG_LEN(0))
-        return size;
-    packet->count = (control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
-    memcpy(packet->descriptors, CMSG_DATA(&control.header), packet->count * sizeof(int));
-    while (packet->count > most)
-        close(packet->descriptors[--packet->count]);
-    return size;
+    return fail_if_transient(fd_packet_try_receive(channel, packet, most, flags),
+                             "receive a message");
 }

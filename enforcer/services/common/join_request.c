@@ -13,12 +13,6 @@
 #include "enforcer/lib/host/transient_error.h"
 #include "enforcer/services/common/fd_packet.h"
 
-#define VERSION AMBIT_VERSION "/1"
-
-enum {
-    PACKET_SIZE = 32 << 10
-};
-
 /* Each costs a system call, so the real-time signals are left out. */
 sigset_t ignored_signals(void)
 {
@@ -40,39 +34,25 @@ struct join_request *join_request_make(const struct launch *launch)
     if (directory == NULL && is_transient_error(errno))
         fail("cannot find the working directory: %m");
     const char *terminal = stream_modes_have_terminal(&streams) ? getenv("TERM") : NULL;
-    const char *const facts[] = {directory == NULL ? "" : directory,
-                                 terminal == NULL ? "" : terminal};
-    size_t size = offsetof(struct join_request, text) + strlen(facts[0]) + strlen(facts[1]) + 2;
-    for (char *const *word = launch->options.command; *word != NULL; word++)
-        size += strlen(*word) + 1;
-
-    struct join_request *request = allocate(sizeof(*request) + size);
-    *request = (struct join_request){.version = VERSION,
-                                     .header_size = sizeof(*request),
-                                     .size = (uint32_t)size,
-                                     .streams = streams,
-                                     .blocked = launch->signal_mask,
-                                     .ignored = ignored_signals(),
-                                     .umask = umask(0),
-                                     .quiet = launch->options.quiet};
-    char *end = stpcpy(stpcpy(request->text, facts[0]) + 1, facts[1]) + 1;
-    for (char *const *word = launch->options.command; *word != NULL; word++)
-        end = stpcpy(end, *word) + 1;
+    const struct join_request header = {.streams = streams,
+                                        .blocked = launch->signal_mask,
+                                        .ignored = ignored_signals(),
+                                        .umask = umask(0),
+                                        .telling =
+                                            launch->options.quiet ? TELL_NOTHING : TELL_IN_LINES};
+    const struct join_texts texts = {directory == NULL ? "" : directory,
+                                     terminal == NULL ? "" : terminal, NULL,
+                                     (const char *const *)launch->options.command};
+    struct join_request *request = join_request_pack(&header, &texts);
+    if (request == NULL)
+        fail("cannot write the command down: %m");
     return request;
 }
 
 void join_request_send(int connection, const struct join_request *request)
 {
-    struct fd_packet packet = {0};
-    for (int stream = 0; stream < 3; stream++)
-        if (request->streams.of[stream] == STREAM_DIRECT)
-            packet.descriptors[packet.count++] = stream;
-    for (size_t sent = 0; sent < request->size; sent += packet.size, packet.count = 0) {
-        packet.bytes = (char *)request + sent;
-        packet.size = request->size - sent < PACKET_SIZE ? request->size - sent : PACKET_SIZE;
-        if (fd_packet_send(connection, &packet, 0) < 0)
-            return;
-    }
+    static const int own[3] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+    fail_if_transient(join_request_write(connection, request, own), "send a message");
 }
 
 /* A peer that closes at once only tested whether the socket is alive, so nothing is printed. */
@@ -98,10 +78,10 @@ static void place_streams(const struct join_request *request, const struct fd_pa
 
 void join_request_receive(int connection, struct join_request *request, int streams[3])
 {
-    struct fd_packet packet = {.bytes = request, .size = PACKET_SIZE};
+    struct fd_packet packet = {.bytes = request, .size = JOIN_REQUEST_PACKET_SIZE};
     size_t size = receive_part(connection, &packet, FD_PACKET_DESCRIPTORS);
     if (size <= offsetof(struct join_request, text) || request->header_size != sizeof(*request) ||
-        strncmp(request->version, VERSION, sizeof(request->version)) != 0)
+        strncmp(request->version, JOIN_VERSION, sizeof(request->version)) != 0)
         fail("the sandbox is held by ambit-run " AMBIT_VERSION "; join it with the same program");
     if (request->size > JOIN_REQUEST_MAX_SIZE)
         fail("the command is too long");

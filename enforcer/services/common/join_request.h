@@ -1,29 +1,10 @@
 /*
- * This module defines what a joiner asks for: a command, and all that it would inherit in a plain
- * run. The joiner sends it with the caller's rights, and a join child receives it with the
- * workload's.
+ * This module makes, sends and receives the request of sdk/c/join/request.h for the services.
  */
 #pragma once
 
 #include "enforcer/lib/base/launch.h"
-#include "enforcer/lib/host/stream_modes.h"
-
-enum {
-    JOIN_REQUEST_MAX_SIZE = 8 << 20 /* the kernel takes 6 MiB of arguments */
-};
-
-/* The streams that are handed over as they are travel with its first packet. */
-struct join_request {
-    char version[16];
-    uint32_t header_size;
-    uint32_t size; /* with the text */
-    struct stream_modes streams;
-    sigset_t blocked;
-    sigset_t ignored;
-    mode_t umask;
-    bool quiet;
-    char text[]; /* the working directory or "", TERM or "", then the command; each ends in NUL */
-};
+#include "sdk/c/join/request.h"
 
 /* Those that this process ignores, and that a program which it starts would too. */
 sigset_t ignored_signals(void);

@@ -15,6 +15,7 @@
 
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/services/covers/rematch.h"
 #include "enforcer/services/covers/watcher.h"
 
 enum {
@@ -141,7 +142,8 @@ static void await_events(struct watcher *watcher, const struct loop *loop, int64
     struct pollfd sources[] = {{watcher->launch->descriptors[SLOT_INIT_PIDFD], POLLIN, 0},
                                {watcher->inotify, POLLIN, 0},
                                {watcher->reported_changes, POLLIN, 0},
-                               {loop->uses_at == 0 ? watcher->reported_uses : -1, POLLIN, 0}};
+                               {loop->uses_at == 0 ? watcher->reported_uses : -1, POLLIN, 0},
+                               {rematch_channel(), POLLIN, 0}};
     const int64_t before = now_us();
     if (must(poll(sources, COUNT_OF(sources), 0), "wait for changes") == 0) {
         const int wait_ms = until == INT64_MAX ? -1 : (int)((until - before) / MILLISECOND) + 1;
@@ -150,6 +152,8 @@ static void await_events(struct watcher *watcher, const struct loop *loop, int64
         watcher->quiet_at = now_us();
     }
     watcher->has_ended |= sources[0].revents != 0;
+    if (sources[4].revents != 0)
+        rematch_answer(watcher->launch);
 }
 
 static void serve(struct watcher *watcher)

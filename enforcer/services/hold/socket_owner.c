@@ -133,12 +133,26 @@ static void answer_checks(const struct launch *launch, int checks, int channel)
     }
 }
 
+/* libambit has made the socket. */
+static int serve_checks_alone(const struct launch *launch, const struct file_rules *rules,
+                              int channel)
+{
+    service_confine_files(SERVICE_HOLD, rules);
+    service_confine_calls(SERVICE_HOLD, 0);
+    CLOSING const int checks = open_checks(launch, channel);
+    channel_send(channel, MESSAGE_READY, 0, -1);
+    answer_checks(launch, checks, channel);
+    return 0;
+}
+
 int hold_serve(struct launch *launch, int channel)
 {
     const char *path = launch->options.hold;
     must(setsid(), "start a session");
     const struct file_rules rules = service_files(SERVICE_HOLD);
     withdrawn_prepare_to_answer(launch, &rules);
+    if (launch->options.owner != NULL)
+        return serve_checks_alone(launch, &rules, channel);
     own.path = path;
     own.address = enter_directory(path);
     file_rules_allow(&rules, ".",

@@ -114,6 +114,13 @@ static void signal_holder(const struct init *init, int number)
         finish(init, 0);
 }
 
+/* A sandbox that has an owner hears MESSAGE_GO a second time, when it is handed out. */
+static void start_clocks(struct init *init)
+{
+    init->grace = grace_open(init->sandbox);
+    usage_meter_start(&init->meter);
+}
+
 static void on_control(struct init *init)
 {
     struct message message;
@@ -121,6 +128,8 @@ static void on_control(struct init *init)
         finish(init, STATUS_FAILURE);
     if (message.kind == MESSAGE_USAGE)
         usage_meter_report(&init->meter, init->sandbox->events);
+    else if (message.kind == MESSAGE_GO)
+        start_clocks(init);
     else if (message.kind == MESSAGE_CHECK)
         join_slots_checked(&slots, message.value);
     else if (init->command == 0)
@@ -350,7 +359,8 @@ static _Noreturn void start(struct sandbox *sandbox, bool keeps_time)
         streams_adopt(&streams);
         init.command = workload_start(sandbox, command, streams.terminal, &listener);
     }
-    init.grace = keeps_time ? grace_open(sandbox) : (struct grace){0};
+    init.grace =
+        keeps_time && launch->options.owner == NULL ? grace_open(sandbox) : (struct grace){0};
     watch_listen(&init.watch, listener);
     init.sources[FROM_WATCH].fd = listener;
     fail_through(end_workload);

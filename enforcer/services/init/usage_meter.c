@@ -32,7 +32,9 @@ static const char *const substitutes[LIMIT_KINDS] = {
 struct usage_meter usage_meter_open(const struct sandbox *sandbox)
 {
     const struct launch *launch = sandbox->launch;
-    struct usage_meter meter = {.policy = &launch->bundle.policy, .events = sandbox->events};
+    struct usage_meter meter = {.policy = &launch->bundle.policy,
+                                .events = sandbox->events,
+                                .is_warm = launch->options.owner != NULL};
     FOR_EACH(limit, meter.policy->limits) {
         const char *substitute = substitutes[limit->kind];
         if (!(launch->approximated & (1U << limit->kind)) || substitute == NULL)
@@ -57,7 +59,7 @@ struct usage_meter usage_meter_open(const struct sandbox *sandbox)
 
 int usage_meter_wait_ms(const struct usage_meter *meter)
 {
-    if (meter->kinds == 0)
+    if (meter->kinds == 0 || meter->is_warm)
         return -1;
     const int64_t left = meter->due_ms - now_ms();
     return left < 0 ? 0 : (int)left;
@@ -167,10 +169,11 @@ static struct process measure(const struct usage_meter *meter, struct process pr
 static int find_spent(const struct usage_meter *meter, const process_list *all)
 {
     FOR_EACH(limit, meter->policy->limits) {
+        const uint64_t spared = limit->kind == LIMIT_CPU_TIME ? meter->warm_cpu_ms : 0;
         uint64_t used = 0;
         FOR_EACH(process, *all)
             used += process->used[limit->kind];
-        if ((meter->kinds & (1U << limit->kind)) && used > limit->value)
+        if ((meter->kinds & (1U << limit->kind)) && used > limit->value + spared)
             return (int)limit->kind;
     }
     return -1;
@@ -216,6 +219,18 @@ static bool kill_largest(struct usage_meter *meter, const process_list *all)
     for (size_t i = 0; i < all->count; i++)
         all->items[i].used[LIMIT_MEMORY] = 0;
     return true;
+}
+
+void usage_meter_start(struct usage_meter *meter)
+{
+    meter->is_warm = false;
+    meter->due_ms = now_ms() + INTERVAL_MS;
+    if (!(meter->kinds & (1U << LIMIT_CPU_TIME)))
+        return;
+    const process_list all = list_processes();
+    FOR_EACH(process, all)
+        meter->warm_cpu_ms += cpu_time_ms(process->pid);
+    free(all.items);
 }
 
 int usage_meter_check(struct usage_meter *meter)

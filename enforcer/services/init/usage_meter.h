@@ -9,7 +9,9 @@
 
 struct usage_meter {
     const struct policy *policy;
-    uint32_t kinds; /* a bit for each limit that it watches */
+    uint32_t kinds;       /* a bit for each limit that it watches */
+    bool is_warm;         /* nothing is measured until the sandbox is handed out */
+    uint64_t warm_cpu_ms; /* what was used by then */
     int64_t due_ms;
     memory_mounts mounts;
     uint64_t used[LIMIT_KINDS]; /* at the last measurement */
@@ -25,6 +27,8 @@ static inline bool counts_processes_apart(const struct launch *launch)
 
 /* Says, in one line for each, how the limits that no cgroup holds are kept. */
 struct usage_meter usage_meter_open(const struct sandbox *sandbox);
+/* Call when a sandbox that has an owner is handed out. */
+void usage_meter_start(struct usage_meter *meter);
 
 /* A timeout for `poll`. */
 int usage_meter_wait_ms(const struct usage_meter *meter);

@@ -5,13 +5,9 @@
 #include "enforcer/services/join/connect.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/channel.h"
@@ -19,6 +15,7 @@
 #include "enforcer/services/common/join_request.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
+#include "sdk/c/join/client.h"
 
 /* A script may start the holder in the background, and join in its next line. */
 enum {
@@ -41,21 +38,6 @@ void join_interrupt(const struct launch *launch, int signals)
     must(sigprocmask(SIG_BLOCK, &one, NULL), "act on a signal");
 }
 
-/* A path that is too long for an address is reached through a descriptor. */
-static int connect_to(int connection, const char *path)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const bool fits = strlen(path) < sizeof(address.sun_path);
-    CLOSING const int node = fits ? -1 : open(path, O_PATH | O_CLOEXEC);
-    if (fits)
-        memcpy(address.sun_path, path, strlen(path));
-    else if (node >= 0)
-        (void)snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", node);
-    else
-        return -1;
-    return connect(connection, (const struct sockaddr *)&address, sizeof(address));
-}
-
 static _Noreturn void give_up(const char *path)
 {
     if (errno == ENOENT || errno == ECONNREFUSED)
@@ -71,11 +53,12 @@ static _Noreturn void give_up(const char *path)
 /* Anyone could have made a socket in a shared directory, to be sent this user's streams. */
 static void check_holder(int connection, const char *path)
 {
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-    must(getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify the holder");
-    if (peer.uid != geteuid())
-        fail("--join %s: it is held by user %u; only the holder's user can join", path, peer.uid);
+    const int64_t user = join_holder_user(connection);
+    if (user < 0)
+        fail("cannot identify the holder: %m");
+    if (user != geteuid())
+        fail("--join %s: it is held by user %u; only the holder's user can join", path,
+             (uid_t)user);
 }
 
 /* A joiner must not seem to narrow, audit or redirect what the holder has settled. */
@@ -94,8 +77,8 @@ int join_connect(const struct launch *launch, int signals)
 {
     const char *path = launch->options.join;
     check_options(&launch->options);
-    const int connection = must(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "make a socket");
-    for (const int64_t deadline = now_ms() + PATIENCE_MS; connect_to(connection, path) < 0;) {
+    int connection = -1;
+    for (const int64_t deadline = now_ms() + PATIENCE_MS; (connection = join_dial(path)) < 0;) {
         if ((errno != ENOENT && errno != ECONNREFUSED) || now_ms() >= deadline)
             give_up(path);
         if (poll(&(struct pollfd){signals, POLLIN, 0}, 1, PAUSE_MS) > 0)

@@ -179,6 +179,24 @@ static void keep(struct explainer *explainer, char *line)
     explainer->unlisted++;
 }
 
+char *explain_if_new(struct explainer *explainer, const struct report *report)
+{
+    const struct event *event = &report->event;
+    if (explainer->silent || !is_worth_a_line(report))
+        return NULL;
+    if (event->kind == EVENT_LOOKUP && event->cause == CAUSE_NO_RULE && report->text[0] == '\0') {
+        explainer->nameless_lookup = true;
+        return NULL;
+    }
+    explainer->named_lookup |= event->kind == EVENT_LOOKUP;
+    char *line = line_for(explainer->launch, report);
+    if (!holds(explainer->said.items, explainer->said.count, line) &&
+        !holds(explainer->pending.items, explainer->pending.count, line))
+        return line;
+    free(line);
+    return NULL;
+}
+
 void explain_event(struct explainer *explainer, const struct report *report)
 {
     const struct event *event = &report->event;
@@ -186,19 +204,11 @@ void explain_event(struct explainer *explainer, const struct report *report)
                         (event->kind == EVENT_RUN &&
                          (event->cause == CAUSE_GUARD || event->cause == CAUSE_BUDGET)) ||
                         event->cause == CAUSE_FOREIGN_ABI || event->cause == CAUSE_GIT;
-    if (explainer->silent || !is_worth_a_line(report))
+    char *line = explain_if_new(explainer, report);
+    if (line == NULL)
         return;
-    if (event->kind == EVENT_LOOKUP && event->cause == CAUSE_NO_RULE && report->text[0] == '\0') {
-        explainer->nameless_lookup = true;
-        return;
-    }
-    explainer->named_lookup |= event->kind == EVENT_LOOKUP;
-    char *line = line_for(explainer->launch, report);
-    if (holds(explainer->said.items, explainer->said.count, line) ||
-        holds(explainer->pending.items, explainer->pending.count, line)) {
-        free(line);
-    } else if (urgent &&
-               explainer->said.count < (event->cause == CAUSE_GIT ? MOST_TRACED : MOST_EXPLAINED)) {
+    if (urgent &&
+        explainer->said.count < (event->cause == CAUSE_GIT ? MOST_TRACED : MOST_EXPLAINED)) {
         say(explainer, line);
         *PUSH(explainer->said) = line;
     } else {
@@ -215,14 +225,14 @@ void explain_outcome(const struct explainer *explainer, const struct outcome *ou
     FOR_EACH(line, explainer->pending)
         say(explainer, *line);
     if (explainer->nameless_lookup && !explainer->named_lookup)
-        say(explainer, "refused a name lookup; a `connect` rule for the name would allow it");
+        say(explainer, NAMELESS_LOOKUP);
     FREEING char *const more =
         format_text("and %" PRIu64 " more refusals before these", explainer->unlisted);
     if (explainer->unlisted > 0)
         say(explainer, more);
 }
 
-void explainer_free(const struct explainer *explainer)
+void explainer_forget(struct explainer *explainer)
 {
     FOR_EACH(line, explainer->said)
         free(*line);
@@ -230,4 +240,9 @@ void explainer_free(const struct explainer *explainer)
         free(*line);
     free(explainer->said.items);
     free(explainer->pending.items);
+    *explainer = (struct explainer){.launch = explainer->launch,
+                                    .silent = explainer->silent,
+                                    .as_data = explainer->as_data,
+                                    .tell = explainer->tell,
+                                    .channel = explainer->channel};
 }

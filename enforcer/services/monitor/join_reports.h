@@ -6,6 +6,7 @@
 #pragma once
 
 #include "enforcer/services/monitor/explainer.h"
+#include "sdk/c/join/request.h"
 
 struct join_reports {
     const struct launch *launch;
@@ -16,7 +17,7 @@ struct join_reports {
 struct join_reports join_reports_open(const struct launch *launch);
 
 /* Takes `connection` over. */
-void join_reports_add(struct join_reports *join_reports, int connection, bool quiet);
+void join_reports_add(struct join_reports *join_reports, int connection, enum join_telling telling);
 void join_reports_explain(struct join_reports *join_reports, const struct report *report);
 
 /* Returns true if a joiner has more output than is left. */

@@ -27,6 +27,7 @@
 #include "enforcer/services/monitor/explainer.h"
 #include "enforcer/services/monitor/join_reports.h"
 #include "enforcer/services/monitor/memory_kills.h"
+#include "enforcer/services/monitor/owner_link.h"
 #include "enforcer/services/monitor/ring.h"
 #include "enforcer/services/monitor/run_clients.h"
 
@@ -41,6 +42,7 @@ enum source {
     FROM_JOINERS,
     FROM_ASKERS,
     FROM_CLIENTS,
+    FROM_OWNER,
     FROM_RELAY,
     SOURCES = FROM_RELAY + RELAY_SOURCES
 };
@@ -76,6 +78,7 @@ struct monitor {
     struct questions questions;
     struct run_status status;
     struct run_clients clients;
+    struct owner_link owner;
     bool is_suspended; /* by the supervisor */
     int64_t next_announcement_ms;
     struct memory_kills kills;
@@ -152,8 +155,8 @@ static void take_question(struct monitor *monitor, const struct report *report,
     const struct question *question =
         questions_add(&monitor->questions, report, packet->count > 0 ? packet->descriptors[0] : -1,
                       packet->count > 1 ? packet->descriptors[1] : -1);
-    if (question == NULL || monitor->launch->options.approver != NULL ||
-        now_ms() < monitor->next_announcement_ms)
+    if (question == NULL || owner_link_ask(&monitor->owner, question) ||
+        monitor->launch->options.approver != NULL || now_ms() < monitor->next_announcement_ms)
         return;
     monitor->next_announcement_ms = now_ms() + ANNOUNCEMENT_PERIOD_MS;
     FREEING char *const request = suggest_request(&question->report);
@@ -172,8 +175,9 @@ static bool receive_event(struct monitor *monitor)
     struct fd_packet packet = {.bytes = &message, .size = sizeof(message.event) + EVENT_TEXT_MAX};
     const ssize_t size = fd_packet_receive(monitor->ends->events, &packet, 2, MSG_DONTWAIT);
     if (size == 1 && monitor->join_reports.poller >= 0) {
+        owner_link_start_clocks(&monitor->owner);
         join_reports_add(&monitor->join_reports, packet.count > 0 ? packet.descriptors[0] : -1,
-                         *(const uint8_t *)&message != 0);
+                         *(const uint8_t *)&message);
         return true;
     }
     if (size == 0 || (size < 0 && errno == EAGAIN))
@@ -306,7 +310,8 @@ static bool take_turn(struct monitor *monitor, bool resting)
                                       {ends->refusals, POLLIN, 0},
                                       {monitor->join_reports.poller, POLLIN, 0},
                                       {monitor->questions.poller, POLLIN, 0},
-                                      {monitor->clients.poller, POLLIN, 0}};
+                                      {monitor->clients.poller, POLLIN, 0},
+                                      {monitor->owner.channel, POLLIN, 0}};
     const int due = sooner_timeout(catch_up(monitor), memory_kills_wait_ms(&monitor->kills));
     const int timeout = sooner_timeout(due, relay_prepare(&monitor->relay, sources + FROM_RELAY));
     must(poll(sources, SOURCES, resting ? sooner_timeout(timeout, GATHERING_MS) : timeout),
@@ -329,6 +334,8 @@ static bool take_turn(struct monitor *monitor, bool resting)
         questions_drop_withdrawn(&monitor->questions);
     if (sources[FROM_CLIENTS].revents != 0)
         run_clients_serve(&monitor->clients);
+    if (sources[FROM_OWNER].revents != 0)
+        owner_link_serve(&monitor->owner);
     if (sources[FROM_CONTROL].revents != 0)
         on_control(monitor);
     return taken > 0 && taken < FEW_EVENTS;
@@ -372,6 +379,7 @@ int monitor_serve(struct launch *launch, int channel)
     borrowed_terminal = &monitor.relay.terminal;
     fail_through(return_terminal);
     channel_send(ends->control, MESSAGE_READY, 0, -1);
+    monitor.owner = owner_link_open(&monitor.questions, &monitor.status, channel);
 
     const bool gathers = ends->audit >= 0 && !launch->options.trace && launch->options.hold == NULL;
     for (bool resting = false;;)

@@ -14,6 +14,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/poller.h"
 #include "enforcer/services/common/suggest.h"
+#include "sdk/c/join/owner.h"
 
 /* The gate may withdraw its questions and ask as many again before the monitor hears of either. */
 enum {
@@ -122,8 +123,9 @@ const struct question *questions_add(struct questions *questions, const struct r
     struct question question = question_from(questions, report);
     question.reply = reply;
     question.request = request;
-    const bool can_be_answered =
-        questions->is_listed || questions->launch->options.approver != NULL;
+    const struct options *options = &questions->launch->options;
+    const bool can_be_answered = questions->is_listed || options->approver != NULL ||
+                                 owner_has_flag(options->owner, AMBIT_ASK);
     const bool granted = is_granted(questions, &question);
     if (granted || !can_be_answered || questions->waiting.count == MOST_WAITING ||
         (report->event.kind == EVENT_RUN && request < 0) || !poller_add(questions->poller, reply)) {
@@ -244,14 +246,14 @@ bool questions_need_approver(const struct questions *questions)
 }
 
 /* Init's file has all the arguments, which the event may not. */
-static int write_approver_request(const struct questions *questions,
-                                  const struct question *question)
+int questions_write_request(const struct questions *questions, const struct question *question)
 {
     json_t *request = question_json(questions, question);
     json_object_set_new(request, "run", json_string(questions->launch->name));
     if (question->request >= 0) {
         size_t size = 0;
         FREEING char *const text = read_all(question->request, BUNDLE_MAX_SIZE, &size);
+        must(lseek(question->request, 0, SEEK_SET), "read a question of init's");
         json_t *whole = text == NULL ? NULL : json_loadb(text, size, 0, NULL);
         if (json_object_update_new(request, whole) < 0)
             fail("cannot read a question of init's");
@@ -265,7 +267,7 @@ void questions_start_approver(struct questions *questions)
 {
     const struct question *question = &questions->waiting.items[0];
     CLOSING const int made =
-        is_guard(questions, question) ? -1 : write_approver_request(questions, question);
+        is_guard(questions, question) ? -1 : questions_write_request(questions, question);
     questions->with_approver = question->id;
     channel_send(questions->control, MESSAGE_ASK, 0, made >= 0 ? made : question->request);
 }

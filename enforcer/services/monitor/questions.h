@@ -57,5 +57,8 @@ bool questions_need_approver(const struct questions *questions);
 void questions_start_approver(struct questions *questions);
 void questions_approver_ended(struct questions *questions, bool agreed);
 
+/* Returns a file that holds the question as one line of JSON. The caller owns it. */
+int questions_write_request(const struct questions *questions, const struct question *question);
+
 /* An array, as docs/asking.md describes. The caller owns it. */
 json_t *questions_json(const struct questions *questions);

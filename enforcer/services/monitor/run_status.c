@@ -13,10 +13,21 @@
 
 struct run_status run_status_open(const struct launch *launch)
 {
-    struct run_status status = {.launch = launch};
+    struct run_status status = {.launch = launch, .clock_began_ms = launch->began_ms};
     for (size_t kind = 0; kind < LIMIT_KINDS; kind++)
         status.measured[kind] = -1;
     return status;
+}
+
+static int64_t cpu_time_us(const struct launch *launch)
+{
+    return cgroup_count(launch, CONTROLLER_UNIFIED, "cpu.stat", "usage_usec ");
+}
+
+void run_status_start_clocks(struct run_status *status)
+{
+    status->clock_began_ms = now_ms();
+    status->warm_cpu_us = cpu_time_us(status->launch);
 }
 
 static void note_usage(struct run_status *status, const struct report *report)
@@ -70,8 +81,7 @@ static json_t *refusals_of(const struct run_status *status)
 static json_t *limits_now(const struct run_status *status, uint64_t output)
 {
     const struct launch *launch = status->launch;
-    const int64_t microseconds =
-        cgroup_count(launch, CONTROLLER_UNIFIED, "cpu.stat", "usage_usec ");
+    const int64_t microseconds = cpu_time_us(launch);
     int64_t amounts[LIMIT_KINDS];
     memcpy(amounts, status->measured, sizeof(amounts));
     if (amounts[LIMIT_MEMORY] < 0)
@@ -82,8 +92,8 @@ static json_t *limits_now(const struct run_status *status, uint64_t output)
     if (amounts[LIMIT_PROCESSES] < 0)
         amounts[LIMIT_PROCESSES] = cgroup_count(launch, CONTROLLER_PIDS, "pids.current", "");
     if (amounts[LIMIT_CPU_TIME] < 0 && microseconds >= 0)
-        amounts[LIMIT_CPU_TIME] = microseconds / 1000;
-    amounts[LIMIT_TIME] = now_ms() - launch->began_ms;
+        amounts[LIMIT_CPU_TIME] = (microseconds - status->warm_cpu_us) / 1000;
+    amounts[LIMIT_TIME] = now_ms() - status->clock_began_ms;
     amounts[LIMIT_OUTPUT] = (int64_t)output;
     return record_use_of_limits(launch, amounts);
 }
@@ -121,7 +131,9 @@ json_t *run_status_json(const struct run_status *status, const struct questions 
     return json_pack("{s:o, s:s, s:o, s:o?, s:o?, s:I, s:o, s:o, s:o, s:o, s:I}", "policy",
                      record_policy_file(&launch->bundle.policy), "bundle", checksum, "command",
                      command, "directory", directory == NULL ? NULL : json_text(directory), "hold",
-                     launch->options.hold == NULL ? NULL : json_text(launch->options.hold),
+                     launch->options.hold == NULL || launch->options.owner != NULL
+                         ? NULL
+                         : json_text(launch->options.hold),
                      "age_ms", (json_int_t)(now_ms() - launch->began_ms), "limits",
                      limits_now(status, output), "ports", ports_of(launch), "questions",
                      questions_json(questions), "refusals", refusals_of(status), "refusal_count",

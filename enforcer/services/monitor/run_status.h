@@ -8,6 +8,8 @@
 
 struct run_status {
     const struct launch *launch;
+    int64_t clock_began_ms;
+    int64_t warm_cpu_us; /* what was used before that */
     LIST(struct refusal {
         char *line;
         uint64_t count;
@@ -21,6 +23,8 @@ struct run_status {
 struct run_status run_status_open(const struct launch *launch);
 
 /* Keeps it if it is a refusal that a person would want to hear of, or an EVENT_USAGE. */
+/* For a sandbox that has an owner, whose clocks start later than its launch. */
+void run_status_start_clocks(struct run_status *status);
 void run_status_note(struct run_status *status, const struct report *report);
 
 /* `output` is what has counted against that limit. The caller owns the result. */

@@ -190,7 +190,7 @@ void own_files_cover(const struct bounds *bounds, struct expansion *expansion)
 {
     const struct roots *roots = expansion->roots;
     const struct options *options = &roots->launch->options;
-    if (options->hold != NULL)
+    if (options->hold != NULL && options->owner == NULL)
         hide_socket(bounds, expansion, options->hold);
     if (roots->launch->in_place)
         check_in_place(expansion);

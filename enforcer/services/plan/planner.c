@@ -2,7 +2,7 @@
  * This file is the planner's entry point. It has the caller's right to read files, makes the plan,
  * and sends it to those who need it. The clean-up gets it first, so that it has the plan before
  * anything runs. If the plan covers any of the host's files, it then stays to watch them. It also
- * stays to hold the lock on an image.
+ * stays to hold the lock on an image, and to match a warm sandbox's wildcards again.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -22,6 +22,7 @@
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/covers/covers.h"
+#include "enforcer/services/covers/rematch.h"
 #include "enforcer/services/plan/backing.h"
 #include "enforcer/services/plan/demands.h"
 #include "enforcer/services/plan/kernel_files.h"
@@ -201,6 +202,17 @@ static void send_for_host(int channel, const struct plan *plan)
     transfer_send_plan(channel, &outside);
 }
 
+static void await_end_of_run(const struct launch *launch)
+{
+    struct pollfd sources[] = {{launch->descriptors[SLOT_INIT_PIDFD], POLLIN, 0}, {-1, POLLIN, 0}};
+    while (sources[0].revents == 0) {
+        sources[1].fd = rematch_channel();
+        must(poll(sources, COUNT_OF(sources), -1), "wait for the run to end");
+        if (sources[1].revents != 0)
+            rematch_answer(launch);
+    }
+}
+
 int plan_serve(struct launch *launch, int channel)
 {
     const int *descriptors = launch->descriptors;
@@ -222,6 +234,7 @@ int plan_serve(struct launch *launch, int channel)
         log != NULL && destination_parse(launch->options.audit).kind == DESTINATION_FILE;
     protect_files_of_options(&launch->options, is_file ? log : NULL);
     pool_open();
+    rematch_begin(launch);
     plan_make(launch, &plan);
     if (log != NULL && !is_file)
         check_log_unseen(&plan.view, log);
@@ -247,9 +260,8 @@ int plan_serve(struct launch *launch, int channel)
     send_for_inside(descriptors[SLOT_PLAN_TO_INIT], &plan);
     if (plan.layout.is_watched)
         return covers_watch(&plan, channel);
-    if (image >= 0)
-        must(poll(&(struct pollfd){descriptors[SLOT_INIT_PIDFD], POLLIN, 0}, 1, -1),
-             "wait for the run to end");
+    if (image >= 0 || rematch_channel() >= 0)
+        await_end_of_run(launch);
     /* To exit now would take the processor from the builder, which has just been woken. */
     (void)poll(&(struct pollfd){descriptors[SLOT_PLAN_TO_INIT], 0, 0}, 1, LINGER_MS);
     return 0;

@@ -144,7 +144,7 @@ static struct streams open_streams(const struct join_child *child, struct stream
  * this process has died, so no other process may hold the connection yet.
  */
 static void hand_over(const struct join_child *child, int connection, const struct streams *streams,
-                      bool counted, bool quiet)
+                      bool counted, uint8_t telling)
 {
     bool sent = true;
     for (int stream = 0; stream < 3; stream++)
@@ -153,8 +153,7 @@ static void hand_over(const struct join_child *child, int connection, const stru
     child->area->command = getpid();
     if (!sent || !join_message_send(connection, JOIN_STARTED, counted, 0, child->slot_channel))
         _exit(STATUS_FAILURE);
-    const uint8_t is_quiet = quiet;
-    if (!channel_send_bytes(child->sandbox->events, &is_quiet, sizeof(is_quiet), connection))
+    if (!channel_send_bytes(child->sandbox->events, &telling, sizeof(telling), connection))
         fail("the monitor is gone");
     streams_adopt(streams);
 }
@@ -181,7 +180,7 @@ static char **index_texts(struct exec_area *area, struct join_request *request)
     size_t count = 0;
     for (const char *text = request->text; text < end; text += strlen(text) + 1)
         count++;
-    if (count < 3)
+    if (count < 3 + (size_t)request->variables)
         fail("the joiner's request has no command");
     char **texts = take(area, (count + 1) * sizeof(*texts));
     texts[0] = request->text;
@@ -198,24 +197,57 @@ static bool passes_in(const struct policy *policy, const char *name)
     return false;
 }
 
-/* The environment is the holder's, except that TERM describes the joiner's terminal. */
+/* `variables` ends with NULL, and has room for one more. */
+static void set_variable(const char **variables, const char *entry)
+{
+    const size_t length = strcspn(entry, "=") + 1;
+    while (*variables != NULL && strncmp(*variables, entry, length) != 0)
+        variables++;
+    *variables = entry;
+}
+
+/* The environment is the holder's, with TERM for the joiner's terminal and the joiner's additions.
+ */
 static const char *const *environment_for(const struct join_child *child, struct exec_area *space,
-                                          const char *terminal)
+                                          const char *terminal, char *const *added, size_t more)
 {
     const char *const *held = child->sandbox->plan->environment;
-    if (*terminal == '\0' || !passes_in(&child->sandbox->launch->bundle.policy, "TERM"))
+    const bool sets_terminal =
+        *terminal != '\0' && passes_in(&child->sandbox->launch->bundle.policy, "TERM");
+    if (!sets_terminal && more == 0)
         return held;
     size_t count = 0;
     while (held[count] != NULL)
         count++;
-    const char **const variables = take(space, (count + 2) * sizeof(*variables));
-    const char **next = variables;
-    for (; *held != NULL; held++)
-        if (strncmp(*held, "TERM=", strlen("TERM=")) != 0)
-            *next++ = *held;
+    const char **const variables = take(space, (count + more + 2) * sizeof(*variables));
+    memcpy(variables, held, count * sizeof(*variables));
     FREEING char *const entry = format_text("TERM=%s", terminal);
-    *next = take_text(space, entry);
+    if (sets_terminal)
+        set_variable(variables, take_text(space, entry));
+    for (size_t i = 0; i < more; i++)
+        set_variable(variables, added[i]);
     return variables;
+}
+
+/* The directory is where the holder's own command would start, or one that libambit has named. */
+static const char *enter_inside(const struct sandbox *sandbox, struct exec_area *space,
+                                const char *directory)
+{
+    const char *usual = workload_enter(sandbox, sandbox->plan->directory);
+    if (*directory == '\0')
+        return usual;
+    if (chdir(directory) < 0)
+        fail("cannot enter %s: %m", directory);
+    FREEING char *const below = format_text("%s/%s", usual, directory);
+    return take_text(space, *directory == '/' ? directory : below);
+}
+
+static const char *enter_like_joiner(const struct sandbox *sandbox, struct exec_area *space,
+                                     const char *directory)
+{
+    FREEING char *const place =
+        *directory == '/' ? places_find_directory(&sandbox->plan->view, directory) : NULL;
+    return workload_enter(sandbox, place != NULL ? take_text(space, place) : NULL);
 }
 
 static void inherit_from(const struct join_request *request)
@@ -231,12 +263,11 @@ static _Noreturn void execute_request(const struct join_child *child, struct exe
                                       int connection)
 {
     const struct sandbox *sandbox = child->sandbox;
-    FREEING char *const place =
-        *texts[0] == '/' ? places_find_directory(&sandbox->plan->view, texts[0]) : NULL;
-    const char *wanted = place != NULL ? take_text(space, place) : NULL;
-    const char *const *environment = environment_for(child, space, texts[1]);
-    char *const *command = texts + 2;
-    child->area->directory = workload_enter(sandbox, wanted);
+    const char *const *environment =
+        environment_for(child, space, texts[1], texts + 2, request->variables);
+    char *const *command = texts + 2 + request->variables;
+    if (!request->directory_is_inside)
+        child->area->directory = enter_like_joiner(sandbox, space, texts[0]);
     inherit_from(request);
     if (sandbox->entrance >= 0)
         proxy_run(sandbox, command, environment, &request->blocked, connection);
@@ -296,12 +327,15 @@ void join_child_serve(const struct join_child *child)
         withdrawn_ask(checks);
     take(space, request->size);
     char *const *texts = index_texts(space, request);
+    if (request->directory_is_inside &&
+        !has_machine(sandbox)) /* while the joiner hears a failure */
+        child->area->directory = enter_inside(sandbox, space, texts[0]);
     const struct streams streams =
         open_streams(child, streams_of(sandbox, request->streams), given, counted || is_proxy);
     if (streams.terminal >= 0)
         fork_under_session_leader(streams.terminal, connection);
     workload_lead_group(streams.terminal);
-    hand_over(child, connection, &streams, counted, request->quiet);
+    hand_over(child, connection, &streams, counted, request->telling);
     if (has_machine(sandbox))
         become_relay(child, connection, request);
     /* The first closes on exec, and only a proxy keeps the others. */

@@ -211,6 +211,8 @@ static void receive_message(struct join_slots *slots, struct join_slot *slot)
         give_terminal(slot);
     } else if (message.kind == JOIN_SIGNAL) {
         signal_command(slots, slot, message.value, message.extra != 0);
+    } else if (message.kind == JOIN_KILL) {
+        end_command(slot);
     } else if (message.kind != JOIN_NOTHING) {
         end_command(slot);
         poller_close(slots->poller, slot->channel);

@@ -37,6 +37,16 @@ void audit_begin(struct audit *audit, const struct launch *launch, int file)
     log_writer_open(&audit->writer, file, start_of(audit));
 }
 
+void audit_hand_out(struct audit *audit, const char *labels)
+{
+    if (audit->writer.file < 0)
+        return;
+    if (labels != NULL)
+        log_writer_label(&audit->writer, labels);
+    log_writer_add(&audit->writer, json_pack("{s:s, s:I}", "event", "handed_out", "waited_ms",
+                                             (json_int_t)(now_ms() - audit->began_ms)));
+}
+
 static json_t *concealed_record(const struct audit *audit, const struct report *report)
 {
     struct report safe = *report;
@@ -76,7 +86,7 @@ void audit_answer(struct audit *audit, const struct report *report, uint64_t id,
     json_object_update_new(record, json_pack("{s:s, s:I, s:s, s:s?}", "event", "answer", "question",
                                              (json_int_t)id, "answer", answer, "by", by));
     json_object_del(record, "verdict");
-    if (by != NULL && strcmp(by, ANSWERED_BY_APPROVER) != 0)
+    if (by != NULL && strcmp(by, ANSWERED_BY_APPROVER) != 0 && strcmp(by, ANSWERED_BY_OWNER) != 0)
         log_writer_add(&audit->writer, record);
     else
         log_throttle_add(&audit->throttle, &audit->writer, report->event.kind, true, record);

@@ -9,6 +9,7 @@
 #include "enforcer/services/monitor/audit/records.h"
 
 #define ANSWERED_BY_APPROVER "approver"
+#define ANSWERED_BY_OWNER "owner"
 
 struct audit {
     const struct launch *launch;
@@ -21,6 +22,8 @@ struct audit {
 
 /* Writes the start record. `file` may be -1. */
 void audit_begin(struct audit *audit, const struct launch *launch, int file);
+/* `labels` are a JSON object for this record and all later ones; or NULL if they stay the same. */
+void audit_hand_out(struct audit *audit, const char *labels);
 void audit_event(struct audit *audit, const struct report *report);
 /* A question, and then its one answer. `by` is NULL if nobody gave it. */
 void audit_question(struct audit *audit, const struct report *report, uint64_t id);

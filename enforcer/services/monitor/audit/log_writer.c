@@ -21,10 +21,8 @@ void log_writer_open(struct log_writer *writer, int file, json_t *record)
         fail("the start of the run is not in the audit log, so the command never ran");
 }
 
-size_t log_writer_add(struct log_writer *writer, json_t *record)
+static size_t add_line(struct log_writer *writer, const char *members)
 {
-    FREEING char *const members = json_dumps(record, JSON_COMPACT | JSON_EMBED);
-    json_decref(record);
     const size_t length = members == NULL ? 0 : strlen(members);
     char *lines = length == 0 ? NULL : realloc(writer->unsent, writer->size + length + 1);
     if (lines == NULL)
@@ -32,7 +30,19 @@ size_t log_writer_add(struct log_writer *writer, json_t *record)
     *(char *)mempcpy(lines + writer->size, members, length) = '\n';
     writer->unsent = lines;
     writer->size += length + 1;
-    return length + writer->added_bytes;
+    return length;
+}
+
+void log_writer_label(struct log_writer *writer, const char *object)
+{
+    writer->added_bytes += add_line(writer, object);
+}
+
+size_t log_writer_add(struct log_writer *writer, json_t *record)
+{
+    FREEING char *const members = json_dumps(record, JSON_COMPACT | JSON_EMBED);
+    json_decref(record);
+    return add_line(writer, members) + writer->added_bytes;
 }
 
 void log_writer_flush(struct log_writer *writer)

@@ -17,5 +17,7 @@ struct log_writer {
 void log_writer_open(struct log_writer *writer, int file, json_t *record);
 /* Returns about how long its line in the log will be. */
 size_t log_writer_add(struct log_writer *writer, json_t *record);
+/* Later records get these labels, which are a JSON object. */
+void log_writer_label(struct log_writer *writer, const char *object);
 void log_writer_flush(struct log_writer *writer);
 void log_writer_close(struct log_writer *writer);

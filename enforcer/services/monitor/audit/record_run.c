@@ -14,7 +14,7 @@
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/monitor/audit/records.h"
 
-static const char *const limit_names[LIMIT_KINDS] = {
+const char *const limit_names[LIMIT_KINDS] = {
     [LIMIT_MEMORY] = "memory",         [LIMIT_CPU] = "cpu",
     [LIMIT_CPU_TIME] = "cpu-time",     [LIMIT_TIME] = "time",
     [LIMIT_PROCESSES] = "processes",   [LIMIT_DISK_IO] = "disk-io",

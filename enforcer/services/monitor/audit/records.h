@@ -10,6 +10,8 @@
 #include "enforcer/services/common/report.h"
 
 /* What the monitor itself has counted. */
+extern const char *const limit_names[LIMIT_KINDS];
+
 struct totals {
     int64_t wall_ms;
     uint64_t sent;

@@ -1,0 +1,489 @@
+/*
+ * This file runs one command in a held sandbox, through the client in join/. Both outputs are pipes
+ * that the sandbox makes, and are read only in `ambit_read`, which counts them under `limit
+ * output`.
+ *
+ * A call runs until the command exits or the sandbox ends. It then passes on what the pipes still
+ * hold, leaves them to init if a background process keeps them open, and is done when the monitor
+ * has said what was refused.
+ */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "sdk/c/common.h"
+#include "sdk/c/findings.h"
+#include "sdk/c/join/client.h"
+#include "sdk/c/join/request.h"
+
+enum {
+    COMMAND_UMASK = 022,
+    PIECE_SIZE = 64 << 10
+};
+
+/* The outputs stand at their streams' numbers. */
+enum source {
+    FROM_INIT,
+    FROM_OUTPUT,
+    FROM_ERRORS,
+    FROM_CONNECTION,
+    SOURCES
+};
+
+struct ambit_call {
+    struct join_client client; /* first, so that its callback finds the call */
+    pid_t owner;
+    int input[2]; /* a pipe. Its reading end stays open here too, so no write raises SIGPIPE */
+    int poller;   /* for `ambit_read_descriptor`, or -1 */
+    int timer;    /* wakes that when there is work that no other descriptor shows */
+    int64_t deadline;
+    _Atomic enum ambit_end killed_as; /* AMBIT_EXITED until it is killed */
+    size_t last_output[3];            /* what has been read from each since the command ended */
+    int next_stream;                  /* so that neither output starves the other */
+    bool overflowed;                  /* `limit output` is spent, and the sandbox is ending */
+    bool has_asked_why;
+    bool is_done;
+    struct findings findings;
+    struct ambit_outcome outcome;
+    struct findings explained; /* those that `ambit_explain` has last returned */
+    struct ambit_outcome explanation;
+};
+
+static int check_call(const struct ambit_call *call)
+{
+    if (call == NULL)
+        return set_error(EINVAL, "the call is NULL");
+    if (call->owner != getpid())
+        return set_error(EPERM, "the call belongs to process %d, from which this one was forked",
+                         call->owner);
+    return 0;
+}
+
+static int check_command(const struct ambit_command *command)
+{
+    if (command == NULL || command->arguments == NULL || command->arguments[0] == NULL)
+        return set_error(EINVAL, "the command has no arguments");
+    if (command->flags & ~(unsigned)(AMBIT_INPUT | AMBIT_MERGE_OUTPUT))
+        return set_error(EINVAL, "libambit " AMBIT_VERSION " does not know the flags %#x",
+                         command->flags);
+    for (size_t i = 0; command->variables != NULL && command->variables[i] != NULL; i++)
+        if (*command->variables[i] == '=' || strchr(command->variables[i], '=') == NULL)
+            return set_error(EINVAL, "variable %zu is not of the form NAME=VALUE", i + 1);
+    return 0;
+}
+
+static void note(struct join_client *client, const struct join_message *message)
+{
+    findings_add(&((struct ambit_call *)client)->findings, message);
+}
+
+/* The workload may be another user, and opens /dev/stdin anew. Nobody else can name the pipe. */
+static int open_input(struct ambit_call *call, bool is_fed)
+{
+    if (!is_fed) {
+        call->input[0] = open("/dev/null", O_RDONLY | O_CLOEXEC);
+        return call->input[0];
+    }
+    if (pipe2(call->input, O_CLOEXEC) < 0 || fchmod(call->input[0], S_IRUSR | S_IROTH) < 0)
+        return -1;
+    return fcntl(call->input[1], F_SETFL, O_NONBLOCK);
+}
+
+/* Anyone could have made a socket in a shared directory, to be sent this user's commands. */
+static int connect_call(struct ambit_call *call, const struct ambit_sandbox *sandbox)
+{
+    call->client.connection = join_dial(sandbox->path);
+    if (call->client.connection < 0)
+        return errno == ECONNREFUSED || (errno == ENOENT && sandbox->holder == 0)
+                   ? set_ended_error(sandbox)
+                   : set_error(errno, "cannot reach the sandbox: %m");
+    if (sandbox->holder == 0 && join_holder_user(call->client.connection) != geteuid())
+        return set_error(EACCES, "only the holder's user can join this sandbox");
+    return 0;
+}
+
+/* A holder that refuses the request closes the connection, and has sent its reason. */
+static int send_request(struct ambit_call *call, const struct ambit_sandbox *sandbox,
+                        const struct ambit_command *command)
+{
+    const struct join_request header = {
+        .streams = {.of = {STREAM_DIRECT, STREAM_PIPE, STREAM_PIPE},
+                    .outputs_are_one = (command->flags & AMBIT_MERGE_OUTPUT) != 0},
+        .umask = COMMAND_UMASK,
+        .telling = TELL_AS_DATA,
+        .directory_is_inside = true};
+    const struct join_texts texts = {command->directory == NULL ? "" : command->directory, "",
+                                     command->variables, command->arguments};
+    struct join_request *request = join_request_pack(&header, &texts);
+    if (request == NULL)
+        return set_error(errno, "cannot start the command: %m");
+    int result = connect_call(call, sandbox);
+    if (result == 0 &&
+        (open_input(call, command->flags & AMBIT_INPUT) < 0 ||
+         join_request_write(call->client.connection, request, (int[]){call->input[0], -1, -1}) <
+             0) &&
+        errno != EPIPE && errno != ECONNRESET)
+        result = set_error(errno, "cannot start the command: %m");
+    free(request);
+    return result;
+}
+
+static int await_start(struct ambit_call *call, const struct ambit_sandbox *sandbox)
+{
+    struct join_client *client = &call->client;
+    while (client->slot < 0 && !client->ended) {
+        struct pollfd sources[] = {{client->connection, POLLIN, 0},
+                                   {sandbox->holder_pidfd, POLLIN, 0}};
+        const int ready = poll_until(sources, 2, call->deadline);
+        if (ready <= 0)
+            return set_error(ready == 0 ? ETIMEDOUT : errno, "the command did not start: %m");
+        if (sources[0].revents == 0)
+            return set_ended_error(sandbox);
+        join_client_hear_connection(client);
+    }
+    if (client->error != 0)
+        return set_error(client->error, "cannot start the command: %m");
+    if (client->slot >= 0)
+        return 0;
+    if (call->findings.message != NULL)
+        return set_error(ECANCELED, "%s", call->findings.message);
+    return set_ended_error(sandbox);
+}
+
+struct ambit_call *ambit_start(struct ambit_sandbox *sandbox, const struct ambit_command *command)
+{
+    if (check_sandbox(sandbox) < 0 || check_command(command) < 0)
+        return NULL;
+    struct ambit_call *call = sandbox->is_warm ? NULL : malloc(sizeof(*call));
+    if (call == NULL) {
+        set_error(sandbox->is_warm ? EINVAL : ENOMEM,
+                  sandbox->is_warm ? "hand the sandbox out first" : "out of memory");
+        return NULL;
+    }
+    *call = (struct ambit_call){
+        .client = join_client_open(-1),
+        .owner = sandbox->owner,
+        .input = {-1, -1},
+        .poller = -1,
+        .timer = -1,
+        .deadline = command->timeout_ms > 0 ? deadline_after(command->timeout_ms) : NEVER,
+        .next_stream = FROM_OUTPUT};
+    call->client.tell = note;
+    if (send_request(call, sandbox, command) == 0 && await_start(call, sandbox) == 0)
+        return call;
+    ambit_release(call);
+    return NULL;
+}
+
+static int kill_as(struct ambit_call *call, enum ambit_end end)
+{
+    enum ambit_end before = AMBIT_EXITED;
+    atomic_compare_exchange_strong(&call->killed_as, &before, end);
+    if (join_client_tell_init(&call->client, JOIN_KILL, 0, 0, -1) == 0 || errno == EPIPE ||
+        errno == ECONNRESET)
+        return 0;
+    return set_error(errno, "cannot kill the command: %m");
+}
+
+int ambit_kill(struct ambit_call *call)
+{
+    return check_call(call) < 0 ? -1 : kill_as(call, AMBIT_KILLED);
+}
+
+int ambit_signal(struct ambit_call *call, int number)
+{
+    if (check_call(call) < 0)
+        return -1;
+    if (number <= 0 || number >= NSIG)
+        return set_error(EINVAL, "%d is not a signal", number);
+    if (join_client_tell_init(&call->client, JOIN_SIGNAL, number, true, -1) == 0 ||
+        errno == EPIPE || errno == ECONNRESET)
+        return 0;
+    return set_error(errno, "cannot signal the command: %m");
+}
+
+static bool is_over(const struct ambit_call *call)
+{
+    return call->client.exited || call->client.ended;
+}
+
+static bool has_output(const struct ambit_call *call)
+{
+    return call->client.ends[FROM_OUTPUT] >= 0 || call->client.ends[FROM_ERRORS] >= 0;
+}
+
+/* Another process may hold a copy, which would keep it in the poller after it is closed here. */
+static void stop_watching(const struct ambit_call *call, int descriptor)
+{
+    if (call->poller >= 0)
+        (void)epoll_ctl(call->poller, EPOLL_CTL_DEL, descriptor, NULL);
+}
+
+static void close_output(struct ambit_call *call, int stream)
+{
+    stop_watching(call, call->client.ends[stream]);
+    close_descriptor(&call->client.ends[stream]);
+}
+
+/* Init drops what a background process still writes, which so gets no SIGPIPE. */
+static void leave_output(struct ambit_call *call, int stream)
+{
+    (void)join_client_tell_init(&call->client, JOIN_ORPHAN_STREAM, 0, 0, call->client.ends[stream]);
+    close_output(call, stream);
+}
+
+/* Returns how many bytes the caller gets, which may be none. */
+static size_t read_output(struct ambit_call *call, int stream, short events, void *bytes,
+                          size_t size)
+{
+    const ssize_t got =
+        events & POLLIN ? read(call->client.ends[stream], bytes, MIN(size, PIECE_SIZE)) : 0;
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return 0;
+    if (got <= 0) {
+        close_output(call, stream);
+        return 0;
+    }
+    const uint64_t allowed = call->overflowed       ? 0
+                             : call->client.counted ? join_client_ask_for_output(&call->client, got)
+                                                    : (uint64_t)got;
+    call->overflowed |= allowed < (uint64_t)got;
+    call->last_output[stream] += is_over(call) ? (size_t)got : 0;
+    if (call->last_output[stream] >= JOIN_LAST_OUTPUT)
+        leave_output(call, stream);
+    return MIN(allowed, (uint64_t)got);
+}
+
+/* `was_over` says that the command had ended before `sources` were polled. */
+static size_t take_output(struct ambit_call *call, const struct pollfd *sources, bool was_over,
+                          int *stream, void *bytes, size_t size)
+{
+    for (int turn = 0; turn < 2; turn++) {
+        *stream = call->next_stream;
+        call->next_stream = FROM_OUTPUT + FROM_ERRORS - *stream;
+        const short events = sources[*stream].revents;
+        const size_t got = events == 0 ? 0 : read_output(call, *stream, events, bytes, size);
+        if (got > 0)
+            return got;
+        if (events == 0 && was_over && call->client.ends[*stream] >= 0)
+            leave_output(call, *stream);
+    }
+    return 0;
+}
+
+static enum ambit_end end_of(const struct ambit_call *call, bool exited, int status)
+{
+    if (!exited)
+        return call->findings.limit != NULL ? AMBIT_LIMIT : AMBIT_ENDED;
+    if (status == 128 + SIGKILL && call->killed_as != AMBIT_EXITED)
+        return call->killed_as;
+    if (status != 0 && call->findings.limit != NULL)
+        return AMBIT_LIMIT;
+    return status != 0 && call->findings.refusal_count > 0 ? AMBIT_REFUSED : AMBIT_EXITED;
+}
+
+static struct ambit_outcome outcome_with(const struct ambit_call *call,
+                                         const struct findings *findings)
+{
+    return (struct ambit_outcome){.sandbox_ended = call->client.ended,
+                                  .limit = findings->limit,
+                                  .message = findings->message == NULL ? "" : findings->message,
+                                  .refusal_count = findings->refusal_count,
+                                  .refusals = findings->refusals};
+}
+
+/* The channels stay open, since another thread may be about to use them, but free the slot. */
+static void conclude(struct ambit_call *call)
+{
+    const struct join_client *client = &call->client;
+    const bool exited = client->exited && !call->overflowed;
+    call->outcome = outcome_with(call, &call->findings);
+    call->outcome.status = exited ? client->status : client->ended_with;
+    call->outcome.end = end_of(call, exited, call->outcome.status);
+    shutdown(client->slot, SHUT_RDWR);
+    shutdown(client->connection, SHUT_RDWR);
+    call->is_done = true;
+}
+
+/* Does what is due without an event. */
+static void advance(struct ambit_call *call)
+{
+    struct join_client *client = &call->client;
+    if (!is_over(call) && time_until(call->deadline) == 0 && kill_as(call, AMBIT_TIMED_OUT) == 0)
+        call->deadline = NEVER;
+    if (client->exited && !call->has_asked_why) {
+        call->has_asked_why = true;
+        join_client_ask_why(client);
+    }
+    if (!call->is_done && !has_output(call) &&
+        (client->ended || (client->exited && client->explained && !call->overflowed)))
+        conclude(call);
+}
+
+/* When the call next has work that no descriptor will announce. */
+static int64_t next_work(const struct ambit_call *call)
+{
+    if (!is_over(call))
+        return call->deadline;
+    return has_output(call) || call->is_done ? 0 : NEVER;
+}
+
+static void set_timer(const struct ambit_call *call)
+{
+    const int64_t due = next_work(call);
+    struct itimerspec when = {0};
+    if (due != NEVER)
+        when.it_value = (struct timespec){due / 1000, due % 1000 * 1000000 + 1};
+    if (call->timer >= 0)
+        (void)timerfd_settime(call->timer, TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+static ssize_t take_turn(struct ambit_call *call, int *stream, void *bytes, size_t size,
+                         int64_t deadline)
+{
+    struct join_client *client = &call->client;
+    const bool was_over = is_over(call);
+    struct pollfd sources[SOURCES] = {{client->init_gone ? -1 : client->slot, POLLIN, 0},
+                                      {client->ends[FROM_OUTPUT], POLLIN, 0},
+                                      {client->ends[FROM_ERRORS], POLLIN, 0},
+                                      {client->ended ? -1 : client->connection, POLLIN, 0}};
+    const int64_t due = next_work(call);
+    const int ready = poll(sources, SOURCES, time_until(MIN(deadline, due)));
+    if (ready < 0)
+        return set_error(errno, "cannot wait for the command: %m");
+    if (ready == 0 && deadline < due)
+        return set_error(EAGAIN, "the command still runs");
+    if (sources[FROM_INIT].revents != 0)
+        join_client_hear_init(client);
+    if (sources[FROM_INIT].revents != 0 && client->init_gone)
+        stop_watching(call, client->slot);
+    if (sources[FROM_CONNECTION].revents != 0)
+        join_client_hear_connection(client);
+    const size_t got = take_output(call, sources, was_over, stream, bytes, size);
+    advance(call);
+    return (ssize_t)got;
+}
+
+ssize_t ambit_read(struct ambit_call *call, int *stream, void *bytes, size_t size, int timeout_ms)
+{
+    if (check_call(call) < 0)
+        return -1;
+    if (stream == NULL || bytes == NULL || size == 0)
+        return set_error(EINVAL, "there is no room for the output");
+    const int64_t deadline = deadline_after(timeout_ms);
+    ssize_t got = 0;
+    while (got == 0 && !call->is_done)
+        got = take_turn(call, stream, bytes, size, deadline);
+    const int error = errno;
+    set_timer(call);
+    errno = error;
+    if (got == 0 && (call->client.error != 0 || call->findings.is_incomplete))
+        return set_error(call->client.error != 0 ? call->client.error : ENOMEM,
+                         "cannot follow the command: %m");
+    return got;
+}
+
+int ambit_read_descriptor(struct ambit_call *call)
+{
+    if (check_call(call) < 0)
+        return -1;
+    if (call->poller >= 0)
+        return call->poller;
+    call->poller = epoll_create1(EPOLL_CLOEXEC);
+    call->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    const struct join_client *client = &call->client;
+    const int watched[] = {call->timer, client->connection, client->init_gone ? -1 : client->slot,
+                           client->ends[FROM_OUTPUT], client->ends[FROM_ERRORS]};
+    bool is_open = call->poller >= 0 && call->timer >= 0;
+    for (size_t i = 0; is_open && i < sizeof(watched) / sizeof(*watched); i++)
+        is_open = watched[i] < 0 || epoll_ctl(call->poller, EPOLL_CTL_ADD, watched[i],
+                                              &(struct epoll_event){.events = EPOLLIN}) == 0;
+    if (is_open) {
+        set_timer(call);
+        return call->poller;
+    }
+    close_descriptor(&call->poller);
+    close_descriptor(&call->timer);
+    return set_error(errno, "cannot watch the command: %m");
+}
+
+ssize_t ambit_write(struct ambit_call *call, const void *bytes, size_t size)
+{
+    if (check_call(call) < 0)
+        return -1;
+    if (call->input[1] < 0)
+        return set_error(EPIPE, "the command's input has ended");
+    const ssize_t written = write(call->input[1], bytes, size);
+    return written >= 0 ? written : set_error(errno, "cannot write the command's input: %m");
+}
+
+int ambit_write_descriptor(const struct ambit_call *call)
+{
+    return call == NULL ? -1 : call->input[1];
+}
+
+void ambit_end_input(struct ambit_call *call)
+{
+    if (call == NULL)
+        return;
+    close_descriptor(&call->input[1]);
+    close_descriptor(&call->input[0]);
+}
+
+/* Once the command is over, what is left to tell belongs to its outcome. */
+const struct ambit_outcome *ambit_explain(struct ambit_call *call)
+{
+    if (check_call(call) < 0)
+        return NULL;
+    struct join_client *client = &call->client;
+    findings_free(&call->explained);
+    call->explained = (struct findings){0};
+    if (!is_over(call)) {
+        join_client_ask_why(client);
+        while (!client->explained && !client->ended)
+            join_client_hear_connection(client);
+        client->explained = false;
+    }
+    if (!is_over(call)) {
+        call->explained = call->findings;
+        call->findings = (struct findings){.is_incomplete = call->explained.is_incomplete};
+    }
+    call->explanation = outcome_with(call, &call->explained);
+    return &call->explanation;
+}
+
+const struct ambit_outcome *ambit_outcome(const struct ambit_call *call)
+{
+    return call != NULL && call->is_done ? &call->outcome : NULL;
+}
+
+/* Init kills a command whose slot's channel ends. A forked process may hold a copy of that. */
+void ambit_release(struct ambit_call *call)
+{
+    if (call == NULL)
+        return;
+    const int error = errno;
+    struct join_client *client = &call->client;
+    if (!call->is_done && call->owner == getpid()) {
+        shutdown(client->slot, SHUT_RDWR);
+        shutdown(client->connection, SHUT_RDWR);
+    }
+    ambit_end_input(call);
+    for (size_t i = 0; i < 3; i++)
+        close_descriptor(&client->ends[i]);
+    close_descriptor(&client->slot);
+    close_descriptor(&client->connection);
+    close_descriptor(&call->poller);
+    close_descriptor(&call->timer);
+    findings_free(&call->findings);
+    findings_free(&call->explained);
+    free(call);
+    errno = error;
+}
