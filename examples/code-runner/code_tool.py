@@ -5,13 +5,15 @@ back for four snippets, one JSON object a line. Needs ambit and ambit-run on PAT
 """
 
 import json
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-POLICY = Path(__file__).resolve().parents[2] / "policies/code-runner.ambit"
-SANDBOX_FAILED = 125
+CHECKOUT = Path(__file__).resolve().parents[2]
+sys.path.append(str(CHECKOUT / "sdk/python"))  # unless the package is installed
+
+from ambit import AmbitError, Pool  # noqa: E402
+
+POLICY = CHECKOUT / "policies/code-runner.ambit"
 
 SNIPPETS = {
     "compute": "import statistics; print(statistics.median([3, 42, 99]))",
@@ -21,23 +23,23 @@ SNIPPETS = {
 }
 
 
-def run_python(launcher: list[str], code: str) -> dict[str, object]:
+def run_python(pool: Pool, code: str) -> dict[str, object]:
     """Each call gets a new sandbox, so no snippet can leave anything for the next."""
-    result = subprocess.run([*launcher, "python3", "-"], input=code, capture_output=True,
-                            text=True, errors="replace")
-    return {"status": result.returncode, "stdout": result.stdout, "stderr": result.stderr}
+    with pool.sandbox() as box:
+        result = box.run(["python3", "-"], stdin=code)
+    explanation = "".join(f"{line}\n" for line in result.messages)
+    return {"outcome": result.outcome, "status": result.status, "stdout": result.stdout,
+            "stderr": result.stderr + explanation}
 
 
 def main(options: list[str]) -> None:
-    with tempfile.TemporaryDirectory() as directory:
-        bundle = f"{directory}/code-runner.ambc"
-        subprocess.run(["ambit", "compile", POLICY, "-o", bundle], check=True)
+    with Pool(POLICY, size=2, options=options) as pool:
         for title, code in SNIPPETS.items():
-            reply = run_python(["ambit-run", *options, bundle, "--"], code)
-            if reply["status"] == SANDBOX_FAILED:
-                sys.exit(str(reply["stderr"]))
-            print(json.dumps({"snippet": title} | reply))
+            print(json.dumps({"snippet": title} | run_python(pool, code)))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    try:
+        main(sys.argv[1:])
+    except AmbitError as error:
+        sys.exit(str(error))

@@ -1,19 +1,19 @@
 """Usage: tool_loop.py [AMBIT-RUN-OPTION...]
 
-An agent's tool loop on one held sandbox. CALLS stands in for the model. Prints what the model would
-get back for each call, one JSON object a line. Needs ambit and ambit-run on PATH.
+An agent's tool loop on one sandbox. CALLS stands in for the model. Prints what the model would get
+back for each call, one JSON object a line. Needs ambit and ambit-run on PATH.
 """
 
 import json
-import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandbox import Result, Sandbox, SandboxEnded, held
-
 HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parents[1] / "sdk/python"))  # unless the package is installed
+
+from ambit import AmbitError, Result, Sandbox  # noqa: E402
+
 INPUTS = HERE / "inputs"
 MOST_SHOWN = 4000
 
@@ -45,32 +45,35 @@ CALLS: list[RunPython | ReadFile] = [
 ]
 
 
-def perform(sandbox: Sandbox, call: RunPython | ReadFile) -> Result:
+def perform(box: Sandbox, call: RunPython | ReadFile) -> Result:
     if isinstance(call, ReadFile):
-        return sandbox.read(call.path)
-    return sandbox.run(["python3", "-"], call.code.encode(), call.timeout)
+        return box.run(["cat", "--", call.path], cwd=INPUTS, timeout=60, max_output=MOST_SHOWN)
+    return box.run(["python3", "-"], stdin=call.code, cwd=INPUTS, timeout=call.timeout,
+                   max_output=MOST_SHOWN)
 
 
 def for_the_model(result: Result) -> str:
     return json.dumps({
         "outcome": result.outcome,
         "status": result.status,
-        "stdout": result.stdout[-MOST_SHOWN:].decode(errors="replace"),
-        "stderr": result.stderr[-MOST_SHOWN:].decode(errors="replace"),
+        "stdout": result.stdout,
+        "stderr": result.stderr,
+        "refused": [refusal.text for refusal in result.refusals],
     })
 
 
 def main(options: list[str]) -> None:
-    with tempfile.TemporaryDirectory() as directory:
-        bundle = Path(directory) / "tools.ambc"
-        subprocess.run(["ambit", "compile", HERE / "tools.ambit", "-o", bundle], check=True)
-        try:
-            with held(bundle, INPUTS, [*options, "--set", f"inputs={INPUTS}"]) as sandbox:
-                for call in CALLS:
-                    print(for_the_model(perform(sandbox, call)))
-        except SandboxEnded as error:
-            sys.exit(f"the sandbox has ended: {error}")
+    """At the end every process, scratch file and draft is gone."""
+    with Sandbox(HERE / "tools.ambit", params={"inputs": INPUTS}, options=options) as box:
+        for call in CALLS:
+            result = perform(box, call)
+            if result.sandbox_ended:
+                sys.exit("the sandbox has ended: " + "; ".join(result.messages))
+            print(for_the_model(result))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    try:
+        main(sys.argv[1:])
+    except AmbitError as error:
+        sys.exit(str(error))

@@ -107,7 +107,7 @@ def furnish(ambit, programs):
     ambit.file(project / "README", "Counts words.\n")
     ambit.file(project / ".gitignore", "__pycache__/\n.pytest_cache/\n.env\n")
     ambit.file(project / "agent.ambit", (HERE / "agent.ambit").read_text())
-    for name in ("examples", "policies"):
+    for name in ("examples", "policies", "sdk/python"):
         copy_tree(ambit, REPOSITORY / name, checkout / name)
     (checkout / "build").symlink_to(programs)
     return project
@@ -117,7 +117,8 @@ def perform(ambit, steps):
     """Returns each step's status and output, up to the one that ended the script."""
     programs = programs_for(ambit)
     project = furnish(ambit, programs)
-    variables = READER | {"PATH": f"{programs}:{SYSTEM_PATH}"}
+    variables = READER | {"PATH": f"{programs}:{SYSTEM_PATH}",
+                          "PYTHONPATH": ambit.home / "checkout/sdk/python"}
     results = ambit.directory(ambit.outside / "results")
     script = FIRST_COMMIT + "".join(
         f"{{\n{step.script}}} >> {results}/{number} 2>&1\n"

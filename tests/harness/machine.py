@@ -54,7 +54,7 @@ def public_directory():
 def staged_programs():
     """Copies the built programs to where any user can run them, even from a private checkout."""
     with public_directory() as directory:
-        for name in PROGRAMS:
+        for name in (*PROGRAMS, "libambit.so.0"):
             if (BUILD / name).exists():
                 shutil.copyfile(BUILD / name, directory / name)
                 (directory / name).chmod(0o755)

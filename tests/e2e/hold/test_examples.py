@@ -14,8 +14,8 @@ pytestmark = [pytest.mark.modes("root", "rootless"), pytest.mark.usefixtures("de
 
 
 def copy_example(ambit, name):
-    copy_tree(ambit, REPOSITORY / "examples" / name, ambit.outside / name)
-    return ambit.outside / name
+    copy_tree(ambit, REPOSITORY / "sdk/python", ambit.outside / "sdk/python")
+    return copy_tree(ambit, REPOSITORY / "examples" / name, ambit.outside / "examples" / name)
 
 
 def call(ambit, *command):

@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.modes("root", "rootless"), pytest.mark.usefixtures("de
 
 def run_example(ambit, script, *interpreter):
     folder = f"examples/{script.split('/')[0]}"
-    for name in (folder, "policies"):
+    for name in (folder, "policies", "sdk/python"):
         copy_tree(ambit, REPOSITORY / name, ambit.outside / name)
     command = [*interpreter, ambit.outside / "examples" / script, *ambit.cgroup.run_options()]
     result = ambit.spawn(*command, env={"PATH": f"{ambit.programs}:{SYSTEM_PATH}"}).finish()

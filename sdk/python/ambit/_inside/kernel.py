@@ -1,0 +1,146 @@
+"""The interpreter behind `run_code`.
+
+Each line of its input is a request in JSON. The code's output, and that of its child processes,
+goes to the two standard streams as usual. The reply follows on standard output in frames: the
+request's marker, two bytes of length, and that much of a JSON object. An empty frame on each stream
+ends the call. A frame fits one atomic write, so a thread that prints cannot tear it.
+"""
+
+from __future__ import annotations
+
+import ast
+import base64
+import contextlib
+import io
+import json
+import linecache
+import os
+import signal
+import sys
+import time
+import traceback
+import types
+import warnings
+from collections.abc import Callable
+
+FRAME = 4000
+LONGEST_TEXT = 1 << 16
+
+
+class Interrupts:
+    """SIGINT stops the code, and never this program."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.armed = False
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+
+    def handle(self, number: int, frame: object) -> None:
+        self.count += 1
+        if self.armed:
+            self.armed = False
+            raise KeyboardInterrupt
+
+    def catch_up(self, sent: int) -> None:
+        """A signal that was meant for the last call may still be on its way."""
+        signal.signal(signal.SIGINT, self.handle)
+        deadline = time.monotonic() + 0.5
+        while self.count < sent and time.monotonic() < deadline:
+            time.sleep(0.005)
+        self.count = sent
+
+
+def shorten(text: str) -> str:
+    omitted = len(text) - LONGEST_TEXT
+    half = LONGEST_TEXT // 2
+    if omitted <= 0:
+        return text
+    return f"{text[:half]}\n[{omitted} characters omitted]\n{text[-half:]}"
+
+
+def evaluate(code: str, name: str, module: types.ModuleType) -> str | None:
+    linecache.cache[name] = (len(code), None, code.splitlines(True), name)
+    tree = compile(code, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+    exec(compile(tree, name, "exec", dont_inherit=True), vars(module))
+    if last is None:
+        return None
+    expression = compile(ast.Expression(last.value), name, "eval", dont_inherit=True)
+    value = eval(expression, vars(module))
+    return None if value is None else shorten(repr(value))
+
+
+def take_figures() -> list[str]:
+    pyplot = sys.modules.get("matplotlib.pyplot")
+    if pyplot is None:
+        return []
+    images = []
+    try:
+        for number in pyplot.get_fignums():
+            image = io.BytesIO()
+            pyplot.figure(number).savefig(image, format="png")
+            images.append(base64.b64encode(image.getvalue()).decode())
+    finally:
+        pyplot.close("all")
+    return images
+
+
+def describe(error: BaseException) -> list[str]:
+    frames = error.__traceback__
+    while frames is not None and frames.tb_frame.f_globals is globals():
+        frames = frames.tb_next
+    try:
+        message = str(error)
+    except BaseException:
+        message = "(the exception cannot be printed)"
+    lines = traceback.format_exception(type(error), error, frames)
+    return [type(error).__name__, shorten(message), shorten("".join(lines))]
+
+
+def perform(code: str, name: str, module: types.ModuleType, interrupts: Interrupts) -> bytes:
+    reply: dict[str, object] = {}
+    steps: dict[str, Callable[[], object]] = {
+        "value": lambda: evaluate(code, name, module), "images": take_figures}
+    for field, step in steps.items():
+        try:
+            try:
+                interrupts.armed = True
+                reply[field] = step()
+            finally:
+                interrupts.armed = False
+        except BaseException as error:
+            if not isinstance(error, SystemExit) or error.code not in (None, 0):
+                reply.setdefault("error", describe(error))
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+    return json.dumps(reply).encode()
+
+
+def main() -> None:
+    requests, output, errors = open(os.dup(0), "rb"), os.dup(1), os.dup(2)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.environ.setdefault("MPLBACKEND", "agg")
+    warnings.filterwarnings("ignore", ".*(non-GUI backend|is non-interactive)")
+    # pickle and multiprocessing look for the code's functions in __main__.
+    sys.modules["_ambit_kernel"] = sys.modules["__main__"]
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    interrupts = Interrupts()
+    pid = os.getpid()
+    for number, line in enumerate(requests, 1):
+        request = json.loads(line)
+        interrupts.catch_up(request["interrupts"])
+        reply = perform(request["code"], f"<code {number}>", module, interrupts)
+        if os.getpid() != pid:
+            os._exit(0)
+        marker = request["marker"].encode()
+        for start in range(0, len(reply), FRAME):
+            part = reply[start:start + FRAME]
+            os.write(output, marker + len(part).to_bytes(2, "big") + part)
+        for stream in (errors, output):
+            os.write(stream, marker + bytes(2))
+
+
+if __name__ == "__main__":
+    main()

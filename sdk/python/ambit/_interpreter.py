@@ -1,0 +1,190 @@
+"""Talks to the interpreter behind `run_code`; _inside/kernel.py has the other side and the format.
+
+The code shares that process, so it can forge or break a reply. That changes only its own result.
+"""
+
+import base64
+import dataclasses
+import json
+import secrets
+import signal
+import threading
+from typing import Any
+
+from . import _call, _cancel, _inside
+from ._call import Call, Sink
+from ._holder import Holder
+from ._output import Output
+from .results import CodeError, CodeResult, Result
+
+INTERRUPT_GRACE_SECONDS = 1.0
+TURN_CHECK_SECONDS = 0.05
+LARGEST_REPLY = 32 << 20
+LENGTH_SIZE = 2
+
+
+class Splitter:
+    """Takes the frames out of one stream, and passes the rest on."""
+
+    def __init__(self, marker: bytes, sink: Sink, pending: bytes) -> None:
+        self._marker = marker
+        self._sink = sink
+        self.pending = b""
+        self.reply = bytearray()
+        self.done = False
+        self.write(pending)
+
+    def write(self, data: bytes) -> None:
+        self.pending += data
+        while not self.done and self._take_frame():
+            pass
+
+    def flush(self) -> None:
+        self._pass_on(len(self.pending))
+
+    def _pass_on(self, size: int) -> None:
+        text, self.pending = self.pending[:size], self.pending[size:]
+        if text:
+            self._sink(text)
+
+    def _take_frame(self) -> bool:
+        start = self.pending.find(self._marker)
+        if start < 0:
+            # The marker's first byte occurs nowhere else in it.
+            last = self.pending.rfind(self._marker[:1], -len(self._marker))
+            may_begin = last >= 0 and self._marker.startswith(self.pending[last:])
+            self._pass_on(last if may_begin else len(self.pending))
+            return False
+        self._pass_on(start)
+        body = len(self._marker) + LENGTH_SIZE
+        end = body + int.from_bytes(self.pending[len(self._marker):body], "big")
+        if len(self.pending) < end:
+            return False
+        if len(self.reply) <= LARGEST_REPLY:
+            self.reply += self.pending[body:end]
+        self.pending = self.pending[end:]
+        self.done = end == body
+        return True
+
+
+def parse_reply(reply: bytes) -> dict[str, Any]:
+    """Returns fields of a CodeResult, each of the type that it promises."""
+    if len(reply) > LARGEST_REPLY:
+        return unusable(f"the figures take more than {LARGEST_REPLY >> 20} MiB")
+    try:
+        fields = json.loads(reply)
+        value, error = fields.get("value"), fields.get("error")
+        if not all(isinstance(text, str) for text in (*(error or ()), value or "")):
+            raise TypeError
+        return {
+            "value": None if value is None else valid_text(value),
+            "error": None if error is None else CodeError(*map(valid_text, error)),
+            "images": tuple(base64.b64decode(image) for image in fields.get("images", ())),
+        }
+    except (AttributeError, RecursionError, TypeError, ValueError):
+        return unusable("the interpreter's reply is damaged")
+
+
+def valid_text(text: str) -> str:
+    """A lone surrogate would raise an exception wherever the caller encodes it."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def unusable(why: str) -> dict[str, Any]:
+    return {"error": CodeError("ReplyError", why, f"ReplyError: {why}\n")}
+
+
+def code_result(result: Result, **changes: Any) -> CodeResult:
+    fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
+    return CodeResult(**(fields | changes))
+
+
+class Interpreter:
+    """Starts with its first call, and again after it has ended. Calls take turns."""
+
+    def __init__(self, holder: Holder) -> None:
+        self._holder = holder
+        self._turn = threading.Lock()
+        self._call: Call | None = None
+        self._interrupts = 0
+        self._early = (b"", b"")  # what background threads printed after the last call
+
+    def run(self, code: str, timeout: float | None, stdout: Output, stderr: Output) -> CodeResult:
+        if not isinstance(code, str):
+            raise TypeError("code must be text")
+        _call.check_timeout(timeout)
+        self._take_turn()
+        try:
+            return self._converse(code, timeout, stdout, stderr)
+        except BaseException:
+            self._end()
+            raise
+        finally:
+            self._turn.release()
+
+    def reset(self) -> None:
+        self._take_turn()
+        try:
+            self._end()
+        finally:
+            self._turn.release()
+
+    def release(self) -> None:
+        """For a sandbox that has ended. A call that is under way will find that out by itself."""
+        if self._turn.acquire(blocking=False):
+            self._end()
+            self._turn.release()
+
+    def _take_turn(self) -> None:
+        with self._holder:  # After a fork, nobody would give the turn up.
+            pass
+        while not self._turn.acquire(timeout=TURN_CHECK_SECONDS):
+            _cancel.check()
+
+    def _end(self) -> None:
+        call, self._call = self._call, None
+        if call is not None:
+            call.release()
+
+    def _running(self) -> Call:
+        if self._call is None:
+            words = ["python3", "-u", "-c", _inside.source("kernel")]
+            self._call = Call(self._holder, _call.describe(words, None, None, True, None))
+            self._interrupts, self._early = 0, (b"", b"")
+        else:
+            self._call.result(Output(0), Output(0))  # Drops what other commands were refused.
+        return self._call
+
+    def _converse(self, code: str, timeout: float | None, stdout: Output,
+                  stderr: Output) -> CodeResult:
+        call = self._running()
+        marker = f"\0{secrets.token_hex(12)}"
+        request = {"code": code, "marker": marker, "interrupts": self._interrupts}
+        call.feed(_call.chunks_of(json.dumps(request) + "\n"), then_end=False)
+        out = Splitter(marker.encode(), stdout.write, self._early[0])
+        err = Splitter(marker.encode(), stderr.write, self._early[1])
+
+        def pump(seconds: float | None) -> bool:
+            return call.pump(out.write, err.write, seconds, lambda: out.done and err.done)
+
+        timed_out = not pump(timeout)
+        if timed_out:
+            self._interrupts += 1
+            call.signal(signal.SIGINT)
+            if not pump(INTERRUPT_GRACE_SECONDS):
+                call.kill()
+                call.pump(out.write, err.write)
+        if call.ended:
+            out.flush()
+            err.flush()
+            fields: dict[str, Any] = {"state_lost": True}
+        else:
+            self._early = (out.pending, err.pending)
+            fields = parse_reply(bytes(out.reply))
+            fields["status"] = 0 if fields["error"] is None else 1
+        if timed_out:
+            fields |= {"timed_out": True, "status": None}
+        result = code_result(call.result(stdout, stderr), **fields)
+        if call.ended:
+            self._end()
+        return result
