@@ -2,6 +2,8 @@
 # so that no path passes through a shell.
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 # Debian requires an address. Whoever publishes a package gives their own.
@@ -13,6 +15,8 @@ TARBALL := $(BUILD)/ambit-$(VERSION).tar.gz
 
 install uninstall: export DESTDIR := $(DESTDIR)
 install uninstall: export BINDIR := $(BINDIR)
+install uninstall: export LIBDIR := $(LIBDIR)
+install uninstall: export INCLUDEDIR := $(INCLUDEDIR)
 install uninstall: export DATADIR := $(DATADIR)
 install uninstall: export ZSHDIR := $(ZSHDIR)
 deb: export MAINTAINER := $(MAINTAINER)

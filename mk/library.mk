@@ -3,7 +3,7 @@
 LIBRARY_OBJECTS := $(call objects,$(call sources,sdk/c))
 SONAME := libambit.so.0
 
-all: $(BUILD)/$(SONAME) $(BUILD)/libambit.so $(BUILD)/libambit.a
+all: $(BUILD)/$(SONAME) $(BUILD)/libambit.so $(BUILD)/libambit.a $(BUILD)/libambit.pc
 
 $(LIBRARY_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden
 
@@ -22,3 +22,15 @@ $(BUILD)/libambit.o: $(LIBRARY_OBJECTS)
 $(BUILD)/libambit.a: $(BUILD)/libambit.o
 	@rm -f $@
 	$(AR) rcsD $@ $^
+
+# packaging/install puts the directories in front.
+$(BUILD)/libambit.pc: packaging/libambit.pc Makefile
+	@mkdir -p $(@D)
+	sed 's/@VERSION@/$(VERSION)/' $< > $@
+
+LIBRARY_SCENARIOS := $(BUILD)/tests/e2e/libambit/scenarios
+$(LIBRARY_SCENARIOS): $(call objects,$(call sources,tests/e2e/libambit)) $(BUILD)/libambit.a
+	$(call link,-pthread)
+
+.PHONY: library-scenarios
+library-scenarios test-e2e: $(LIBRARY_SCENARIOS)

@@ -52,7 +52,8 @@ def test_services_go_where_the_core_looks(overlaid, machine, bindir, programs, s
     variables = [f"PREFIX={prefix}", f"BINDIR={prefix}/{bindir}"]
 
     def installed():
-        return {name for name in files_in(prefix) if not name.startswith("share/")}
+        return {name for name in files_in(prefix)
+                if not name.startswith(("share/", "lib/", "include/"))}
 
     assert make("install", *variables).returncode == 0
     assert installed() == {f"{programs}/ambit", f"{programs}/ambit-run",
@@ -66,6 +67,22 @@ def test_a_relative_prefix_is_refused(overlaid, machine, prefix):
     result = make("install", f"DESTDIR={machine.directory}/stage/", f"PREFIX={prefix}")
     assert result.returncode != 0 and "not an absolute path" in result.stderr
     assert not (machine.directory / "stage").exists()
+
+
+@pytest.mark.parametrize("name", ["plain", "a b"])
+def test_the_man_pages_program_builds_with_pkg_config_and_runs(overlaid, machine, name):
+    prefix = machine.directory / name
+    assert make("install", f"PREFIX={prefix}").returncode == 0
+    page = (prefix / "share/man/man3/libambit.3").read_text()
+    source = page.partition(".Bd -literal\n")[2].partition(".Ed\n")[0].replace("\\e", "\\")
+    (prefix / "hello.c").write_text(source)
+    (prefix / "job.ambit").write_text("ambit 1\nuse std/base\nrun /usr/bin/echo\n")
+    result = tool("sh", "-ec", """
+        cd "$1"; export PATH="$1/bin:$PATH" PKG_CONFIG_PATH="$1/lib/pkgconfig"
+        eval "cc -Wall -Werror hello.c $(pkg-config --cflags --libs libambit) -o shared"
+        eval "cc -static hello.c $(pkg-config --static --cflags --libs libambit) -o static"
+        LD_LIBRARY_PATH=lib ./shared; ./static""", "sh", prefix)
+    assert (result.returncode, result.stdout) == (0, "hello\nhello\n"), result.stderr
 
 
 def test_the_installed_manual_keeps_its_links(samples):
