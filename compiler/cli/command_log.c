@@ -4,7 +4,8 @@
 #include "compiler/tools/log/query.h"
 
 #define EVENTS                                                                                     \
-    "start,refused,run,joined,lookup,connect,close,listen,request,response,read,write,syscall,"    \
+    "start,refused,run,joined,handed_out,lookup,connect,close,listen,request,response,read,write," \
+    "syscall,"                                                                                     \
     "answer,limit,lost,exit"
 
 struct log_config {

@@ -4,7 +4,9 @@
  */
 #include "enforcer/services/init/held/join_slots.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -182,12 +184,29 @@ void join_slots_signal(struct join_slots *slots, int number)
     signal_command(slots, slot, number, true);
 }
 
+/* As `end_tree`, but any thread may have children, as those of Go and of a Python pool do. */
+static void end_family(pid_t process)
+{
+    pid_list children = {0};
+    FREEING char *const path = format_text("/proc/%d/task", process);
+    DIR *threads = kill(process, SIGSTOP) == 0 ? opendir(path) : NULL;
+    for (const struct dirent *entry; threads != NULL && (entry = readdir(threads)) != NULL;)
+        if (entry->d_name[0] != '.')
+            list_children(process, (pid_t)strtol(entry->d_name, NULL, 10), &children);
+    if (threads != NULL)
+        closedir(threads);
+    FOR_EACH(child, children)
+        end_family(*child);
+    free(children.items);
+    kill(process, SIGKILL);
+}
+
 /* With its process group, and all that still descends from it. */
 static void end_command(const struct join_slot *slot)
 {
     if (slot->child == 0)
         return;
-    end_tree(slot->child);
+    end_family(slot->child);
     if (slot->area->command > 0)
         kill(-slot->area->command, SIGKILL);
 }
