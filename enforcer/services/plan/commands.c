@@ -85,7 +85,7 @@ static void deny_name(const struct view *view, struct expansion *expansion,
     const char *name = policy_text(&view->roots.launch->bundle.policy, entry->path);
     FOR_EACH(directory, view->search)
         if (S_ISDIR(directory->mode))
-            *PUSH(expansion->candidates) = (struct candidate){*entry, walk(directory, name)};
+            expand_walked(expansion, entry, directory, name);
 }
 
 typedef LIST(struct linked_denial) denial_list;
@@ -137,15 +137,16 @@ static void resolve_guards(struct view *view)
     view->guarded.items = guarded;
     FOR_EACH(guard, policy->guards) {
         const char *command = policy_text(policy, guard->command);
-        if (command[0] == '/' && roots_image(&view->roots) != NULL) /* it covers both files */
+        if (!is_command_name(command) && view->roots.moves.count > 0) /* it may be another file */
             guarded[view->guarded.count++] =
-                guarded_at(guard, walk(&view->roots.image, command + 1).path);
+                guarded_at(guard, roots_walk_inside(&view->roots, command).path);
         if (!is_command_name(command))
             guarded[view->guarded.count++] =
                 guarded_at(guard, roots_walk(&view->roots, command).path);
         else
             FOR_EACH(directory, view->search)
-                guarded[view->guarded.count++] = guarded_at(guard, walk(directory, command).path);
+                guarded[view->guarded.count++] =
+                    guarded_at(guard, roots_follow_inside(&view->roots, directory, command).path);
     }
 }
 

@@ -34,6 +34,19 @@ void expand_resolved(struct expansion *into, const struct mount_entry *entry,
         add_gap(into, (struct wildcard){*entry, parent_of(resolved.path), name, strlen(name)});
 }
 
+/* Under `image` or `at`, a link can lead to one file on the host and to another inside. */
+void expand_walked(struct expansion *into, const struct mount_entry *entry,
+                   const struct resolved_path *start, const char *path)
+{
+    const struct resolved_path on_host = walk(start, path);
+    expand_resolved(into, entry, on_host);
+    if (on_host.links == NULL || into->roots->moves.count == 0 || !kind_is_denial(entry->kind))
+        return;
+    const struct resolved_path inside = roots_follow_inside(into->roots, start, path);
+    if (strcmp(inside.path, on_host.path) != 0)
+        expand_resolved(into, entry, inside);
+}
+
 /* A denial keeps these links as they are, and says nothing of where they lead. */
 static void add_links(struct expansion *into, const struct mount_entry *entry,
                       const struct followed_link *links)
@@ -57,6 +70,18 @@ static void add_substitute(struct expansion *into, const struct mount_entry *ent
         add_links(into, entry, resolved.links);
 }
 
+/* As in `expand_walked`, where the link stands for one of a pattern's directories. */
+static void expand_behind_link(struct expansion *into, const struct mount_entry *entry,
+                               const struct resolved_path *start, const char *path,
+                               const struct resolved_path *on_host, const char *rest)
+{
+    if (on_host->links == NULL || into->roots->moves.count == 0 || !kind_is_denial(entry->kind))
+        return;
+    const struct resolved_path inside = roots_follow_inside(into->roots, start, path);
+    if (S_ISDIR(inside.mode) && strcmp(inside.path, on_host->path) != 0)
+        expand_from(into, entry, inside, rest);
+}
+
 static void on_match(void *context, const struct wildcard_match *match)
 {
     const struct mount_entry *entry = &match->wildcard->entry;
@@ -68,11 +93,14 @@ static void on_match(void *context, const struct wildcard_match *match)
         const struct followed_link link = {.path = pool_text(match->path), .target = ""};
         add_links(context, entry, pool_copy(&link, sizeof(link)));
     } else if (match->rest == NULL) {
-        expand_resolved(context, entry, walk(NULL, match->path));
+        expand_walked(context, entry, NULL, match->path);
     } else {
         /* Behind a link the rest is a pattern of its own, in which `@` must keep its meaning. */
         const bool any_link = pattern_at(match->wildcard, match->rest).any_link;
-        add_substitute(context, entry, walk(NULL, match->path), any_link ? "**/@" : match->rest);
+        const char *rest = any_link ? "**/@" : match->rest;
+        const struct resolved_path on_host = walk(NULL, match->path);
+        add_substitute(context, entry, on_host, rest);
+        expand_behind_link(context, entry, NULL, match->path, &on_host, rest);
     }
 }
 
@@ -116,7 +144,9 @@ void expand_from(struct expansion *into, const struct mount_entry *entry,
     /* Named directories are walked, links included, for as long as they exist. */
     size_t length = 0;
     while (pattern[length = strcspn(pattern, "/*")] == '/') {
-        const struct resolved_path next = walk(&directory, pool_join("", pattern, length) + 1);
+        const char *name = pool_join("", pattern, length) + 1;
+        const struct resolved_path next = walk(&directory, name);
+        expand_behind_link(into, entry, &directory, name, &next, pattern + length + 1);
         if (!S_ISDIR(next.mode)) {
             add_substitute(into, entry, next, pattern + length + 1);
             break;
@@ -125,7 +155,7 @@ void expand_from(struct expansion *into, const struct mount_entry *entry,
         pattern += length + 1;
     }
     if (strchr(pattern, '*') == NULL) {
-        expand_resolved(into, entry, walk(&directory, pattern));
+        expand_walked(into, entry, &directory, pattern);
         return;
     }
     const struct wildcard wildcard = {*entry, directory.path, pattern, 0};
@@ -153,7 +183,7 @@ static void expand_at(struct expansion *expansion, const struct mount_entry *ent
                       struct resolved_path root, const char *rest)
 {
     if (strchr(rest, '*') == NULL && entry->kind != PATH_PROTECT)
-        expand_resolved(expansion, entry, walk(&root, rest));
+        expand_walked(expansion, entry, &root, rest);
     else
         expand_from(expansion, entry, root, rest);
 }

@@ -28,6 +28,9 @@ void expand_from(struct expansion *into, const struct mount_entry *entry,
                  struct resolved_path directory, const char *pattern);
 void expand_resolved(struct expansion *into, const struct mount_entry *entry,
                      struct resolved_path resolved);
+/* The same for what `walk` finds. A denial also covers what the workload would find there. */
+void expand_walked(struct expansion *into, const struct mount_entry *entry,
+                   const struct resolved_path *start, const char *path);
 
 /* Call after the last entry. All the patterns with `**` share one pass over their tree. */
 void expand_deep(struct expansion *expansion);

@@ -135,13 +135,19 @@ static char *locate_target(const void *roots, const char *target)
     return roots_locate(roots, target);
 }
 
+struct resolved_path roots_follow_inside(const struct roots *roots,
+                                         const struct resolved_path *start, const char *path)
+{
+    return walk_locating(start, path, locate_target, roots);
+}
+
 struct resolved_path roots_walk_inside(const struct roots *roots, const char *name)
 {
     const char *rest = NULL;
     FREEING char *const located = name[0] == '/' ? roots_locate(roots, name) : NULL;
     const struct resolved_path start =
         located != NULL ? (struct resolved_path){0} : roots_start(roots, name, &rest);
-    return walk_locating(&start, located != NULL ? located : rest, locate_target, roots);
+    return roots_follow_inside(roots, &start, located != NULL ? located : rest);
 }
 
 /* The value that `--set` gives a parameter, or NULL. */

@@ -64,6 +64,10 @@ char *roots_undo_at(const struct roots *roots, const char *name);
 /* Resolves an absolute name, or a path from `~` or a parameter, as the workload would find it. */
 struct resolved_path roots_walk_inside(const struct roots *roots, const char *name);
 
+/* Starts as `walk` does, but takes each link's absolute target for a name inside. */
+struct resolved_path roots_follow_inside(const struct roots *roots,
+                                         const struct resolved_path *start, const char *path);
+
 /* Fills in `${param}`, with its name inside, `${~}` and `$$`. The result lives in the pool. */
 const char *roots_expand(const struct roots *roots, const char *template);
 /* The same for a generated file, which knows `${user}`, `${uid}`, `${gid}` and `${~}`. */

@@ -204,14 +204,30 @@ static void check_conflicts(const struct builder *builder)
     }
 }
 
+/* A virtual environment's `python3` is a link that means the image's file, and not the host's. */
+static struct resolved_path target_inside(const struct view *view,
+                                          const struct resolved_path *resolved)
+{
+    const struct followed_link *first = resolved->links;
+    while (first != NULL && first->earlier != NULL)
+        first = first->earlier;
+    if (first == NULL || view->roots.moves.count == 0 ||
+        strcmp(walk(NULL, first->path).path, resolved->path) != 0)
+        return *resolved;
+    return roots_follow_inside(&view->roots, NULL, first->path);
+}
+
 /* A link that leaves its tree grants nothing, which is no fault if its target needs no grant. */
 static void decide_deferred(struct builder *builder, const struct view *view)
 {
     FOR_EACH(candidate, builder->deferred) {
-        const struct path_verdict verdict = match_path(&view->grants, candidate->resolved.path);
-        if (candidate->resolved.error == 0 &&
-            (candidate->entry.kind == PATH_RUN ? verdict.runnable : verdict.mappable))
+        const struct resolved_path target = target_inside(view, &candidate->resolved);
+        const struct path_verdict verdict = match_path(&view->grants, target.path);
+        if (target.error == 0 &&
+            (candidate->entry.kind == PATH_RUN ? verdict.runnable : verdict.mappable)) {
+            candidate->resolved = target;
             continue;
+        }
         const bool on_scratch = verdict.tree != NULL && kind_is_scratch(verdict.tree->entry.kind) &&
                                 strcmp(verdict.tree->path, candidate->resolved.path) == 0;
         if (!on_scratch || bounds_escape(&builder->bounds, &candidate->resolved) != NULL)

@@ -81,6 +81,18 @@ def test_the_rules_above_a_path_follow_it_and_those_above_its_place_do_not(ambit
 
 
 @once
+@pytest.mark.parametrize("rule", ["link", "lin*", "**/link", "folder/secret", "**/folder/secret",
+                                  "folder/secre*"])
+def test_a_denial_follows_a_link_that_holds_the_place(ambit, rule):
+    for name in ("secret", "open"):
+        ambit.file(ambit.workspace / "real" / name)
+    (ambit.workspace / "link").symlink_to("/workspace/real/secret")
+    (ambit.workspace / "folder").symlink_to("/workspace/real")
+    outcomes = {"read('link')": "EACCES", "read('folder/open')": "ok"}
+    assert_outcomes(ambit, MOVED + f"hide $workspace/{rule}", outcomes)
+
+
+@once
 def test_a_file_a_link_and_a_place_in_the_home_directory(ambit):
     ambit.file(ambit.outside / "real/settings", "chosen\n")
     (ambit.outside / "link").symlink_to("real")

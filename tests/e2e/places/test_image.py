@@ -109,6 +109,18 @@ def test_the_images_links_stay_in_the_image(ambit):
 
 
 @once
+def test_a_link_in_the_workspace_leads_to_the_images_command(ambit):
+    image = busybox(ambit, file("usr/bin/job", "#!/bin/sh\necho ran\n", 0o755))
+    (ambit.workspace / "link").symlink_to("/usr/bin/job")
+    rules = MOVED + "run job, $workspace/link\n"
+    assert_prints(sh(ambit, image, rules, "./link"), "ran\n")
+    for restriction in ("deny run $workspace/link", "guard $workspace/link deny -f"):
+        rules = f"{MOVED}run job\n{restriction}"
+        assert sh(ambit, image, rules, "/usr/bin/job -f").returncode == 126
+    refuses(ambit, image, MOVED + "run $workspace/link", "leads outside")
+
+
+@once
 def test_whose_file_a_path_names(ambit):
     names = ("read", "written/part", "placed", "home", "param")
     for name in names:
