@@ -4,10 +4,12 @@
 AMBIT_TEST_ISOLATION does so for every test that has no such mark.
 
 The variable also leaves out the tests that `tests/e2e/isolation/not_under_NAME.txt` lists. Each
-line there is the start of a test's id, without `tests/e2e/`, and a comment above it gives the reason.
+line there is the start of a test's id, without `tests/e2e/`, in which `*` stands for any text. A
+comment above it gives the reason.
 """
 
 import os
+import re
 from pathlib import Path
 
 CHOSEN = os.environ.get("AMBIT_TEST_ISOLATION") or None
@@ -23,6 +25,8 @@ def deselect(config, tests):
     if CHOSEN is None:
         return
     lines = (LISTS / f"not_under_{CHOSEN}.txt").read_text().splitlines()
-    starts = tuple(f"tests/e2e/{line}" for line in lines if line and not line.startswith("#"))
-    config.hook.pytest_deselected(items=[test for test in tests if test.nodeid.startswith(starts)])
-    tests[:] = [test for test in tests if not test.nodeid.startswith(starts)]
+    starts = [re.escape(f"tests/e2e/{line}").replace(r"\*", ".*")
+              for line in lines if line and not line.startswith("#")]
+    listed = [test for test in tests if any(re.match(start, test.nodeid) for start in starts)]
+    config.hook.pytest_deselected(items=listed)
+    tests[:] = [test for test in tests if test not in listed]

@@ -14,6 +14,8 @@
 
 #include "enforcer/services/plan/kernel_files.h"
 
+#include "enforcer/services/plan/kernel_files.h"
+
 /* Finds an entry for the request, or answers with the error and returns from the handler. */
 #define FIND(entry, request, number, name)                                                         \
     ENTRY(entry);                                                                                  \
@@ -327,7 +329,11 @@ static void on_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
 {
     FIND(from, request, parent, name);
     FIND(to, request, new_parent, new_name);
-    const int error = move_entry(&from, &to, flags);
+    /* gVisor may close late, and drops the error. Git would then put an empty file in place. */
+    const bool may_be_unstored =
+        from.node != NULL && runs_in_gvisor(from.tree->context.view->roots.launch);
+    int error = may_be_unstored ? files_settle(request, from.node) : 0;
+    error = error != 0 ? error : move_entry(&from, &to, flags);
     if (error == 0)
         node_move(from.node, node_of(request, new_parent), new_name);
     if (error == 0 && from.node != NULL && entry_is_lock(&to))

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/services/plan/kernel_files.h"
 
 #define SAFELY (O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
@@ -145,6 +146,23 @@ static int open_entry(struct entry *entry, int flags, mode_t mode, struct stat *
     return -EPERM;
 }
 
+/*
+ * gVisor makes a file with its final mode, and only then opens it for writing. So a read-only file
+ * that this run has just made, and that is still open and empty, is writable for that moment.
+ */
+static int open_new_entry(struct entry *entry, int flags, struct stat *status)
+{
+    const struct node *node = entry->node;
+    struct stat made;
+    if (!runs_in_gvisor(entry->tree->context.view->roots.launch) || !node->made_here ||
+        node->handles == NULL || fstat(node->handles->file, &made) < 0 || made.st_size != 0 ||
+        fchmod(node->handles->file, (made.st_mode & 0777) | S_IWUSR) < 0)
+        return -EACCES;
+    const int real = open_entry(entry, flags, 0, status);
+    (void)fchmod(node->handles->file, made.st_mode & 0777);
+    return real;
+}
+
 /* With ESTALE the kernel looks the name up again, and then makes the file if it was asked to. */
 static void on_open(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *file)
 {
@@ -152,7 +170,9 @@ static void on_open(fuse_req_t request, fuse_ino_t number, struct fuse_file_info
     struct stat status = {0};
     ENTRY(entry);
     int error = entry_find(&entry, tree_of(request), node, NULL);
-    const int real = error != 0 ? -error : open_entry(&entry, file->flags, 0, &status);
+    int real = error != 0 ? -error : open_entry(&entry, file->flags, 0, &status);
+    if (real == -EACCES && error == 0 && is_writing(file->flags))
+        real = open_new_entry(&entry, file->flags, &status);
     if (real < 0) {
         error = real == -ENOENT ? ESTALE : -real;
     } else if (node->handles != NULL && node->inode != status.st_ino) {
@@ -246,7 +266,15 @@ static int store(fuse_req_t request, struct node *node, struct handle *handle, b
     error = error != 0 ? error : entry_may_write(&entry, false);
     handle->is_dirty = false;
     handle->error = error != 0 ? error : entry_store(&entry, handle->file, durably);
+    node->store_error = handle->error;
     return handle->error;
+}
+
+int files_settle(fuse_req_t request, struct node *node)
+{
+    for (struct handle *handle = node->handles; handle != NULL; handle = handle->next)
+        (void)store(request, node, handle, false);
+    return node->store_error;
 }
 
 /* A shell closes one copy of the descriptor before it writes, so an empty file waits for the last.

@@ -27,6 +27,7 @@ struct node {
     mode_t type;
     ino_t inode;        /* of the file that its handles have open */
     bool made_here;     /* by this run's workload */
+    int store_error;    /* of the last attempt to store a staged copy of it */
     struct stat cached; /* what the file was when the kernel last filled its cache */
     struct handle *handles;
 };

@@ -31,3 +31,6 @@ struct fuse_entry_param entries_describe(fuse_req_t request, struct node *parent
 void files_add_operations(struct fuse_lowlevel_ops *operations);
 /* Returns 0 or an errno. */
 int files_resize(const struct entry *entry, struct handle *handle, off_t size);
+
+/* Stores what is staged for the node. Returns the errno of the last attempt to store it, or 0. */
+int files_settle(fuse_req_t request, struct node *node);

@@ -109,7 +109,10 @@ def test_roots_workload_leaves_no_setuid_file(ambit):
 def test_a_cover_that_is_laid_during_the_run_reaches_gvisor(ambit):
     for name in (".env", "kept", "open"):
         ambit.file(ambit.workspace / name, "old")
-    run = Run(ambit, WORKSPACE + "hide $workspace/.env\nprotect $workspace/kept")
+    # With a limit on memory runsc has a mount namespace of its own, which the cover must pass too.
+    limit = "limit memory 1GiB best-effort\n" * (ambit.mode == "rootless")
+    run = Run(ambit, WORKSPACE + limit + "hide $workspace/.env\nprotect $workspace/kept")
+    assert not limit or run.can("grep 'MemTotal: *1048576 kB' /proc/meminfo")
     assert run.can("cat open kept") and not run.can("cat .env")
     for name in (".env", "kept", "open"):
         ambit.file(ambit.workspace / "new", "new").rename(ambit.workspace / name)
@@ -127,6 +130,18 @@ def test_a_write_to_a_file_that_the_host_has_replaced_is_not_lost_in_silence(amb
     assert run.can(f"grep old {note}")
     assert_ends(run.process.finish(f"sleep 0.1; echo >> {note}\n"), 125, "wrote is lost")
     assert note.read_text() == "new"
+
+
+@pytest.mark.modes("root")
+@pytest.mark.needs("git", "fuse")
+def test_git_commits_and_a_refused_setting_leaves_the_settings_whole(ambit):
+    prepare = "git init -q; git config user.name A; git config user.email a@a.test"
+    assert_prints(ambit.spawn("sh", "-c", prepare).finish(), "")
+    before = (ambit.workspace / ".git/config").read_text()
+    script = "echo a > a && git add a && git commit -qm made && ! git config core.fsmonitor evil"
+    assert_prints(ambit.sh(SHELL + WORKSPACE + "use std/checkout", script), "")
+    assert (ambit.workspace / ".git/config").read_text() == before
+    assert_prints(ambit.spawn("sh", "-c", "git status -s; git log --format=%s").finish(), "made\n")
 
 
 @once

@@ -63,8 +63,14 @@ static void forget(struct inner_init *init, struct command *command)
     *command = init->commands.items[--init->commands.count];
 }
 
+/* The record of a joined command bears the pid that its other records have. */
 static void report_end(struct inner_init *init, struct command *command, int status)
 {
+    const struct options *options = &init->sandbox->launch->options;
+    const struct event event = {
+        .kind = EVENT_JOINED, .pid = command->pid, .protocol = (uint32_t)status};
+    if (command->pid != 0 && options->hold != NULL && options->audit != NULL)
+        packet_report(init->sandbox->events, event, "", "");
     channel_send(command->connection, MESSAGE_EXITED, status, -1);
     forget(init, command);
 }
@@ -149,7 +155,7 @@ static void on_proxy(struct inner_init *init, struct command *command)
     if (!channel_receive(command->connection, &message, NULL)) {
         kill_tree(command->pid);
         kill(-command->pid, SIGKILL);
-        forget(init, command);
+        report_end(init, command, STATUS_SIGNAL + SIGKILL);
     } else if (message.kind == MESSAGE_SIGNAL || kill(-command->pid, message.value) < 0) {
         kill(command->pid, message.value);
     }

@@ -9,7 +9,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -24,9 +26,11 @@
 #include "enforcer/services/init/process_limits.h"
 #include "enforcer/services/init/workload.h"
 #include "enforcer/services/plan/kernel_files.h"
+#include "enforcer/services/vm/host/guest_words.h"
 
 #define CONTAINER "ambit"
 #define CONFIGURATION KERNEL_STATE "/config.json"
+#define MEMORY_FILE KERNEL_STATE "/meminfo"
 #define SHARED_MEMORY "/dev/shm"
 #define NAME_OF(capability) #capability,
 
@@ -130,22 +134,45 @@ static void enter_user_namespace(const struct launch *launch)
 }
 
 /*
- * gVisor holds descriptors for every open file and for a cache of others, and fails with no word of
- * the cause if it runs out. It keeps the workload's limit itself.
+ * gVisor holds descriptors for every open file and for a cache of others, and all its memory is one
+ * file. If it meets a limit it fails with no word of the cause. It keeps the workload's itself.
  */
-static void raise_open_files(const struct policy *policy)
+static void raise_limits(const struct policy *policy)
 {
-    enum {
-        LEAST = 4096
+    static const struct {
+        int resource;
+        rlim_t least;
+        const char *remedy;
+    } needs[] = {
+        {RLIMIT_NOFILE, 4096, "gVisor needs 4096 open files; raise the launcher's `ulimit -Hn`"},
+        {RLIMIT_FSIZE, RLIM_INFINITY,
+         "gVisor keeps its memory in a file; lift the launcher's `ulimit -Hf`, and use `limit "
+         "file-size`"},
     };
-    struct rlimit limit;
-    must(getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");
-    if (limit.rlim_max < LEAST)
-        fail_rule(policy, policy_own_kernel(policy)->origin,
-                  "gVisor needs %d open files; raise the launcher's `ulimit -Hn` from %ju", LEAST,
-                  (uintmax_t)limit.rlim_max);
-    limit.rlim_cur = limit.rlim_max;
-    must(setrlimit(RLIMIT_NOFILE, &limit), "raise the limit on open files");
+    for (size_t i = 0; i < COUNT_OF(needs); i++) {
+        struct rlimit limit;
+        must(getrlimit(needs[i].resource, &limit), "read a resource limit");
+        if (limit.rlim_max < needs[i].least)
+            fail_rule(policy, policy_own_kernel(policy)->origin, "%s", needs[i].remedy);
+        limit.rlim_cur = limit.rlim_max;
+        must(setrlimit(needs[i].resource, &limit), "raise a resource limit");
+    }
+}
+
+/* Runtimes size their heaps by the machine's memory, which runsc takes from this file. */
+static void show_memory_limit(const struct policy *policy)
+{
+    const struct limit *limit = policy_limit(policy, LIMIT_MEMORY);
+    if (limit == NULL ||
+        limit->value >> 10 >= read_number_at(AT_FDCWD, "/proc/meminfo", "MemTotal:"))
+        return;
+    CLOSING const int file =
+        must(open(MEMORY_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600), "describe the memory");
+    must(dprintf(file, "MemTotal: %ju kB\n", (uintmax_t)(limit->value >> 10)),
+         "describe the memory");
+    must(unshare(CLONE_NEWNS), "make a mount namespace for runsc");
+    must(mount(MEMORY_FILE, "/proc/meminfo", NULL, MS_BIND, NULL),
+         "show runsc the limit on memory");
 }
 
 static _Noreturn void execute(const char *const *arguments)
@@ -174,11 +201,17 @@ static _Noreturn void become_runsc(const struct sandbox *sandbox, int entrance, 
     umask(S_IRWXG | S_IRWXO);
     write_configuration(&sandbox->plan->view);
     process_limits_place(sandbox);
-    raise_open_files(&launch->bundle.policy);
+    raise_limits(&launch->bundle.policy);
     enter_user_namespace(launch);
+    show_memory_limit(&launch->bundle.policy);
     if (launch->writes_as_another)
         must(seccomp_install(&launch->bundle.seccomp_setid, 0), "load the seccomp filter");
-    execute((const char *[]){RUNSC_OPTIONS, "run", "--bundle=" KERNEL_STATE, CONTAINER, NULL});
+    /* The git service stores a file when it is closed, which gVisor's cache of names would delay.
+     */
+    const char *cache =
+        bundle_has_mount(&launch->bundle, PATH_CHECKOUT, 0) ? "--dcache=0" : "--dcache=-1";
+    execute(
+        (const char *[]){RUNSC_OPTIONS, cache, "run", "--bundle=" KERNEL_STATE, CONTAINER, NULL});
 }
 
 /* The two ends exchange structures, so an upgrade during the launch must not come between them. */
@@ -225,20 +258,16 @@ void runsc_become_session(int terminal, pid_t id)
     execute((const char *[]){RUNSC_OPTIONS, "exec", option, CONTAINER, NULL});
 }
 
-/* gVisor may tell only of what the inner init watches. It cannot speak for the gate, or ask. */
-static bool may_report(const struct policy *policy, const struct packet *packet)
+/* Of `limit processes` it may say that it was reached, but not in words of its own. */
+static bool may_report(const struct policy *policy, struct packet *packet)
 {
-    const struct event *event = &packet->event;
     const struct limit *threads = policy_limit(policy, LIMIT_PROCESSES);
-    if (event->kind == EVENT_LIMIT)
-        return threads != NULL && event->origin == threads->origin &&
-               event->cause == CAUSE_BUDGET && packet->text[0] == '\0';
-    const bool may_be_allowed =
-        event->kind == EVENT_RUN || event->kind == EVENT_READ || event->kind == EVENT_WRITE;
-    const bool is_refusal =
-        event->kind == EVENT_LOOKUP || event->kind == EVENT_CONNECT || event->kind == EVENT_SYSCALL;
-    return event->cause != CAUSE_ASKED &&
-           (may_be_allowed || (is_refusal && event->cause != CAUSE_NONE));
+    if (packet->event.kind != EVENT_LIMIT || threads == NULL)
+        return guest_may_report(policy, &packet->event);
+    packet_begin(
+        packet,
+        (struct event){.kind = EVENT_LIMIT, .cause = CAUSE_BUDGET, .origin = threads->origin});
+    return true;
 }
 
 bool runsc_forward_events(const struct sandbox *sandbox, uint64_t *refusals)
@@ -252,10 +281,10 @@ bool runsc_forward_events(const struct sandbox *sandbox, uint64_t *refusals)
             recv(sandbox->entrance, &packet, sizeof(packet.event) + EVENT_TEXT_MAX, MSG_DONTWAIT);
         if (size <= 0)
             return size < 0 && errno == EAGAIN;
+        packet.size = (size_t)size - sizeof(packet.event);
         if ((size_t)size < sizeof(packet.event) ||
             !may_report(&sandbox->launch->bundle.policy, &packet))
             fail("gVisor sent a malformed event");
-        packet.size = (size_t)size - sizeof(packet.event);
         packet.event.from_guest = 1;
         *refusals += packet.event.kind == EVENT_RUN && packet.event.cause != CAUSE_NONE;
         packet_send(&packet, sandbox->events);

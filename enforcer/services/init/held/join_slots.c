@@ -283,7 +283,8 @@ static void on_exit_of(struct join_slots *slots, struct join_slot *slot, int sta
                        true); /* without its leader, nobody would wait for it */
     slot->status = workload_status(status);
     slot->was_refused = slot->area->was_refused;
-    if (!has_machine(slots->sandbox)) /* whose guest records it, under its own pid */
+    /* Another kernel's init records it, under its own pid. */
+    if (!has_machine(slots->sandbox) && slots->sandbox->entrance < 0)
         record_status(slots, command, slot->status);
     if (slot->status != 0 && limited && slot->channel >= 0)
         channel_send(slots->sandbox->control, MESSAGE_CHECK, slot->child, -1);

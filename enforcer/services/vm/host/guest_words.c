@@ -26,18 +26,27 @@ static const uint32_t allowed_causes[EVENT_KINDS] = {
     [EVENT_JOINED] = OF(NONE),
 };
 
+static bool is_in_bounds(const struct policy *policy, const struct event *event)
+{
+    return event->kind < EVENT_KINDS && event->cause < CAUSE_KINDS &&
+           event->origin < policy->origins.count && event->pid >= 0 && event->count <= INT32_MAX &&
+           (event->sent | event->received | event->unsent) == 0;
+}
+
+bool guest_may_report(const struct policy *policy, const struct event *event)
+{
+    return is_in_bounds(policy, event) && (allowed_causes[event->kind] & 1U << event->cause);
+}
+
 static bool is_event(const struct policy *policy, const struct frame *frame, const char *payload)
 {
     struct event event;
     if (frame->size < sizeof(event) || frame->size - sizeof(event) > EVENT_TEXT_MAX)
         return false;
     memcpy(&event, payload, sizeof(event));
-    if (event.kind >= EVENT_KINDS || event.cause >= CAUSE_KINDS ||
-        event.origin >= policy->origins.count || event.pid < 0 || event.count > INT32_MAX ||
-        (event.sent | event.received | event.unsent) != 0)
-        return false;
-    return frame->kind == FRAME_QUESTION ? event.kind == EVENT_RUN && event.cause == CAUSE_ASKED
-                                         : allowed_causes[event.kind] & 1U << event.cause;
+    if (frame->kind != FRAME_QUESTION)
+        return guest_may_report(policy, &event);
+    return is_in_bounds(policy, &event) && event.kind == EVENT_RUN && event.cause == CAUSE_ASKED;
 }
 
 static bool is_new_channel(const struct link *link, uint32_t id)

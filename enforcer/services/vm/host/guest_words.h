@@ -9,6 +9,9 @@
 #include "enforcer/services/common/packet.h"
 #include "enforcer/services/vm/link/link.h"
 
+/* Whether an init behind another kernel could have sent this event. gVisor's are judged so too. */
+bool guest_may_report(const struct policy *policy, const struct event *event);
+
 /* Returns NULL, or what is wrong with a frame that the link has handed on. */
 const char *guest_frame_check(const struct policy *policy, const struct link *link,
                               const struct frame *frame, const char *payload);
