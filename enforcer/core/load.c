@@ -61,6 +61,7 @@ static void check_signature(struct run *run)
     const char *refused = trust != NULL                    ? "--trust"
                           : launch->options.user != NULL   ? "--user"
                           : launch->options.cgroup != NULL ? "--cgroup"
+                          : launch->options.store != NULL  ? "--store"
                           : launch->options.kernel != NULL ? "--kernel"
                           : launch->options.emulate        ? "--emulate"
                                                            : NULL;

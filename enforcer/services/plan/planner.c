@@ -180,6 +180,22 @@ static int lock_image(const struct launch *launch)
     return image;
 }
 
+/* The plan finds the image by name again, and someone may since have redirected a symlink in it. */
+static void check_image_is_locked(const struct view *view, int image)
+{
+    const struct policy *policy = &view->roots.launch->bundle.policy;
+    FREEING char *const handle = format_text("/proc/self/fd/%d", image);
+    FREEING char *const locked = realpath(handle, NULL);
+    if (locked == NULL)
+        fail("cannot find the image's directory: %m");
+    FREEING char *const root = format_text("%s/" IMAGE_ROOT, locked);
+    if (strcmp(root, roots_image(&view->roots)) != 0)
+        fail_rule(policy, policy_image(policy)->origin,
+                  "the image's files should be in %s, but its name leads to %s; name the store "
+                  "without a symlink, or delete the image and pull it again",
+                  root, roots_image(&view->roots));
+}
+
 /* Init and the keeper work inside the sandbox. */
 static void send_for_inside(int channel, const struct plan *plan)
 {
@@ -223,6 +239,8 @@ int plan_serve(struct launch *launch, int channel)
     protect_files_of_options(&launch->options, is_file ? log : NULL);
     pool_open();
     plan_make(launch, &plan);
+    if (image >= 0)
+        check_image_is_locked(&plan.view, image);
     if (log != NULL && !is_file)
         check_log_unseen(&plan.view, log);
     if (is_file && launch->in_place)

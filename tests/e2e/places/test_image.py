@@ -254,6 +254,17 @@ def test_root_uses_only_a_store_of_roots(ambit):
     refuses(ambit, image, "", "only an image store that root owns")
 
 
+@pytest.mark.modes("root", "rootless", "sudo")
+def test_a_launch_mounts_only_the_image_that_it_has_checked(ambit):
+    image = busybox(ambit)
+    link = ambit.machine.directory / "link"
+    link.symlink_to(image.store)
+    assert_prints(ambit.sh(image.rule + SHELL, "echo ran", options=["--store", link]), "ran\n")
+    elsewhere = image.root.rename(ambit.machine.directory / "elsewhere")
+    image.root.symlink_to(elsewhere)
+    refuses(ambit, image, SHELL, f"its name leads to {elsewhere}")
+
+
 @once
 def test_no_workload_can_write_a_store(ambit):
     usual = ambit.directory(ambit.home / ".local/share/ambit") / "images"

@@ -191,7 +191,8 @@ def test_the_signers_given_are_read_with_the_callers_rights(ambit, signed, trust
 def test_through_sudo_only_the_machines_signers_count(ambit, signed, trust, machine_signers):
     machine_signers.chmod(0o600)
     assert_starts(ambit, signed)
-    for options in (trust, ["--user", OTHER_USER], ["--cgroup", ambit.outside]):
+    for options in (trust, ["--user", OTHER_USER], ["--cgroup", ambit.outside],
+                    ["--store", ambit.outside], ["--kernel", ambit.outside], ["--emulate"]):
         assert_refuses_to_start(ambit, signed, options[0], machine_signers, options=options)
     assert_refuses_to_start(ambit, "read /etc", machine_signers, "signature")
     assert_refuses_to_start(ambit, Key(ambit, "own").sign(signed), "not listed")
