@@ -12,20 +12,19 @@ static int rank(char character)
     return character == '/' ? 1 : (unsigned char)character + (character != '\0');
 }
 
-/* Compares `path` with the first `length` bytes of `other`. */
-static int compare_paths(const char *path, const char *other, size_t length)
+static int compare_paths(const char *path, const char *other)
 {
     size_t i = 0;
-    while (i < length && path[i] == other[i])
+    while (path[i] != '\0' && path[i] == other[i])
         i++;
-    return rank(path[i]) - (i < length ? rank(other[i]) : 0);
+    return rank(path[i]) - rank(other[i]);
 }
 
 int grant_compare(const void *left, const void *right)
 {
     const struct grant *a = left;
     const struct grant *b = right;
-    const int order = compare_paths(a->path, b->path, strlen(b->path));
+    const int order = compare_paths(a->path, b->path);
     if (order != 0)
         return order;
     if (a->entry.kind != b->entry.kind)
@@ -33,17 +32,53 @@ int grant_compare(const void *left, const void *right)
     return (a->entry.origin > b->entry.origin) - (a->entry.origin < b->entry.origin);
 }
 
-static size_t first_at(const struct grants *grants, const char *path, size_t length)
+/* The grants from `low` up to `high`, whose paths all start with `shared` bytes of the one sought.
+ */
+struct range {
+    size_t low;
+    size_t high;
+    size_t shared;
+};
+
+/* 0 if the grant lies in the first `length` bytes of `path`; else on which side of those it sorts.
+ */
+static int side_of(const struct grant *grant, const char *path, size_t shared, size_t length)
 {
-    size_t low = 0;
-    for (size_t high = grants->count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (compare_paths(grants->items[middle].path, path, length) < 0)
-            low = middle + 1;
+    size_t i = shared;
+    while (i < length && grant->path[i] == path[i])
+        i++;
+    if (i < length)
+        return rank(grant->path[i]) - rank(path[i]);
+    const bool is_root = length == 1 && path[0] == '/';
+    return !is_root && rank(grant->path[length]) > rank('/');
+}
+
+/* The first grant of the range whose side is at least `side`. */
+static size_t first_from(const struct grants *grants, struct range range, const char *path,
+                         size_t length, int side)
+{
+    while (range.low < range.high) {
+        const size_t middle = range.low + (range.high - range.low) / 2;
+        if (side_of(&grants->items[middle], path, range.shared, length) < side)
+            range.low = middle + 1;
         else
-            high = middle;
+            range.high = middle;
     }
-    return low;
+    return range.low;
+}
+
+/*
+ * Keeps the grants that lie in a longer prefix. Those of an image share many directories, for which
+ * a look at the two ends is enough.
+ */
+static void narrow(const struct grants *grants, struct range *range, const char *path,
+                   size_t length)
+{
+    if (side_of(&grants->items[range->low], path, range->shared, length) < 0)
+        range->low = first_from(grants, *range, path, length, 0);
+    if (side_of(&grants->items[range->high - 1], path, range->shared, length) > 0)
+        range->high = first_from(grants, *range, path, length, 1);
+    range->shared = length;
 }
 
 /*
@@ -96,12 +131,13 @@ struct path_verdict match_path(const struct grants *grants, const char *path)
 {
     struct path_verdict verdict = {0};
     const size_t total = strlen(path);
-    for (size_t length = 1; length <= total; length++) {
+    struct range range = {.high = grants->count};
+    for (size_t length = 1; length <= total && range.low < range.high; length++) {
         const bool is_root = length == 1 && path[0] == '/';
         if (!is_root && length < total && path[length] != '/')
             continue;
-        for (size_t i = first_at(grants, path, length);
-             i < grants->count && compare_paths(grants->items[i].path, path, length) == 0; i++)
+        narrow(grants, &range, path, length);
+        for (size_t i = range.low; i < range.high && grants->items[i].path[length] == '\0'; i++)
             take(&verdict, &grants->items[i]);
     }
     conclude(&verdict, grants->run_any != NULL);
