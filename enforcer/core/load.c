@@ -51,20 +51,25 @@ void load_machine_demands(struct launch *launch)
         fail(MACHINE_AUDIT " cannot be read, or names no destination for the audit log");
 }
 
+/* Each would let the invoking user choose what only root should. Returns one that is given. */
+static const char *option_of_root(const struct options *options)
+{
+    const char *const given[] = {options->trust, options->user, options->cgroup, options->store,
+                                 options->kernel};
+    const char *const names[] = {"--trust", "--user", "--cgroup", "--store", "--kernel"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (given[i] != NULL)
+            return names[i];
+    return options->emulate ? "--emulate" : NULL;
+}
+
 /* Returns only if no signature is demanded, or if the service has found a good one. */
 static void check_signature(struct run *run)
 {
     struct launch *launch = &run->launch;
     const char *trust = launch->options.trust;
     int *descriptors = launch->descriptors;
-    /* Each would let the invoking user choose what only root should. */
-    const char *refused = trust != NULL                    ? "--trust"
-                          : launch->options.user != NULL   ? "--user"
-                          : launch->options.cgroup != NULL ? "--cgroup"
-                          : launch->options.store != NULL  ? "--store"
-                          : launch->options.kernel != NULL ? "--kernel"
-                          : launch->options.emulate        ? "--emulate"
-                                                           : NULL;
+    const char *refused = option_of_root(&launch->options);
     if (descriptors[SLOT_SIGNERS] >= 0 && refused != NULL)
         fail("%s is refused through sudo, because " MACHINE_SIGNERS " exists", refused);
     if (trust != NULL && (descriptors[SLOT_SIGNERS] = open_as_caller(launch, trust)) < 0)
