@@ -50,7 +50,10 @@ static int open_in_layout(const struct image_source *source, const char *hex)
 {
     CLOSING const int layout = open(source->layout, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (layout < 0)
-        fail("cannot open the OCI layout %s: %m", source->layout);
+        fail("cannot open the OCI layout %s: %m%s", source->layout,
+             errno == ENOENT && strchr(source->layout, ':') != NULL
+                 ? "; leave any tag out, since the policy's digest chooses the image"
+                 : "");
     const char *path = arena_format(source->arena, "blobs/sha256/%s", hex);
     CLOSING const int handle = openat(layout, path, O_PATH | O_CLOEXEC);
     const int file = reopen_regular(handle);

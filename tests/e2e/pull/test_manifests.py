@@ -106,6 +106,7 @@ def test_a_wrong_source_is_named(ambit, puller):
     digest = digest_of(b"")
     assert "is not an OCI layout" in puller.refusal(Image(ambit.outside, digest))
     assert "No such file" in puller.refusal(Image(ambit.outside / "missing", digest))
+    assert "leave any tag out" in puller.refusal(Image(ambit.outside / "layout:latest", digest))
     result = puller.start(Image(ambit.outside, digest), "--from", ambit.outside).finish()
     assert result.returncode == 2 and "oci:DIRECTORY" in result.stderr
     result = ambit.spawn(ambit.programs / "ambit", "pull", ambit.policy("use std/base")).finish()
