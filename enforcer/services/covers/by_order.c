@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #include "enforcer/services/covers/watcher.h"
+#include "enforcer/services/plan/kernel_files.h"
 
 #define CANNOT_TELL "; here Ambit cannot tell the workload's doing from the host's"
 
@@ -21,14 +22,20 @@ enum {
     MOST_UNREAD_USES = 4096
 };
 
-static uint32_t uses_of(const struct cover_state *cover)
+/* gVisor keeps a file open long after the workload has closed it. */
+static uint32_t writes_of(const struct watcher *watcher)
 {
-    return cover_withholds(cover) ? IN_OPEN : IN_CLOSE_WRITE | IN_ATTRIB;
+    return IN_CLOSE_WRITE | (runs_in_gvisor(watcher->launch) ? IN_MODIFY : 0);
 }
 
-uint32_t by_order_events(const struct cover_state *cover)
+static uint32_t uses_of(const struct watcher *watcher, const struct cover_state *cover)
 {
-    return uses_of(cover) | IN_CLOSE_WRITE;
+    return cover_withholds(cover) ? IN_OPEN : writes_of(watcher) | IN_ATTRIB;
+}
+
+uint32_t by_order_events(const struct watcher *watcher, const struct cover_state *cover)
+{
+    return uses_of(watcher, cover) | IN_CLOSE_WRITE;
 }
 
 static uint64_t bit_of(const char *name)
@@ -76,7 +83,7 @@ void by_order_hear(struct watcher *watcher, struct entry *directory, struct entr
         return;
     if (event->mask & NAME_CHANGES)
         hear_change(watcher, entry, event->mask);
-    else if (event->mask & uses_of(entry->cover))
+    else if (event->mask & uses_of(watcher, entry->cover))
         hear_use(watcher, entry);
 }
 
@@ -98,12 +105,15 @@ static void on_merged(void *context, const struct file_event *event)
     if (entry == NULL || entry->cover == NULL)
         return;
     struct gap *gap = &entry->cover->gap;
-    const bool is_use = event->mask & uses_of(entry->cover);
+    const bool is_use = event->mask & uses_of(watcher, entry->cover);
+    /* One process of gVisor's acts for all of the workload's, so its removal excuses no use. */
+    const bool is_excused = (event->mask & DEPARTURES) && !runs_in_gvisor(watcher->launch);
     if (event->mask & ARRIVALS) {
         gap->last_arrival = event->file;
-    } else if (is_use && !(event->mask & DEPARTURES)) {
+    } else if (is_use && !is_excused) {
         *(event->file == entry->cover->file ? &gap->stranger_used_old : &gap->stranger_used) = true;
-        gap->stranger_wrote |= event->file != entry->cover->file && (event->mask & IN_CLOSE_WRITE);
+        gap->stranger_wrote |=
+            event->file != entry->cover->file && (event->mask & writes_of(watcher));
     }
 }
 

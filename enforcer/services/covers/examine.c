@@ -69,7 +69,7 @@ static void register_key(struct watcher *watcher, struct entry *directory, uint6
 static void watch_uses(struct watcher *watcher, struct entry *directory, int descriptor,
                        const struct cover_state *cover)
 {
-    const uint32_t events = by_order_events(cover);
+    const uint32_t events = by_order_events(watcher, cover);
     if (directory->is_reported || directory->key == 0 || (directory->use_events & events) == events)
         return;
     directory->use_events |= events;

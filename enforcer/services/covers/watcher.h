@@ -221,7 +221,7 @@ bool by_mount_is_workloads(struct watcher *watcher, const struct entry *director
 void by_mount_finish(struct watcher *watcher, struct entry *entry);
 
 /* The events that it needs from the directory of this cover. */
-uint32_t by_order_events(const struct cover_state *cover);
+uint32_t by_order_events(const struct watcher *watcher, const struct cover_state *cover);
 void by_order_hear(struct watcher *watcher, struct entry *directory, struct entry *entry,
                    const struct file_event *event);
 void by_order_settle(struct watcher *watcher, const struct sighting *sighting);

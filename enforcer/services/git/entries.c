@@ -14,8 +14,6 @@
 
 #include "enforcer/services/plan/kernel_files.h"
 
-#include "enforcer/services/plan/kernel_files.h"
-
 /* Finds an entry for the request, or answers with the error and returns from the handler. */
 #define FIND(entry, request, number, name)                                                         \
     ENTRY(entry);                                                                                  \

@@ -64,11 +64,9 @@ static void inherit(const struct inheritance *inheritance)
     umask(inheritance->umask);
     must(setrlimit(RLIMIT_NOFILE, &inheritance->open_files), "set a resource limit");
     must(setrlimit(RLIMIT_FSIZE, &inheritance->file_size), "set a resource limit");
-    for (int number = 1; number < NSIG; number++) {
-        const bool is_ignored = sigismember(&inheritance->ignored, number) == 1;
-        (void)sigaction(number, &(struct sigaction){.sa_handler = is_ignored ? SIG_IGN : SIG_DFL},
-                        NULL);
-    }
+    for (int number = 1; number < NSIG; number++) /* gVisor starts with none ignored */
+        if (sigismember(&inheritance->ignored, number) == 1)
+            (void)sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
     must(sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL), "restore the signal mask");
 }
 

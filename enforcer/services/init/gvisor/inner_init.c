@@ -9,6 +9,7 @@
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
@@ -294,11 +295,10 @@ static _Noreturn void serve(void)
     listen_to(&init, init.children);
     listen_to(&init, init.sessions);
     for (;;) {
-        const int wait_ms = check_memory(init.sandbox->launch);
-        must(poll(&(struct pollfd){init.poller, POLLIN, 0}, 1, wait_ms), "wait for the workload");
-        const int ready = poller_next(init.poller);
-        if (ready >= 0)
-            on_ready(&init, ready);
+        struct epoll_event event;
+        const int ready = epoll_wait(init.poller, &event, 1, check_memory(init.sandbox->launch));
+        if (must(ready, "wait for the workload") > 0)
+            on_ready(&init, event.data.fd);
     }
 }
 

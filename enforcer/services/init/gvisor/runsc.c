@@ -39,9 +39,11 @@
  * the run. Without an overlay it keeps no files of its own, from which code could be loaded.
  */
 #define RUNSC_OPTIONS                                                                              \
-    "runsc", "--root=" KERNEL_STATE "/runsc", "--network=host", "--ignore-cgroups",                \
-        "--file-access=shared", "--overlay2=none", "--host-uds=none", "--host-fifo=none"
+    "runsc", root_option, "--network=host", "--ignore-cgroups", "--file-access=shared",            \
+        "--overlay2=none", "--host-uds=none", "--host-fifo=none"
 
+static const char root_option[] = "--root=" KERNEL_STATE "/runsc";
+static const char bundle_option[] = "--bundle=" KERNEL_STATE;
 static const char *const environment[] = {"TMPDIR=" KERNEL_STATE, NULL};
 
 static json_t *describe_process(json_t *arguments, bool has_terminal)
@@ -210,8 +212,7 @@ static _Noreturn void become_runsc(const struct sandbox *sandbox, int entrance, 
      */
     const char *cache =
         bundle_has_mount(&launch->bundle, PATH_CHECKOUT, 0) ? "--dcache=0" : "--dcache=-1";
-    execute(
-        (const char *[]){RUNSC_OPTIONS, cache, "run", "--bundle=" KERNEL_STATE, CONTAINER, NULL});
+    execute((const char *[]){RUNSC_OPTIONS, cache, "run", bundle_option, CONTAINER, NULL});
 }
 
 /* The two ends exchange structures, so an upgrade during the launch must not come between them. */
