@@ -19,8 +19,13 @@ bool connect_is_watched(const struct launch *launch)
     return !launch->ebpf && launch->bundle.seccomp_watch_connect.count > 0;
 }
 
-static enum protocol transport_of(pid_t caller, int socket)
+/* gVisor does not tell, so there UDP is only assumed of a lookup that no gate will hear. */
+static enum protocol transport_of(const struct bundle *bundle, pid_t caller, int socket,
+                                  uint16_t port)
 {
+    if (policy_setting(&bundle->policy, SETTING_GVISOR) != NULL)
+        return port == RESOLVER_PORT && !policy_has_network(&bundle->policy) ? PROTOCOL_UDP
+                                                                             : PROTOCOL_TCP;
     char name[32] = "";
     FREEING char *const path = format_text("/proc/%d/fd/%d", caller, socket);
     const ssize_t size = getxattr(path, "system.sockprotoname", name, sizeof(name) - 1);
@@ -40,7 +45,7 @@ static bool is_refused(const struct bundle *bundle, const struct seccomp_notif *
         return false;
 
     refusal->port = port;
-    refusal->protocol = transport_of(caller, (int)call->data.args[0]);
+    refusal->protocol = transport_of(bundle, caller, (int)call->data.args[0], port);
     const enum route route =
         match_dial(bundle, &refusal->address, port, refusal->protocol, &refusal->origin);
     refusal->cause = refusal->origin == ORIGIN_BASELINE ? CAUSE_NO_RULE : CAUSE_DENIED;

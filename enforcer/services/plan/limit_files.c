@@ -314,7 +314,9 @@ static enum showing version_2_showing(const struct view *view, const char *direc
     if (view->roots.launch->cgroups[CONTROLLER_UNIFIED] != NULL)
         return SHOW_OWN;
     const bool has_children = status.st_nlink > 2;
-    return has_children || !(status.st_mode & S_IXOTH) ? SHOW_COVERED : SHOW_SHARED;
+    const bool has_landlock = !runs_in_gvisor(view->roots.launch);
+    return has_children || !(status.st_mode & S_IXOTH) || !has_landlock ? SHOW_COVERED
+                                                                        : SHOW_SHARED;
 }
 
 static void lay_version_2(const struct view *view, struct step_list *list)
