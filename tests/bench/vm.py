@@ -29,7 +29,8 @@ def bare_qemu(directory, kernel):
     megahertz = float(re.search(r"cpu MHz\s*: (\S+)", Path("/proc/cpuinfo").read_text())[1])
     options = "console=ttyS0 loglevel=1 panic=-1 reboot=t cryptomgr.notests mitigations=off"
     options += f" tsc=reliable tsc_early_khz={round(megahertz * 1000)} rdinit=/reboot -- -f"
-    return [shutil.which("qemu-system-x86_64"), "-accel", "tcg,tb-size=32", "-cpu", "Nehalem-v1",
+    return [shutil.which("qemu-system-x86_64"), "-accel", "tcg,thread=single,tb-size=32",
+            "-cpu", "Nehalem-v1",
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
             "-machine", "microvm,pic=off,pit=off,rtc=on", "-m", "2048M",
             "-smp", str(len(os.sched_getaffinity(0))), "-append", options,

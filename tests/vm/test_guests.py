@@ -12,6 +12,7 @@ from e2e.hold.support import Held
 from harness import guests
 from harness.checks import PYTHON, SHELL, WORKSPACE, assert_ends, assert_prints
 from harness.namespaces import bind
+from harness.terminal import Terminal
 
 pytestmark = [pytest.mark.isolation("vm"), pytest.mark.needs("x86_64", "qemu-system-x86_64")]
 
@@ -34,7 +35,7 @@ def test_a_program_can_pass_the_memory_limit_and_the_guests_cache_cannot(ambit, 
     with ambit.file(ambit.workspace / "large").open("wb") as large:
         large.truncate(500 << 20)
     script = f"head -c 50M /dev/zero > /tmp/fill; cat large > /dev/null; {TAKE} 40"
-    script += f"; {TAKE} 400; sleep 99"
+    script += f"; {TAKE} 400; sleep 20"
     result = ambit.sh(SHELL + PYTHON + WORKSPACE + "limit memory 384MiB", script)
     assert result.stdout == "40\n"
     assert_ends(result, 137, "ended by `limit memory 384MiB`")
@@ -59,12 +60,12 @@ def test_the_time_limit_leaves_the_boot_out_and_gives_its_grace(ambit):
 
 @pytest.mark.modes("root")
 @pytest.mark.parametrize("rule, script", [
-    ("limit memory 320MiB", "head -c 250M /dev/zero > /tmp/fill; cat /tmp/fill /tmp/fill"),
-    ("limit cpu-time 20s", "while :; do :; done"),
-])
+    ("limit memory 320MiB", "dd if=/dev/zero of=/tmp/fill bs=1M count=250"),
+    ("limit cpu-time 15s", "while :; do :; done"),
+], ids=["memory", "cpu-time"])
 def test_the_hosts_cgroup_holds_a_hostile_guest(ambit, delegated, rule, script):
     guests.make_hostile(ambit)
-    result = ambit.sh(SHELL + rule, f"echo up; ({script}) > /dev/null; sleep 200")
+    result = ambit.sh(SHELL + "run dd\n" + rule, f"echo up; ({script}) > /dev/null; sleep 20")
     assert result.stdout == "up\n"
     assert_ends(result, 137, f"ended by `{rule}`")
 
@@ -135,3 +136,14 @@ def test_a_slow_reader_and_a_flood_hold_no_other_joiner_up(ambit):
     assert_prints(held.sh("read line; echo $line", stdin=reading), "first\n")
     assert os.read(reading, 100) == b"second\n"
     os.close(reading)
+
+
+@pytest.mark.modes("rootless")
+def test_ctrl_c_in_a_pipeline_reaches_the_commands_whole_group(ambit):
+    terminal = Terminal(ambit)
+    script = "trap 'echo caught$((1 + 1)) >&2; exit' INT; sh -c 'echo go$((1 + 1)) >&2; read x'"
+    terminal.type(terminal.command_line(SHELL, "sh", "-c", script) + " | cat\n")
+    terminal.expect("go2")
+    terminal.type("\x03")
+    terminal.expect("caught2")
+    terminal.close()

@@ -73,6 +73,8 @@ void print_question(struct arena *arena, const struct value *status, const struc
     if (*text_in(question, "file") != '\0' &&
         strlen(words) + strlen(text_in(question, "directory")) > LONG_QUESTION)
         print_file_again(arena, text_in(question, "file"), out);
+    if (*text_in(question, "source") != '\0')
+        print_fact(arena, "source", "the sandbox's own kernel, which the host cannot check", out);
     print_fact(arena, "rule",
                arena_format(arena, "%s  (%s:%" PRIu64 ")", text_in(rule, "text"),
                             text_in(rule, "file"), number_in(rule, "line")),

@@ -108,7 +108,8 @@ static char *name_of_stand_in(struct stand_in_names *names, const struct bundle 
         return NULL;
     char address[INET6_ADDRSTRLEN];
     address_format(&report->event.address, address, sizeof(address));
-    if (report->event.kind == EVENT_LOOKUP && stand_in->kind == HOST_WILDCARD)
+    if (report->event.kind == EVENT_LOOKUP && stand_in->kind == HOST_WILDCARD &&
+        !report->event.from_guest)
         learn(names, address, report->text);
     if (report->event.kind != EVENT_CONNECT || report->text[0] != '\0')
         return NULL;
@@ -125,8 +126,19 @@ static void return_terminal(void)
     terminal_release(borrowed_terminal);
 }
 
+/* Only the gate names a connection, or adds a detail that is then printed as Ambit's own words. */
+static void keep_to_a_guests_words(struct report *report)
+{
+    if (report->event.kind == EVENT_CONNECT)
+        report->text = "";
+    if (report->event.kind == EVENT_CONNECT || report->event.kind == EVENT_LOOKUP)
+        report->size = strlen(report->text);
+}
+
 static void take(struct monitor *monitor, struct report report)
 {
+    if (report.event.from_guest)
+        keep_to_a_guests_words(&report);
     FREEING char *const name = name_of_stand_in(&monitor->names, &monitor->launch->bundle, &report);
     if (name != NULL) {
         report.text = name;

@@ -145,8 +145,12 @@ static const char *add_accelerator(word_list *words, bool emulates)
         ADD(words, "-accel", "kvm", "-cpu", "host");
         return "";
     }
-    /* This processor has no wide vector instructions, which the emulator is slow at. */
-    ADD(words, "-accel", "tcg,tb-size=32", "-cpu", "Nehalem-v1");
+    /*
+     * With a thread for each core, QEMU 7 now and then runs code that the guest's kernel has just
+     * patched, and that kernel dies. This processor has no wide vector instructions, which are
+     * slow.
+     */
+    ADD(words, "-accel", "tcg,thread=single,tb-size=32", "-cpu", "Nehalem-v1");
     return format_text("mitigations=off tsc=reliable tsc_early_khz=%" PRIu64,
                        cycles_a_millisecond());
 }

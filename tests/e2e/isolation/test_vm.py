@@ -30,7 +30,8 @@ from ..network.support.network import OTHER, PUBLIC
 pytestmark = [pytest.mark.isolation("vm"), pytest.mark.needs("x86_64", "qemu-system-x86_64")]
 
 FRAME_EVENT = 16
-EVENT_REQUEST = 5
+EVENT_CONNECT, EVENT_REQUEST = 2, 5
+CAUSE_NO_RULE = 1
 
 TALK = """
 import socket
@@ -108,13 +109,13 @@ def test_both_sandboxes_keep_their_rules(ambit, network, log):  # noqa: F811
 
 
 def converse(terminal, held):
-    script = "trap 'stty size' WINCH; stty size; read line; echo got $line; while :; do read; done"
+    script = "trap 'stty size' WINCH; stty size; read line; echo got $line"
+    script += "; while :; do read -t 1; done"
     terminal.type(held.command_line("bash", "-c", script) + "\n")
     terminal.expect("24 80")
     terminal.type("wrong\x15right\n")
     assert terminal.expect("got right").count("right") == 2
     terminal.resize(30, 100)
-    terminal.type("\n")
     terminal.expect("30 100")
     terminal.type("\x1a")
     terminal.expect("Stopped")
@@ -167,6 +168,11 @@ def test_a_held_guest_serves_each_joiner_as_a_plain_sandbox_does(ambit, log):  #
     assert log.only("joined", pid=started["pid"])["status"] == 0
 
 
+def forge(kind, cause, text):
+    event = struct.pack("4I", kind, cause, 0, 0).ljust(80, b"\0") + text
+    return struct.pack("5I", FRAME_EVENT, 0, 0, 0, len(event)) + event
+
+
 @pytest.mark.modes("sudo")
 def test_the_host_keeps_its_rules_when_the_guest_keeps_none(ambit, network, log):  # noqa: F811
     guests.make_hostile(ambit)
@@ -185,8 +191,8 @@ def test_the_host_keeps_its_rules_when_the_guest_keeps_none(ambit, network, log)
         request GET https://good.test/*
         secret KEY for good.test
         limit file-size 1MiB"""
-    event = struct.pack("4I", EVENT_REQUEST, 0, 0, 0).ljust(80, b"\0") + b"good.test\0GET\0/\0"
-    forged = struct.pack("5I", FRAME_EVENT, 0, 0, 0, len(event)) + event
+    forged = forge(EVENT_CONNECT, CAUSE_NO_RULE, b"made-up.test\0\0words of its own\0")
+    forged += forge(EVENT_REQUEST, 0, b"good.test\0GET\0/\0")
     result = attempt(ambit, rules, {
         "assert os.getuid() == 0; call('sethostname', b'mine', 4)": "ok",
         "assert os.environ['KEY'].startswith('ambit-stand-in-')": "ok",
@@ -216,6 +222,7 @@ def test_the_host_keeps_its_rules_when_the_guest_keeps_none(ambit, network, log)
     assert not any(path.lstat().st_mode & (stat.S_ISUID | stat.S_ISGID)
                    for path in ambit.workspace.iterdir())
     assert (other.received(0), log.records("request")) == ([], [])
+    assert not {"name", "detail"} & set(log.only("connect", source="guest"))
 
 
 @pytest.mark.modes("rootless")

@@ -42,8 +42,8 @@ static json_t *group_of(json_t *merged, json_t *record)
 {
     static const char *const subject[] = {
         "event", "verdict", "cause", "file",  "name", "address", "port",   "protocol", "method",
-        "path",  "number",  "error", "limit", "rule", "answer",  "status", NULL};
-    static const char *const bare[] = {"event", "verdict", NULL};
+        "path",  "number",  "error", "limit", "rule", "answer",  "status", "source",   NULL};
+    static const char *const bare[] = {"event", "verdict", "source", NULL};
     for (const char *const *keys = subject;; keys = bare) {
         keep_only(record, keys);
         FREEING char *const key = json_dumps(record, JSON_COMPACT);

@@ -37,6 +37,8 @@ static void make_cgroup(const struct policy *policy)
     const struct limit *processes = policy_limit(policy, LIMIT_PROCESSES);
     must(write_text_at(AT_FDCWD, "/cgroup/cgroup.subtree_control", "+memory +pids"),
          "turn the guest's cgroup controllers on");
+    /* The limit is on use. By default the kernel would refuse a mapping larger than its memory. */
+    set_limit("/proc/sys/vm/overcommit_memory", 1);
     must(mkdir(GUEST_CGROUP, 0700), "make the guest's cgroup");
     set_limit(GUEST_CGROUP "/memory.max",
               (read_number_at(AT_FDCWD, "/proc/meminfo", "MemAvailable:") << 10) - AGENTS_MEMORY);

@@ -38,6 +38,18 @@ bool guest_may_report(const struct policy *policy, const struct event *event)
     return is_in_bounds(policy, event) && (allowed_causes[event->kind] & 1U << event->cause);
 }
 
+static bool asks_about_commands(const struct policy *policy, origin_id origin)
+{
+    const struct setting *any = policy_setting(policy, SETTING_RUN_ANY_ASKS);
+    FOR_EACH(guard, policy->guards)
+        if (guard->origin == origin && guard->kind == GUARD_ASK)
+            return true;
+    FOR_EACH(rule, policy->paths)
+        if (rule->origin == origin && (rule->flags & RULE_ASK))
+            return true;
+    return any != NULL && any->origin == origin;
+}
+
 static bool is_event(const struct policy *policy, const struct frame *frame, const char *payload)
 {
     struct event event;
@@ -46,7 +58,8 @@ static bool is_event(const struct policy *policy, const struct frame *frame, con
     memcpy(&event, payload, sizeof(event));
     if (frame->kind != FRAME_QUESTION)
         return guest_may_report(policy, &event);
-    return is_in_bounds(policy, &event) && event.kind == EVENT_RUN && event.cause == CAUSE_ASKED;
+    return is_in_bounds(policy, &event) && event.kind == EVENT_RUN && event.cause == CAUSE_ASKED &&
+           asks_about_commands(policy, event.origin);
 }
 
 static bool is_new_channel(const struct link *link, uint32_t id)
