@@ -11,7 +11,9 @@ int file_status_at(int directory, const char *path, struct file_status *status, 
     const unsigned wanted = STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID;
     if (syscall(SYS_statx, directory, path, flags, wanted, &raw) < 0)
         return -1;
-    const struct statx_timestamp born = raw.stx_mask & STATX_BTIME ? raw.stx_btime : raw.stx_ctime;
+    /* gVisor claims a time of birth, and gives 0. */
+    const bool has_birth = (raw.stx_mask & STATX_BTIME) && raw.stx_btime.tv_sec != 0;
+    const struct statx_timestamp born = has_birth ? raw.stx_btime : raw.stx_ctime;
     *status = (struct file_status){.mode = raw.stx_mode,
                                    .owner = raw.stx_uid,
                                    .links = raw.stx_nlink,

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import images
-from harness.checks import SHELL, WORKSPACE
+from harness.checks import PYTHON, SHELL, WORKSPACE
 from harness.checks import assert_ends, assert_outcomes, assert_prints, assert_refuses_to_start
 from harness.namespaces import bind
 from harness.stores import StoredImage
@@ -96,6 +96,17 @@ def test_shared_memory_has_its_size_and_holds_no_code(ambit):
         "write('/dev/shm/a')": "ok", mapping % 1: "ok", mapping % 5: "EPERM",
         "write('/dev/shm/b', bytes(2 << 20))": "ENOSPC",
     })
+
+
+@once
+def test_a_best_effort_limit_on_memory_holds_without_a_cgroup(ambit):
+    code = """
+        import time
+        kept = b"x" * (16 << 20); time.sleep(0.2); print("fits", flush=True)
+        more = b"x" * (128 << 20); time.sleep(60)"""
+    result = ambit.python(PYTHON + "limit memory 128MiB best-effort", code)
+    assert result.stdout == "fits\n"
+    assert_ends(result, 137, "ended by `limit memory")
 
 
 @pytest.mark.modes("root")

@@ -14,7 +14,6 @@
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/sysinfo.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -259,10 +258,10 @@ static int check_memory(const struct launch *launch)
         return -1;
     if (now_ms() < due_ms)
         return INTERVAL_MS;
-    struct sysinfo memory;
-    must(sysinfo(&memory), "measure the workload's memory");
-    if ((uint64_t)(memory.totalram - memory.freeram) * memory.mem_unit >
-        policy_limit(&launch->bundle.policy, LIMIT_MEMORY)->value)
+    const uint64_t used = read_number_at(AT_FDCWD, "/proc/meminfo", "AnonPages:") << 10;
+    if (used == 0)
+        fail("cannot measure the workload's memory inside gVisor");
+    if (used > policy_limit(&launch->bundle.policy, LIMIT_MEMORY)->value)
         _exit(INNER_OUT_OF_MEMORY);
     due_ms = now_ms() + INTERVAL_MS;
     return INTERVAL_MS;
