@@ -39,17 +39,31 @@ const char *kernel_file_trusted(const char *path)
     return is_trusted ? resolved.path : NULL;
 }
 
+static void refuse_writable(const struct view *view, const char *inside, const char *source)
+{
+    const struct path_verdict verdict = match_path(&view->grants, inside);
+    if (verdict.writable && backing_of(&verdict) == BACKING_HOST)
+        fail_rule(&view->roots.launch->bundle.policy, verdict.tree->entry.origin,
+                  "the workload could change %s, which starts its kernel; `protect` that path",
+                  source);
+}
+
+void kernel_files_guard(const struct view *view, const char *source)
+{
+    FREEING char *const inside = roots_place(&view->roots, source);
+    refuse_writable(view, inside, source);
+    FOR_EACH(grant, view->grants)
+        if (kind_writes_host(grant->entry.kind) &&
+            path_within(grant->source != NULL ? grant->source : grant->path, source))
+            refuse_writable(view, grant->path, source);
+}
+
 void kernel_files_bind(const struct view *view, struct step_list *list, const char *source,
                        const char *place, uint32_t access)
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
     const origin_id origin = policy_own_kernel(policy)->origin;
-    FREEING char *const inside = roots_place(&view->roots, source);
-    const struct path_verdict verdict = match_path(&view->grants, inside);
-    if (verdict.writable && backing_of(&verdict) == BACKING_HOST)
-        fail_rule(policy, verdict.tree->entry.origin,
-                  "the workload could change %s, which starts its kernel; `protect` that path",
-                  source);
+    kernel_files_guard(view, source);
     struct stat status;
     if (lstat(source, &status) < 0)
         fail_rule(policy, origin, "cannot reach %s: %m", source);

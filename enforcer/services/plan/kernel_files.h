@@ -40,6 +40,9 @@ const char *kernel_file_trusted(const char *path);
  */
 const char *kernel_find_runsc(const char **problem);
 
+/* Fails if the workload could change this path of the host's, or anything beneath it. */
+void kernel_files_guard(const struct view *view, const char *source);
+
 /*
  * Mounts the host's `source`, which has no symlink in it, read-only at `place`, which lies in
  * KERNEL_DIRECTORY. `access` holds its Landlock rights, and RIGHT_EXECUTE also lifts `noexec`. Add

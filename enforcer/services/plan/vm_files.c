@@ -151,6 +151,22 @@ static void bind_module(const struct view *view, struct step_list *list,
     }
 }
 
+/* A workload must not leave a newer kernel, or one more module, for the next run to find. */
+static void guard_search(const struct view *view, const struct vm_kernel *kernel)
+{
+    FREEING char *const given = view->roots.launch->options.kernel == NULL
+                                    ? NULL
+                                    : realpath(view->roots.launch->options.kernel, NULL);
+    const char *const trees[] = {given, VM_KERNEL_TREE, ""};
+    for (size_t i = 0; i < COUNT_OF(trees); i++) {
+        FREEING char *const boot = format_text("%s/boot", trees[i] == NULL ? "" : trees[i]);
+        const char *real = walk(NULL, boot).path;
+        if (real != NULL)
+            kernel_files_guard(view, real);
+    }
+    kernel_files_guard(view, kernel->modules);
+}
+
 /* Without KVM, init refuses the launch: only it has the user who will open the device. */
 void vm_files_add_steps(const struct view *view, struct step_list *list)
 {
@@ -163,6 +179,7 @@ void vm_files_add_steps(const struct view *view, struct step_list *list)
     }
     struct vm_kernel kernel = {0};
     require(view, vm_kernel_find(launch->options.kernel, &kernel));
+    guard_search(view, &kernel);
     kernel_files_bind(view, list, kernel.image, VM_KERNEL, RIGHT_READ_FILE);
     for (size_t i = 0; i < COUNT_OF(modules); i++)
         if (!modules[i].is_for_network || policy_grants_a_host(&launch->bundle.policy))

@@ -234,8 +234,11 @@ def test_a_launch_says_what_is_missing(ambit):
     assert_refuses_to_start(ambit, "", "needs KVM", "--emulate", options=["--kernel", kernel])
     assert_refuses_to_start(ambit, "", "boot/vmlinuz-VERSION", "dpkg-deb -x",
                             options=["--emulate", "--kernel", ambit.outside])
-    assert_refuses_to_start(ambit, f"write {kernel}", "could change", "`protect`",
-                            options=["--emulate", "--kernel", kernel])
+    (image,) = kernel.glob("boot/vmlinuz-*")
+    (modules,) = kernel.glob("lib/modules/*")
+    for rules in (f"write {kernel}/boot\nprotect {image}", f"write {modules}/kernel/net"):
+        assert_refuses_to_start(ambit, rules, "could change", "`protect`",
+                                options=["--emulate", "--kernel", kernel])
 
     broken = ambit.file(ambit.outside / "broken/boot/vmlinuz-6.12.0", "no kernel").parents[1]
     ambit.directory(broken / "lib/modules/6.12.0")
