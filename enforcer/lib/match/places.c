@@ -52,7 +52,8 @@ bool path_is_images(const struct policy *policy, const char *path)
         if (path_within(path, policy_text(policy, rule->path)))
             return false;
     FOR_EACH(rule, policy->paths)
-        if (means_host(rule->kind) && lies_in_match(path, policy_text(policy, rule->path)))
+        if (*policy_text(policy, rule->path) == '/' && means_host(rule->kind) &&
+            lies_in_match(path, policy_text(policy, rule->path)))
             return false;
     return true;
 }

@@ -16,7 +16,8 @@
 #include "enforcer/services/plan/pool.h"
 
 enum {
-    SLOTS = 251
+    SLOTS = 251,
+    HASHED_END = 32 /* bytes; the paths of an image all start alike */
 };
 
 struct cache_entry {
@@ -56,7 +57,9 @@ struct lstat_result lstat_cached(const char *path)
     if (!enabled)
         return lstat_uncached(AT_FDCWD, path);
     uint32_t hash = 0;
-    for (const char *next = path; *next != '\0'; next++)
+    const size_t length = strlen(path);
+    for (const char *next = path + (length > HASHED_END ? length - HASHED_END : 0); *next != '\0';
+         next++)
         hash = hash * 31 + (unsigned char)*next;
     struct cache_entry *entry = &cache[hash % SLOTS];
     if (entry->path == NULL || strcmp(entry->path, path) != 0)

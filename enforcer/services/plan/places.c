@@ -71,19 +71,18 @@ static void check_source(const struct view *view, const struct move *move)
                       tree->path);
 }
 
-/* Whether this grant shows files at its own path, as opposed to modifying those of another. */
-static bool is_tree_in(const struct grants *grants, const struct grant *grant)
+/* Whether a grant of this kind shows files at its path, whatever lies above it. */
+static bool always_shows(uint32_t kind)
 {
-    return kind_info(grant->entry.kind)->role != ROLE_OWN &&
-           (kind_is_tree(grant->entry.kind) || kind_info(grant->entry.kind)->role == ROLE_NODE ||
-            match_path(grants, grant->path).tree == grant);
+    return kind_is_tree(kind) || kind_info(kind)->role == ROLE_NODE;
 }
 
 static void add_inherited(grant_list *moved, const struct view *view, const struct grant *tree,
                           const struct grant *at_place)
 {
     const struct path_verdict above = verdict_above(&view->grants, tree->path);
-    if (shows_host(&above))
+    if (shows_host(&above) ||
+        (kind_is_code(tree->entry.kind) && match_path(&view->grants, tree->path).tree != tree))
         return;
     const struct grant *const inherited[] = {above.run,      above.plain_run, above.load,
                                              above.deny_run, above.protect,   above.hide};
@@ -110,7 +109,7 @@ static struct grants move_grants(const struct view *view)
             at_place.path = pooled_place(&view->roots, grant->path);
         }
         *PUSH(moved) = at_place;
-        if (is_tree_in(&view->grants, grant))
+        if (always_shows(grant->entry.kind) || kind_is_code(grant->entry.kind))
             add_inherited(&moved, view, grant, &at_place);
     }
     struct grant *items = pool_copy(moved.items, moved.count * sizeof(*items));
@@ -139,9 +138,11 @@ static void check_tree(const struct view *inside, const struct grant *grant,
 {
     const struct move *move = move_of(inside, grant);
     const struct path_verdict here = match_path(&inside->grants, grant->path);
-    const struct path_verdict above = verdict_above(&inside->grants, grant->path);
     if (move_of(inside, here.tree) != move)
         refuse(inside, grant, here.tree, "collide with");
+    if (kind_is_code(grant->entry.kind) && here.tree != grant)
+        return; /* it lies in a tree of its own group, which is checked itself */
+    const struct path_verdict above = verdict_above(&inside->grants, grant->path);
     if (shows_host(&above) && move_of(inside, above.tree) != move)
         refuse(inside, grant, above.tree, "lie in");
     if (above.hide != NULL && here.hide == NULL)
@@ -178,8 +179,7 @@ static struct grants without_collisions(const struct view *inside)
     struct grants kept = {items, 0, inside->grants.run_any};
     const struct grant *link = NULL;
     FOR_EACH(grant, inside->grants) {
-        const bool is_tree = is_tree_in(&inside->grants, grant) ||
-                             (kind_is_code(grant->entry.kind) && grant->mode != 0) ||
+        const bool is_tree = always_shows(grant->entry.kind) || kind_is_code(grant->entry.kind) ||
                              (grant->entry.kind == MOUNT_GENERATED && grant->source != NULL);
         if (is_tree)
             check_tree(inside, grant, link);

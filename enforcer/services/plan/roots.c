@@ -102,7 +102,9 @@ const struct move *roots_move(const struct roots *roots, const char *path)
 static char *replace_start(const char *path, const char *from, const char *to)
 {
     const char *rest = strcmp(from, "/") == 0 && path[1] != '\0' ? path : path + strlen(from);
-    return format_text("%s%s", strcmp(to, "/") == 0 && *rest != '\0' ? "" : to, rest);
+    char *result = allocate(strlen(to) + strlen(rest) + 1);
+    stpcpy(stpcpy(result, strcmp(to, "/") == 0 && *rest != '\0' ? "" : to), rest);
+    return result;
 }
 
 char *roots_place(const struct roots *roots, const char *path)
