@@ -9,7 +9,7 @@ import subprocess
 from harness import images
 from support import call_as, private_bench, report, time_commands
 
-ROUNDS = int(os.environ.get("AMBIT_BENCH_ROUNDS", "300"))
+ROUNDS = int(os.environ.get("AMBIT_BENCH_ROUNDS", "400"))
 POLICIES = {
     "std/base": "use std/base\nrun true\n",
     "A shell, Python and a workspace": "use std/base, std/shell, std/python\n"

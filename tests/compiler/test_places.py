@@ -111,6 +111,7 @@ def test_expectations_are_judged_without_the_image(compiler):
     assert "8 passed, 0 failed" in result.stdout and "not in the store" in result.stdout
     answer = compiler("explain", name, "write", "/usr/share/doc").stdout
     assert "the image's file" in answer and "to allow" not in answer
+    assert "in the image" not in answer + compiler("explain", name, "run", "python3").stdout
 
 
 @pytest.mark.parametrize("old, new, answer", [

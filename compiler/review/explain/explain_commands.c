@@ -231,6 +231,8 @@ static void mention_host(struct answer *answer)
 {
     const struct resolved_path *resolved = &answer->resolved;
     const char *command = answer->request->subject;
+    if (host_view_lacks_image(answer->host_view, resolved->path))
+        return;
     const char *directory = resolved->error != 0 && strchr(command, '/') == NULL
                                 ? host_command_directory(&answer->host_view->view.roots, command)
                                 : NULL;

@@ -196,7 +196,8 @@ void answer_file(struct answer *answer)
     const struct grant *denial = denial_of(&verdict, kind);
     if (kind == REQUEST_KEEP || (verdict.tree != NULL && verdict.tree->entry.kind == PATH_KEEP))
         answer->beyond_probe = "a probe leaves what is kept alone";
-    if (answer->resolved.error != 0 && kind != REQUEST_SCRATCH && kind != REQUEST_KEEP)
+    if (answer->resolved.error != 0 && kind != REQUEST_SCRATCH && kind != REQUEST_KEEP &&
+        !host_view_lacks_image(answer->host_view, answer->resolved.path))
         answer_note(answer, "%s %s; the verdict is for a file that is there at launch",
                     answer->resolved.error == EACCES ? "it is out of reach" : "it does not exist",
                     walk_is_in_image(answer->resolved.path) ? "in the image" : "on this host");

@@ -139,6 +139,11 @@ struct resolved_path host_view_walk(struct host_view *host_view, const char *pat
                : roots_walk_inside(roots, path);
 }
 
+bool host_view_lacks_image(const struct host_view *host_view, const char *path)
+{
+    return walk_is_in_image(path) && host_view->view.roots.image.error != 0;
+}
+
 const char *host_view_place(const struct host_view *host_view, const char *path)
 {
     FREEING char *const place = roots_place(&host_view->view.roots, path);

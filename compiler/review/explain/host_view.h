@@ -34,6 +34,9 @@ const struct view *host_view_resolve(struct host_view *host_view);
  */
 struct resolved_path host_view_walk(struct host_view *host_view, const char *path);
 
+/* Whether nothing is known of a resolved path, since it is the image's and the store lacks that. */
+bool host_view_lacks_image(const struct host_view *host_view, const char *path);
+
 /* The name that a resolved path has inside; and the same, but only for a file of the image. */
 const char *host_view_place(const struct host_view *host_view, const char *path);
 const char *host_view_name(const struct host_view *host_view, const char *path);
