@@ -68,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                "isolation vm\nrun echo\nguard echo ask no\nconnect a.test\n"
                                "limit processes 9");
     struct link link = {.descriptor = -1, .handle = hear, .context = &link};
-    open_channel(&link, 4, CHANNEL_READS);
+    link_open(&link, 4, open("/proc/self/exe", O_RDONLY | O_CLOEXEC), CHANNEL_PEEKS);
     open_channel(&link, 5, CHANNEL_WRITES);
     open_channel(&link, 8, CHANNEL_TERMINAL);
     for (size_t next = 1; next < size; next += data[0] + 1U) {

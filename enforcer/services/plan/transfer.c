@@ -177,6 +177,8 @@ static void transfer_step(struct block *block, struct step *step)
     PLAIN(block, step->kind);
     PLAIN(block, step->origin);
     transfer_text(block, &step->path);
+    if (step->kind == STEP_REBIND)
+        transfer_text(block, &step->text);
     PLAIN(block, step->mode);
     PLAIN(block, step->flags);
     PLAIN(block, step->on_disk);

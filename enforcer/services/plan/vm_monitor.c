@@ -106,24 +106,28 @@ static word_list through_loader(const char *program)
     return words;
 }
 
+#if defined(__x86_64__)
+#define CYCLE_COUNTER() __builtin_ia32_rdtsc()
+#else
+#define CYCLE_COUNTER() 0 /* no machine is started there */
+#endif
+
 /* Returns the counter, and the time in nanoseconds, as they were at one moment. */
 static uint64_t read_cycles(int64_t *time)
 {
     uint64_t best = UINT64_MAX;
     uint64_t cycles = 0;
-#if defined(__x86_64__)
     for (int attempt = 0; attempt < 8; attempt++) {
         struct timespec now;
-        const uint64_t before = __builtin_ia32_rdtsc();
+        const uint64_t before = CYCLE_COUNTER();
         must(clock_gettime(CLOCK_MONOTONIC, &now), "read the clock");
-        const uint64_t span = __builtin_ia32_rdtsc() - before;
+        const uint64_t span = CYCLE_COUNTER() - before;
         if (span < best) {
             best = span;
             cycles = before + span / 2;
             *time = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
         }
     }
-#endif
     return cycles;
 }
 

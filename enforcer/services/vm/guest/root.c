@@ -190,6 +190,26 @@ static void seal(const struct builder *builder)
     restrict_mount(builder, mount, MOUNT_ATTR_RDONLY);
 }
 
+/* As step_list_pin does, but only in the guest's own scratch space, which the host cannot pin. */
+static void pin(const struct builder *builder)
+{
+    char place[] = "/pin-XXXXXX";
+    struct stat status;
+    CLOSING const int directory = open_in(builder->root, builder->step->text, O_PATH);
+    if (fstat(directory, &status) < 0 || !is_own(builder, status.st_dev))
+        return;
+    FREEING char *const source = format_text("/proc/self/fd/%d", directory);
+    if (mkdtemp(place) == NULL || mount(source, place, NULL, MS_BIND, NULL) < 0 ||
+        mount(place, place, NULL, MS_BIND, NULL) < 0)
+        fail("cannot pin %s in the guest: %m", builder->step->text);
+}
+
+static bool is_pin(const struct step *step)
+{
+    return step->kind == STEP_REBIND && path_within(step->path, "/proc") &&
+           !path_within(step->text, "/proc");
+}
+
 static bool is_scratch(const struct builder *builder)
 {
     return builder->step->kind == STEP_TMPFS && builder->step->size != 0 &&
@@ -204,6 +224,8 @@ static void take_step(struct builder *builder)
     if (step->kind == STEP_PROC)
         mount_new(builder, "proc", NULL,
                   match_path(&builder->plan->view.grants, step->path).writable ? INERT : SEALED);
+    else if (is_pin(step))
+        pin(builder);
     else if (path_within(step->path, "/proc") &&
              (step->kind != STEP_NODE || strcmp(step->path, "/proc") != 0))
         return;
