@@ -24,8 +24,10 @@ LAYERS = {
         "test_landlock_refuses_what_a_read_only_mount_lets_through[root]"),
     "noexec": (BUILD_FILES, RESTRICT, f"({RESTRICT}) & ~MOUNT_ATTR_NOEXEC", MOUNTS),
     "read-only": (BUILD_FILES, RESTRICT, f"({RESTRICT}) & ~MOUNT_ATTR_RDONLY", MOUNTS),
+    # Leaving the mask out would not do: the planner would notice, and lay it before the start.
     "hide": (
-        SERVICES + "plan/layout.c", "if (point->here.hide != NULL) {", "if (false) {",
+        SERVICES + "plan/step_list.c", "step_list_stage(list, type, S_ISREG",
+        "step_list_stage(list, type | 0644, S_ISREG",
         "workspace/test_hide_and_protect.py::test_a_hidden_file_does_not_open_or_move[root]"),
     "host-changes": (
         SERVICES + "covers/covers.c", "if (directory == NULL)", "if (true)",
