@@ -9,11 +9,11 @@
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/sysinfo.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -63,8 +63,14 @@ static void forget(struct inner_init *init, struct command *command)
     *command = init->commands.items[--init->commands.count];
 }
 
+/* The record of a joined command bears the pid that its other records have. */
 static void report_end(struct inner_init *init, struct command *command, int status)
 {
+    const struct options *options = &init->sandbox->launch->options;
+    const struct event event = {
+        .kind = EVENT_JOINED, .pid = command->pid, .protocol = (uint32_t)status};
+    if (command->pid != 0 && options->hold != NULL && options->audit != NULL)
+        packet_report(init->sandbox->events, event, "", "");
     channel_send(command->connection, MESSAGE_EXITED, status, -1);
     forget(init, command);
 }
@@ -149,7 +155,7 @@ static void on_proxy(struct inner_init *init, struct command *command)
     if (!channel_receive(command->connection, &message, NULL)) {
         kill_tree(command->pid);
         kill(-command->pid, SIGKILL);
-        forget(init, command);
+        report_end(init, command, STATUS_SIGNAL + SIGKILL);
     } else if (message.kind == MESSAGE_SIGNAL || kill(-command->pid, message.value) < 0) {
         kill(command->pid, message.value);
     }
@@ -252,10 +258,10 @@ static int check_memory(const struct launch *launch)
         return -1;
     if (now_ms() < due_ms)
         return INTERVAL_MS;
-    struct sysinfo memory;
-    must(sysinfo(&memory), "measure the workload's memory");
-    if ((uint64_t)(memory.totalram - memory.freeram) * memory.mem_unit >
-        policy_limit(&launch->bundle.policy, LIMIT_MEMORY)->value)
+    const uint64_t used = read_number_at(AT_FDCWD, "/proc/meminfo", "AnonPages:") << 10;
+    if (used == 0)
+        fail("cannot measure the workload's memory inside gVisor");
+    if (used > policy_limit(&launch->bundle.policy, LIMIT_MEMORY)->value)
         _exit(INNER_OUT_OF_MEMORY);
     due_ms = now_ms() + INTERVAL_MS;
     return INTERVAL_MS;
@@ -288,11 +294,10 @@ static _Noreturn void serve(void)
     listen_to(&init, init.children);
     listen_to(&init, init.sessions);
     for (;;) {
-        const int wait_ms = check_memory(init.sandbox->launch);
-        must(poll(&(struct pollfd){init.poller, POLLIN, 0}, 1, wait_ms), "wait for the workload");
-        const int ready = poller_next(init.poller);
-        if (ready >= 0)
-            on_ready(&init, ready);
+        struct epoll_event event;
+        const int ready = epoll_wait(init.poller, &event, 1, check_memory(init.sandbox->launch));
+        if (must(ready, "wait for the workload") > 0)
+            on_ready(&init, event.data.fd);
     }
 }
 
