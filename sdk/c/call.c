@@ -209,9 +209,18 @@ int ambit_signal(struct ambit_call *call, int number)
     return set_error(errno, "cannot signal the command: %m");
 }
 
+/*
+ * The connection is also cut if the join child is killed before it has handed that to the monitor.
+ * Then the sandbox stands, and init still sends the status.
+ */
+static bool sandbox_has_ended(const struct join_client *client)
+{
+    return client->ended && (!client->was_cut || client->init_gone);
+}
+
 static bool is_over(const struct ambit_call *call)
 {
-    return call->client.exited || call->client.ended;
+    return call->client.exited || sandbox_has_ended(&call->client);
 }
 
 static bool has_output(const struct ambit_call *call)
@@ -292,7 +301,7 @@ static enum ambit_end end_of(const struct ambit_call *call, bool exited, int sta
 static struct ambit_outcome outcome_with(const struct ambit_call *call,
                                          const struct findings *findings)
 {
-    return (struct ambit_outcome){.sandbox_ended = call->client.ended,
+    return (struct ambit_outcome){.sandbox_ended = sandbox_has_ended(&call->client),
                                   .limit = findings->limit,
                                   .message = findings->message == NULL ? "" : findings->message,
                                   .refusal_count = findings->refusal_count,
@@ -322,8 +331,8 @@ static void advance(struct ambit_call *call)
         call->has_asked_why = true;
         join_client_ask_why(client);
     }
-    if (!call->is_done && !has_output(call) &&
-        (client->ended || (client->exited && client->explained && !call->overflowed)))
+    if (!call->is_done && !has_output(call) && is_over(call) &&
+        (client->ended || (client->explained && !call->overflowed)))
         conclude(call);
 }
 
@@ -366,6 +375,8 @@ static ssize_t take_turn(struct ambit_call *call, int *stream, void *bytes, size
         stop_watching(call, client->slot);
     if (sources[FROM_CONNECTION].revents != 0)
         join_client_hear_connection(client);
+    if (client->ended)
+        stop_watching(call, client->connection);
     const size_t got = take_output(call, sources, was_over, stream, bytes, size);
     advance(call);
     return (ssize_t)got;
@@ -399,8 +410,9 @@ int ambit_read_descriptor(struct ambit_call *call)
     call->poller = epoll_create1(EPOLL_CLOEXEC);
     call->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     const struct join_client *client = &call->client;
-    const int watched[] = {call->timer, client->connection, client->init_gone ? -1 : client->slot,
-                           client->ends[FROM_OUTPUT], client->ends[FROM_ERRORS]};
+    const int watched[] = {call->timer, client->ended ? -1 : client->connection,
+                           client->init_gone ? -1 : client->slot, client->ends[FROM_OUTPUT],
+                           client->ends[FROM_ERRORS]};
     bool is_open = call->poller >= 0 && call->timer >= 0;
     for (size_t i = 0; is_open && i < sizeof(watched) / sizeof(*watched); i++)
         is_open = watched[i] < 0 || epoll_ctl(call->poller, EPOLL_CTL_ADD, watched[i],

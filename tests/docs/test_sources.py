@@ -5,7 +5,8 @@ import re
 from harness import REPOSITORY
 
 # The C files in examples/ and among the end-to-end tests are workloads, and not Ambit's own.
-FOLDERS = ["bpf", "compiler", "enforcer", "grammar", "tests/fuzz", "tests/stress", "tests/unit"]
+FOLDERS = ["bpf", "compiler", "enforcer", "grammar", "sdk/c", "tests/fuzz",
+           "tests/stress", "tests/unit"]
 OPENING_COMMENT = re.compile(r"/\*[\s*]*[^\s*/]")
 
 

@@ -42,7 +42,8 @@ def help_of(line):
 def options(line):
     """The long options of `ambit-run` or `ambit COMMAND`, from the tables that parse them."""
     if line in ("ambit-run", "ambit run"):
-        return found_in("enforcer/lib/base/options.c", r'"(--[a-z-]+)"')
+        # Only libambit gives --owner.
+        return found_in("enforcer/lib/base/options.c", r'"(--[a-z-]+)"') - {"--owner"}
     source = (REPOSITORY / f"compiler/cli/command_{line.split()[1]}.c").read_text()
     names = re.findall(r'\{"([a-z-]+)", (?:no|required)_argument', source)
     return {f"--{name}" for name in (*names, "help")}

@@ -74,7 +74,7 @@ def test_the_man_pages_program_builds_with_pkg_config_and_runs(overlaid, machine
     prefix = machine.directory / name
     assert make("install", f"PREFIX={prefix}").returncode == 0
     page = (prefix / "share/man/man3/libambit.3").read_text()
-    source = page.partition(".Bd -literal\n")[2].partition(".Ed\n")[0].replace("\\e", "\\")
+    source = page.partition(".Bd -unfilled\n")[2].partition(".Ed\n")[0].replace("\\e", "\\")
     (prefix / "hello.c").write_text(source)
     (prefix / "job.ambit").write_text("ambit 1\nuse std/base\nrun /usr/bin/echo\n")
     result = tool("sh", "-ec", """

@@ -248,7 +248,8 @@ void print_summary(struct arena *arena, const struct summary *summary, bool all,
         parsed(&parsers[0], summary->refusal != NULL ? summary->refusal : summary->start);
     const struct value *exit = parsed(&parsers[1], summary->exit);
     (void)fprintf(out, "Run %s, %s\n", summary->run, words_quoted(arena, summary->first));
-    const char *labels = words_labels(arena, opening != NULL ? opening : exit);
+    /* A warm sandbox gets more labels after its start. */
+    const char *labels = words_labels(arena, exit != NULL ? exit : opening);
     if (*labels != '\0')
         print_fact(&page, "labels", labels);
     if (summary->refusal != NULL) {

@@ -29,6 +29,7 @@
 #include "enforcer/services/init/grace.h"
 #include "enforcer/services/init/gvisor/runsc.h"
 #include "enforcer/services/init/held/join_slots.h"
+#include "enforcer/services/init/held/spawner.h"
 #include "enforcer/services/init/redirect.h"
 #include "enforcer/services/init/streams.h"
 #include "enforcer/services/init/usage_meter.h"
@@ -36,6 +37,7 @@
 #include "enforcer/services/init/workload.h"
 #include "enforcer/services/plan/kernel_files.h"
 #include "enforcer/services/plan/transfer.h"
+#include "sdk/c/join/owner.h"
 
 enum source {
     FROM_CONTROL,
@@ -348,6 +350,7 @@ static _Noreturn void start(struct sandbox *sandbox, bool keeps_time)
     for (size_t i = 0; i < SOURCES; i++)
         init.sources[i] = (struct pollfd){.fd = descriptors[i], .events = POLLIN};
 
+    spawner_prefer_commands_as_victims(sandbox);
     confine_init_files(sandbox);
     channel_send(sandbox->control, MESSAGE_READY, 0, -1);
     int listener = -1;
@@ -376,6 +379,9 @@ int init_serve(struct launch *launch, int channel)
     static struct plan plan;
     struct sandbox *sandbox = sandbox_of(launch, &plan, channel);
     take_over(sandbox, &plan);
+    /* A name makes guards ask, also in a guest, and outlasts the blanking of the command line. */
+    if (owner_has_flag(launch->options.owner, AMBIT_ASK))
+        launch->options.name = launch->name;
     if (runs_in_vm(launch)) {
         /* The guest's kernel keeps the one limit, and the size of its memory the other. */
         launch->approximated &= ~(1U << LIMIT_PROCESSES | 1U << LIMIT_MEMORY);

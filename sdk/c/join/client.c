@@ -77,8 +77,10 @@ static void check(struct join_client *client, int result)
 /* The kernel drops a descriptor that finds no room. */
 static void take_descriptor(struct join_client *client, struct join_message *message, int *place)
 {
-    errno = EMFILE;
-    check(client, message->descriptor);
+    if (message->descriptor < 0) {
+        client->error = EMFILE;
+        end_with(client, JOIN_STATUS_FAILURE);
+    }
     close_if_open(*place);
     *place = message->descriptor;
     message->descriptor = -1;
@@ -102,6 +104,7 @@ static int32_t hear_connection(struct join_client *client)
     } else if (kind == JOIN_ENDED || kind == JOIN_GONE) {
         end_with(client, kind == JOIN_ENDED ? message.value : JOIN_STATUS_FAILURE);
         client->last_output = (uint32_t)message.extra;
+        client->was_cut = kind == JOIN_GONE && client->error == 0;
     }
     client->stopped |= kind == JOIN_STOPPED;
     client->explained |= kind == JOIN_EXPLAIN;

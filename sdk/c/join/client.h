@@ -25,7 +25,8 @@ struct join_client {
     bool refused;   /* init refused some start meanwhile */
     bool explained; /* the monitor has answered JOIN_EXPLAIN */
     bool init_gone;
-    bool ended; /* the sandbox has, with `ended_with` */
+    bool was_cut; /* the connection ended without the monitor's word */
+    bool ended;   /* the connection has, with `ended_with` */
     int status;
     int ended_with;
     uint64_t last_output; /* what may still pass once the sandbox has ended */

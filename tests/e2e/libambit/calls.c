@@ -46,7 +46,7 @@ static void streams(void)
     CHECK(gives(sandbox, &command, "kept\n2 a=b\n/tmp\n", AMBIT_EXITED, 0));
     CHECK(prints(sandbox, "echo ${A-unset}", "unset\n"));
     echo_large_input(sandbox);
-    command = (struct ambit_command){.arguments = WORDS("sleep", "999"), .timeout_ms = 3000};
+    command = (struct ambit_command){.arguments = WORDS("sleep", "999")};
     struct ambit_call *call = start(sandbox, &command);
     CHECK(ambit_kill(call) == 0 && *finish(call) == '\0');
     CHECK(ambit_outcome(call)->end == AMBIT_KILLED && !ambit_outcome(call)->sandbox_ended);
@@ -109,6 +109,12 @@ static void killing(void)
         ambit_release(call);
         CHECK(strcmp(finish(other), "all gone\n") == 0);
         ambit_release(other);
+    }
+    for (int turn = 0; turn < 50; turn++) { /* some of these come before the exec */
+        struct ambit_call *call = start(sandbox, SCRIPT("sleep 999"));
+        CHECK(ambit_kill(call) == 0 && finish_in_event_loop(call)->end == AMBIT_KILLED);
+        CHECK(!ambit_outcome(call)->sandbox_ended);
+        ambit_release(call);
     }
     struct ambit_call *call = start(sandbox, SCRIPT("echo ready; exec sleep 999"));
     await_output(call);

@@ -1,5 +1,6 @@
 """libambit, used from C. Each test sets the stage for a scenario of calls.c or owners.c."""
 
+import json
 import os
 import random
 import re
@@ -67,9 +68,10 @@ def test_a_policy_is_compiled_and_output_is_counted(ambit):
     play(ambit, "streams", ambit.policy(SHELL + "limit output 10MiB"))
 
 
+@pytest.mark.needs("busybox")
 def test_on_an_image(ambit):
     image = StoredImage(ambit, images.busybox())
-    play(ambit, "streams", image.rule + "run any\nscratch /tmp\npath /bin", *image.options)
+    play(ambit, "streams", image.rule + "use std/base\nrun any", *image.options)
 
 
 @pytest.mark.modes("rootless")
@@ -147,7 +149,8 @@ def test_the_clocks_and_the_labels_start_at_the_hand_out(ambit, log):  # noqa: F
         "start", "handed_out", "limit", "limit", "exit"]
     assert first["labels"] == {"pool": "p"} and later[0]["waited_ms"] >= 1200
     assert all(each["labels"] == {"pool": "p", "tenant": '"a"\\x0a'} for each in later)
-    assert log.is_intact() and "handed_out" in log.read("--event", "handed_out").stdout
+    assert log.is_intact() and "tenant" in log.read().stdout
+    assert "handed_out" in log.read("--event", "handed_out").stdout
 
 
 def test_cpu_time_is_limited_after_the_hand_out(ambit, delegated):
@@ -176,7 +179,8 @@ def test_questions_reach_the_owner(ambit, log):  # noqa: F811
 
 def test_a_revoked_bundle_takes_no_more_calls(ambit):
     revoked = ambit.file(ambit.outside / "revoked")
-    checksum = ambit.compile(SHELL).read_bytes()[-32:].hex()
+    shown = ambit.spawn(ambit.programs / "ambit", "show", ambit.compile(SHELL), "--json").finish()
+    checksum = json.loads(shown.stdout)["checksum"]
     owner = start(ambit, "revoked", SHELL, "--revoked", revoked)
     look(owner, lambda: revoked.write_text(checksum + "\n"))
     assert_passes(owner)

@@ -5,11 +5,13 @@
 #include "enforcer/services/init/held/spawner.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/ioprio.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -82,6 +84,12 @@ static struct {
     int error;
     int listener;
 } spawner;
+
+/* Init's oom_score_adj, which a join child inherits. */
+static struct {
+    int file; /* -1 if it is left alone */
+    char usual[16];
+} victim_score = {.file = -1};
 
 static const char *first_refused(const struct launch *launch)
 {
@@ -158,13 +166,40 @@ int spawner_open(const struct sandbox *sandbox, struct rlimit open_files)
     return spawner.listener;
 }
 
+/*
+ * Only a dumpable process owns its files in /proc. No workload exists yet, and an owner's launch is
+ * never one through sudo, whose user must not trace init. A kernel of the sandbox's own does its
+ * own killing.
+ */
+void spawner_prefer_commands_as_victims(const struct sandbox *sandbox)
+{
+    static const char action[] = "put commands before init for `kill-largest`";
+    const struct launch *launch = sandbox->launch;
+    if (launch->options.owner == NULL || !policy_kills_largest(&launch->bundle.policy) ||
+        (launch->approximated & (1U << LIMIT_MEMORY)) || sandbox->entrance >= 0 ||
+        has_machine(sandbox))
+        return;
+    must(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), action);
+    victim_score.file = must(open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC), action);
+    must(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "forbid tracing");
+    must(read(victim_score.file, victim_score.usual, sizeof(victim_score.usual) - 1), action);
+}
+
+static void set_victim_score(const char *score)
+{
+    if (victim_score.file >= 0)
+        must(write(victim_score.file, score, strlen(score)), "set init's oom_score_adj");
+}
+
 pid_t spawner_fork(struct exec_area *area, int slot_channel, int tracing)
 {
     spawner.child.tracing = tracing;
     spawner.child.area = area;
     spawner.child.slot_channel = slot_channel;
+    set_victim_score("1000");
     sem_post(&spawner.asked);
     await_turn(&spawner.done);
+    set_victim_score(victim_score.usual);
     errno = spawner.error;
     return spawner.pid;
 }

@@ -16,3 +16,9 @@ int spawner_open(const struct sandbox *sandbox, struct rlimit open_files);
 
 /* Returns the join child's pid, or -1 with errno set. It is init's child. */
 pid_t spawner_fork(struct exec_area *area, int slot_channel, int tracing);
+
+/*
+ * Under `kill-largest`, has the kernel kill any command of a sandbox that libambit holds before it
+ * kills init, which may be the larger. Call it before init confines its files.
+ */
+void spawner_prefer_commands_as_victims(const struct sandbox *sandbox);
