@@ -6,6 +6,8 @@ LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
+# If this is empty, packaging/install asks Python.
+PYTHONDIR ?=
 # Debian requires an address. Whoever publishes a package gives their own.
 MAINTAINER ?= Ambit project <ambit@example.com>
 
@@ -19,6 +21,8 @@ install uninstall: export LIBDIR := $(LIBDIR)
 install uninstall: export INCLUDEDIR := $(INCLUDEDIR)
 install uninstall: export DATADIR := $(DATADIR)
 install uninstall: export ZSHDIR := $(ZSHDIR)
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall: export PYTHONDIR := $(PYTHONDIR)
 deb: export MAINTAINER := $(MAINTAINER)
 
 install: all

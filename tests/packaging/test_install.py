@@ -85,6 +85,20 @@ def test_the_man_pages_program_builds_with_pkg_config_and_runs(overlaid, machine
     assert (result.returncode, result.stdout) == (0, "hello\nhello\n"), result.stderr
 
 
+def test_the_python_package_is_installed_and_removed(overlaid, machine):
+    stage = machine.directory / "stage"
+    assert make("install", f"DESTDIR={stage}", "PREFIX=/usr/local").returncode == 0
+    searched = tool("python3", "-c", "import site; print(*site.getsitepackages())").stdout.split()
+    (site,) = [place for place in searched if (stage / place[1:] / "ambit/py.typed").exists()]
+    (machine.directory / "job.ambit").write_text("ambit 1\nuse std/base, std/python\n")
+    program = "import ambit; print(ambit.Sandbox('job.ambit').run_code('6 * 7').value)"
+    result = tool("env", f"PYTHONPATH={stage}{site}", f"PATH={stage}/usr/local/bin",
+                  "/usr/bin/python3", "-c", program, cwd=machine.directory)
+    assert (result.stdout, result.stderr) == ("42\n", "")
+    assert make("uninstall", f"DESTDIR={stage}", "PREFIX=/usr/local").returncode == 0
+    assert not files_in(stage)
+
+
 def test_the_installed_manual_keeps_its_links(samples):
     manual = samples.parent / "doc/ambit"
     links = [(page, link) for page in manual.rglob("*.md")

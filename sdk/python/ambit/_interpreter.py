@@ -159,7 +159,8 @@ class Interpreter:
                   stderr: Output) -> CodeResult:
         call = self._running()
         marker = f"\0{secrets.token_hex(12)}"
-        request = {"code": code, "marker": marker, "interrupts": self._interrupts}
+        request = {"code": code.removeprefix("\ufeff"), "marker": marker,
+                   "interrupts": self._interrupts}
         call.feed(_call.chunks_of(json.dumps(request) + "\n"), then_end=False)
         out = Splitter(marker.encode(), stdout.write, self._early[0])
         err = Splitter(marker.encode(), stderr.write, self._early[1])

@@ -18,6 +18,8 @@ from .sandbox import DEFAULT_LAUNCH_TIMEOUT, Sandbox
 
 CLONE_FS = 0x200
 SWEEP_SECONDS = 1.0
+# A launch would compete with the new user's first command, and a pool that was full is in no hurry.
+REFILL_DELAY_SECONDS = 0.005
 FIRST_RETRY_SECONDS = 0.05
 LAST_RETRY_SECONDS = 5.0
 # A workspace whose wildcard matches never hold still would otherwise keep a caller for ever.
@@ -67,7 +69,7 @@ class Pool:
         self._waiters: collections.deque[Waiter] = collections.deque()
         self._launching = self._handed_out = self._dropped = 0
         self._failure: Exception | None = None
-        self._retry_seconds = self._retry_at = self._sweep_at = 0.0
+        self._retry_seconds = self._refill_at = self._sweep_at = 0.0
         self._closed = False
         self._directory = os.stat(".")
         self._warm = collections.deque([self._launch()])
@@ -171,6 +173,8 @@ class Pool:
         self._check_open()
         with self._lock:
             self._check_open()
+            if len(self._warm) >= self._size:
+                self._refill_at = time.monotonic() + REFILL_DELAY_SECONDS
             if self._warm:
                 return self._warm.popleft()
             if len(self._waiters) >= self._max_waiters and not keeps_place:
@@ -203,7 +207,7 @@ class Pool:
         with self._lock:
             if is_new:
                 self._launching -= 1
-                self._failure, self._retry_seconds, self._retry_at = None, 0, 0
+                self._failure, self._retry_seconds, self._refill_at = None, 0, 0
                 self._wanted.notify()
             if self._waiters:
                 return self._serve_first(launched)
@@ -219,7 +223,7 @@ class Pool:
             self._failure = error
             self._retry_seconds = min(2 * self._retry_seconds or FIRST_RETRY_SECONDS,
                                       LAST_RETRY_SECONDS)
-            self._retry_at = time.monotonic() + self._retry_seconds
+            self._refill_at = time.monotonic() + self._retry_seconds
             while len(self._waiters) > self._launching:
                 self._serve_first(LaunchError(str(error)))
             self._filled.notify_all()
@@ -259,7 +263,7 @@ class Pool:
         with self._lock:
             if self._closed:
                 return False
-            pause = self._retry_at - time.monotonic()
+            pause = self._refill_at - time.monotonic()
             lacks = len(self._warm) + self._launching < self._size
             if len(self._waiters) > self._launching or (lacks and pause <= 0):
                 self._launching += 1

@@ -12,6 +12,11 @@ pytestmark = pytest.mark.modes("rootless")
 
 def test_state_values_and_exceptions(job):
     with job.sandbox() as box:
+        box.files.write("token.py", "raise SystemExit(3)")
+        box.files.write("mine.py", "word = 'mine'")
+        assert box.run_code("\ufeffimport mine\r\nmine.word\r\n").value == "'mine'"
+        box.files.remove("token.py")
+        assert box.run_code("import asyncio\nawait asyncio.sleep(0, 5)").value == "5"
         assert box.run_code("x = 6\ndef f():\n    return x / 0").value is None
         done = box.run_code("import os, sys\nprint(x, end='')\nos.system('echo a >&2')\n[x * 7]")
         assert (done.outcome, done.stdout, done.stderr, done.value) == ("ok", "6", "a\n", "[42]")

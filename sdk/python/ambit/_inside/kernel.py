@@ -8,21 +8,34 @@ ends the call. A frame fits one atomic write, so a thread that prints cannot tea
 
 from __future__ import annotations
 
-import ast
-import base64
-import contextlib
-import io
-import json
-import linecache
-import os
-import signal
 import sys
-import time
-import traceback
-import types
-import warnings
-from collections.abc import Callable
 
+# The working directory may hold a json.py or a token.py, which must not stand in for these.
+search_path = sys.path[:]
+sys.path[:] = [entry for entry in search_path if entry]
+try:
+    import ast
+    import base64
+    import contextlib
+    import functools
+    import io
+    import json
+    import linecache
+    import os
+    import signal
+    import time
+    import traceback
+    import types
+    import warnings
+    from collections.abc import Callable
+finally:
+    sys.path[:] = search_path
+
+TYPE_CHECKING = False  # Importing `typing` would slow the start.
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+CO_COROUTINE = 0x80
 FRAME = 4000
 LONGEST_TEXT = 1 << 16
 
@@ -58,15 +71,32 @@ def shorten(text: str) -> str:
     return f"{text[:half]}\n[{omitted} characters omitted]\n{text[-half:]}"
 
 
+@functools.lru_cache(None)
+def event_loop() -> AbstractEventLoop:
+    """One for all calls, since what the code keeps may be bound to it."""
+    import asyncio
+    return asyncio.new_event_loop()
+
+
+def execute(tree: ast.Module | ast.Expression, name: str, module: types.ModuleType) -> object:
+    mode = "exec" if isinstance(tree, ast.Module) else "eval"
+    code = compile(tree, name, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    value = eval(code, vars(module))
+    if not code.co_flags & CO_COROUTINE:
+        return value
+    task = event_loop().create_task(value)
+    try:
+        return event_loop().run_until_complete(task)
+    finally:
+        task.cancel()
+
+
 def evaluate(code: str, name: str, module: types.ModuleType) -> str | None:
     linecache.cache[name] = (len(code), None, code.splitlines(True), name)
     tree = compile(code, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
     last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
-    exec(compile(tree, name, "exec", dont_inherit=True), vars(module))
-    if last is None:
-        return None
-    expression = compile(ast.Expression(last.value), name, "eval", dont_inherit=True)
-    value = eval(expression, vars(module))
+    execute(tree, name, module)
+    value = None if last is None else execute(ast.Expression(last.value), name, module)
     return None if value is None else shorten(repr(value))
 
 
@@ -87,7 +117,7 @@ def take_figures() -> list[str]:
 
 def describe(error: BaseException) -> list[str]:
     frames = error.__traceback__
-    while frames is not None and frames.tb_frame.f_globals is globals():
+    while frames is not None and not frames.tb_frame.f_code.co_filename.startswith("<code "):
         frames = frames.tb_next
     try:
         message = str(error)
