@@ -136,7 +136,7 @@ static void prepare(struct run *run)
     const struct options *options = &run->launch.options;
     const struct policy *policy = &run->launch.bundle.policy;
     const struct limit *time = policy_limit(policy, LIMIT_TIME);
-    if (time != NULL)
+    if (time != NULL && options->owner == NULL) /* an owner times the set-up itself */
         run->deadline_ms = now_ms() + (int64_t)time->value;
     if (options->audit != NULL)
         service_await(run, CHILD_AUDIT, "the audit log");

@@ -1,6 +1,6 @@
 /*
  * This file runs one command in a held sandbox, through the client in join/. Both outputs are pipes
- * that the sandbox makes, and are read only in `ambit_read`, which counts them under `limit
+ * that are read only in `ambit_read`, which counts them under `limit
  * output`.
  *
  * A call runs until the command exits or the sandbox ends. It then passes on what the pipes still
@@ -84,7 +84,7 @@ static void note(struct join_client *client, const struct join_message *message)
     findings_add(&((struct ambit_call *)client)->findings, message);
 }
 
-/* The workload may be another user, and opens /dev/stdin anew. Nobody else can name the pipe. */
+/* The workload may be another user, and open /dev/stdin anew. Nobody else can name these pipes. */
 static int open_input(struct ambit_call *call, bool is_fed)
 {
     if (!is_fed) {
@@ -94,6 +94,38 @@ static int open_input(struct ambit_call *call, bool is_fed)
     if (pipe2(call->input, O_CLOEXEC) < 0 || fchmod(call->input[0], S_IRUSR | S_IROTH) < 0)
         return -1;
     return fcntl(call->input[1], F_SETFL, O_NONBLOCK);
+}
+
+/* The sandbox replaces these with pipes of its own where it must. */
+static int open_outputs(struct ambit_call *call, bool are_one, int streams[3])
+{
+    for (int stream = FROM_OUTPUT; stream <= (are_one ? FROM_OUTPUT : FROM_ERRORS); stream++) {
+        int ends[2];
+        if (pipe2(ends, O_CLOEXEC) < 0)
+            return -1;
+        call->client.ends[stream] = ends[0];
+        streams[stream] = ends[1];
+        if (fchmod(ends[1], S_IWUSR | S_IWOTH) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* A holder that refuses the request closes the connection, and has sent its reason. */
+static int send_with_streams(struct ambit_call *call, const struct join_request *request,
+                             bool is_fed)
+{
+    const bool are_one = request->streams.outputs_are_one;
+    int own[3] = {-1, -1, -1};
+    const bool sent =
+        open_input(call, is_fed) >= 0 && open_outputs(call, are_one, own) == 0 &&
+        join_request_write(call->client.connection, request,
+                           (int[]){call->input[0], own[1], own[are_one ? 1 : 2]}) == 0;
+    close_descriptor(&own[1]);
+    close_descriptor(&own[2]);
+    return sent || errno == EPIPE || errno == ECONNRESET
+               ? 0
+               : set_error(errno, "cannot start the command: %m");
 }
 
 /* Anyone could have made a socket in a shared directory, to be sent this user's commands. */
@@ -109,12 +141,11 @@ static int connect_call(struct ambit_call *call, const struct ambit_sandbox *san
     return 0;
 }
 
-/* A holder that refuses the request closes the connection, and has sent its reason. */
 static int send_request(struct ambit_call *call, const struct ambit_sandbox *sandbox,
                         const struct ambit_command *command)
 {
     const struct join_request header = {
-        .streams = {.of = {STREAM_DIRECT, STREAM_PIPE, STREAM_PIPE},
+        .streams = {.of = {STREAM_DIRECT, STREAM_DIRECT, STREAM_DIRECT},
                     .outputs_are_one = (command->flags & AMBIT_MERGE_OUTPUT) != 0},
         .umask = COMMAND_UMASK,
         .telling = TELL_AS_DATA,
@@ -124,13 +155,10 @@ static int send_request(struct ambit_call *call, const struct ambit_sandbox *san
     struct join_request *request = join_request_pack(&header, &texts);
     if (request == NULL)
         return set_error(errno, "cannot start the command: %m");
-    int result = connect_call(call, sandbox);
-    if (result == 0 &&
-        (open_input(call, command->flags & AMBIT_INPUT) < 0 ||
-         join_request_write(call->client.connection, request, (int[]){call->input[0], -1, -1}) <
-             0) &&
-        errno != EPIPE && errno != ECONNRESET)
-        result = set_error(errno, "cannot start the command: %m");
+    /* The join child wakes while the pipes are made. */
+    const int result = connect_call(call, sandbox) < 0
+                           ? -1
+                           : send_with_streams(call, request, command->flags & AMBIT_INPUT);
     free(request);
     return result;
 }
@@ -329,7 +357,9 @@ static void advance(struct ambit_call *call)
         call->deadline = NEVER;
     if (client->exited && !call->has_asked_why) {
         call->has_asked_why = true;
-        join_client_ask_why(client);
+        client->explained = client->status == 0 && client->no_events;
+        if (!client->explained)
+            join_client_ask_why(client);
     }
     if (!call->is_done && !has_output(call) && is_over(call) &&
         (client->ended || (client->explained && !call->overflowed)))

@@ -9,6 +9,8 @@
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
 
+static uint64_t sent;
+
 void packet_begin(struct packet *packet, struct event event)
 {
     packet->event = event;
@@ -33,6 +35,12 @@ void packet_send(const struct packet *packet, int events)
 {
     if (!channel_send_bytes(events, packet, sizeof(packet->event) + packet->size, -1))
         fail("the monitor is gone");
+    sent++;
+}
+
+uint64_t packets_sent(void)
+{
+    return sent;
 }
 
 void packet_report(int events, struct event event, const char *first, const char *second)

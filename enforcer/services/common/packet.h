@@ -19,3 +19,5 @@ void packet_add(struct packet *packet, const char *text);
 /* These wait while the monitor is behind, and fail if it is gone. */
 void packet_send(const struct packet *packet, int events);
 void packet_report(int events, struct event event, const char *first, const char *second);
+/* How many this process has sent. */
+uint64_t packets_sent(void);

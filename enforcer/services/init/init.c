@@ -248,6 +248,7 @@ static _Noreturn void serve(struct init *init)
         for (size_t i = 0; i < SOURCES; i++)
             if (init->sources[i].revents != 0)
                 handlers[i](init);
+        join_slots_prepare(&slots);
         if (grace_begins(&init->grace, init->sandbox))
             ask_to_stop(init);
         const int spent = usage_meter_check(&init->meter);

@@ -128,7 +128,8 @@ void join_client_hear_init(struct join_client *client)
     if (message.kind == JOIN_EXITED) {
         client->exited = true;
         client->status = message.value;
-        client->refused = message.extra != 0;
+        client->refused = (message.extra & JOIN_WAS_REFUSED) != 0;
+        client->no_events = (message.extra & JOIN_NO_EVENTS) != 0;
     }
 }
 

@@ -15,13 +15,14 @@ enum {
 struct join_client {
     int connection;
     int slot;    /* -1 until the command has started, and constant from then on */
-    int ends[3]; /* of the streams that the sandbox has made; else -1 */
+    int ends[3]; /* of the streams, or -1. Each that the sandbox makes replaces what is there */
     /* Takes each JOIN_LINE, JOIN_REFUSAL and JOIN_LIMIT. */
     void (*tell)(struct join_client *client, const struct join_message *message);
     int error;      /* why this process lost a message, which ends the connection; or 0 */
     bool counted;   /* output passes only after `join_client_ask_for_output` */
     bool stopped;   /* the command has been suspended */
     bool exited;    /* with `status` */
+    bool no_events; /* see JOIN_NO_EVENTS */
     bool refused;   /* init refused some start meanwhile */
     bool explained; /* the monitor has answered JOIN_EXPLAIN */
     bool init_gone;

@@ -22,7 +22,7 @@ enum join_message_kind {
     JOIN_SIGNAL,   /* joiner to init: `value` for the command; with `extra`, for its group */
     JOIN_KILL,     /* joiner to init: end the command with its group and its descendants */
     JOIN_STOPPED,  /* to joiner: the command was suspended */
-    JOIN_EXITED,   /* init to joiner: `value` is the status. With `extra`, something was refused */
+    JOIN_EXITED,   /* init to joiner: `value` is the status, and `extra` has the flags below */
     JOIN_ORPHAN_STREAM, /* joiner to init: a far end that a background process still writes to */
     JOIN_FILE,          /* joiner to init: where the last orphan stream's output goes */
     JOIN_OUTPUT,        /* joiner to monitor: may `value` bytes pass? And back: how many may */
@@ -38,6 +38,11 @@ enum join_message_kind {
     JOIN_LINE,      /* to joiner: any packet of text, as `notice` writes it */
     JOIN_NOTHING,   /* not sent: nothing has arrived yet */
     JOIN_GONE,      /* not sent: the other end has closed, or made no sense */
+};
+
+enum join_exit_flag {
+    JOIN_WAS_REFUSED = 1, /* init refused some start while the command ran */
+    JOIN_NO_EVENTS = 2    /* the monitor has heard nothing in that time, so need not be asked */
 };
 
 struct join_message {

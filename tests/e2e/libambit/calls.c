@@ -98,7 +98,7 @@ static void killing(void)
         "def work(): spawn(); print('ready', flush=True); time.sleep(999)\n"
         "threading.Thread(target=work).start()\n";
     struct ambit_sandbox *sandbox = hold(0);
-    CHECK(prints(sandbox, "mkfifo /tmp/fifo", ""));
+    CHECK(prints(sandbox, "mkfifo /tmp/fifo; cat /dev/stdin; echo anew > /dev/stderr", "anew\n"));
     for (int releases = 0; releases < 2; releases++) {
         struct ambit_call *other = start(sandbox, SCRIPT("cat /tmp/fifo; echo all gone"));
         struct ambit_call *call =

@@ -31,6 +31,7 @@
 
 enum {
     MOST_JOIN_SLOTS = 256,
+    AMPLE_PROCESSES = 32,
     DESCRIPTORS_PER_SLOT =
         7,               /* its channel, and a stream and a file for each that it may leave over */
     OWN_DESCRIPTORS = 64 /* init's own, and those that it opens for a moment */
@@ -160,6 +161,23 @@ static void admit(struct join_slots *slots)
     join_message_send_line(connection, line);
 }
 
+/*
+ * An owner's calls can follow each other at once, so the next spare is forked while a command runs.
+ * That is not worth it for a sandbox that is used once, nor where the workload would miss the room.
+ */
+void join_slots_prepare(struct join_slots *slots)
+{
+    if (!slots->spare_is_due)
+        return;
+    slots->spare_is_due = false;
+    const struct launch *launch = slots->sandbox->launch;
+    const struct limit *processes = policy_limit(&launch->bundle.policy, LIMIT_PROCESSES);
+    if (launch->options.owner != NULL &&
+        (processes == NULL || processes->value >= AMPLE_PROCESSES) && lacks_spare(slots) &&
+        has_room(slots) && add_spare(slots))
+        update_slots(slots);
+}
+
 static void give_terminal(const struct join_slot *slot)
 {
     int ends[2] = {-1, -1};
@@ -226,6 +244,7 @@ static void receive_message(struct join_slots *slots, struct join_slot *slot)
     close_owned(&message.descriptor);
     if (message.kind == JOIN_TAKEN) {
         slot->spare = false;
+        slot->events = packets_sent();
     } else if (message.kind == JOIN_TERMINAL) {
         give_terminal(slot);
     } else if (message.kind == JOIN_SIGNAL) {
@@ -268,11 +287,22 @@ void join_slots_serve(struct join_slots *slots)
     update_slots(slots);
 }
 
+/* The gate, eBPF, the git service, a guest's bridge and a cgroup can, and init would not know. */
+static bool others_may_report(const struct sandbox *sandbox)
+{
+    const struct launch *launch = sandbox->launch;
+    return launch->gated || launch->ebpf || has_machine(sandbox) ||
+           bundle_has_mount(&launch->bundle, PATH_CHECKOUT, 0) ||
+           policy_kills_largest(&launch->bundle.policy);
+}
+
 static void report(const struct join_slots *slots, const struct join_slot *slot)
 {
+    const bool refused = slot->was_refused || slot->refusals != *slots->refusals;
+    const bool is_silent = slot->events == packets_sent() && !others_may_report(slots->sandbox);
     if (!slots->closed)
         join_message_send(slot->channel, JOIN_EXITED, slot->status,
-                          slot->was_refused || slot->refusals != *slots->refusals, -1);
+                          (refused ? JOIN_WAS_REFUSED : 0) | (is_silent ? JOIN_NO_EVENTS : 0), -1);
 }
 
 /* The workload may stop a join child or a session leader, but must not keep a joiner waiting by
@@ -314,6 +344,7 @@ static void on_exit_of(struct join_slots *slots, struct join_slot *slot, int sta
     munmap(slot->area, EXEC_AREA_SIZE);
     slot->area = NULL;
     slot->used = command > 0;
+    slots->is_busy |= slot->used;
     slot->checked_as = slot->child;
     slot->child = 0;
     slot->spare = false;
@@ -346,6 +377,7 @@ const char *join_slots_claim_exec(struct join_slots *slots, pid_t pid)
     EACH_SLOT(slot, slots)
     if (slot->child != 0 && !slot->examined && slot->area->command == pid) {
         slot->examined = true;
+        slots->spare_is_due = slots->is_busy;
         slot->refusals = *slots->refusals;
         return slot->area->directory;
     }

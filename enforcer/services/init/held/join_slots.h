@@ -18,6 +18,7 @@ struct join_slot {
     bool was_refused;  /* in the guest of `isolation vm`, some start was */
     bool examined;     /* init has seen the command's own exec */
     uint64_t refusals; /* the sandbox's count when the command began */
+    uint64_t events;   /* how many init had sent when the joiner came */
     pid_t checked_as;  /* the join child, while the status waits for MESSAGE_CHECK */
     int status;
     int last_orphan; /* the last that the joiner gave, or -1 */
@@ -29,6 +30,8 @@ struct join_slots {
     int poller;               /* readable when `join_slots_serve` has work */
     bool listening;           /* the listener is in it, because there is no spare */
     bool closed;
+    bool is_busy; /* a command has ended, so more are likely to follow */
+    bool spare_is_due;
     size_t most_descriptors;
     LIST(struct join_slot) taken;
     struct orphan_streams orphans;
@@ -38,6 +41,8 @@ struct join_slots {
 int join_slots_open(struct join_slots *slots, const struct sandbox *sandbox,
                     const uint64_t *refusals);
 void join_slots_serve(struct join_slots *slots);
+/* Call when init has nothing more urgent to do. */
+void join_slots_prepare(struct join_slots *slots);
 
 /* Takes the wait status of any child of init. */
 void join_slots_reap(struct join_slots *slots, pid_t child, int status);

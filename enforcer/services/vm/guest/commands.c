@@ -178,7 +178,7 @@ void commands_hear_joined(struct agent *agent, struct command *command, int *cha
         link_send(&agent->link, (struct frame){FRAME_STOPPED, command->id, .size = 0}, NULL);
     if (message.kind == JOIN_EXITED) {
         note_exit(agent, command, message.value);
-        command->was_refused = message.extra != 0;
+        command->was_refused = (message.extra & JOIN_WAS_REFUSED) != 0;
     }
     if (message.kind == JOIN_GONE) {
         close(*channel);

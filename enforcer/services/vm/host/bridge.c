@@ -82,7 +82,9 @@ static void open_streams(struct bridge *bridge, const struct command *command,
 static void start_command(struct bridge *bridge)
 {
     struct fd_packet packet = {.bytes = &(char){0}, .size = 1};
-    if (fd_packet_receive(bridge->ends.commands, &packet, 2, 0) != 1 || packet.count != 2)
+    if (fd_packet_receive(bridge->ends.commands, &packet, 2, 0) != 1)
+        _exit(STATUS_FAILURE); /* init has gone, and whoever ended it says why */
+    if (packet.count != 2)
         fail("cannot take a command for the guest; are descriptors running out?");
     CLOSING const int file = packet.descriptors[1];
     size_t size = 0;
