@@ -8,6 +8,7 @@ and ambit-run on PATH.
 import asyncio
 import base64
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -144,6 +145,7 @@ def send(number: object, reply: Json) -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # The sandbox ends with this process.
     try:
         asyncio.run(Server(sys.argv[1], sys.argv[2:]).serve())
     except AmbitError as failure:

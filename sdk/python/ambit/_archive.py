@@ -9,6 +9,7 @@ time and memory that the archive chooses.
 import contextlib
 import os
 import secrets
+import sys
 import tarfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from .errors import TransferError
 
 BLOCK = tarfile.BLOCKSIZE
 LONGEST_PATH = 4096
+LONGEST_NAME = 255
 DEEPEST = 200
 CHUNK = 1 << 20
 OPEN_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -52,7 +54,7 @@ def read_headers(archive: IO[bytes]) -> Iterator[tarfile.TarInfo]:
         if block == bytes(BLOCK):
             return
         try:
-            header = tarfile.TarInfo.frombuf(block, "utf-8", "surrogateescape")
+            header = tarfile.TarInfo.frombuf(block, sys.getfilesystemencoding(), "surrogateescape")
         except tarfile.HeaderError as error:
             raise TransferError(f"the sandbox sent a damaged archive: {error}") from None
         header.offset_data = position + BLOCK
@@ -67,7 +69,7 @@ def read_headers(archive: IO[bytes]) -> Iterator[tarfile.TarInfo]:
             raise TransferError(f"the sandbox sent a name of over {LONGEST_PATH} bytes")
         else:
             name = archive.read(header.size).partition(b"\0")[0]
-            long_names[header.type] = name.decode("utf-8", "surrogateescape")
+            long_names[header.type] = os.fsdecode(name)
 
 
 def split(name: str) -> Parts:
@@ -76,6 +78,8 @@ def split(name: str) -> Parts:
         raise TransferError(f"the sandbox sent a path that leaves the download: {name!r}")
     if len(parts) > DEEPEST:
         raise TransferError(f"the sandbox sent a path that is over {DEEPEST} directories deep")
+    if any(len(os.fsencode(part)) > LONGEST_NAME for part in parts):
+        raise TransferError(f"the sandbox sent a file name of over {LONGEST_NAME} bytes")
     return parts
 
 

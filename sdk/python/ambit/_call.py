@@ -79,6 +79,7 @@ class Call:
 
     def __init__(self, holder: Holder, command: _library.Command) -> None:
         self._c = _library.load()
+        self._holder = holder  # The sandbox is not collected while it has a command.
         self._lock = threading.Lock()
         self._input: Iterator[bytes] | None = None
         self._unsent = b""

@@ -20,6 +20,7 @@ from .results import CodeError, CodeResult, Result
 INTERRUPT_GRACE_SECONDS = 1.0
 TURN_CHECK_SECONDS = 0.05
 LARGEST_REPLY = 32 << 20
+LARGEST_PENDING = 1 << 17
 LENGTH_SIZE = 2
 
 
@@ -38,6 +39,8 @@ class Splitter:
         self.pending += data
         while not self.done and self._take_frame():
             pass
+        if self.done and len(self.pending) > LARGEST_PENDING:  # The other stream may never end.
+            self.flush()
 
     def flush(self) -> None:
         self._pass_on(len(self.pending))

@@ -87,6 +87,15 @@ def test_frames_are_found_however_the_stream_is_cut():
             texts[0] + texts[1], b"hi", True, texts[2])
 
 
+def test_a_flood_after_the_last_frame_is_not_hoarded():
+    seen = []
+    splitter = Splitter(b"\0abc", seen.append, b"\0abc\0\0")
+    for _ in range(100):
+        splitter.write(b"x" * 65536)
+        assert len(splitter.pending) < 200_000
+    assert len(b"".join(seen) + splitter.pending) == 100 * 65536
+
+
 @pytest.mark.parametrize("reply", [
     b"", b"[]", b"\xff", b"[" * 100000, b'{"value": 1}', b'{"value": 0}', b'{"error": ["a"]}',
     b'{"error": [1, 2, 3]}', b'{"images": [5]}', b'{"images": 5}'], ids=lambda reply: reply[:20])
