@@ -18,8 +18,8 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "sdk/c/call_notes.h"
 #include "sdk/c/common.h"
-#include "sdk/c/findings.h"
 #include "sdk/c/join/client.h"
 #include "sdk/c/join/request.h"
 
@@ -50,9 +50,9 @@ struct ambit_call {
     bool overflowed;                  /* `limit output` is spent, and the sandbox is ending */
     bool has_asked_why;
     bool is_done;
-    struct findings findings;
+    struct call_notes notes;
     struct ambit_outcome outcome;
-    struct findings explained; /* those that `ambit_explain` has last returned */
+    struct call_notes explained; /* those that `ambit_explain` has last returned */
     struct ambit_outcome explanation;
 };
 
@@ -81,7 +81,7 @@ static int check_command(const struct ambit_command *command)
 
 static void note(struct join_client *client, const struct join_message *message)
 {
-    findings_add(&((struct ambit_call *)client)->findings, message);
+    call_notes_add(&((struct ambit_call *)client)->notes, message);
 }
 
 /* The workload may be another user, and open /dev/stdin anew. Nobody else can name these pipes. */
@@ -180,8 +180,8 @@ static int await_start(struct ambit_call *call, const struct ambit_sandbox *sand
         return set_error(client->error, "cannot start the command: %m");
     if (client->slot >= 0)
         return 0;
-    if (call->findings.message != NULL)
-        return set_error(ECANCELED, "%s", call->findings.message);
+    if (call->notes.message != NULL)
+        return set_error(ECANCELED, "%s", call->notes.message);
     return set_ended_error(sandbox);
 }
 
@@ -318,22 +318,22 @@ static size_t take_output(struct ambit_call *call, const struct pollfd *sources,
 static enum ambit_end end_of(const struct ambit_call *call, bool exited, int status)
 {
     if (!exited)
-        return call->findings.limit != NULL ? AMBIT_LIMIT : AMBIT_ENDED;
+        return call->notes.limit != NULL ? AMBIT_LIMIT : AMBIT_ENDED;
     if (status == 128 + SIGKILL && call->killed_as != AMBIT_EXITED)
         return call->killed_as;
-    if (status != 0 && call->findings.limit != NULL)
+    if (status != 0 && call->notes.limit != NULL)
         return AMBIT_LIMIT;
-    return status != 0 && call->findings.refusal_count > 0 ? AMBIT_REFUSED : AMBIT_EXITED;
+    return status != 0 && call->notes.refusal_count > 0 ? AMBIT_REFUSED : AMBIT_EXITED;
 }
 
 static struct ambit_outcome outcome_with(const struct ambit_call *call,
-                                         const struct findings *findings)
+                                         const struct call_notes *notes)
 {
     return (struct ambit_outcome){.sandbox_ended = sandbox_has_ended(&call->client),
-                                  .limit = findings->limit,
-                                  .message = findings->message == NULL ? "" : findings->message,
-                                  .refusal_count = findings->refusal_count,
-                                  .refusals = findings->refusals};
+                                  .limit = notes->limit,
+                                  .message = notes->message == NULL ? "" : notes->message,
+                                  .refusal_count = notes->refusal_count,
+                                  .refusals = notes->refusals};
 }
 
 /* The channels stay open, since another thread may be about to use them, but free the slot. */
@@ -341,7 +341,7 @@ static void conclude(struct ambit_call *call)
 {
     const struct join_client *client = &call->client;
     const bool exited = client->exited && !call->overflowed;
-    call->outcome = outcome_with(call, &call->findings);
+    call->outcome = outcome_with(call, &call->notes);
     call->outcome.status = exited ? client->status : client->ended_with;
     call->outcome.end = end_of(call, exited, call->outcome.status);
     shutdown(client->slot, SHUT_RDWR);
@@ -425,7 +425,7 @@ ssize_t ambit_read(struct ambit_call *call, int *stream, void *bytes, size_t siz
     const int error = errno;
     set_timer(call);
     errno = error;
-    if (got == 0 && (call->client.error != 0 || call->findings.is_incomplete))
+    if (got == 0 && (call->client.error != 0 || call->notes.is_incomplete))
         return set_error(call->client.error != 0 ? call->client.error : ENOMEM,
                          "cannot follow the command: %m");
     return got;
@@ -485,8 +485,8 @@ const struct ambit_outcome *ambit_explain(struct ambit_call *call)
     if (check_call(call) < 0)
         return NULL;
     struct join_client *client = &call->client;
-    findings_free(&call->explained);
-    call->explained = (struct findings){0};
+    call_notes_free(&call->explained);
+    call->explained = (struct call_notes){0};
     if (!is_over(call)) {
         join_client_ask_why(client);
         while (!client->explained && !client->ended)
@@ -494,8 +494,8 @@ const struct ambit_outcome *ambit_explain(struct ambit_call *call)
         client->explained = false;
     }
     if (!is_over(call)) {
-        call->explained = call->findings;
-        call->findings = (struct findings){.is_incomplete = call->explained.is_incomplete};
+        call->explained = call->notes;
+        call->notes = (struct call_notes){.is_incomplete = call->explained.is_incomplete};
     }
     call->explanation = outcome_with(call, &call->explained);
     return &call->explanation;
@@ -524,8 +524,8 @@ void ambit_release(struct ambit_call *call)
     close_descriptor(&client->connection);
     close_descriptor(&call->poller);
     close_descriptor(&call->timer);
-    findings_free(&call->findings);
-    findings_free(&call->explained);
+    call_notes_free(&call->notes);
+    call_notes_free(&call->explained);
     free(call);
     errno = error;
 }

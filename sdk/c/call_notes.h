@@ -5,7 +5,7 @@
 #include "sdk/c/join/message.h"
 
 /* It owns all its texts, each of which may be NULL. */
-struct findings {
+struct call_notes {
     struct ambit_refusal *refusals;
     size_t refusal_count;
     char *limit;
@@ -15,5 +15,5 @@ struct findings {
 };
 
 /* Takes a JOIN_LINE, JOIN_REFUSAL or JOIN_LIMIT. */
-void findings_add(struct findings *findings, const struct join_message *message);
-void findings_free(const struct findings *findings);
+void call_notes_add(struct call_notes *notes, const struct join_message *message);
+void call_notes_free(const struct call_notes *notes);
