@@ -13,10 +13,11 @@ BURST = 20
 
 
 def compare(*command):
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as loop:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as loop:
         def measure(way, count):
             def run():
-                time.sleep(0.003)  # The sandbox prepares for its next call, which must slow no rival.
+                time.sleep(0.003)  # What the sandbox does after a call must slow no rival.
                 print(way, count, file=loop.stdin, flush=True)
                 return float(loop.stdout.readline())
 
