@@ -86,24 +86,27 @@ static void background(void)
     CHECK(ambit_close(sandbox) == 0);
 }
 
-/* The children leave the process group, and one of them is a thread's. Each holds the FIFO open. */
+/* The children leave the process group, and one of them is a thread's. All share one lock. */
 static void killing(void)
 {
     static const char family[] =
-        "import subprocess, threading, time\n"
-        "fifo = open('/tmp/fifo', 'w')\n"
+        "import fcntl, subprocess, threading, time\n"
+        "fcntl.flock(lock := open('/tmp/lock', 'w'), fcntl.LOCK_EX)\n"
         "def spawn():\n"
-        "    subprocess.Popen(['sleep', '999'], stdout=fifo, start_new_session=True)\n"
+        "    subprocess.Popen(['sleep', '999'], stdout=lock, start_new_session=True)\n"
         "spawn()\n"
         "def work(): spawn(); print('ready', flush=True); time.sleep(999)\n"
         "threading.Thread(target=work).start()\n";
+    static const char waiter[] =
+        "import fcntl; fcntl.flock(open('/tmp/lock', 'w'), fcntl.LOCK_EX); print('all gone')";
     struct ambit_sandbox *sandbox = hold(0);
-    CHECK(prints(sandbox, "mkfifo /tmp/fifo; cat /dev/stdin; echo anew > /dev/stderr", "anew\n"));
+    CHECK(prints(sandbox, "cat /dev/stdin; echo anew > /dev/stderr", "anew\n"));
     for (int releases = 0; releases < 2; releases++) {
-        struct ambit_call *other = start(sandbox, SCRIPT("cat /tmp/fifo; echo all gone"));
         struct ambit_call *call =
             start(sandbox, &(struct ambit_command){.arguments = WORDS("python3", "-c", family)});
         await_output(call);
+        struct ambit_call *other =
+            start(sandbox, &(struct ambit_command){.arguments = WORDS("python3", "-c", waiter)});
         CHECK(releases || (ambit_kill(call) == 0 && finish(call) != NULL &&
                            ambit_outcome(call)->end == AMBIT_KILLED));
         ambit_release(call);
