@@ -51,8 +51,6 @@ static void become_workload(const struct user *workload)
     must(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) | unshare(CLONE_NEWUSER), "become the workload");
     must(write_text_at(AT_FDCWD, "/proc/self/uid_map", user), "map the workload's user");
     must(write_text_at(AT_FDCWD, "/proc/self/gid_map", group), "map the workload's group");
-    for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
-        capability++;
     service_drop_capabilities(0);
     must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "forbid new privileges");
     if (getuid() != workload->uid || getgid() != workload->gid)

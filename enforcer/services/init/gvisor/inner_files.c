@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <setjmp.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/statfs.h>
@@ -75,7 +76,15 @@ static void remove_tree(const char *path)
     must(remove(path), "remove one of gVisor's devices");
 }
 
-/* Of a directory that the sandbox's own covers, `chown` would change the host's. */
+/* A directory is the sandbox's own, or gVisor's /dev/pts, if another file system is mounted on it.
+ */
+static bool is_mounted_on(const char *path, const struct stat *devices)
+{
+    struct stat status;
+    must(lstat(path, &status), "examine gVisor's /dev");
+    return status.st_dev != devices->st_dev;
+}
+
 static void settle_devices(const struct view *view)
 {
     struct stat own;
@@ -85,12 +94,12 @@ static void settle_devices(const struct view *view)
         fail("cannot list gVisor's /dev: %m");
     for (const struct dirent *entry; (entry = readdir(devices)) != NULL;) {
         FREEING char *const path = format_text("/dev/%s", entry->d_name);
-        struct stat status;
-        must(lstat(path, &status), "examine gVisor's /dev");
-        if (entry->d_name[0] == '.' || status.st_dev != own.st_dev)
+        const bool stays = strcmp(path, KERNEL_DIRECTORY) == 0 || holds_a_grant(view, path);
+        if (entry->d_name[0] == '.' || (stays && entry->d_type != DT_DIR) ||
+            is_mounted_on(path, &own))
             continue;
-        if (path_within(path, KERNEL_DIRECTORY) || holds_a_grant(view, path))
-            must(lchown(path, INNER_USER, INNER_USER), "take gVisor's /dev over");
+        if (stays)
+            must(chown(path, INNER_USER, INNER_USER), "take gVisor's /dev over");
         else
             remove_tree(path);
     }
