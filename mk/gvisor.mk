@@ -6,7 +6,7 @@ GVISOR_TESTS ?= $(addprefix tests/e2e/,asking audit checkout cleanup default_den
 .PHONY: test-gvisor
 test-gvisor:
 	@$(INSTALL_TEST)
-	@$(MAKE) -s $(PARALLEL) all
+	@$(MAKE) -s $(PARALLEL) all guests
 	@mkdir -p $(REPORTS)
 	$(PRIVILEGED) env AMBIT_TEST_MODES=gvisor $(PYTEST) --junitxml=$(REPORTS)/gvisor-modes.xml \
 		tests/e2e/fail_closed/test_modes.py tests/e2e/isolation/test_gvisor.py
