@@ -39,21 +39,27 @@ static void mount_at(const char *source, const char *path, const char *type)
              errno == ENODEV ? "; choose a kernel that has it" : "");
 }
 
+/* ENOENT says that it needs another, which kernels do not all put in the same order. */
+static void load_module(const char *path, bool may_wait)
+{
+    const bool is_plain = strcmp(strrchr(path, '.'), ".ko") == 0;
+    CLOSING const int file = must(open(path, O_RDONLY | O_CLOEXEC), "open a module");
+    if (syscall(SYS_finit_module, file, "", is_plain ? 0 : MODULE_IS_COMPRESSED) == 0 ||
+        errno == EEXIST)
+        must(unlink(path), "remove a module");
+    else if (errno != ENOENT || !may_wait)
+        fail("cannot load %s in the guest: %m%s", path,
+             is_plain ? "" : "; this kernel may need its modules unpacked");
+}
+
 static void load_modules(void)
 {
-    glob_t found = {0};
-    (void)glob(GUEST_MODULES "/*", 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        const char *path = found.gl_pathv[i];
-        const bool is_plain = strcmp(strrchr(path, '.'), ".ko") == 0;
-        CLOSING const int file = must(open(path, O_RDONLY | O_CLOEXEC), "open a module");
-        if (syscall(SYS_finit_module, file, "", is_plain ? 0 : MODULE_IS_COMPRESSED) < 0 &&
-            errno != EEXIST)
-            fail("cannot load %s in the guest: %m%s", path,
-                 is_plain ? "" : "; this kernel may need its modules unpacked");
-        (void)unlink(path);
+    size_t before = SIZE_MAX;
+    for (glob_t left; glob(GUEST_MODULES "/*", 0, NULL, &left) == 0; globfree(&left)) {
+        for (size_t i = 0; i < left.gl_pathc; i++)
+            load_module(left.gl_pathv[i], left.gl_pathc < before);
+        before = left.gl_pathc;
     }
-    globfree(&found);
 }
 
 /* The port appears, and is then connected, a moment after its driver is loaded. */
