@@ -18,12 +18,12 @@ KINDS = "run lookup connect close inbound request limit lost".split()
 CAUSES = """none no-rule denied guard unreadable interpreter wrong-name malformed private link-local
     budget exhausted unresolved unreachable timeout unseen arguments ambiguous untrusted
     unverified ech foreign-abi setid record-type""".split()
-HEADER = struct.Struct("<IIIi16sIIQQQQ")
+HEADER = struct.Struct("<IIIi16sIIQQQQQ")
 Event = collections.namedtuple("Event", "kind cause strings port sent received count")
 
 
 def parse_event(message):
-    kind, cause, _, _, _, port, _, sent, received, count, _ = HEADER.unpack_from(message)
+    kind, cause, _, _, _, port, _, sent, received, count, _, _ = HEADER.unpack_from(message)
     strings = message[HEADER.size:].decode().split("\0")[:-1]
     return Event(KINDS[kind], CAUSES[cause], strings, port, sent, received, count)
 
