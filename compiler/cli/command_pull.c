@@ -105,6 +105,6 @@ const struct command command_pull = {
                "  --store DIR      use another store\n"
                "  --max-size SIZE  refuse an image that unpacks to more (32GiB)\n"
                "  --max-files N    refuse an image with more entries (1000000)\n",
-    .example = "ambit pull grader.ambit",
+    .example = "ambit pull grader.ambit --from oci:layout",
     .run = run,
 };

@@ -101,7 +101,7 @@ def test_a_bundle_with_an_image_is_refused(ambit, release):
 
 def test_a_bundle_for_a_virtual_machine_is_refused(ambit, release):
     refused = run_released(ambit, release, f"{SHELL}isolation vm", "echo ran")
-    assert_ends(refused, 125, "a kind of rule unknown to this release")
+    assert_ends(refused, 125, "cannot use the bundle", "a record is out of bounds")
     assert refused.stdout == ""
 
 

@@ -88,6 +88,7 @@ static void protect_programs(const struct bounds *bounds, struct expansion *expa
     const struct resolved_path directory = walk(NULL, parent_of(self.path));
     protect(bounds, expansion, self);
     protect(bounds, expansion, walk(&directory, program != NULL ? "ambit" : "ambit-run"));
+    protect(bounds, expansion, walk(&directory, "libambit.so.0"));
     protect_service(bounds, expansion, &directory, SERVICES_PROGRAM, program != NULL);
     protect_service(bounds, expansion, &directory, GATE_PROGRAM, false);
 }

@@ -1089,5 +1089,7 @@ def test_every_keyword_and_option_has_a_row():
               *(f"{rule.lower()} {word}" for rule, word in settings)}
     # The version line and a rule's reason decide nothing.
     wanted -= {"ambit", "because"}
+    # Only libambit gives this one, and tests/e2e/libambit puts it against the modes.
+    wanted -= {"--owner"}
     missing = {each for each in wanted if not any(f" {each} " in f" {name} " for name in names)}
     assert not missing, "add a row to this file for each of these"
