@@ -111,7 +111,9 @@ static void close_handle(struct node *node, struct handle *handle)
     handle_close(node, handle);
 }
 
-/* Takes over `real`. Only objects keep their cached pages, since git never rewrites one in place.
+/*
+ * Takes over `real`. Only objects and the index keep their cached pages, since git never rewrites
+ * those in place.
  */
 static int finish_open(struct entry *entry, int real, const struct stat *status,
                        struct fuse_file_info *file, bool is_new)
@@ -121,8 +123,9 @@ static int finish_open(struct entry *entry, int real, const struct stat *status,
     struct handle *handle = handle_open(node, real);
     node->inode = status->st_ino;
     file->fh = (uintptr_t)handle;
-    file->keep_cache = strncmp(name.own, "objects/", strlen("objects/")) == 0 &&
-                       is_unchanged(&node->cached, status);
+    file->keep_cache =
+        (strncmp(name.own, "objects/", strlen("objects/")) == 0 || name.class == GIT_INDEX) &&
+        is_unchanged(&node->cached, status);
     node->cached = *status;
     file->direct_io = is_writing(file->flags) && git_class_is_checked(name.class);
 #if FUSE_VERSION >= FUSE_MAKE_VERSION(3, 11)

@@ -166,13 +166,29 @@ static void answer_request(struct server *server, size_t index)
         fail("cannot read a request about a git directory: %s", strerror(-size));
 }
 
+/*
+ * Git asks hundreds of times in a row, and to wake this process takes longer than an answer does.
+ * So it stays awake for some tens of microseconds after each.
+ */
+static void await_request(struct server *server)
+{
+    enum {
+        LOOKS_BEFORE_SLEEP = 100
+    };
+    for (int looks = 0, ready = 0; ready == 0; looks++) {
+        const int timeout = looks < LOOKS_BEFORE_SLEEP ? 0 : -1;
+        ready =
+            must(poll(server->sources.items, server->sources.count, timeout), "wait for a request");
+    }
+}
+
 /* The supervisor closes its channel when the workload is gone. */
 static void serve(struct server *server, int channel, int input)
 {
     *PUSH(server->sources) = (struct pollfd){channel, POLLIN, 0};
     *PUSH(server->sources) = (struct pollfd){input, POLLIN, 0};
     while (server->sources.items[0].revents == 0) {
-        must(poll(server->sources.items, server->sources.count, -1), "wait for a request");
+        await_request(server);
         for (size_t i = 0; i < server->sessions.count; i++)
             if (server->sources.items[FIRST_SESSION + i].revents != 0)
                 answer_request(server, i);
