@@ -87,7 +87,7 @@ def main() -> None:
         directory = Path(name)
         (directory / "job.ambit").write_text(POLICY)
         runs = write_log(directory / "log")
-        print(f"\nA log of {SIZE // 10**6} MB, with {runs} runs (the aim for 1 GB: 10 s, 100 MiB)")
+        print(f"\nA log of {SIZE // 10**6} MB, with {runs} runs")
         measure(directory, ["log", "log"], "Run ", runs)
         measure(directory, ["log", "log", "--label", "agent=a7"], "Run ", runs // 8)
         measure(directory, ["replay", "job.ambit", "log"], f"Replay of {runs} runs", 1)
