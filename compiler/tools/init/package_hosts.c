@@ -172,7 +172,7 @@ static bool add_cargo_sources(struct granter *granter, json_t *table, const char
     json_object_foreach(table, name, entry) {
         const char *url = text_at(entry, key);
         const bool is_sparse = has_prefix(url, "sparse+");
-        url += is_sparse ? strlen("sparse+") : 0;
+        url = is_sparse ? strchr(url, '+') + 1 : url;
         if (*url != '\0')
             is_plain &= strcmp(grant(granter, url, !is_sparse) ?: "", url) == 0;
     }
