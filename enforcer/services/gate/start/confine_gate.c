@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/host/confinement.h"
