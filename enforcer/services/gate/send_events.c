@@ -107,6 +107,9 @@ void report_with_descriptor(const struct event *event, const char *const *string
         out = mempcpy(out, *text, strlen(*text) + 1);
     STAILQ_INSERT_TAIL(&queue, queued, link);
     queue_size += size;
+    /* The monitor must hear of a refusal before the workload does, which may then end at once. */
+    if (event->cause != CAUSE_NONE && !ev_is_active(&writable))
+        (void)flush();
 }
 
 void report_strings(const struct event *event, const char *const *strings)

@@ -148,7 +148,9 @@ def test_a_pipeline_gets_lines_end_of_file_and_ctrl_c(terminal):
     terminal.type("typed\n\x04")
     terminal.expect("TYPED")
     assert terminal.status() == 0
-    script = "trap 'echo caught$((1 + 1)) >&2; exit' INT; echo go$((1 + 1)); sleep 300"
+    # A `sleep` that is just being started can miss the signal, and the trap waits for it to end.
+    script = ("trap 'echo caught$((1 + 1)) >&2; exit' INT; turns=$(seq 3000); echo go$((1 + 1)); "
+              "for n in $turns; do sleep 0.1; done")
     terminal.type(terminal.command_line(SHELL, "sh", "-c", script) + " | cat\n")
     terminal.expect("go2")
     terminal.type("\x03")
