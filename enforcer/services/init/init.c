@@ -360,8 +360,7 @@ static _Noreturn void start(struct sandbox *sandbox, bool keeps_time)
         listener = join_slots_open(&slots, sandbox, &init.watch.refusals);
         init.sources[FROM_JOIN_SLOTS].fd = slots.poller;
     } else {
-        streams_adopt(&streams);
-        init.command = workload_start(sandbox, command, streams.terminal, &listener);
+        init.command = workload_start(sandbox, command, &streams, &listener);
     }
     init.grace =
         keeps_time && launch->options.owner == NULL ? grace_open(sandbox) : (struct grace){0};

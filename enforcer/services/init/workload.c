@@ -100,7 +100,8 @@ void workload_await_start(const struct sandbox *sandbox)
         channel_await(watcher, MESSAGE_GO);
 }
 
-pid_t workload_start(struct sandbox *sandbox, char *const *command, int terminal, int *listener)
+pid_t workload_start(struct sandbox *sandbox, char *const *command, const struct streams *streams,
+                     int *listener)
 {
     struct interception *interception = &sandbox->interception;
     int ends[2];
@@ -111,8 +112,9 @@ pid_t workload_start(struct sandbox *sandbox, char *const *command, int terminal
      */
     must(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), "let init watch the command");
     const pid_t pid = must(fork(), "start the command");
+    streams_adopt(streams); /* not sooner, or a failed fork would be reported into their pipes */
     if (pid == 0)
-        become_command(sandbox, command, terminal, ends[1]);
+        become_command(sandbox, command, streams->terminal, ends[1]);
     must(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "forbid tracing");
     close(ends[1]);
     CLOSING const int channel = ends[0];

@@ -5,13 +5,15 @@
 #pragma once
 
 #include "enforcer/services/init/init.h"
+#include "enforcer/services/init/streams.h"
 
 /*
  * Waits for the supervisor's MESSAGE_GO, and starts the command, confined, as a process group of
- * its own in front on `terminal` (or -1). If init cannot trace it, this changes the sandbox's
+ * its own in front on their terminal. If init cannot trace it, this changes the sandbox's
  * interception. `listener` gets the seccomp listener, or -1.
  */
-pid_t workload_start(struct sandbox *sandbox, char *const *command, int terminal, int *listener);
+pid_t workload_start(struct sandbox *sandbox, char *const *command, const struct streams *streams,
+                     int *listener);
 
 /* The steps that a joined command shares with it. */
 void workload_lead_group(int terminal);
