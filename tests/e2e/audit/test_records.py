@@ -205,10 +205,9 @@ def test_a_failure_of_ambits_own_has_an_exit_record(ambit, log):
     supervisor = process.supervisor()
     children = open(f"/proc/{supervisor}/task/{supervisor}/children").read().split()
     own = os.readlink("/proc/self/ns/pid")
-    for child in children:
-        if open(f"/proc/{child}/task/{child}/children").read():
-            assert os.readlink(f"/proc/{child}/ns/pid") != own
-            os.kill(int(child), signal.SIGKILL)
+    (init,) = [child for child in children if open(f"/proc/{child}/task/{child}/children").read()]
+    assert os.readlink(f"/proc/{init}/ns/pid") != own
+    os.kill(int(init), signal.SIGKILL)
     assert_ends(process.finish(), 125, "init")
     end = log.only("exit")
     assert (end["cause"], end["status"]) == ("failure", 125) and log.is_intact()
