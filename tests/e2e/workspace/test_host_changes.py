@@ -53,6 +53,7 @@ class Run:
         seen = []
 
         def is_idle():
+            assert status.exists(), self.process.finish().stderr
             seen.append(status.read_text())
             return "S (sleeping)" in seen[-1] and seen[-4:] == [seen[-1]] * 4
         wait_until(is_idle, "the watcher is idle")
@@ -116,8 +117,10 @@ def with_its_parent(ambit, path):
 
 
 def after_its_parent_is_gone(ambit, path):
+    """The file is moved in, since a write there can end a rootless run: see docs/workspace.md."""
     shutil.rmtree(path.parent)
-    ambit.file(path, "new secret")
+    ambit.directory(path.parent)
+    from_outside(ambit, path)
 
 
 @pytest.mark.parametrize("change", [by_removal, with_a_backup, from_outside, with_its_parent,
