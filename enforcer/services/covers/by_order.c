@@ -112,8 +112,10 @@ static void on_merged(void *context, const struct file_event *event)
         gap->last_arrival = event->file;
     } else if (is_use && !is_excused) {
         *(event->file == entry->cover->file ? &gap->stranger_used_old : &gap->stranger_used) = true;
-        gap->stranger_wrote |=
-            event->file != entry->cover->file && (event->mask & writes_of(watcher));
+        /* If the file arrived before its directory was marked, the writer may be its saver. */
+        gap->stranger_wrote |= event->file != entry->cover->file &&
+                               event->file == gap->last_arrival &&
+                               (event->mask & writes_of(watcher));
     }
 }
 

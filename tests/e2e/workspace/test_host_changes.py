@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 import threading
 from pathlib import Path
 
@@ -117,10 +118,8 @@ def with_its_parent(ambit, path):
 
 
 def after_its_parent_is_gone(ambit, path):
-    """The file is moved in, since a write there can end a rootless run: see docs/workspace.md."""
     shutil.rmtree(path.parent)
-    ambit.directory(path.parent)
-    from_outside(ambit, path)
+    ambit.file(path, "new secret")
 
 
 @pytest.mark.parametrize("change", [by_removal, with_a_backup, from_outside, with_its_parent,
@@ -392,6 +391,37 @@ def test_rootless_it_is_hidden_too_and_the_run_goes_on(ambit):
     assert not run.can("cat .env")
     assert_ends(run.end(), 0, ".env has appeared and is hidden now, whoever made it")
     assert (ambit.workspace / ".env").read_text() == "example"
+
+
+@pytest.mark.modes("rootless")
+def test_a_save_may_begin_while_its_new_directory_is_only_half_watched(ambit):
+    """strace stops the watcher after its first watch and after its mark, around the creation."""
+    file = ambit.file(ambit.workspace / "sub/file")
+    run = Run(ambit, WORKSPACE + "protect $workspace/sub/file")
+    shutil.rmtree(file.parent)
+    run.await_watcher()
+    watcher = run.child("ambit-plan")
+    calls = "inotify_add_watch,fanotify_mark"
+    with subprocess.Popen(["strace", "-p", str(watcher), "-e", f"trace={calls}", "-e",
+                           f"inject={calls}:signal=STOP:when=1"],
+                          stderr=subprocess.PIPE, text=True) as tracer:
+        def await_line(text):
+            assert any(text in line for line in tracer.stderr)
+
+        await_line("attached")
+        ambit.directory(file.parent)
+        await_line("stopped by SIGSTOP")
+        with file.open("w") as saved:
+            os.kill(watcher, signal.SIGCONT)
+            await_line("stopped by SIGSTOP")
+            saved.write("new secret")
+        tracer.terminate()
+    os.kill(watcher, signal.SIGCONT)
+    run.await_cover(file)
+    assert run.can("cat sub/file") and not run.can("echo > sub/file")
+    result = run.end()
+    assert result.returncode == 0 and "so check it" in result.stderr, result.stderr
+    assert file.read_text() == "new secret"
 
 
 def test_the_policy_file_may_be_saved(ambit):
