@@ -33,15 +33,19 @@ wildcard_list denials_list(const struct view *view)
     return denials;
 }
 
-bool denial_may_match_in(const struct wildcard *denial, const char *tree)
+struct denial_reach denial_reach_of(const struct wildcard *denial)
 {
     const char *star = strchrnul(denial->pattern + denial->literal, '*');
     const char *slash = memrchr(denial->pattern, '/', (size_t)(star - denial->pattern));
     const char *named =
         slash == NULL ? denial->root
                       : pool_join(denial->root, denial->pattern, (size_t)(slash - denial->pattern));
-    const char *start = walk(NULL, named).path;
-    return path_within(start, tree) || (strstr(star, "**/") != NULL && path_within(tree, start));
+    return (struct denial_reach){walk(NULL, named).path, strstr(star, "**/") != NULL};
+}
+
+bool denial_may_match_in(struct denial_reach reach, const char *tree)
+{
+    return path_within(reach.start, tree) || (reach.is_deep && path_within(tree, reach.start));
 }
 
 /* `path` is relative. The recursion is as deep as the pattern has names. */

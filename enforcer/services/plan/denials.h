@@ -14,8 +14,15 @@ typedef LIST(struct wildcard) wildcard_list;
  */
 wildcard_list denials_list(const struct view *view);
 
-/* Whether it could match anything in this directory, through any symlinks. It needs the pool. */
-bool denial_may_match_in(const struct wildcard *denial, const char *tree);
+/* Where a denial's matches can lie. */
+struct denial_reach {
+    const char *start; /* the last directory that it names, with symlinks followed; in the pool */
+    bool is_deep;      /* it has a `**` */
+};
+
+struct denial_reach denial_reach_of(const struct wildcard *denial);
+/* Whether it could match anything in this directory. */
+bool denial_may_match_in(struct denial_reach reach, const char *tree);
 
 /* Whether a `hide` rule names this absolute path or a directory above it. It follows no symlink. */
 bool denials_hide(const struct view *view, const char *path);

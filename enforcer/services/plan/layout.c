@@ -16,6 +16,7 @@
 #include "enforcer/services/plan/denials.h"
 #include "enforcer/services/plan/kernel_files.h"
 #include "enforcer/services/plan/limit_files.h"
+#include "enforcer/services/plan/lstat_cache.h"
 #include "enforcer/services/plan/places.h"
 #include "enforcer/services/plan/pool.h"
 #include "enforcer/services/plan/step_list.h"
@@ -416,14 +417,28 @@ static void lay_root(struct layer *layer, size_t *next)
     step_list_make(&layer->list, "/", (struct step){.path = "/proc", .mode = S_IFDIR | 0755});
 }
 
+typedef LIST(struct denial_reach) reach_list;
+
+static reach_list reach_of_denials(const struct view *view)
+{
+    const wildcard_list denials = denials_list(view);
+    reach_list reaches = {0};
+    lstat_cache_enable(true);
+    FOR_EACH(denial, denials)
+        *PUSH(reaches) = denial_reach_of(denial);
+    lstat_cache_enable(false);
+    free(denials.items);
+    return reaches;
+}
+
 /* Whether a file that the watcher may have to cover can be opened through this mount. */
-static bool shows_denials(const struct layer *layer, const wildcard_list *denials, const char *tree)
+static bool shows_denials(const struct layer *layer, const reach_list *denials, const char *tree)
 {
     FOR_EACH(cover, layer->covers)
         if (path_within(cover->path, tree))
             return true;
     FOR_EACH(denial, *denials)
-        if (denial_may_match_in(denial, tree))
+        if (denial_may_match_in(*denial, tree))
             return true;
     return false;
 }
@@ -435,7 +450,7 @@ static bool prepare_watching(struct layer *layer)
         return false;
     /* gVisor's file server works on copies of the mounts, which carry no fanotify mark. */
     const bool has_reports = layer->launch->privileged && !runs_in_gvisor(layer->launch);
-    const wildcard_list denials = denials_list(layer->view);
+    const reach_list denials = reach_of_denials(layer->view);
     bool is_watched = layer->covers.count + layer->written_files.count > 0;
     FOR_EACH(step, layer->list.steps) {
         const bool is_hosts = (step->kind == STEP_BIND || step->kind == STEP_DRAFT) &&
