@@ -122,6 +122,31 @@ static void list_program(enum bundle_arch arch, seccomp_program program, const c
     (void)fputc('\n', out);
 }
 
+/* Adds a name to a list in a comment. `column` starts at LINE_WIDTH, which begins a new line. */
+static void list_name(const char *name, size_t *column, FILE *out)
+{
+    *column += 1 + strlen(name);
+    if (*column > LINE_WIDTH) {
+        (void)fputs("\n#  ", out);
+        *column = strlen("#   ") + strlen(name);
+    }
+    (void)fprintf(out, " %s", name);
+}
+
+/* What a `syscall` rule means by each group, on either architecture. */
+static void list_groups(FILE *out)
+{
+    for (size_t i = 0; i < syscall_group_count; i++) {
+        const struct syscall_group *group = &syscall_groups[i];
+        (void)fprintf(out, "# The group %s, for %s:", group->name, group->summary);
+        size_t column = LINE_WIDTH;
+        for (const char *const *call = group->calls; *call != NULL; call++)
+            list_name(*call, &column, out);
+        (void)fputc('\n', out);
+    }
+    (void)fputc('\n', out);
+}
+
 /* The program names only the ends of ranges, so the calls within them are spelt out too. */
 static void list_calls(const struct bundle *bundle, enum syscall_verdict verdict, const char *title,
                        FILE *out)
@@ -133,12 +158,7 @@ static void list_calls(const struct bundle *bundle, enum syscall_verdict verdict
         if (syscall_number(bundle->arch, call) < 0 ||
             syscall_decide(&bundle->policy, call).verdict != verdict)
             continue;
-        column += 1 + strlen(call);
-        if (column > LINE_WIDTH) {
-            (void)fputs("\n#  ", out);
-            column = strlen("#   ") + strlen(call);
-        }
-        (void)fprintf(out, " %s", call);
+        list_name(call, &column, out);
     }
     (void)fputc('\n', out);
 }
@@ -153,6 +173,7 @@ void list_seccomp(const struct bundle *bundle, FILE *out)
     list_program(arch, bundle->seccomp_watch_exec, "Reports each exec", out);
     list_program(arch, bundle->seccomp_watch_connect, "Reports each connect too, without eBPF",
                  out);
+    list_groups(out);
     list_calls(bundle, SYSCALL_ALLOWED, "Allowed", out);
     list_calls(bundle, SYSCALL_CONDITIONAL, "Allowed with some arguments", out);
     list_calls(bundle, SYSCALL_REFUSED, "Refused", out);
