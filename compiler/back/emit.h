@@ -13,5 +13,5 @@ struct emitted_file {
 
 typedef TABLE(struct emitted_file) emitted_files;
 
-/* docs/emit.md describes the files. They live as long as the arena and the bundle. */
+/* docs/formats.md describes the files. They live as long as the arena and the bundle. */
 emitted_files emit_files(struct arena *arena, const struct bundle *bundle);

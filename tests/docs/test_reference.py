@@ -5,11 +5,10 @@ import subprocess
 
 import pytest
 
-from harness import REPOSITORY
+from harness import BUILD, REPOSITORY
 
-from .pages import MAN_PAGES, PAGES, blocks, code_spans, prose
-from .vocabulary import (
-    COMMANDS, KEYWORDS, OPTION, PROGRAM_LINES, REQUESTS, RULES, found_in, help_of, options)
+from .pages import MAN_PAGES, PAGES, code_spans, prose
+from .vocabulary import KEYWORDS, OPTION, PROGRAM_LINES, REQUESTS, RULES, found_in, help_of, options
 
 OWN_OPTIONS = [line for line in PROGRAM_LINES if line != "ambit run"]
 
@@ -76,26 +75,27 @@ def test_the_tables_of_warnings_modules_and_ready_policies_are_whole():
 
 def test_the_table_of_causes_is_whole():
     (source,) = REPOSITORY.glob("enforcer/**/record_event.c")
-    table = prose("docs/audit.md").partition("\n### Causes\n")[2].partition("\n## ")[0]
+    table = prose("docs/formats.md").partition("\n### Causes\n")[2].partition("\n#")[0]
     first_cells = " ".join(re.findall(r"^\| (`.*?) \|", table, re.MULTILINE))
-    assert (set(re.findall(r"[a-z-]+", first_cells)) - {"cause"}
+    assert (set(re.findall(r"[a-z-]+", first_cells))
             == found_in(source, r'\[CAUSE_\w+\] = "([a-z-]+)"'))
 
 
-def test_the_table_of_system_calls_is_the_compilers():
+def test_show_lists_the_members_of_each_group():
+    words = [BUILD / "ambit", "show", REPOSITORY / "tests/docs/agent.ambit", "--seccomp"]
+    shown = subprocess.run(words, capture_output=True, text=True, check=True).stdout
+    listed = re.findall(r"^# The group (@\w+).*\n((?:#   .*\n)+)", shown, re.MULTILINE)
     groups = found_in("compiler/front/syscalls/groups.c", r'\{"(@\w+)",[^{}]*?CALLS\(([^)]*)\)')
-    listed = table_rows("docs/syscalls.md", "Groups")
-    assert ({name: set(re.findall(r"\w+", calls)) for name, calls in listed.items()}
-            == {name: set(re.findall(r"\w+", calls)) for name, calls in groups})
+    assert ({name: re.findall(r"\w+", calls) for name, calls in listed}
+            == {name: re.findall(r"\w+", calls) for name, calls in groups})
 
 
-def test_the_synopses_have_each_command_and_option():
-    synopses = [line for block in blocks("docs/commands.md") for line in block.lines]
-    assert {line.split()[1] for line in synopses if line.startswith("ambit ")} == set(COMMANDS)
-    for synopsis in synopses:
-        if synopsis.startswith("ambit ") and "[OPTION]" not in synopsis:
-            line = " ".join(synopsis.split()[:2])
-            assert {*OPTION.findall(synopsis), "--help"} == options(line)
+def test_the_groups_of_system_calls_are_the_compilers():
+    groups = found_in("compiler/front/syscalls/groups.c", r'\{"(@\w+)", "[^"]*",\s+(\w+)')
+    by_default = {name for name, flag in groups if flag == "GROUP_DEFAULT"}
+    text = " ".join(prose("docs/syscalls.md").split()).partition("allowed by default:")[2]
+    assert set(re.findall(r"@\w+", text.partition(".")[0])) == by_default
+    assert set(table_rows("docs/syscalls.md", "Groups")) == dict(groups).keys() - by_default
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -110,6 +110,7 @@ def test_links_and_paths_lead_somewhere(page):
             assert any((REPOSITORY / top / span).exists() for top in (".", "tests")), span
 
 
-def test_the_index_has_each_page():
-    listed = {f"docs/{name}" for name in re.findall(r"\]\(([\w.-]+)", prose("docs/README.md"))}
-    assert {page for page in PAGES if page.startswith("docs/")} - listed == {"docs/README.md"}
+def test_the_readme_lists_each_page():
+    index = prose("README.md").partition("\n## The manual\n")[2]
+    listed = set(re.findall(r"\]\(([\w./-]+)", index))
+    assert set(PAGES) - listed == {"README.md"}

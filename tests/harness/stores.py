@@ -1,4 +1,4 @@
-"""Puts an image into a store as docs/images.md describes one, without `ambit pull`."""
+"""Puts an image into a store as docs/formats.md describes one, without `ambit pull`."""
 
 import hashlib
 import io

@@ -1,5 +1,5 @@
 /*
- * This module adds records up into a summary of each run. docs/audit.md describes a summary's
+ * This module adds records up into a summary of each run. docs/formats.md describes a summary's
  * members. A summary is handed on once its run is over, so a log of any length fits in memory.
  */
 #pragma once

@@ -1,5 +1,5 @@
 /*
- * This module opens the store that `ambit pull` fills. It is a stored format, which docs/images.md
+ * This module opens the store that `ambit pull` fills. It is a stored format, which docs/formats.md
  * describes. The planner calls it with the caller's right to read, and `ambit` with its user's.
  *
  *     version                  IMAGE_STORE_VERSION

@@ -8,7 +8,7 @@
  * such a name, so a client checks who listens.
  *
  * A client sends one `struct run_request` at a time, and gets one byte back, which is 1 if the
- * request was carried out. The byte for RUN_STATUS brings a file with the JSON of docs/asking.md.
+ * request was carried out. The byte for RUN_STATUS brings a file with the JSON of docs/formats.md.
  * The two may be of different releases, so the record and its numbers never change.
  */
 #pragma once

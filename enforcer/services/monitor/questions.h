@@ -60,5 +60,5 @@ void questions_approver_ended(struct questions *questions, bool agreed);
 /* Returns a file that holds the question as one line of JSON. The caller owns it. */
 int questions_write_request(const struct questions *questions, const struct question *question);
 
-/* An array, as docs/asking.md describes. The caller owns it. */
+/* An array, as docs/formats.md describes. The caller owns it. */
 json_t *questions_json(const struct questions *questions);

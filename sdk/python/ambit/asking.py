@@ -17,7 +17,7 @@ log = logging.getLogger("ambit")
 
 @dataclass(frozen=True)
 class Question:
-    """`details` is an approver's input (docs/asking.md). The workload chose much of its text."""
+    """`details` is an approver's input (docs/formats.md). The workload chose much of its text."""
 
     kind: Literal["connect", "request", "run", "guard"]
     allow_rule: str | None

@@ -33,7 +33,7 @@ def test_each_mutation_names_a_unit_test_that_exists(test):
 
 
 def test_the_promises_name_tests_that_exist():
-    text = (REPOSITORY / "SECURITY.md").read_text()
+    text = (REPOSITORY / "DEVELOPERS.md").read_text()
     named = re.findall(r"`((?:e2e|unit|stress)/[\w/.]*)`", text)
     assert named
     assert [name for name in named if not (REPOSITORY / "tests" / name).exists()] == []

@@ -1,5 +1,5 @@
 /*
- * This module defines the format of a changes directory, which docs/drafts.md describes. The
+ * This module defines the format of a changes directory, which docs/formats.md describes. The
  * clean-up calls it with the caller's rights over files, and `ambit changes` and `ambit apply` with
  * their user's.
  */

@@ -1,7 +1,7 @@
 /*
  * This module reads and makes the state folder, which holds what `keep` rules keep. It is a stored
- * format, which docs/keep.md describes. The services call it with the caller's rights over files,
- * and `ambit` with its user's.
+ * format, which docs/formats.md describes. The services call it with the caller's rights over
+ * files, and `ambit` with its user's.
  *
  *     version                  STATE_VERSION
  *     stand-in-seed            32 random bytes in hexadecimal

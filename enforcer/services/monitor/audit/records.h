@@ -1,6 +1,6 @@
 /*
- * This module makes the records of docs/audit.md, without the members that the audit service adds.
- * The caller owns each. The monitor calls it, without privilege.
+ * This module makes the records of docs/formats.md, without the members that the audit service
+ * adds. The caller owns each. The monitor calls it, without privilege.
  */
 #pragma once
 
