@@ -137,6 +137,7 @@ int call_rules_apply(const call_set *sets, size_t count, uint32_t refusal)
     skip(&code, BPF_JEQ, NATIVE_ABI, 1, 0);
     emit(&code, BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
     load(&code, offsetof(struct seccomp_data, nr));
+    skip(&code, BPF_JEQ, SYS_clone3, 1, 0);
     skip(&code, BPF_JGT, LAST_CALL_OF_LINUX_6_1, 0, 1);
     emit(&code, BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS);
     for (size_t i = 0; i <= count; i++)

@@ -73,6 +73,7 @@ typedef TABLE(struct call_rule) call_set;
  * Loads a filter that allows the calls of `count` sets, and the basic ones that confinement.c
  * lists: memory, time, reading, and the descriptors that the process has. Any other call gets the
  * seccomp action `refusal`; but one that is newer than Linux 6.1 fails with ENOSYS, as it would on
- * that kernel, so that the C library falls back. Returns -1 with errno set.
+ * that kernel, so that the C library falls back. So does `clone3`, whose flags no filter can read.
+ * Returns -1 with errno set.
  */
 int call_rules_apply(const call_set *sets, size_t count, uint32_t refusal);

@@ -3,8 +3,8 @@
  * appeared where a protection could not reach, and keeps the changes of drafts. It has the caller's
  * rights over files, and does its work even if the supervisor is killed.
  *
- * Its input carries the planner's plan; then the upper layer of each draft from the builder;
- * and then init's message that the sandbox is built.
+ * Its input carries the planner's plan and indexes; then the upper layer of each draft from the
+ * builder; and then init's message that the sandbox is built.
  */
 #include <fcntl.h>
 #include <libgen.h>
@@ -128,6 +128,7 @@ int cleanup_serve(struct launch *launch, int channel)
         may_quarantine(&launch->bundle) ? trees_resolve(launch) : (tree_list){0};
     confine_cleanup(launch, &trees);
     plan = transfer_await_plan(input, launch);
+    plan.view.indexes = transfer_await_indexes(input);
     FOR_EACH(step, plan.layout.steps)
         if (step->kind == STEP_DRAFT)
             *PUSH(drafts.layers) = (struct layers){.step = step, .host = -1, .upper = -1};

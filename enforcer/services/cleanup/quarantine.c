@@ -313,9 +313,14 @@ bool quarantine(const struct view *view)
         if (note->about.kind == NOTE_UNCOVERED)
             *PUSH(gaps) = gap_at(view, note);
     struct sweep sweep = {.view = view, .complete = true};
-    const struct wildcard_search search = {on_match, on_unreadable,
-                                           service_passes_modes() ? NULL : was_writable, &sweep,
-                                           enters_match};
+    struct directory_indexes indexes = view->indexes;
+    const struct wildcard_search search = {.found = on_match,
+                                           .unreadable = on_unreadable,
+                                           .may_unlock =
+                                               service_passes_modes() ? NULL : was_writable,
+                                           .context = &sweep,
+                                           .enters_match = enters_match,
+                                           .indexes = &indexes};
     sweep.search = &search;
     wildcard_find(gaps.items, gaps.count, &search);
     free(gaps.items);

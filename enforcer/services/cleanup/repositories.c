@@ -110,5 +110,5 @@ void repository_check(const struct view *view, const struct wildcard_match *entr
     const struct wildcard everything = {entry->wildcard->entry, root, "**/*", 0};
     wildcard_find(&everything, 1,
                   &(struct wildcard_search){on_file, on_unreadable, may_unlock, &inspection,
-                                            wildcard_enters_all});
+                                            wildcard_enters_all, NULL});
 }

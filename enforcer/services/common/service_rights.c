@@ -22,6 +22,10 @@
 #define ALLOW_EPOLL \
     OLDER(ALLOW(epoll_wait)) ALLOW(epoll_pwait), ALLOW(epoll_ctl), ALLOW(epoll_create1)
 #define ALLOW_PAUSES ALLOW(clock_nanosleep), ALLOW(nanosleep)
+/* With what the C libraries call as a thread starts and ends. This can make no new process. */
+#define ALLOW_THREADS \
+    ALLOW_MASKED(clone, 0, CLONE_THREAD, CLONE_THREAD), ALLOW(exit), ALLOW(rseq), \
+    ALLOW(set_robust_list), ALLOW(rt_sigaction), ALLOW(membarrier), ALLOW(sched_getaffinity)
 /* No request here types into a terminal, or takes one over. */
 #define ALLOW_RELAYING \
     ALLOW_IF(ioctl, 1, TCSETS), ALLOW_IF(ioctl, 1, TERMINAL_SET_2), \
@@ -47,7 +51,7 @@ static const struct call_rule hold[] = {
     OLDER(ALLOW(unlink)) ALLOW(unlinkat), ALLOW_PAUSES, ALLOW(socketpair),
 };
 static const struct call_rule planner[] = {
-    ALLOW(statfs), ALLOW(sched_getaffinity), ALLOW(getcpu), ALLOW_IF(fcntl, 1, F_OFD_SETLK),
+    ALLOW(statfs), ALLOW_THREADS, ALLOW(getcpu), ALLOW_IF(fcntl, 1, F_OFD_SETLK),
     ALLOW(flock), ALLOW_PAUSES, /* for the lock on an image */
     /* For watching the covers. */
     ALLOW(inotify_init1), ALLOW(inotify_add_watch), ALLOW(inotify_rm_watch), ALLOW(fanotify_init),
@@ -66,7 +70,7 @@ static const struct call_rule init[] = {
 static const struct call_rule cleanup[] = {
     ALLOW(fgetxattr), /* for the marks in a draft's upper layer */
     ALLOW(renameat), ALLOW(renameat2), OLDER(ALLOW(unlink), ALLOW(rmdir)) ALLOW(unlinkat),
-    ALLOW(name_to_handle_at), ALLOW(fstatfs),
+    ALLOW(name_to_handle_at), ALLOW(fstatfs), ALLOW_THREADS,
 };
 static const struct call_rule git[] = {
     OLDER(ALLOW(open)) ALLOW(openat), ALLOW(openat2), ALLOW(mkdirat), ALLOW(unlinkat),

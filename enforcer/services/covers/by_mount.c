@@ -332,9 +332,9 @@ static bool survey_directory(struct watcher *watcher, struct entry *entry)
     FREEING char *const path = watched_path(entry);
     struct survey survey = {watcher, entry, true};
     by_mount_read_uses(watcher);
-    wildcard_find(
-        &(struct wildcard){.root = path, .pattern = "**/*"}, 1,
-        &(struct wildcard_search){on_content, on_unreadable, NULL, &survey, wildcard_enters_all});
+    wildcard_find(&(struct wildcard){.root = path, .pattern = "**/*"}, 1,
+                  &(struct wildcard_search){on_content, on_unreadable, NULL, &survey,
+                                            wildcard_enters_all, NULL});
     return survey.is_hosts;
 }
 

@@ -17,6 +17,7 @@ struct digest {
 static struct {
     int channel;
     struct roots roots;
+    struct directory_indexes indexes;
     struct digest at_launch;
 } rematch = {.channel = -1};
 
@@ -29,11 +30,13 @@ static bool has_wildcard(const struct launch *launch, const struct mount_entry *
 
 static struct digest hash_matches(const struct launch *launch)
 {
-    struct expansion expansion = {.roots = &rematch.roots};
+    struct expansion expansion = {.roots = &rematch.roots, .indexes = rematch.indexes};
     FOR_EACH(entry, launch->bundle.mounts)
         if (has_wildcard(launch, entry) && !kept_expand(&expansion, entry))
             expand_entry(&expansion, entry);
     expand_deep(&expansion);
+    rematch.indexes = expansion.indexes;
+    indexes_mark_stale(&rematch.indexes);
     struct digest digest;
     crypto_generichash_state state;
     crypto_generichash_init(&state, NULL, 0, sizeof(digest.bytes));

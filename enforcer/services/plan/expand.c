@@ -120,7 +120,8 @@ static void on_unreadable(void *context, const struct wildcard *wildcard, const 
 
 static void search(struct expansion *into, const struct wildcard *wildcards, size_t count)
 {
-    const struct wildcard_search search = {on_match, on_unreadable, NULL, into, NULL};
+    const struct wildcard_search search = {
+        .found = on_match, .unreadable = on_unreadable, .context = into, .indexes = &into->indexes};
     wildcard_find(wildcards, count, &search);
 }
 
@@ -174,6 +175,7 @@ void expand_deep(struct expansion *expansion)
         const size_t count = expansion->deep.count;
         expansion->deep.items = NULL;
         expansion->deep.count = 0;
+        indexes_add(&expansion->indexes, waiting, count);
         search(expansion, waiting, count);
         free(waiting);
     }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "enforcer/services/plan/directory_index.h"
 #include "enforcer/services/plan/roots.h"
-#include "enforcer/services/plan/wildcard.h"
 
 struct candidate {
     struct mount_entry entry;
@@ -18,6 +18,7 @@ struct expansion {
     LIST(struct candidate) candidates;
     LIST(struct wildcard) protect_gaps; /* where a protected path may still appear */
     LIST(struct wildcard) deep;         /* the patterns with `**`, which wait for `expand_deep` */
+    struct directory_indexes indexes;   /* of the trees that those have searched; in the pool */
 };
 
 /* A literal path gives one candidate, whether it exists or not; a wildcard gives its matches. */

@@ -29,6 +29,7 @@ struct layer {
     const char *pinned; /* the last path whose parents were pinned */
     LIST(struct cover) covers;
     LIST(struct cover) written_files;
+    LIST(struct step) put_off; /* see `put_off_cover` */
     LIST(struct step)
     last; /* steps that must wait until the staging directory is no longer needed */
 };
@@ -40,6 +41,7 @@ struct mount_point {
     bool leads_to_hidden; /* such a link gets a mount of its own, to notice its replacement by */
     origin_id origin;
     bool is_best_effort;
+    bool has_grants_beneath;
     mode_t mode;
     uint32_t access;
     struct path_verdict here;
@@ -314,6 +316,21 @@ static void lay_baseline(struct layer *layer, const struct mount_point *point)
                        (struct step){.path = point->path, .mode = S_IFDIR | 0755});
 }
 
+/*
+ * To copy a directory for its pin, the kernel looks at every mount in the same tree. With the
+ * covers among those, the time would grow with the square of their number. So a cover's own step,
+ * which is the last one added, waits until all pins are made, unless something must be mounted
+ * beneath it.
+ */
+static void put_off_cover(struct layer *layer, const struct mount_point *point)
+{
+    const struct step *step = &layer->list.steps.items[layer->list.steps.count - 1];
+    if (point->has_grants_beneath || step->path != point->path || !(step->flags & STEP_MAY_FAIL))
+        return;
+    *PUSH(layer->put_off) = *step;
+    layer->list.steps.count--;
+}
+
 static void add_mount_steps(struct layer *layer, const struct mount_point *point)
 {
     const bool is_tree =
@@ -352,6 +369,8 @@ static void add_mount_steps(struct layer *layer, const struct mount_point *point
         if (step->kind == STEP_REBIND || step->kind == STEP_BIND)
             step->flags |= STEP_MAY_FAIL;
     }
+    if (layer->list.steps.count > first)
+        put_off_cover(layer, point);
 }
 
 /* Without mounts nothing can be taken away beneath a grant. */
@@ -396,6 +415,8 @@ static struct mount_point take_mount_point(const struct grants *grants, size_t *
         point.mode = point.mode != 0 ? point.mode : grant->mode;
         point.access |= rights_of(grant, &point.here);
     }
+    point.has_grants_beneath =
+        *next < grants->count && path_within(grants->items[*next].path, point.path);
     return point;
 }
 
@@ -477,6 +498,8 @@ static struct layout finish(struct layer *layer)
 {
     struct step_list *list = &layer->list;
     step_list_end_pins(list);
+    FOR_EACH(step, layer->put_off)
+        step_list_add(list, *step);
     const bool is_watched = prepare_watching(layer);
     kernel_files_add_steps(layer->view, list);
     FOR_EACH(step, layer->last)
@@ -498,6 +521,7 @@ static struct layout finish(struct layer *layer)
     free(list->steps.items);
     free(layer->covers.items);
     free(layer->written_files.items);
+    free(layer->put_off.items);
     free(layer->last.items);
     return layout;
 }

@@ -216,6 +216,9 @@ static void send_for_host(int channel, const struct plan *plan)
     struct plan outside = *plan;
     outside.layout.steps.items = renamed;
     transfer_send_plan(channel, &outside);
+    transfer_send_indexes(channel, plan->view.protect_gaps.count > 0
+                                       ? plan->view.indexes
+                                       : (struct directory_indexes){0});
 }
 
 static void await_end_of_run(const struct launch *launch)

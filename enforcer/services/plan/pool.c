@@ -29,9 +29,14 @@ void pool_open(void)
         fail("cannot map memory for the plan: %m");
 }
 
+size_t pool_room(void)
+{
+    return POOL_SIZE - used;
+}
+
 void *pool_alloc(size_t size)
 {
-    if (size > POOL_SIZE - used)
+    if (size > pool_room())
         fail("the policy's paths and wildcards match too many files; name their directories");
     void *memory = pool + used;
     used += (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);

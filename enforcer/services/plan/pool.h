@@ -9,6 +9,9 @@
 /* Starts a new pool, and drops the one before. */
 void pool_open(void);
 
+/* How many more bytes it can give. */
+size_t pool_room(void);
+
 void *pool_alloc(size_t size);
 void *pool_copy(const void *bytes, size_t size);
 char *pool_text(const char *text);

@@ -57,7 +57,7 @@ static void include(struct copier *copier, const char *word)
     const struct resolved_path directory = walk(NULL, parent_of(path));
     if (S_ISDIR(directory.mode))
         wildcard_find(&(struct wildcard){.root = directory.path, .pattern = name}, 1,
-                      &(struct wildcard_search){on_match, on_unreadable, NULL, copier, NULL});
+                      &(struct wildcard_search){on_match, on_unreadable, NULL, copier, NULL, NULL});
 }
 
 static void follow_includes(struct copier *copier, char *text)

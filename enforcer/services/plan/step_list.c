@@ -112,6 +112,27 @@ void step_list_mask(struct step_list *list, origin_id origin, const char *path, 
 }
 
 /*
+ * To copy a mask, the kernel looks at every mount on the file system that holds it. So only the
+ * first stack lies beside the masks, and all the others in a tmpfs of their own.
+ */
+static const char *make_foot_of_stack(struct step_list *list)
+{
+    if (list->pin_count == 0)
+        return step_list_stage(list, S_IFDIR, NULL);
+    if (list->more_pins == NULL) {
+        list->more_pins = step_list_stage(list, S_IFDIR, NULL);
+        step_list_add(list, (struct step){.kind = STEP_TMPFS,
+                                          .path = list->more_pins,
+                                          .mode = S_IFDIR | 0755,
+                                          .attributes = INERT});
+    }
+    FREEING char *const name = format_text("%zu", list->pin_count);
+    const char *path = pool_join(list->more_pins, name, strlen(name));
+    step_list_add(list, (struct step){.kind = STEP_NODE, .path = path, .mode = S_IFDIR});
+    return path;
+}
+
+/*
  * The kernel refuses to rename a directory that has a mount on it anywhere in the namespace. A
  * mount in the workload's view would make renames across it fail with EXDEV. So the directories are
  * stacked in the staging directory instead, each the mount point of the next, with a mask on top.
@@ -119,7 +140,7 @@ void step_list_mask(struct step_list *list, origin_id origin, const char *path, 
 void step_list_pin(struct step_list *list, origin_id origin, const char *directory)
 {
     if (list->pins == NULL)
-        list->pins = step_list_stage(list, S_IFDIR, NULL);
+        list->pins = make_foot_of_stack(list);
     step_list_add(list, (struct step){.kind = STEP_REBIND,
                                       .origin = origin,
                                       .path = list->pins,

@@ -26,6 +26,7 @@ struct step_list {
     bool root_is_hosts;
     const char *masks[DT_SOCK + 1]; /* by type, once made */
     const char *pins;               /* the stack of pinned directories in the making */
+    const char *more_pins;          /* the tmpfs for all stacks but the first, once made */
     size_t pin_count;
     size_t staged;
 };

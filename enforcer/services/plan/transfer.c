@@ -263,6 +263,50 @@ struct plan transfer_await_plan(int channel, const struct launch *launch)
     return transfer_unpack_plan(bytes, size, launch);
 }
 
+static void transfer_directory(struct block *block, struct indexed_directory *directory)
+{
+    transfer_text(block, &directory->name);
+    PLAIN(block, directory->holds);
+    PLAIN(block, directory->stamp);
+    PLAIN(block, directory->children.count);
+    if (block->is_read && directory->children.count > 0)
+        directory->children.items =
+            (void *)room_for(block, NULL, directory->children.count, sizeof(*directory));
+    FOR_EACH(child, directory->children)
+        transfer_directory(block, child);
+}
+
+static void transfer_indexes(struct block *block, struct directory_indexes *indexes)
+{
+    PLAIN(block, indexes->count);
+    indexes->items =
+        (void *)room_for(block, indexes->items, indexes->count, sizeof(*indexes->items));
+    FOR_EACH(index, *indexes) {
+        TABLE(text_pointer) names = {index->names.items, index->names.count};
+        RECORDS(block, names, transfer_text);
+        index->names = (word_list){(const char **)names.items, names.count};
+        transfer_directory(block, &index->top);
+    }
+}
+
+void transfer_send_indexes(int channel, struct directory_indexes indexes)
+{
+    struct block block = {0};
+    transfer_indexes(&block, &indexes);
+    channel_send_block(channel, block.bytes, block.size);
+    free(block.bytes);
+}
+
+struct directory_indexes transfer_await_indexes(int channel)
+{
+    static struct block block = {.is_read = true}; /* the names point into its bytes */
+    struct directory_indexes indexes = {0};
+    block.bytes = channel_await_block(channel, &block.room);
+    transfer_indexes(&block, &indexes);
+    indexes_mark_stale(&indexes);
+    return indexes;
+}
+
 static uint64_t add_text(struct block *texts, const char *text, size_t size)
 {
     if (text == NULL)

@@ -17,3 +17,7 @@ struct plan transfer_await_plan(int channel, const struct launch *launch);
 /* The same without a channel. The bytes are on the heap, and the unpacked plan points into them. */
 char *transfer_pack_plan(const struct plan *plan, size_t *size);
 struct plan transfer_unpack_plan(char *bytes, size_t size, const struct launch *launch);
+
+/* The clean-up gets these after its plan. They arrive marked as stale, and last to the end. */
+void transfer_send_indexes(int channel, struct directory_indexes indexes);
+struct directory_indexes transfer_await_indexes(int channel);

@@ -328,6 +328,7 @@ struct view view_resolve(const struct launch *launch)
     hide_state_folders(&builder, &view);
     add_trust_stores(&builder, &view);
     protect_gaps_find(&view, &expansion);
+    view.indexes = expansion.indexes;
     view.grants.items =
         pool_copy(builder.grants.items, builder.grants.count * sizeof(struct grant));
 

@@ -45,6 +45,7 @@ struct view {
     TABLE(struct linked_denial) linked_denials;
     TABLE(struct wildcard) protect_gaps; /* where the workload can create what is protected */
     struct grants mounted; /* if there are gaps: `grants`, less the denials of missing paths */
+    struct directory_indexes indexes; /* only the planner and the clean-up have them */
     struct git_facts git;
     const char *const *trust;          /* NULL, or a value or NULL for each of `trust_variables` */
     const struct shown_limits *limits; /* what /sys/fs/cgroup says, or NULL: see limit_files.h */

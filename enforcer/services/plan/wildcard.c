@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/services/plan/pattern.h"
+#include "enforcer/services/plan/directory_index.h"
 
 enum {
     OPEN_LEVELS = 16
@@ -39,6 +39,7 @@ struct level {
     ino_t inode;
     int locked; /* the permissions to restore, or -1 */
     pattern_list patterns;
+    struct index_place indexed;
     entry_list entries;
     size_t next;
 };
@@ -199,10 +200,14 @@ static int reopen(struct level *level, int child)
 }
 
 /* Takes over `patterns`. The scan's path is that of the directory. */
-static void enter(struct scan *scan, int parent, const char *name, pattern_list patterns)
+static void enter(struct scan *scan, int parent, const char *name, pattern_list patterns,
+                  struct index_place indexed)
 {
     struct level level = {.name = name, .length = strlen(scan->path), .patterns = patterns};
     level.locked = unlock(scan, parent, name);
+    level.indexed = indexed.directory != NULL
+                        ? indexed
+                        : indexes_find(scan->search->indexes, path_of(scan), &patterns);
     level.directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     level.stream = level.directory < 0 ? NULL : fdopendir(level.directory);
     if (level.stream == NULL || !list_entries(level.stream, &patterns, &level.entries))
@@ -243,8 +248,9 @@ static void visit_next(struct scan *scan, struct level *level)
     set_name(scan, level->length, entry->name);
     const pattern_list beneath =
         entry->type == DT_DIR ? patterns_beneath(scan, level, entry->name) : (pattern_list){0};
-    if (beneath.count > 0) {
-        enter(scan, level->directory, entry->name, beneath);
+    const struct index_place indexed = index_descend(level->indexed, entry->name);
+    if (beneath.count > 0 && !index_rules_out(indexed, &beneath)) {
+        enter(scan, level->directory, entry->name, beneath, indexed);
     } else {
         free(beneath.items);
         report_entry(scan, level);
@@ -256,7 +262,7 @@ static void scan_tree(const struct wildcard_search *search, const char *root, pa
 {
     struct scan scan = {.search = search,
                         .path = format_text("%s", strcmp(root, "/") == 0 ? "" : root)};
-    enter(&scan, AT_FDCWD, root, patterns);
+    enter(&scan, AT_FDCWD, root, patterns, (struct index_place){0});
     while (scan.levels.count > 0) {
         struct level *level = &scan.levels.items[scan.levels.count - 1];
         if (level->next < level->entries.count)

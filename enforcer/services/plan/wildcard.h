@@ -54,6 +54,8 @@ struct wildcard_search {
      * this is NULL, only the other patterns go on there.
      */
     bool (*enters_match)(void *context, int directory, const char *name, const char *path);
+    /* With these the search passes over the directories that hold no match. May be NULL. */
+    struct directory_indexes *indexes;
 };
 
 /* For `enters_match`. */
