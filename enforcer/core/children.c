@@ -66,7 +66,7 @@ bool child_begins(struct run *run, enum child child, pid_t pid)
     if (pid < 0)
         fail("cannot start %s: %m", child_name(child));
     is_supervisor = pid != 0;
-    /* Only the builder is waited for while it explains itself. Any other could be killed first. */
+    /* Only the sandbox is waited for while it explains itself. Any other could be killed first. */
     fail_explained_by(is_supervisor || child == CHILD_INIT ? explain_failure : NULL);
     run->children[child].pid = pid;
     return pid == 0;

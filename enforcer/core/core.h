@@ -2,10 +2,10 @@
  * The state of the core, and what each of its files offers the others, in the order in which a
  * launch meets them. main.c is the place to start reading.
  *
- * The core runs as two processes. The supervisor stays outside the sandbox with the launcher's
- * privilege. The builder is its first child in the new namespaces: it makes the mounts, drops its
- * privilege, and becomes init by exec. Neither reads anything that the workload wrote. A third, the
- * mounter, lays covers again while a run lasts.
+ * The core runs as three processes. The supervisor stays outside the sandbox with the launcher's
+ * privilege. Its first child makes the namespaces, drops its privilege, and becomes init by exec.
+ * That one's child, the builder, makes the mounts meanwhile. None reads anything that the workload
+ * wrote. A fourth, the mounter, lays covers again while a run lasts.
  */
 #pragma once
 
@@ -210,13 +210,12 @@ bool limits_ran_out_of_memory(const struct cgroups *cgroups);
 
 /* sandbox.c, network.c and ebpf.c: the namespaces, and the way out of them. */
 
-/* Starts the builder, which waits for the plan. */
+/* Starts the process that becomes init. Its builder waits for the plan. */
 void sandbox_start(struct run *run);
 /* Attaches eBPF meanwhile, and returns when init is ready to start the command. */
 void sandbox_complete(struct run *run);
-/* In the builder: begins to make the network namespace, and later enters it. */
-void network_begin(const struct launch *launch, int channel);
-void network_enter(void);
+/* Moves the caller to a new network namespace, and sends the gate's sockets on `channel`. */
+void network_make(const struct launch *launch, int channel);
 void ebpf_attach(struct run *run);
 /* Steers the allowed connections of the listener's network namespace to that listener. */
 void ebpf_steer(struct run *run, int listener);

@@ -13,9 +13,9 @@
  *     options name, with the caller's rights. Secrets go from it to the gate in a file that the
  *     core passes on and never reads.
  *  4. The supervisor makes the cgroups (cgroups.c).
- *  5. The planner resolves the policy's paths. The builder makes the namespaces meanwhile
- *     (sandbox.c), checks the plan, carries it out (mounts.c), and becomes init. The supervisor
- *     attaches the eBPF programs (ebpf.c).
+ *  5. The planner resolves the policy's paths. Meanwhile the sandbox's first process makes the
+ *     namespaces and becomes init (sandbox.c), and the supervisor attaches the eBPF programs
+ *     (ebpf.c). The builder checks the plan and carries it out (mounts.c).
  *  6. The command starts only when every service has reported that it is ready and the supervisor
  *     has answered that it is too (supervise.c). So a failure anywhere means that it never ran.
  *     The gate, which carries connections, and the monitor, which relays output and makes the
@@ -140,7 +140,7 @@ static void prepare(struct run *run)
         run->deadline_ms = now_ms() + (int64_t)time->value;
     if (options->audit != NULL)
         service_await(run, CHILD_AUDIT, "the audit log");
-    /* Each `listen` port takes two descriptors. The builder goes back to the launcher's limit. */
+    /* Each `listen` port takes two descriptors. Init goes back to the launcher's limit. */
     if (policy->listens.count > 0 && getrlimit(RLIMIT_NOFILE, &run->open_files) == 0)
         must(setrlimit(RLIMIT_NOFILE,
                        &(struct rlimit){run->open_files.rlim_max, run->open_files.rlim_max}),

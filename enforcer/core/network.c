@@ -2,16 +2,11 @@
  * The sandbox's network namespace. It has a loopback and no other device, so the only way out is
  * the gate, whose sockets are made here and sent to the supervisor. Where eBPF cannot steer
  * connections to the gate, init finishes the job, with the rights of its own user namespace.
- *
- * Making the namespace takes as long as all the mounts, so a second thread of the builder does it.
  */
 #include <linux/rtnetlink.h>
-#include <linux/sockios.h>
 #include <net/if.h>
 #include <netinet/in.h>
-#include <pthread.h>
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/uio.h>
 
 #include "enforcer/core/core.h"
@@ -19,16 +14,13 @@
 
 enum {
     LOOPBACK_INDEX = 1,
-    DNS_PORT = 53,
-    ROOM_FOR_A_THREAD = 4 /* under `limit processes`, which the builder's threads count against */
+    DNS_PORT = 53
 };
 
 static struct {
     const struct launch *launch;
     int channel; /* to the supervisor */
     int kernel;  /* a netlink socket inside */
-    bool threaded;
-    pthread_t thread;
 } network;
 
 /* Sends one request with one attribute. The kernel handles it at once, and answers only a refusal.
@@ -90,9 +82,10 @@ static void open_way_out(int family)
               "route the sandbox's connections");
 }
 
-static void *make_namespace(void *unused)
+void network_make(const struct launch *launch, int channel)
 {
-    const struct launch *launch = network.launch;
+    network.launch = launch;
+    network.channel = channel;
     must(unshare(CLONE_NEWNET), "make the network namespace");
     network.kernel =
         must(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE), "open a netlink socket");
@@ -107,28 +100,4 @@ static void *make_namespace(void *unused)
         open_way_out(AF_INET);
         open_way_out(AF_INET6);
     }
-    return unused;
-}
-
-void network_begin(const struct launch *launch, int channel)
-{
-    const struct limit *processes = policy_limit(&launch->bundle.policy, LIMIT_PROCESSES);
-    network.launch = launch;
-    network.channel = channel;
-    network.threaded = (processes == NULL || processes->value >= ROOM_FOR_A_THREAD) &&
-                       pthread_create(&network.thread, NULL, make_namespace, NULL) == 0;
-    if (!network.threaded)
-        make_namespace(NULL);
-}
-
-/* Afterwards the builder has one thread again, so that its drop of privilege covers all of it. */
-void network_enter(void)
-{
-    if (!network.threaded)
-        return;
-    errno = pthread_join(network.thread, NULL);
-    must(-errno, "wait for the network namespace");
-    CLOSING const int namespace =
-        must(ioctl(network.kernel, SIOCGSKNS), "find the network namespace");
-    must(setns(namespace, CLONE_NEWNET), "enter the network namespace");
 }

@@ -1,11 +1,13 @@
 /*
- * Starts the builder, which is the first process of the sandbox, and sees it through to being init.
+ * Starts the first process of the sandbox, and sees it through to being init.
  *
- * The order is the argument. The builder is born in the run's cgroup and its pid namespace. It
- * makes the other namespaces, and makes its mounts private before it mounts anything. It builds
- * the root and detaches the host's. It then tells the supervisor that it has finished, gives up
- * every capability on the host, and only then executes init. So whatever the supervisor hears
- * before that word comes from the core, and whatever it hears afterwards comes from a service.
+ * The order is the argument. That process is born in the run's cgroup and its pid namespace. It
+ * makes the mount namespace, makes its mounts private, and forks the builder. The builder makes the
+ * root, detaches the host's, and exits; its `pivot_root` moves the first process too. That one
+ * makes the other namespaces meanwhile, which takes about as long as the plan. It then tells the
+ * supervisor that it has finished, gives up every capability on the host, and only then executes
+ * init. So whatever the supervisor hears before that word comes from the core, and whatever it
+ * hears afterwards comes from a service. Init reads no plan before it has reaped the builder.
  */
 #include <linux/capability.h>
 #include <linux/sched.h>
@@ -17,6 +19,8 @@
 #include "enforcer/lib/base/ruleset.h"
 
 #define HOST_NAME_INSIDE "ambit"
+#define ROOM_FOR_A_BUILDER 4 /* under `limit processes`, which it and its own child count against  \
+                              */
 #define AWAITED "the policy's paths to be found and mounted"
 
 /* Rootless, the one user inside is the caller, under the same number. */
@@ -31,20 +35,42 @@ static void map_caller(const struct launch *launch)
         must(write_text_at(AT_FDCWD, writes[i][0], writes[i][1]), "set the user namespace up");
 }
 
-/* Each kind has a call of its own, so that a refusal names the kind. */
-static void enter_namespaces(const struct launch *launch, int channel)
+/*
+ * Each kind of namespace has a call of its own, so that a refusal names the kind. The builder needs
+ * these, and the others can wait until it has been forked.
+ */
+static void enter_namespaces_for_mounts(const struct launch *launch)
 {
     if (!launch->privileged)
         map_caller(launch);
     must(unshare(CLONE_NEWNS), "make the mount namespace");
-    must(unshare(CLONE_NEWIPC), "make the IPC namespace");
-    must(unshare(CLONE_NEWUTS), "make the UTS namespace");
     must(unshare(CLONE_NEWCGROUP), "make the cgroup namespace");
     /* No mount made here may reach the host, and none made there may arrive unrestricted. */
     must(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), "make the mounts private");
+}
+
+static void enter_other_namespaces(const struct launch *launch, int channel)
+{
+    must(unshare(CLONE_NEWIPC), "make the IPC namespace");
+    must(unshare(CLONE_NEWUTS), "make the UTS namespace");
     must(sethostname(HOST_NAME_INSIDE, strlen(HOST_NAME_INSIDE)), "name the sandbox");
     if (!launch->direct)
-        network_begin(launch, channel);
+        network_make(launch, channel);
+}
+
+/*
+ * Returns false where there is no builder, and the caller must do its work. The builder's status is
+ * 0 or 1, for `writes_as_another`, or else a failure.
+ */
+static bool fork_builder(const struct launch *launch)
+{
+    const struct limit *processes = policy_limit(&launch->bundle.policy, LIMIT_PROCESSES);
+    if (launch->in_place || (processes != NULL && processes->value < ROOM_FOR_A_BUILDER))
+        return false;
+    const pid_t builder = fork();
+    if (builder == 0)
+        _exit(mounts_build(launch));
+    return builder > 0;
 }
 
 static void empty_bounding_set(uint64_t kept)
@@ -56,7 +82,7 @@ static void empty_bounding_set(uint64_t kept)
         fail("cannot drop the capabilities: %m");
 }
 
-static _Noreturn void build(const struct run *run, int channel)
+static _Noreturn void become_init(const struct run *run, int channel)
 {
     const struct launch *launch = &run->launch;
     /* These count only in the sandbox's own user namespace, and init drops them when it is done. */
@@ -67,13 +93,14 @@ static _Noreturn void build(const struct run *run, int channel)
         identity_make_inheritable(BIT(CAP_KILL)); /* see service_exec */
     cgroups_join(&run->cgroups);
     service_close_others(run, CHILD_INIT, channel);
+    if (!launch->in_place)
+        enter_namespaces_for_mounts(launch);
+    const bool has_builder = fork_builder(launch);
     if (!launch->in_place) {
-        enter_namespaces(launch, channel);
+        enter_other_namespaces(launch, channel);
         empty_bounding_set(kept); /* which binds only the programs that it will execute */
     }
-    const bool writes_as_another = mounts_build(launch);
-    network_enter();
-    channel_send(channel, MESSAGE_READY, writes_as_another, -1);
+    channel_send(channel, MESSAGE_READY, !has_builder && mounts_build(launch), -1);
     if (run->open_files.rlim_max != 0)
         must(setrlimit(RLIMIT_NOFILE, &run->open_files), "restore the limit on open files");
     service_exec(run, CHILD_INIT, channel, kept);
@@ -81,7 +108,7 @@ static _Noreturn void build(const struct run *run, int channel)
 
 /* Only `clone3` can start a process in a cgroup; containers often refuse it, so it is not the rule.
  */
-static pid_t clone_builder(const struct run *run)
+static pid_t clone_first(const struct run *run)
 {
     const struct launch *launch = &run->launch;
     const int cgroup = cgroups_directory(&run->cgroups, CONTROLLER_UNIFIED);
@@ -111,25 +138,24 @@ void sandbox_start(struct run *run)
     if (launch->gated)
         slots_connect(run, SLOT_INIT_TO_GATE);
     CLOSING const int channel = service_channel(run, CHILD_INIT);
-    if (child_begins(run, CHILD_INIT, clone_builder(run)))
-        build(run, channel);
+    if (child_begins(run, CHILD_INIT, clone_first(run)))
+        become_init(run, channel);
 }
 
 /*
- * The first wait is for the builder, and the second for init, which that process has become by
- * then. Only the builder's own sockets are steered to: a service could send one of the host's
- * network.
+ * The first wait is for the core's own code, and the second for init, which that process has become
+ * by then. Only the core's sockets are steered to: a service could send one of the host's network.
  */
 void sandbox_complete(struct run *run)
 {
     const size_t from_services = run->gate_sockets.count;
     if (run->launch.ebpf)
         ebpf_attach(run);
+    cgroups_sweep(&run->cgroups, &run->launch); /* now, while everything waits for the planner */
     run->launch.writes_as_another = service_await(run, CHILD_INIT, AWAITED) != 0;
     service_send_launch(run, CHILD_INIT);
     for (size_t i = from_services; i < run->gate_sockets.count; i++)
         if (run->gate_sockets.items[i].role == SOCKET_STEERED)
             ebpf_steer(run, run->gate_sockets.items[i].descriptor);
-    cgroups_sweep(&run->cgroups, &run->launch); /* now, while there is nothing else to do */
     service_await(run, CHILD_INIT, AWAITED);
 }

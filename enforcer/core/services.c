@@ -169,24 +169,22 @@ void service_send_launch(struct run *run, enum child child)
 {
     struct launch copy = run->launch;
     const char **const texts[] = LAUNCH_TEXTS(&copy);
-    FREEING char *block = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&block, &size);
-    if (stream == NULL)
-        fail("out of memory");
-    (void)fwrite(copy.size == 0 ? (const uint8_t *)"" : copy.bytes, 1, copy.size, stream);
+    const size_t fixed = offsetof(struct launch, home);
+    size_t size = fixed;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        (void)fprintf(stream, "%s%c", *texts[i] == NULL ? "" : *texts[i], '\0');
+        size += strlen(*texts[i] ?: "") + 1;
+    FREEING char *const block = allocate(size);
+    char *next = block + fixed;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        next = stpcpy(next, *texts[i] ?: "") + 1;
     copy.caller.name = copy.workload.name = NULL;
     for (size_t slot = 0; slot < SLOTS; slot++) {
         copy.descriptors[slot] = descriptor_for(run, child, slot);
         if (services[child].takes & BIT(slot))
             slot_close(run, slot);
     }
-    (void)fwrite(&copy, 1, offsetof(struct launch, home), stream);
-    if (ferror(stream) || fclose(stream) != 0)
-        fail("out of memory");
-    channel_send_block(run->children[child].channel, block, size);
+    channel_send_block(run->children[child].channel, memcpy(block, &copy, fixed), size);
+    channel_send_block(run->children[child].channel, copy.bytes, copy.size);
 }
 
 void service_start(struct run *run, enum child child)

@@ -71,10 +71,10 @@ static void receive_launch(struct launch *launch, int channel)
     const char *block = channel_await_block(channel, &size);
     if (size < fixed)
         fail("only ambit-run starts " SERVICES_PROGRAM);
-    memcpy(launch, block + size - fixed, fixed);
-    launch->bytes = (const uint8_t *)block;
+    memcpy(launch, block, fixed);
+    launch->bytes = (const uint8_t *)channel_await_block(channel, &launch->size);
     launch->caller.name = "";
-    const char *next = block + launch->size;
+    const char *next = block + fixed;
     const char **const texts[] = LAUNCH_TEXTS(launch);
     for (size_t i = 0; i < COUNT_OF(texts); i++, next += strlen(next) + 1)
         *texts[i] = *next == '\0' ? NULL : next;

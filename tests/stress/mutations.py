@@ -70,7 +70,7 @@ LAYERS = {
         CORE + "identity.c", "caller->user.uid == 0 ? accounts[AS_NOBODY] : *caller", "*caller",
         PRIVILEGE + "[root]"),
     "network-namespace": (
-        CORE + "sandbox.c", "network_begin(launch, channel);", "{}", NAMESPACES),
+        CORE + "sandbox.c", "network_make(launch, channel);", "{}", NAMESPACES),
     "ipc-namespace": (CORE + "sandbox.c", "CLONE_NEWIPC", "0", NAMESPACES),
     "descriptors": (
         "enforcer/lib/base/system.c", "if (next > from)", "if (false)",

@@ -3,8 +3,8 @@
  *
  * A service is started as `ambit-services NAME CHANNEL ARGUMENT...`, where CHANNEL is the number of
  * its socket to the supervisor and the arguments are those of `ambit-run`. The first thing on that
- * socket is one block (see channel.h): the bundle, the texts of LAUNCH_TEXTS with a NUL after each,
- * and the fields of `struct launch` that come before `home`, with no pointer among them.
+ * socket is a block (see channel.h): the fields of `struct launch` that come before `home`, with no
+ * pointer among them, and the texts of LAUNCH_TEXTS with a NUL after each. A second is the bundle.
  */
 #pragma once
 
@@ -109,7 +109,7 @@ struct launch {
     const char *issued; /* for the planner: the content of SLOT_ISSUED, or NULL */
 };
 
-/* The texts that follow the bundle, in order. An empty one stands for NULL. */
+/* The texts that follow those fields, in order. An empty one stands for NULL. */
 #define LAUNCH_TEXTS(launch)                                                                       \
     {                                                                                              \
         &(launch)->workload.name, &(launch)->home, &(launch)->program, &(launch)->cgroups[0],      \

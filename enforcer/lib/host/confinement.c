@@ -111,18 +111,34 @@ static void skip(program *code, uint16_t test, uint32_t value, uint8_t if_true, 
     *PUSH(*code) = (struct sock_filter)BPF_JUMP(BPF_JMP | test | BPF_K, value, if_true, if_false);
 }
 
-/* Both begin and end with the call's number in the accumulator. */
-static void add_rule(program *code, const struct call_rule *rule)
+/* It begins and ends with the call's number in the accumulator. */
+static void add_conditional(program *code, const struct call_rule *rule)
 {
-    skip(code, BPF_JEQ, rule->call, 0, rule->mask == 0 ? 1 : 5);
-    if (rule->mask != 0) {
-        load(code, offsetof(struct seccomp_data, args) + rule->argument * sizeof(uint64_t));
+    skip(code, BPF_JEQ, rule->call, 0, rule->mask == UINT32_MAX ? 4 : 5);
+    load(code, offsetof(struct seccomp_data, args) + rule->argument * sizeof(uint64_t));
+    if (rule->mask != UINT32_MAX)
         emit(code, BPF_ALU | BPF_AND | BPF_K, rule->mask);
-        skip(code, BPF_JEQ, rule->value == OWN_PID ? (uint32_t)getpid() : rule->value, 0, 1);
-    }
+    skip(code, BPF_JEQ, rule->value == OWN_PID ? (uint32_t)getpid() : rule->value, 0, 1);
     emit(code, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-    if (rule->mask != 0)
-        load(code, offsetof(struct seccomp_data, nr));
+    load(code, offsetof(struct seccomp_data, nr));
+}
+
+/*
+ * The time that the kernel takes to compile a filter grows with its length. So the plain rules that
+ * follow each other share one answer, as far as a jump reaches.
+ */
+static void add_set(program *code, call_set rules)
+{
+    for (size_t first = 0, end = 0; first < rules.count; first = end) {
+        while (end < rules.count && rules.items[end].mask == 0 && end - first < UINT8_MAX)
+            end++;
+        for (size_t i = first; i < end; i++)
+            skip(code, BPF_JEQ, rules.items[i].call, (uint8_t)(end - i - 1), i + 1 == end);
+        if (end > first)
+            emit(code, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+        else
+            add_conditional(code, &rules.items[end++]);
+    }
 }
 
 int call_rules_apply(const call_set *sets, size_t count, uint32_t refusal)
@@ -141,8 +157,7 @@ int call_rules_apply(const call_set *sets, size_t count, uint32_t refusal)
     skip(&code, BPF_JGT, LAST_CALL_OF_LINUX_6_1, 0, 1);
     emit(&code, BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS);
     for (size_t i = 0; i <= count; i++)
-        FOR_EACH(rule, i == count ? basic_calls : sets[i])
-            add_rule(&code, rule);
+        add_set(&code, i == count ? basic_calls : sets[i]);
     emit(&code, BPF_RET | BPF_K, refusal);
 
     FREEING struct sock_filter *const instructions = code.items;

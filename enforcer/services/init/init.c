@@ -293,11 +293,29 @@ static void await_kept_files(const struct plan *plan, int keeper)
     channel_await(keeper, MESSAGE_READY);
 }
 
+/*
+ * Until the builder has exited, this process still sees the host's files, so it reads nothing from
+ * the planner before that. The builder's `pivot_root` moves init's root too, but not its working
+ * directory. There is no child if the core made the mounts before it started init.
+ */
+static void await_builder(struct launch *launch)
+{
+    int status = 0;
+    if (wait(&status) < 0 && errno != ECHILD)
+        fail("cannot wait for the sandbox's mounts: %m");
+    if (WIFSIGNALED(status))
+        fail("the builder was killed by signal %d, so the run was ended", WTERMSIG(status));
+    if (WEXITSTATUS(status) > 1)
+        _exit(STATUS_FAILURE); /* it has said why */
+    launch->writes_as_another |= status != 0;
+    if (!launch->in_place)
+        must(chdir("/"), "enter the new root");
+}
+
 /* Finishes the core's set-up, receives the plan, and closes every descriptor that init no longer
  * needs. */
-static void take_over(struct sandbox *sandbox, struct plan *plan)
+static void take_over(struct sandbox *sandbox, struct launch *launch, struct plan *plan)
 {
-    const struct launch *launch = sandbox->launch;
     const int *descriptors = launch->descriptors;
     /* In place, init must outlive the supervisor, to end the workload itself. */
     if (launch->in_place)
@@ -306,6 +324,7 @@ static void take_over(struct sandbox *sandbox, struct plan *plan)
         service_end_with_supervisor(sandbox->control);
     if (launch->gated && !launch->privileged)
         finish_network(launch, sandbox->control);
+    await_builder(launch);
     *plan = transfer_await_plan(descriptors[SLOT_PLAN_FROM_PLANNER], launch);
     if (descriptors[SLOT_TO_KEEPER] >= 0)
         await_kept_files(plan, descriptors[SLOT_TO_KEEPER]);
@@ -378,7 +397,7 @@ int init_serve(struct launch *launch, int channel)
 {
     static struct plan plan;
     struct sandbox *sandbox = sandbox_of(launch, &plan, channel);
-    take_over(sandbox, &plan);
+    take_over(sandbox, launch, &plan);
     /* A name makes guards ask, also in a guest, and outlasts the blanking of the command line. */
     if (owner_has_flag(launch->options.owner, AMBIT_ASK))
         launch->options.name = launch->name;
