@@ -57,6 +57,9 @@ static const struct call_rule planner[] = {
     ALLOW(inotify_init1), ALLOW(inotify_add_watch), ALLOW(inotify_rm_watch), ALLOW(fanotify_init),
     ALLOW(fanotify_mark), ALLOW(name_to_handle_at), ALLOW(fstatfs), ALLOW(dup),
     ALLOW_IF(sched_setattr, 0, 0), ALLOW_IF(sched_getattr, 0, 0),
+    /* For `release_later`. Unlike one for datagrams, such a socket reaches only its peer. */
+    ALLOW_MASKED(socketpair, 1, ~(uint32_t)SOCK_CLOEXEC, SOCK_SEQPACKET),
+    ALLOW_IF(fcntl, 1, F_OFD_GETLK),
 };
 static const struct call_rule init[] = {
     /* Its Landlock layer keeps these to the workload's processes. */

@@ -15,6 +15,7 @@
 
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/release_later.h"
 #include "enforcer/services/covers/rematch.h"
 #include "enforcer/services/covers/watcher.h"
 
@@ -204,6 +205,9 @@ static void finish(struct watcher *watcher)
     queue_flush_fanotify(watcher->uses);
     queue_flush_fanotify(watcher->reported_changes);
     entries_visit(watcher, release_watch);
+    const int queues[] = {watcher->inotify, watcher->uses, watcher->reported_uses,
+                          watcher->reported_changes};
+    release_later(queues, COUNT_OF(queues));
     watcher_speak(watcher, -1);
 }
 

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,10 +42,20 @@ static const origin_id *rule_that_needs(const struct entry *directory)
     return directory->leads_to_cover ? &baseline : NULL;
 }
 
-/* EMFILE stands both for too many instances and for too many open files. */
+/*
+ * EMFILE stands both for too many instances and for too many open files. The instances of runs that
+ * have just ended count for a moment longer: see release_later.h.
+ */
 static void open_inotify(struct watcher *watcher)
 {
-    watcher->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    enum {
+        PAUSE_MS = 10,
+        MOST_PAUSES = 20
+    };
+    for (int pauses = 0; (watcher->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) < 0 &&
+                         errno == EMFILE && pauses < MOST_PAUSES;
+         pauses++)
+        (void)poll(NULL, 0, PAUSE_MS);
     if (watcher->inotify < 0 && errno == EMFILE) {
         CLOSING const int spare = dup(STDERR_FILENO);
         if (spare >= 0)

@@ -1,8 +1,10 @@
 """The host works on hidden and protected paths during a run."""
 
+import fcntl
 import os
 import shutil
 import signal
+import struct
 import subprocess
 import threading
 from pathlib import Path
@@ -545,3 +547,28 @@ def test_a_served_git_directory_that_the_host_replaces_is_read_only(ambit):
     assert run.can("git log") and not run.can("touch .git/hooks/pre-commit")
     result = run.end()
     assert result.returncode == 0 and "quarantined" not in result.stderr
+
+
+@pytest.mark.modes("rootless")
+def test_runs_in_a_row_share_one_inotify_instance(ambit):
+    """The kernel frees a run's instance a moment after the run has ended."""
+    ambit.file(ambit.workspace / ".env")
+    in_a_row = ["sh", "-c", 'for _ in 1 2 3 4 5 6 7 8; do "$@" || exit; done', "-"]
+    result = ambit.sh(SHELL + WORKSPACE + SECRETS, "test ! -r .env && echo hidden",
+                      wrapper=with_quota("max_inotify_instances", 1) + in_a_row)
+    assert_prints(result, "hidden\n" * 8)
+
+
+@pytest.mark.modes("rootless")
+@pytest.mark.needs("strace")
+def test_a_run_frees_its_own_instance_while_too_many_wait_for_the_kernel(ambit):
+    ambit.file(ambit.workspace / ".env")
+    root = os.open("/", os.O_RDONLY)
+    try:
+        fcntl.fcntl(root, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_RDLCK, 0, 0, 0, 0))
+        log = ambit.outside / "calls"
+        wrapper = ["strace", "-f", "-o", log, "-e", "trace=fcntl"]
+        assert_prints(ambit.sh(SHELL + WORKSPACE + SECRETS, "echo ran", wrapper=wrapper), "ran\n")
+    finally:
+        os.close(root)
+    assert "F_OFD_GETLK" in log.read_text() and "F_OFD_SETLK" not in log.read_text()

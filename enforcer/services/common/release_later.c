@@ -1,0 +1,67 @@
+/*
+ * This file sends descriptors to a socket, sends that socket after them, and closes everything.
+ * Nobody can receive them then, so the kernel's collector of Unix sockets frees them. Since Linux
+ * 6.8 that runs in a kernel thread; before, the caller waits as it would have anyway.
+ *
+ * The thread frees one group after the other, and each counts against its user's quota until then.
+ * So only a few runs may be in that queue. Each sends along a lock on one byte of the root
+ * directory, and a run that finds no byte free does its own waiting.
+ */
+#include "enforcer/services/common/release_later.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "enforcer/lib/base/system.h"
+
+enum {
+    MOST_WAITING_RUNS = 4
+};
+
+/* A directory can have only read locks, which stop nobody. Returns -1 if there is no place. */
+static int take_place_in_queue(void)
+{
+    const int root = open("/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (off_t place = 0; root >= 0 && place < MOST_WAITING_RUNS; place++) {
+        struct flock holder = {.l_type = F_WRLCK, .l_start = place, .l_len = 1};
+        const struct flock own = {.l_type = F_RDLCK, .l_start = place, .l_len = 1};
+        if (fcntl(root, F_OFD_GETLK, &holder) == 0 && holder.l_type == F_UNLCK &&
+            fcntl(root, F_OFD_SETLK, &own) == 0)
+            return root;
+    }
+    close_owned(&root);
+    return -1;
+}
+
+/* Unlike `channel_send`, this never ends the run. */
+static bool send_descriptor(int socket, int descriptor)
+{
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(int))];
+    } control = {.space = {0}};
+    control.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &descriptor, sizeof(descriptor));
+    const struct msghdr header = {.msg_control = &control, .msg_controllen = sizeof(control)};
+    return sendmsg(socket, &header, MSG_NOSIGNAL | MSG_DONTWAIT) == 0;
+}
+
+void release_later(const int *descriptors, size_t count)
+{
+    int ends[2] = {-1, -1};
+    const int place = take_place_in_queue();
+    const bool sends = place >= 0 &&
+                       socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 &&
+                       send_descriptor(ends[0], place) && send_descriptor(ends[0], ends[1]);
+    close_owned(&place);
+    for (size_t i = 0; i < count; i++) {
+        if (sends && descriptors[i] >= 0)
+            (void)send_descriptor(ends[0], descriptors[i]);
+        close_owned(&descriptors[i]);
+    }
+    close_owned(&ends[1]);
+    close_owned(&ends[0]); /* the release of any socket starts the collector */
+}
