@@ -26,3 +26,12 @@ int file_status_at(int directory, const char *path, struct file_status *status, 
                                    .born = {born.tv_sec, born.tv_nsec}};
     return 0;
 }
+
+/* A FUSE mount refuses a process of another user namespace any field, so none is asked for. */
+int file_is_mount_root(int directory, const char *path, int flags)
+{
+    struct statx raw = {0};
+    if (syscall(SYS_statx, directory, path, flags, 0, &raw) < 0)
+        return -1;
+    return (raw.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}

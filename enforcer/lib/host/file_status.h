@@ -23,6 +23,8 @@ struct file_status {
 
 /* Takes the arguments of `fstatat`. Returns -1 with errno set. */
 int file_status_at(int directory, const char *path, struct file_status *status, int flags);
+/* Returns 1 or 0; or -1 with errno set. */
+int file_is_mount_root(int directory, const char *path, int flags);
 
 static inline bool time_is_before(struct timespec first, struct timespec second)
 {

@@ -39,16 +39,19 @@ bool cover_is_in_place(const struct watcher *watcher, const struct entry *entry)
         directory = openat(parent, strsep(&rest, "/"), O_PATH | O_DIRECTORY | O_NOFOLLOW);
     }
     CLOSING const int last = directory;
-    struct file_status status;
-    if (last < 0 || file_status_at(last, rest, &status, AT_SYMLINK_NOFOLLOW | ASKS_NO_SERVER) < 0) {
+    const int flags = AT_SYMLINK_NOFOLLOW | ASKS_NO_SERVER;
+    const int is_mounted = last < 0 ? -1 : file_is_mount_root(last, rest, flags);
+    const bool masks = entry->cover->rule.masks;
+    struct file_status status = {0};
+    if (is_mounted < 0 || (masks && file_status_at(last, rest, &status, flags) < 0)) {
         if (is_transient_error(errno))
             fail("cannot check a cover: %m");
         return false;
     }
     /* A mount of the host's could lie there. A symlink that leads to a hidden file has no mask. */
-    const bool needs_mask = entry->cover->rule.masks && !S_ISLNK(status.mode);
+    const bool needs_mask = masks && !S_ISLNK(status.mode);
     errno = 0;
-    return status.is_mount_root && (!needs_mask || (status.mode & 07777) == 0);
+    return is_mounted && (!needs_mask || (status.mode & 07777) == 0);
 }
 
 int mounter_ask(struct watcher *watcher, const char *path, uint32_t restrictions, const char *mask)
