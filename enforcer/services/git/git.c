@@ -153,7 +153,8 @@ static void hear_builder(struct server *server)
         server->sources.items[1].fd = -1;
 }
 
-static void answer_request(struct server *server, size_t index)
+/* Returns whether there was one. */
+static bool answer_request(struct server *server, size_t index)
 {
     static struct fuse_buf buffer; /* one serves all sessions, since they take turns */
     struct fuse_session *session = server->sessions.items[index];
@@ -164,19 +165,20 @@ static void answer_request(struct server *server, size_t index)
         server->sources.items[FIRST_SESSION + index].fd = -1;
     else if (size != -EAGAIN && size != -EINTR)
         fail("cannot read a request about a git directory: %s", strerror(-size));
+    return size > 0;
 }
 
 /*
  * Git asks hundreds of times in a row, and to wake this process takes longer than an answer does.
  * So it stays awake for some tens of microseconds after each.
  */
-static void await_request(struct server *server)
+static void await_request(struct server *server, bool has_answered)
 {
     enum {
         LOOKS_BEFORE_SLEEP = 100
     };
     for (int looks = 0, ready = 0; ready == 0; looks++) {
-        const int timeout = looks < LOOKS_BEFORE_SLEEP ? 0 : -1;
+        const int timeout = has_answered && looks < LOOKS_BEFORE_SLEEP ? 0 : -1;
         ready =
             must(poll(server->sources.items, server->sources.count, timeout), "wait for a request");
     }
@@ -187,11 +189,12 @@ static void serve(struct server *server, int channel, int input)
 {
     *PUSH(server->sources) = (struct pollfd){channel, POLLIN, 0};
     *PUSH(server->sources) = (struct pollfd){input, POLLIN, 0};
-    while (server->sources.items[0].revents == 0) {
-        await_request(server);
+    for (bool has_answered = false; server->sources.items[0].revents == 0;) {
+        await_request(server, has_answered);
+        has_answered = false;
         for (size_t i = 0; i < server->sessions.count; i++)
             if (server->sources.items[FIRST_SESSION + i].revents != 0)
-                answer_request(server, i);
+                has_answered |= answer_request(server, i);
         if (server->sources.items[1].revents != 0)
             hear_builder(server);
     }

@@ -51,7 +51,8 @@ void indexes_add(struct directory_indexes *indexes, const struct wildcard *wildc
         items[i] = indexes->items[i];
     indexes->items = items;
     for (const struct wildcard *wildcard = wildcards; wildcard < wildcards + count; wildcard++) {
-        if (index_at(indexes, wildcard->root) != NULL)
+        if (!pattern_at(wildcard, wildcard->pattern).any_depth ||
+            index_at(indexes, wildcard->root) != NULL)
             continue;
         struct directory_index *index = &items[indexes->count++];
         *index = (struct directory_index){.names = names_at(wildcard->root, wildcards, count),

@@ -162,7 +162,7 @@ void expand_from(struct expansion *into, const struct mount_entry *entry,
     const struct wildcard wildcard = {*entry, directory.path, pattern, 0};
     add_gap(into, wildcard);
     add_links(into, entry, directory.links);
-    if (strstr(pattern, "**/") != NULL)
+    if (strstr(pattern, "**/") != NULL || (kind_is_denial(entry->kind) && directory.links == NULL))
         *PUSH(into->deep) = wildcard;
     else
         search_behind(into, &wildcard, directory.links);

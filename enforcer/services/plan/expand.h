@@ -17,7 +17,7 @@ struct expansion {
     const struct roots *roots;
     LIST(struct candidate) candidates;
     LIST(struct wildcard) protect_gaps; /* where a protected path may still appear */
-    LIST(struct wildcard) deep;         /* the patterns with `**`, which wait for `expand_deep` */
+    LIST(struct wildcard) deep;         /* the patterns that wait for `expand_deep` */
     struct directory_indexes indexes;   /* of the trees that those have searched; in the pool */
 };
 
@@ -33,7 +33,7 @@ void expand_resolved(struct expansion *into, const struct mount_entry *entry,
 void expand_walked(struct expansion *into, const struct mount_entry *entry,
                    const struct resolved_path *start, const char *path);
 
-/* Call after the last entry. All the patterns with `**` share one pass over their tree. */
+/* Call after the last entry. Denials and patterns with `**` share one pass over their tree. */
 void expand_deep(struct expansion *expansion);
 
 /* Whether a rule's path is a bare name, to be looked up on the search path. */

@@ -197,24 +197,50 @@ static void check_image_is_locked(const struct view *view, int image)
                   root, roots_image(&view->roots));
 }
 
+/* The builder waits while a plan is sent, so only the clean-up gets what the quarantine needs. */
+static struct view without_gaps(struct view view)
+{
+    view.protect_gaps.count = view.mounted.count = 0;
+    return view;
+}
+
+/* Outside the sandbox a draft has the name that the host has for it. */
+static step_table steps_of_kind(const struct plan *plan, enum step_kind kind)
+{
+    size_t count = 0;
+    FOR_EACH(step, plan->layout.steps)
+        count += step->kind == kind;
+    struct step *const items = pool_alloc(count * sizeof(*items));
+    struct step *next = items;
+    FOR_EACH(step, plan->layout.steps) {
+        if (step->kind != kind)
+            continue;
+        *next = *step;
+        next++->path = kind == STEP_DRAFT ? step_source(step) : step->path;
+    }
+    return (step_table){items, count};
+}
+
 /* Init and the keeper work inside the sandbox. */
 static void send_for_inside(int channel, const struct plan *plan)
 {
     struct plan inside = *plan;
-    inside.view = plan->inside;
+    inside.view = without_gaps(plan->inside);
     transfer_send_plan(channel, &inside);
 }
 
-/* The clean-up works on the host, so it gets each draft under the name that the host has for it. */
-static void send_for_host(int channel, const struct plan *plan)
+static void send_for_git(int channel, const struct plan *plan)
 {
-    const step_table *steps = &plan->layout.steps;
-    struct step *renamed = pool_copy(steps->items, steps->count * sizeof(*renamed));
-    for (struct step *step = renamed; step < renamed + steps->count; step++)
-        if (step->kind == STEP_DRAFT)
-            step->path = step_source(step);
+    struct plan served = *plan;
+    served.view = without_gaps(plan->view);
+    served.layout.steps = steps_of_kind(plan, STEP_FUSE);
+    transfer_send_plan(channel, &served);
+}
+
+static void send_for_cleanup(int channel, const struct plan *plan)
+{
     struct plan outside = *plan;
-    outside.layout.steps.items = renamed;
+    outside.layout.steps = steps_of_kind(plan, STEP_DRAFT);
     transfer_send_plan(channel, &outside);
     transfer_send_indexes(channel, plan->view.protect_gaps.count > 0
                                        ? plan->view.indexes
@@ -269,13 +295,13 @@ int plan_serve(struct launch *launch, int channel)
         if (!launch->options.quiet)
             notice("%s", *line);
     if (descriptors[SLOT_TO_GIT] >= 0)
-        transfer_send_plan(descriptors[SLOT_TO_GIT], &plan);
+        send_for_git(descriptors[SLOT_TO_GIT], &plan);
     if (descriptors[SLOT_TO_KEEPER] >= 0) { /* which makes the directories that will be mounted */
         send_for_inside(descriptors[SLOT_TO_KEEPER], &plan);
         channel_await(descriptors[SLOT_TO_KEEPER], MESSAGE_READY);
     }
     if (descriptors[SLOT_TO_CLEANUP] >= 0)
-        send_for_host(descriptors[SLOT_TO_CLEANUP], &plan);
+        send_for_cleanup(descriptors[SLOT_TO_CLEANUP], &plan);
     transfer_send_steps(descriptors[SLOT_PLAN_TO_INIT], &plan.layout.steps);
     plan_add_command(launch, &plan);
     send_for_inside(descriptors[SLOT_PLAN_TO_INIT], &plan);

@@ -322,7 +322,8 @@ struct view view_resolve(const struct launch *launch)
 
     sort_into(&view, &builder);
     decide_deferred(&builder, &view);
-    sort_into(&view, &builder);
+    if (builder.grants.count > view.grants.count)
+        sort_into(&view, &builder);
     add_checkouts(&builder, &view, &expansion);
     check_conflicts(&builder);
     hide_state_folders(&builder, &view);
