@@ -149,11 +149,11 @@ void sandbox_start(struct run *run)
 void sandbox_complete(struct run *run)
 {
     const size_t from_services = run->gate_sockets.count;
-    if (run->launch.ebpf)
-        ebpf_attach(run);
     cgroups_sweep(&run->cgroups, &run->launch); /* now, while everything waits for the planner */
     run->launch.writes_as_another = service_await(run, CHILD_INIT, AWAITED) != 0;
     service_send_launch(run, CHILD_INIT);
+    if (run->launch.ebpf) /* not sooner: the verifier would take a core from the planner */
+        ebpf_attach(run);
     for (size_t i = from_services; i < run->gate_sockets.count; i++)
         if (run->gate_sockets.items[i].role == SOCKET_STEERED)
             ebpf_steer(run, run->gate_sockets.items[i].descriptor);
