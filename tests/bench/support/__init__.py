@@ -48,7 +48,9 @@ def private_bench():
         yield Bench(machine, programs)
 
 
-def become(account):
+def become(account, cgroup):
+    for entry in cgroup.entries if cgroup else ():
+        (entry / "cgroup.procs").write_text("0")
     os.chdir(account.home)
     os.setgroups([])
     os.setgid(account.id)
@@ -57,9 +59,9 @@ def become(account):
     os.environ.update(PATH=SYSTEM_PATH, HOME=str(account.home), USER=account.name)
 
 
-def call_as(account, function, *arguments):
+def call_as(account, function, *arguments, cgroup=None):
     """Returns function(*arguments), called in a child process that has the account's identity."""
-    with multiprocessing.get_context("fork").Pool(1, become, (account,)) as pool:
+    with multiprocessing.get_context("fork").Pool(1, become, (account, cgroup)) as pool:
         return pool.apply(function, arguments)
 
 

@@ -11,9 +11,9 @@ LINKS = [path for path in ("/bin", "/lib", "/lib64") if os.path.exists(path)]
 NAMESPACES = ("pid", "network", "ipc", "uts", "cgroup", "mount")
 
 
-def bubblewrap():
+def bubblewrap(namespaces=("pid", "net", "ipc", "uts", "cgroup")):
     words = ["/usr/bin/bwrap", "--die-with-parent", "--ro-bind", "/usr", "/usr"]
-    words += [f"--unshare-{name}" for name in ("pid", "net", "ipc", "uts", "cgroup")]
+    words += [f"--unshare-{name}" for name in namespaces]
     for path in LINKS:
         if os.path.islink(path):
             words += ["--symlink", os.readlink(path), path]
