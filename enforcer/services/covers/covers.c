@@ -247,6 +247,7 @@ int covers_watch(const struct plan *plan, int channel)
                                .inotify = -1,
                                .uses = -1,
                                .opened_directory = -1,
+                               .opened_parent = -1,
                                .began_at = now_us(),
                                .quiet_at = now_us(),
                                .denials = denials_list(&plan->view)};

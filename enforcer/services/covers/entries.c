@@ -159,27 +159,44 @@ char *watched_path(const struct entry *entry)
     return path;
 }
 
-/* The sandbox keeps showing a tree that the host has moved, so the way starts at the tree's top. */
-int watched_open(struct watcher *watcher, struct entry *directory)
+/* The descriptor that is open on a directory already, or -1. */
+static int descriptor_of(const struct watcher *watcher, const struct entry *directory)
 {
     if (directory->top >= 0)
         return directory->top;
     if (directory == watcher->opened)
         return watcher->opened_directory;
-    entry_list way = {0};
-    struct entry *start = directory;
-    for (; start->top < 0 && start != watcher->opened; start = start->parent)
-        *PUSH(way) = start;
-    int at = start->top >= 0 ? start->top : watcher->opened_directory;
-    while (at >= 0 && way.count > 0) {
-        const char *name = way.items[--way.count]->name;
-        at = openat(at, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return watcher->opened != NULL && directory == watcher->opened->parent ? watcher->opened_parent
+                                                                           : -1;
+}
+
+/* The parent stays open, since its other children are likely to come next. */
+static int open_child(struct watcher *watcher, struct entry *child)
+{
+    const int parent = descriptor_of(watcher, child->parent);
+    const int opened = openat(parent, child->name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (watcher->opened_directory != parent)
         close_owned(&watcher->opened_directory);
-        watcher->opened_directory = at;
-    }
+    if (watcher->opened_parent != parent)
+        close_owned(&watcher->opened_parent);
+    watcher->opened = opened < 0 ? NULL : child;
+    watcher->opened_directory = opened;
+    watcher->opened_parent = parent == child->parent->top ? -1 : parent;
+    return opened;
+}
+
+/* The sandbox keeps showing a tree that the host has moved, so the way starts at the tree's top. */
+int watched_open(struct watcher *watcher, struct entry *directory)
+{
+    entry_list way = {0};
+    int at = -1;
+    for (struct entry *start = directory; (at = descriptor_of(watcher, start)) < 0;
+         start = start->parent)
+        *PUSH(way) = start;
+    while (at >= 0 && way.count > 0)
+        at = open_child(watcher, way.items[--way.count]);
     const int error = errno;
     free(way.items);
-    watcher->opened = at < 0 ? NULL : directory;
     errno = error;
     return at;
 }

@@ -215,6 +215,24 @@ static bool look_up_names(struct watcher *watcher, struct entry *directory, int 
     return needs_listing;
 }
 
+/*
+ * Most directories of a large tree hold neither a match nor another directory. Call this once the
+ * watch is in place: if nothing has changed from the launch until then, there is nothing to find.
+ */
+static bool is_known_to_be_bare(const struct watcher *watcher, struct entry *directory,
+                                int descriptor, const char *path)
+{
+    struct directory_indexes indexes = watcher->plan->view.indexes;
+    const struct entry *parent = directory->parent;
+    directory->indexed = parent != NULL && parent->indexed.directory != NULL
+                             ? index_descend(parent->indexed, directory->name)
+                             : indexes_find(&indexes, path, &directory->patterns);
+    return directory->key != 0 && !directory->is_workloads &&
+           index_rules_out(directory->indexed, &directory->patterns) &&
+           directory->indexed.directory->children.count == 0 &&
+           index_still_holds(directory->indexed, descriptor);
+}
+
 static void mark_children_due(struct watcher *watcher, struct entry *directory)
 {
     for (struct entry *child = directory->first_child; child != NULL; child = child->next)
@@ -238,6 +256,8 @@ static bool attach(struct watcher *watcher, struct entry *directory,
     if ((directory->is_shown || directory->holds_written_file) &&
         !watch(watcher, directory, descriptor))
         report_unwatched(watcher, directory, descriptor, path);
+    if (!directory->is_listed && is_known_to_be_bare(watcher, directory, descriptor, path))
+        directory->is_listed = true;
     const bool needs_listing =
         !directory->is_listed && look_up_names(watcher, directory, descriptor);
     for (struct entry *child = directory->first_child; child != NULL; child = child->next)

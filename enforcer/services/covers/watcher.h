@@ -65,6 +65,7 @@ struct entry {
     struct cover_state *cover; /* or NULL */
     pattern_list patterns;     /* those that apply in it, if it is a directory */
     bool owns_patterns;        /* else they are its parent's */
+    struct index_place indexed;
 
     /* These describe the directory that it was when last examined. */
     int top;           /* open on it, if a tree starts here; else -1 */
@@ -125,6 +126,7 @@ struct watcher {
     entry_list unlisted_at_launch;
     struct entry *opened; /* the directory that `watched_open` gave last, and its descriptor */
     int opened_directory;
+    int opened_parent; /* open on the parent of `opened`, or -1 */
 
     struct id_map files;  /* for by_mount.c */
     struct id_map pids;   /* of the workload's processes that have opened a file */

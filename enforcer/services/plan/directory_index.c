@@ -102,3 +102,10 @@ bool index_rules_out(struct index_place place, const pattern_list *patterns)
             return false;
     return true;
 }
+
+bool index_still_holds(struct index_place place, int directory)
+{
+    struct stat status;
+    return place.directory != NULL && fstat(directory, &status) == 0 &&
+           index_is_unchanged(place.directory, &status);
+}

@@ -62,3 +62,6 @@ struct index_place index_descend(struct index_place parent, const char *name);
 
 /* Whether it is certain that none of the patterns matches anything in or beneath the directory. */
 bool index_rules_out(struct index_place place, const pattern_list *patterns);
+
+/* Whether this open directory is the one that was indexed, and has the same entries as then. */
+bool index_still_holds(struct index_place place, int directory);

@@ -17,7 +17,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -111,6 +110,12 @@ static bool is_same_directory(const struct indexed_directory *directory, const s
            status->st_ino == directory->stamp.inode;
 }
 
+bool index_is_unchanged(const struct indexed_directory *directory, const struct stat *status)
+{
+    return is_same_directory(directory, status) &&
+           nanoseconds(status->st_ctim) == directory->stamp.changed_ns;
+}
+
 static void compare(int parent, struct indexed_directory *directory)
 {
     struct stat status;
@@ -118,7 +123,7 @@ static void compare(int parent, struct indexed_directory *directory)
         fstatat(parent, directory->name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         !is_same_directory(directory, &status))
         give_up(directory);
-    else if (nanoseconds(status.st_ctim) != directory->stamp.changed_ns)
+    else if (!index_is_unchanged(directory, &status))
         directory->holds = ANY_NAME;
 }
 

@@ -8,6 +8,7 @@ import pytest
 
 from harness.checks import SHELL, WORKSPACE, assert_ends, assert_prints
 from harness.namespaces import libc, mount
+from harness.waiting import wait_until
 
 from .test_host_changes import Run
 
@@ -42,9 +43,13 @@ def listings(directories, action):
                for path in directories]
     assert min(watches) > 0 and action().returncode == 0
     with open(queue, "rb", buffering=0) as file:
-        events = [(watch, mask) for watch, mask, _, _ in
-                  struct.iter_unpack("iIII", file.read(4096) or b"")]
-    return [events.count((watch, IN_ACCESS | IN_ISDIR)) for watch in watches]
+        unread = file.read(1 << 16) or b""
+    events = []
+    while unread:
+        watch, mask, _, name_size = struct.unpack_from("iIII", unread)
+        events.append((watch, mask, name_size))
+        unread = unread[16 + name_size:]
+    return [events.count((watch, IN_ACCESS | IN_ISDIR, 0)) for watch in watches]
 
 
 CHANGES = {
@@ -170,3 +175,29 @@ def test_many_covers_and_their_parents_all_stay(ambit, rule, use):
         done"""
     assert_prints(ambit.sh(SHELL + WORKSPACE + rules, script), "")
     assert len(found(ambit, "other")) == len(found(ambit, "secret")) == 40
+
+
+@pytest.mark.needs("strace")
+@pytest.mark.modes("rootless")
+def test_a_file_that_arrives_between_the_search_and_the_watch_is_hidden(ambit):
+    plant(ambit)
+    log = ambit.file(ambit.outside / "calls")
+    wrapper = ["strace", "-f", "-o", log, "-e", "trace=inotify_init1",
+               "-e", "inject=inotify_init1:delay_enter=300ms"]
+    script = "while cat a1/b1/c1/.env > /dev/null 2>&1; do sleep 0.02; done; ls -A a1/b1/c1"
+    process = ambit.start(SHELL + WORKSPACE + "hide $workspace/**/.env", "sh", "-c",
+                          "read -r line; " + script, wrapper=wrapper)
+    wait_until(lambda: "inotify_init1" in log.read_text(), "the search is over")
+    ambit.file(ambit.workspace / "a1/b1/c1/.env", "secret")
+    assert_prints(process.finish("\n"), ".env\n")
+
+
+def test_the_watcher_lists_no_directory_that_the_search_found_bare(ambit):
+    plant(ambit)
+
+    def run_until_all_is_watched():
+        run = Run(ambit, WORKSPACE + "hide $workspace/**/*.pem")
+        run.await_watcher()
+        return run.end()
+    directories = [ambit.workspace / name for name in ("a1/b1/c1", "a2/b2")]
+    assert listings(directories, run_until_all_is_watched) == [1, 2]
