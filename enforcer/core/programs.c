@@ -19,8 +19,12 @@ enum {
     BUILD_ID_SIZE = 20
 };
 
-/* The build gives the assembler the folder in which these two files lie. */
-extern const uint8_t embedded_services[], embedded_gate_head[];
+/*
+ * The build gives the assembler the folder in which these two files lie. Unless their names are
+ * hidden, the linker for aarch64 gives both the same address.
+ */
+__attribute__((visibility("hidden"))) extern const uint8_t embedded_services[],
+    embedded_gate_head[];
 __asm__(".pushsection .rodata\n"
         ".balign 8\n"
         "embedded_services: .incbin \"services.stripped\"\n"
