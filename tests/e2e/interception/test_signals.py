@@ -77,7 +77,7 @@ def test_a_connect_is_not_interrupted(ambit):
 
 
 @pytest.mark.modes("rootless")
-@pytest.mark.needs("cc", "x86_64")
+@pytest.mark.needs("cc")
 @pytest.mark.parametrize("handled", [[], ["handled"]], ids=["ignored", "then-handled"])
 @pytest.mark.parametrize("call", CALLS)
 def test_ignored_signals_leave_a_blocked_call_as_they_do_outside(ambit, built, call, handled):
@@ -156,3 +156,21 @@ def test_a_signal_still_interrupts_a_connect_that_has_to_wait(ambit):
         signal.setitimer(signal.ITIMER_REAL, 0)
     """
     assert_prints(ambit.python(PYTHON, code), "0\n-1 EINTR\n")
+
+
+@pytest.mark.modes("rootless")
+def test_a_connect_that_has_completed_succeeds_though_a_signal_waits(ambit):
+    """The listener raises SIGIO in the middle of the call."""
+    code = """
+        import ctypes, fcntl, os, signal, socket, struct
+        server = socket.create_server(("127.0.0.1", 0))
+        address = struct.pack("=H", 2) + struct.pack(">HI8x", server.getsockname()[1], 0x7F000001)
+        signal.signal(signal.SIGIO, lambda *_: print("handled"))
+        fcntl.fcntl(server, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(server, fcntl.F_SETFL, os.O_ASYNC)
+        client = socket.socket()
+        result = ctypes.CDLL(None).connect(client.fileno(), address, 16)
+        client.send(b"through")
+        print(result, server.accept()[0].recv(9).decode())
+    """
+    assert_prints(ambit.python(PYTHON, code), "handled\n0 through\n")

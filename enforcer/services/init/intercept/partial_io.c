@@ -12,8 +12,6 @@
 
 #include "enforcer/lib/host/caller.h"
 
-#ifdef __x86_64__
-
 enum {
     MOST_PIECES = 1024, /* the kernel's UIO_MAXIOV */
     MEMORY_DEVICES = 1,
@@ -40,61 +38,60 @@ static struct iovec rest_of_vector(pid_t thread, uint64_t address, uint64_t coun
 }
 
 /* A receiver of control messages is left alone, since the rest may come with some of its own. */
-static struct iovec rest_of_message(pid_t thread, const registers *made, uint64_t done)
+static struct iovec rest_of_message(pid_t thread, const struct seccomp_data *made, uint64_t done)
 {
     struct msghdr message;
-    if (!caller_read(thread, made->rsi, &message, sizeof(message)) ||
-        (made->orig_rax == SYS_recvmsg && message.msg_control != NULL))
+    if (!caller_read(thread, made->args[1], &message, sizeof(message)) ||
+        (made->nr == SYS_recvmsg && message.msg_control != NULL))
         return (struct iovec){0};
     return rest_of_vector(thread, (uintptr_t)message.msg_iov, message.msg_iovlen, done);
 }
 
-static size_t aim(registers *next, unsigned long long number, struct iovec piece)
+static size_t aim(struct seccomp_data *next, int number, struct iovec piece)
 {
-    next->orig_rax = number;
-    next->rsi = (uintptr_t)piece.iov_base;
-    next->rdx = piece.iov_len;
+    next->nr = number;
+    next->args[1] = (uintptr_t)piece.iov_base;
+    next->args[2] = piece.iov_len;
     return piece.iov_len;
 }
 
-static size_t next_on_socket(pid_t thread, const registers *made, uint64_t done, registers *next)
+static size_t next_on_socket(pid_t thread, const struct seccomp_data *made, uint64_t done,
+                             struct seccomp_data *next)
 {
-    const bool is_message = made->orig_rax == SYS_sendmsg || made->orig_rax == SYS_recvmsg;
-    const bool sends = made->orig_rax == SYS_sendmsg || made->orig_rax == SYS_sendto;
-    const unsigned flags = (unsigned)(is_message ? made->rdx : made->r10);
+    const bool is_message = made->nr == SYS_sendmsg || made->nr == SYS_recvmsg;
+    const bool sends = made->nr == SYS_sendmsg || made->nr == SYS_sendto;
+    const unsigned flags = (unsigned)(is_message ? made->args[2] : made->args[3]);
     if (!sends && (flags & ~(unsigned)(MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)) != MSG_WAITALL)
         return 0;
-    next->r10 = flags & ~(unsigned)MSG_FASTOPEN;
-    next->r8 = next->r9 = 0;
+    next->args[3] = flags & ~(unsigned)MSG_FASTOPEN;
+    next->args[4] = next->args[5] = 0;
     return aim(next, sends ? SYS_sendto : SYS_recvfrom,
                is_message ? rest_of_message(thread, made, done)
-                          : rest_of_buffer(made->rsi, made->rdx, done));
+                          : rest_of_buffer(made->args[1], made->args[2], done));
 }
 
-size_t partial_io_next(pid_t thread, const registers *made, uint64_t done, registers *next)
+size_t partial_io_next(pid_t thread, const struct seccomp_data *made, uint64_t done,
+                       struct seccomp_data *next)
 {
     *next = *made;
-    switch (made->orig_rax) {
+    switch (made->nr) {
     case SYS_read:
     case SYS_write:
-        return aim(next, made->orig_rax, rest_of_buffer(made->rsi, made->rdx, done));
+        return aim(next, made->nr, rest_of_buffer(made->args[1], made->args[2], done));
     case SYS_pwritev2:
         /* With no offset and no flag it is `writev`, and only so can it go to a pipe. */
-        if ((long long)made->r10 != -1 || (int)made->r9 != 0)
+        if ((long long)made->args[3] != -1 || (int)made->args[5] != 0)
             return 0;
-        return aim(next, SYS_write, rest_of_vector(thread, made->rsi, made->rdx, done));
+        return aim(next, SYS_write, rest_of_vector(thread, made->args[1], made->args[2], done));
     case SYS_writev:
-        return aim(next, SYS_write, rest_of_vector(thread, made->rsi, made->rdx, done));
+        return aim(next, SYS_write, rest_of_vector(thread, made->args[1], made->args[2], done));
     case SYS_sendto:
     case SYS_sendmsg:
     case SYS_recvfrom:
     case SYS_recvmsg:
         return next_on_socket(thread, made, done, next);
-    case SYS_getrandom:
-        next->rdi += done;
-        return next->rsi = done < made->rsi ? made->rsi - done : 0;
     case SYS_sendfile: /* The kernel has advanced the offset. */
-        return next->r10 = done < made->r10 ? made->r10 - done : 0;
+        return next->args[3] = done < made->args[3] ? made->args[3] - done : 0;
     default:
         return 0;
     }
@@ -122,14 +119,11 @@ static bool is_endless_device(pid_t thread, int descriptor)
     return device == DEV_ZERO || device == DEV_RANDOM || device == DEV_URANDOM;
 }
 
-bool partial_io_is_whole(pid_t thread, const registers *made)
+bool partial_io_is_whole(pid_t thread, const struct seccomp_data *made)
 {
-    if (made->orig_rax == SYS_read)
-        return is_endless_device(thread, (int)made->rdi);
-    if (made->orig_rax == SYS_recvfrom || made->orig_rax == SYS_recvmsg ||
-        made->orig_rax == SYS_sendfile)
-        return is_plain_stream(thread, (int)made->rdi);
+    if (made->nr == SYS_read)
+        return is_endless_device(thread, (int)made->args[0]);
+    if (made->nr == SYS_recvfrom || made->nr == SYS_recvmsg || made->nr == SYS_sendfile)
+        return is_plain_stream(thread, (int)made->args[0]);
     return true;
 }
-
-#endif

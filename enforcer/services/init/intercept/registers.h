@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <linux/seccomp.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -33,4 +34,22 @@ bool registers_set_call(pid_t thread, int number);
 unsigned long long *register_argument(registers *values, size_t position);
 unsigned long long *register_result(registers *values);
 uint64_t register_stack(const registers *values);
-uint64_t register_call(const registers *values);
+/* The number and the arguments of the call that the thread is making. */
+struct seccomp_data register_call(const registers *values);
+
+/* Changes the registers of a thread that has just left a call, so that it makes this one next. */
+void registers_call_again(registers *values, const struct seccomp_data *call);
+
+/*
+ * For a thread that has stopped for a signal, where `call` is what `register_call` gave. Returns
+ * whether the thread has just left that call, and then corrects the first argument.
+ *
+ * On aarch64 a thread that returns from a signal handler to the end of an interrupted call looks
+ * the same, and has lost that argument. The caller must rule that case out.
+ */
+bool registers_confirm_call(pid_t thread, const registers *values, struct seccomp_data *call);
+
+#ifdef __aarch64__
+/* Whether the thread's next instruction makes a system call. If so, moves `values` past it. */
+bool registers_step_over_call(pid_t thread, registers *values);
+#endif

@@ -128,12 +128,12 @@ static bool describe_by_registers(pid_t thread, struct ptrace_syscall_info *info
     if (!thread_request(PTRACE_GETEVENTMSG, thread, 0, (uintptr_t)&mark) ||
         !registers_read(thread, &values))
         return false;
+    const struct seccomp_data call = register_call(&values);
     *info = (struct ptrace_syscall_info){
         .op = PTRACE_SYSCALL_INFO_SECCOMP,
         .arch = FILTER_NATIVE_ARCH,
-        .seccomp = {.nr = register_call(&values), .ret_data = (uint32_t)mark}};
-    for (size_t i = 0; i < ARGUMENTS; i++)
-        info->seccomp.args[i] = *register_argument(&values, i);
+        .seccomp = {.nr = (uint64_t)call.nr, .ret_data = (uint32_t)mark}};
+    memcpy(info->seccomp.args, call.args, sizeof(call.args));
     return true;
 }
 
@@ -189,7 +189,7 @@ static void on_signal(struct tracer *tracer, pid_t thread, int signal)
 {
     struct changed_call changed;
     cancel_resumption(tracer, thread);
-    if (!tracer->in_gvisor && resume_begin(&changed, thread, signal)) {
+    if (!tracer->in_gvisor && resume_begin(tracer, &changed, thread, signal)) {
         *PUSH(tracer->changed) = changed;
         signal = 0;
     }
@@ -201,8 +201,10 @@ enum tracer_event tracer_handle(struct tracer *tracer, pid_t thread, int status,
 {
     const int event = status >> 16;
     const int signal = WSTOPSIG(status);
-    if (!WIFSTOPPED(status) || event == PTRACE_EVENT_EXEC)
+    if (!WIFSTOPPED(status) || event == PTRACE_EVENT_EXEC) {
         forget(tracer, thread);
+        resume_forget_handlers(tracer, thread);
+    }
     if (!WIFSTOPPED(status))
         return TRACER_STATUS;
     if (event == PTRACE_EVENT_SECCOMP)

@@ -16,15 +16,17 @@
 struct changed_call {
     pid_t thread;
     registers original;
-    bool entered;  /* the thread has entered the changed call */
-    bool resumed;  /* it continues a call that an ignored signal interrupted: see resume.h */
-    uint64_t mask; /* then, the thread's own signal mask */
-    uint64_t done; /* the bytes that a read or a write has transferred so far */
-    size_t piece;  /* and the size of the piece that it is transferring now */
+    bool entered; /* the thread has entered the changed call */
+    bool resumed; /* it continues a call that an ignored signal interrupted: see resume.h */
+    struct seccomp_data made; /* then, the call as the thread made it */
+    uint64_t mask;            /* the thread's own signal mask */
+    uint64_t done;            /* the bytes that a read or a write has transferred so far */
+    size_t piece;             /* and the size of the piece that it is transferring now */
 };
 
 struct tracer {
     LIST(struct changed_call) changed;
+    LIST(pid_t) ran_handlers; /* on aarch64, the threads that have run a signal handler */
     bool in_gvisor; /* which tells of no call's arguments, and of no thread's signal handlers */
 };
 

@@ -23,9 +23,11 @@ static char bytes[SIZE];
 static int ends[2];
 static int semaphore;
 
+/* The ignored signal is blocked here, so it arrives as the handler returns to the call's end. */
 static void on_signal(int number)
 {
     (void)number;
+    (void)raise(SIGCHLD);
 }
 
 static void await_sleep(pid_t process)
@@ -110,8 +112,10 @@ int main(int count, char **words)
     sigaddset(&awaited, SIGUSR2);
     sigprocmask(SIG_SETMASK, &awaited, NULL);
     (void)signal(SIGHUP, SIG_IGN);
+    struct sigaction handler = {.sa_handler = on_signal};
+    sigfillset(&handler.sa_mask);
     if (count > 2)
-        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
+        sigaction(SIGUSR1, &handler, NULL);
     for (size_t i = 0; i < SIZE; i++)
         bytes[i] = (char)(i % 251);
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
