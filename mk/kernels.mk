@@ -3,17 +3,31 @@ KERNELS ?= 6.1 6.12
 listed = $(shell sed 's/\#.*//' tests/kernels/$(1).txt)
 GUEST_TESTS ?= $(call listed,enforcement) -k 'not sudo'
 
-.PHONY: test-kernels test-kernels-quick
+# Usage: $(call in_guests,BUILD DIRECTORY)
+in_guests = mkdir -p $(REPORTS); status=0; for kernel in $(KERNELS); do \
+		AMBIT_BUILD=$(abspath $(1)) tools/as-root tests/kernels/run $$kernel \
+			$(REPORTS)/linux-$$kernel.tap $(PYTEST_FLAGS) $(GUEST_TESTS) || status=1; \
+	done; exit $$status
+
+.PHONY: test-kernels test-kernels-quick test-arm64
+test-kernels: $(BUILD)/apparmor
 test-kernels-quick: KERNELS = 6.1
 test-kernels-quick: GUEST_TESTS = $(call listed,quick)
 test-kernels test-kernels-quick:
 	@$(INSTALL_TEST)
 	@$(MAKE) -s $(PARALLEL) all altered-services
-	@mkdir -p $(REPORTS)
-	@status=0; for series in $(KERNELS); do \
-		AMBIT_BUILD=$(abspath $(BUILD)) tools/as-root tests/kernels/run $$series \
-			$(REPORTS)/linux-$$series.tap $(PYTEST_FLAGS) $(GUEST_TESTS) || status=1; \
-	done; exit $$status
+	@$(call in_guests,$(BUILD))
+
+# The second kernel has pages of 16 KiB.
+test-arm64: KERNELS = 6.1-arm64 6.12-arm64-16k
+test-arm64: GUEST_TESTS = $(call listed,enforcement) $(call listed,arm64) -k 'not sudo and not apparmor'
+test-arm64:
+	@$(INSTALL_LONG)
+	tools/cross-build $(BUILD)/aarch64 all altered-services
+	@$(call in_guests,$(BUILD)/aarch64)
+
+$(BUILD)/apparmor:
+	tests/packaging/unpack-apparmor $@
 
 # The aarch64 programs cannot enforce anything under user-mode emulation, but the compiler can run.
 # So can the services that ambit-run carries, which it enters when it is started under their name.

@@ -38,6 +38,7 @@ FEATURES = {
     "cgroup-v2": lambda: "unified" in cgroups.current_directories(),
     "fuse": lambda: Path("/dev/fuse").exists(),
     "x86_64": lambda: os.uname().machine == "x86_64",
+    "apparmor-userns": Path("/sys/kernel/security/apparmor/features/namespaces/mask").exists,
     "ipv6": lambda: Path("/proc/net/if_inet6").exists(),
 }
 

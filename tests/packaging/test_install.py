@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, apparmor
 
 from .support import files_in, make, tool
 
@@ -117,13 +117,9 @@ def test_systemd_accepts_its_sample(samples):
 
 
 def test_apparmor_compiles_its_sample(samples):
-    """unpack-apparmor has put the parser there. It is told to leave the kernel alone."""
-    root = BUILD / "apparmor"
-    (loader,) = root.glob("usr/lib/*/ld-linux*")
-    parser = [loader, "--library-path", loader.parent, root / "usr/sbin/apparmor_parser",
-              "--config-file=/dev/null", "--skip-kernel-load", "--skip-cache",
-              "--base", root / "etc/apparmor.d", "--kernel-features",
-              root / "etc/apparmor.d/abi/4.0"]
+    """The parser is told to leave the kernel alone. tests/kernels loads the profile."""
+    parser = [*apparmor.parser(), "--skip-kernel-load", "--kernel-features",
+              BUILD / "apparmor/etc/apparmor.d/abi/4.0"]
     profile = samples / "apparmor"
     assert tool(*parser, "--warn=rule-not-enforced", "--Werror", profile).returncode == 0
     assert tool(*parser, input=profile.read_text().replace("userns,", "usernz,")).returncode != 0
