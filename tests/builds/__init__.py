@@ -1,1 +1,1 @@
-"""Builds Ambit against other C libraries and on Debian 13, and tests each: `make test-builds`."""
+"""Builds Ambit against other C libraries, and tests each build: `make test-builds`."""
