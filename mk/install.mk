@@ -13,7 +13,7 @@ MAINTAINER ?= Ambit project <ambit@example.com>
 
 TARBALL := $(BUILD)/ambit-$(VERSION).tar.gz
 
-.PHONY: install uninstall dist deb test-packaging
+.PHONY: install uninstall dist deb rpm test-packaging
 
 install uninstall: export DESTDIR := $(DESTDIR)
 install uninstall: export BINDIR := $(BINDIR)
@@ -38,11 +38,17 @@ deb: dist
 	@$(INSTALL_BUILD) build-essential debhelper
 	@packaging/make-deb $(TARBALL) $(VERSION) $(BUILD)/deb
 
-# It builds Ambit twice more, from a clone of the last commit, so it is not a part of `make test`.
-test-packaging:
+rpm: dist
+	@$(INSTALL_BUILD) rpm
+	@packaging/make-rpm $(TARBALL) $(VERSION) $(BUILD)/rpm
+
+# It builds Ambit three more times, from a clone of the last commit, so it is not a part of `make test`.
+# It needs micromamba, for an older glibc from conda-forge.
+PACKAGING_TESTS ?= tests/packaging
+test-packaging: $(BUILD)/apparmor
 	@$(INSTALL_LONG)
 	@$(MAKE) -s $(PARALLEL) all
-	@tests/packaging/unpack-apparmor $(BUILD)/apparmor
+	@tests/builds/glibc-sysroot $(abspath $(BUILD))/builds/glibc-2.34/conda > /dev/null
 	@mkdir -p $(REPORTS)
 	$(PRIVILEGED) env AMBIT_TEST_PATIENCE=900 $(PYTEST) --junitxml=$(REPORTS)/packaging.xml \
-		tests/packaging
+		$(PACKAGING_TESTS)

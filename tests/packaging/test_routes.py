@@ -12,11 +12,13 @@ from harness.cgroups import Cgroup
 from harness.launcher import MODES, Launcher
 from harness.namespaces import mount
 
+from .other_libraries import (assert_all_programs_run_on_older_glibc,
+                              assert_static_programs_run_anywhere)
 from .support import files_in, tool
 
 pytestmark = pytest.mark.modes("rootless")
 
-AS_PACKAGE, FROM_SOURCE, FOR_ONE_USER = (
+AS_PACKAGE, AS_RPM, FROM_SOURCE, FOR_ONE_USER = (
     block.text for block in blocks("docs/install.md") if block.covered_by
 )
 DRAFT_JOB = """
@@ -88,6 +90,15 @@ def assert_dependencies_are_declared(needs):
         assert owner in declared or essential, need
 
 
+def assert_only_root_can_change(listing):
+    """Returns the files among the listed paths, none of which may be setuid or lie in /etc."""
+    installed = [Path(line) for line in listing.splitlines()]
+    files = [path for path in installed if path.is_file()]
+    assert all(path.stat().st_uid == 0 and not path.stat().st_mode & 0o6022 for path in files)
+    assert files and not any(path.is_relative_to("/etc") for path in installed)
+    return files
+
+
 def test_the_package(ambit, machine, clone):
     shell(ambit, AS_PACKAGE, clone)
     lintian = "lintian --fail-on error,warning --display-info build/deb/*.changes"
@@ -96,24 +107,46 @@ def test_the_package(ambit, machine, clone):
     shutil.rmtree(clone)
 
     assert_runs_the_main_job(machine, Path("/usr"))
+    assert_static_programs_run_anywhere(machine.directory, Path("/usr"))
     assert_the_system_finds_the_extras(ambit, "/usr/share")
     vim = "vim -es -i NONE -c 'syntax on' -c 'edit p.ambit' -c 'put =b:current_syntax | print | q!'"
     assert shell(ambit, vim, ambit.home).stdout == "ambit\n"
 
-    installed = [Path(line) for line in tool("dpkg", "--listfiles", "ambit").stdout.splitlines()]
-    files = [path for path in installed if path.is_file()]
-    assert all(path.stat().st_uid == 0 and not path.stat().st_mode & 0o6022 for path in files)
-    assert not any(path.is_relative_to("/etc") for path in installed)
+    files = assert_only_root_can_change(tool("dpkg", "--listfiles", "ambit").stdout)
     assert tool("dpkg", "--purge", "ambit").returncode == 0
     assert not any(path.exists() for path in files)
 
 
+def test_the_rpm(ambit, machine, clone):
+    shell(ambit, AS_RPM, clone)
+    (package,) = clone.glob("build/rpm/*.x86_64.rpm")
+    rpm = ["rpm", "--dbpath", machine.directory / "rpm-database"]
+    needs = tool(*rpm, "--query", "--requires", "--package", package).stdout.split()
+    assert {need.partition("(")[0] for need in needs if need[0].isalpha()} == {
+        "ca-certificates", "diffutils", "e2fsprogs", "libarchive.so.13", "libssl.so.3", "libc.so.6",
+        "libm.so.6", "rpmlib", "rtld"}
+    assert tool(*rpm, "--install", "--nodeps", package).returncode == 0
+    shutil.rmtree(clone)
+
+    assert_runs_the_main_job(machine, Path("/usr"))
+    assert_all_programs_run_on_older_glibc(machine.directory, Path("/usr"))
+    assert shell(ambit, "man -w ambit-run", ambit.home).stdout.startswith("/usr/share/")
+    files = assert_only_root_can_change(tool(*rpm, "--query", "--list", "ambit").stdout)
+    assert Path("/usr/share/ambit/python/ambit/__init__.py") in files
+    assert tool(*rpm, "--erase", "ambit").returncode == 0
+    assert not any(path.exists() for path in files)
+
+
 def test_the_source(ambit, machine, overlaid, clone):
-    shell(ambit, FROM_SOURCE + FOR_ONE_USER, clone)
-    assert shell(ambit, "git status --porcelain; find . ! -user $USER", clone).stdout == ""
-    aside = clone.rename(ambit.home / "aside")
+    shell(ambit, "make dist; tar -xf build/ambit-*.tar.gz -C ..", clone)
+    (unpacked,) = ambit.home.glob("ambit-*")
+    shell(ambit, "git init -q; git add -A\n" + FROM_SOURCE + FOR_ONE_USER, unpacked)
+    changes = "git ls-files --modified --others --exclude-standard; find . ! -user $USER"
+    assert shell(ambit, changes, unpacked).stdout == ""
+    aside = unpacked.rename(ambit.home / "aside")
 
     assert_runs_the_main_job(machine, Path("/usr/local"))
+    assert_static_programs_run_anywhere(machine.directory, Path("/usr/local"))
     assert_runs_the_main_job(machine, ambit.home / ".local", ["rootless"])
     assert_the_system_finds_the_extras(ambit, "/usr/local")
 
