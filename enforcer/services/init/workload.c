@@ -119,7 +119,7 @@ pid_t workload_start(struct sandbox *sandbox, char *const *command, const struct
     close(ends[1]);
     CLOSING const int channel = ends[0];
 
-    const bool refused = interception->method == INTERCEPT_BY_PTRACE && !tracer_attach(pid);
+    const bool refused = interception->method == INTERCEPT_BY_PTRACE && !tracer_attach(pid, false);
     workload_await_start(sandbox);
     if (refused)
         *interception = interception_without_ptrace(sandbox->launch, sandbox->plan);

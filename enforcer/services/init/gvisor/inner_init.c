@@ -121,7 +121,7 @@ static void on_starting(struct inner_init *init, struct command *command)
         report_end(init, command, STATUS_FAILURE);
         return;
     }
-    if (!tracer_attach(message.value))
+    if (!tracer_attach(message.value, true))
         fail("cannot trace the command inside gVisor: %m");
     channel_send(command->starting, MESSAGE_GO, 0, -1);
     poller_close(init->poller, command->starting);

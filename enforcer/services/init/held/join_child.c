@@ -64,12 +64,13 @@ static char *take_text(struct exec_area *area, const char *text)
 }
 
 /* A signal that the workload sends to a spare child must not stay pending for the next command. */
-static void reset_signals(void)
+static void reset_signals(const sigset_t *ignored)
 {
     sigset_t none;
     sigemptyset(&none);
     for (int number = 1; number < NSIG; number++)
-        (void)sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        if (sigismember(ignored, number) == 1)
+            (void)sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     must(sigprocmask(SIG_SETMASK, &none, NULL), "unblock signals");
 }
 
@@ -314,8 +315,10 @@ void join_child_serve(const struct join_child *child)
                      7);
     struct exec_area *space = space_for_arguments(child);
     struct join_request *request = take(space, 0);
-    request->size = 0; /* takes the page fault before a joiner waits for it */
-    reset_signals();
+    /* These two take the page faults before a joiner waits for them. */
+    request->size = 0;
+    child->area->command = 0;
+    reset_signals(&child->ignored);
     must(setrlimit(RLIMIT_NOFILE, &child->open_files), "restore the limit on open files");
 
     const int connection = await_joiner(child);

@@ -30,6 +30,7 @@ struct join_child {
     const struct sandbox *sandbox;
     struct exec_area *area;
     struct rlimit open_files; /* as the launcher had it */
+    sigset_t ignored;         /* by init, as its launcher had it */
     int slot_channel;         /* the end that the joiner will get */
     int tracing;              /* where it asks init to trace it, or -1 */
     bool filtered;            /* the whole seccomp filter is already in force */

@@ -99,6 +99,17 @@ static const char *first_refused(const struct launch *launch)
     return NULL;
 }
 
+static sigset_t signals_not_default(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    struct sigaction action;
+    for (int number = 1; number < NSIG; number++)
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL)
+            sigaddset(&signals, number);
+    return signals;
+}
+
 static void await_turn(sem_t *turn)
 {
     while (sem_wait(turn) < 0)
@@ -122,7 +133,7 @@ static void *serve(void *unused)
     for (;;) {
         sem_post(&spawner.done);
         await_turn(&spawner.asked);
-        spawner.pid = fork();
+        spawner.pid = _Fork();
         spawner.error = errno;
         if (spawner.pid == 0)
             join_child_serve(&spawner.child);
@@ -148,6 +159,7 @@ int spawner_open(const struct sandbox *sandbox, struct rlimit open_files)
     spawner.child =
         (struct join_child){.sandbox = sandbox,
                             .open_files = open_files,
+                            .ignored = signals_not_default(),
                             .filtered = refused == NULL && !(stops_files && traced) && !proxied};
     must(sem_init(&spawner.asked, 0, 0) | sem_init(&spawner.done, 0, 0), "prepare a thread");
 #ifdef M_ARENA_MAX /* only glibc gives each thread a heap of its own */

@@ -21,11 +21,13 @@
 /*
  * A thread that execs takes its leader's id. With TRACEEXEC the kernel refuses requests to that id
  * until init has heard of the exec, so an answer that was meant for the leader cannot release a
- * later call.
+ * later call. The process that init attaches to is a leader, and is spared that stop. Each later
+ * thread gets the option at its first stop, before it has run.
  */
 enum {
-    OPTIONS = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
-              PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL,
+    LEADER_OPTIONS = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
+                     PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL,
+    OPTIONS = LEADER_OPTIONS | PTRACE_O_TRACEEXEC,
     SYSCALL_STOP = SIGTRAP | 0x80,
     ARGUMENTS = 6
 };
@@ -36,9 +38,10 @@ void tracer_ask(int channel)
     must(write(channel, "", 1), "ask init to watch the command");
 }
 
-bool tracer_attach(pid_t process)
+bool tracer_attach(pid_t process, bool reports_each_exec)
 {
-    if (ptrace(PTRACE_SEIZE, process, NULL, (void *)(uintptr_t)OPTIONS) == 0 || errno == ESRCH)
+    const uintptr_t options = reports_each_exec ? OPTIONS : LEADER_OPTIONS;
+    if (ptrace(PTRACE_SEIZE, process, NULL, (void *)options) == 0 || errno == ESRCH)
         return true;
     if (errno != EPERM && errno != EACCES)
         fail("cannot trace the command: %m");
@@ -49,7 +52,7 @@ bool tracer_attach_when_asked(int channel, pid_t process)
 {
     char byte = 0;
     const bool has_died = must(read(channel, &byte, 1), "hear from the command") == 0;
-    return has_died || tracer_attach(process);
+    return has_died || tracer_attach(process, false);
 }
 
 void tracer_release(int channel, const void *answer, size_t size)
@@ -209,6 +212,8 @@ enum tracer_event tracer_handle(struct tracer *tracer, pid_t thread, int status,
         return TRACER_STATUS;
     if (event == PTRACE_EVENT_SECCOMP)
         return on_filter_stop(tracer, thread, call);
+    if (event == PTRACE_EVENT_STOP && !tracer->in_gvisor)
+        thread_request(PTRACE_SETOPTIONS, thread, 0, OPTIONS);
     if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
         cancel_resumption(tracer, thread);
         thread_request(PTRACE_LISTEN, thread, 0, 0);

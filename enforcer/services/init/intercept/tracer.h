@@ -42,7 +42,7 @@ enum tracer_event {
  */
 void tracer_ask(int channel);
 /* These return false if the kernel refuses. The process waits for `tracer_release` anyway. */
-bool tracer_attach(pid_t process);
+bool tracer_attach(pid_t process, bool reports_each_exec);
 bool tracer_attach_when_asked(int channel, pid_t process);
 void tracer_release(int channel, const void *answer, size_t size);
 void tracer_await(int channel, void *answer, size_t size);
