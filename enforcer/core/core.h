@@ -40,7 +40,6 @@ enum child {
     CHILD_MONITOR,
     CHILD_GATE,
     CHILD_REPORT,
-    CHILD_CONNECT,
     CHILD_JOIN,
     CHILD_HELP,
     CHILD_MOUNTER,

@@ -70,11 +70,8 @@ static void block_signals(struct run *run)
     must(sigprocmask(SIG_BLOCK, &signals, NULL), "block signals");
 }
 
-/* Only the holder's user may join. Root therefore connects first, and then goes on as nobody. */
 static _Noreturn void join(struct run *run)
 {
-    if (run->launch.caller.uid == 0)
-        service_run(run, CHILD_CONNECT, "the held sandbox");
     block_signals(run);
     service_become(run, CHILD_JOIN);
 }

@@ -67,12 +67,11 @@ static const struct service {
                         BIT(SLOT_GATE_PROGRAM) | BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_GATE_TO_INIT),
                     .shares = BIT(SLOT_TO_MONITOR), .gets_variables = true},
     [CHILD_REPORT] = {"report", "the report on limits", AS_WORKLOAD},
-    [CHILD_CONNECT] = {"connect", "the service that connects", AS_CALLER,
-                       BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER), .fills = BIT(SLOT_HOLD_SOCKET),
-                       .gets_variables = true},
-    /* Root keeps the right to stop the other processes of its job, as Ctrl-Z would. */
-    [CHILD_JOIN] = {"join", "the joiner", AS_UNPRIVILEGED, BIT(CAP_KILL),
-                    .shares = BIT(SLOT_HOLD_SOCKET) | BIT(SLOT_SIGNALS), .gets_variables = true},
+    /* Root's connects, and then becomes nobody before it hears from the sandbox. */
+    [CHILD_JOIN] = {"join", "the joiner", AS_CALLER,
+                    BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_SETUID) | BIT(CAP_SETGID) |
+                        BIT(CAP_KILL),
+                    .shares = BIT(SLOT_SIGNALS), .gets_variables = true},
     [CHILD_HELP] = {"help", "the help", AS_CALLER},
     [CHILD_MOUNTER] = {.title = "the mounter"},
     [CHILD_APPROVER] = {.title = "the approver"},

@@ -40,10 +40,10 @@ static const struct service {
     {"certify", certify_serve, true, true},  {"hold", hold_serve, true, false},
     {"plan", plan_serve, true, true},        {"init", init_serve, true, false},
     {"cleanup", cleanup_serve, true, false}, {"monitor", monitor_serve, true, false},
-    {"gate", gate_serve, true, true},        {"connect", connect_serve, false, true},
-    {"join", join_serve, false, false},      {"help", help_serve, false, false},
-    {"report", report_serve, true, true},    {"git", git_serve, true, false},
-    {"keep", keep_serve, true, false},       {"audit", audit_serve, false, false},
+    {"gate", gate_serve, true, true},        {"join", join_serve, false, false},
+    {"help", help_serve, false, false},      {"report", report_serve, true, true},
+    {"git", git_serve, true, false},         {"keep", keep_serve, true, false},
+    {"audit", audit_serve, false, false},
 };
 
 static int failures = -1;

@@ -43,7 +43,7 @@ enum slot {
     SLOT_OWNER,         /* this and the next three are inherited under `--owner` */
     SLOT_OWNER_PIDFD,
     SLOT_OWNER_PLANNER,
-    SLOT_HOLD_SOCKET, /* on which a held sandbox listens; for a joiner, its connection */
+    SLOT_HOLD_SOCKET, /* on which a held sandbox listens */
     SLOT_HOLD_CHECKS, /* where a join child asks whether the bundle has been withdrawn */
     SLOT_SIGNALS,     /* a signalfd for the signals that are passed on to the command */
     SLOT_RUN_SOCKET,  /* on which `ambit ps`, `approve` and `stop` reach the monitor */

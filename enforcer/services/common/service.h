@@ -11,8 +11,8 @@
 typedef int service_function(struct launch *launch, int channel);
 
 service_function audit_serve, verify_serve, prepare_serve, certify_serve, hold_serve, plan_serve,
-    init_serve, cleanup_serve, monitor_serve, gate_serve, connect_serve, join_serve, help_serve,
-    report_serve, git_serve, keep_serve;
+    init_serve, cleanup_serve, monitor_serve, gate_serve, join_serve, help_serve, report_serve,
+    git_serve, keep_serve;
 
 /* Words a failure of the core's, whose reason was `error`, and exits with the status for failure.
  */

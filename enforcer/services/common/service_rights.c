@@ -13,6 +13,8 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "enforcer/lib/base/fail.h"
@@ -31,6 +33,7 @@
     ALLOW_IF(ioctl, 1, TCSETS), ALLOW_IF(ioctl, 1, TERMINAL_SET_2), \
     ALLOW_IF(ioctl, 1, TIOCSWINSZ), ALLOW_IF(ioctl, 1, TIOCGPGRP), ALLOW_IF(fcntl, 1, F_SETFL), \
     OLDER(ALLOW(getpgrp)) ALLOW(getpgid), ALLOW(signalfd4)
+#define ALLOW_JOINING ALLOW_RELAYING, ALLOW_IF(kill, 0, 0), ALLOW_IF(kill, 0, OWN_PID)
 
 /* It opens a file only to append to it, and makes no new socket. */
 static const struct call_rule audit[] = {
@@ -67,7 +70,7 @@ static const struct call_rule init[] = {
     ALLOW(kill), ALLOW(rt_sigqueueinfo), ALLOW(getsid), ALLOW(kcmp), ALLOW(pidfd_open), ALLOW(pidfd_getfd),
     ALLOW_MASKED(ioctl, 1, 0xff00, SECCOMP_IOC_MAGIC << 8),
     ALLOW(openat2), ALLOW(getxattr), ALLOW(getsockopt), ALLOW(statfs), ALLOW(fstatfs),
-    ALLOW(rt_sigaction),
+    ALLOW(rt_sigaction), ALLOW_IF(prlimit64, 1, RLIMIT_LOCKS), /* see init/call_mark.h */
     ALLOW(memfd_create), ALLOW(socketpair), /* for a question */
 };
 static const struct call_rule cleanup[] = {
@@ -91,13 +94,16 @@ static const struct call_rule monitor[] = {
     ALLOW_RELAYING, ALLOW_EPOLL, ALLOW(uname),
     ALLOW(accept4), ALLOW(getsockopt), ALLOW(memfd_create), /* for `ambit ps` and the approver */
 };
+/* Root's joiner, until it has connected. It can then only become nobody, and narrow its layers. */
 static const struct call_rule connect_calls[] = {
     ALLOW_SOCKETS(AF_UNIX), ALLOW(connect), ALLOW(getsockopt),
     ALLOW(rt_sigaction), ALLOW(umask), ALLOW(fstatfs), ALLOW(fchmod), /* for the caller's pipes */
+    ALLOW_IF(prctl, 0, PR_SET_KEEPCAPS), ALLOW_IF(prctl, 0, PR_SET_DUMPABLE),
+    ALLOW_IF(setgid, 0, NOBODY_ID), ALLOW_IF(setuid, 0, NOBODY_ID), ALLOW(getresgid),
+    ALLOW(getresuid), ALLOW(capget), ALLOW(capset), ALLOW_IF(prctl, 0, PR_SET_SECCOMP),
+    ALLOW(landlock_create_ruleset), ALLOW(landlock_restrict_self), ALLOW_JOINING,
 };
-static const struct call_rule joiner[] = {
-    ALLOW_RELAYING, ALLOW_IF(kill, 0, 0), ALLOW_IF(kill, 0, OWN_PID),
-};
+static const struct call_rule joiner[] = {ALLOW_JOINING};
 /* It makes its sockets in the sandbox's network namespace. */
 static const struct call_rule bridge[] = {
     ALLOW_SOCKETS(AF_INET), ALLOW_SOCKETS(AF_INET6), ALLOW(connect), ALLOW(accept4),
@@ -156,7 +162,8 @@ static const struct service_rights {
     [SERVICE_MONITOR] = {CALL_SET(monitor)},
     /* The gate loads a filter of its own, and narrows this layer once its libraries are loaded. */
     [SERVICE_GATE_STARTER] = {.anywhere = RIGHTS_TO_READ | RIGHT_EXECUTE | RIGHT_RESOLVE_UNIX},
-    [SERVICE_CONNECT] = {CALL_SET(connect_calls), RIGHT_RESOLVE_UNIX, .is_optional = true},
+    [SERVICE_CONNECT] = {CALL_SET(connect_calls), RIGHT_RESOLVE_UNIX, .signals = true,
+                         .is_optional = true},
     [SERVICE_JOINER] = {CALL_SET(joiner), .signals = true, .is_optional = true},
     [SERVICE_EXPLAIN] = {CALL_SET(explain), RIGHT_READ_FILE, .is_optional = true},
     [SERVICE_BRIDGE] = {CALL_SET(bridge)},

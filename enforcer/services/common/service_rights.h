@@ -3,6 +3,10 @@
 
 #include "enforcer/lib/host/confinement.h"
 
+enum {
+    NOBODY_ID = 65534 /* the user and the group that root's joiner becomes */
+};
+
 enum service_kind {
     SERVICE_AUDIT,
     SERVICE_VERIFY,

@@ -1,16 +1,17 @@
 /*
  * This file connects a joiner to a held sandbox, and sends its request. Only the holder's user may,
- * so for root this is a service of its own, after which the joiner goes on as nobody.
+ * so root's joiner does that as root, and goes on as nobody.
  */
 #include "enforcer/services/join/connect.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/join_request.h"
 #include "enforcer/services/common/service.h"
@@ -73,7 +74,7 @@ static void check_options(const struct options *options)
     }
 }
 
-int join_connect(const struct launch *launch, int signals)
+static int send_request(const struct launch *launch, int signals)
 {
     const char *path = launch->options.join;
     check_options(&launch->options);
@@ -91,10 +92,34 @@ int join_connect(const struct launch *launch, int signals)
     return connection;
 }
 
-int connect_serve(struct launch *launch, int channel)
+/*
+ * The core has emptied the list of groups. With the capabilities for it, each of these two calls
+ * sets the real, the effective and the saved id. CAP_KILL stays, to stop the other processes of
+ * root's job as Ctrl-Z would.
+ */
+static void become_nobody(void)
 {
-    service_confine(SERVICE_CONNECT);
-    service_fill_slot(channel, SLOT_HOLD_SOCKET, join_connect(launch, -1));
-    channel_send(channel, MESSAGE_READY, 0, -1);
-    return 0;
+    must(prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0), "change the user");
+    must(setgid(NOBODY_ID), "change the group");
+    must(setuid(NOBODY_ID), "change the user");
+    must(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "forbid tracing");
+    service_drop_capabilities(1U << CAP_KILL);
+    uid_t uids[3] = {0};
+    gid_t gids[3] = {0};
+    must(getresuid(&uids[0], &uids[1], &uids[2]), "read the user back");
+    must(getresgid(&gids[0], &gids[1], &gids[2]), "read the group back");
+    for (size_t i = 0; i < COUNT_OF(uids); i++)
+        if (uids[i] != NOBODY_ID || gids[i] != NOBODY_ID)
+            fail("the change to user %u did not take effect", NOBODY_ID);
+}
+
+int join_connect(const struct launch *launch, int signals)
+{
+    const bool is_root = launch->caller.uid == 0;
+    if (is_root)
+        service_confine(SERVICE_CONNECT);
+    const int connection = send_request(launch, signals);
+    if (is_root)
+        become_nobody();
+    return connection;
 }

@@ -164,8 +164,7 @@ int join_serve(struct launch *launch, int channel)
 {
     close(channel);
     joiner.signals = launch->descriptors[SLOT_SIGNALS];
-    const int connection = launch->descriptors[SLOT_HOLD_SOCKET];
-    *client = join_client_open(connection >= 0 ? connection : join_connect(launch, joiner.signals));
+    *client = join_client_open(join_connect(launch, joiner.signals));
     client->tell = show;
     service_confine(SERVICE_JOINER); /* before it hears anything from the sandbox */
     await_start(launch);

@@ -249,6 +249,14 @@ int altered_call_rules_apply(const call_set *sets, size_t count, uint32_t refusa
         deferred.refusal = refusal;
         return 0;
     }
+    /* Root's joiner has two filters, and the first would forbid the attempts under the second. */
+    if (strcmp(service, "join") == 0 && geteuid() == 0) {
+        service = "connect";
+        attempt_all(sets, count, refusal);
+        show_status();
+        service = "join";
+        return 0;
+    }
     attempt_all(sets, count, refusal);
     const int result = real_call_rules_apply(sets, count, refusal);
     show_status();

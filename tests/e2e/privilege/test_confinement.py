@@ -26,7 +26,7 @@ from .test_signing import Key, trusting
 
 PLACE = Path("/run/attempts")
 DAC_OVERRIDE, DAC_READ_SEARCH, FOWNER, FSETID, KILL = (1 << number for number in range(1, 6))
-CHOWN, NET_BIND = 1 << 0, 1 << 10
+CHOWN, SET_IDS, NET_BIND = 1 << 0, 3 << 6, 1 << 10
 READS = {"read", "read-tree"}
 # Before its exec the gate has only Landlock, which governs none of these.
 GATE_STARTER = READS | {"chmod", "chown", "connect-unix", "connect-inet", "fork", "exec"}
@@ -46,7 +46,7 @@ SERVICES = {
     "monitor": (NOBODY_ID, 0, set()),
     "gate": (NOBODY_ID, 0, GATE_STARTER),
     "report": (NOBODY_ID, 0, set()),
-    "connect": (0, DAC_OVERRIDE | FOWNER, {"connect-unix"}),
+    "connect": (0, DAC_OVERRIDE | FOWNER | KILL | SET_IDS, {"connect-unix"}),  # root's joiner
     "join": (NOBODY_ID, KILL, set()),
     "explain": (NOBODY_ID, 0, READS | {"fork"}),
     "help": (0, 0, set()),
@@ -96,7 +96,8 @@ def assert_confined(ambit, text, services, also=()):
     assert attempts.keys() == services
     for service, outcomes in attempts.items():
         starts_gate = SERVICES[service][2] is GATE_STARTER
-        assert_identity(ambit, service, status[service], filtered=not starts_gate)
+        assert_identity(ambit, service, status[service],
+                        filtered=not starts_gate and service != "connect")
         allowed = SERVICES[service][2] | {"getpid"} | {a for s, a in also if s == service}
         # Another user's process and files refuse these anyway, and older kernels cannot.
         if starts_gate and int(status[service]["Uid"]) != ambit.account.id:
