@@ -159,11 +159,32 @@ static int open_name(struct lookup *lookup, int directory, const char *name)
     return open_from(lookup, directory, target);
 }
 
+static int open_resolving(int base, const char *path, uint64_t resolve)
+{
+    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = resolve};
+    return (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
+}
+
+/*
+ * Only the links in /proc lead the caller and this process to different files. Without those that
+ * lead to an open file, a path can get out of /proc again only by `..`, and so comes to one place.
+ */
+static int open_through_plain_links(int base, const char *path)
+{
+    struct statfs holder;
+    const int file = open_resolving(base, path, RESOLVE_NO_MAGICLINKS);
+    if (file >= 0 && fstatfs(file, &holder) == 0 && holder.f_type != PROC_SUPER_MAGIC)
+        return file;
+    close_owned(&file);
+    return -1;
+}
+
 static int open_from(struct lookup *lookup, int base, const char *path)
 {
-    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    int file = (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
+    int file = open_resolving(base, path, RESOLVE_NO_SYMLINKS);
     if (file >= 0 || (errno != ELOOP && errno != ENOSYS))
+        return file;
+    if (errno == ELOOP && (file = open_through_plain_links(base, path)) >= 0)
         return file;
 
     FREEING char *const names = format_text("%s", path);
