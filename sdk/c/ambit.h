@@ -38,16 +38,23 @@ enum ambit_hold_flag {
     AMBIT_OWN_USER = 4 /* as root: its workload is a user that no other sandbox has */
 };
 
+/* Each list ends with NULL, and all but `file` may be NULL or 0. */
+struct ambit_launch {
+    const char *file;             /* a bundle, or a policy if its name ends in ".ambit" */
+    const char *const *options;   /* of `ambit-run`, such as "--set", "workspace=/srv/job" */
+    const char *const *variables; /* NAME=VALUE, for `ambit-run`; by default this process's */
+    const char *programs;         /* the directory of `ambit` and `ambit-run`; by default PATH's */
+    unsigned flags;
+};
+
 /*
  * Launches a sandbox, and returns when it can run commands. It ends when this process exits, is
- * killed or executes another program, whichever thread made it.
- *
- * `file` is a bundle, or a policy if its name ends in ".ambit". `options` are those of `ambit-run`
- * such as "--set", "workspace=/srv/job", and end with NULL. `programs` is the directory of `ambit`
- * and `ambit-run`; if it is NULL, PATH is searched. `options` may be NULL too.
+ * killed or executes another program, whichever thread made it. With a timeout of 0 this returns at
+ * once, and one thread must then call `ambit_ready` until that succeeds.
  */
-struct ambit_sandbox *ambit_hold(const char *file, const char *const *options, const char *programs,
-                                 unsigned flags, int timeout_ms);
+struct ambit_sandbox *ambit_hold(const struct ambit_launch *launch, int timeout_ms);
+/* Fails with EAGAIN while the launch goes on, and with ESRCH if it has failed. */
+int ambit_ready(struct ambit_sandbox *sandbox, int timeout_ms);
 
 /* Reaches the sandbox of an `ambit-run --hold SOCKET`, only to run commands in it. */
 struct ambit_sandbox *ambit_attach(const char *socket);
@@ -115,7 +122,7 @@ enum ambit_end {
 
 struct ambit_refusal {
     const char *text; /* as `ambit-run` words it, and safe to print */
-    const char *rule; /* the rule that would allow it, or NULL if none would */
+    const char *rule; /* the rule that would allow it, or NULL; two rules take a line each */
 };
 
 struct ambit_outcome {
@@ -128,8 +135,10 @@ struct ambit_outcome {
     const struct ambit_refusal *refusals;
 };
 
-/* Returns once the command has started. It fails with ESRCH if the sandbox has ended, and with
- * ECANCELED if the sandbox turns the command down, as when its directory is missing. */
+/*
+ * Returns once the command has started. It fails with ESRCH if the sandbox has ended, and with
+ * ECANCELED if the sandbox turns the command down, as when its directory is missing.
+ */
 struct ambit_call *ambit_start(struct ambit_sandbox *sandbox, const struct ambit_command *command);
 
 /*
@@ -149,7 +158,7 @@ void ambit_end_input(struct ambit_call *call);
 
 /* Signals the command's process group. */
 int ambit_signal(struct ambit_call *call, int number);
-/* Kills the command, its process group and its descendants, but no other call. Then read on. */
+/* Kills the command and all that it has started, but no other call. Then read on. */
 int ambit_kill(struct ambit_call *call);
 
 /*

@@ -1,7 +1,7 @@
 /*
  * This file runs one command in a held sandbox, through the client in join/. Both outputs are pipes
- * that are read only in `ambit_read`, which counts them under `limit
- * output`.
+ * that are read only in `ambit_read`, which counts them under `limit output`. Init keeps the
+ * timeout, so that it holds however late the caller reads.
  *
  * A call runs until the command exits or the sandbox ends. It then passes on what the pipes still
  * hold, leaves them to init if a background process keeps them open, and is done when the monitor
@@ -12,12 +12,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "sdk/c/absent.h"
 #include "sdk/c/call_notes.h"
 #include "sdk/c/common.h"
 #include "sdk/c/join/client.h"
@@ -25,6 +26,7 @@
 
 enum {
     COMMAND_UMASK = 022,
+    STATUS_NOT_FOUND = 127,
     PIECE_SIZE = 64 << 10
 };
 
@@ -42,14 +44,14 @@ struct ambit_call {
     pid_t owner;
     int input[2]; /* a pipe. Its reading end stays open here too, so no write raises SIGPIPE */
     int poller;   /* for `ambit_read_descriptor`, or -1 */
-    int timer;    /* wakes that when there is work that no other descriptor shows */
-    int64_t deadline;
-    _Atomic enum ambit_end killed_as; /* AMBIT_EXITED until it is killed */
-    size_t last_output[3];            /* what has been read from each since the command ended */
-    int next_stream;                  /* so that neither output starves the other */
-    bool overflowed;                  /* `limit output` is spent, and the sandbox is ending */
+    int reminder; /* wakes that when there is work that no other descriptor shows */
+    atomic_bool was_killed;
+    size_t last_output[3]; /* what has been read from each since the command ended */
+    int next_stream;       /* so that neither output starves the other */
+    bool overflowed;       /* `limit output` is spent, and the sandbox is ending */
     bool has_asked_why;
     bool is_done;
+    struct wanted_commands wanted;
     struct call_notes notes;
     struct ambit_outcome outcome;
     struct call_notes explained; /* those that `ambit_explain` has last returned */
@@ -149,7 +151,7 @@ static int send_request(struct ambit_call *call, const struct ambit_sandbox *san
                     .outputs_are_one = (command->flags & AMBIT_MERGE_OUTPUT) != 0},
         .umask = COMMAND_UMASK,
         .telling = TELL_AS_DATA,
-        .directory_is_inside = true};
+        .is_call = true};
     const struct join_texts texts = {command->directory == NULL ? "" : command->directory, "",
                                      command->variables, command->arguments};
     struct join_request *request = join_request_pack(&header, &texts);
@@ -163,13 +165,14 @@ static int send_request(struct ambit_call *call, const struct ambit_sandbox *san
     return result;
 }
 
-static int await_start(struct ambit_call *call, const struct ambit_sandbox *sandbox)
+static int await_start(struct ambit_call *call, const struct ambit_sandbox *sandbox,
+                       int64_t deadline)
 {
     struct join_client *client = &call->client;
     while (client->slot < 0 && !client->ended) {
         struct pollfd sources[] = {{client->connection, POLLIN, 0},
                                    {sandbox->holder_pidfd, POLLIN, 0}};
-        const int ready = poll_until(sources, 2, call->deadline);
+        const int ready = poll_until(sources, 2, deadline);
         if (ready <= 0)
             return set_error(ready == 0 ? ETIMEDOUT : errno, "the command did not start: %m");
         if (sources[0].revents == 0)
@@ -185,44 +188,55 @@ static int await_start(struct ambit_call *call, const struct ambit_sandbox *sand
     return set_ended_error(sandbox);
 }
 
+/* A sandbox that has ended needs no telling, and the next read finds that out. */
+static int tell_init(const struct ambit_call *call, enum join_message_kind kind, int32_t value,
+                     const char *action)
+{
+    if (join_client_tell_init(&call->client, kind, value, true, -1) == 0 || errno == EPIPE ||
+        errno == ECONNRESET)
+        return 0;
+    return set_error(errno, "cannot %s the command: %m", action);
+}
+
+static int start(struct ambit_call *call, const struct ambit_sandbox *sandbox,
+                 const struct ambit_command *command)
+{
+    const int64_t deadline = command->timeout_ms > 0 ? deadline_after(command->timeout_ms) : NEVER;
+    if (wanted_commands_keep(&call->wanted, command->arguments, sandbox->search) < 0)
+        return set_error(ENOMEM, "out of memory");
+    if (send_request(call, sandbox, command) < 0 || await_start(call, sandbox, deadline) < 0)
+        return -1;
+    return deadline == NEVER ? 0 : tell_init(call, JOIN_TIMEOUT, time_until(deadline), "time");
+}
+
 struct ambit_call *ambit_start(struct ambit_sandbox *sandbox, const struct ambit_command *command)
 {
-    if (check_sandbox(sandbox) < 0 || check_command(command) < 0)
+    if (check_usable(sandbox) < 0 || check_command(command) < 0)
         return NULL;
-    struct ambit_call *call = sandbox->is_warm ? NULL : malloc(sizeof(*call));
+    struct ambit_call *call = malloc(sizeof(*call));
     if (call == NULL) {
-        set_error(sandbox->is_warm ? EINVAL : ENOMEM,
-                  sandbox->is_warm ? "hand the sandbox out first" : "out of memory");
+        set_error(ENOMEM, "out of memory");
         return NULL;
     }
-    *call = (struct ambit_call){
-        .client = join_client_open(-1),
-        .owner = sandbox->owner,
-        .input = {-1, -1},
-        .poller = -1,
-        .timer = -1,
-        .deadline = command->timeout_ms > 0 ? deadline_after(command->timeout_ms) : NEVER,
-        .next_stream = FROM_OUTPUT};
+    *call = (struct ambit_call){.client = join_client_open(-1),
+                                .owner = sandbox->owner,
+                                .input = {-1, -1},
+                                .poller = -1,
+                                .reminder = -1,
+                                .next_stream = FROM_OUTPUT};
     call->client.tell = note;
-    if (send_request(call, sandbox, command) == 0 && await_start(call, sandbox) == 0)
+    if (start(call, sandbox, command) == 0)
         return call;
     ambit_release(call);
     return NULL;
 }
 
-static int kill_as(struct ambit_call *call, enum ambit_end end)
-{
-    enum ambit_end before = AMBIT_EXITED;
-    atomic_compare_exchange_strong(&call->killed_as, &before, end);
-    if (join_client_tell_init(&call->client, JOIN_KILL, 0, 0, -1) == 0 || errno == EPIPE ||
-        errno == ECONNRESET)
-        return 0;
-    return set_error(errno, "cannot kill the command: %m");
-}
-
 int ambit_kill(struct ambit_call *call)
 {
-    return check_call(call) < 0 ? -1 : kill_as(call, AMBIT_KILLED);
+    if (check_call(call) < 0)
+        return -1;
+    call->was_killed = true;
+    return tell_init(call, JOIN_KILL, 0, "kill");
 }
 
 int ambit_signal(struct ambit_call *call, int number)
@@ -231,10 +245,7 @@ int ambit_signal(struct ambit_call *call, int number)
         return -1;
     if (number <= 0 || number >= NSIG)
         return set_error(EINVAL, "%d is not a signal", number);
-    if (join_client_tell_init(&call->client, JOIN_SIGNAL, number, true, -1) == 0 ||
-        errno == EPIPE || errno == ECONNRESET)
-        return 0;
-    return set_error(errno, "cannot signal the command: %m");
+    return tell_init(call, JOIN_SIGNAL, number, "signal");
 }
 
 /*
@@ -319,8 +330,8 @@ static enum ambit_end end_of(const struct ambit_call *call, bool exited, int sta
 {
     if (!exited)
         return call->notes.limit != NULL ? AMBIT_LIMIT : AMBIT_ENDED;
-    if (status == 128 + SIGKILL && call->killed_as != AMBIT_EXITED)
-        return call->killed_as;
+    if (status == 128 + SIGKILL && (call->client.timed_out || call->was_killed))
+        return call->client.timed_out ? AMBIT_TIMED_OUT : AMBIT_KILLED;
     if (status != 0 && call->notes.limit != NULL)
         return AMBIT_LIMIT;
     return status != 0 && call->notes.refusal_count > 0 ? AMBIT_REFUSED : AMBIT_EXITED;
@@ -353,35 +364,34 @@ static void conclude(struct ambit_call *call)
 static void advance(struct ambit_call *call)
 {
     struct join_client *client = &call->client;
-    if (!is_over(call) && time_until(call->deadline) == 0 && kill_as(call, AMBIT_TIMED_OUT) == 0)
-        call->deadline = NEVER;
     if (client->exited && !call->has_asked_why) {
         call->has_asked_why = true;
         client->explained = client->status == 0 && client->no_events;
         if (!client->explained)
             join_client_ask_why(client);
+        if (client->status == STATUS_NOT_FOUND)
+            wanted_commands_ask(&call->wanted, client);
     }
+    const bool is_explained = client->explained && (client->answers_due == 0 || client->init_gone);
     if (!call->is_done && !has_output(call) && is_over(call) &&
-        (client->ended || (client->explained && !call->overflowed)))
+        (client->ended || (is_explained && !call->overflowed)))
         conclude(call);
 }
 
-/* When the call next has work that no descriptor will announce. */
-static int64_t next_work(const struct ambit_call *call)
+/* Whether the call has work that no descriptor will announce. */
+static bool has_work(const struct ambit_call *call)
 {
-    if (!is_over(call))
-        return call->deadline;
-    return has_output(call) || call->is_done ? 0 : NEVER;
+    return is_over(call) && (has_output(call) || call->is_done);
 }
 
-static void set_timer(const struct ambit_call *call)
+static void set_reminder(const struct ambit_call *call)
 {
-    const int64_t due = next_work(call);
-    struct itimerspec when = {0};
-    if (due != NEVER)
-        when.it_value = (struct timespec){due / 1000, due % 1000 * 1000000 + 1};
-    if (call->timer >= 0)
-        (void)timerfd_settime(call->timer, TFD_TIMER_ABSTIME, &when, NULL);
+    const int error = errno;
+    if (call->reminder >= 0 && has_work(call))
+        (void)eventfd_write(call->reminder, 1);
+    else if (call->reminder >= 0)
+        (void)eventfd_read(call->reminder, &(eventfd_t){0});
+    errno = error;
 }
 
 static ssize_t take_turn(struct ambit_call *call, int *stream, void *bytes, size_t size,
@@ -393,11 +403,11 @@ static ssize_t take_turn(struct ambit_call *call, int *stream, void *bytes, size
                                       {client->ends[FROM_OUTPUT], POLLIN, 0},
                                       {client->ends[FROM_ERRORS], POLLIN, 0},
                                       {client->ended ? -1 : client->connection, POLLIN, 0}};
-    const int64_t due = next_work(call);
-    const int ready = poll(sources, SOURCES, time_until(MIN(deadline, due)));
+    const bool is_due = has_work(call);
+    const int ready = poll(sources, SOURCES, is_due ? 0 : time_until(deadline));
     if (ready < 0)
         return set_error(errno, "cannot wait for the command: %m");
-    if (ready == 0 && deadline < due)
+    if (ready == 0 && !is_due)
         return set_error(EAGAIN, "the command still runs");
     if (sources[FROM_INIT].revents != 0)
         join_client_hear_init(client);
@@ -422,9 +432,7 @@ ssize_t ambit_read(struct ambit_call *call, int *stream, void *bytes, size_t siz
     ssize_t got = 0;
     while (got == 0 && !call->is_done)
         got = take_turn(call, stream, bytes, size, deadline);
-    const int error = errno;
-    set_timer(call);
-    errno = error;
+    set_reminder(call);
     if (got == 0 && (call->client.error != 0 || call->notes.is_incomplete))
         return set_error(call->client.error != 0 ? call->client.error : ENOMEM,
                          "cannot follow the command: %m");
@@ -438,21 +446,21 @@ int ambit_read_descriptor(struct ambit_call *call)
     if (call->poller >= 0)
         return call->poller;
     call->poller = epoll_create1(EPOLL_CLOEXEC);
-    call->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    call->reminder = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     const struct join_client *client = &call->client;
-    const int watched[] = {call->timer, client->ended ? -1 : client->connection,
+    const int watched[] = {call->reminder, client->ended ? -1 : client->connection,
                            client->init_gone ? -1 : client->slot, client->ends[FROM_OUTPUT],
                            client->ends[FROM_ERRORS]};
-    bool is_open = call->poller >= 0 && call->timer >= 0;
+    bool is_open = call->poller >= 0 && call->reminder >= 0;
     for (size_t i = 0; is_open && i < sizeof(watched) / sizeof(*watched); i++)
         is_open = watched[i] < 0 || epoll_ctl(call->poller, EPOLL_CTL_ADD, watched[i],
                                               &(struct epoll_event){.events = EPOLLIN}) == 0;
     if (is_open) {
-        set_timer(call);
+        set_reminder(call);
         return call->poller;
     }
     close_descriptor(&call->poller);
-    close_descriptor(&call->timer);
+    close_descriptor(&call->reminder);
     return set_error(errno, "cannot watch the command: %m");
 }
 
@@ -523,7 +531,8 @@ void ambit_release(struct ambit_call *call)
     close_descriptor(&client->slot);
     close_descriptor(&client->connection);
     close_descriptor(&call->poller);
-    close_descriptor(&call->timer);
+    close_descriptor(&call->reminder);
+    wanted_commands_free(&call->wanted);
     call_notes_free(&call->notes);
     call_notes_free(&call->explained);
     free(call);

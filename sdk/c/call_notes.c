@@ -26,6 +26,9 @@ static bool add_line(struct call_notes *notes, const char *line)
 /* The rule lies in the same block as the text. */
 static bool add_refusal(struct call_notes *notes, const char *line, const char *rule)
 {
+    for (size_t i = 0; i < notes->refusal_count; i++)
+        if (strcmp(notes->refusals[i].text, line) == 0)
+            return true;
     struct ambit_refusal *longer =
         reallocarray(notes->refusals, notes->refusal_count + 1, sizeof(*longer));
     if (longer == NULL)

@@ -88,14 +88,14 @@ static size_t count_of(const char *const *list)
 }
 
 /* A program that sudo has started is root itself, and `ambit-run` must not take it for the user. */
-static char **environment_without_sudo(void)
+static const char **without_sudo(const char *const *given)
 {
     static const char name[] = "SUDO_UID=";
-    const size_t count = count_of((const char *const *)environ);
-    char **variables = calloc(count + 1, sizeof(*variables));
+    const size_t count = count_of(given);
+    const char **variables = calloc(count + 1, sizeof(*variables));
     for (size_t i = 0, kept = 0; variables != NULL && i < count; i++)
-        if (strncmp(environ[i], name, strlen(name)) != 0)
-            variables[kept++] = environ[i];
+        if (strncmp(given[i], name, strlen(name)) != 0)
+            variables[kept++] = given[i];
     return variables;
 }
 
@@ -103,8 +103,8 @@ static char **environment_without_sudo(void)
  * The holder gets a session of its own and default signals, so that Ctrl-C is the owner's to
  * handle. Returns an errno, or 0.
  */
-static int spawn(struct ambit_sandbox *sandbox, const char *const *words, char *const *variables,
-                 const int given[OWNER_DESCRIPTORS])
+static int spawn(struct ambit_sandbox *sandbox, const char *const *words,
+                 const char *const *variables, const int given[OWNER_DESCRIPTORS])
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -124,7 +124,7 @@ static int spawn(struct ambit_sandbox *sandbox, const char *const *words, char *
         error = posix_spawn_file_actions_adddup2(&actions, given[i], given[i]);
     if (error == 0)
         error = posix_spawnp(&sandbox->holder, words[0], &actions, &attributes,
-                             (char *const *)words, variables);
+                             (char *const *)words, (char *const *)variables);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return error;
@@ -145,16 +145,18 @@ static char *path_in(const char *directory, const char *name)
                                                                                              : path;
 }
 
-static int start(struct ambit_sandbox *sandbox, const char *file, const char *const *options,
-                 const char *programs, const int given[OWNER_DESCRIPTORS])
+static int start(struct ambit_sandbox *sandbox, const struct ambit_launch *launch,
+                 const int given[OWNER_DESCRIPTORS])
 {
+    const char *file = launch->file;
     char owner[80];
     (void)snprintf(owner, sizeof(owner), "--owner=%d %d %d %d %u", given[0], given[1], given[2],
                    given[3], sandbox->flags);
-    const size_t count = count_of(options);
-    char *program = path_in(programs, is_policy(file) ? "ambit" : "ambit-run");
+    const size_t count = count_of(launch->options);
+    char *program = path_in(launch->programs, is_policy(file) ? "ambit" : "ambit-run");
     char *path = path_in(*file == '-' ? "." : NULL, file);
-    char **variables = environment_without_sudo();
+    const char **variables =
+        without_sudo(launch->variables != NULL ? launch->variables : (const char *const *)environ);
     const char **words = calloc(OWN_WORDS + count, sizeof(*words));
     int error = ENOMEM;
     if (program != NULL && path != NULL && variables != NULL && words != NULL) {
@@ -166,7 +168,7 @@ static int start(struct ambit_sandbox *sandbox, const char *file, const char *co
             if (own[i] != NULL)
                 *next++ = own[i];
         for (size_t i = 0; i < count; i++)
-            *next++ = options[i];
+            *next++ = launch->options[i];
         error = spawn(sandbox, words, variables, given);
     }
     if (error != 0)
@@ -179,12 +181,11 @@ static int start(struct ambit_sandbox *sandbox, const char *file, const char *co
     return error == 0 ? 0 : -1;
 }
 
-int launch_holder(struct ambit_sandbox *sandbox, const char *file, const char *const *options,
-                  const char *programs)
+int launch_holder(struct ambit_sandbox *sandbox, const struct ambit_launch *launch)
 {
     int given[OWNER_DESCRIPTORS] = {-1, -1, -1, -1};
-    const bool started = open_descriptors(sandbox, given) == 0 &&
-                         start(sandbox, file, options, programs, given) == 0;
+    const bool started =
+        open_descriptors(sandbox, given) == 0 && start(sandbox, launch, given) == 0;
     for (size_t i = 0; i < OWNER_DESCRIPTORS; i++)
         close_descriptor(&given[i]);
     if (!started)
@@ -195,6 +196,7 @@ int launch_holder(struct ambit_sandbox *sandbox, const char *file, const char *c
     const int error = errno;
     if (error == ESRCH) /* it has failed already, and the caller reaps all its children */
         return set_ended_error(sandbox);
+    kill(sandbox->holder, SIGTERM);
     shutdown(sandbox->channel, SHUT_RDWR);
     while (waitpid(sandbox->holder, NULL, 0) < 0 && errno == EINTR)
         continue;

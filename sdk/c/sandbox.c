@@ -1,5 +1,4 @@
-/* This file is the owner's side of a sandbox: its launch, its hand-out, its questions and its end.
- */
+/* This file is the owner's side of a sandbox: its launch, hand-out, questions and end. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -22,7 +21,7 @@ enum {
     LONGEST_QUESTION = 64 << 20
 };
 
-int check_sandbox(const struct ambit_sandbox *sandbox)
+static int check_sandbox(const struct ambit_sandbox *sandbox)
 {
     if (sandbox == NULL)
         return set_error(EINVAL, "the sandbox is NULL");
@@ -37,6 +36,20 @@ static int check_held(const struct ambit_sandbox *sandbox)
     if (check_sandbox(sandbox) < 0)
         return -1;
     return sandbox->holder != 0 ? 0 : set_error(EINVAL, "another process holds this sandbox");
+}
+
+static int check_ready(const struct ambit_sandbox *sandbox)
+{
+    if (check_sandbox(sandbox) < 0)
+        return -1;
+    return sandbox->is_launching ? set_error(EINVAL, "the sandbox is not ready yet") : 0;
+}
+
+int check_usable(const struct ambit_sandbox *sandbox)
+{
+    if (check_ready(sandbox) < 0)
+        return -1;
+    return sandbox->is_warm ? set_error(EINVAL, "hand the sandbox out first") : 0;
 }
 
 size_t ambit_messages(const struct ambit_sandbox *sandbox, char *text, size_t size)
@@ -65,14 +78,29 @@ int set_ended_error(const struct ambit_sandbox *sandbox)
     return set_error(ESRCH, "%.*s", (int)length - (words[length - 1] == '\n'), words);
 }
 
-static struct ambit_sandbox *new_sandbox(void)
+static const char *search_path_in(const char *const *variables)
+{
+    static const char name[] = "PATH=";
+    for (; variables != NULL && *variables != NULL; variables++)
+        if (strncmp(*variables, name, strlen(name)) == 0)
+            return *variables + strlen(name);
+    return "";
+}
+
+/* `variables` is NULL for this process's own. */
+static struct ambit_sandbox *new_sandbox(const char *const *variables)
 {
     struct ambit_sandbox *sandbox = malloc(sizeof(*sandbox));
-    if (sandbox == NULL) {
+    char *search =
+        strdup(search_path_in(variables != NULL ? variables : (const char *const *)environ));
+    if (sandbox == NULL || search == NULL) {
+        free(sandbox);
+        free(search);
         set_error(ENOMEM, "out of memory");
         return NULL;
     }
     *sandbox = (struct ambit_sandbox){.owner = getpid(),
+                                      .search = search,
                                       .holder_pidfd = -1,
                                       .node = -1,
                                       .channel = -1,
@@ -82,13 +110,21 @@ static struct ambit_sandbox *new_sandbox(void)
     return sandbox;
 }
 
+/* A holder looks at its channel only once its set-up is over, and that may have stalled. */
+static int stop(const struct ambit_sandbox *sandbox)
+{
+    if (sandbox->is_launching)
+        (void)syscall(SYS_pidfd_send_signal, sandbox->holder_pidfd, SIGTERM, NULL, 0);
+    return shutdown(sandbox->channel, SHUT_RDWR);
+}
+
 /* Stops the holder and reaps it, if this is its owner. It keeps errno, and returns NULL. */
 static struct ambit_sandbox *release(struct ambit_sandbox *sandbox)
 {
     const int error = errno;
     siginfo_t ended;
     if (sandbox->holder_pidfd >= 0 && sandbox->owner == getpid()) {
-        shutdown(sandbox->channel, SHUT_RDWR);
+        (void)stop(sandbox);
         while (waitid((idtype_t)WAIT_FOR_PIDFD, (id_t)sandbox->holder_pidfd, &ended, WEXITED) < 0 &&
                errno == EINTR)
             continue;
@@ -99,6 +135,7 @@ static struct ambit_sandbox *release(struct ambit_sandbox *sandbox)
     close_descriptor(&sandbox->planner);
     close_descriptor(&sandbox->messages);
     free(sandbox->path);
+    free(sandbox->search);
     free(sandbox);
     errno = error;
     return NULL;
@@ -129,45 +166,52 @@ static int await_message(const struct ambit_sandbox *sandbox, int channel,
     }
 }
 
-static int await_launch(const struct ambit_sandbox *sandbox, int timeout_ms)
+int ambit_ready(struct ambit_sandbox *sandbox, int timeout_ms)
 {
     struct join_buffer buffer;
     struct join_message ready;
+    if (check_sandbox(sandbox) < 0)
+        return -1;
+    if (!sandbox->is_launching)
+        return 0;
     if (await_message(sandbox, sandbox->channel, OWNER_READY, deadline_after(timeout_ms), &buffer,
-                      &ready) == 0)
-        return strcmp(ready.line, AMBIT_VERSION) == 0
-                   ? 0
-                   : set_error(EPROTO, "libambit " AMBIT_VERSION " cannot use ambit-run %s",
-                               ready.line);
-    if (errno == ESRCH)
-        return set_ended_error(sandbox);
-    const int error = errno == EAGAIN ? ETIMEDOUT : errno;
-    (void)syscall(SYS_pidfd_send_signal, sandbox->holder_pidfd, SIGTERM, NULL, 0);
-    return set_error(error, "the sandbox did not become ready: %m");
-}
-
-struct ambit_sandbox *ambit_hold(const char *file, const char *const *options, const char *programs,
-                                 unsigned flags, int timeout_ms)
-{
-    if (file == NULL || *file == '\0') {
-        set_error(EINVAL, "name a policy or a bundle");
-        return NULL;
-    }
-    if (flags & ~(unsigned)(AMBIT_WARM | AMBIT_ASK | AMBIT_OWN_USER)) {
-        set_error(EINVAL, "libambit " AMBIT_VERSION " does not know the flags %#x", flags);
-        return NULL;
-    }
-    struct ambit_sandbox *sandbox = new_sandbox();
-    if (sandbox == NULL)
-        return NULL;
-    sandbox->flags = flags;
-    sandbox->is_warm = (flags & AMBIT_WARM) != 0;
-    if (launch_holder(sandbox, file, options, programs) < 0 ||
-        await_launch(sandbox, timeout_ms) < 0)
-        return release(sandbox);
+                      &ready) < 0)
+        return errno == ESRCH ? set_ended_error(sandbox)
+                              : set_error(errno, "the sandbox is not ready yet: %m");
+    if (strcmp(ready.line, AMBIT_VERSION) != 0)
+        return set_error(EPROTO, "libambit " AMBIT_VERSION " cannot use ambit-run %s", ready.line);
     if (!sandbox->is_warm)
         close_descriptor(&sandbox->planner);
-    return sandbox;
+    sandbox->is_launching = false;
+    return 0;
+}
+
+static int check_launch(const struct ambit_launch *launch)
+{
+    if (launch == NULL || launch->file == NULL || *launch->file == '\0')
+        return set_error(EINVAL, "name a policy or a bundle");
+    if (launch->flags & ~(unsigned)(AMBIT_WARM | AMBIT_ASK | AMBIT_OWN_USER))
+        return set_error(EINVAL, "libambit " AMBIT_VERSION " does not know the flags %#x",
+                         launch->flags);
+    return 0;
+}
+
+struct ambit_sandbox *ambit_hold(const struct ambit_launch *launch, int timeout_ms)
+{
+    struct ambit_sandbox *sandbox =
+        check_launch(launch) < 0 ? NULL : new_sandbox(launch->variables);
+    if (sandbox == NULL)
+        return NULL;
+    sandbox->flags = launch->flags;
+    sandbox->is_warm = (launch->flags & AMBIT_WARM) != 0;
+    sandbox->is_launching = true;
+    if (launch_holder(sandbox, launch) < 0)
+        return release(sandbox);
+    if (timeout_ms == 0 || ambit_ready(sandbox, timeout_ms) == 0)
+        return sandbox;
+    if (errno == EAGAIN)
+        set_error(ETIMEDOUT, "the sandbox did not become ready: %m");
+    return release(sandbox);
 }
 
 struct ambit_sandbox *ambit_attach(const char *socket)
@@ -176,7 +220,7 @@ struct ambit_sandbox *ambit_attach(const char *socket)
         set_error(EINVAL, "name the socket of a held sandbox");
         return NULL;
     }
-    struct ambit_sandbox *sandbox = new_sandbox();
+    struct ambit_sandbox *sandbox = new_sandbox(NULL);
     if (sandbox == NULL)
         return NULL;
     sandbox->path = realpath(socket, NULL);
@@ -245,7 +289,7 @@ static int hand_out(struct ambit_sandbox *sandbox, const char *const *labels)
 
 int ambit_hand_out(struct ambit_sandbox *sandbox, const char *const *labels)
 {
-    if (check_held(sandbox) < 0)
+    if (check_held(sandbox) < 0 || check_ready(sandbox) < 0)
         return -1;
     pthread_mutex_lock(&sandbox->handing_out);
     const int result = hand_out(sandbox, labels);
@@ -253,8 +297,7 @@ int ambit_hand_out(struct ambit_sandbox *sandbox, const char *const *labels)
     return result;
 }
 
-/* The holder is reaped only when the sandbox is released, so that any thread can ask at any time.
- */
+/* The holder is reaped only when the sandbox is released, so any thread can ask at any time. */
 int ambit_wait(struct ambit_sandbox *sandbox, int timeout_ms)
 {
     if (check_held(sandbox) < 0)
@@ -273,7 +316,7 @@ int ambit_wait(struct ambit_sandbox *sandbox, int timeout_ms)
 
 int ambit_stop(struct ambit_sandbox *sandbox)
 {
-    return check_held(sandbox) < 0 ? -1 : shutdown(sandbox->channel, SHUT_RDWR);
+    return check_held(sandbox) < 0 ? -1 : stop(sandbox);
 }
 
 pid_t ambit_holder(const struct ambit_sandbox *sandbox)
@@ -317,10 +360,10 @@ static char *read_question(int file)
 
 char *ambit_question(struct ambit_sandbox *sandbox, uint64_t *id, int timeout_ms)
 {
-    if (check_asks(sandbox) < 0)
+    if (check_asks(sandbox) < 0 || check_usable(sandbox) < 0)
         return NULL;
-    if (id == NULL || sandbox->is_warm) {
-        set_error(EINVAL, id == NULL ? "the id is NULL" : "hand the sandbox out first");
+    if (id == NULL) {
+        set_error(EINVAL, "the id is NULL");
         return NULL;
     }
     struct join_buffer buffer;

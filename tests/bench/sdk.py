@@ -1,4 +1,7 @@
-"""The Python package: a call beside subprocess.run, and a pool's sandboxes beside bubblewrap."""
+"""libambit and the Python package: a call beside the bare command, and a pool beside bubblewrap.
+
+AMBIT_BENCH_PARTS chooses among: memory, library, python, warm, sustained.
+"""
 
 import concurrent.futures
 import os
@@ -8,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from harness import REPOSITORY
+from harness import BUILD, REPOSITORY
 from support import call_as, interleave, private_bench, report, start_to_exit
 from support.peers import bubblewrap
 
@@ -18,7 +21,9 @@ from ambit import Pool, Sandbox  # noqa: E402
 
 ROUNDS = int(os.environ.get("AMBIT_BENCH_ROUNDS", "300"))
 WARM = int(os.environ.get("AMBIT_BENCH_WARM", "200"))
-RULES = "use std/base, std/shell, std/python\nrun /bin/true"
+PARTS = os.environ.get("AMBIT_BENCH_PARTS", "memory library python warm sustained").split()
+RULES = "use std/base, std/shell, std/git, std/python\nrun /bin/true"
+BURST = 20
 TRUE = ["/bin/true"]
 THREADS = 2 * len(os.sched_getaffinity(0))
 
@@ -37,6 +42,30 @@ def timed(function):
 def succeed(box):
     if not (done := box.run(TRUE)).ok:
         raise RuntimeError(done)
+
+
+def library_calls(*command):
+    """One C program makes both kinds of call, one at a time and then BURST in a row."""
+    def measure(way, count):
+        def run():
+            time.sleep(0.003)
+            print(way, count, file=loop.stdin, flush=True)
+            return float(loop.stdout.readline())
+
+        return run
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as loop:
+        return [interleave({way: measure(way, count) for way in ("bare", "library")}, rounds)
+                for count, rounds in ((1, ROUNDS), (BURST, max(ROUNDS // 10, 2)))]
+
+
+def build_library_loop(directory):
+    program = directory / "library_loop"
+    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", f"-I{REPOSITORY}", "-o", program,
+                    REPOSITORY / "tests/bench/support/library_loop.c", BUILD / "libambit.a"],
+                   check=True)
+    return program
 
 
 def calls(bundle):
@@ -118,20 +147,28 @@ def with_programs(programs, function, bundle):
 
 def main():
     with private_bench() as bench:
-        bundle = bench.compile("sdk", RULES)
+        bundle, loop = bench.compile("sdk", RULES), build_library_loop(bench.machine.directory)
 
         def measure(account, function):
             return call_as(account, with_programs, bench.programs, function, bundle)
 
-        processes, own, kernel = measure(bench.machine.root, memory)
-        print(f"\n{WARM} warm sandboxes, as root: {processes} processes with {own:.0f} MiB (PSS), "
-              f"and {kernel:.0f} MiB in the kernel")
+        if "memory" in PARTS:
+            processes, own, kernel = measure(bench.machine.root, memory)
+            print(f"\n{WARM} warm sandboxes, as root: {processes} processes with {own:.0f} MiB "
+                  f"(PSS), and {kernel:.0f} MiB in the kernel")
         for mode, account in (("as root", bench.machine.root), ("rootless", bench.machine.user)):
-            report(f"/bin/true from Python, {mode}", measure(account, calls), "subprocess.run")
-            report(f"A fresh sandbox, to the exit of /bin/true, {mode}",
-                   measure(account, first_commands), "bubblewrap")
-            report(f"Fresh sandboxes, from {THREADS} threads, {mode}", measure(account, sustained),
-                   "bubblewrap", "a second")
+            if "library" in PARTS:
+                single, bursts = call_as(account, library_calls, loop, bench.programs, bundle)
+                report(f"/bin/true from C, one at a time, {mode}", single, "bare")
+                report(f"/bin/true from C, {BURST} in a row, each, {mode}", bursts, "bare")
+            if "python" in PARTS:
+                report(f"/bin/true from Python, {mode}", measure(account, calls), "subprocess.run")
+            if "warm" in PARTS:
+                report(f"A fresh sandbox, to the exit of /bin/true, {mode}",
+                       measure(account, first_commands), "bubblewrap")
+            if "sustained" in PARTS:
+                report(f"Fresh sandboxes, from {THREADS} threads, {mode}",
+                       measure(account, sustained), "bubblewrap", "a second")
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     struct join_client client = join_client_open(ends[0]);
     client.tell = tell;
+    client.answers_due = 2;
     for (size_t turn = 0; size > 0; turn++) {
         sent = MIN(*data, size - 1);
         if (send(ends[1], data + 1, sent, 0) < 0)

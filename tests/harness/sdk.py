@@ -16,9 +16,28 @@ import ambit as package
 from ambit import _inside
 from ambit.aio import AsyncPool, AsyncSandbox
 from harness import PATIENCE, SYSTEM_PATH
+from harness.waiting import wait_until
 
 PR_SET_DUMPABLE = 4
 SHELL_AND_PYTHON = "use std/base, std/shell, std/python\n"
+DAEMON = ("python3 -c 'import os, sys; os.fork() and os._exit(0); os.setsid(); "
+          "os.fork() and os._exit(0); os.execvp(\"sleep\", sys.argv[1:])' sleep")
+
+
+def sleepers(box):
+    return sorted(line for line in box.run(["ps", "-eo", "args="]).stdout.splitlines()
+                  if line.startswith("sleep"))
+
+
+def assert_a_kill_ends_its_own_daemons(box):
+    """Each daemon leaves its parent, its process group and its session."""
+    assert box.run(f"{DAEMON} 600").ok
+    with box.start(f"{DAEMON} 601; exec sleep 602") as neighbour:
+        with box.start(f"{DAEMON} 603; exec sleep 604"):
+            wait_until(lambda: len(sleepers(box)) == 5, "all have started")
+        wait_until(lambda: sleepers(box) == ["sleep 600", "sleep 601", "sleep 602"],
+                   "only the killed call's have gone")
+        assert neighbour.poll() is None
 
 
 class Job:

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from harness import images
-from harness.sdk import SHELL_AND_PYTHON
+from harness.sdk import SHELL_AND_PYTHON, assert_a_kill_ends_its_own_daemons
 
 KERNELS = ["host", *(pytest.param(name, marks=pytest.mark.isolation(name))
                      for name in ("gvisor", "vm"))]
@@ -45,6 +45,15 @@ def test_a_pool_on_an_image(job, image):
             assert (job.ambit.outside / "out/data").read_bytes() == bytes(300_000)
             assert [change.path for change in box.changes().files()] == ["made"]
     assert not job.others() and not job.ambit.cgroup.children()
+
+
+@pytest.mark.parametrize("kernel", KERNELS[1:])
+def test_daemons_and_absent_commands_behind_another_kernel(job, kernel):
+    tool = job.ambit.file(job.ambit.outside / "tool", "#!/bin/sh", 0o755)
+    with job.sandbox(launch_timeout=job.patience) as box:
+        assert_a_kill_ends_its_own_daemons(box)
+        assert [refusal.rule for refusal in box.run([tool]).refusals] == [f"run {tool}"]
+        assert box.run("ls; no-such-tool").outcome == "failed"
 
 
 @pytest.mark.isolation("vm")

@@ -241,14 +241,13 @@ static _Noreturn void serve(struct init *init)
     for (;;) {
         const int wait_ms = sooner_timeout(
             sooner_timeout(usage_meter_wait_ms(&init->meter), grace_wait_ms(&init->grace)),
-            watch_release_killed(&init->watch));
+            sooner_timeout(watch_release_killed(&init->watch), join_slots_catch_up(&slots)));
         const size_t replies = watch_list_replies(&init->watch, init->sources + SOURCES);
         must(poll(init->sources, SOURCES + replies, wait_ms), "wait for the workload");
         watch_take_replies(&init->watch, init->sources + SOURCES, replies);
         for (size_t i = 0; i < SOURCES; i++)
             if (init->sources[i].revents != 0)
                 handlers[i](init);
-        join_slots_prepare(&slots);
         if (grace_begins(&init->grace, init->sandbox))
             ask_to_stop(init);
         const int spent = usage_meter_check(&init->meter);

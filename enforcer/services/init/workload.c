@@ -82,7 +82,8 @@ static _Noreturn void become_command(struct sandbox *sandbox, char *const *comma
     workload_enter(sandbox, sandbox->plan->directory);
     tracer_await(channel, &sandbox->interception, sizeof(sandbox->interception));
     if (is_proxy)
-        proxy_run(sandbox, command, sandbox->plan->environment, &sandbox->launch->signal_mask, -1);
+        proxy_run(sandbox, command, sandbox->plan->environment, &sandbox->launch->signal_mask, -1,
+                  0);
 
     must(sigprocmask(SIG_SETMASK, &sandbox->launch->signal_mask, NULL), "restore the signal mask");
     if (sandbox->launch->options.probe)

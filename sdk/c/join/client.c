@@ -130,6 +130,11 @@ void join_client_hear_init(struct join_client *client)
         client->status = message.value;
         client->refused = (message.extra & JOIN_WAS_REFUSED) != 0;
         client->no_events = (message.extra & JOIN_NO_EVENTS) != 0;
+        client->timed_out = (message.extra & JOIN_TIMED_OUT) != 0;
+    } else if (message.kind == JOIN_REFUSAL && client->answers_due > 0) {
+        client->answers_due--;
+        if (*message.line != '\0')
+            client->tell(client, &message);
     }
 }
 

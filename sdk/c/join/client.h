@@ -24,10 +24,12 @@ struct join_client {
     bool exited;    /* with `status` */
     bool no_events; /* see JOIN_NO_EVENTS */
     bool refused;   /* init refused some start meanwhile */
+    bool timed_out; /* see JOIN_TIMED_OUT */
     bool explained; /* the monitor has answered JOIN_EXPLAIN */
     bool init_gone;
-    bool was_cut; /* the connection ended without the monitor's word */
-    bool ended;   /* the connection has, with `ended_with` */
+    bool was_cut;       /* the connection ended without the monitor's word */
+    bool ended;         /* the connection has, with `ended_with` */
+    size_t answers_due; /* from init, to JOIN_ABSENT */
     int status;
     int ended_with;
     uint64_t last_output; /* what may still pass once the sandbox has ended */

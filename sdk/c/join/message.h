@@ -21,14 +21,17 @@ enum join_message_kind {
     JOIN_STARTED,  /* join child to joiner: the slot's channel. With `value`, ask before output */
     JOIN_SIGNAL,   /* joiner to init: `value` for the command; with `extra`, for its group */
     JOIN_KILL,     /* joiner to init: end the command with its group and its descendants */
-    JOIN_STOPPED,  /* to joiner: the command was suspended */
-    JOIN_EXITED,   /* init to joiner: `value` is the status, and `extra` has the flags below */
+    JOIN_TIMEOUT,  /* libambit to init: do that after `value` milliseconds */
+    JOIN_ABSENT,  /* libambit to init: a command of the host, found on PATH if `value`; and its file
+                   */
+    JOIN_STOPPED, /* to joiner: the command was suspended */
+    JOIN_EXITED,  /* init to joiner: `value` is the status, and `extra` has the flags below */
     JOIN_ORPHAN_STREAM, /* joiner to init: a far end that a background process still writes to */
     JOIN_FILE,          /* joiner to init: where the last orphan stream's output goes */
     JOIN_OUTPUT,        /* joiner to monitor: may `value` bytes pass? And back: how many may */
     JOIN_EXPLAIN,       /* joiner to monitor: the command's status. And back, after the lines */
     JOIN_ENDED,         /* monitor to joiner: the sandbox is gone. A status, and the output left */
-    JOIN_REFUSAL,       /* monitor to libambit: a line; `detail` is the allowing rule, or "" */
+    JOIN_REFUSAL,       /* monitor or init to libambit: a line; `detail` has the allowing rules */
     JOIN_LIMIT,         /* monitor to libambit: a line; `detail` is the name of the limit */
     OWNER_READY,        /* monitor to owner: commands can start. The line is the release */
     OWNER_HAND_OUT,     /* owner to monitor: a file of labels. Back: a line if they are refused */
@@ -42,7 +45,8 @@ enum join_message_kind {
 
 enum join_exit_flag {
     JOIN_WAS_REFUSED = 1, /* init refused some start while the command ran */
-    JOIN_NO_EVENTS = 2    /* the monitor has heard nothing in that time, so need not be asked */
+    JOIN_NO_EVENTS = 2,   /* the monitor has heard nothing in that time, so need not be asked */
+    JOIN_TIMED_OUT = 4    /* init has killed it after JOIN_TIMEOUT */
 };
 
 struct join_message {

@@ -18,8 +18,7 @@ struct fd_packet {
     size_t count;
 };
 
-/* These take the flags of `send` and `recv`, and return what those do, but never fail with EINTR.
- */
+/* These are like `send` and `recv`, but never fail with EINTR. */
 ssize_t fd_packet_try_send(int channel, const struct fd_packet *packet, int flags);
 /* The caller owns the descriptors, of which any beyond `most` are closed. */
 ssize_t fd_packet_try_receive(int channel, struct fd_packet *packet, size_t most, int flags);

@@ -35,8 +35,10 @@ struct join_request {
     mode_t umask;
     uint32_t variables; /* how many the text has */
     uint8_t telling;
-    bool directory_is_inside; /* it must exist there. Else it is the host's, and only a wish */
-    char text[];              /* the texts below, in order; each ends in NUL */
+    /* A call's directory must exist inside, and a kill ends its daemons too. The directory of
+     * `--join` is the host's, and is entered only if it is visible. */
+    bool is_call;
+    char text[]; /* the texts below, in order; each ends in NUL */
 };
 
 struct join_texts {

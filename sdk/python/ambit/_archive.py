@@ -16,12 +16,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from . import _cancel
 from .errors import TransferError
 
 BLOCK = tarfile.BLOCKSIZE
 LONGEST_PATH = 4096
 LONGEST_NAME = 255
 DEEPEST = 200
+AVERAGE_PATH = 256  # with max_files, this bounds the memory and the time that names can take
 CHUNK = 1 << 20
 OPEN_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -73,7 +75,7 @@ def read_headers(archive: IO[bytes]) -> Iterator[tarfile.TarInfo]:
 
 
 def split(name: str) -> Parts:
-    parts = tuple(part for part in name.split("/") if part not in ("", "."))
+    parts = tuple(sys.intern(part) for part in name.split("/") if part not in ("", "."))
     if name.startswith("/") or ".." in parts:
         raise TransferError(f"the sandbox sent a path that leaves the download: {name!r}")
     if len(parts) > DEEPEST:
@@ -90,7 +92,12 @@ class Listing:
         self.entries: dict[Parts, Content | None] = {}
         self.skipped: list[Parts] = []
         self._top: Parts | None = None
+        room_for_names = max_files * AVERAGE_PATH + LONGEST_PATH
         for count, header in enumerate(read_headers(archive), 1):
+            room_for_names -= len(header.name)
+            if room_for_names < 0:
+                raise TransferError(f"the download's paths are longer in all than max_files="
+                                    f"{max_files} allows, which is {AVERAGE_PATH} bytes for each")
             if count > max_files:
                 raise TransferError(f"the download has more than max_files={max_files} entries")
             self._add(header)
@@ -164,6 +171,7 @@ def unpack(archive: IO[bytes], target: Path, max_bytes: int, max_files: int) -> 
     top = os.open(target.parent, os.O_PATH | os.O_DIRECTORY)
     try:
         for path, content in listing.entries.items():
+            _cancel.check()
             *directories, name = target.name or ".", *path
             try:
                 with opened_beneath(top, tuple(directories)) as parent:

@@ -3,54 +3,40 @@
 import ctypes
 import dataclasses
 import errno
-import functools
 import os
 import select
+import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import IO, Any
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from . import _cancel, _library
 from ._holder import Holder
-from ._library import Word
+from ._input import CHUNK, Feed, Input
+from ._library import CallHandle, Word
 from ._output import Output
 from .errors import AmbitError, LaunchError
 from .results import Refusal, Result
 
-CHUNK = 1 << 16
 Buffer = ctypes.c_char * CHUNK
 
 Command = str | Sequence[Word]
-Input = bytes | str | IO[bytes]
 Sink = Callable[[bytes], object]
-
-
-def chunks_of(source: Input) -> Iterator[bytes]:
-    data = source.encode() if isinstance(source, str) else source
-    if isinstance(data, (bytes, bytearray, memoryview)):
-        return (bytes(data[start:start + CHUNK]) for start in range(0, len(data), CHUNK))
-    if not isinstance(data.read(0), bytes):
-        raise TypeError("a file for standard input must be open in binary mode")
-    return iter(functools.partial(data.read, CHUNK), b"")
 
 
 def describe(command: Command, env: Mapping[str, Word] | None, cwd: Word | None,
              has_input: bool, timeout: float | None) -> _library.Command:
     arguments = ["sh", "-c", command] if isinstance(command, str) else command
-    if not arguments or isinstance(arguments, bytes):
+    if not arguments or isinstance(arguments, (bytes, os.PathLike)):
         raise ValueError("a command is a line for the shell, or a list of at least one word")
-    check_timeout(timeout)
+    _library.check_timeout(timeout)
     return _library.Command(
         _library.words(arguments),
         _library.words(_library.pair(*variable) for variable in env.items()) if env else None,
         None if cwd is None else _library.encode(cwd),
         _library.INPUT if has_input else 0, _library.milliseconds(timeout))
-
-
-def check_timeout(timeout: float | None) -> None:
-    if timeout is not None and not timeout > 0:
-        raise ValueError("timeout must be more than 0 seconds, or None for no limit")
 
 
 def result_of(outcome: Any, stdout: Output, stderr: Output) -> Result:
@@ -73,69 +59,67 @@ class LateStart(LaunchError):
 
 
 class Call:
-    """One thread pumps and releases. Any thread may signal, kill, or write."""
+    """One thread pumps and releases. Any thread may signal, kill, or write.
 
-    _handle: int | None = None
+    The library refuses a handle that is None, so those three do nothing after the release.
+    """
 
     def __init__(self, holder: Holder, command: _library.Command) -> None:
         self._c = _library.load()
-        self._holder = holder  # The sandbox is not collected while it has a command.
-        self._lock = threading.Lock()
-        self._input: Iterator[bytes] | None = None
+        self.holder = holder  # The sandbox is not collected while it has a command.
+        self._writing = threading.Lock()
+        self._feed: Feed | None = None
         self._unsent = b""
         self._ends_input = True
         self.ended = False
-        with holder as sandbox:
-            self._handle = self._c.ambit_start(sandbox, command)
-            number = ctypes.get_errno()
-        if self._handle is None and number == errno.ESRCH:
+        _cancel.check()
+        self._handle: CallHandle | None = self._c.ambit_start(holder.handle(), command)
+        if not self._handle and ctypes.get_errno() == errno.ESRCH:
             raise holder.ended()
-        if self._handle is None:
-            raise (LateStart if number == errno.ETIMEDOUT else LaunchError)(_library.last_error())
+        if not self._handle:
+            is_late = ctypes.get_errno() == errno.ETIMEDOUT
+            raise (LateStart if is_late else LaunchError)(_library.last_error())
+        if command.flags & _library.INPUT:
+            calls_with_input.add(self)
 
     def release(self) -> None:
         """Kills the command if it still runs."""
-        with self._lock:
-            handle, self._handle = self._handle, None
-            if handle is not None:
-                self._c.ambit_release(handle)
-
-    def __del__(self) -> None:
-        if self._handle is not None:
-            self._c.ambit_release(self._handle)
+        self._handle = None
 
     def signal(self, number: int) -> None:
-        with self._lock:
-            if self._handle is not None and self._c.ambit_signal(self._handle, number) < 0:
-                if ctypes.get_errno() == errno.EINVAL:
-                    raise ValueError(_library.last_error())
+        if not 0 < number < signal.NSIG:
+            raise ValueError(f"{number} is not a signal")
+        self._c.ambit_signal(self._handle, number)
 
     def kill(self) -> None:
-        with self._lock:
-            if self._handle is not None:
-                self._c.ambit_kill(self._handle)
+        self._c.ambit_kill(self._handle)
 
     def end_input(self) -> None:
-        with self._lock:
-            if self._handle is not None:
-                self._c.ambit_end_input(self._handle)
+        with self._writing:
+            self._c.ambit_end_input(self._handle)
+
+    def leave_input_to_parent(self) -> None:
+        """After a fork. A thread that held the lock may have left the descriptors half closed."""
+        if not self._writing.locked():
+            self.end_input()
 
     def write(self, data: bytes) -> int:
         """Returns how much fitted."""
-        with self._lock:
-            if self._handle is not None:
-                written: int = self._c.ambit_write(self._handle, data, len(data))
-                if written >= 0 or ctypes.get_errno() == errno.EAGAIN:
-                    return max(written, 0)
-        raise BrokenPipeError(errno.EPIPE, "the command takes no more input")
+        with self._writing:
+            written: int = self._c.ambit_write(self._handle, data, len(data))
+        if written < 0 and ctypes.get_errno() != errno.EAGAIN:
+            raise BrokenPipeError(errno.EPIPE, "the command takes no more input")
+        return max(written, 0)
 
     def await_room(self, seconds: float) -> None:
-        """Waits on a copy of the descriptor, since another thread may release the call."""
-        with self._lock:
-            descriptor = self._c.ambit_write_descriptor(self._handle) if self._handle else -1
-            if descriptor < 0:
-                return
-            copy = os.dup(descriptor)
+        """Waits on a copy of the descriptor, since another thread may end the input."""
+        with self._writing:
+            handle = self._handle
+            descriptor = self._c.ambit_write_descriptor(handle)
+            copy = os.dup(descriptor) if descriptor >= 0 else None
+            del handle
+        if copy is None:
+            return
         try:
             poll = select.poll()
             poll.register(copy, select.POLLOUT)
@@ -143,30 +127,33 @@ class Call:
         finally:
             os.close(copy)
 
-    def feed(self, chunks: Iterator[bytes], *, then_end: bool = True) -> None:
-        """Has pump() send these as the command takes them."""
-        self._input, self._ends_input = chunks, then_end
+    def feed(self, feed: Feed, *, then_end: bool = True) -> None:
+        """Has pump() send this as the command takes it."""
+        self._feed, self._unsent, self._ends_input = feed, b"", then_end
 
-    def _send_some(self, chunks: Iterator[bytes]) -> None:
-        self._unsent = self._unsent or next(chunks, b"")
-        try:
-            if self._unsent:
-                self._unsent = self._unsent[self.write(self._unsent):]
-                return
-        except BrokenPipeError:
-            self._unsent = b""
-        self._input = None
-        if self._ends_input:
-            self.end_input()
+    def _send_some(self, feed: Feed) -> None:
+        piece = self._unsent or feed.take()
+        if piece:
+            self._unsent = piece[self.write(piece):]
+        elif piece is not None:
+            self._feed = None
+            if self._ends_input:
+                self.end_input()
 
-    def _exchange_input(self, chunks: Iterator[bytes], wait_ms: int) -> None:
+    def _exchange_input(self, feed: Feed, wait_ms: int) -> None:
+        """Waits until there is output to read, or some input has been sent."""
+        output = self._c.ambit_read_descriptor(self._handle)
+        if output < 0:
+            raise AmbitError(_library.last_error())
+        if self._unsent or feed.descriptor is None:
+            descriptor, event = self._c.ambit_write_descriptor(self._handle), select.POLLOUT
+        else:
+            descriptor, event = feed.descriptor, select.POLLIN
         poll = select.poll()
-        poll.register(self._c.ambit_read_descriptor(self._handle), select.POLLIN)
-        descriptor = self._c.ambit_write_descriptor(self._handle)
-        if descriptor >= 0:
-            poll.register(descriptor, select.POLLOUT)
-        if descriptor < 0 or descriptor in dict(poll.poll(wait_ms)):
-            self._send_some(chunks)
+        poll.register(output, select.POLLIN)
+        poll.register(descriptor, event)
+        if descriptor in dict(poll.poll(wait_ms)):
+            self._send_some(feed)
 
     def pump(self, stdout: Sink, stderr: Sink, timeout: float | None = None,
              until: Callable[[], bool] = lambda: False) -> bool:
@@ -180,8 +167,8 @@ class Call:
                 wait_ms = _library.milliseconds(left)
                 if wait_ms == 0:
                     return False
-                if self._input is not None:
-                    self._exchange_input(self._input, wait_ms)
+                if self._feed is not None:
+                    self._exchange_input(self._feed, wait_ms)
                     wait_ms = 0
                 size = self._c.ambit_read(self._handle, stream, buffer, CHUNK, wait_ms)
                 if size > 0:
@@ -203,18 +190,30 @@ class Call:
         return dataclasses.replace(result_of(outcome.contents, stdout, stderr), status=0)
 
 
+calls_with_input: "weakref.WeakSet[Call]" = weakref.WeakSet()
+
+
+def leave_inputs_to_parent() -> None:
+    """A child that kept a copy, as one of `multiprocessing` would, keeps the input from ending."""
+    for call in calls_with_input:
+        call.leave_input_to_parent()
+
+
+os.register_at_fork(after_in_child=leave_inputs_to_parent)
+
+
 def run(holder: Holder, command: _library.Command, stdin: Input | None, stdout: Output,
         stderr: Output, sink: Sink | None = None) -> Result:
     """Standard output goes to `sink` if there is one. Any exception kills the command."""
-    chunks = None if stdin is None else chunks_of(stdin)
+    feed = None if stdin is None else Feed(stdin)
     try:
         call = Call(holder, command)
     except LateStart as error:
         return Result(status=None, timed_out=True, stdout_bytes=b"", stderr_bytes=b"",
                       messages=(str(error),))
     try:
-        if chunks is not None:
-            call.feed(chunks)
+        if feed is not None:
+            call.feed(feed)
         call.pump(sink or stdout.write, stderr.write)
         return call.result(stdout, stderr)
     finally:

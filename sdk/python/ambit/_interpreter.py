@@ -9,12 +9,15 @@ import json
 import secrets
 import signal
 import threading
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from . import _call, _cancel, _inside
+from . import _call, _cancel, _inside, _library
 from ._call import Call, Sink
 from ._holder import Holder
+from ._input import Feed
 from ._output import Output
+from .errors import AmbitError
 from .results import CodeError, CodeResult, Result
 
 INTERRUPT_GRACE_SECONDS = 1.0
@@ -22,6 +25,9 @@ TURN_CHECK_SECONDS = 0.05
 LARGEST_REPLY = 32 << 20
 LARGEST_PENDING = 1 << 17
 LENGTH_SIZE = 2
+NEVER_RAN = "the interpreter had ended before it got this code, so the code did not run"
+
+T = TypeVar("T")
 
 
 class Splitter:
@@ -107,7 +113,8 @@ class Interpreter:
 
     def __init__(self, holder: Holder) -> None:
         self._holder = holder
-        self._turn = threading.Lock()
+        self._turn = threading.RLock()
+        self._user: int | None = None  # the thread whose turn it is
         self._call: Call | None = None
         self._interrupts = 0
         self._early = (b"", b"")  # what background threads printed after the last call
@@ -115,34 +122,42 @@ class Interpreter:
     def run(self, code: str, timeout: float | None, stdout: Output, stderr: Output) -> CodeResult:
         if not isinstance(code, str):
             raise TypeError("code must be text")
-        _call.check_timeout(timeout)
-        self._take_turn()
-        try:
-            return self._converse(code, timeout, stdout, stderr)
-        except BaseException:
-            self._end()
-            raise
-        finally:
-            self._turn.release()
+        _library.check_timeout(timeout)
+
+        def converse() -> CodeResult:
+            try:
+                return self._converse(code, timeout, stdout, stderr)
+            except BaseException:
+                self._end()
+                raise
+
+        return self._in_turn(converse)
 
     def reset(self) -> None:
-        self._take_turn()
-        try:
-            self._end()
-        finally:
-            self._turn.release()
+        self._in_turn(self._end)
 
     def release(self) -> None:
         """For a sandbox that has ended. A call that is under way will find that out by itself."""
-        if self._turn.acquire(blocking=False):
-            self._end()
-            self._turn.release()
+        self._call = None
 
-    def _take_turn(self) -> None:
-        with self._holder:  # After a fork, nobody would give the turn up.
-            pass
-        while not self._turn.acquire(timeout=TURN_CHECK_SECONDS):
-            _cancel.check()
+    def _in_turn(self, action: Callable[[], T]) -> T:
+        """A KeyboardInterrupt can hide whether the lock was taken. An RLock knows its owner."""
+        self._holder.handle()  # After a fork, nobody would give the turn up.
+        thread = threading.get_ident()
+        if self._user == thread:
+            raise AmbitError("a callback of run_code cannot use the interpreter that it waits for")
+        try:
+            while not self._turn.acquire(timeout=TURN_CHECK_SECONDS):
+                _cancel.check()
+            self._user = thread
+            return action()
+        finally:
+            if self._user == thread:
+                self._user = None
+            try:
+                self._turn.release()
+            except RuntimeError:
+                pass
 
     def _end(self) -> None:
         call, self._call = self._call, None
@@ -150,13 +165,13 @@ class Interpreter:
             call.release()
 
     def _running(self) -> Call:
-        if self._call is None:
-            words = ["python3", "-u", "-c", _inside.source("kernel")]
-            self._call = Call(self._holder, _call.describe(words, None, None, True, None))
-            self._interrupts, self._early = 0, (b"", b"")
-        else:
-            self._call.result(Output(0), Output(0))  # Drops what other commands were refused.
-        return self._call
+        if (call := self._call) is not None:
+            call.result(Output(0), Output(0))  # Drops what other commands were refused.
+            return call
+        words = ["python3", "-u", "-c", _inside.source("kernel")]
+        self._interrupts, self._early = 0, (b"", b"")
+        call = self._call = Call(self._holder, _call.describe(words, None, None, True, None))
+        return call
 
     def _converse(self, code: str, timeout: float | None, stdout: Output,
                   stderr: Output) -> CodeResult:
@@ -164,7 +179,7 @@ class Interpreter:
         marker = f"\0{secrets.token_hex(12)}"
         request = {"code": code.removeprefix("\ufeff"), "marker": marker,
                    "interrupts": self._interrupts}
-        call.feed(_call.chunks_of(json.dumps(request) + "\n"), then_end=False)
+        call.feed(Feed(json.dumps(request) + "\n"), then_end=False)
         out = Splitter(marker.encode(), stdout.write, self._early[0])
         err = Splitter(marker.encode(), stderr.write, self._early[1])
 
@@ -191,4 +206,7 @@ class Interpreter:
         result = code_result(call.result(stdout, stderr), **fields)
         if call.ended:
             self._end()
+        if call.ended and not out.reply and not timed_out:
+            return dataclasses.replace(result, status=result.status or 1,
+                                       messages=(*result.messages, NEVER_RAN))
         return result

@@ -1,11 +1,12 @@
 """Turns the settings of a Sandbox or a Pool into a launch."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import _library
+from . import _library, _programs
 from ._holder import Holder
 from ._library import Word
 from .asking import AskCallback
@@ -26,10 +27,11 @@ class Settings:
 
     file: Path
     options: Sequence[Word]
+    env: dict[bytes, bytes]
     flags: int
     changes: bool | Path
     ask: AskCallback | None
-    launch_timeout: float
+    launch_timeout: float | None
     missing_tools: set[str] = field(default_factory=set)
     """What `files` has found the policy not to allow. A pool's sandboxes share it."""
 
@@ -46,8 +48,16 @@ class Settings:
         if self.changes:
             changes = Changes._temporary() if self.changes is True else Changes(self.changes)
             options += ["--changes", changes.directory]
-        holder = Holder(self.file, options, self.flags | flags, self.launch_timeout)
-        return Launched(holder, changes)
+        variables = (b"%s=%s" % variable for variable in (own_variables() | self.env).items())
+        launch = _library.Launch(_library.encode(self.file), _library.words(options),
+                                 _library.words(variables), bytes(_programs.directory()),
+                                 self.flags | flags)
+        return Launched(Holder(launch, self.launch_timeout), changes)
+
+
+def own_variables() -> dict[bytes, bytes]:
+    """The library would read the C library's list, which another thread may be changing."""
+    return {name: value for name in os.environb if (value := os.environb.get(name)) is not None}
 
 
 def absolute(path: StrPath) -> Path:
@@ -56,9 +66,13 @@ def absolute(path: StrPath) -> Path:
     return Path(path).absolute()
 
 
-def settings(policy: StrPath, params: Mapping[str, StrPath] | None, audit: StrPath | None,
-             changes: bool | StrPath, ask: AskCallback | None, own_user: bool,
-             options: Sequence[Word], launch_timeout: float) -> Settings:
+def settings(policy: StrPath, params: Mapping[str, StrPath] | None,
+             env: Mapping[str, Word] | None, audit: StrPath | None, changes: bool | StrPath,
+             ask: AskCallback | None, own_user: bool, options: Sequence[Word],
+             launch_timeout: float | None) -> Settings:
+    _library.check_timeout(launch_timeout, "launch_timeout")
+    if ask is not None and (not callable(ask) or inspect.iscoroutinefunction(ask)):
+        raise TypeError("ask takes a plain function; only ambit.aio takes a coroutine function")
     if isinstance(options, (str, bytes)):
         raise TypeError("options takes a list of words")
     words: list[Word] = []
@@ -69,6 +83,7 @@ def settings(policy: StrPath, params: Mapping[str, StrPath] | None, audit: StrPa
             "pipe", "unix", "syslog", "journal")
         words += ["--audit", absolute(audit) if is_file else audit]
     flags = (_library.ASK if ask else 0) | (_library.OWN_USER if own_user else 0)
-    return Settings(absolute(policy), [*words, *options], flags,
-                    changes if isinstance(changes, bool) else absolute(changes), ask,
+    pairs = (_library.pair(*variable).partition(b"=") for variable in (env or {}).items())
+    return Settings(absolute(policy), [*words, *options], {name: value for name, _, value in pairs},
+                    flags, changes if isinstance(changes, bool) else absolute(changes), ask,
                     launch_timeout)

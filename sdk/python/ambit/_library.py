@@ -4,9 +4,9 @@ import ctypes
 import functools
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_uint64, c_void_p
-from typing import Any
+from typing import Any, ClassVar
 
 from . import _programs
 from .errors import LaunchError
@@ -16,11 +16,40 @@ FOREVER = -1
 LONGEST_WAIT_MS = 2**31 - 1
 
 WARM, ASK, OWN_USER = 1, 2, 4
+NO, ONCE, FOR_RUN = 0, 1, 2
 INPUT = 1
 TIMED_OUT = 1
 
 Word = str | bytes | os.PathLike[str]
 Words = POINTER(c_char_p)
+
+
+class Handle(c_void_p):
+    """Owns an object of the library from the moment that a function returns it.
+
+    A KeyboardInterrupt that arrives during a function is raised before its result is stored, so a
+    plain number would be lost. A call also keeps its arguments alive, so no thread frees an object
+    that another is using just by dropping it.
+    """
+
+    free: ClassVar[Callable[["Handle"], object]]
+
+    def __del__(self) -> None:
+        if self:
+            type(self).free(self)
+
+
+class SandboxHandle(Handle):
+    pass
+
+
+class CallHandle(Handle):
+    pass
+
+
+class Launch(ctypes.Structure):
+    _fields_ = [("file", c_char_p), ("options", Words), ("variables", Words),
+                ("programs", c_char_p), ("flags", c_uint)]
 
 
 class Command(ctypes.Structure):
@@ -40,7 +69,8 @@ class Outcome(ctypes.Structure):
 # Each function's result, and then its parameters.
 PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "error": (c_char_p,),
-    "hold": (c_void_p, c_char_p, Words, c_char_p, c_uint, c_int),
+    "hold": (SandboxHandle, POINTER(Launch), c_int),
+    "ready": (c_int, c_void_p, c_int),
     "hand_out": (c_int, c_void_p, Words),
     "wait": (c_int, c_void_p, c_int),
     "stop": (c_int, c_void_p),
@@ -50,7 +80,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "question": (c_void_p, c_void_p, POINTER(c_uint64), c_int),
     "answer": (c_int, c_void_p, c_uint64, c_int),
     "free": (None, c_void_p),
-    "start": (c_void_p, c_void_p, POINTER(Command)),
+    "start": (CallHandle, c_void_p, POINTER(Command)),
     "read": (c_ssize_t, c_void_p, POINTER(c_int), c_void_p, c_size_t, c_int),
     "read_descriptor": (c_int, c_void_p),
     "write": (c_ssize_t, c_void_p, c_char_p, c_size_t),
@@ -77,6 +107,7 @@ def load() -> ctypes.CDLL:
     for name, (result, *parameters) in PROTOTYPES.items():
         function = getattr(library, f"ambit_{name}")
         function.restype, function.argtypes = result, parameters
+    SandboxHandle.free, CallHandle.free = library.ambit_close, library.ambit_release
     return library
 
 
@@ -102,12 +133,24 @@ def words(values: Iterable[Word]) -> "ctypes.Array[c_char_p]":
 
 
 def pair(name: str, value: Word) -> bytes:
+    if not isinstance(name, str) or not isinstance(value, (str, bytes, os.PathLike)):
+        raise TypeError(f"a name and its value must be text: {name!r} has a {type(value).__name__}")
     if not name or "=" in name:
         raise ValueError(f"a name must not be empty or hold `=`: {name!r}")
     return encode(name) + b"=" + encode(value)
+
+
+def check_timeout(seconds: float | None, name: str = "timeout") -> None:
+    if seconds is not None and not seconds > 0:
+        raise ValueError(f"{name} must be more than 0 seconds, or None for no limit")
 
 
 def milliseconds(seconds: float | None) -> int:
     if seconds is None or seconds * 1000 > LONGEST_WAIT_MS:
         return FOREVER
     return max(math.ceil(seconds * 1000), 0)
+
+
+def bounded(seconds: float | None) -> float | None:
+    """A timeout for `threading`, which takes no infinity."""
+    return None if milliseconds(seconds) == FOREVER else seconds

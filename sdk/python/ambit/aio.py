@@ -4,6 +4,7 @@ A shared executor would let long commands hold up short ones. Cancelling a call 
 and returns once that is done. Callbacks run on the event loop, and may be coroutine functions.
 """
 
+import abc
 import asyncio
 import concurrent.futures
 import contextlib
@@ -12,11 +13,12 @@ import functools
 import inspect
 import threading
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
-from typing import Any, Generic, Protocol, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from . import _cancel
 from ._archive import Download
-from ._call import Command, Input
+from ._call import Command
+from ._input import Input
 from ._launch import StrPath
 from ._library import Word
 from ._output import DEFAULT_MAX_OUTPUT, TextCallback
@@ -88,11 +90,20 @@ def on_loop(callback: Callable[[Argument], T | Awaitable[T]] | None,
     return call_and_wait
 
 
-class Closable(Protocol):
+Resource = TypeVar("Resource", bound="Closable")
+
+
+class Closable(abc.ABC):
+    """What has been awaited can still be used in `async with`."""
+
+    @abc.abstractmethod
     async def close(self) -> None: ...
 
+    async def __aenter__(self: Resource) -> Resource:
+        return self
 
-Resource = TypeVar("Resource", bound=Closable)
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
 
 
 class Opening(Generic[Resource]):
@@ -142,7 +153,7 @@ class AsyncFiles:
             path, target, max_bytes=max_bytes, max_files=max_files, timeout=timeout))
 
 
-class AsyncProcess:
+class AsyncProcess(Closable):
     def __init__(self, process: Process) -> None:
         self._process = process
         self.poll = process.poll
@@ -170,7 +181,7 @@ class AsyncProcess:
         await self.wait()
 
 
-class AsyncSandbox:
+class AsyncSandbox(Closable):
     """`async with AsyncSandbox.open(...) as box`. The methods are those of Sandbox."""
 
     def __init__(self, sandbox: Sandbox) -> None:
@@ -180,15 +191,17 @@ class AsyncSandbox:
 
     @classmethod
     def open(cls, policy: StrPath, *, params: Mapping[str, StrPath] | None = None,
-             audit: StrPath | None = None, labels: Mapping[str, str] | None = None,
-             changes: bool | StrPath = False, ask: AsyncAskCallback | None = None,
-             own_user: bool = False, options: Sequence[Word] = (),
-             launch_timeout: float = DEFAULT_LAUNCH_TIMEOUT) -> Opening["AsyncSandbox"]:
+             env: Mapping[str, Word] | None = None, audit: StrPath | None = None,
+             labels: Mapping[str, str] | None = None, changes: bool | StrPath = False,
+             ask: AsyncAskCallback | None = None, own_user: bool = False,
+             options: Sequence[Word] = (),
+             launch_timeout: float | None = DEFAULT_LAUNCH_TIMEOUT) -> Opening["AsyncSandbox"]:
         async def make() -> AsyncSandbox:
             answer: Callable[[Question], Answer] | None = on_loop(ask)
             return cls(await in_thread(lambda: Sandbox(
-                policy, params=params, audit=audit, labels=labels, changes=changes, ask=answer,
-                own_user=own_user, options=options, launch_timeout=launch_timeout), Sandbox.close))
+                policy, params=params, env=env, audit=audit, labels=labels, changes=changes,
+                ask=answer, own_user=own_user, options=options, launch_timeout=launch_timeout),
+                Sandbox.close))
 
         return Opening(make)
 
@@ -240,7 +253,7 @@ class AsyncSandbox:
         await in_thread(self._sandbox.close)
 
 
-class AsyncPool:
+class AsyncPool(Closable):
     """`async with AsyncPool.open(...) as pool`. The methods are those of Pool."""
 
     def __init__(self, pool: Pool) -> None:
@@ -248,14 +261,15 @@ class AsyncPool:
 
     @classmethod
     def open(cls, policy: StrPath, *, size: int = 4, max_waiters: int = 64,
-             params: Mapping[str, StrPath] | None = None, audit: StrPath | None = None,
-             changes: bool = False, ask: AsyncAskCallback | None = None, own_user: bool = False,
+             params: Mapping[str, StrPath] | None = None, env: Mapping[str, Word] | None = None,
+             audit: StrPath | None = None, changes: bool = False,
+             ask: AsyncAskCallback | None = None, own_user: bool = False,
              options: Sequence[Word] = (),
-             launch_timeout: float = DEFAULT_LAUNCH_TIMEOUT) -> Opening["AsyncPool"]:
+             launch_timeout: float | None = DEFAULT_LAUNCH_TIMEOUT) -> Opening["AsyncPool"]:
         async def make() -> AsyncPool:
             answer: Callable[[Question], Answer] | None = on_loop(ask)
             return cls(await in_thread(lambda: Pool(
-                policy, size=size, max_waiters=max_waiters, params=params, audit=audit,
+                policy, size=size, max_waiters=max_waiters, params=params, env=env, audit=audit,
                 changes=changes, ask=answer, own_user=own_user, options=options,
                 launch_timeout=launch_timeout), Pool.close))
 

@@ -1,16 +1,16 @@
 """Puts the questions of a policy's `ask` rules to a callback, in a thread of its own."""
 
-import contextlib
 import logging
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from . import _library
 from ._holder import Holder
-from .errors import SandboxEnded
+from .errors import AmbitError, SandboxEnded
 
-ANSWERS = {"no": 0, "once": 1, "run": 2}
+ANSWERS = {"no": _library.NO, "once": _library.ONCE, "run": _library.FOR_RUN}
 
 log = logging.getLogger("ambit")
 
@@ -42,11 +42,15 @@ def decide(callback: AskCallback, question: Question) -> int:
 def start_answering(holder: Holder, callback: AskCallback, labels: Mapping[str, str]) -> None:
     """Closing the sandbox does not wait for a callback, which may be waiting for a person."""
     def serve() -> None:
-        with contextlib.suppress(SandboxEnded):
-            while True:
+        while True:
+            try:
                 number, details = holder.next_question()
                 question = Question(details.get("kind", "guard"), details.get("allow_rule"),
                                     details, labels)
                 holder.answer(number, decide(callback, question))
+            except SandboxEnded:
+                return
+            except AmbitError as error:
+                log.error("%s, so the answer is no", error)
 
     threading.Thread(target=serve, name="ambit-ask", daemon=True).start()

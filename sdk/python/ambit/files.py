@@ -17,8 +17,8 @@ from typing import IO
 
 from . import _archive, _call, _inside
 from ._archive import Download
-from ._call import Input
 from ._holder import Holder
+from ._input import Input
 from ._launch import StrPath, absolute
 from ._output import Output
 from .errors import SandboxEnded, TransferError
@@ -36,15 +36,17 @@ IN_DIRECTORY = 'test -d "$1" || mkdir -p -- "$1" || exit; '
 TOOLS = {
     "read": ["cat", "--"],
     "write": ["sh", "-c", IN_DIRECTORY + 'exec tee -- "$2" > /dev/null', "sh"],
-    "names": ["sh", "-c", 'ls -- "$1/." > /dev/null && cd -- "$1" || exit; '
+    "names": ["sh", "-c", 'ls -- "$1/." > /dev/null && cd -P -- "$1" || exit; '
               'for name in * .[!.]* ..?*; do if test -e "$name" || test -h "$name"; '
               'then printf "%s\\000" "$name"; fi; done', "sh"],
     "remove": ["rm", "-r", "--"],
-    "pack": ["sh", "-c", 'ls -d -- "$1/$2" > /dev/null && cd -- "$1" && exec tar -cf - "$2"', "sh"],
-    "unpack": ["sh", "-c", IN_DIRECTORY + 'cd -- "$1" && exec tar -xf -', "sh"],
+    "pack": ["sh", "-c", 'ls -d -- "$1/$2" > /dev/null && cd -P -- "$1" && exec tar -cf - "$2"',
+             "sh"],
+    "unpack": ["sh", "-c", IN_DIRECTORY + 'cd -P -- "$1" && exec tar -xf -', "sh"],
 }
-# The policy may pass on variables that would change the tools' words or their output.
-PLAIN = {"LC_ALL": "C", "TAR_OPTIONS": "", "CDPATH": ""}
+# The policy may pass on variables that would change the tools' words or their output. GNU tar would
+# read a backslash in a name as an escape, and some systems give it another default format.
+PLAIN = {"LC_ALL": "C", "TAR_OPTIONS": "--no-unquote --format=gnu", "CDPATH": ""}
 
 
 def inside(path: StrPath) -> str:
@@ -123,7 +125,9 @@ class Files:
             members = {entry.name: entry for entry in origin.iterdir()}
         else:
             directory, name = posixpath.split(inside(path))
-            members = {name or Path(source).name: origin}
+            if name in ("", ".", ".."):
+                directory, name = inside(path), Path(source).name
+            members = {name: origin}
         with tempfile.TemporaryFile() as spool:
             with tarfile.open(fileobj=spool, mode="w", format=tarfile.GNU_FORMAT) as archive:
                 for name, member in members.items():

@@ -51,16 +51,19 @@ class Pool:
     """
 
     def __init__(self, policy: StrPath, *, size: int = 4, max_waiters: int = 64,
-                 params: Mapping[str, StrPath] | None = None, audit: StrPath | None = None,
-                 changes: bool = False, ask: AskCallback | None = None, own_user: bool = False,
+                 params: Mapping[str, StrPath] | None = None, env: Mapping[str, Word] | None = None,
+                 audit: StrPath | None = None, changes: bool = False,
+                 ask: AskCallback | None = None, own_user: bool = False,
                  options: Sequence[Word] = (),
-                 launch_timeout: float = DEFAULT_LAUNCH_TIMEOUT) -> None:
+                 launch_timeout: float | None = DEFAULT_LAUNCH_TIMEOUT) -> None:
+        if not isinstance(size, int) or not isinstance(max_waiters, int):
+            raise TypeError("size and max_waiters must be whole numbers")
         if size < 1 or max_waiters < 0:
             raise ValueError("size must be at least 1, and max_waiters at least 0")
         if not isinstance(changes, bool):
             raise TypeError("a pool's sandboxes cannot share a changes directory; pass True")
-        self._settings = _launch.settings(policy, params, audit, changes, ask, own_user, options,
-                                          launch_timeout)
+        self._settings = _launch.settings(policy, params, env, audit, changes, ask, own_user,
+                                          options, launch_timeout)
         self._size, self._max_waiters = size, max_waiters
         self._owner = os.getpid()
         self._lock = threading.Lock()
@@ -71,6 +74,7 @@ class Pool:
         self._failure: Exception | None = None
         self._retry_seconds = self._refill_at = self._sweep_at = 0.0
         self._closed = False
+        self._closing = _cancel.Cancellation()  # ends the launches that are under way
         self._directory = os.stat(".")
         self._warm = collections.deque([self._launch()])
         # A launch waits for the kernel for part of its time, so more threads than cores help.
@@ -96,6 +100,7 @@ class Pool:
         Callers are served in the order in which they came. PoolBusy means that `max_waiters`
         others were waiting, or that `timeout` seconds have passed.
         """
+        timeout = _library.bounded(timeout)
         deadline = None if timeout is None else time.monotonic() + timeout
         labels = labels or {}
         for attempt in range(self._size + MOST_STALE_LAUNCHES):
@@ -129,10 +134,11 @@ class Pool:
 
         self._check_open()
         with _cancel.waking(lambda: self._wake(self._filled)), self._lock:
-            if not self._filled.wait_for(is_full, timeout):
+            if not self._filled.wait_for(is_full, _library.bounded(timeout)):
                 raise PoolBusy(f"the pool is not full after {timeout} seconds")
 
     def stats(self) -> PoolStats:
+        self._check_owner()
         with self._lock:
             return PoolStats(len(self._warm), len(self._waiters), self._handed_out, self._dropped)
 
@@ -147,6 +153,7 @@ class Pool:
                 self._serve_first(PoolClosed("the pool is closed"))
             self._wanted.notify_all()
             self._filled.notify_all()
+        self._closing.request()
         for launched in warm:
             launched.holder.stop()
         for launched in warm:
@@ -154,9 +161,12 @@ class Pool:
         for thread in self._threads:
             thread.join()
 
-    def _check_open(self) -> None:
+    def _check_owner(self) -> None:
         if os.getpid() != self._owner:
             raise PoolClosed("the pool belongs to the process that made it; make it after the fork")
+
+    def _check_open(self) -> None:
+        self._check_owner()
         if self._closed:
             raise PoolClosed("the pool is closed")
 
@@ -170,7 +180,7 @@ class Pool:
         waiter.served.notify()
 
     def _take(self, deadline: float | None, keeps_place: bool) -> Launched:
-        self._check_open()
+        self._check_owner()  # After a fork, nobody would release the lock.
         with self._lock:
             self._check_open()
             if len(self._warm) >= self._size:
@@ -233,7 +243,9 @@ class Pool:
         def work() -> None:
             ctypes.CDLL(None).unshare(CLONE_FS)  # If this is refused, _launch() notices a move.
             ready.set()
-            self._refill()
+            _cancel.current.set(self._closing)
+            with contextlib.suppress(_cancel.Cancelled):
+                self._refill()
 
         ready = threading.Event()
         thread = threading.Thread(target=work, name="ambit-pool", daemon=True)

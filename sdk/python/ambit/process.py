@@ -2,8 +2,9 @@
 
 import threading
 
-from . import _cancel
-from ._call import Call, chunks_of
+from . import _cancel, _library
+from ._call import Call
+from ._input import Feed
 from ._output import Output
 from .results import Result
 
@@ -25,8 +26,9 @@ class Process:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.kill()
-        self.wait()
+        if not self._call.holder.is_inherited():
+            self.kill()
+            self.wait()
 
     def _pump(self) -> None:
         end: Result | BaseException
@@ -65,16 +67,20 @@ class Process:
             _cancel.check()
             return self._end is not None
 
-        with _cancel.waking(self._wake), self._changed:
-            self._changed.wait_for(has_ended, timeout)
+        if self._end is None:
+            self._call.holder.check_owner()
+            with _cancel.waking(self._wake), self._changed:
+                self._changed.wait_for(has_ended, _library.bounded(timeout))
         if (result := self.poll()) is None:
             raise TimeoutError(f"the command still runs after {timeout} seconds")
         return result
 
     def write(self, data: bytes | str) -> None:
         """Waits until the command has room for it all. Raises BrokenPipeError if it never will."""
+        self._call.holder.check_owner()
+        feed = Feed(data)
         with self._writing:
-            for chunk in chunks_of(data):
+            while chunk := feed.take():
                 while chunk := chunk[self._call.write(chunk):]:
                     self._call.await_room(WRITE_CHECK_SECONDS)
                     _cancel.check()

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from . import _call, _launch
-from ._call import Command, Input
+from ._call import Command
+from ._input import Input
 from ._interpreter import Interpreter
 from ._launch import Launched, Settings, StrPath
 from ._library import Word
@@ -22,15 +23,17 @@ class Sandbox:
     """Launches at once, and raises LaunchError if it cannot. Any number of threads may use it.
 
     `policy` is a policy if its name ends in `.ambit`, and else a bundle. `changes` keeps the
-    drafts' changes, in a temporary directory if it is True. `options` are those of `ambit-run`.
+    drafts' changes, in a temporary directory if it is True. `options` are those of `ambit-run`, and
+    `env` adds to its environment, where the policy's `env` and `secret` rules look.
     """
 
     def __init__(self, policy: StrPath, *, params: Mapping[str, StrPath] | None = None,
-                 audit: StrPath | None = None, labels: Mapping[str, str] | None = None,
-                 changes: bool | StrPath = False, ask: AskCallback | None = None,
-                 own_user: bool = False, options: Sequence[Word] = (),
-                 launch_timeout: float = DEFAULT_LAUNCH_TIMEOUT) -> None:
-        settings = _launch.settings(policy, params, audit, changes, ask, own_user, options,
+                 env: Mapping[str, Word] | None = None, audit: StrPath | None = None,
+                 labels: Mapping[str, str] | None = None, changes: bool | StrPath = False,
+                 ask: AskCallback | None = None, own_user: bool = False,
+                 options: Sequence[Word] = (),
+                 launch_timeout: float | None = DEFAULT_LAUNCH_TIMEOUT) -> None:
+        settings = _launch.settings(policy, params, env, audit, changes, ask, own_user, options,
                                     launch_timeout)
         self._adopt(settings, settings.launch(labels=labels), labels or {})
 

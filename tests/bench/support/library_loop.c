@@ -60,7 +60,10 @@ static double now_ms(void)
 
 int main(int argc, char **argv)
 {
-    struct ambit_sandbox *sandbox = argc == 3 ? ambit_hold(argv[2], NULL, argv[1], 0, -1) : NULL;
+    if (argc != 3)
+        errx(2, "usage: library_loop PROGRAMS BUNDLE");
+    struct ambit_sandbox *sandbox =
+        ambit_hold(&(struct ambit_launch){.file = argv[2], .programs = argv[1]}, -1);
     if (sandbox == NULL)
         errx(1, "cannot hold a sandbox: %s", ambit_error());
     for (char line[64]; fgets(line, sizeof(line), stdin) != NULL;) {

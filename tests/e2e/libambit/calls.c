@@ -232,19 +232,31 @@ static void threads(void)
     CHECK(ambit_close(sandbox) == 0);
 }
 
+static void stalled_launch(void)
+{
+    FAILS_WITH(ambit_hold(LAUNCH("fifo"), 50) == NULL, ETIMEDOUT);
+    struct ambit_sandbox *sandbox = ambit_hold(LAUNCH("fifo"), 0);
+    CHECK(sandbox != NULL);
+    FAILS_WITH(ambit_ready(sandbox, 20) < 0, EAGAIN);
+    FAILS_WITH(ambit_start(sandbox, SCRIPT("true")) == NULL, EINVAL);
+    CHECK(ambit_close(sandbox) == 128 + SIGTERM);
+}
+
 static void bad_launches(void)
 {
-    FAILS_WITH(ambit_hold(NULL, NULL, programs, 0, -1) == NULL, EINVAL);
-    FAILS_WITH(ambit_hold(bundle, NULL, programs, 1U << 20, -1) == NULL, EINVAL);
-    FAILS_WITH(ambit_hold(bundle, NULL, "/missing", 0, -1) == NULL, ENOENT);
-    FAILS_WITH(ambit_hold("--version", NULL, programs, 0, -1) == NULL, ESRCH);
+    FAILS_WITH(ambit_hold(NULL, -1) == NULL, EINVAL);
+    FAILS_WITH(ambit_hold(LAUNCH(NULL), -1) == NULL, EINVAL);
+    FAILS_WITH(ambit_hold(LAUNCH(bundle, .flags = 1U << 20), -1) == NULL, EINVAL);
+    const struct ambit_launch elsewhere = {.file = bundle, .programs = "/missing"};
+    FAILS_WITH(ambit_hold(&elsewhere, -1) == NULL, ENOENT);
+    FAILS_WITH(ambit_hold(LAUNCH("--version"), -1) == NULL, ESRCH);
     CHECK(strstr(ambit_error(), "./--version") != NULL);
-    FAILS_WITH(ambit_hold("missing.ambit", NULL, programs, 0, -1) == NULL, ESRCH);
+    FAILS_WITH(ambit_hold(LAUNCH("missing.ambit"), -1) == NULL, ESRCH);
     CHECK(strstr(ambit_error(), "missing.ambit") != NULL);
-    FAILS_WITH(ambit_hold(bundle, WORDS("--bogus"), programs, 0, -1) == NULL, ESRCH);
+    FAILS_WITH(ambit_hold(LAUNCH(bundle, .options = WORDS("--bogus")), -1) == NULL, ESRCH);
     CHECK(strstr(ambit_error(), "unknown option --bogus") != NULL);
-    FAILS_WITH(ambit_hold(bundle, WORDS("--", "true"), programs, 0, -1) == NULL, ESRCH);
-    FAILS_WITH(ambit_hold("fifo", NULL, programs, 0, 50) == NULL, ETIMEDOUT);
+    FAILS_WITH(ambit_hold(LAUNCH(bundle, .options = WORDS("--", "true")), -1) == NULL, ESRCH);
+    stalled_launch();
     FAILS_WITH(ambit_attach("missing") == NULL, ENOENT);
 }
 

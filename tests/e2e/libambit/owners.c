@@ -134,7 +134,9 @@ static void wildcards(void)
 static void own_users(void)
 {
     if (geteuid() != 0) {
-        FAILS_WITH(ambit_hold(bundle, options, programs, AMBIT_OWN_USER, -1) == NULL, ESRCH);
+        FAILS_WITH(ambit_hold(LAUNCH(bundle, .options = options, .flags = AMBIT_OWN_USER), -1) ==
+                       NULL,
+                   ESRCH);
         CHECK(strstr(ambit_error(), "only root") != NULL);
         return;
     }

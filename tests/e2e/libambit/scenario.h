@@ -13,6 +13,7 @@
 #define CHECK(condition) ((condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition))
 #define FAILS_WITH(failed, error) CHECK((failed) && errno == (error) && *ambit_error() != '\0')
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define LAUNCH(...) (&(struct ambit_launch){.programs = programs, .file = __VA_ARGS__})
 #define SCRIPT(text) (&(struct ambit_command){.arguments = WORDS("sh", "-c", text)})
 
 enum {

@@ -25,7 +25,8 @@ void check_failed(const char *file, int line, const char *condition)
 
 struct ambit_sandbox *hold(unsigned flags)
 {
-    struct ambit_sandbox *sandbox = ambit_hold(bundle, options, programs, flags, PATIENCE_MS);
+    struct ambit_sandbox *sandbox =
+        ambit_hold(LAUNCH(bundle, .options = options, .flags = flags), PATIENCE_MS);
     CHECK(sandbox != NULL);
     return sandbox;
 }

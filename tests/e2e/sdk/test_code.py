@@ -4,8 +4,10 @@ import random
 
 import pytest
 
+from ambit import AmbitError
 from ambit._interpreter import Splitter, parse_reply
 from harness.sdk import SHELL_AND_PYTHON
+from harness.waiting import wait_until
 
 pytestmark = pytest.mark.modes("rootless")
 
@@ -49,6 +51,28 @@ def test_a_timeout_keeps_the_state_unless_the_code_goes_on(job):
         done = box.run_code("import os; print('last', end=''); os._exit(9)")
         assert (done.status, done.stdout, done.state_lost) == (9, "last", True)
         assert box.run_code("'x' in dir()").value == "False"
+
+
+def test_code_that_no_interpreter_got_is_not_a_success(job):
+    with job.sandbox() as box:
+        pid = box.run_code("import os, signal; signal.signal(signal.SIGTERM, lambda *_: "
+                           "os._exit(0)); os.getpid()").value
+        box.run(["kill", pid])
+        wait_until(lambda: not box.run(["test", "-e", f"/proc/{pid}"]).ok, "it has ended")
+        done = box.run_code("print('ran')")
+        assert (done.outcome, done.stdout, done.state_lost) == ("failed", "", True)
+        assert "did not run" in done.messages[-1]
+        done = box.run_code("import os; os._exit(0)")
+        assert (done.outcome, done.state_lost, done.messages) == ("ok", True, ())
+
+
+def test_code_and_callbacks_that_get_in_the_way(job):
+    with job.sandbox() as box:
+        done = box.run_code("import os; os.set_blocking(1, False); 'é' * 60000")
+        assert (len(done.value), done.state_lost) == (60002, False)
+        with pytest.raises(AmbitError, match="callback"):
+            box.run_code("print()", on_stdout=lambda text: box.run_code("1"))
+        assert box.run_code("1").ok
 
 
 def test_a_refusal_belongs_to_the_call_that_met_it(job):

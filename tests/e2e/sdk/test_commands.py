@@ -1,23 +1,18 @@
-"""Sandbox.run and Sandbox.start: streams, timeouts, outcomes, and who outlives whom."""
+"""Sandbox.run and Sandbox.start: streams, timeouts and outcomes."""
 
-import concurrent.futures
+import asyncio
+import io
 import os
 import signal
-import threading
 
 import pytest
 
 from ambit import LaunchError, Sandbox, SandboxEnded
-from harness.sdk import SHELL_AND_PYTHON
+from harness.sdk import SHELL_AND_PYTHON, assert_a_kill_ends_its_own_daemons, sleepers
 from harness.waiting import wait_until
 
 pytestmark = pytest.mark.modes("rootless")
 BOTH = pytest.mark.modes("root", "rootless")
-
-
-def sleepers(box):
-    return sorted(line for line in box.run(["ps", "-eo", "args="]).stdout.splitlines()
-                  if line.startswith("sleep"))
 
 
 @BOTH
@@ -42,9 +37,14 @@ def test_bad_input_is_named_and_leaves_the_sandbox_usable(job):
                     {"timeout": 0}, {"timeout": float("nan")}, {"max_output": -1}):
             with pytest.raises(ValueError):
                 box.run(**{"command": ["true"], **bad})
+        for bad in ({"stdin": 5}, {"stdin": io.StringIO("text")}, {"max_output": 1e6},
+                    {"env": {"N": 5}}, {"on_stdout": asyncio.sleep}, {"on_stderr": []}):
+            with pytest.raises(TypeError):
+                box.run(["true"], **bad)
         with pytest.raises(LaunchError, match="/nowhere"):
             box.run(["true"], cwd="/nowhere")
         assert box.run(["true"], timeout=float("inf")).ok
+        assert box.start(["sleep", "0.01"]).wait(float("inf")).ok
     with pytest.raises(SandboxEnded, match="closed"):
         box.run(["true"])
     with pytest.raises(LaunchError, match="frobnicate"):
@@ -80,6 +80,43 @@ def test_a_timeout_kills_only_its_call(job):
         assert neighbour.poll() is None
         assert box.run(["yes"], timeout=0.1).timed_out
         assert box.run("exit 124", timeout=60).outcome == "failed"
+
+
+@BOTH
+@pytest.mark.parametrize("rule", ["", "syscall ptrace"])
+def test_a_kill_ends_the_daemons_of_its_call_and_no_others(job, rule):
+    with job.sandbox(SHELL_AND_PYTHON + rule) as box:
+        assert_a_kill_ends_its_own_daemons(box)
+
+
+def test_a_timeout_holds_while_the_caller_is_busy(job):
+    def wait_for_the_end(text):
+        wait_until(lambda: not box.run(["test", "-e", f"/proc/{int(text)}"]).ok, "it is killed")
+
+    with job.sandbox() as box:
+        assert box.run("echo $$; exec sleep 600", timeout=0.2, on_stdout=wait_for_the_end).timed_out
+
+
+@pytest.mark.parametrize("buffering", [0, -1])
+@pytest.mark.parametrize("blocking", [True, False])
+def test_input_from_a_pipe_flows_as_it_comes_and_may_stall(job, buffering, blocking):
+    def answer(text):
+        writer.write(b"two\n") if text == "one\n" else writer.close()
+
+    reading, writing = os.pipe()
+    os.set_blocking(reading, blocking)
+    with job.sandbox() as box, open(reading, "rb", buffering) as reader, \
+            open(writing, "wb", 0) as writer:
+        assert box.run(["cat"], stdin=reader, timeout=0.05).timed_out
+        assert box.run(["true"], stdin=reader).ok
+        writer.write(b"one\n")
+        assert box.run(["cat"], stdin=reader, on_stdout=answer).stdout == "one\ntwo\n"
+
+
+def test_a_sandbox_has_an_environment_of_its_own(job):
+    os.environ.update(SHARED="owner's", OWN="owner's")
+    with job.sandbox(SHELL_AND_PYTHON + "env SHARED, OWN", env={"OWN": "a=é", "EXTRA": "x"}) as box:
+        assert box.run('echo "$SHARED $OWN [$EXTRA]"').stdout == "owner's a=é []\n"
 
 
 def test_a_background_command(job):
@@ -121,6 +158,31 @@ def test_a_refusal_carries_its_rule(job):
 
 
 @BOTH
+def test_a_command_that_only_the_host_has_carries_the_rules_that_bring_it_in(job):
+    tools = job.ambit.directory(job.ambit.outside / "my tools")
+    tool = job.ambit.file(tools / "tool", "#!/bin/sh\necho ran", 0o755)
+    hidden = job.ambit.file(tools / "hidden", "#!/bin/sh", 0o755)
+    plain = job.ambit.file(job.ambit.outside / "bin/plain", "#!/bin/sh\necho ran", 0o755)
+    os.environ["PATH"] += f":{tools}"
+    rules = SHELL_AND_PYTHON + f'hide "{hidden}"\n'
+    both = f'path "{tools}"\nrun tool'
+    cases = [(["tool"], both), ([tool], f'run "{tool}"'), (f"{plain} x", f"run {plain}"),
+             ("ls > /dev/null && A=1 tool; tool", both)]
+    with job.sandbox(rules) as box:
+        for command, rule in cases:
+            done = box.run(command)
+            assert (done.outcome, done.status) == ("refused", 127)
+            assert [refusal.rule for refusal in done.refusals] == [rule]
+            with job.sandbox(rules + rule) as wider:
+                assert wider.run(command).stdout.startswith("ran\n")
+        (refusal,) = box.run(["hidden"]).refusals
+        assert refusal.rule is None and "hide" in refusal.text
+        for command in (["missing"], "ls; missing", "echo tool; exit 127", ["./tool"], [""]):
+            done = box.run(command)
+            assert (done.outcome, done.status, done.refusals) == ("failed", 127, ())
+
+
+@BOTH
 @pytest.mark.usefixtures("delegated")
 def test_limits(job):
     hog = ["python3", "-c", "b'x' * (1 << 30)"]
@@ -136,49 +198,6 @@ def test_limits(job):
         with pytest.raises(SandboxEnded, match="limit output"):
             box.run(["true"])
         assert not box.alive
-
-
-def test_threads_share_a_sandbox_and_any_may_close_it(job):
-    with concurrent.futures.ThreadPoolExecutor(8) as threads:
-        box = threads.submit(job.sandbox).result()
-        said = threads.map(lambda number: box.run(["cat"], stdin=str(number)).stdout, range(32))
-        assert list(said) == [str(number) for number in range(32)]
-    started = threading.Event()
-    with concurrent.futures.ThreadPoolExecutor(1) as threads:
-        call = threads.submit(box.run, "echo; sleep 600", on_stdout=lambda text: started.set())
-        started.wait()
-        box.close()
-        assert call.result().sandbox_ended
-
-
-@BOTH
-def test_a_sandbox_ends_with_its_owner_although_a_fork_lives_on(job):
-    reading, writing = os.pipe()
-    owner = os.fork()
-    if owner == 0:
-        box = job.sandbox()
-        box.start(["sleep", "600"])
-        if os.fork() == 0:
-            os.write(writing, b"%d" % os.getpid())
-        signal.pause()
-    os.close(writing)
-    heir = int(os.read(reading, 20))
-    assert len(job.others()) > 2
-    os.kill(owner, signal.SIGKILL)
-    os.waitpid(owner, 0)
-    wait_until(lambda: job.others() == {heir}, "the sandbox has gone")
-
-
-def test_a_fork_can_neither_use_nor_close_it(job):
-    with job.sandbox() as box:
-        child = os.fork()
-        if child == 0:
-            box.close()
-            with pytest.raises(SandboxEnded, match="fork"):
-                box.run(["true"])
-            os._exit(0)
-        assert os.waitpid(child, 0)[1] == 0
-        assert box.run(["true"]).ok
 
 
 @BOTH

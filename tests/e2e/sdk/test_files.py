@@ -14,7 +14,7 @@ from harness.sdk import SHELL_AND_PYTHON
 
 pytestmark = pytest.mark.modes("rootless")
 EITHER_TOOLS = pytest.mark.parametrize("tools", ["std/shell", "std/python"])
-ODD = "-a b\n$c\\n'é"
+ODD = "-a b\n$c\\n'é*\udcff"
 
 
 @EITHER_TOOLS
@@ -45,7 +45,7 @@ def test_folders(job, tools):
     source, target = job.ambit.workspace / "source", job.ambit.workspace / "target"
     long = "deep/" + "n" * 150
     for name in (ODD, long):
-        job.ambit.file(source / name, name)
+        job.ambit.file(source / name, ascii(name))
     job.ambit.file(source / "tool", "#!/bin/sh", mode=0o4755)
     os.link(source / "tool", source / "twin")
     (source / "link").symlink_to("/etc/passwd")
@@ -55,16 +55,19 @@ def test_folders(job, tools):
         got = box.files.download("/tmp/in/tree/", target)
         box.files.upload(source / ODD, "/tmp/renamed")
         box.files.download("/tmp/renamed", "single")
+        box.files.upload(source / ODD, "/tmp/in/.")
+        box.files.download(f"/tmp/in/{ODD}", "single")
         with pytest.raises(TransferError, match="link"):
             box.files.download("/tmp/in/tree/link", "followed")
         with pytest.raises(FileNotFoundError):
             box.files.download("/tmp/missing", "missing")
     assert (sorted(got.files), got.skipped) == (sorted([ODD, long, "tool", "twin"]), ("link",))
     assert sorted(os.listdir(target)) == sorted([ODD, "deep", "empty", "tool", "twin"])
-    assert (target / long).read_text() == long and (target / "twin").read_text() == "#!/bin/sh"
+    assert (target / long).read_text() == ascii(long)
+    assert (target / "twin").read_text() == "#!/bin/sh"
     assert (target / "tool").stat().st_mode & 0o7777 == 0o755
     assert sorted(os.listdir()) == ["single", "source", "target"]
-    assert (job.ambit.workspace / "single").read_text() == ODD
+    assert (job.ambit.workspace / "single").read_text() == ascii(ODD)
 
 
 def test_a_transfer_that_cannot_work_says_why(job):
@@ -94,6 +97,8 @@ HOSTILE = {
     "too many": archive(*(images.file(f"top/{number}") for number in range(11))),
     "long path": archive(images.file("top/" + "a" * 5000)),
     "long name": archive(images.file("top/" + "a" * 256)),
+    "long paths": archive(*(images.directory("top" + f"/{'a' * 255}" * depth)
+                            for depth in range(1, 9))),
     "sparse": archive(images.entry("top/a", tarfile.GNUTYPE_SPARSE, 0o644)),
     "cut": archive(images.file("top/a", bytes(900)))[:1500],
     "empty": b"",

@@ -60,6 +60,7 @@ static void become_workload(const struct user *workload)
 static void inherit(const struct inheritance *inheritance)
 {
     umask(inheritance->umask);
+    call_mark_take(inheritance->mark, true);
     must(setrlimit(RLIMIT_NOFILE, &inheritance->open_files), "set a resource limit");
     must(setrlimit(RLIMIT_FSIZE, &inheritance->file_size), "set a resource limit");
     for (int number = 1; number < NSIG; number++) /* gVisor starts with none ignored */

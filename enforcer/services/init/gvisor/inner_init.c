@@ -130,31 +130,51 @@ static void on_starting(struct inner_init *init, struct command *command)
     listen_to(init, command->connection);
 }
 
-/* gVisor lists no process's children, so they are found by their parent. */
-static void kill_tree(pid_t root)
+static pid_list all_processes(void)
 {
-    pid_list children = {0};
-    DIR *processes = kill(root, SIGSTOP) == 0 ? opendir("/proc") : NULL;
+    pid_list all = {0};
+    DIR *processes = opendir("/proc");
     for (const struct dirent *entry; processes != NULL && (entry = readdir(processes)) != NULL;) {
         const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        FREEING char *const status = format_text("/proc/%d/status", pid);
-        if (pid > 0 && read_number_at(AT_FDCWD, status, "PPid:") == (uint64_t)root)
-            *PUSH(children) = pid;
+        if (pid > 0)
+            *PUSH(all) = pid;
     }
     if (processes != NULL)
         closedir(processes);
-    FOR_EACH(child, children)
-        kill_tree(*child);
-    free(children.items);
+    return all;
+}
+
+/* gVisor lists no process's children, so they are found by their parent. */
+static void kill_tree(pid_t root)
+{
+    const pid_list all = kill(root, SIGSTOP) == 0 ? all_processes() : (pid_list){0};
+    FOR_EACH(process, all) {
+        FREEING char *const status = format_text("/proc/%d/status", *process);
+        if (read_number_at(AT_FDCWD, status, "PPid:") == (uint64_t)root)
+            kill_tree(*process);
+    }
+    free(all.items);
     kill(root, SIGKILL);
+}
+
+/* With its descendants, its process group, and the daemons that bear its mark. */
+static void kill_command(pid_t command)
+{
+    const call_mark mark = call_mark_of(command, true);
+    kill_tree(command);
+    kill(-command, SIGKILL);
+    const pid_list all = mark != 0 ? all_processes() : (pid_list){0};
+    FOR_EACH(process, all)
+        if (call_mark_of(*process, true) == mark)
+            kill_tree(*process);
+    free(all.items);
 }
 
 static void on_proxy(struct inner_init *init, struct command *command)
 {
     struct message message;
     if (!channel_receive(command->connection, &message, NULL)) {
-        kill_tree(command->pid);
-        kill(-command->pid, SIGKILL);
+        kill_command(command->pid);
         report_end(init, command, STATUS_SIGNAL + SIGKILL);
     } else if (message.kind == MESSAGE_SIGNAL || kill(-command->pid, message.value) < 0) {
         kill(command->pid, message.value);

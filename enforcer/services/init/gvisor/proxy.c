@@ -90,9 +90,9 @@ static void send_streams(int connection)
     close(STDOUT_FILENO);
 }
 
-static struct inheritance collect_inheritance(const sigset_t *blocked)
+static struct inheritance collect_inheritance(const sigset_t *blocked, call_mark mark)
 {
-    struct inheritance inheritance = {.blocked = *blocked, .umask = umask(0)};
+    struct inheritance inheritance = {.blocked = *blocked, .mark = mark, .umask = umask(0)};
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
@@ -159,7 +159,7 @@ static void on_message(const struct proxy *proxy)
 }
 
 void proxy_run(const struct sandbox *sandbox, char *const *command, const char *const *environment,
-               const sigset_t *blocked, int joiner)
+               const sigset_t *blocked, int joiner, call_mark mark)
 {
     sigset_t all;
     sigfillset(&all);
@@ -169,7 +169,7 @@ void proxy_run(const struct sandbox *sandbox, char *const *command, const char *
     FREEING char *const directory = getcwd(NULL, 0);
     if (directory == NULL)
         fail("cannot name the working directory: %m");
-    const struct command_request request = {collect_inheritance(blocked), directory, command,
+    const struct command_request request = {collect_inheritance(blocked, mark), directory, command,
                                             environment};
     (void)sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
 

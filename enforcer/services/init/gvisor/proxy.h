@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "enforcer/services/init/call_mark.h"
 #include "enforcer/services/init/init.h"
 
 /*
@@ -14,4 +15,5 @@
  * its signal mask. `joiner` is the connection on which a stop is reported, or -1 in a plain run.
  */
 _Noreturn void proxy_run(const struct sandbox *sandbox, char *const *command,
-                         const char *const *environment, const sigset_t *blocked, int joiner);
+                         const char *const *environment, const sigset_t *blocked, int joiner,
+                         call_mark mark);

@@ -20,6 +20,7 @@
  */
 #pragma once
 
+#include "enforcer/services/init/call_mark.h"
 #include "enforcer/services/init/init.h"
 
 /* The first arguments of `ambit-services` inside gVisor. */
@@ -56,6 +57,7 @@ struct inheritance {
     sigset_t ignored;
     struct rlimit open_files;
     struct rlimit file_size;
+    call_mark mark;
     mode_t umask;
 };
 

@@ -42,7 +42,8 @@ static void *take(struct exec_area *area, size_t size)
 /*
  * A command with a terminal needs a session of its own, and a parent in that session: the kernel
  * does not let Ctrl-Z stop a process group that has none. This returns in the child. The parent
- * tells the joiner of each stop, and exits with the status. */
+ * tells the joiner of each stop, and exits with the status.
+ */
 static void fork_under_session_leader(int terminal, int connection)
 {
     const pid_t command = must(fork(), "start the command");
@@ -93,8 +94,10 @@ static int await_joiner(const struct join_child *child)
     return connection;
 }
 
-/* The socket's mode and the mount that hides it are the first defences. A process outside the pid
- * namespace shows as 0. */
+/*
+ * The socket's mode and the mount that hides it are the first defences. A process outside the pid
+ * namespace shows as 0.
+ */
 static void check_peer(const struct launch *launch, int connection)
 {
     struct ucred peer;
@@ -207,8 +210,7 @@ static void set_variable(const char **variables, const char *entry)
     *variables = entry;
 }
 
-/* The environment is the holder's, with TERM for the joiner's terminal and the joiner's additions.
- */
+/* It is the holder's, with TERM for the joiner's terminal, and with the joiner's additions. */
 static const char *const *environment_for(const struct join_child *child, struct exec_area *space,
                                           const char *terminal, char *const *added, size_t more)
 {
@@ -259,6 +261,16 @@ static void inherit_from(const struct join_request *request)
             (void)sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
 
+/* This leaves the process dumpable. */
+static void become_traced(int tracing)
+{
+    bool traced = false;
+    tracer_ask(tracing);
+    tracer_await(tracing, &traced, sizeof(traced));
+    if (!traced)
+        fail("init cannot trace the command; is a debugger attached to it?");
+}
+
 static _Noreturn void execute_request(const struct join_child *child, struct exec_area *space,
                                       const struct join_request *request, char *const *texts,
                                       int connection)
@@ -267,11 +279,12 @@ static _Noreturn void execute_request(const struct join_child *child, struct exe
     const char *const *environment =
         environment_for(child, space, texts[1], texts + 2, request->variables);
     char *const *command = texts + 2 + request->variables;
-    if (!request->directory_is_inside)
+    if (!request->is_call)
         child->area->directory = enter_like_joiner(sandbox, space, texts[0]);
     inherit_from(request);
     if (sandbox->entrance >= 0)
-        proxy_run(sandbox, command, environment, &request->blocked, connection);
+        proxy_run(sandbox, command, environment, &request->blocked, connection,
+                  request->is_call ? child->mark : 0);
     must(sigprocmask(SIG_SETMASK, &request->blocked, NULL), "restore the signal mask");
     const char *file = take_text(space, command_find(sandbox, command[0]));
     if (space != child->area)
@@ -281,13 +294,8 @@ static _Noreturn void execute_request(const struct join_child *child, struct exe
         confine_allowlist(sandbox->launch);
     else if (!child->filtered)
         filter_install(sandbox, true);
-    if (child->tracing >= 0) {
-        bool traced = false;
-        tracer_ask(child->tracing);
-        tracer_await(child->tracing, &traced, sizeof(traced));
-        if (!traced)
-            fail("init cannot trace the command; is a debugger attached to it?");
-    }
+    if (child->tracing >= 0)
+        become_traced(child->tracing);
     command_execute(sandbox, file, command, environment);
 }
 
@@ -303,6 +311,16 @@ static struct exec_area *space_for_arguments(const struct join_child *child)
     return space;
 }
 
+/* Does what need not wait for a joiner. */
+static void prepare(const struct join_child *child, struct join_request *request)
+{
+    reset_signals(&child->ignored);
+    must(setrlimit(RLIMIT_NOFILE, &child->open_files), "restore the limit on open files");
+    /* These two writes take the page faults. */
+    request->size = 0;
+    child->area->command = 0;
+}
+
 void join_child_serve(const struct join_child *child)
 {
     const struct sandbox *sandbox = child->sandbox;
@@ -315,11 +333,7 @@ void join_child_serve(const struct join_child *child)
                      7);
     struct exec_area *space = space_for_arguments(child);
     struct join_request *request = take(space, 0);
-    /* These two take the page faults before a joiner waits for them. */
-    request->size = 0;
-    child->area->command = 0;
-    reset_signals(&child->ignored);
-    must(setrlimit(RLIMIT_NOFILE, &child->open_files), "restore the limit on open files");
+    prepare(child, request);
 
     const int connection = await_joiner(child);
     int given[3];
@@ -330,8 +344,9 @@ void join_child_serve(const struct join_child *child)
         withdrawn_ask(checks);
     take(space, request->size);
     char *const *texts = index_texts(space, request);
-    if (request->directory_is_inside &&
-        !has_machine(sandbox)) /* while the joiner hears a failure */
+    if (request->is_call)
+        call_mark_take(child->mark, false);
+    if (request->is_call && !has_machine(sandbox)) /* while the joiner still hears a failure */
         child->area->directory = enter_inside(sandbox, space, texts[0]);
     const struct streams streams =
         open_streams(child, streams_of(sandbox, request->streams), given, counted || is_proxy);

@@ -12,6 +12,7 @@
 #include <sys/resource.h>
 
 #include "enforcer/services/common/join_request.h"
+#include "enforcer/services/init/call_mark.h"
 #include "enforcer/services/init/init.h"
 
 /* The start of EXEC_AREA_SIZE bytes, mapped at the same address in init and in one join child. */
@@ -31,6 +32,7 @@ struct join_child {
     struct exec_area *area;
     struct rlimit open_files; /* as the launcher had it */
     sigset_t ignored;         /* by init, as its launcher had it */
+    call_mark mark;           /* for a call through libambit */
     int slot_channel;         /* the end that the joiner will get */
     int tracing;              /* where it asks init to trace it, or -1 */
     bool filtered;            /* the whole seccomp filter is already in force */

@@ -4,22 +4,22 @@
  */
 #include "enforcer/services/init/held/join_slots.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
+#include <limits.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/channel.h"
-#include "enforcer/lib/base/descendants.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/common/join_message.h"
 #include "enforcer/services/common/packet.h"
 #include "enforcer/services/common/poller.h"
 #include "enforcer/services/init/execute.h"
+#include "enforcer/services/init/held/absent_command.h"
+#include "enforcer/services/init/held/end_command.h"
 #include "enforcer/services/init/held/spawner.h"
 #include "enforcer/services/init/intercept/tracer.h"
 #include "enforcer/services/init/streams.h"
@@ -32,16 +32,18 @@
 enum {
     MOST_JOIN_SLOTS = 256,
     AMPLE_PROCESSES = 32,
-    DESCRIPTORS_PER_SLOT =
-        7,               /* its channel, and a stream and a file for each that it may leave over */
-    OWN_DESCRIPTORS = 64 /* init's own, and those that it opens for a moment */
+    /* A slot's channel, and a stream and a file for each that its command may leave over. */
+    DESCRIPTORS_PER_SLOT = 7,
+    OWN_DESCRIPTORS = 64, /* init's own, and those that it opens for a moment */
+    SPARE_DELAY_MS = 1,
+    IN_A_ROW_MS = 2
 };
 
 static bool has_spare(const struct join_slots *slots)
 {
     EACH_SLOT(slot, slots)
-    if (slot->spare)
-        return true;
+        if (slot->spare)
+            return true;
     return false;
 }
 
@@ -100,21 +102,20 @@ static bool lacks_spare(const struct join_slots *slots)
 
 /*
  * Drops the slots that are done with. A new spare takes the place that a command has left, so it is
- * no burden on `limit processes`, and its fork delays nobody. While there is no spare, init itself
- * watches the listener.
+ * no burden on `limit processes`. Its fork waits a moment, since it would compete with the joiner's
+ * return, and is wasted if the sandbox is closed next. While there is no spare, init itself watches
+ * the listener.
  */
 static void update_slots(struct join_slots *slots)
 {
-    bool freed = false;
     for (size_t i = slots->taken.count; i-- > 0;) {
         struct join_slot *slot = &slots->taken.items[i];
         if (slot->child != 0 || slot->channel >= 0 || slot->tracing >= 0)
             continue;
-        freed |= slot->used;
+        if (slot->used)
+            slots->spare_due_ms = now_ms() + SPARE_DELAY_MS;
         *slot = slots->taken.items[--slots->taken.count];
     }
-    if (freed && lacks_spare(slots) && has_room(slots))
-        (void)add_spare(slots);
     const bool wanted = lacks_spare(slots);
     if (wanted && !slots->listening && !poller_add(slots->poller, slots->sandbox->listener))
         fail("cannot watch for joiners: %m");
@@ -161,23 +162,6 @@ static void admit(struct join_slots *slots)
     join_message_send_line(connection, line);
 }
 
-/*
- * An owner's calls can follow each other at once, so the next spare is forked while a command runs.
- * That is not worth it for a sandbox that is used once, nor where the workload would miss the room.
- */
-void join_slots_prepare(struct join_slots *slots)
-{
-    if (!slots->spare_is_due)
-        return;
-    slots->spare_is_due = false;
-    const struct launch *launch = slots->sandbox->launch;
-    const struct limit *processes = policy_limit(&launch->bundle.policy, LIMIT_PROCESSES);
-    if (launch->options.owner != NULL &&
-        (processes == NULL || processes->value >= AMPLE_PROCESSES) && lacks_spare(slots) &&
-        has_room(slots) && add_spare(slots))
-        update_slots(slots);
-}
-
 static void give_terminal(const struct join_slot *slot)
 {
     int ends[2] = {-1, -1};
@@ -199,34 +183,45 @@ static void signal_command(const struct join_slots *slots, const struct join_slo
 void join_slots_signal(struct join_slots *slots, int number)
 {
     EACH_SLOT(slot, slots)
-    signal_command(slots, slot, number, true);
+        signal_command(slots, slot, number, true);
 }
 
-/* As `end_tree`, but any thread may have children, as those of Go and of a Python pool do. */
-static void end_family(pid_t process)
+static void kill_command(const struct join_slot *slot)
 {
-    pid_list children = {0};
-    FREEING char *const path = format_text("/proc/%d/task", process);
-    DIR *threads = kill(process, SIGSTOP) == 0 ? opendir(path) : NULL;
-    for (const struct dirent *entry; threads != NULL && (entry = readdir(threads)) != NULL;)
-        if (entry->d_name[0] != '.')
-            list_children(process, (pid_t)strtol(entry->d_name, NULL, 10), &children);
-    if (threads != NULL)
-        closedir(threads);
-    FOR_EACH(child, children)
-        end_family(*child);
-    free(children.items);
-    kill(process, SIGKILL);
+    if (slot->child != 0)
+        end_command(slot->child, slot->area->command);
 }
 
-/* With its process group, and all that still descends from it. */
-static void end_command(const struct join_slot *slot)
+/* Returns the earliest deadline that has not passed. */
+static int64_t kill_overdue(struct join_slots *slots, int64_t now)
 {
-    if (slot->child == 0)
-        return;
-    end_family(slot->child);
-    if (slot->area->command > 0)
-        kill(-slot->area->command, SIGKILL);
+    int64_t next = INT64_MAX;
+    EACH_SLOT(slot, slots) {
+        if (slot->child == 0 || slot->deadline_ms == 0 || slot->timed_out)
+            continue;
+        slot->timed_out = now >= slot->deadline_ms;
+        if (slot->timed_out)
+            kill_command(slot);
+        else
+            next = MIN(next, slot->deadline_ms);
+    }
+    return next;
+}
+
+int join_slots_catch_up(struct join_slots *slots)
+{
+    if (slots->sandbox == NULL)
+        return -1;
+    const int64_t now = now_ms();
+    int64_t next = kill_overdue(slots, now);
+    if (slots->spare_due_ms > now) {
+        next = MIN(next, slots->spare_due_ms);
+    } else if (slots->spare_due_ms != 0) {
+        slots->spare_due_ms = 0;
+        if (lacks_spare(slots) && has_room(slots) && add_spare(slots))
+            update_slots(slots);
+    }
+    return next == INT64_MAX ? -1 : (int)MIN(next - now, INT_MAX);
 }
 
 static void receive_message(struct join_slots *slots, struct join_slot *slot)
@@ -245,14 +240,19 @@ static void receive_message(struct join_slots *slots, struct join_slot *slot)
     if (message.kind == JOIN_TAKEN) {
         slot->spare = false;
         slot->events = packets_sent();
+        slot->follows_at_once = now_ms() - slots->last_end_ms < IN_A_ROW_MS;
+    } else if (message.kind == JOIN_TIMEOUT) {
+        slot->deadline_ms = now_ms() + message.value + 1; /* the clock is rounded down */
+    } else if (message.kind == JOIN_ABSENT) {
+        absent_command_answer(slots->sandbox, slot->channel, &message);
     } else if (message.kind == JOIN_TERMINAL) {
         give_terminal(slot);
     } else if (message.kind == JOIN_SIGNAL) {
         signal_command(slots, slot, message.value, message.extra != 0);
     } else if (message.kind == JOIN_KILL) {
-        end_command(slot);
+        kill_command(slot);
     } else if (message.kind != JOIN_NOTHING) {
-        end_command(slot);
+        kill_command(slot);
         poller_close(slots->poller, slot->channel);
         slot->channel = -1;
     }
@@ -279,10 +279,10 @@ void join_slots_serve(struct join_slots *slots)
         orphan_streams_move(&slots->orphans);
     } else {
         EACH_SLOT(slot, slots)
-        if (slot->channel == ready)
-            receive_message(slots, slot);
-        else if (slot->tracing == ready)
-            trace_command(slots, slot);
+            if (slot->channel == ready)
+                receive_message(slots, slot);
+            else if (slot->tracing == ready)
+                trace_command(slots, slot);
     }
     update_slots(slots);
 }
@@ -300,9 +300,10 @@ static void report(const struct join_slots *slots, const struct join_slot *slot)
 {
     const bool refused = slot->was_refused || slot->refusals != *slots->refusals;
     const bool is_silent = slot->events == packets_sent() && !others_may_report(slots->sandbox);
+    const int32_t flags = (refused ? JOIN_WAS_REFUSED : 0) | (is_silent ? JOIN_NO_EVENTS : 0) |
+                          (slot->timed_out ? JOIN_TIMED_OUT : 0);
     if (!slots->closed)
-        join_message_send(slot->channel, JOIN_EXITED, slot->status,
-                          (refused ? JOIN_WAS_REFUSED : 0) | (is_silent ? JOIN_NO_EVENTS : 0), -1);
+        join_message_send(slot->channel, JOIN_EXITED, slot->status, flags, -1);
 }
 
 /* The workload may stop a join child or a session leader, but must not keep a joiner waiting by
@@ -329,9 +330,9 @@ static void on_exit_of(struct join_slots *slots, struct join_slot *slot, int sta
     const struct policy *policy = &slots->sandbox->launch->bundle.policy;
     const bool limited =
         policy_limit(policy, LIMIT_MEMORY) != NULL && !policy_kills_largest(policy);
+    /* Without its session leader, nobody would wait for the command. */
     if (WIFSIGNALED(status) && command > 0 && command != slot->child)
-        signal_command(slots, slot, SIGKILL,
-                       true); /* without its leader, nobody would wait for it */
+        signal_command(slots, slot, SIGKILL, true);
     slot->status = workload_status(status);
     slot->was_refused = slot->area->was_refused;
     /* Another kernel's init records it, under its own pid. */
@@ -344,7 +345,8 @@ static void on_exit_of(struct join_slots *slots, struct join_slot *slot, int sta
     munmap(slot->area, EXEC_AREA_SIZE);
     slot->area = NULL;
     slot->used = command > 0;
-    slots->is_busy |= slot->used;
+    if (slot->used)
+        slots->last_end_ms = now_ms();
     slot->checked_as = slot->child;
     slot->child = 0;
     slot->spare = false;
@@ -352,8 +354,7 @@ static void on_exit_of(struct join_slots *slots, struct join_slot *slot, int sta
 
 void join_slots_reap(struct join_slots *slots, pid_t child, int status)
 {
-    EACH_SLOT(slot, slots)
-    {
+    EACH_SLOT(slot, slots) {
         if (slot->child != child)
             continue;
         if (WIFSTOPPED(status))
@@ -368,19 +369,31 @@ void join_slots_reap(struct join_slots *slots, pid_t child, int status)
 void join_slots_checked(struct join_slots *slots, pid_t child)
 {
     EACH_SLOT(slot, slots)
-    if (slot->checked_as == child)
-        report(slots, slot);
+        if (slot->checked_as == child)
+            report(slots, slot);
 }
 
+static bool has_ample_processes(const struct join_slots *slots)
+{
+    const struct policy *policy = &slots->sandbox->launch->bundle.policy;
+    const struct limit *processes = policy_limit(policy, LIMIT_PROCESSES);
+    return processes == NULL || processes->value >= AMPLE_PROCESSES;
+}
+
+/*
+ * Where commands follow each other at once, the next spare is forked while this one runs, unless
+ * the workload could miss the room. Init has answered the exec by then.
+ */
 const char *join_slots_claim_exec(struct join_slots *slots, pid_t pid)
 {
     EACH_SLOT(slot, slots)
-    if (slot->child != 0 && !slot->examined && slot->area->command == pid) {
-        slot->examined = true;
-        slots->spare_is_due = slots->is_busy;
-        slot->refusals = *slots->refusals;
-        return slot->area->directory;
-    }
+        if (slot->child != 0 && !slot->examined && slot->area->command == pid) {
+            slot->examined = true;
+            if (slot->follows_at_once && has_ample_processes(slots))
+                slots->spare_due_ms = now_ms();
+            slot->refusals = *slots->refusals;
+            return slot->area->directory;
+        }
     return NULL;
 }
 
@@ -395,9 +408,8 @@ static void await_end(pid_t child)
 void join_slots_close(struct join_slots *slots)
 {
     slots->closed = true;
-    EACH_SLOT(slot, slots)
-    {
-        end_command(slot);
+    EACH_SLOT(slot, slots) {
+        kill_command(slot);
         /* In place, its children come to init only then, to be ended in their turn. */
         if (slot->child != 0 && slots->sandbox->launch->in_place)
             await_end(slot->child);

@@ -14,12 +14,15 @@ struct join_slot {
     int tracing;            /* where the join child will ask to be traced; else -1 */
     struct exec_area *area; /* NULL once the join child is reaped */
     bool spare;
-    bool used;         /* a command has run in it, and ended */
-    bool was_refused;  /* in the guest of `isolation vm`, some start was */
-    bool examined;     /* init has seen the command's own exec */
-    uint64_t refusals; /* the sandbox's count when the command began */
-    uint64_t events;   /* how many init had sent when the joiner came */
-    pid_t checked_as;  /* the join child, while the status waits for MESSAGE_CHECK */
+    bool used;            /* a command has run in it, and ended */
+    bool was_refused;     /* in the guest of `isolation vm`, some start was */
+    bool examined;        /* init has seen the command's own exec */
+    bool follows_at_once; /* the joiner came as soon as the last command had ended */
+    bool timed_out;       /* init has killed it at the deadline */
+    int64_t deadline_ms;  /* or 0 */
+    uint64_t refusals;    /* the sandbox's count when the command began */
+    uint64_t events;      /* how many init had sent when the joiner came */
+    pid_t checked_as;     /* the join child, while the status waits for MESSAGE_CHECK */
     int status;
     int last_orphan; /* the last that the joiner gave, or -1 */
 };
@@ -30,8 +33,8 @@ struct join_slots {
     int poller;               /* readable when `join_slots_serve` has work */
     bool listening;           /* the listener is in it, because there is no spare */
     bool closed;
-    bool is_busy; /* a command has ended, so more are likely to follow */
-    bool spare_is_due;
+    int64_t last_end_ms;  /* of a command */
+    int64_t spare_due_ms; /* when to fork the next spare; or 0 */
     size_t most_descriptors;
     LIST(struct join_slot) taken;
     struct orphan_streams orphans;
@@ -41,8 +44,8 @@ struct join_slots {
 int join_slots_open(struct join_slots *slots, const struct sandbox *sandbox,
                     const uint64_t *refusals);
 void join_slots_serve(struct join_slots *slots);
-/* Call when init has nothing more urgent to do. */
-void join_slots_prepare(struct join_slots *slots);
+/* Call before every wait. Returns how many milliseconds that wait may last, or -1 for ever. */
+int join_slots_catch_up(struct join_slots *slots);
 
 /* Takes the wait status of any child of init. */
 void join_slots_reap(struct join_slots *slots, pid_t child, int status);

@@ -80,6 +80,7 @@ static struct {
     sem_t asked;
     sem_t done;
     struct join_child child;
+    uint64_t forks;
     pid_t pid;
     int error;
     int listener;
@@ -133,7 +134,7 @@ static void *serve(void *unused)
     for (;;) {
         sem_post(&spawner.done);
         await_turn(&spawner.asked);
-        spawner.pid = _Fork();
+        spawner.pid = _Fork(); /* the other thread waits, and so holds no lock of the C library */
         spawner.error = errno;
         if (spawner.pid == 0)
             join_child_serve(&spawner.child);
@@ -205,6 +206,7 @@ static void set_victim_score(const char *score)
 
 pid_t spawner_fork(struct exec_area *area, int slot_channel, int tracing)
 {
+    spawner.child.mark = call_mark_for(spawner.forks++);
     spawner.child.tracing = tracing;
     spawner.child.area = area;
     spawner.child.slot_channel = slot_channel;

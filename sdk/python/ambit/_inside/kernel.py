@@ -2,8 +2,9 @@
 
 Each line of its input is a request in JSON. The code's output, and that of its child processes,
 goes to the two standard streams as usual. The reply follows on standard output in frames: the
-request's marker, two bytes of length, and that much of a JSON object. An empty frame on each stream
-ends the call. A frame fits one atomic write, so a thread that prints cannot tear it.
+request's marker, two bytes of length, and that much of a JSON object. A frame with a space goes
+first, before the code runs, and an empty frame on each stream ends the call. A frame fits one
+atomic write, so a thread that prints cannot tear it.
 """
 
 from __future__ import annotations
@@ -147,6 +148,12 @@ def perform(code: str, name: str, module: types.ModuleType, interrupts: Interrup
     return json.dumps(reply).encode()
 
 
+def send(stream: int, marker: bytes, part: bytes) -> None:
+    """A child process such as Node.js may have left the stream non-blocking."""
+    os.set_blocking(stream, True)
+    os.write(stream, marker + len(part).to_bytes(2, "big") + part)
+
+
 def main() -> None:
     requests, output, errors = open(os.dup(0), "rb"), os.dup(1), os.dup(2)
     with open(os.devnull, "rb") as nothing:
@@ -161,15 +168,15 @@ def main() -> None:
     for number, line in enumerate(requests, 1):
         request = json.loads(line)
         interrupts.catch_up(request["interrupts"])
+        marker = request["marker"].encode()
+        send(output, marker, b" ")
         reply = perform(request["code"], f"<code {number}>", module, interrupts)
         if os.getpid() != pid:
             os._exit(0)
-        marker = request["marker"].encode()
         for start in range(0, len(reply), FRAME):
-            part = reply[start:start + FRAME]
-            os.write(output, marker + len(part).to_bytes(2, "big") + part)
+            send(output, marker, reply[start:start + FRAME])
         for stream in (errors, output):
-            os.write(stream, marker + bytes(2))
+            send(stream, marker, b"")
 
 
 if __name__ == "__main__":
