@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 #include "enforcer/lib/base/fail.h"
@@ -22,6 +23,63 @@ static void resolve_search(struct view *view)
     FOR_EACH(directory, policy->search)
         directories[view->search.count++] =
             roots_walk_rule(&view->roots, policy_text(policy, directory->path));
+}
+
+/* What a small directory of the search path holds. */
+struct listing {
+    bool is_whole;
+    word_list names;
+};
+
+/*
+ * A directory such as /usr/local/bin comes first and has hardly any of the commands. If the policy
+ * names many, one listing is quicker than a look for each. The result is in the pool.
+ */
+static struct listing list_if_small(const struct resolved_path *directory)
+{
+    enum {
+        LARGEST_SIZE = 4096,
+        MOST_NAMES = 64
+    };
+    struct stat status;
+    DIR *stream = directory->error == 0 && stat(directory->path, &status) == 0 &&
+                          status.st_size <= LARGEST_SIZE
+                      ? opendir(directory->path)
+                      : NULL;
+    if (stream == NULL)
+        return (struct listing){0};
+    word_list names = {pool_alloc(MOST_NAMES * sizeof(char *)), 0};
+    const struct dirent *entry = NULL;
+    while ((errno = 0, entry = readdir(stream)) != NULL && names.count < MOST_NAMES)
+        names.items[names.count++] = pool_text(entry->d_name);
+    const bool is_whole = entry == NULL && errno == 0;
+    closedir(stream);
+    return (struct listing){is_whole, names};
+}
+
+/* One for each directory of the search path. */
+static const struct listing *list_search(const struct view *view)
+{
+    enum {
+        MANY_COMMANDS = 32
+    };
+    const struct bundle *bundle = &view->roots.launch->bundle;
+    size_t commands = 0;
+    FOR_EACH(entry, bundle->mounts)
+        commands += is_command_name(policy_text(&bundle->policy, entry->path));
+    struct listing *listings = pool_alloc(view->search.count * sizeof(*listings));
+    for (size_t i = 0; i < view->search.count && commands >= MANY_COMMANDS; i++)
+        listings[i] = list_if_small(&view->search.items[i]);
+    return listings;
+}
+
+/* A file system may ignore the case of letters. */
+static bool may_hold(const struct listing *listing, const char *name)
+{
+    for (size_t i = 0; listing->is_whole && i < listing->names.count; i++)
+        if (strcasecmp(listing->names.items[i], name) == 0)
+            return true;
+    return !listing->is_whole;
 }
 
 /* Names the nearest miss, since a file of that name may well be there. */
@@ -63,11 +121,14 @@ static _Noreturn void refuse_name(const struct view *view, const struct bounds *
  * virtual environment's `python3`, is passed over: it works if its target is what is found next.
  */
 static void grant_name(const struct view *view, const struct bounds *bounds,
-                       struct expansion *expansion, const struct mount_entry *entry)
+                       const struct listing *listings, struct expansion *expansion,
+                       const struct mount_entry *entry)
 {
     const struct policy *policy = &view->roots.launch->bundle.policy;
     const char *name = policy_text(policy, entry->path);
     FOR_EACH(directory, view->search) {
+        if (!may_hold(&listings[directory - view->search.items], name))
+            continue;
         const struct resolved_path resolved = walk(directory, name);
         if (is_program(&resolved) && bounds_escape(bounds, &resolved) == NULL) {
             *PUSH(expansion->candidates) = (struct candidate){*entry, resolved};
@@ -187,11 +248,12 @@ void commands_look_up(struct view *view, const struct bounds *bounds, struct exp
     resolve_search(view);
     resolve_guards(view);
     load_loaders(bounds, expansion);
+    const struct listing *listings = list_search(view);
     FOR_EACH(entry, bundle->mounts) {
         if (!is_command_name(policy_text(&bundle->policy, entry->path)))
             continue;
         if (entry->kind == PATH_RUN)
-            grant_name(view, bounds, expansion, entry);
+            grant_name(view, bounds, listings, expansion, entry);
         else
             deny_name(view, expansion, entry);
     }

@@ -27,6 +27,8 @@ struct layer {
     const struct grants *grants;
     struct step_list list;
     const char *pinned; /* the last path whose parents were pinned */
+    const char *parent; /* of the last mount point */
+    struct path_verdict of_parent;
     LIST(struct cover) covers;
     LIST(struct cover) written_files;
     LIST(struct step) put_off; /* see `put_off_cover` */
@@ -393,14 +395,25 @@ static uint32_t rights_of(const struct grant *grant, const struct path_verdict *
     return verdict->writable ? access : access & looking;
 }
 
-/* Gathers the grants from `*next` on that share a path. */
-static struct mount_point take_mount_point(const struct grants *grants, size_t *next)
+/* Most paths follow a sibling, as the commands in /usr/bin do. */
+static struct path_verdict verdict_above(struct layer *layer, const char *path)
 {
+    const char *parent = parent_of(path);
+    if (layer->parent == NULL || strcmp(layer->parent, parent) != 0)
+        layer->of_parent = match_path(layer->grants, parent);
+    layer->parent = parent;
+    return layer->of_parent;
+}
+
+/* Gathers the grants from `*next` on that share a path. */
+static struct mount_point take_mount_point(struct layer *layer, size_t *next)
+{
+    const struct grants *grants = layer->grants;
     struct mount_point point = {.path = grants->items[*next].path};
     bool is_strict = false;
     point.here = match_path(grants, point.path);
     if (strcmp(point.path, "/") != 0)
-        point.above = match_path(grants, parent_of(point.path));
+        point.above = verdict_above(layer, point.path);
     for (; *next < grants->count && strcmp(grants->items[*next].path, point.path) == 0; ++*next) {
         const struct grant *grant = &grants->items[*next];
         if (grant->entry.kind == MOUNT_LINK)
@@ -424,7 +437,7 @@ static void lay_root(struct layer *layer, size_t *next)
 {
     struct mount_point root = {.path = "/"};
     if (layer->grants->count > 0 && strcmp(layer->grants->items[0].path, "/") == 0)
-        root = take_mount_point(layer->grants, next);
+        root = take_mount_point(layer, next);
     if (root.here.hide != NULL)
         fail_rule(&layer->launch->bundle.policy, root.origin, "it would hide everything");
 
@@ -533,7 +546,7 @@ struct layout layout_view(const struct view *view)
     if (!layer.launch->in_place)
         lay_root(&layer, &next);
     while (next < view->grants.count) {
-        const struct mount_point point = take_mount_point(&view->grants, &next);
+        const struct mount_point point = take_mount_point(&layer, &next);
         (layer.launch->in_place ? add_in_place_steps : add_mount_steps)(&layer, &point);
     }
     return finish(&layer);
