@@ -85,8 +85,15 @@ def small(launcher, directory):
            launcher.sample(commands, 10 * ROUNDS), "bubblewrap")
 
 
+def make_large(directory):
+    """Its index lists every file. One in 1,000 is a `.env`, which the policy hides."""
+    tree = make_tree(directory / "large", 100_000)
+    subprocess.run(["git", "-C", tree, "add", "--all"], check=True)
+    return tree
+
+
 def large(launcher, directory):
-    trees = {"empty": make_small(directory), "large": make_tree(directory / "large", 100_000)}
+    trees = {"empty": make_small(directory), "large": make_large(directory)}
     launcher.take(*trees.values())
     cases = {"/bin/true": ("agent", AGENT, TRUE),
              "with `**/*.pem` hidden too": ("pem", AGENT + "hide $workspace/**/*.pem", TRUE),

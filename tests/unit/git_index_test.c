@@ -1,6 +1,7 @@
 /* The check of a git index, on indexes that git itself would never write. */
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "enforcer/lib/bundle/rules.h"
@@ -105,6 +106,48 @@ static void compressed_paths_are_put_together(void **state)
     }
 }
 
+static void count_in_turn(void *context, const char *path)
+{
+    unsigned long *seen = context;
+    assert_int_equal(strtoul(path, NULL, 10), (*seen)++);
+}
+
+/* Entries of every length fall on the edges of the parts in which the file is read. */
+static void submodules_are_listed_from_a_long_file(void **state)
+{
+    enum {
+        SUBMODULES = 3000,
+        SUBMODULE_MODE = 0160000
+    };
+    (void)state;
+    for (uint32_t version = 2; version <= 4; version += 2) {
+        FILE *file = tmpfile();
+        const struct draft header = begin(version, SUBMODULES);
+        assert_int_equal(fwrite(header.bytes, header.size, 1, file), 1);
+        char path[128] = "";
+        for (int i = 0; i < SUBMODULES; i++) {
+            struct draft entry = {.size = header.size};
+            const size_t dropped = strlen(path);
+            const size_t length = (size_t)snprintf(path, sizeof(path), "%0*d", i % 101, i);
+            if (version == 2) {
+                put_entry(&entry, SUBMODULE_MODE, length, path);
+            } else {
+                put_fields(&entry, SUBMODULE_MODE, length);
+                put(&entry, (uint32_t)dropped, 1);
+                put_text(&entry, path);
+                entry.size++;
+            }
+            assert_int_equal(fwrite(entry.bytes + header.size, entry.size - header.size, 1, file),
+                             1);
+        }
+        rewind(file);
+        unsigned long seen = 0;
+        git_index_list_submodules(file, GIT_SHA1_SIZE, count_in_turn, &seen);
+        assert_int_equal(seen, SUBMODULES);
+        assert_int_equal(fclose(file), 0);
+    }
+}
+
 static void offsets_must_agree_with_the_entries(void **state)
 {
     (void)state;
@@ -141,6 +184,7 @@ int main(void)
         cmocka_unit_test(paths_must_stay_in_the_work_tree),
         cmocka_unit_test(odd_entries_are_refused),
         cmocka_unit_test(compressed_paths_are_put_together),
+        cmocka_unit_test(submodules_are_listed_from_a_long_file),
         cmocka_unit_test(offsets_must_agree_with_the_entries),
         cmocka_unit_test(a_cut_index_is_refused_and_another_file_is_not),
     };

@@ -1,6 +1,6 @@
 /*
- * This file parses the entries and extensions of a git index, and makes no system call. The
- * clean-up and the planner's library call it, with the caller's rights over files.
+ * This file parses the entries and extensions of a git index, and opens no file. The clean-up and
+ * the planner's library call it, with the caller's rights over files.
  */
 #include "enforcer/lib/formats/git/index.h"
 
@@ -20,6 +20,8 @@ enum {
     LENGTH_MASK = 0xfff,
     MODE_SUBMODULE = 0160000,
     COMPRESSED_VERSION = 4,
+    LONGEST_ENTRY = LENGTH_MASK + 128,
+    WINDOW_SIZE = 64 << 10
 };
 
 struct reader {
@@ -30,6 +32,7 @@ struct reader {
     size_t at;
     bool failed;
     bool sparse;
+    bool checks_only_submodules;
     git_submodule_visitor *visit; /* or NULL */
     void *context;
 };
@@ -127,7 +130,8 @@ static void take_entry(struct reader *reader, struct path *path, bool is_first)
         take_path(reader, 0, flags & LENGTH_MASK, path);
         reader->at = start + ((reader->at - start + 7) & ~(size_t)7);
     }
-    reader->failed = reader->failed || (type != S_IFDIR && !stays_inside(path->text));
+    if (reader->checks_only_submodules ? type == MODE_SUBMODULE : type != S_IFDIR)
+        reader->failed = reader->failed || !stays_inside(path->text);
     if (!reader->failed && type == MODE_SUBMODULE && reader->visit != NULL)
         reader->visit(reader->context, path->text);
 }
@@ -178,6 +182,46 @@ static void take_extensions(struct reader *reader)
     }
 }
 
+/* Returns the number of entries. */
+static uint32_t take_header(struct reader *reader)
+{
+    reader->at = 4;
+    reader->version = take_number(reader, 4);
+    reader->failed |= reader->version < 2 || reader->version > COMPRESSED_VERSION;
+    return take_number(reader, 4);
+}
+
+/* Makes sure that the window holds the next entry whole, or else the rest of the file. */
+static void refill(struct reader *reader, uint8_t *window, FILE *file)
+{
+    if (!has(reader, 0) || reader->end - reader->at >= LONGEST_ENTRY || feof(file) || ferror(file))
+        return;
+    const size_t left = reader->end - reader->at;
+    memmove(window, window + reader->at, left);
+    reader->at = 0;
+    reader->end = left + fread(window + left, 1, WINDOW_SIZE - left, file);
+}
+
+void git_index_list_submodules(FILE *file, size_t hash_size, git_submodule_visitor *visit,
+                               void *context)
+{
+    uint8_t window[WINDOW_SIZE];
+    struct reader reader = {.bytes = window,
+                            .end = fread(window, 1, sizeof(window), file),
+                            .hash_size = hash_size,
+                            .checks_only_submodules = true,
+                            .visit = visit,
+                            .context = context};
+    if (reader.end < HEADER_SIZE || memcmp(window, "DIRC", 4) != 0)
+        return;
+    const uint32_t count = take_header(&reader);
+    struct path path = {0};
+    for (uint32_t i = 0; i < count && !reader.failed; i++) {
+        refill(&reader, window, file);
+        take_entry(&reader, &path, i == 0);
+    }
+}
+
 bool git_index_is_harmless(const uint8_t *bytes, size_t size, size_t hash_size)
 {
     return git_index_visit(bytes, size, hash_size, NULL, NULL);
@@ -191,12 +235,9 @@ bool git_index_visit(const uint8_t *bytes, size_t size, size_t hash_size,
     struct reader reader = {.bytes = bytes,
                             .end = size - hash_size,
                             .hash_size = hash_size,
-                            .at = 4,
                             .visit = visit,
                             .context = context};
-    reader.version = take_number(&reader, 4);
-    reader.failed = reader.version < 2 || reader.version > COMPRESSED_VERSION;
-    take_entries(&reader, take_number(&reader, 4));
+    take_entries(&reader, take_header(&reader));
     if (reader.failed || reader.sparse || !end_marker_agrees(reader, GIT_SHA1_SIZE) ||
         !end_marker_agrees(reader, hash_size))
         return false;

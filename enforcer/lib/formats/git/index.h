@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 enum {
     GIT_SHA1_SIZE = 20,
@@ -35,3 +36,10 @@ typedef void git_submodule_visitor(void *context, const char *path);
  */
 bool git_index_visit(const uint8_t *bytes, size_t size, size_t hash_size,
                      git_submodule_visitor *visit, void *context);
+
+/*
+ * Only reports the submodules, up to the first entry that is malformed. It reads a part at a time,
+ * since a large checkout's index has megabytes. The caller must look at `ferror`.
+ */
+void git_index_list_submodules(FILE *file, size_t hash_size, git_submodule_visitor *visit,
+                               void *context);

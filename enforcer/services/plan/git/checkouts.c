@@ -9,7 +9,6 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/bundle/landlock.h"
-#include "enforcer/lib/formats/git/index.h"
 #include "enforcer/services/plan/backing.h"
 #include "enforcer/services/plan/git/hooks.h"
 #include "enforcer/services/plan/git/older_modules.h"
@@ -143,15 +142,6 @@ static void on_submodule(void *context, const char *name)
     add_work_tree(search->planner, directory.path, NULL);
 }
 
-static void find_empty_submodules(struct planner *planner, const struct git_work_tree tree)
-{
-    size_t size = 0;
-    FREEING char *const index = git_read(tree.git_directory, "index", &size);
-    if (index != NULL)
-        (void)git_index_visit((const uint8_t *)index, size, git_hash_size_in(tree.git_directory),
-                              on_submodule, &(struct submodule_search){planner, tree.path});
-}
-
 /* A rule on the very directory, or a draft of it, says what the policy wants there. */
 static void grant_shared_directory(struct planner *planner, const char *directory)
 {
@@ -244,7 +234,8 @@ static void find_repositories(struct planner *planner)
             continue;
         add_work_tree(planner, work_tree, directory);
         if (writes_host(planner, work_tree))
-            find_empty_submodules(planner, (struct git_work_tree){work_tree, directory, 0, 0});
+            git_list_submodules(directory, on_submodule,
+                                &(struct submodule_search){planner, work_tree});
     }
     free(entries.items);
 }

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 
 #include "enforcer/lib/base/fail.h"
-#include "enforcer/lib/formats/git/index.h"
 #include "enforcer/lib/host/transient_error.h"
 
 bool git_work_tree_stands_at(const struct git_work_tree *tree, const char *path)
@@ -40,18 +39,48 @@ struct git_name git_name_on_host(const char *path, size_t root, bool is_director
     return by_text;
 }
 
+/* Returns -1 if there is no such file. */
+static int open_regular(const char *path)
+{
+    struct stat status;
+    errno = 0;
+    const bool is_regular =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= GIT_LARGEST_FILE;
+    return is_regular ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+}
+
+/* A file that could not be read just now must not be taken for absent. */
+static void fail_if_transient(const char *path)
+{
+    if (is_transient_error(errno))
+        fail("cannot read %s: %m", path);
+}
+
 char *git_read(const char *directory, const char *name, size_t *size)
 {
     FREEING char *const path = format_text("%s/%s", directory, name);
-    struct stat status;
     size_t unused = 0;
-    errno = 0;
-    const bool is_regular = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    CLOSING const int file = is_regular ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    CLOSING const int file = open_regular(path);
     char *text = file < 0 ? NULL : read_all(file, GIT_LARGEST_FILE, size != NULL ? size : &unused);
-    if (text == NULL && is_transient_error(errno)) /* it must not be taken for absent */
-        fail("cannot read %s: %m", path);
+    if (text == NULL)
+        fail_if_transient(path);
     return text;
+}
+
+void git_list_submodules(const char *git_directory, git_submodule_visitor *visit, void *context)
+{
+    FREEING char *const path = format_text("%s/index", git_directory);
+    const int descriptor = open_regular(path);
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "r");
+    if (file == NULL) {
+        fail_if_transient(path);
+        close_owned(&descriptor);
+        return;
+    }
+    git_index_list_submodules(file, git_hash_size_in(git_directory), visit, context);
+    if (ferror(file))
+        fail("cannot read all of %s, which lists the submodules", path);
+    (void)fclose(file);
 }
 
 git_settings git_settings_in(const char *directory, const char *name)

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "enforcer/lib/formats/git/config.h"
+#include "enforcer/lib/formats/git/index.h"
 #include "enforcer/lib/formats/git/names.h"
 
 enum {
@@ -33,6 +34,9 @@ struct git_name git_name_on_host(const char *path, size_t root, bool is_director
 
 /* Reads a regular file, and adds a NUL. Returns NULL if there is none. `size` may be NULL. */
 char *git_read(const char *directory, const char *name, size_t *size);
+
+/* Reports each submodule that the git directory's index lists. */
+void git_list_submodules(const char *git_directory, git_submodule_visitor *visit, void *context);
 /* As many of a file's settings as git could read. */
 git_settings git_settings_in(const char *directory, const char *name);
 size_t git_hash_size_in(const char *git_directory);
