@@ -7,17 +7,43 @@
 #include "compiler/base/text.h"
 #include "compiler/cli/command.h"
 
+/* The commands by job, each in the order in which one comes to need them. */
+static const struct {
+    const char *title;
+    const char *names[6];
+} jobs[] = {
+    {"Write a policy", {"init", "learn", "check", "fmt"}},
+    {"Run a command in a sandbox", {"run", "ps", "approve", "stop"}},
+    {"Find out why something failed", {"doctor", "explain", "log"}},
+    {"Take over what a run left", {"changes", "apply", "kept"}},
+    {"Review a policy", {"show", "test", "diff", "replay"}},
+    {"Roll a policy out", {"compile", "verify", "export"}},
+    {"Manage images", {"pull", "images"}},
+};
+
+static void print_entry(FILE *out, const char *name)
+{
+    for (const struct command *const *command = commands; *command != NULL; command++)
+        if (strcmp((*command)->name, name) == 0)
+            (void)fprintf(out, "  %-8s %s\n", name, (*command)->summary);
+}
+
 static void print_overview(FILE *out)
 {
     (void)fputs("Ambit compiles a policy into a bundle that bounds what a command can do.\n\n"
                 "usage: ambit COMMAND [ARGUMENT...]\n"
                 "       ambit COMMAND --help\n"
-                "       ambit --version\n\n",
+                "       ambit --version\n",
                 out);
-    for (const struct command *const *command = commands; *command != NULL; command++)
-        (void)fprintf(out, "  %-8s %s\n  %-8s   %s\n", (*command)->name, (*command)->summary, "",
-                      (*command)->example);
-    (void)fputs("\nThe status is 0 for yes, 1 for no, and 2 when there is no answer.\n", out);
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        (void)fprintf(out, "\n%s:\n", jobs[i].title);
+        for (const char *const *name = jobs[i].names; *name != NULL; name++)
+            print_entry(out, *name);
+    }
+    (void)fputs(
+        "\nTo start, run `ambit init` in a project's directory. Each command's --help has an\n"
+        "example. The status is 0 for yes, 1 for no, and 2 when there is no answer.\n",
+        out);
 }
 
 static void print_help(const struct command *command)
