@@ -251,6 +251,6 @@ void identity_settle(struct launch *launch)
         choose_workload(launch, launch->options.user);
     launch->workload = accounts[AS_WORKLOAD].user;
     /* Root has no use for groups, and under sudo they must be the user's from here on. */
-    if (launch->privileged)
-        must(setgroups(caller->groups.count, caller->groups.items), "set the groups");
+    if (launch->privileged && setgroups(caller->groups.count, caller->groups.items) < 0)
+        fail("cannot set the groups: %m; in a container, launch as a user other than root");
 }

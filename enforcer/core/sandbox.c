@@ -19,8 +19,9 @@
 #include "enforcer/lib/base/ruleset.h"
 
 #define HOST_NAME_INSIDE "ambit"
-#define ROOM_FOR_A_BUILDER 4 /* under `limit processes`, which it and its own child count against  \
-                              */
+#define ROOM_FOR_A_BUILDER                                                                         \
+    4 /* under `limit processes`, which it and its own child count against                         \
+       */
 #define AWAITED "the policy's paths to be found and mounted"
 
 /* Rootless, the one user inside is the caller, under the same number. */
@@ -53,7 +54,9 @@ static void enter_other_namespaces(const struct launch *launch, int channel)
 {
     must(unshare(CLONE_NEWIPC), "make the IPC namespace");
     must(unshare(CLONE_NEWUTS), "make the UTS namespace");
-    must(sethostname(HOST_NAME_INSIDE, strlen(HOST_NAME_INSIDE)), "name the sandbox");
+    /* A container's profile may refuse this call alone: see services/plan/host_name.h. */
+    if (sethostname(HOST_NAME_INSIDE, strlen(HOST_NAME_INSIDE)) < 0)
+        must(errno == EPERM && !launch->privileged ? 0 : -1, "name the sandbox");
     if (!launch->direct)
         network_make(launch, channel);
 }

@@ -7,6 +7,7 @@
 
 #include "compiler/base/text.h"
 #include "compiler/front/resolve/rule_lookup.h"
+#include "enforcer/lib/host/container_engine.h"
 
 static const char one_layer_less[] =
     "Rootless, the kernel lets nobody load eBPF. The network namespace and the gate keep the same\n"
@@ -20,6 +21,24 @@ static void print_heading(struct arena *arena)
     (void)uname(&host);
     (void)printf("Linux %s on %s, launching %s\n\n", shown(arena, host.release), host.machine,
                  modes[launch_mode()]);
+}
+
+static void print_container_settings(enum container_engine here)
+{
+    (void)puts(
+        "\nThis is a container. Every other policy needs these settings, but no capability:");
+    for (size_t i = 0; i < ENGINES; i++) {
+        const struct engine_facts *engine = &engine_facts[i];
+        (void)printf("\n  %s%s\n      %s\n", engine->name, i == here ? " (this one)" : "",
+                     engine->settings);
+        (void)printf("      on a host with AppArmor, also  %s\n", engine->apparmor);
+        (void)printf("      on a host with SELinux, also   %s\n", engine->selinux);
+    }
+    (void)puts(
+        "\nRun the container as a user other than root, with --user or runAsUser. Its root\n"
+        "cannot launch, and could change the host's kernel through an unmasked /proc.\n"
+        "`ambit export --full-sandbox` writes all this, and for podman and Docker a seccomp\n"
+        "profile that is narrower than `unconfined`.");
 }
 
 bool advise_on_host(struct arena *arena, const struct diagnosis findings[LAYERS])
@@ -45,6 +64,8 @@ bool advise_on_host(struct arena *arena, const struct diagnosis findings[LAYERS]
         (void)puts("Only policies with `isolation in-place` start here.");
     else
         (void)puts("No sandbox starts here.");
+    if (!starts && container_may_hinder(launch_mode() != MODE_ROOTLESS))
+        print_container_settings(engine_around());
     return starts;
 }
 

@@ -125,6 +125,7 @@ static struct diagnosis try_rules(struct arena *arena, const struct layer *layer
         return (struct diagnosis){UNTRIED, policy->diagnostics.list.items[0].problem.message};
 
     text_list options = {0};
+    *APPEND(arena, options) = "--quiet"; /* so that the first message is the cause */
     FOR_EACH(option, given)
         if (layer != &layers[LAYER_IN_PLACE] || !has_prefix(*option, "--cgroup="))
             *APPEND(arena, options) = *option;

@@ -1,20 +1,24 @@
 /*
  * This file is the service that words a failure of the core's. The core has cleaned up and dropped
  * its privilege, and has become this service. It adds the remedy for a host that refuses
- * namespaces, or for a spent quota.
+ * namespaces, for a container that lacks a setting, or for a spent quota.
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/host/container_engine.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
 
 #define OTHER_WAYS "launch through sudo, or use a policy with `isolation in-place`"
+#define ROOT_LACKS_RIGHTS "; root lacks a capability for that, as in a container"
 #define STARTING_INIT "cannot start init in new namespaces: "
 
 enum {
@@ -72,7 +76,23 @@ static bool lacks_user_namespaces(void)
     return child > 0 && waitpid(child, &status, 0) == child && status != 0;
 }
 
-static const char *remedy_for_namespaces(bool privileged, int error, const char *message)
+/* The workload never runs as root, and a container's root cannot make namespaces for another. */
+static const char *remedy_in_container(bool privileged, const char *cause)
+{
+    const enum container_engine engine = engine_around();
+    const char *as_user = privileged ? "launch as a user other than root and " : "";
+    if (engine == ENGINE_NONE)
+        return format_text(
+            "%s; %sgive the container the settings that `ambit doctor` lists, or use "
+            "a policy with `isolation in-place`",
+            cause, as_user);
+    return format_text("%s; %sgive %s `%s`, and under AppArmor or SELinux what `ambit doctor` "
+                       "adds; or use a policy with `isolation in-place`",
+                       cause, as_user, engine_facts[engine].name, engine_facts[engine].settings);
+}
+
+static const char *remedy_for_namespaces(bool privileged, bool in_container, int error,
+                                         const char *message)
 {
     for (size_t i = 0; i < COUNT_OF(restrictions) && !privileged; i++) {
         FREEING char *const value = read_text_at(AT_FDCWD, restrictions[i].file);
@@ -86,15 +106,18 @@ static const char *remedy_for_namespaces(bool privileged, int error, const char 
     if (error == ENOSPC) /* common/quotas.c knows the other kinds */
         return "";
     if (privileged)
-        return "; this looks like a container or another sandbox, so use a policy with "
-               "`isolation in-place` here";
+        return remedy_in_container(true, ROOT_LACKS_RIGHTS);
+    if (in_container)
+        return remedy_in_container(
+            false,
+            "; something refuses user namespaces or their rights, most likely this container");
     return "; something refuses user namespaces or their rights; in a container or another "
            "sandbox, use a policy with `isolation in-place`; under AppArmor, give ambit-run a "
            "profile that says `userns,`";
 }
 
 /* The core's two usual reasons have a narrower meaning here than the C library's words give. */
-static void explain_missing_cgroup(int error, const char *message)
+static void explain_missing_cgroup(bool in_container, int error, const char *message)
 {
     static const char words[] = " cannot give one: ";
     const char *reason = strerror(error);
@@ -106,18 +129,25 @@ static void explain_missing_cgroup(int error, const char *message)
         reason =
             error == EBUSY ? "it holds other processes" : "the controller is not available there";
     fail("%.*s%s; launch in a delegated cgroup (`systemd-run --user --scope -p Delegate=yes`, or "
-         "--cgroup DIR), or add `best-effort` to the rule",
-         (int)length, message, reason);
+         "--cgroup DIR), or add `best-effort` to the rule%s",
+         (int)length, message, reason,
+         in_container ? " and have the container's engine set the limit" : "");
 }
 
 void explain_serve(bool privileged, int error, const char *message)
 {
+    static const char no_cgroup[] = "cannot make a version 2 cgroup for the eBPF filter";
+    const bool lacks_rights = privileged && prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) == 0;
+    const bool in_container = container_may_hinder(privileged);
     service_confine(SERVICE_EXPLAIN);
-    explain_missing_cgroup(error, message);
+    if (lacks_rights && begins_with(message, no_cgroup))
+        fail("%s%s", no_cgroup, remedy_in_container(true, ROOT_LACKS_RIGHTS));
+    explain_missing_cgroup(in_container, error, message);
     if (error == EPERM && strstr(message, "cannot make a file system for /proc: ") != NULL)
-        fail("cannot mount a new /proc, because parts of the present one are masked, as in a "
-             "container; use a policy with `isolation in-place` there");
+        fail("%s", remedy_in_container(privileged, "cannot mount a new /proc, because parts of the "
+                                                   "present one are masked, as in a container"));
     fail("%s%s", message,
-         is_about_namespaces(error, message) ? remedy_for_namespaces(privileged, error, message)
-                                             : "");
+         is_about_namespaces(error, message)
+             ? remedy_for_namespaces(privileged, in_container, error, message)
+             : "");
 }

@@ -25,6 +25,7 @@
 #include "enforcer/services/covers/rematch.h"
 #include "enforcer/services/plan/backing.h"
 #include "enforcer/services/plan/demands.h"
+#include "enforcer/services/plan/host_name.h"
 #include "enforcer/services/plan/kernel_files.h"
 #include "enforcer/services/plan/plan.h"
 #include "enforcer/services/plan/pool.h"
@@ -269,6 +270,7 @@ int plan_serve(struct launch *launch, int channel)
             .counted = policy_limit(&launch->bundle.policy, LIMIT_OUTPUT) != NULL ||
                        runs_in_gvisor(launch)});
     service_drop_capabilities(1U << CAP_DAC_READ_SEARCH);
+    host_name_probe(launch);
     service_confine(SERVICE_PLANNER);
 
     if (descriptors[SLOT_ISSUED] >= 0)

@@ -14,6 +14,7 @@
 #include "enforcer/services/plan/commands.h"
 #include "enforcer/services/plan/denials.h"
 #include "enforcer/services/plan/git/checkouts.h"
+#include "enforcer/services/plan/host_name.h"
 #include "enforcer/services/plan/inspection.h"
 #include "enforcer/services/plan/kept.h"
 #include "enforcer/services/plan/lstat_cache.h"
@@ -77,7 +78,9 @@ static void add_baseline(struct builder *builder, const struct roots *roots,
     *PUSH(builder->grants) = (struct grant){
         .path = path,
         .entry = *entry,
-        .text = roots_expand_file(roots, policy_text(builder->policy, entry->detail)),
+        .text =
+            host_name_list(policy_text(builder->policy, entry->path),
+                           roots_expand_file(roots, policy_text(builder->policy, entry->detail))),
         .mode = on_host ? S_IFREG : 0,
     };
 }
