@@ -130,6 +130,19 @@ static const struct compilation *write_again(struct arena *arena, struct bundle 
     return result;
 }
 
+const struct compilation *compile_resolved(struct arena *arena, const struct policy *policy,
+                                           enum bundle_arch arch)
+{
+    struct bundle bundle = {.policy = *policy, .arch = arch};
+    bundle.policy.texts = (__typeof__(policy->texts)){0}; /* the back ends add to a copy */
+    FOR_EACH(byte, policy->texts)
+        *APPEND(arena, bundle.policy.texts) = *byte;
+    for (size_t i = 0; i < COUNT_OF(backends); i++)
+        if (backends[i](arena, &bundle) != NULL)
+            return new_compilation(arena);
+    return write_again(arena, &bundle);
+}
+
 const struct compilation *
 compilation_with_expiry(struct arena *arena, const struct compilation *compilation, uint64_t second)
 {

@@ -24,6 +24,10 @@ const struct compilation *compile_file(struct arena *arena, const char *path,
 const struct compilation *compile_text(struct arena *arena, const char *path, const char *text,
                                        size_t size, enum bundle_arch arch);
 
+/* Runs only the back ends, on a resolved policy that the caller has changed. It has no units. */
+const struct compilation *compile_resolved(struct arena *arena, const struct policy *policy,
+                                           enum bundle_arch arch);
+
 /* Tells a bundle from a policy by its content. A bundle has no units and no expectations. */
 const struct compilation *compile_or_read(struct arena *arena, const char *path);
 const struct compilation *compile_or_read_for(struct arena *arena, const char *path,

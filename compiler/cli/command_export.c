@@ -12,32 +12,28 @@
 #include "compiler/base/suggestion.h"
 #include "compiler/cli/command.h"
 #include "compiler/front/resolve/questions.h"
+#include "compiler/tools/export/full_sandbox.h"
 #include "compiler/tools/export/text/name_syntax.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/match/places.h"
 #include "enforcer/services/plan/pool.h"
 
 static const struct option options[] = {
-    {"to", required_argument, NULL, 't'},
-    {"output", required_argument, NULL, 'o'},
-    {"set", required_argument, NULL, 's'},
-    {"accept-loss", required_argument, NULL, 'l'},
-    {"user", required_argument, NULL, 'u'},
-    {"name", required_argument, NULL, 'n'},
-    {"ambit-run", required_argument, NULL, 'e'},
-    {"runtime", required_argument, NULL, 'r'},
-    {"image", required_argument, NULL, 'i'},
-    {"network", required_argument, NULL, 'w'},
-    {"claim", required_argument, NULL, 'c'},
-    {"cilium", no_argument, NULL, 'm'},
-    {"arch", required_argument, NULL, 'a'},
-    {"store", required_argument, NULL, 'd'},
-    {0},
+    {"to", required_argument, NULL, 't'},        {"output", required_argument, NULL, 'o'},
+    {"set", required_argument, NULL, 's'},       {"accept-loss", required_argument, NULL, 'l'},
+    {"user", required_argument, NULL, 'u'},      {"name", required_argument, NULL, 'n'},
+    {"ambit-run", required_argument, NULL, 'e'}, {"full-sandbox", no_argument, NULL, 'f'},
+    {"runtime", required_argument, NULL, 'r'},   {"image", required_argument, NULL, 'i'},
+    {"network", required_argument, NULL, 'w'},   {"claim", required_argument, NULL, 'c'},
+    {"cilium", no_argument, NULL, 'm'},          {"arch", required_argument, NULL, 'a'},
+    {"store", required_argument, NULL, 'd'},     {0},
 };
 
 /* Options go by their letters above. */
 #define FOR_EVERY_TARGET "toslune"
 #define REPEATABLE "slc"
+
+#define OWN_NETWORK "name a network that the container can join with a namespace of its own"
 
 static const struct export_target {
     const char *name;
@@ -46,8 +42,9 @@ static const struct export_target {
     void (*make)(struct export_job *job);
 } targets[] = {
     {"oci", FOR_EVERY_TARGET "rd", "o", export_oci},
-    {"docker", FOR_EVERY_TARGET "iw", "o", export_docker},
-    {"kubernetes", FOR_EVERY_TARGET "icma", "", export_kubernetes},
+    {"docker", FOR_EVERY_TARGET "iwf", "o", export_docker},
+    {"podman", FOR_EVERY_TARGET "iwf", "o", export_podman},
+    {"kubernetes", FOR_EVERY_TARGET "icmaf", "", export_kubernetes},
 };
 
 struct arguments {
@@ -65,7 +62,7 @@ static const char *read_target(struct arguments *self, const char *name)
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         if (strcasecmp(name, targets[i].name) == 0)
             self->target = &targets[i];
-    return self->target != NULL ? NULL : "the targets are oci, docker and kubernetes";
+    return self->target != NULL ? NULL : "the targets are oci, docker, podman and kubernetes";
 }
 
 static const char *read_losses(struct arguments *self, const char *list)
@@ -140,10 +137,9 @@ static const char *read_value(struct arguments *self, int letter, const char *va
         return is_reference(value) ? NULL : "it is not the name of an image";
     case 'w':
         config->network = value;
-        return is_reference(value) && strcmp(value, "host") != 0 && strcmp(value, "none") != 0 &&
-                       strchr(value, ':') == NULL
+        return is_reference(value) && strcmp(value, "none") != 0 && strchr(value, ':') == NULL
                    ? NULL
-                   : "name a network that the container can join with a namespace of its own";
+                   : OWN_NETWORK;
     default:
         return arch_parse(value, &config->arch) ? NULL : "expected x86_64 or aarch64";
     }
@@ -167,12 +163,25 @@ static int read_options(struct arguments *self, const struct invocation *front)
         else if (strchr(REPEATABLE, letter) == NULL)
             return command_misused(front, "`--%s` is given twice", name_of(letter));
         self->config.cilium |= letter == 'm';
-        if (letter == 'm')
+        self->config.full_sandbox |= letter == 'f';
+        if (letter == 'm' || letter == 'f')
             continue;
         const char *fault = *optarg == '\0' ? "it is empty" : read_value(self, letter, optarg);
         if (fault != NULL)
             return command_misused(front, "--%s `%s`: %s", name_of(letter), optarg, fault);
     }
+    return STATUS_YES;
+}
+
+static int check_full_sandbox(const struct arguments *self)
+{
+    const struct export_config *config = &self->config;
+    if (!config->full_sandbox && config->network != NULL && strcmp(config->network, "host") == 0)
+        return command_misused(self->call,
+                               "--network `host`: " OWN_NETWORK ", or add `--full-sandbox`");
+    if (config->full_sandbox && config->cilium)
+        return command_misused(self->call, "the gate of `--full-sandbox` holds the rules on host "
+                                           "names; leave out `--cilium`");
     return STATUS_YES;
 }
 
@@ -191,7 +200,7 @@ static int check_options(const struct arguments *self)
                                name_of(missing));
     if (self->config.command.count == 0 || self->config.command.items[0][0] == '\0')
         return command_misused(self->call, "name the container's command after `--`");
-    return STATUS_YES;
+    return check_full_sandbox(self);
 }
 
 static int read_arguments(struct arguments *self)
@@ -204,6 +213,8 @@ static int read_arguments(struct arguments *self)
         *APPEND(call->arena, self->config.command) = call->argv[i];
     if (read_options(self, &front) != STATUS_YES)
         return STATUS_CANNOT_ANSWER;
+    if (self->config.full_sandbox && self->config.ambit_run == NULL)
+        self->config.ambit_run = "/usr/bin/ambit-run";
     self->config.policy = command_operand(&front, "a policy or a bundle");
     return self->config.policy == NULL ? STATUS_CANNOT_ANSWER : check_options(self);
 }
@@ -240,12 +251,15 @@ static int deliver(const struct invocation *call, const struct export_job *job)
 }
 
 /*
- * No target can ask a person, so it gets the policy without those rules. But Docker's `--network`
- * filters nothing, and each target already says what becomes of a `request` rule.
+ * Only a full sandbox can ask a person, so the other targets get the policy without those rules.
+ * But
+ * `--network` filters nothing, and each target already says what becomes of a `request` rule.
  */
 static const struct bundle *without_questions(const struct arguments *self,
                                               const struct bundle *whole)
 {
+    if (self->config.full_sandbox)
+        return whole;
     struct bundle *bundle = arena_alloc(self->call->arena, 1, sizeof(*bundle));
     *bundle = *whole;
     drop_asked_commands(self->call->arena, bundle);
@@ -284,6 +298,8 @@ static int export(const struct arguments *self, const struct compilation *compil
     fail_as("ambit export", STATUS_CANNOT_ANSWER);
     pool_open();
     lose_questions(&job);
+    if (self->config.full_sandbox)
+        full_sandbox_check(&job);
     self->target->make(&job);
 
     coverage_close(&job.coverage);
@@ -341,28 +357,31 @@ static int run(const struct invocation *call)
 
 const struct command command_export = {
     .name = "export",
-    .summary = "Carry a policy over to runc, gVisor, Docker or Kubernetes",
-    .usage = "POLICY|BUNDLE --to oci|docker|kubernetes [OPTION...] -- COMMAND...",
+    .summary = "Carry a policy over to podman, Docker, Kubernetes, runc or gVisor",
+    .usage = "POLICY|BUNDLE --to oci|docker|podman|kubernetes [OPTION...] -- COMMAND...",
     .details =
         "Lists each rule that the target cannot enforce. Unless all those losses are accepted,\n"
-        "nothing is written and the status is 1. oci and docker print the command that starts\n"
-        "the container.\n\n"
-        "  --to TARGET             oci, docker or kubernetes\n"
-        "  -o, --output PATH       oci, docker: a new directory. kubernetes: a file, instead of\n"
-        "                          standard output\n"
+        "nothing is written and the status is 1. Every target but kubernetes prints the command\n"
+        "that starts the container.\n\n"
+        "  --to TARGET             oci, docker, podman or kubernetes\n"
+        "  -o, --output PATH       a new directory; for kubernetes a file, instead of standard\n"
+        "                          output\n"
         "  --set NAME=PATH         give a parameter its value\n"
         "  --accept-loss KIND,...  accept the losses of these kinds, or `all`\n"
         "  --user UID[:GID]        the workload's user, by number\n"
         "  --name NAME             the container's or the Job's name; by default, ambit\n"
-        "  --ambit-run PATH        where the image has ambit-run (for oci, this host), which\n"
-        "                          then adds file, command and time rules inside\n"
+        "  --full-sandbox          not oci: run the whole sandbox, with its gate, inside the\n"
+        "                          container, whose image must have Ambit installed\n"
+        "  --ambit-run PATH        where the image has ambit-run (for oci, this host); without\n"
+        "                          --full-sandbox it adds only file, command and time rules\n"
         "  --runtime runc|runsc    oci: what will run the bundle; by default, runc\n"
         "  --store DIR             oci: the store that holds the policy's image\n"
-        "  --image REF             docker, kubernetes: the image, if the policy pins none\n"
-        "  --network NAME          docker: join this network, unfiltered, instead of none\n"
+        "  --image REF             not oci: the image, if the policy pins none\n"
+        "  --network NAME          docker, podman: join this network, which only\n"
+        "                          --full-sandbox filters\n"
         "  --claim PATH=CLAIM      kubernetes: the PersistentVolumeClaim for a granted tree\n"
         "  --cilium                kubernetes: add a CiliumNetworkPolicy for host names\n"
-        "  --arch ARCH             kubernetes: the nodes' architecture, for --ambit-run\n",
+        "  --arch ARCH             kubernetes: the nodes' architecture, for ambit-run\n",
     .example = "ambit export agent.ambit --to oci -o /tmp/box --accept-loss all -- pytest -q",
     .run = run,
 };

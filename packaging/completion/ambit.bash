@@ -30,7 +30,7 @@ _ambit_options() {
     explain) echo --set --store --json ;;
     export)
         echo --to --output --set --accept-loss --user --name --ambit-run --runtime --image \
-            --store --network --claim --cilium --arch
+            --store --network --claim --cilium --arch --full-sandbox
         ;;
     fmt) echo --check ;;
     images) echo --store --json --delete ;;
@@ -57,7 +57,7 @@ _ambit_value() {
     case $1 in
     --agent) _ambit_words "claude-code codex gemini opencode" ;;
     --arch) _ambit_words "x86_64 aarch64" ;;
-    --to) _ambit_words "oci docker kubernetes" ;;
+    --to) _ambit_words "oci docker podman kubernetes" ;;
     --runtime) _ambit_words "runc runsc" ;;
     --user) mapfile -t COMPREPLY < <(compgen -u -- "$current") ;;
     --cgroup | --changes | --emit | --kernel | --state | --store) _ambit_files ;;

@@ -86,8 +86,8 @@ class Exporter:
         """`rules` may also be a policy's or a bundle's file."""
         directory = directory or self.ambit.outside / f"export-{next(self.numbers)}"
         name = f"test-{uuid.uuid4().hex[:12]}"
-        needed = {"oci": ["-o", directory], "docker": ["-o", directory, "--image", IMAGE],
-                  "kubernetes": ["--image", IMAGE]}[target]
+        needed = [*(["-o", directory] if target != "kubernetes" else []),
+                  *(["--image", IMAGE] if target != "oci" else [])]
         policy = rules if isinstance(rules, Path) else self.ambit.policy(rules)
         result = self.raw(policy, "--to", target, "--name", name, *needed, *options, "--",
                           *(command or ["true"]), **keywords)
@@ -102,7 +102,8 @@ class Exporter:
 
 def words_of(ambit, line):
     """The arguments that a real shell gives the line's program, which is never started."""
-    script = f"docker() {{ printf '%s\\0' \"$@\"; }}; runc() {{ docker \"$@\"; }}\n{line}"
+    script = "".join(f"{program}() {{ printf '%s\\0' \"$@\"; }}\n"
+                     for program in ("docker", "podman", "runc")) + line
     result = ambit.spawn("sh", "-c", script, text=False).finish()
     assert (result.returncode, result.stderr) == (0, b"")
     return [os.fsdecode(word) for word in result.stdout.split(b"\0")[:-1]]

@@ -15,7 +15,7 @@ POD = f"--to kubernetes -o box --image {IMAGE}"
 
 @pytest.mark.parametrize("rules, arguments, message", [
     ("", "-o box -- true", "name the target"),
-    ("", "--to podman -- true", "oci, docker and kubernetes"),
+    ("", "--to lxc -- true", "oci, docker, podman and kubernetes"),
     ("", "--to oci -- true", "needs `--output`"),
     ("", "--to docker -o box -- true", "needs `--image`"),
     ("", OCI, "command after `--`"),
@@ -36,6 +36,9 @@ POD = f"--to kubernetes -o box --image {IMAGE}"
     ("", "--to docker -o box --image=--privileged -- true", "not the name of an image"),
     ("", f"{DOCKER} --network host -- true", "namespace of its own"),
     ("", f"{DOCKER} --network container:x -- true", "namespace of its own"),
+    ("", f"{OCI} --full-sandbox -- true", "takes no `--full-sandbox`"),
+    ("", f"{POD} --full-sandbox --cilium -- true", "leave out `--cilium`"),
+    ("network direct", f"{DOCKER} --full-sandbox -- true", "needs eBPF"),
     ("limit memroy 1GiB", f"{OCI} -- true", "unknown limit"),
     ("read /missing", f"{OCI} -- true", "does not exist"),
     ("read /", f"{OCI} -- true", "root of its own"),

@@ -1,4 +1,4 @@
-"""The Docker line and the Job. No engine or kubelet runs: runc stands in for them."""
+"""The Docker line and the Job. runc stands in for the engine and the kubelet of peers/."""
 
 import json
 
@@ -73,6 +73,14 @@ def test_docker_limits_and_isolation(ambit, export):
     assert "TOKEN" in options["--env"] and "hunter2" not in made.text
     joined, _ = docker_options(ambit, export("docker", rules, options=["--network", "agents"]))
     assert (joined["--network"], joined["--publish"]) == (["agents"], ["127.0.0.1:8000:8000"])
+
+
+@pytest.mark.parametrize("cores, expected", [
+    ("1", {"--cpus": ["1.000"]}),
+    ("512", {"--cpu-period": ["100000"], "--cpu-quota": ["51200000"]})])
+def test_a_limit_that_cpus_does_not_take_becomes_a_quota(ambit, export, cores, expected):
+    options, _ = docker_options(ambit, export("docker", f"limit cpu {cores}"))
+    assert {name: value for name, value in options.items() if name.startswith("--cpu")} == expected
 
 
 def test_text_stays_text_on_the_docker_line(ambit, export, runtimes):

@@ -63,6 +63,15 @@ RULES = {
     "limit open-files 64": (KEPT, KEPT, KEPT, KEPT, W, KEPT),
     "limit file-size 1MiB": (KEPT, KEPT, KEPT, KEPT, W, KEPT),
 }
+# A full sandbox keeps the rest. The first fate is on an engine's line, and the second in a pod.
+LOST_BY_A_FULL_SANDBOX = {
+    "device $workspace/zero": (KEPT, N),
+    "connect localhost:5432": (N, N),
+    "listen 8000": (N, N),
+    "require ebpf": (W, W),
+    "limit processes 50": (KEPT, W),
+    "limit disk-io 1MiB/s": (W, W),
+}
 
 
 def comparable(rule):
@@ -70,14 +79,30 @@ def comparable(rule):
     return rule and rule.replace(":443", "")
 
 
-@pytest.mark.parametrize("way", WAYS)
-def test_every_kind_of_rule_is_judged(ambit, export, way):
+@pytest.fixture
+def rules(ambit, export):
     for name in ("docs/a", "a.lock", "draft/a", ".git/a", ".env", "target"):
         export.file(name)
     (ambit.workspace / "link").symlink_to("target")
     os.mknod(ambit.workspace / "zero", stat.S_IFCHR, os.makedev(1, 5))
+    return BASE + "\n".join(RULES)
+
+
+def test_podman_loses_what_docker_does(export, rules):
+    assert export("podman", rules).losses == export("docker", rules).losses
+
+
+@pytest.mark.parametrize("target", ["docker", "podman", "kubernetes"])
+def test_a_full_sandbox_loses_little(export, rules, target):
+    in_pod = target == "kubernetes"
+    made = export(target, rules, options=["--full-sandbox", *(CLAIM if in_pod else ())])
+    assert {rule: made.effects(rule) for _, _, rule in made.losses} == {
+        rule: fates[in_pod] for rule, fates in LOST_BY_A_FULL_SANDBOX.items() if fates[in_pod]}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_every_kind_of_rule_is_judged(export, rules, way):
     target, options = WAYS[way]
-    rules = BASE + "\n".join(RULES)
     refused = export.attempt(target, rules, options=options)
     assert (refused.status, refused.text) == (1, "") and not refused.directory.exists()
 

@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "compiler/tools/export/full_sandbox.h"
 #include "compiler/tools/export/in_place.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/match/places.h"
@@ -25,6 +26,8 @@ const char *container_source(const struct export_job *job, const char *path)
 /* The text is tried first, since a move knows its source only with every symlink resolved. */
 const char *container_path(const struct export_job *job, const char *path)
 {
+    if (job->config->full_sandbox)
+        return container_source(job, path);
     FOR_EACH(rule, job->policy->places) {
         const char *moved = policy_text(job->policy, rule->path);
         if (path_within(path, moved))
@@ -39,7 +42,8 @@ const char *container_path(const struct export_job *job, const char *path)
 /* An absolute path is a name inside already. */
 const char *container_workdir(const struct export_job *job)
 {
-    const struct workdir_rule *rule = policy_workdir(job->policy);
+    const struct workdir_rule *rule =
+        job->config->full_sandbox ? NULL : policy_workdir(job->policy);
     const char *path = rule != NULL ? policy_text(job->policy, rule->path) : NULL;
     return path == NULL || path[0] == '/' ? path : container_path(job, path);
 }
@@ -104,13 +108,31 @@ container_variables container_environment(struct export_job *job)
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         if (!replaced[i])
             *APPEND(job->arena, all) = fixed[i];
+    FOR_EACH(secret, policy->secrets) /* one variable's rules are neighbours */
+        if (job->config->full_sandbox &&
+            (secret == policy->secrets.items || strcmp(policy_text(policy, secret[-1].variable),
+                                                       policy_text(policy, secret->variable)) != 0))
+            *APPEND(job->arena, all) =
+                (struct container_variable){policy_text(policy, secret->variable), NULL};
     return all;
+}
+
+text_list container_command(const struct export_job *job)
+{
+    return job->config->full_sandbox ? full_sandbox_command(job)
+                                     : in_place_command(job, job->config->ambit_run);
+}
+
+bool container_sandbox_holds_limit(const struct export_job *job, uint32_t kind)
+{
+    return (job->config->ambit_run != NULL && in_place_holds_limit(kind)) ||
+           (job->config->full_sandbox && kind == LIMIT_BANDWIDTH);
 }
 
 const struct limit *container_take_limit(struct export_job *job, enum limit_kind kind)
 {
     const struct limit *limit = policy_limit(job->policy, kind);
-    if (limit == NULL || (job->config->ambit_run != NULL && in_place_holds_limit(kind)))
+    if (limit == NULL || container_sandbox_holds_limit(job, kind))
         return NULL;
     coverage_keep(&job->coverage, limit->origin);
     return limit;
@@ -120,6 +142,8 @@ void container_assess_image(struct export_job *job)
 {
     struct rule_coverage *coverage = &job->coverage;
     const bool run_any = policy_setting(job->policy, SETTING_RUN_ANY) != NULL;
+    if (job->config->full_sandbox)
+        return;
     if (job->config->ambit_run == NULL)
         coverage_widen_baseline(
             coverage, "image",
@@ -193,6 +217,9 @@ static void assess_kernel(struct export_job *job)
 void container_assess_rest(struct export_job *job)
 {
     struct rule_coverage *coverage = &job->coverage;
+    assess_kernel(job);
+    if (job->config->full_sandbox)
+        return;
     FOR_EACH(rule, job->policy->images)
         coverage_keep(coverage, rule->origin);
     FOR_EACH(rule, job->policy->places)
@@ -212,7 +239,6 @@ void container_assess_rest(struct export_job *job)
             coverage_lose(coverage, setting->origin, LOSS_WIDER,
                           "the container runs without this layer");
     }
-    assess_kernel(job);
     /* Names resolve to their real addresses in a container, which is what the rule is after. */
     FOR_EACH(range, job->policy->stand_in_ranges)
         coverage_keep(coverage, range->origin);

@@ -6,9 +6,13 @@
 
 #include "compiler/tools/export/export_job.h"
 
+/* Where a container has the bundle for its `ambit-run`. */
+#define CONTAINER_POLICY_DIRECTORY "/.ambit"
+
 /* A policy's path with its root filled in. Wildcards stay, and so does a command's bare name. */
 const char *container_source(const struct export_job *job, const char *path);
-/* The same, under the name that it has inside, where `at` may have moved it. */
+/* The same, under the name that it has inside, where `at` may have moved it. A full sandbox
+ * makes the moves itself, so its container has none. */
 const char *container_path(const struct export_job *job, const char *path);
 
 /* Where `workdir` has the command start, or NULL. */
@@ -25,6 +29,12 @@ typedef TABLE(struct container_variable) container_variables;
 
 /* Each name comes once. Also assesses `param`, `path`, `env` and `setenv`. */
 container_variables container_environment(struct export_job *job);
+
+/* The container's command, behind `ambit-run` if the export has that. */
+text_list container_command(const struct export_job *job);
+
+/* Whether the container has an `ambit-run` that applies this limit exactly, without a cgroup. */
+bool container_sandbox_holds_limit(const struct export_job *job, uint32_t kind);
 
 /* The limit, now assessed as kept; or NULL if the policy has none, or `ambit-run` will apply it. */
 const struct limit *container_take_limit(struct export_job *job, enum limit_kind kind);

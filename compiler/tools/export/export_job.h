@@ -26,6 +26,7 @@ struct export_config {
     text_list command;
     struct user user; /* its name is NULL unless `--user` was given */
     enum bundle_arch arch;
+    bool full_sandbox; /* then `ambit_run` is given too */
     bool gvisor;
     bool cilium;
 };
@@ -48,4 +49,5 @@ enum {
 
 void export_oci(struct export_job *job);
 void export_docker(struct export_job *job);
+void export_podman(struct export_job *job);
 void export_kubernetes(struct export_job *job);

@@ -207,7 +207,7 @@ text_list in_place_command(const struct export_job *job, const char *program)
         *APPEND(job->arena, words) = arena_format(
             job->arena, "%s=%s", name, container_path(job, arena_format(job->arena, "$%s", name)));
     }
-    *APPEND(job->arena, words) = IN_PLACE_DIRECTORY "/" IN_PLACE_BUNDLE;
+    *APPEND(job->arena, words) = CONTAINER_POLICY_DIRECTORY "/" IN_PLACE_BUNDLE;
     *APPEND(job->arena, words) = "--";
     FOR_EACH(word, job->config->command)
         *APPEND(job->arena, words) = *word;

@@ -7,7 +7,6 @@
 
 #include "compiler/tools/export/export_job.h"
 
-#define IN_PLACE_DIRECTORY "/.ambit"
 #define IN_PLACE_POLICY "in-place.ambit"
 #define IN_PLACE_BUNDLE "in-place.ambc"
 

@@ -2,6 +2,7 @@
 #include "compiler/tools/export/profile.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "compiler/front/syscalls/catalog.h"
 #include "compiler/tools/export/argument_rules.h"
@@ -61,6 +62,21 @@ static struct policy room_for_ambit_run(const struct export_job *job)
     return outer;
 }
 
+/*
+ * A full sandbox makes namespaces and mounts, traces its workload and watches the host's files. It
+ * needs those calls with any arguments, and its own filter then binds the workload.
+ */
+static bool full_sandbox_needs(const struct syscall_group *group, const char *call)
+{
+    static const char *const needed[] = {"@namespaces",      "@mount",        "@debug",
+                                         "@memfd",           "fanotify_init", "fanotify_mark",
+                                         "name_to_handle_at"};
+    for (size_t i = 0; i < COUNT_OF(needed); i++)
+        if (strcmp(needed[i], group->name) == 0 || strcmp(needed[i], call) == 0)
+            return true;
+    return group->flags & GROUP_DEFAULT;
+}
+
 static void assess_syscall_rules(struct export_job *job)
 {
     const struct syscall_decision trace = syscall_decide(job->policy, "ptrace");
@@ -81,7 +97,10 @@ json_t *profile_make(struct export_job *job)
     json_t *rules = pack("[oo]", rule_for(job, allowed, 0), rule_for(job, refused, EPERM));
     for (size_t i = 0; i < syscall_group_count; i++) {
         for (const char *const *call = syscall_groups[i].calls; *call != NULL; call++) {
-            const struct syscall_decision decision = syscall_decide(&policy, *call);
+            const struct syscall_decision decision =
+                job->config->full_sandbox && full_sandbox_needs(&syscall_groups[i], *call)
+                    ? (struct syscall_decision){.verdict = SYSCALL_ALLOWED}
+                    : syscall_decide(&policy, *call);
             if (syscall_number(arch, *call) < 0 || decision.error == ENOSYS)
                 continue;
             if (decision.verdict == SYSCALL_CONDITIONAL)

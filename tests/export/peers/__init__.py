@@ -1,4 +1,4 @@
-"""Needs programs from conda-forge: see `make test-kubernetes` and `make test-docker-client`."""
+"""Tests with real engines and a real cluster. mk/export.mk fetches them, and has the targets."""
 
 import os
 from pathlib import Path

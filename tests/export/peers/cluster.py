@@ -1,4 +1,4 @@
-"""A real kube-apiserver and etcd. With no node, objects are checked and stored, never run."""
+"""A real kube-apiserver and etcd. They check and store objects; node.py adds what runs them."""
 
 import contextlib
 import http.client
@@ -15,11 +15,15 @@ from . import PEERS
 
 PROGRAMS = PEERS / "kubernetes/bin"
 HOST, PORT, STORE = "127.0.0.1", 6443, "http://127.0.0.1:2379"
+FOR_NODES = "10.77.0.1"
 COLLECTIONS = {
     "Namespace": "/api/v1/namespaces",
     "Pod": "/api/v1/namespaces/{}/pods",
     "ConfigMap": "/api/v1/namespaces/{}/configmaps",
     "ServiceAccount": "/api/v1/namespaces/{}/serviceaccounts",
+    "Secret": "/api/v1/namespaces/{}/secrets",
+    "PersistentVolume": "/api/v1/persistentvolumes",
+    "PersistentVolumeClaim": "/api/v1/namespaces/{}/persistentvolumeclaims",
     "Job": "/apis/batch/v1/namespaces/{}/jobs",
     "NetworkPolicy": "/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies",
 }
@@ -47,9 +51,11 @@ class Cluster:
         status, answer, warnings = self.request("POST", path, body.encode())
         return status, json.loads(answer), warnings
 
-    def restricted_namespace(self, name):
-        labels = {f"pod-security.kubernetes.io/{mode}": "restricted"
-                  for mode in ("enforce", "warn")}
+    def items(self, path):
+        return json.loads(self.request("GET", path)[1])["items"]
+
+    def namespace(self, name, level="restricted"):
+        labels = {f"pod-security.kubernetes.io/{mode}": level for mode in ("enforce", "warn")}
         for kind, metadata in [("Namespace", {"name": name, "labels": labels}),
                                ("ServiceAccount", {"name": "default"})]:
             document = {"apiVersion": "v1", "kind": kind, "metadata": metadata}
@@ -78,14 +84,14 @@ def running_cluster(directory):
     cluster = Cluster(directory)
     key, certificate = directory / "key.pem", directory / "certificate.pem"
     subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test",
-                    "-addext", f"subjectAltName=IP:{HOST}", "-keyout", key, "-out", certificate],
-                   check=True, capture_output=True)
+                    "-addext", f"subjectAltName=IP:{HOST},IP:{FOR_NODES}", "-keyout", key,
+                    "-out", certificate], check=True, capture_output=True)
     (directory / "tokens").write_text(f"{cluster.token},tester,1,system:masters\n")
     store = serving(directory, "etcd", f"--data-dir={directory}/store",
                     f"--listen-client-urls={STORE}", f"--advertise-client-urls={STORE}",
                     f"--listen-peer-urls=http://{HOST}:2380")
     server = serving(
-        directory, "kube-apiserver", f"--etcd-servers={STORE}", f"--bind-address={HOST}",
+        directory, "kube-apiserver", f"--etcd-servers={STORE}", "--bind-address=0.0.0.0",
         f"--secure-port={PORT}", f"--advertise-address={HOST}", "--endpoint-reconciler-type=none",
         f"--cert-dir={directory}", f"--tls-cert-file={certificate}",
         f"--tls-private-key-file={key}", f"--token-auth-file={directory}/tokens",

@@ -42,7 +42,7 @@ def cluster(machine):
 
 def apply(cluster, made):
     """Creates each object from the exported text itself, and returns what the server stored."""
-    namespace = cluster.restricted_namespace(made.name)
+    namespace = cluster.namespace(made.name)
     stored = {}
     for text in made.text.removeprefix("---\n").split("\n---\n"):
         kind = re.search(r'^kind: "(\w+)"$', text, re.MULTILINE)[1]
@@ -107,7 +107,7 @@ def test_a_weakened_neighbour_is_refused(cluster, export, fault):
 def test_the_server_would_notice_a_misspelt_field(cluster, export):
     made = export("kubernetes", RULES, options=OPTIONS)
     text = made.text.split("---\n")[-1].replace("readOnlyRootFilesystem", "readOnlyRoot")
-    status, answer, _ = cluster.create(cluster.restricted_namespace(made.name), "Job", text)
+    status, answer, _ = cluster.create(cluster.namespace(made.name), "Job", text)
     assert status == 400 and "unknown field" in answer["message"]
 
 

@@ -161,7 +161,8 @@ static void hide_output(struct translator *self)
     if (place == NULL)
         return;
     const struct path_verdict verdict = match_path(&self->plan.view.grants, place);
-    if (shows_host(&verdict))
+    /* A full sandbox's directory holds no values, and a mount in a draft would stop its launch. */
+    if (shows_host(&verdict) && (verdict.writable || !self->job->config->full_sandbox))
         add(self, HOST_FILE, &(struct step){.path = place, .mode = S_IFDIR, .attributes = SEALED},
             HOST_DIRECTORY_MASK);
 }
@@ -260,7 +261,7 @@ struct host_plan host_plan_make(struct export_job *job, struct host_abilities ab
     hide_output(&self);
     pin_parents(&self);
     put_in_order(&self.plan);
-    if (layout.covers.count > 0)
+    if (layout.covers.count > 0 && !job->config->full_sandbox)
         coverage_note(&job->coverage,
                       "if the host replaces a hidden or protected file during a run, "
                       "nothing covers the new one");

@@ -13,6 +13,7 @@
 #include "compiler/back/backend.h"
 #include "compiler/base/launcher.h"
 #include "compiler/tools/export/container.h"
+#include "compiler/tools/export/host/outer_view.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/image_store.h"
 #include "enforcer/lib/match/places.h"
@@ -54,7 +55,7 @@ static void keeps_to_scratch(const struct export_job *job, struct bundle *bundle
     bundle->mounts = mounts;
 }
 
-/* A container has mounts even where the policy is content with `isolation in-resolved`. */
+/* A container has mounts even where the policy is content with `isolation in-place`. */
 static struct bundle contained_bundle(const struct export_job *job, bool image)
 {
     struct bundle whole = {.policy = *job->policy, .arch = job->compilation->bundle.arch};
@@ -76,7 +77,9 @@ static struct bundle contained_bundle(const struct export_job *job, bool image)
         return whole;
 
     struct bundle rest = {.policy = whole.policy, .arch = whole.arch};
-    rest.policy.images.count = 0; /* the engine has the image, and the store need not */
+    rest.policy.images.count = 0;  /* the engine has the image, and the store need not */
+    if (job->config->full_sandbox) /* which makes the moves itself */
+        rest.policy.places.count = rest.policy.workdirs.count = 0;
     FOR_EACH(entry, whole.mounts)
         if (entry->origin != ORIGIN_BASELINE &&
             !container_image_supplies(policy, entry->path, entry->kind))
@@ -178,6 +181,12 @@ struct view host_snapshot(struct export_job *job, bool image)
     const struct view on_host = view_resolve(&job->launch);
     const struct view view = places_view(&on_host);
     job->roots = view.roots;
+    if (job->config->full_sandbox) {
+        FOR_EACH(grant, view.grants)
+            if (kind_writes_host(grant->entry.kind))
+                assess_grant(job, &view, grant);
+        return outer_view(job, &view);
+    }
 
     FOR_EACH(rule, job->policy->paths)
         assess_rule(job, &view, rule, image);

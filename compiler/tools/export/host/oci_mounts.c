@@ -1,5 +1,6 @@
 /* This file turns a host plan into the root directory and the `mounts` array of an OCI bundle. */
 #include "compiler/tools/export/host/oci_mounts.h"
+#include "compiler/tools/export/container.h"
 
 #include <inttypes.h>
 #include <linux/mount.h>
@@ -234,7 +235,7 @@ static void add_ambit_run(const struct writer *self)
         roots_walk_argument(&self->job->roots, self->job->config->ambit_run);
     if (!S_ISREG(program.mode))
         fail("--ambit-run: %s is not a file on this host", self->job->config->ambit_run);
-    in_place_add_files(self->job, OCI_ROOT IN_PLACE_DIRECTORY);
+    in_place_add_files(self->job, OCI_ROOT CONTAINER_POLICY_DIRECTORY);
     output_add_text(&self->job->output, OCI_ROOT OCI_AMBIT_RUN, "");
     add(self, OCI_AMBIT_RUN, "bind", program.path, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV);
 }

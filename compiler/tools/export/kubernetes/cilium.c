@@ -112,7 +112,7 @@ static void assess_name(struct export_job *job, const struct host_rule *rule)
         assess_grant(job, rule);
     else if (grants_connections(rule))
         coverage_lose(coverage, rule->origin, LOSS_NARROWER,
-                      "a NetworkPolicy knows no host names; --cilium adds them");
+                      "a NetworkPolicy knows no host names; --full-sandbox or --cilium adds them");
     else if (lies_open(job, rule))
         coverage_lose(coverage, rule->origin, LOSS_WIDER,
                       "Cilium cannot take a name out of a wildcard");

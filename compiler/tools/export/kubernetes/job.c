@@ -1,12 +1,13 @@
 /*
  * The `kubernetes` target writes a Job at the restricted Pod Security level, and the objects that
- * it needs.
+ * it needs. A full sandbox needs more than that level allows.
  */
 #include <inttypes.h>
 #include <sodium/utils.h>
 #include <string.h>
 
 #include "compiler/tools/export/container.h"
+#include "compiler/tools/export/full_sandbox.h"
 #include "compiler/tools/export/in_place.h"
 #include "compiler/tools/export/kubernetes/pod_network.h"
 #include "compiler/tools/export/kubernetes/pod_roots.h"
@@ -30,7 +31,7 @@ static const char *literal(struct arena *arena, const char *text)
 
 static json_t *command(const struct export_job *job)
 {
-    const text_list words = in_place_command(job, job->config->ambit_run);
+    const text_list words = container_command(job);
     json_t *list = pack("[]");
     FOR_EACH(word, words)
         push(list, pack("s", literal(job->arena, *word)));
@@ -79,6 +80,23 @@ static json_t *container(struct export_job *job, json_t *mounts)
                 "drop", "ALL", "volumeMounts", mounts);
 }
 
+/*
+ * The kernel mounts a new /proc only where the present one is whole, and Kubernetes unmasks it only
+ * in a user namespace. The runtime's seccomp and AppArmor profiles refuse namespaces and mounts.
+ */
+static void allow_namespaces(struct export_job *job, json_t *spec)
+{
+    json_t *security = json_object_get(spec, "securityContext");
+    json_t *workload = json_array_get(json_object_get(spec, "containers"), 0);
+    put(spec, "hostUsers", pack("b", false));
+    put(security, "seccompProfile", pack("{ss}", "type", "Unconfined"));
+    put(security, "appArmorProfile", pack("{ss}", "type", "Unconfined"));
+    put(json_object_get(workload, "securityContext"), "procMount", pack("s", "Unmasked"));
+    coverage_note(&job->coverage,
+                  "the pod needs a namespace at the `privileged` Pod Security level, and a node "
+                  "that gives pods user namespaces");
+}
+
 static json_t *pod(struct export_job *job, json_t *volumes, json_t *mounts)
 {
     const struct user *user = &job->launch.workload;
@@ -96,6 +114,8 @@ static json_t *pod(struct export_job *job, json_t *volumes, json_t *mounts)
         put(spec, "nodeSelector",
             pack("{ss}", "kubernetes.io/arch",
                  job->compilation->bundle.arch == ARCH_X86_64 ? "amd64" : "arm64"));
+    if (job->config->full_sandbox)
+        allow_namespaces(job, spec);
     return spec;
 }
 
@@ -117,7 +137,10 @@ static void add_deadline(struct export_job *job, json_t *spec)
 /* It is named by its content, so that a later export cannot change what an earlier Job reads. */
 static json_t *config_map(struct export_job *job, json_t *volumes, json_t *mounts)
 {
-    const struct in_place made = in_place_make(job);
+    const bool is_full = job->config->full_sandbox;
+    const struct compilation *full = is_full ? full_sandbox_make(job) : NULL;
+    const struct in_place made =
+        is_full ? (struct in_place){"", full->bytes, full->size} : in_place_make(job);
     if (made.size + strlen(made.text) > CONFIG_MAP_SIZE)
         fail("the bundle for --ambit-run is larger than the 1 MiB that a ConfigMap holds");
     uint8_t hash[BUNDLE_HASH_SIZE];
@@ -130,11 +153,14 @@ static json_t *config_map(struct export_job *job, json_t *volumes, json_t *mount
                                             made.size, sodium_base64_VARIANT_ORIGINAL);
 
     push(volumes, pack("{ss s{ss}}", "name", "policy", "configMap", "name", name));
-    push(mounts,
-         pack("{ss ss sb}", "name", "policy", "mountPath", IN_PLACE_DIRECTORY, "readOnly", true));
-    return pack("{ss ss so sb s{ss} s{ss}}", "apiVersion", "v1", "kind", "ConfigMap", "metadata",
-                object_metadata(job, name), "immutable", true, "data", IN_PLACE_POLICY, made.text,
-                "binaryData", IN_PLACE_BUNDLE, encoded);
+    push(mounts, pack("{ss ss sb}", "name", "policy", "mountPath", CONTAINER_POLICY_DIRECTORY,
+                      "readOnly", true));
+    json_t *map = pack("{ss ss so sb}", "apiVersion", "v1", "kind", "ConfigMap", "metadata",
+                       object_metadata(job, name), "immutable", true);
+    if (!is_full)
+        put(map, "data", pack("{ss}", IN_PLACE_POLICY, made.text));
+    put(map, "binaryData", pack("{ss}", is_full ? FULL_SANDBOX_BUNDLE : IN_PLACE_BUNDLE, encoded));
+    return map;
 }
 
 /* A restricted pod has the runtime's filter, unless an administrator puts one on every node. */
@@ -160,8 +186,9 @@ void export_kubernetes(struct export_job *job)
 {
     pod_set_roots(job);
     /* The policies come first, so that they exist before the pod does. */
-    json_t *documents = pack("[o]", network_policy(job));
-    json_t *cilium = cilium_policy(job);
+    const bool is_full = job->config->full_sandbox;
+    json_t *documents = pack("[o]", is_full ? network_policy_for_gate(job) : network_policy(job));
+    json_t *cilium = is_full ? NULL : cilium_policy(job);
     if (cilium != NULL)
         push(documents, cilium);
 
@@ -178,7 +205,8 @@ void export_kubernetes(struct export_job *job)
               "metadata", "labels", pod_labels(job), "spec", spec));
     job->output.text = document_yaml(job->arena, documents);
 
-    assess_syscalls(job);
+    if (!is_full)
+        assess_syscalls(job);
     container_assess_image(job);
     container_assess_rest(job);
 }

@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 
 #include "compiler/tools/export/container.h"
+#include "compiler/tools/export/full_sandbox.h"
 #include "compiler/tools/export/text/document.h"
 #include "enforcer/lib/match/address.h"
 #include "enforcer/lib/match/host.h"
@@ -43,6 +44,22 @@ void assess_budget(struct export_job *job, const struct host_rule *rule)
         coverage_lose(&job->coverage, rule->origin, LOSS_WIDER, "nothing counts its budget");
 }
 
+static json_t *port_range(const char *protocol, uint32_t low, uint32_t high)
+{
+    json_t *port = pack("{ss si}", "protocol", protocol, "port", (int)low);
+    if (high > low)
+        put(port, "endPort", pack("i", (int)high));
+    return port;
+}
+
+static json_t *policy_object(const struct export_job *job, json_t *egress)
+{
+    return pack("{ss ss so s{s{so} s[ss] s[] so}}", "apiVersion", "networking.k8s.io/v1", "kind",
+                "NetworkPolicy", "metadata", object_metadata(job, job->config->name), "spec",
+                "podSelector", "matchLabels", pod_labels(job), "policyTypes", "Ingress", "Egress",
+                "ingress", "egress", egress);
+}
+
 static bool range_holds(const struct host_rule *outer, const struct host_rule *inner)
 {
     return is_ipv4_range(outer) == is_ipv4_range(inner) && outer->prefix <= inner->prefix &&
@@ -77,10 +94,7 @@ static uint32_t add_piece(const struct export_job *job, json_t *egress,
     }
 
     json_t *block = pack("{ss}", "cidr", rule_cidr(job->arena, grant));
-    json_t *port = pack("{ss si}", "protocol", grant->protocols == PROTOCOL_UDP ? "UDP" : "TCP",
-                        "port", (int)low);
-    if (high > low)
-        put(port, "endPort", pack("i", (int)high));
+    json_t *port = port_range(grant->protocols == PROTOCOL_UDP ? "UDP" : "TCP", low, high);
     if (json_array_size(exceptions) > 0)
         put(block, "except", json_incref(exceptions));
     json_t *piece = pack("{s[{so}] s[o]}", "to", "ipBlock", block, "ports", port);
@@ -129,8 +143,38 @@ json_t *network_policy(struct export_job *job)
         assess_budget(job, rule);
     }
     assess_others(job, json_array_size(egress) > 0 || job->config->cilium);
-    return pack("{ss ss so s{s{so} s[ss] s[] so}}", "apiVersion", "networking.k8s.io/v1", "kind",
-                "NetworkPolicy", "metadata", object_metadata(job, job->config->name), "spec",
-                "podSelector", "matchLabels", pod_labels(job), "policyTypes", "Ingress", "Egress",
-                "ingress", "egress", egress);
+    return policy_object(job, egress);
+}
+
+static void push_once(json_t *ports, json_t *port)
+{
+    bool is_new = true;
+    for (size_t i = 0; i < json_array_size(ports); i++)
+        is_new &= !json_equal(json_array_get(ports, i), port);
+    if (is_new)
+        push(ports, port);
+    else
+        json_decref(port);
+}
+
+json_t *network_policy_for_gate(struct export_job *job)
+{
+    enum {
+        DNS_PORT = 53
+    };
+    json_t *ports = pack("[]");
+    FOR_EACH(rule, job->policy->hosts) {
+        if ((rule->flags & RULE_DENY) || rule->kind == HOST_LOCALHOST)
+            continue;
+        push_once(ports, port_range("TCP", rule->port_low, rule->port_high));
+        if (rule->kind == HOST_ADDRESS)
+            continue;
+        push_once(ports, port_range("UDP", DNS_PORT, DNS_PORT));
+        push_once(ports, port_range("TCP", DNS_PORT, DNS_PORT));
+    }
+    full_sandbox_assess_loopback(job, "`kubectl port-forward` reaches it");
+    /* An empty list of ports would mean every port. */
+    json_t *egress = json_array_size(ports) > 0 ? pack("[{sO}]", "ports", ports) : pack("[]");
+    json_decref(ports);
+    return policy_object(job, egress);
 }

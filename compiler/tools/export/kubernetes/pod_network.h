@@ -14,7 +14,10 @@ json_t *network_policy(struct export_job *job);
 /* NULL without `--cilium`, or where no rule grants a name. */
 json_t *cilium_policy(struct export_job *job);
 
-/* For both. */
+/* Around a full sandbox, whose gate holds the rules: it opens only their ports, and that of DNS. */
+json_t *network_policy_for_gate(struct export_job *job);
+
+/* For the first two. */
 const char *rule_cidr(struct arena *arena, const struct host_rule *rule);
 /* Where a piece of ports from `low` to `high` must end, to lie all inside or outside the denial's.
  */

@@ -90,7 +90,7 @@ void pod_set_roots(struct export_job *job)
     FOR_EACH(rule, policy->places) {
         const char *source = container_source(job, policy_text(policy, rule->path));
         const char *place = container_source(job, policy_text(policy, rule->place));
-        if (strcmp(source, place) != 0)
+        if (strcmp(source, place) != 0 && !job->config->full_sandbox)
             *APPEND(job->arena, job->roots.moves) =
                 (struct move){rule->origin, false, source, place};
     }

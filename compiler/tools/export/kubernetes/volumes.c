@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "compiler/tools/export/container.h"
+#include "compiler/tools/export/full_sandbox.h"
 #include "compiler/tools/export/kubernetes/pod_roots.h"
 #include "compiler/tools/export/text/document.h"
 #include "compiler/tools/export/text/name_syntax.h"
@@ -81,8 +82,12 @@ static const char *obstacle(const struct path_rule *rule, const char *path,
     return NULL;
 }
 
-static bool shapes_volumes(uint32_t kind)
+/* A full sandbox needs only the files that it is to show, and makes the other mounts itself. */
+static bool shapes_volumes(const struct export_job *job, uint32_t kind)
 {
+    if (job->config->full_sandbox &&
+        (kind_is_denial(kind) || kind_is_scratch(kind) || kind == PATH_CHECKOUT))
+        return false;
     return kind != PATH_RUN && kind != PATH_LOAD && kind != PATH_DENY_RUN;
 }
 
@@ -94,7 +99,7 @@ static void collect_grants(struct planner *self)
         const char *path = container_source(job, policy_text(job->policy, rule->path));
         enum loss_effect effect = LOSS_WIDER;
         coverage_keep(&job->coverage, rule->origin);
-        if (!shapes_volumes(rule->kind) || obstacle(rule, path, &effect) != NULL)
+        if (!shapes_volumes(job, rule->kind) || obstacle(rule, path, &effect) != NULL)
             continue;
         *APPEND(job->arena, self->grants) = (struct grant){
             .path = path,
@@ -168,7 +173,7 @@ static void lay_path(struct planner *self, const char *path)
     const bool in_claim = over != NULL && over->claimed;
     const bool needless = (tree->entry.flags & RULE_OPTIONAL) ||
                           container_image_supplies(job->policy, tree->entry.path, tree->entry.kind);
-    if (starts_here && kind_is_draft(tree->entry.kind))
+    if (starts_here && kind_is_draft(tree->entry.kind) && !job->config->full_sandbox)
         coverage_lose(&job->coverage, tree->entry.origin, LOSS_NARROWER,
                       "the target has no copy-on-write view, so it is read-only");
 
@@ -203,14 +208,16 @@ static void assess_obstacles(const struct planner *self)
         const char *path = container_path(job, policy_text(job->policy, rule->path));
         const struct volume_mount *over = mount_over(self, path);
         enum loss_effect effect = LOSS_WIDER;
-        const char *why = shapes_volumes(rule->kind) ? obstacle(rule, path, &effect) : NULL;
+        const char *why = shapes_volumes(job, rule->kind) ? obstacle(rule, path, &effect) : NULL;
         const bool from_image = container_image_supplies(job->policy, rule->path, rule->kind);
         const bool is_code = kind_is_code(rule->kind);
         if ((from_image || (is_code && !(rule->flags & RULE_OPTIONAL))) && over != NULL &&
             !over->claimed && strcmp(over->root, path) != 0)
             coverage_lose(&job->coverage, rule->origin, LOSS_NARROWER,
                           "it lies in scratch space, which starts empty");
-        if (why == NULL)
+        /* A full sandbox matches a wildcard itself, in the volume that holds it. */
+        if (why == NULL || (job->config->full_sandbox && over != NULL && kind_is_tree(rule->kind) &&
+                            (over->writable || !kind_writes_host(rule->kind))))
             continue;
         if (!kind_writes_host(rule->kind) && kind_is_tree(rule->kind) && rule->kind != PATH_KEEP &&
             over != NULL && over->writable)
@@ -221,6 +228,22 @@ static void assess_obstacles(const struct planner *self)
     }
 }
 
+static void add_state_volume(struct planner *self)
+{
+    struct export_job *job = self->job;
+    const struct grant folder = {.path = FULL_SANDBOX_STATE};
+    if (claim_at(self, folder.path) != NULL) {
+        add_claim(self, &folder, true);
+        return;
+    }
+    add_volume(self, &folder, pack("{}"), true);
+    FOR_EACH(rule, job->policy->paths)
+        if (rule->kind == PATH_KEEP)
+            coverage_lose(&job->coverage, rule->origin, LOSS_NARROWER,
+                          "it starts empty, unless --claim " FULL_SANDBOX_STATE
+                          "=CLAIM names a volume for the state folder");
+}
+
 void pod_add_volumes(struct export_job *job, json_t *volumes, json_t *mounts)
 {
     struct planner self = {.job = job, .volumes = volumes};
@@ -229,6 +252,8 @@ void pod_add_volumes(struct export_job *job, json_t *volumes, json_t *mounts)
     FOR_EACH(grant, self.grants)
         if (grant == self.grants.items || strcmp(grant[-1].path, grant->path) != 0)
             lay_path(&self, grant->path);
+    if (job->config->full_sandbox && full_sandbox_keeps_files(job))
+        add_state_volume(&self);
     FOR_EACH(claim, self.claims)
         if (!claim->used)
             fail("--claim: no `read`, `write`, `draft` or `keep` rule grants %s", claim->path);
