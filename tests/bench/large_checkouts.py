@@ -1,6 +1,6 @@
-"""What the coding-agent policy costs in small and large checkouts, and with many hidden files.
+"""What the coding-agent policy costs in a large checkout, and what many hidden files cost.
 
-Each part runs as root and rootless. AMBIT_BENCH_PARTS chooses some, as in `small,hidden`.
+Each part runs as root and rootless. AMBIT_BENCH_PARTS chooses one: `large` or `hidden`.
 """
 
 import os
@@ -12,12 +12,11 @@ import time
 
 from harness import REPOSITORY
 from harness.cgroups import Cgroup
-from support import become, call_as, interleave, private_bench, report, start_to_exit
-from support.peers import bubblewrap
+from support import call_as, interleave, note_lack_of_fuse, private_bench, report, start_to_exit
 from wildcards import make_tree
 
 ROUNDS = int(os.environ.get("AMBIT_BENCH_ROUNDS", "15"))
-PARTS = os.environ.get("AMBIT_BENCH_PARTS", "small,large,hidden").split(",")
+PARTS = os.environ.get("AMBIT_BENCH_PARTS", "large,hidden").split(",")
 AGENT = (REPOSITORY / "policies/coding-agent.ambit").read_text().removeprefix("ambit 1\n")
 HIDDEN = ("use std/base\nrun /bin/true\nparam workspace\nwrite $workspace\n"
           "hide $workspace/**/.env")
@@ -39,10 +38,7 @@ def cpu_time(command):
     return measure
 
 
-def sample_in(cgroup, account, measure, commands, rounds):
-    for entry in cgroup.entries:
-        (entry / "cgroup.procs").write_text("0")
-    become(account)
+def sample_with(measure, commands, rounds):
     return interleave({name: measure(words) for name, words in commands.items()}, rounds, warm_up=2)
 
 
@@ -52,9 +48,7 @@ class Launcher:
     def __init__(self, bench, account, cgroup):
         self.bench, self.account, self.cgroup = bench, account, cgroup
         cgroup.delegate(account.id)
-        fuse = subprocess.run(["test", "-w", "/dev/fuse"], user=account.id).returncode == 0
         self.title = "as root" if account.id == 0 else "rootless"
-        self.fallback = "" if fuse else ", without /dev/fuse and so with std/checkout's fallback"
 
     def take(self, *trees):
         """Returns once the trees are the account's, on the disk, and no longer new."""
@@ -67,22 +61,12 @@ class Launcher:
         return [enforcer, *self.cgroup.run_options(), f"--set=workspace={tree}", *rest, *words]
 
     def sample(self, commands, rounds, measure=start_to_exit):
-        return call_as(self.bench.machine.root, sample_in, self.cgroup, self.account, measure,
-                       commands, rounds)
+        return call_as(self.account, sample_with, measure, commands, rounds, cgroup=self.cgroup)
 
 
 def make_small(directory):
     subprocess.run(["git", "init", "--quiet", directory / "small"], check=True)
     return directory / "small"
-
-
-def small(launcher, directory):
-    tree = make_small(directory)
-    launcher.take(tree)
-    commands = {"bubblewrap": [*bubblewrap(), *TRUE],
-                "coding-agent": launcher.command("agent", AGENT, tree, TRUE)}
-    report(f"/bin/true in an empty checkout, {launcher.title}{launcher.fallback}",
-           launcher.sample(commands, 10 * ROUNDS), "bubblewrap")
 
 
 def make_large(directory):
@@ -103,7 +87,8 @@ def large(launcher, directory):
         for size, tree in trees.items():
             commands[f"{case}, {size}"] = launcher.command(name, rules, tree, words)
     samples = launcher.sample(commands, ROUNDS)
-    report(f"coding-agent in 100,000 files, {launcher.title}{launcher.fallback}", samples, "find")
+    report(f"coding-agent in 100,000 files, {launcher.title}", samples, "find")
+    note_lack_of_fuse(launcher.account)
     medians = {name: statistics.median(values) for name, values in samples.items()}
     for case in cases:
         added = medians[f"{case}, large"] - medians[f"{case}, empty"]
@@ -129,7 +114,7 @@ def main():
         for account in (bench.machine.root, bench.machine.user):
             cgroup = Cgroup()
             try:
-                for part in (small, large, hidden):
+                for part in (large, hidden):
                     if part.__name__ in PARTS:
                         directory = bench.machine.directory / f"{part.__name__}-{account.name}"
                         part(Launcher(bench, account, cgroup), directory)

@@ -12,7 +12,7 @@ from e2e.network.support.network import PUBLIC, Network
 from harness import REPOSITORY
 from harness.cgroups import Cgroup
 from harness.namespaces import mount
-from support import call_as, private_bench, report, time_commands
+from support import call_as, note_lack_of_fuse, private_bench, report, time_commands
 from support.peers import bubblewrap, installed_peers
 
 ROUNDS = int(os.environ.get("AMBIT_BENCH_ROUNDS", "300"))
@@ -57,6 +57,8 @@ def compare(bench, title, rivals, policies, command, rounds):
         samples = call_as(bench.machine.user, time_in_checkout, commands(cgroup.run_options()),
                           rounds, cgroup=cgroup)
     report(f"{title}, rootless", samples, "bubblewrap")
+    if "coding-agent" in policies:
+        note_lack_of_fuse(bench.machine.user)
 
 
 def launches(bench, title="/bin/true, start to exit", rounds=ROUNDS):

@@ -116,3 +116,8 @@ def report(title, samples, baseline, unit="ms"):
         low, median, high = statistics.quantiles(values, n=4)
         ratio = median / statistics.median(samples[baseline])
         print(f"  {name:{width}}  {median:8.2f}  {f'{low:.2f} - {high:.2f}':>17}  {ratio:6.2f}")
+
+
+def note_lack_of_fuse(account):
+    if subprocess.run(["test", "-w", "/dev/fuse"], user=account.id).returncode != 0:
+        print("  This user cannot open /dev/fuse, so coding-agent takes std/checkout's fallback.")
