@@ -24,6 +24,7 @@
 #include "enforcer/lib/plan/check.h"
 
 #define BIT(number) ((uint64_t)1 << (number))
+#define AWAITING_MOUNTS "the policy's paths to be found and mounted"
 
 /* The supervisor's children. All but the last two are services: see the table in services.c. */
 enum child {
@@ -211,8 +212,8 @@ bool limits_ran_out_of_memory(const struct cgroups *cgroups);
 
 /* Starts the process that becomes init. Its builder waits for the plan. */
 void sandbox_start(struct run *run);
-/* Attaches eBPF meanwhile, and returns when init is ready to start the command. */
-void sandbox_complete(struct run *run);
+/* Waits for the namespaces, sends init the launch, and attaches eBPF. */
+void sandbox_connect(struct run *run);
 /* Moves the caller to a new network namespace, and sends the gate's sockets on `channel`. */
 void network_make(const struct launch *launch, int channel);
 void ebpf_attach(struct run *run);

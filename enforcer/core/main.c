@@ -185,13 +185,14 @@ static void set_up(struct run *run)
     run->launch.descriptors[SLOT_INIT_PIDFD] =
         must(syscall(SYS_pidfd_open, run->children[CHILD_INIT].pid, 0), "watch init");
     service_start(run, CHILD_PLANNER);
+    sandbox_connect(run);
     if (serves_git)
         service_start(run, CHILD_GIT);
     if (keeps)
         service_start(run, CHILD_KEEPER);
     if (cleans_up)
         service_start(run, CHILD_CLEANUP);
-    sandbox_complete(run);
+    service_await(run, CHILD_INIT, AWAITING_MOUNTS);
     if (cleans_up)
         service_await(run, CHILD_CLEANUP, "the drafts to be examined");
 }

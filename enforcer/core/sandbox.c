@@ -19,10 +19,8 @@
 #include "enforcer/lib/base/ruleset.h"
 
 #define HOST_NAME_INSIDE "ambit"
-#define ROOM_FOR_A_BUILDER                                                                         \
-    4 /* under `limit processes`, which it and its own child count against                         \
-       */
-#define AWAITED "the policy's paths to be found and mounted"
+/* The least `limit processes` that leaves room for the builder, and for the children that it has. */
+#define ROOM_FOR_A_BUILDER 4
 
 /* Rootless, the one user inside is the caller, under the same number. */
 static void map_caller(const struct launch *launch)
@@ -146,19 +144,18 @@ void sandbox_start(struct run *run)
 }
 
 /*
- * The first wait is for the core's own code, and the second for init, which that process has become
- * by then. Only the core's sockets are steered to: a service could send one of the host's network.
+ * This wait is for the core's own code, and any later one for init, which that process has become by
+ * then. Only the core's sockets are steered to: a service could send one of the host's network.
  */
-void sandbox_complete(struct run *run)
+void sandbox_connect(struct run *run)
 {
     const size_t from_services = run->gate_sockets.count;
     cgroups_sweep(&run->cgroups, &run->launch); /* now, while everything waits for the planner */
-    run->launch.writes_as_another = service_await(run, CHILD_INIT, AWAITED) != 0;
+    run->launch.writes_as_another = service_await(run, CHILD_INIT, AWAITING_MOUNTS) != 0;
     service_send_launch(run, CHILD_INIT);
     if (run->launch.ebpf) /* not sooner: the verifier would take a core from the planner */
         ebpf_attach(run);
     for (size_t i = from_services; i < run->gate_sockets.count; i++)
         if (run->gate_sockets.items[i].role == SOCKET_STEERED)
             ebpf_steer(run, run->gate_sockets.items[i].descriptor);
-    service_await(run, CHILD_INIT, AWAITED);
 }
