@@ -71,7 +71,8 @@ static bool is_ours(const char *name)
 /* The kernel refuses to remove a cgroup that still holds a process. */
 static void sweep_parent(const char *parent)
 {
-    DIR *stream = opendir(parent);
+    struct stat status; /* two links mean no subdirectory, and to ask is quicker than to list */
+    DIR *stream = stat(parent, &status) < 0 || status.st_nlink == 2 ? NULL : opendir(parent);
     if (stream == NULL)
         return;
     for (const struct dirent *entry; (entry = readdir(stream)) != NULL;) {

@@ -65,6 +65,8 @@ int finish(struct run *run)
     children_end_workload(run);
     child_kill(run, CHILD_APPROVER);
     close_owned(&run->children[CHILD_GIT].channel); /* which ends it between two requests */
+    /* This unmounts everything. Init would have done it before the other services saw it end. */
+    slot_close(run, SLOT_MOUNTS);
     child_expect_success(run, CHILD_GIT, 0);
     settle_outcome(run);
     supervise_start_needed(run); /* for what the workload sent, or was refused, at its very end */
@@ -90,6 +92,7 @@ void finish_after_failure(struct run *run)
 {
     identity_set_effective(&run->launch, AS_ROOT);
     children_end_workload(run);
+    slot_close(run, SLOT_MOUNTS);
     run->outcome.failed = run->outcome.abandoned = true;
     if (run->children[CHILD_MONITOR].pid != 0)
         send_outcome(run, CHILD_MONITOR);

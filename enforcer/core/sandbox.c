@@ -38,7 +38,7 @@ static void map_caller(const struct launch *launch)
  * Each kind of namespace has a call of its own, so that a refusal names the kind. The builder needs
  * these, and the others can wait until it has been forked.
  */
-static void enter_namespaces_for_mounts(const struct launch *launch)
+static void enter_namespaces_for_mounts(const struct launch *launch, int channel)
 {
     if (!launch->privileged)
         map_caller(launch);
@@ -46,6 +46,8 @@ static void enter_namespaces_for_mounts(const struct launch *launch)
     must(unshare(CLONE_NEWCGROUP), "make the cgroup namespace");
     /* No mount made here may reach the host, and none made there may arrive unrestricted. */
     must(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), "make the mounts private");
+    CLOSING const int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    channel_send(channel, MESSAGE_DESCRIPTOR, SLOT_MOUNTS, mounts);
 }
 
 static void enter_other_namespaces(const struct launch *launch, int channel)
@@ -95,7 +97,7 @@ static _Noreturn void become_init(const struct run *run, int channel)
     cgroups_join(&run->cgroups);
     service_close_others(run, CHILD_INIT, channel);
     if (!launch->in_place)
-        enter_namespaces_for_mounts(launch);
+        enter_namespaces_for_mounts(launch, channel);
     const bool has_builder = fork_builder(launch);
     if (!launch->in_place) {
         enter_other_namespaces(launch, channel);

@@ -46,7 +46,7 @@ static const struct service {
                     .takes = BIT(SLOT_PLAN_FROM_PLANNER) | BIT(SLOT_TO_CLEANUP) | BIT(SLOT_TO_GIT) |
                              BIT(SLOT_TO_KEEPER) | BIT(SLOT_RULESET) | BIT(SLOT_SYSCTL) |
                              BIT(SLOT_INIT_TO_GATE) | BIT(SLOT_HOLD_SOCKET) | BIT(SLOT_HOLD_CHECKS),
-                    .shares = BIT(SLOT_TO_MONITOR), .fills = STREAMS},
+                    .shares = BIT(SLOT_TO_MONITOR), .fills = STREAMS | BIT(SLOT_MOUNTS)},
     [CHILD_CLEANUP] = {"cleanup", "the clean-up", AS_CALLER,
                        BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_FSETID),
                        .takes = BIT(SLOT_CLEANUP_INPUT), .shares = BIT(SLOT_INIT_PIDFD)},

@@ -51,6 +51,7 @@ enum slot {
     SLOT_RULESET,     /* the workload's Landlock rules */
     SLOT_SYSCTL,      /* /proc/sys, for the settings of the sandbox's own network namespace */
     SLOT_INIT_PIDFD,
+    SLOT_MOUNTS,        /* the sandbox's mount namespace, which only the supervisor holds */
     SLOT_REFUSALS,      /* the eBPF ring buffer */
     SLOT_LOST_REFUSALS, /* the count of those that found it full */
     SLOT_STREAM_0,      /* the far ends of the standard streams that the monitor relays */
