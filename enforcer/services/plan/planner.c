@@ -31,8 +31,6 @@
 #include "enforcer/services/plan/pool.h"
 #include "enforcer/services/plan/transfer.h"
 
-#define LINGER_MS 1
-
 static const char *read_issued(int file)
 {
     size_t size = 0;
@@ -311,7 +309,5 @@ int plan_serve(struct launch *launch, int channel)
         return covers_watch(&plan, channel);
     if (image >= 0 || rematch_channel() >= 0)
         await_end_of_run(launch);
-    /* To exit now would take the processor from the builder, which has just been woken. */
-    (void)poll(&(struct pollfd){descriptors[SLOT_PLAN_TO_INIT], 0, 0}, 1, LINGER_MS);
     return 0;
 }
