@@ -222,8 +222,8 @@ void ebpf_steer(struct run *run, int listener);
 
 /* mounts.c, idmap.c and draft.c: the builder's work on files. */
 
-/* Checks the plan, carries it out and enters the new root. Returns `writes_as_another`. */
-bool mounts_build(const struct launch *launch);
+/* Checks the plan, carries it out and enters the new root. */
+enum mounts_state mounts_build(const struct launch *launch);
 /* Opens a directory beneath `root`, and follows no symlink on the way. */
 int open_directory(int root, const char *path);
 /* A mount that is not attached yet. `options` are names and values in turn, ending with NULL. */

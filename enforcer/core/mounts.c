@@ -386,7 +386,7 @@ static step_table receive_plan(const struct launch *launch)
     return steps;
 }
 
-bool mounts_build(const struct launch *launch)
+enum mounts_state mounts_build(const struct launch *launch)
 {
     static void (*const actions[STEP_KINDS])(struct builder *) = {
         [STEP_NODE] = make_node,     [STEP_BIND] = bind_host,
@@ -417,5 +417,5 @@ bool mounts_build(const struct launch *launch)
     /* gVisor's file server copies these mounts, and must get the covers that are laid later. */
     if (policy_setting(&launch->bundle.policy, SETTING_GVISOR) != NULL)
         must(mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL), "share the mounts with gVisor");
-    return writes_as_another;
+    return writes_as_another ? MOUNTS_WRITE_AS_ANOTHER : MOUNTS_MADE;
 }

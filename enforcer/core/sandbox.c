@@ -19,7 +19,8 @@
 #include "enforcer/lib/base/ruleset.h"
 
 #define HOST_NAME_INSIDE "ambit"
-/* The least `limit processes` that leaves room for the builder, and for the children that it has. */
+/* The least `limit processes` that leaves room for the builder, and for the children that it has.
+ */
 #define ROOM_FOR_A_BUILDER 4
 
 /* Rootless, the one user inside is the caller, under the same number. */
@@ -46,6 +47,7 @@ static void enter_namespaces_for_mounts(const struct launch *launch, int channel
     must(unshare(CLONE_NEWCGROUP), "make the cgroup namespace");
     /* No mount made here may reach the host, and none made there may arrive unrestricted. */
     must(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), "make the mounts private");
+    /* The supervisor holds the namespace, and so is the one to take the mounts down: see finish. */
     CLOSING const int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
     channel_send(channel, MESSAGE_DESCRIPTOR, SLOT_MOUNTS, mounts);
 }
@@ -61,10 +63,7 @@ static void enter_other_namespaces(const struct launch *launch, int channel)
         network_make(launch, channel);
 }
 
-/*
- * Returns false where there is no builder, and the caller must do its work. The builder's status is
- * 0 or 1, for `writes_as_another`, or else a failure.
- */
+/* Returns false where there is no builder, and the caller must do its work. */
 static bool fork_builder(const struct launch *launch)
 {
     const struct limit *processes = policy_limit(&launch->bundle.policy, LIMIT_PROCESSES);
@@ -103,7 +102,8 @@ static _Noreturn void become_init(const struct run *run, int channel)
         enter_other_namespaces(launch, channel);
         empty_bounding_set(kept); /* which binds only the programs that it will execute */
     }
-    channel_send(channel, MESSAGE_READY, !has_builder && mounts_build(launch), -1);
+    channel_send(channel, MESSAGE_READY, has_builder ? MOUNTS_AWAIT_BUILDER : mounts_build(launch),
+                 -1);
     if (run->open_files.rlim_max != 0)
         must(setrlimit(RLIMIT_NOFILE, &run->open_files), "restore the limit on open files");
     service_exec(run, CHILD_INIT, channel, kept);
@@ -146,14 +146,14 @@ void sandbox_start(struct run *run)
 }
 
 /*
- * This wait is for the core's own code, and any later one for init, which that process has become by
- * then. Only the core's sockets are steered to: a service could send one of the host's network.
+ * This wait is for the core's own code, and any later one for init, which that process has become
+ * by then. Only the core's sockets are steered to: a service could send one of the host's network.
  */
 void sandbox_connect(struct run *run)
 {
     const size_t from_services = run->gate_sockets.count;
     cgroups_sweep(&run->cgroups, &run->launch); /* now, while everything waits for the planner */
-    run->launch.writes_as_another = service_await(run, CHILD_INIT, AWAITING_MOUNTS) != 0;
+    run->launch.mounts = service_await(run, CHILD_INIT, AWAITING_MOUNTS);
     service_send_launch(run, CHILD_INIT);
     if (run->launch.ebpf) /* not sooner: the verifier would take a core from the planner */
         ebpf_attach(run);

@@ -73,6 +73,16 @@ enum slot {
     SLOTS
 };
 
+/*
+ * How the mounts stand. The core tells the supervisor in its MESSAGE_READY, and the builder tells
+ * init in its exit status. No program gives one of these statuses by accident.
+ */
+enum mounts_state {
+    MOUNTS_AWAIT_BUILDER = 100,
+    MOUNTS_MADE,
+    MOUNTS_WRITE_AS_ANOTHER /* they are made, and a writable one is ID-mapped */
+};
+
 struct user {
     uid_t uid;
     gid_t gid;
@@ -90,7 +100,8 @@ struct launch {
     bool direct; /* `network direct` */
     bool gated;  /* network rules, enforced through the gate */
     bool ebpf;
-    bool writes_as_another; /* through an ID-mapped mount; known only once the mounts are made */
+    enum mounts_state mounts; /* known only to init and to later services */
+    bool writes_as_another;   /* through an ID-mapped mount; init sets it when they are made */
     int landlock_abi;
     int fuse_error;        /* under a `checkout` rule, why /dev/fuse cannot be opened; else 0 */
     uint32_t approximated; /* a bit for each `best-effort` limit that no cgroup holds */

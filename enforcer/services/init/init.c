@@ -295,20 +295,18 @@ static void await_kept_files(const struct plan *plan, int keeper)
 /*
  * Until the builder has exited, this process still sees the host's files, so it reads nothing from
  * the planner before that. The builder's `pivot_root` moves init's root too, but not its working
- * directory. There is no child if the core made the mounts before it started init.
+ * directory.
  */
-static void await_builder(struct launch *launch)
+static enum mounts_state await_builder(void)
 {
     int status = 0;
-    if (wait(&status) < 0 && errno != ECHILD)
-        fail("cannot wait for the sandbox's mounts: %m");
+    must(wait(&status), "wait for the sandbox's mounts");
     if (WIFSIGNALED(status))
         fail("the builder was killed by signal %d, so the run was ended", WTERMSIG(status));
-    if (WEXITSTATUS(status) > 1)
+    if (WEXITSTATUS(status) != MOUNTS_MADE && WEXITSTATUS(status) != MOUNTS_WRITE_AS_ANOTHER)
         _exit(STATUS_FAILURE); /* it has said why */
-    launch->writes_as_another |= status != 0;
-    if (!launch->in_place)
-        must(chdir("/"), "enter the new root");
+    must(chdir("/"), "enter the new root");
+    return WEXITSTATUS(status);
 }
 
 /* Finishes the core's set-up, receives the plan, and closes every descriptor that init no longer
@@ -323,7 +321,9 @@ static void take_over(struct sandbox *sandbox, struct launch *launch, struct pla
         service_end_with_supervisor(sandbox->control);
     if (launch->gated && !launch->privileged)
         finish_network(launch, sandbox->control);
-    await_builder(launch);
+    if (launch->mounts == MOUNTS_AWAIT_BUILDER)
+        launch->mounts = await_builder();
+    launch->writes_as_another = launch->mounts == MOUNTS_WRITE_AS_ANOTHER;
     *plan = transfer_await_plan(descriptors[SLOT_PLAN_FROM_PLANNER], launch);
     if (descriptors[SLOT_TO_KEEPER] >= 0)
         await_kept_files(plan, descriptors[SLOT_TO_KEEPER]);

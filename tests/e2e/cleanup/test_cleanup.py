@@ -2,14 +2,18 @@
 
 import os
 import signal
+import struct
 from pathlib import Path
+
+import pytest
 
 from harness import PATIENCE
 from harness.checks import SHELL, WORKSPACE, assert_prints, assert_refuses_to_start
-from harness.namespaces import MS_REC, MS_SHARED, mount
+from harness.namespaces import MS_REC, MS_SHARED, libc, mount
 from harness.waiting import wait_until
 
 RULES = SHELL + WORKSPACE + "run setsid\nlimit memory 256MiB\nlimit processes 50\nlimit cpu 1\n"
+IN_UNMOUNT = 0x2000
 LEAVE_A_DAEMON = "setsid sh -c \"trap '' TERM HUP; exec sleep 300\" <&- >&- 2>&- &"
 
 
@@ -54,6 +58,31 @@ def test_no_mount_or_file_appears_on_the_host(ambit, delegated):
     assert snapshot() == before
     assert process.finish("\n").returncode == 0
     assert snapshot() == before
+
+
+@pytest.mark.parametrize("processes", [1, 50])
+def test_init_keeps_no_place_on_the_host(ambit, delegated, processes):
+    """It is started before the mounts are made, unless the limit leaves no room for that."""
+    process = ambit.start(SHELL + f"limit processes {processes}", "sh", "-c", "echo up; read line")
+    assert process.read_line() == "up"
+    names = {Path(f"/proc/{pid}/comm").read_text(): pid for pid in delegated.processes()}
+    init, command = names["ambit-init\n"], names["sh\n"]
+    for place in ("root", "root/..", "cwd"):
+        assert os.path.samefile(f"/proc/{init}/{place}", f"/proc/{command}/root")
+    assert Path(f"/proc/{init}/task/{init}/children").read_text().split() == [str(command)]
+    assert process.finish("\n").returncode == 0
+
+
+def test_a_file_system_can_be_unmounted_for_good_as_soon_as_the_run_has_ended(ambit):
+    """A copy of the mount that outlived the run would keep its data from being written out."""
+    place = ambit.directory(ambit.outside / "disk")
+    mount("disk", place, "tmpfs")
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
+        assert libc.inotify_add_watch(events.fileno(), bytes(place), IN_UNMOUNT) > 0
+        assert_prints(ambit.run(SHELL + f"read {place}", "ls", place), "")
+        assert events.read(4096) is None
+        assert libc.umount(bytes(place)) == 0
+        assert struct.unpack_from("iI", events.read(4096))[1] & IN_UNMOUNT
 
 
 def test_a_killed_launcher_takes_the_run_along_and_the_next_run_sweeps(ambit, delegated):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -73,6 +74,21 @@ def test_a_signal_ends_it(ambit, dead, where, number):
 def test_the_time_limit_ends_it(ambit, dead, where):
     result = start(ambit, dead, where, "limit time 500ms\n").finish()
     assert_ends(result, 124, "limit time", "never ran")
+    assert result.stdout == ""
+
+
+def test_the_builders_death_ends_it(ambit, dead):
+    """The builder is the second process of the sandbox, and here waits for the stalled planner."""
+    def builders():
+        return [pid for pid in family(process.pid)
+                if re.search(r"^NSpid:.*\d\t2$", Path(f"/proc/{pid}/status").read_text(), re.M)]
+
+    process = start(ambit, dead, "rule")
+    await_stall(process)
+    wait_until(builders, "the builder exists")
+    os.kill(*builders(), signal.SIGKILL)
+    result = process.finish()
+    assert_ends(result, 125, "the builder was killed by signal 9")
     assert result.stdout == ""
 
 
