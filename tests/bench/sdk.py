@@ -22,7 +22,8 @@ from ambit import Pool, Sandbox  # noqa: E402
 ROUNDS = int(os.environ.get("AMBIT_BENCH_ROUNDS", "300"))
 WARM = int(os.environ.get("AMBIT_BENCH_WARM", "200"))
 PARTS = os.environ.get("AMBIT_BENCH_PARTS", "memory library python warm sustained").split()
-RULES = "use std/base, std/shell, std/git, std/python\nrun /bin/true"
+RULES = "use std/base, std/shell, std/python\nrun /bin/true"
+LIBRARY_RULES = "use std/git\n" + RULES  # as in join.py
 BURST = 20
 TRUE = ["/bin/true"]
 THREADS = 2 * len(os.sched_getaffinity(0))
@@ -147,7 +148,9 @@ def with_programs(programs, function, bundle):
 
 def main():
     with private_bench() as bench:
-        bundle, loop = bench.compile("sdk", RULES), build_library_loop(bench.machine.directory)
+        bundle = bench.compile("sdk", RULES)
+        loop = [build_library_loop(bench.machine.directory), bench.programs,
+                bench.compile("library", LIBRARY_RULES)]
 
         def measure(account, function):
             return call_as(account, with_programs, bench.programs, function, bundle)
@@ -158,7 +161,7 @@ def main():
                   f"(PSS), and {kernel:.0f} MiB in the kernel")
         for mode, account in (("as root", bench.machine.root), ("rootless", bench.machine.user)):
             if "library" in PARTS:
-                single, bursts = call_as(account, library_calls, loop, bench.programs, bundle)
+                single, bursts = call_as(account, library_calls, *loop)
                 report(f"/bin/true from C, one at a time, {mode}", single, "bare")
                 report(f"/bin/true from C, {BURST} in a row, each, {mode}", bursts, "bare")
             if "python" in PARTS:

@@ -21,8 +21,9 @@
 /*
  * A thread that execs takes its leader's id. With TRACEEXEC the kernel refuses requests to that id
  * until init has heard of the exec, so an answer that was meant for the leader cannot release a
- * later call. The process that init attaches to is a leader, and is spared that stop. Each later
- * thread gets the option at its first stop, before it has run.
+ * later call. The process that init attaches to is a leader, and is spared that stop until its
+ * first signal, whose handler an exec would reset. Each later thread gets the option at its first
+ * stop, before it has run.
  */
 enum {
     LEADER_OPTIONS = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
@@ -212,7 +213,8 @@ enum tracer_event tracer_handle(struct tracer *tracer, pid_t thread, int status,
         return TRACER_STATUS;
     if (event == PTRACE_EVENT_SECCOMP)
         return on_filter_stop(tracer, thread, call);
-    if (event == PTRACE_EVENT_STOP && !tracer->in_gvisor)
+    const bool is_signalled = event == 0 && signal != SYSCALL_STOP;
+    if ((event == PTRACE_EVENT_STOP || is_signalled) && !tracer->in_gvisor)
         thread_request(PTRACE_SETOPTIONS, thread, 0, OPTIONS);
     if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
         cancel_resumption(tracer, thread);
