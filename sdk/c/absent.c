@@ -14,7 +14,8 @@ enum {
 
 static bool is_shell_line(const char *const *arguments)
 {
-    const char *name = basename(arguments[0]);
+    const char *slash = strrchr(arguments[0], '/');
+    const char *name = slash == NULL ? arguments[0] : slash + 1;
     return (strcmp(name, "sh") == 0 || strcmp(name, "bash") == 0) && arguments[1] != NULL &&
            strcmp(arguments[1], "-c") == 0 && arguments[2] != NULL;
 }

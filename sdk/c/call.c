@@ -27,6 +27,7 @@
 enum {
     COMMAND_UMASK = 022,
     STATUS_NOT_FOUND = 127,
+    MOST_STARTS = 4,
     PIECE_SIZE = 64 << 10
 };
 
@@ -185,7 +186,7 @@ static int await_start(struct ambit_call *call, const struct ambit_sandbox *sand
         return 0;
     if (call->notes.message != NULL)
         return set_error(ECANCELED, "%s", call->notes.message);
-    return set_ended_error(sandbox);
+    return set_error(ECANCELED, "the process that was to become the command was killed inside");
 }
 
 /* A sandbox that has ended needs no telling, and the next read finds that out. */
@@ -199,25 +200,8 @@ static int tell_init(const struct ambit_call *call, enum join_message_kind kind,
 }
 
 static int start(struct ambit_call *call, const struct ambit_sandbox *sandbox,
-                 const struct ambit_command *command)
+                 const struct ambit_command *command, int64_t deadline)
 {
-    const int64_t deadline = command->timeout_ms > 0 ? deadline_after(command->timeout_ms) : NEVER;
-    if (wanted_commands_keep(&call->wanted, command->arguments, sandbox->search) < 0)
-        return set_error(ENOMEM, "out of memory");
-    if (send_request(call, sandbox, command) < 0 || await_start(call, sandbox, deadline) < 0)
-        return -1;
-    return deadline == NEVER ? 0 : tell_init(call, JOIN_TIMEOUT, time_until(deadline), "time");
-}
-
-struct ambit_call *ambit_start(struct ambit_sandbox *sandbox, const struct ambit_command *command)
-{
-    if (check_usable(sandbox) < 0 || check_command(command) < 0)
-        return NULL;
-    struct ambit_call *call = malloc(sizeof(*call));
-    if (call == NULL) {
-        set_error(ENOMEM, "out of memory");
-        return NULL;
-    }
     *call = (struct ambit_call){.client = join_client_open(-1),
                                 .owner = sandbox->owner,
                                 .input = {-1, -1},
@@ -225,10 +209,35 @@ struct ambit_call *ambit_start(struct ambit_sandbox *sandbox, const struct ambit
                                 .reminder = -1,
                                 .next_stream = FROM_OUTPUT};
     call->client.tell = note;
-    if (start(call, sandbox, command) == 0)
-        return call;
-    ambit_release(call);
-    return NULL;
+    if (wanted_commands_keep(&call->wanted, command->arguments, sandbox->search) < 0)
+        return set_error(ENOMEM, "out of memory");
+    if (send_request(call, sandbox, command) < 0 || await_start(call, sandbox, deadline) < 0)
+        return -1;
+    return deadline == NEVER ? 0 : tell_init(call, JOIN_TIMEOUT, time_until(deadline), "time");
+}
+
+/*
+ * A join child that goes without a word has run nothing, so the command is sent again. Either the
+ * workload or `kill-largest` has killed that child, or the sandbox is ending and will refuse.
+ */
+struct ambit_call *ambit_start(struct ambit_sandbox *sandbox, const struct ambit_command *command)
+{
+    if (check_usable(sandbox) < 0 || check_command(command) < 0)
+        return NULL;
+    const int64_t deadline = command->timeout_ms > 0 ? deadline_after(command->timeout_ms) : NEVER;
+    for (int starts = 1;; starts++) {
+        struct ambit_call *call = malloc(sizeof(*call));
+        if (call == NULL) {
+            set_error(ENOMEM, "out of memory");
+            return NULL;
+        }
+        if (start(call, sandbox, command, deadline) == 0)
+            return call;
+        const bool was_silent = call->client.was_cut && call->notes.message == NULL;
+        ambit_release(call);
+        if (!was_silent || starts == MOST_STARTS)
+            return NULL;
+    }
 }
 
 int ambit_kill(struct ambit_call *call)

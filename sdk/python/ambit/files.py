@@ -42,7 +42,9 @@ TOOLS = {
     "remove": ["rm", "-r", "--"],
     "pack": ["sh", "-c", 'ls -d -- "$1/$2" > /dev/null && cd -P -- "$1" && exec tar -cf - "$2"',
              "sh"],
-    "unpack": ["sh", "-c", IN_DIRECTORY + 'cd -P -- "$1" && exec tar -xf -', "sh"],
+    # tar would put the single file "$2" in the place of an empty directory.
+    "unpack": ["sh", "-c", IN_DIRECTORY + 'cd -P -- "$1" || exit; if test -d "$2"; then '
+               'echo "tar: Is a directory" >&2; exit 1; fi; exec tar -xf -', "sh"],
 }
 # The policy may pass on variables that would change the tools' words or their output. GNU tar would
 # read a backslash in a name as an escape, and some systems give it another default format.
@@ -118,10 +120,13 @@ class Files:
 
     def upload(self, source: StrPath, path: StrPath, *,
                timeout: float | None = DEFAULT_TIMEOUT) -> None:
-        """Copies the host's file or folder to `path`. A link in the folder arrives as a link."""
+        """Copies the host's file or folder to `path`. A link in the folder arrives as a link.
+
+        A file keeps its own name if `path` ends in a slash. Sockets are left out.
+        """
         origin = absolute(source).resolve(strict=True)
         if origin.is_dir():
-            directory = inside(path)
+            directory, name = inside(path), ""
             members = {entry.name: entry for entry in origin.iterdir()}
         else:
             directory, name = posixpath.split(inside(path))
@@ -130,14 +135,18 @@ class Files:
             members = {name: origin}
         with tempfile.TemporaryFile() as spool:
             with tarfile.open(fileobj=spool, mode="w", format=tarfile.GNU_FORMAT) as archive:
-                for name, member in members.items():
-                    archive.add(member, name, filter=anonymous)
-            self._perform("unpack", [directory], path, timeout, stdin=spool)
+                for member, file in members.items():
+                    archive.add(file, member, filter=anonymous)
+            self._perform("unpack", [directory, name], path, timeout, stdin=spool)
 
     def download(self, path: StrPath, target: StrPath, *, max_bytes: int = DEFAULT_MAX_BYTES,
                  max_files: int = DEFAULT_MAX_FILES,
                  timeout: float | None = DEFAULT_TIMEOUT) -> Download:
-        """Copies a file or a folder to `target`, whose parent must exist. It skips every link."""
+        """Copies a file or a folder to `target`, whose parent must exist.
+
+        Symlinks are skipped, and hard links become copies. At the target, a link in a file's place
+        is replaced, and one in a directory's place raises NotADirectoryError.
+        """
         most = max_bytes + min(max_files * ARCHIVE_OVERHEAD, DEFAULT_MAX_BYTES) + tarfile.RECORDSIZE
         with tempfile.TemporaryFile() as spool:
             self._perform("pack", parent_and_name(inside(path)), path, timeout, into=spool,

@@ -143,7 +143,7 @@ class Pool:
             return PoolStats(len(self._warm), len(self._waiters), self._handed_out, self._dropped)
 
     def close(self) -> None:
-        """Ends the warm sandboxes. Those that were handed out are their users' to close."""
+        """Ends the warm sandboxes and the launches. Those in use are their users' to close."""
         if os.getpid() != self._owner:
             return
         with self._lock:

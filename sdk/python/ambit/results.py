@@ -12,6 +12,7 @@ class Refusal:
 
     text: str
     rule: str | None
+    """A command in a directory that the policy does not search needs two, on a line each."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -75,7 +75,12 @@ class Sandbox:
             env: Mapping[str, Word] | None = None, timeout: float | None = None,
             max_output: int = DEFAULT_MAX_OUTPUT, on_stdout: TextCallback | None = None,
             on_stderr: TextCallback | None = None) -> Result:
-        """Runs a list of words, or a line for `sh`. A timeout kills this command and no other."""
+        """Runs a list of words, or a line for `sh`. A timeout kills this command and no other.
+
+        `stdin` is bytes, text or a binary file, and is empty by default. `cwd` is a directory
+        inside. `env` adds to the policy's variables, but the first word is always looked up on the
+        policy's search path. The command's output waits for a slow callback.
+        """
         stdout, stderr = Output(max_output, on_stdout), Output(max_output, on_stderr)
         described = _call.describe(command, env, cwd, stdin is not None, timeout)
         return _call.run(self._holder, described, stdin, stdout, stderr)

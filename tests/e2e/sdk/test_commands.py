@@ -89,6 +89,19 @@ def test_a_kill_ends_the_daemons_of_its_call_and_no_others(job, rule):
         assert_a_kill_ends_its_own_daemons(box)
 
 
+def test_a_workload_that_kills_all_it_can_does_not_pass_for_the_sandboxs_end(job):
+    with job.sandbox() as box:
+        with box.start("while :; do kill -9 -1; done 2> /dev/null"):
+            for _ in range(50):
+                try:
+                    done = box.run(["true"])
+                except LaunchError as error:
+                    assert "killed inside" in str(error)
+                else:
+                    assert done.status in (0, 137) and not done.sandbox_ended
+        assert box.run(["true"]).ok
+
+
 def test_a_timeout_holds_while_the_caller_is_busy(job):
     def wait_for_the_end(text):
         wait_until(lambda: not box.run(["test", "-e", f"/proc/{int(text)}"]).ok, "it is killed")

@@ -57,6 +57,8 @@ def test_folders(job, tools):
         box.files.download("/tmp/renamed", "single")
         box.files.upload(source / ODD, "/tmp/in/.")
         box.files.download(f"/tmp/in/{ODD}", "single")
+        with pytest.raises(IsADirectoryError):
+            box.files.upload(source / "tool", "/tmp/in/tree/empty")
         with pytest.raises(TransferError, match="link"):
             box.files.download("/tmp/in/tree/link", "followed")
         with pytest.raises(FileNotFoundError):

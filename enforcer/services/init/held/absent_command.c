@@ -92,8 +92,9 @@ void absent_command_answer(const struct sandbox *sandbox, int channel,
                            const struct join_message *question)
 {
     const struct view *view = &sandbox->plan->view;
-    const struct absent_command command = {question->value != 0 ? basename(question->line)
-                                                                : question->line,
+    const char *slash = strrchr(question->line, '/');
+    const struct absent_command command = {question->value != 0 && slash != NULL ? slash + 1
+                                                                                 : question->line,
                                            question->line, question->detail};
     /* No rule brings a command of the host into an image, or back from where `at` has moved it. */
     if (command.path[0] != '/' || command.file[0] != '/' || roots_image(&view->roots) != NULL ||

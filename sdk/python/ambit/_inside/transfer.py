@@ -39,7 +39,7 @@ def pack(directory: str, name: str) -> None:
         archive.add(name)
 
 
-def unpack(directory: str) -> None:
+def unpack(directory: str, name: str) -> None:
     import tarfile
     os.makedirs(directory, exist_ok=True)
     with tarfile.open(fileobj=sys.stdin.buffer, mode="r|") as archive:
