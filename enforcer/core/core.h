@@ -24,7 +24,6 @@
 #include "enforcer/lib/plan/check.h"
 
 #define BIT(number) ((uint64_t)1 << (number))
-#define AWAITING_MOUNTS "the policy's paths to be found and mounted"
 
 /* The supervisor's children. All but the last two are services: see the table in services.c. */
 enum child {
@@ -214,6 +213,8 @@ bool limits_ran_out_of_memory(const struct cgroups *cgroups);
 void sandbox_start(struct run *run);
 /* Waits for the namespaces, sends init the launch, and attaches eBPF. */
 void sandbox_connect(struct run *run);
+/* Returns when init is ready to start the command. The mounts may need every other service. */
+void sandbox_complete(struct run *run);
 /* Moves the caller to a new network namespace, and sends the gate's sockets on `channel`. */
 void network_make(const struct launch *launch, int channel);
 void ebpf_attach(struct run *run);

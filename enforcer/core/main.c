@@ -186,13 +186,14 @@ static void set_up(struct run *run)
         must(syscall(SYS_pidfd_open, run->children[CHILD_INIT].pid, 0), "watch init");
     service_start(run, CHILD_PLANNER);
     sandbox_connect(run);
+    /* These have nothing to do before the plan is made, and would take a core from the planner. */
     if (serves_git)
         service_start(run, CHILD_GIT);
     if (keeps)
         service_start(run, CHILD_KEEPER);
     if (cleans_up)
         service_start(run, CHILD_CLEANUP);
-    service_await(run, CHILD_INIT, AWAITING_MOUNTS);
+    sandbox_complete(run);
     if (cleans_up)
         service_await(run, CHILD_CLEANUP, "the drafts to be examined");
 }

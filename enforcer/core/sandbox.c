@@ -19,6 +19,7 @@
 #include "enforcer/lib/base/ruleset.h"
 
 #define HOST_NAME_INSIDE "ambit"
+#define AWAITED "the policy's paths to be found and mounted"
 /* The least `limit processes` that leaves room for the builder, and for the children that it has.
  */
 #define ROOM_FOR_A_BUILDER 4
@@ -102,8 +103,9 @@ static _Noreturn void become_init(const struct run *run, int channel)
         enter_other_namespaces(launch, channel);
         empty_bounding_set(kept); /* which binds only the programs that it will execute */
     }
-    channel_send(channel, MESSAGE_READY, has_builder ? MOUNTS_AWAIT_BUILDER : mounts_build(launch),
-                 -1);
+    channel_send(channel, MESSAGE_READY, has_builder ? MOUNTS_AWAIT_BUILDER : 0, -1);
+    if (!has_builder)
+        channel_send(channel, MESSAGE_READY, mounts_build(launch), -1);
     if (run->open_files.rlim_max != 0)
         must(setrlimit(RLIMIT_NOFILE, &run->open_files), "restore the limit on open files");
     service_exec(run, CHILD_INIT, channel, kept);
@@ -146,18 +148,29 @@ void sandbox_start(struct run *run)
 }
 
 /*
- * This wait is for the core's own code, and any later one for init, which that process has become
- * by then. Only the core's sockets are steered to: a service could send one of the host's network.
+ * This wait is for the core's own code, and depends on no service. Only the core's sockets are
+ * steered to: a service could send one of the host's network.
  */
 void sandbox_connect(struct run *run)
 {
     const size_t from_services = run->gate_sockets.count;
     cgroups_sweep(&run->cgroups, &run->launch); /* now, while everything waits for the planner */
-    run->launch.mounts = service_await(run, CHILD_INIT, AWAITING_MOUNTS);
-    service_send_launch(run, CHILD_INIT);
+    run->launch.mounts = service_await(run, CHILD_INIT, AWAITED);
+    if (run->launch.mounts == MOUNTS_AWAIT_BUILDER)
+        service_send_launch(run, CHILD_INIT);
     if (run->launch.ebpf) /* not sooner: the verifier would take a core from the planner */
         ebpf_attach(run);
     for (size_t i = from_services; i < run->gate_sockets.count; i++)
         if (run->gate_sockets.items[i].role == SOCKET_STEERED)
             ebpf_steer(run, run->gate_sockets.items[i].descriptor);
+}
+
+/* Without a builder, the core speaks once more before that process becomes init. */
+void sandbox_complete(struct run *run)
+{
+    if (run->launch.mounts != MOUNTS_AWAIT_BUILDER) {
+        run->launch.mounts = service_await(run, CHILD_INIT, AWAITED);
+        service_send_launch(run, CHILD_INIT);
+    }
+    service_await(run, CHILD_INIT, AWAITED);
 }

@@ -126,6 +126,13 @@ def test_a_run_within_its_time_keeps_its_status(ambit):
     assert (result.returncode, result.stderr) == (3, "")
 
 
+@pytest.mark.parametrize("processes", [1, 3, 4])
+def test_few_processes_leave_room_to_set_up(ambit, delegated, processes):
+    """Below four, init's own process makes the mounts, for which the keeper must be running."""
+    rules = f"use std/base\nrun ls\nkeep ~/.cache\nlimit processes {processes}"
+    assert_prints(ambit.run(rules, "ls", ambit.home / ".cache"), "")
+
+
 def test_processes_counts_threads(ambit, delegated):
     assert reached(ambit.python(PYTHON, THREAD_HOG)) == 40
     assert reached(ambit.python(PYTHON + "limit processes 10", THREAD_HOG)) == 9
