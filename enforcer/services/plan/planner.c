@@ -1,6 +1,6 @@
 /*
  * This file is the planner's entry point. It has the caller's right to read files, makes the plan,
- * and sends it to those who need it. The clean-up gets it first, so that it has the plan before
+ * and sends it to those who need it. The clean-up gets it before init, so that it has it before
  * anything runs. If the plan covers any of the host's files, it then stays to watch them. It also
  * stays to hold the lock on an image, and to match a warm sandbox's wildcards again.
  */
@@ -196,7 +196,7 @@ static void check_image_is_locked(const struct view *view, int image)
                   root, roots_image(&view->roots));
 }
 
-/* The builder waits while a plan is sent, so only the clean-up gets what the quarantine needs. */
+/* The launch waits while a plan is sent, so only the clean-up gets what the quarantine needs. */
 static struct view without_gaps(struct view view)
 {
     view.protect_gaps.count = view.mounted.count = 0;
@@ -300,9 +300,14 @@ int plan_serve(struct launch *launch, int channel)
         send_for_inside(descriptors[SLOT_TO_KEEPER], &plan);
         channel_await(descriptors[SLOT_TO_KEEPER], MESSAGE_READY);
     }
+    /* The builder sends each draft to the clean-up, which must have the plan by then. */
+    const bool has_draft = bundle_has_mount(&launch->bundle, PATH_DRAFT, 0);
+    if (!has_draft)
+        transfer_send_steps(descriptors[SLOT_PLAN_TO_INIT], &plan.layout.steps);
     if (descriptors[SLOT_TO_CLEANUP] >= 0)
         send_for_cleanup(descriptors[SLOT_TO_CLEANUP], &plan);
-    transfer_send_steps(descriptors[SLOT_PLAN_TO_INIT], &plan.layout.steps);
+    if (has_draft)
+        transfer_send_steps(descriptors[SLOT_PLAN_TO_INIT], &plan.layout.steps);
     plan_add_command(launch, &plan);
     send_for_inside(descriptors[SLOT_PLAN_TO_INIT], &plan);
     if (plan.layout.is_watched)
