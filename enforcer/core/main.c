@@ -194,6 +194,8 @@ static void set_up(struct run *run)
     if (cleans_up)
         service_start(run, CHILD_CLEANUP);
     sandbox_complete(run);
+    if (serves_git)
+        service_await(run, CHILD_GIT, "the git directories to be opened");
     if (cleans_up)
         service_await(run, CHILD_CLEANUP, "the drafts to be examined");
 }

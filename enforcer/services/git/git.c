@@ -223,11 +223,14 @@ int git_serve(struct launch *launch, int channel)
     FOR_EACH(step, plan.layout.steps)
         if (step->kind == STEP_FUSE)
             *PUSH(server.trees) = open_served_tree(&plan.view, step, &trees, &rules);
-    if (server.trees.count == 0)
-        return 0;
-    become_owner(&server);
-    service_confine_files(SERVICE_GIT, &rules);
-    service_confine_calls(SERVICE_GIT, NEEDS_CHMOD);
-    serve(&server, channel, input);
+    if (server.trees.count > 0) {
+        become_owner(&server);
+        service_confine_files(SERVICE_GIT, &rules);
+        service_confine_calls(SERVICE_GIT, NEEDS_CHMOD);
+    }
+    /* No workload runs before this, so none can have changed the paths that were resolved. */
+    channel_send(channel, MESSAGE_READY, 0, -1);
+    if (server.trees.count > 0)
+        serve(&server, channel, input);
     return 0;
 }
