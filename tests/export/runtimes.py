@@ -37,6 +37,7 @@ class Runtimes:
             (bundle / "rootfs" / link).symlink_to(f"usr/{link}")
         system = [{"destination": "/proc", "type": "proc", "source": "proc"},
                   memory("/dev", ["mode=755"]), bind("/usr", "/usr", True),
+                  bind("/etc/alternatives", "/etc/alternatives", True),
                   bind(self.ambit.programs, "/opt/bin", True)]
         spaces = [{"type": kind} for kind in ("mount", "pid", "network", "ipc", "uts")]
         config = {"ociVersion": "1.0.2", "root": {"path": "rootfs", "readonly": True},

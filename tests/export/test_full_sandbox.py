@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness import REPOSITORY
 from harness.namespaces import bind
 
 from .runtimes import docker_options
@@ -27,6 +28,21 @@ def test_the_launch_inside_holds_the_rules(export, runtimes):
         "mkdir c": "no", "unshare -U true": "no", "perl -v": "no",
         "cat /etc/image-note": "no"})
     assert made.losses == set()
+
+
+def test_the_ready_policy_for_agents_commits_in_a_linked_worktree(ambit, export, runtimes):
+    git = "git -c user.name=a -c user.email=a@example.com"
+    main = ambit.directory(ambit.outside / "main")
+    script = f"git init -q; {git} commit -qm one --allow-empty; git worktree add {ambit.workspace}"
+    assert ambit.spawn("sh", "-ec", script, cwd=main).finish().returncode == 0
+    for path in (main, *main.rglob("*"), *ambit.workspace.rglob("*")):
+        export.give(path)
+    export.file(".env")
+    made = assert_outcomes(export, runtimes, REPOSITORY / "policies/coding-agent.ambit", {
+        f"{git} commit -m two --allow-empty": "yes", "git reset --hard": "no", "cat .env": "no",
+        f"touch {main}/.git/hooks/pre-commit": "no", f"touch {main}/.git/config": "no",
+        "python3 -V": "yes"})
+    assert {kind for _, kind, _ in made.losses} == {"checkout"}
 
 
 def test_the_export_may_lie_in_a_draft_but_no_run_can_change_it(ambit, export, runtimes):

@@ -34,11 +34,11 @@ static void print_container_settings(enum container_engine here)
         (void)printf("      on a host with AppArmor, also  %s\n", engine->apparmor);
         (void)printf("      on a host with SELinux, also   %s\n", engine->selinux);
     }
-    (void)puts(
-        "\nRun the container as a user other than root, with --user or runAsUser. Its root\n"
-        "cannot launch, and could change the host's kernel through an unmasked /proc.\n"
-        "`ambit export --full-sandbox` writes all this, and for podman and Docker a seccomp\n"
-        "profile that is narrower than `unconfined`.");
+    (void)puts("\nRun it as a user other than root (--user, or runAsUser), with a HOME such as\n"
+               "/home/agent, which need not exist. A container's root cannot launch, and could\n"
+               "change the host's kernel through an unmasked /proc.\n"
+               "`ambit export --full-sandbox` writes these settings, and for podman and Docker a\n"
+               "seccomp profile that is narrower than `unconfined`.");
 }
 
 bool advise_on_host(struct arena *arena, const struct diagnosis findings[LAYERS])

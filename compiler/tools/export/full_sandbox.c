@@ -83,6 +83,9 @@ static void restate_paths(struct export_job *job, struct policy *inner)
                 "the container has no /dev/fuse, so it holds only as `best-effort` would");
             copy.flags |= RULE_BEST_EFFORT;
         }
+        if (rule->kind == PATH_CHECKOUT)
+            coverage_note(&job->coverage, "git in the container does not know your name; set the "
+                                          "GIT_AUTHOR_* and GIT_COMMITTER_* variables");
         *APPEND(job->arena, inner->paths) = copy;
     }
 }

@@ -48,6 +48,7 @@ def layer():
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for name in sorted({str(up) for name in content for up in Path(name).parents} - {"."}):
             add(archive, name, type=tarfile.DIRTYPE)
+        add(archive, "root", type=tarfile.DIRTYPE, mode=0o700)
         for name in ("bin", "lib", "lib64"):
             add(archive, name, type=tarfile.SYMTYPE, linkname=f"usr/{name}")
         for name, data in content.items():

@@ -200,6 +200,23 @@ def test_git_commits_in_a_full_sandbox(engine, export, ambit):
     assert {kind for _, kind, _ in made.losses} == {"checkout"}
 
 
+@pytest.mark.parametrize("name, mode", AS_ROOT)
+def test_a_full_sandbox_keeps_time_with_a_home_that_the_image_closes(engine, export):
+    made = export(engine.name, BASE + "limit time 5s", "sh", "-c", "touch ~/a && ls ~; sleep 50",
+                  options=FULL, env={"HOME": "/root"})
+    result = engine.run(made)
+    assert (result.returncode, result.stdout) == (124, "a\n")
+
+
+@pytest.mark.parametrize("name, mode", [ROOTLESS])
+def test_a_full_sandbox_on_a_pinned_image(engine, export, ambit):
+    digest = engine("image", "inspect", "--format", "{{.Digest}}", IMAGE).stdout.strip()
+    rules = f"{BASE}image {IMAGE.split(':')[0]}@{digest}\nread /etc/image-note\nhide /usr/bin/git"
+    result = export.raw(ambit.policy(rules), "--to", "podman", *FULL, "-o", ambit.outside / "box",
+                        "--", "sh", "-c", TRY, "sh", "cat /etc/image-note", "cat /usr/bin/git")
+    assert engine.start("sh", "-c", result.stdout).finish().stdout.split() == ["yes", "no"]
+
+
 def test_a_question_is_answered_in_the_container(engine, export):
     made = export(engine.name, BASE + "run curl ask", "sh", "-c", "echo; curl --version",
                   options=FULL)

@@ -95,6 +95,15 @@ static void assess_places(struct export_job *job)
                           "the host's files also take the place of the image's at that path");
 }
 
+static void assess_checkouts(struct export_job *job)
+{
+    FOR_EACH(rule, job->policy->paths)
+        if (rule->kind == PATH_CHECKOUT)
+            coverage_lose(&job->coverage, rule->origin, LOSS_WIDER,
+                          "the container lacks your git settings, so the hooks and files that they "
+                          "name are protected only if they exist now");
+}
+
 struct view outer_view(struct export_job *job, const struct view *whole)
 {
     TABLE(struct grant) grants = {0};
@@ -108,6 +117,7 @@ struct view outer_view(struct export_job *job, const struct view *whole)
         *APPEND(job->arena, grants) = copy;
     }
     assess_places(job);
+    assess_checkouts(job);
     job->launch.home = job->roots.home.path != NULL ? job->roots.home.path : job->launch.home;
     return (struct view){.roots = whole->roots,
                          .grants = {grants.items, grants.count, whole->grants.run_any}};
