@@ -38,10 +38,16 @@ def test_the_ready_policy_for_agents_commits_in_a_linked_worktree(ambit, export,
     for path in (main, *main.rglob("*"), *ambit.workspace.rglob("*")):
         export.give(path)
     export.file(".env")
-    made = assert_outcomes(export, runtimes, REPOSITORY / "policies/coding-agent.ambit", {
+    export.file("hooks/pre-push")
+    ambit.file(ambit.home / ".gitconfig", "[core]\nhooksPath = hooks\n")
+    ready = REPOSITORY / "policies/coding-agent.ambit"
+    rule = f'write "{main}/.git"'
+    assert rule in export("docker", ready, options=FULL).report
+    rules = ready.read_text().removeprefix("ambit 1") + rule
+    made = assert_outcomes(export, runtimes, rules, {
         f"{git} commit -m two --allow-empty": "yes", "git reset --hard": "no", "cat .env": "no",
         f"touch {main}/.git/hooks/pre-commit": "no", f"touch {main}/.git/config": "no",
-        "python3 -V": "yes"})
+        "touch hooks/pre-push": "no", "python3 -V": "yes"})
     assert {kind for _, kind, _ in made.losses} == {"checkout"}
 
 

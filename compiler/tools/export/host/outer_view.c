@@ -95,8 +95,11 @@ static void assess_places(struct export_job *job)
                           "the host's files also take the place of the image's at that path");
 }
 
-static void assess_checkouts(struct export_job *job)
+/* The launch inside may see too little to give these notices, as in a linked worktree. */
+static void assess_checkouts(struct export_job *job, const struct view *view)
 {
+    FOR_EACH(line, view->git.notices)
+        coverage_note(&job->coverage, *line);
     FOR_EACH(rule, job->policy->paths)
         if (rule->kind == PATH_CHECKOUT)
             coverage_lose(&job->coverage, rule->origin, LOSS_WIDER,
@@ -117,7 +120,7 @@ struct view outer_view(struct export_job *job, const struct view *whole)
         *APPEND(job->arena, grants) = copy;
     }
     assess_places(job);
-    assess_checkouts(job);
+    assess_checkouts(job, whole);
     job->launch.home = job->roots.home.path != NULL ? job->roots.home.path : job->launch.home;
     return (struct view){.roots = whole->roots,
                          .grants = {grants.items, grants.count, whole->grants.run_any}};
