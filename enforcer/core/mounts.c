@@ -150,14 +150,17 @@ static void attach(struct builder *builder, int mount)
         close(mount);
 }
 
-/* Copies a tree with all that is mounted in it, and checks what was opened rather than its name. */
+/*
+ * Copies a tree with all that is mounted in it, and checks what was opened rather than its name.
+ * What must be a file has nothing mounted in it, and the kernel would search the host's mounts.
+ */
 static int clone_tree(struct builder *builder, struct entry source, uint64_t cleared)
 {
-    const int tree =
-        check(builder,
-              syscall(SYS_open_tree, source.directory, source.name,
-                      OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW),
-              "copy the mount of");
+    const bool is_file = !S_ISDIR(builder->step->mode) && !(builder->step->flags & STEP_MAY_FAIL);
+    const unsigned flags =
+        OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW | (is_file ? 0 : AT_RECURSIVE);
+    const int tree = check(builder, syscall(SYS_open_tree, source.directory, source.name, flags),
+                           "copy the mount of");
     if ((examine(builder, tree).st_mode & S_IFMT) != builder->step->mode &&
         !(builder->step->flags & STEP_MAY_FAIL))
         fail("%s was replaced during the launch", builder->step->path);
