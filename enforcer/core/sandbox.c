@@ -154,7 +154,6 @@ void sandbox_start(struct run *run)
 void sandbox_connect(struct run *run)
 {
     const size_t from_services = run->gate_sockets.count;
-    cgroups_sweep(&run->cgroups, &run->launch); /* now, while everything waits for the planner */
     run->launch.mounts = service_await(run, CHILD_INIT, AWAITED);
     if (run->launch.mounts == MOUNTS_AWAIT_BUILDER)
         service_send_launch(run, CHILD_INIT);
@@ -172,5 +171,6 @@ void sandbox_complete(struct run *run)
         run->launch.mounts = service_await(run, CHILD_INIT, AWAITED);
         service_send_launch(run, CHILD_INIT);
     }
+    cgroups_sweep(&run->cgroups, &run->launch); /* now, while there is nothing else to do */
     service_await(run, CHILD_INIT, AWAITED);
 }
