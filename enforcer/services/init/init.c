@@ -15,6 +15,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -309,6 +310,18 @@ static enum mounts_state await_builder(void)
     return WEXITSTATUS(status);
 }
 
+/*
+ * Until it has asked, Linux takes root for the owner of a FUSE mount's top. A rootless sandbox has
+ * no such user, and nothing can be made in a directory whose owner is unknown.
+ */
+static void learn_owners_of_served_directories(const struct plan *plan)
+{
+    struct stat status;
+    FOR_EACH(grant, plan->view.grants)
+        if (grant->served != SERVED_NOT)
+            (void)stat(grant->path, &status);
+}
+
 /* Finishes the core's set-up, receives the plan, and closes every descriptor that init no longer
  * needs. */
 static void take_over(struct sandbox *sandbox, struct launch *launch, struct plan *plan)
@@ -325,6 +338,8 @@ static void take_over(struct sandbox *sandbox, struct launch *launch, struct pla
         launch->mounts = await_builder();
     launch->writes_as_another = launch->mounts == MOUNTS_WRITE_AS_ANOTHER;
     *plan = transfer_await_plan(descriptors[SLOT_PLAN_FROM_PLANNER], launch);
+    if (!launch->privileged)
+        learn_owners_of_served_directories(plan);
     if (descriptors[SLOT_TO_KEEPER] >= 0)
         await_kept_files(plan, descriptors[SLOT_TO_KEEPER]);
     if (descriptors[SLOT_TO_CLEANUP] >= 0)

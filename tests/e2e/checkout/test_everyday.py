@@ -60,6 +60,7 @@ def test_a_branch_keeps_the_settings_of_the_hosts_tools_when_it_is_renamed(check
 @in_one_mode
 def test_a_script_writes_gits_files_directly(checkout):
     assert_quiet(checkout.inside("""
+        echo 'before git has looked' > .git/COMMIT_EDITMSG
         git branch other; echo 'ref: refs/heads/other' > .git/HEAD; git branch --show-current
         git rev-parse HEAD > .git/ORIG_HEAD; : > .git/ORIG_HEAD; cat .git/ORIG_HEAD
     """), "other\n")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from e2e.checkout.support import Checkout, in_one_mode, with_fuse
+from e2e.drafts.support import has_rootless_drafts
 from e2e.workspace.test_git import HOST_WORK, IDENTITY, PLANTS, PRELUDE
 from harness.checks import PYTHON, SHELL, WORKSPACE, assert_ends, assert_prints
 
@@ -271,6 +272,8 @@ def test_a_local_remote_with_its_own_rule_takes_pushes_but_no_hooks(checkout):
 
 @in_one_mode
 def test_a_draft_has_the_protections_of_the_older_recipe(checkout):
+    if checkout.ambit.mode == "rootless" and not has_rootless_drafts():
+        pytest.skip("this kernel's tmpfs holds no extended attributes")
     changes = checkout.ambit.outside / "changes"
     checkout.rules = checkout.rules.replace("write $workspace", "draft $workspace")
     script = "git commit -q --allow-empty -m x; fails touch .git/hooks/x; echo /x > .git/commondir"
