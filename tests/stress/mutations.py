@@ -35,6 +35,10 @@ LAYERS = {
     "quarantine": (
         SERVICES + "cleanup/cleanup.c", "quarantine(&plan.view)", "true",
         "workspace/test_quarantine.py::test_after_the_time_limit[root]"),
+    "changed-directories": (
+        SERVICES + "plan/index_walk.c", "else if (!index_is_unchanged(directory, &status))",
+        "else if (false)",
+        "workspace/test_large_trees.py::test_no_change_hides_a_new_match[root-in-a-leaf]"),
     "symlink-bounds": (
         SERVICES + "plan/bounds.c", "return link;", "return NULL;",
         "default_deny/test_parameters.py::test_a_path_below_a_parameter_never_resolves_outside_it"),

@@ -54,6 +54,7 @@ struct walk {
     const word_list *names;
     struct wildcard wildcards[MOST_INDEXED_NAMES];
     struct pattern patterns[MOST_INDEXED_NAMES]; /* one for each name */
+    uint32_t all_names;
     bool looks_names_up;
     uid_t user;
     int64_t settled_ns;
@@ -197,7 +198,7 @@ static bool take_entry(const struct walk *walk, struct indexed_directory *direct
         return true;
     const uint32_t names = names_matching(walk, name, entry->d_type);
     directory->holds |= names;
-    if (entry->d_type != DT_DIR || names == ANY_NAME >> (MOST_INDEXED_NAMES - walk->names->count))
+    if (entry->d_type != DT_DIR || names == walk->all_names)
         return entry->d_type != DT_UNKNOWN;
     char *copy = strdup(name);
     if (copy != NULL)
@@ -327,6 +328,7 @@ void index_walk_fill(struct directory_index *index)
         const char *name = index->names.items[i];
         walk.wildcards[i].pattern = pool_join("**", name, strlen(name));
         walk.patterns[i] = pattern_at(&walk.wildcards[i], walk.wildcards[i].pattern);
+        walk.all_names |= UINT32_C(1) << i;
         walk.looks_names_up &=
             walk.patterns[i].star == NULL && !walk.patterns[i].any_link && strlen(name) <= NAME_MAX;
     }
