@@ -41,7 +41,9 @@ static void finish_monitor(struct run *run)
         if (last[i] != 0 && waitid(P_PID, (id_t)last[i], &ending, WEXITED | WNOWAIT) == 0)
             run->outcome.failed |= ending.si_status != 0;
     send_outcome(run, CHILD_MONITOR);
-    must(sigprocmask(SIG_SETMASK, &run->launch.signal_mask, NULL), "restore the signal mask");
+    /* An owner's holder has no reader, and its owner's SIGTERM must not cut the clean-up short. */
+    if (run->launch.options.owner == NULL)
+        must(sigprocmask(SIG_SETMASK, &run->launch.signal_mask, NULL), "restore the signal mask");
     for (struct message message;;) {
         const int patience = run->outcome.limit >= 0 ? STALLED_READER_MS : -1;
         if (must(poll(&(struct pollfd){monitor, POLLIN, 0}, 1, patience), "wait for output") == 0)

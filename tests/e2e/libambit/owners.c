@@ -79,6 +79,17 @@ static void churns(void)
     }
 }
 
+/* Some are closed before their set-up, some within it, and some as it ends. */
+static void gives_up(void)
+{
+    for (int turn = 0; turn < 20; turn++) {
+        struct ambit_sandbox *sandbox = ambit_hold(LAUNCH(bundle, .options = options), 0);
+        CHECK(sandbox != NULL);
+        usleep(500 * turn);
+        CHECK(ambit_close(sandbox) >= 0);
+    }
+}
+
 /* As a daemon might be. Its failures can be seen only in its status. */
 static void unusual_process(void)
 {
@@ -195,6 +206,7 @@ const struct scenario owner_scenarios[] = {{"forks", forks},
                                            {"killed", killed},
                                            {"executes", executes},
                                            {"churns", churns},
+                                           {"gives_up", gives_up},
                                            {"unusual_process", unusual_process},
                                            {"warm_clocks", warm_clocks},
                                            {"cpu_time", cpu_time},

@@ -142,6 +142,10 @@ def test_owners_that_are_killed_at_any_moment_leave_nothing(ambit, delegated):
     assert ambit.cgroup.children() == []
 
 
+def test_a_launch_that_is_given_up_leaves_nothing(ambit, delegated):
+    play(ambit, "gives_up", SHELL + "limit processes 64")
+
+
 def test_the_clocks_and_the_labels_start_at_the_hand_out(ambit, log):  # noqa: F811
     play(ambit, "warm_clocks", SHELL + "limit time 1s grace 500ms", *log.options, "--label=pool=p")
     first, *later = log.records()
