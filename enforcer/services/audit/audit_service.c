@@ -14,6 +14,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -186,11 +187,15 @@ int audit_serve(struct launch *launch, int channel)
                           .quiet = launch->options.quiet};
     service.records = give_socket(channel, SLOT_AUDIT_LOG, SOCK_STREAM);
     service.failures = give_socket(channel, SLOT_FAILURES, SOCK_SEQPACKET);
-    channel_send(channel, MESSAGE_READY, 0, -1);
+    /* Opening the log can stall, and a signal still kills a supervisor that reads the bundle. */
+    must(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0), "tie a service to the supervisor");
+    if (!channel_send(channel, MESSAGE_READY, 0, -1))
+        return STATUS_FAILURE;
 
     if (launch->machine_audit != NULL && is_file(sink))
         shed_callers_settings();
     (is_file(sink) ? log_file_open : log_stream_open)(sink);
+    must(prctl(PR_SET_PDEATHSIG, 0, 0, 0, 0), "let a service outlast the supervisor");
     const int kept[] = {channel, sink->directory, sink->stream, service.records, service.failures};
     keep_descriptors(kept, COUNT_OF(kept));
     confine(sink);

@@ -70,6 +70,16 @@ def test_a_signal_ends_it(ambit, dead, where, number):
     assert not [pid for pid in everyone if Path(f"/proc/{pid}").exists()]
 
 
+def test_a_signal_ends_a_stalled_log_before_the_bundle_is_read(ambit, dead):
+    os.mkfifo(bundle := ambit.outside / "bundle", 0o666)
+    words = ["--audit", dead / "file", bundle, "--", "ls"]
+    process = ambit.launch(ambit.programs / "ambit-run", *words)
+    await_stall(process)
+    process.send_signal(signal.SIGINT)
+    assert process.finish().returncode == -signal.SIGINT
+    wait_until(lambda: not ambit.cgroup.processes(), "the audit service has gone")
+
+
 @pytest.mark.parametrize("where", ["rule", "--audit"])
 def test_the_time_limit_ends_it(ambit, dead, where):
     result = start(ambit, dead, where, "limit time 500ms\n").finish()
