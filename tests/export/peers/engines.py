@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -81,9 +80,9 @@ def docker(ambit, image):
     directory = ambit.directory(ambit.machine.directory / "docker")
     path = [PEERS / "trixie/usr/bin", PEERS / "trixie/usr/sbin"]
     with engine_host(directory, path) as host:
-        socket = f"/proc/{host.holder.pid}/root/run/docker.sock"
+        engine = Engine("docker", host)
         host.serve("dockerd", "--iptables=false", "--ip6tables=false", "--ip-masq=false",
                    "--config-file", ambit.file(directory / "daemon.json", "{}"),
                    "--exec-opt", "native.cgroupdriver=cgroupfs", "--data-root", directory / "data",
-                   ready=lambda: os.path.exists(socket))
-        yield Engine("docker", host).load(image)
+                   ready=lambda: engine("version").returncode == 0)
+        yield engine.load(image)
