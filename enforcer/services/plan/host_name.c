@@ -1,4 +1,4 @@
-/* This file deals with a host name that the builder could not set. The planner calls it. */
+/* This file deals with a host name that the core could not set. The planner calls it. */
 #include "enforcer/services/plan/host_name.h"
 
 #include <errno.h>
@@ -17,8 +17,7 @@
 
 static struct utsname kept;
 
-/* The builder works while the plan is made, so a child makes the same call under the same filter.
- */
+/* The core works while the plan is made, so a child makes the same call under the same filter. */
 static bool is_refused(void)
 {
     const pid_t child = must(fork(), "try to name the sandbox");
