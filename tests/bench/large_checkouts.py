@@ -106,7 +106,7 @@ def hidden(launcher, directory):
         launcher.take(tree)
         commands[f"{count:,} files"] = launcher.command("hidden", HIDDEN, tree, TRUE)
     report(f"CPU time of /bin/true with hidden files, {launcher.title}",
-           launcher.sample(commands, max(ROUNDS // 3, 2), cpu_time), "1,000 files")
+           launcher.sample(commands, max(ROUNDS // 3, 5), cpu_time), "1,000 files")
 
 
 def main():

@@ -1,7 +1,7 @@
 /*
  * This file sends descriptors to a socket, sends that socket after them, and closes everything.
- * Nobody can receive them then, so the kernel's collector of Unix sockets frees them. Since Linux
- * 6.8 that runs in a kernel thread; before, the caller waits as it would have anyway.
+ * Nobody can receive them then, so the kernel's collector of Unix sockets frees them. Recent
+ * kernels run that in a thread of their own. On older ones the caller waits, as it would anyway.
  *
  * The thread frees one group after the other, and each counts against its user's quota until then.
  * So only a few runs may be in that queue. Each sends along a lock on one byte of the root
