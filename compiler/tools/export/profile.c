@@ -39,6 +39,12 @@ static void add_conditional(const struct export_job *job, json_t *rules, const c
 {
     const argument_rules spelt = argument_rules_for(job->arena, checks);
     FOR_EACH(item, spelt) {
+        /*
+         * runsc cannot give such an error anyway, so the default action refuses the call. With
+         * these rules, its newer releases would make a program that is too long to load.
+         */
+        if (job->config->gvisor && item->error != 0 && item->error != EPERM)
+            continue;
         json_t *tests = pack("[]");
         for (int i = 0; i < CALL_ARGUMENTS; i++)
             if (item->tests[i].mask != 0 || item->tests[i].at_least)

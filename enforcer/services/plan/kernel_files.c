@@ -106,6 +106,17 @@ const char *kernel_find_runsc(const char **problem)
     return NULL;
 }
 
+/* Newer releases of runsc mount their own root on /tmp, whatever TMPDIR says. */
+static void add_empty_tmp(struct step_list *list, origin_id origin)
+{
+    for (size_t i = 0; i < list->steps.count; i++)
+        if (path_within(list->steps.items[i].path, "/tmp"))
+            return;
+    if (!list->root_is_hosts)
+        step_list_make(list, "/",
+                       (struct step){.origin = origin, .path = "/tmp", .mode = S_IFDIR | 0555});
+}
+
 static void add_gvisor(const struct view *view, struct step_list *list, origin_id origin)
 {
     static const char *const returns[] = {
@@ -118,6 +129,7 @@ static void add_gvisor(const struct view *view, struct step_list *list, origin_i
                          .path = KERNEL_NOEXEC_PROBE,
                          .text = returns[ARCH_NATIVE],
                          .mode = S_IFREG | 0755};
+    add_empty_tmp(list, origin);
     step_list_make(list, KERNEL_PROGRAMS, probe);
     step_list_add(list, (struct step){.kind = STEP_REBIND,
                                       .origin = origin,

@@ -49,7 +49,8 @@ def test_nothing_that_runsc_adds_can_be_written_or_entered(ambit):
         (echo > /proc/1/fd/2) 2> /dev/null && echo wrote the log; ls /dev/kernel"""
     result = ambit.sh(rules, script)
     assert {"usr", "null"} <= set(result.stdout.split())
-    assert not {"tmp", "sys", "fuse", "net", "shm", "wrote"} & set(result.stdout.split())
+    assert not {"sys", "fuse", "net", "shm", "wrote"} & set(result.stdout.split())
+    assert_prints(ambit.run(rules, "ls", "-A", "/tmp"), "")  # runsc needs it as a mount point
     assert_ends(result, 2, "/dev/kernel", "Permission denied")
 
 

@@ -321,15 +321,25 @@ static _Noreturn void serve(void)
     }
 }
 
+/* Newer releases of runsc give capabilities only to user 0, so these processes start as that. */
+static void become_inner_user(void)
+{
+    must(prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) | setresgid(INNER_USER, INNER_USER, INNER_USER) |
+             setresuid(INNER_USER, INNER_USER, INNER_USER) | prctl(PR_SET_KEEPCAPS, 0, 0, 0, 0),
+         "change the user inside gVisor");
+    service_drop_capabilities(0 INNER_CAPABILITIES(BIT_OF)); /* which makes these effective again */
+}
+
 /* With any other user or capabilities this is not the process that runsc.c has described. */
 void gvisor_serve_if_named(char *const *arguments)
 {
     const bool is_init = strcmp(arguments[0], INNER_INIT) == 0;
     if (!is_init && (strcmp(arguments[0], INNER_SESSION) != 0 || arguments[1] == NULL))
         return;
-    if (getuid() != INNER_USER || service_capabilities() != (0 INNER_CAPABILITIES(BIT_OF)) ||
+    if (getuid() != 0 || service_capabilities() != (0 INNER_CAPABILITIES(BIT_OF)) ||
         is_init != (getpid() == 1))
         fail("only ambit-run starts " SERVICES_PROGRAM);
+    become_inner_user();
     must(prctl(PR_SET_NAME, is_init ? "ambit-init" : "ambit-session", 0, 0, 0), "name a service");
     if (is_init)
         serve();

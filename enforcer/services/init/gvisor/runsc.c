@@ -54,9 +54,9 @@ static json_t *describe_process(json_t *arguments, bool has_terminal)
         json_array_append_new(capabilities, json_string(names[i]));
     return json_pack("{s:o, s:b, s:s, s:[s,s], s:{s:i, s:i}, s:b, s:{s:O, s:O, s:o}}", "args",
                      arguments, "terminal", has_terminal, "cwd", "/", "env",
-                     "PATH=" KERNEL_PROGRAMS, "HOME=/", "user", "uid", INNER_USER, "gid",
-                     INNER_USER, "noNewPrivileges", true, "capabilities", "bounding", capabilities,
-                     "permitted", capabilities, "effective", capabilities);
+                     "PATH=" KERNEL_PROGRAMS, "HOME=/", "user", "uid", 0, "gid", 0,
+                     "noNewPrivileges", true, "capabilities", "bounding", capabilities, "permitted",
+                     capabilities, "effective", capabilities);
 }
 
 static void show_again(json_t *mounts, const char *path)
