@@ -20,7 +20,6 @@
 #include "enforcer/lib/host/transient_error.h"
 
 enum {
-    PAGE = 4096,
     /* A tmpfs of a given size holds a few more names than these two allow: see core/mounts.c. */
     BYTES_A_NAME = 2048,
     SPARE_NAMES = 4096,
@@ -91,11 +90,17 @@ static int open_parent(const struct transfer *transfer, char *whole, const char 
     return directory;
 }
 
+/* A tmpfs gives each file whole pages, which are larger on some aarch64 kernels. */
+static uint64_t page_size(void)
+{
+    return (uint64_t)getpagesize();
+}
+
 /* A hole takes no room in a tmpfs, but is written out here, so the length is what counts. */
 static uint64_t cost_of(const struct copy *copy, const struct stat *status)
 {
     const uint64_t length = S_ISREG(status->st_mode) ? (uint64_t)status->st_size : 0;
-    return copy->inside.tree.is_file ? length : roundup(length, PAGE);
+    return copy->inside.tree.is_file ? length : roundup(length, page_size());
 }
 
 static int copy_bytes(int from, int to, off_t length)
@@ -202,7 +207,7 @@ static int put(struct transfer *transfer, const struct kept_node *node)
     const uint64_t others = transfer->bytes - MIN(transfer->bytes, cost_of(copy, &old));
     const uint64_t bytes = others + cost_of(copy, &node->status);
     const uint64_t most =
-        copy->inside.tree.is_file ? copy->item->size : roundup(copy->item->size, PAGE);
+        copy->inside.tree.is_file ? copy->item->size : roundup(copy->item->size, page_size());
     if (bytes > most || (is_new && !has_room)) {
         errno = EDQUOT;
         return -1;
@@ -346,7 +351,7 @@ void copy_load(struct copy *copy)
     struct transfer stored = {.copy = copy, .to = &copy->stored};
     lock(copy, LOCK_EX);
     count_stored(&stored);
-    if (stored.bytes > roundup(copy->item->size, copy->inside.tree.is_file ? 1 : PAGE))
+    if (stored.bytes > roundup(copy->item->size, copy->inside.tree.is_file ? 1 : page_size()))
         fail_rule(&copy->launch->bundle.policy, copy->item->origin,
                   "the %ju bytes that are kept do not fit; raise the size, or delete them with "
                   "`ambit kept`",
