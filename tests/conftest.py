@@ -1,8 +1,13 @@
-"""The option `--sample`, which makes any of the suites short enough for a slow machine."""
+"""What every suite gets, such as `--sample`, which makes it short enough for a slow machine."""
 
 import collections
+import os
 
 import pytest
+
+# The tests get root through sudo, and Ambit must not take that for a launch by sudo's caller.
+for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
+    os.environ.pop(variable, None)
 
 
 def pytest_addoption(parser):

@@ -16,6 +16,8 @@ from harness.machine import public_directory
 
 RELEASE = "d9ae283"
 PROGRAMS = ("ambit-run", "ambit-gate")
+# The release knows llhttp only as the sources that Debian 12 has.
+LLHTTP_LIBRARY = ["LLHTTP_OBJECTS=", "LDFLAGS=-Wl,--no-as-needed -lllhttp"]
 
 pytestmark = pytest.mark.modes("rootless")
 
@@ -53,6 +55,10 @@ def from_git(*arguments):
     return result.stdout
 
 
+def has_llhttp_library():
+    return subprocess.run(["pkg-config", "--exists", "libllhttp"]).returncode == 0
+
+
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
     """A directory with the released programs. Tests that run in parallel share one build."""
@@ -62,9 +68,10 @@ def release(tmp_path_factory):
     with open(tree / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         subprocess.run(["tar", "-x", "--no-same-owner", "-C", tree], input=archive, check=True)
-        subprocess.run(["make", "-s", "-j2", "CFLAGS=-O0", "HARDENING=",
-                        *(f"build/{name}" for name in PROGRAMS)],
-                       cwd=tree, env={"PATH": SYSTEM_PATH}, check=True)
+        for name in PROGRAMS:
+            extra = LLHTTP_LIBRARY if name == "ambit-gate" and has_llhttp_library() else []
+            subprocess.run(["make", "-s", "-j2", "CFLAGS=-O0", "HARDENING=", *extra,
+                            f"build/{name}"], cwd=tree, env={"PATH": SYSTEM_PATH}, check=True)
     with public_directory() as directory:
         for name in PROGRAMS:
             shutil.copy(tree / "build" / name, directory)

@@ -144,7 +144,11 @@ def test_a_run_in_the_background_reads_no_keys(ambit, terminal):
 
 
 def test_a_pipeline_gets_lines_end_of_file_and_ctrl_c(terminal):
-    terminal.type(terminal.command_line(SHELL, "cat") + " | tr a-z A-Z\n")
+    # Where sudo uses a terminal of its own, it loses an end of file that was typed ahead.
+    echo = terminal.command_line(SHELL, "sh", "-c", "read -r line; echo got $line >&2; exec cat")
+    terminal.type(echo + " | tr a-z A-Z\n")
+    terminal.type("first\n")
+    terminal.expect("got first")
     terminal.type("typed\n\x04")
     terminal.expect("TYPED")
     assert terminal.status() == 0
