@@ -1,5 +1,6 @@
 """Runs installed programs in roots that hold another C library and nothing else of this machine."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -27,10 +28,18 @@ POLICY = "ambit 1\nuse std/base\nrun /usr/bin/reader\nread /srv/granted\nlimit t
 READ_BOTH = ["--", "/usr/bin/reader", "/srv/granted", "/srv/secret"]
 
 
+@functools.cache
+def glibc_files():
+    """A test calls this before it covers the checkout, in which they lie."""
+    return {name: (GLIBC / "lib64" / name).read_bytes()
+            for name in ("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6")}
+
+
 def add_glibc(root):
     (root / "lib64").mkdir()
-    for name in ("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6"):
-        shutil.copy(GLIBC / "lib64" / name, root / "lib64")
+    for name, content in glibc_files().items():
+        (root / "lib64" / name).write_bytes(content)
+        (root / "lib64" / name).chmod(0o755)
     assert b"release version 2.34" in (root / "lib64/libc.so.6").read_bytes()
     (root / "usr/lib64").symlink_to("../lib64")
     return "gcc"

@@ -13,7 +13,7 @@ from harness.launcher import MODES, Launcher
 from harness.namespaces import mount
 
 from .other_libraries import (assert_all_programs_run_on_older_glibc,
-                              assert_static_programs_run_anywhere)
+                              assert_static_programs_run_anywhere, glibc_files)
 from .support import files_in, tool
 
 pytestmark = pytest.mark.modes("rootless")
@@ -43,6 +43,7 @@ def clone(ambit, overlaid):
     environment = {"PATH": SYSTEM_PATH, "GIT_CONFIG_GLOBAL": str(settings)}
     assert tool("git", "clone", "-q", REPOSITORY.as_uri(), target, env=environment).returncode == 0
     tool("chown", "-R", f"{ambit.account.id}:{ambit.account.id}", target)
+    glibc_files()
     mount("tmpfs", REPOSITORY, "tmpfs")
     return target
 
@@ -124,7 +125,7 @@ def test_the_rpm(ambit, machine, clone):
     needs = tool(*rpm, "--query", "--requires", "--package", package).stdout.split()
     assert {need.partition("(")[0] for need in needs if need[0].isalpha()} == {
         "ca-certificates", "diffutils", "e2fsprogs", "libarchive.so.13", "libssl.so.3", "libc.so.6",
-        "libm.so.6", "rpmlib", "rtld"}
+        "ld-linux-x86-64.so.2", "rpmlib", "rtld"}
     assert tool(*rpm, "--install", "--nodeps", package).returncode == 0
     shutil.rmtree(clone)
 
