@@ -31,7 +31,7 @@ def fault_in(scene, seen):
 @pytest.mark.parametrize("name, mode", [
     ("gated", "root"), ("gated", "rootless"), ("draft", "root"), ("draft", "rootless"),
     ("direct", "sudo"), ("in-place", "rootless"), ("inspected", "root"), ("held", "root"),
-    ("joining", "rootless")])
+    ("joining", "root"), ("joining", "rootless")])
 def test_no_failed_call_lets_the_workload_run_with_less(ambit, delegated, saboteur, name):
     with staged(ambit, saboteur, name) as scene:
         wrong, hit = [], 0

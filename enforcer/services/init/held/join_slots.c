@@ -239,6 +239,7 @@ static void receive_message(struct join_slots *slots, struct join_slot *slot)
     close_owned(&message.descriptor);
     if (message.kind == JOIN_TAKEN) {
         slot->spare = false;
+        slots->spare_due_ms = 0; /* this command has taken the place that was left */
         slot->events = packets_sent();
         slot->follows_at_once = now_ms() - slots->last_end_ms < IN_A_ROW_MS;
     } else if (message.kind == JOIN_TIMEOUT) {
