@@ -167,10 +167,18 @@ static void assess_commands(struct export_job *job, const struct grants *grants)
                                 "start a program that has no `run` rule");
 }
 
+/*
+ * With directfs, which is its default, runsc empties a file on a read-only mount that is opened
+ * with O_TRUNC. Only a flag turns that off, and older releases, which have no directfs, reject the
+ * flag.
+ */
+#define WITHOUT_DIRECTFS "$(runsc flags 2>&1 | sed -n 's/^ *-directfs$/--directfs=false/p')"
+
 static const char *start_command(const struct export_job *job, const struct host_plan *plan)
 {
     struct buffer line = {.arena = job->arena};
-    buffer_add(&line, job->config->gvisor ? "runsc --oci-seccomp --network=none run --bundle"
+    buffer_add(&line, job->config->gvisor ? "runsc --oci-seccomp --network=none " WITHOUT_DIRECTFS
+                                            " run --bundle"
                                           : "runc run --bundle");
     shell_add(&line, plan->output);
     shell_add(&line, job->config->name);
@@ -205,9 +213,13 @@ void export_oci(struct export_job *job)
     json_t *config = pack("{ss ss s{ss sb} so so so}", "ociVersion", "1.0.2", "hostname", "ambit",
                           "root", "path", OCI_ROOT, "readonly", true, "process", process, "mounts",
                           oci_mounts(job, &plan, rootless), "linux", system);
-    /* runsc ignores the profile unless it is told otherwise, here or by a flag. */
-    if (job->config->gvisor)
-        put(config, "annotations", pack("{ss}", "dev.gvisor.flag.oci-seccomp", "true"));
+    /*
+     * runsc ignores the profile unless it is told otherwise, here or by a flag. It refuses a flag
+     * that it does not know, and so a bundle whose losses were judged for runc.
+     */
+    put(config, "annotations",
+        pack("{ss}", runc ? "dev.gvisor.flag.exported-for-runc" : "dev.gvisor.flag.oci-seccomp",
+             "true"));
     output_add_text(&job->output, "config.json", document_json(job->arena, config));
     job->output.text = start_command(job, &plan);
 
