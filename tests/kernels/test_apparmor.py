@@ -27,7 +27,9 @@ profile restricted flags=(attach_disconnected) {
   /** pix,
 }
 """
-RESTRICTED = ["sh", "-ec", 'echo exec restricted > /proc/self/attr/apparmor/exec; exec "$@"', "sh"]
+# `env` enters that profile, so that the command is started from within it.
+RESTRICTED = ["sh", "-ec", 'echo exec restricted > /proc/self/attr/apparmor/exec; exec env "$@"',
+              "sh"]
 RULES = SHELL + "run unshare\nconnect example.com:443\n"
 
 
