@@ -88,7 +88,7 @@ def assert_dependencies_are_declared(needs):
         names = {need, need.removeprefix("/usr")}
         owner = tool("dpkg-query", "--search", *names).stdout.split(":")[0]
         essential = tool("dpkg-query", "-Wf", "${Essential}", owner).stdout == "yes"
-        assert owner in declared or essential, need
+        assert owner in ("ambit", *declared) or essential, need
 
 
 def assert_only_root_can_change(listing):
