@@ -45,7 +45,7 @@ $(BUILD)/compiler/front/load/library_table.c: compiler/front/load/library_table.
 # The eBPF programs are compiled once, with Ambit, and built into `ambit` as ELF objects.
 BPF_CC ?= clang
 BPF_HEADERS ?= /usr/include/$(shell $(CC) -print-multiarch)
-BPF_CFLAGS := -target bpfel -mcpu=v3 -O2 -std=gnu17 -ffreestanding -Wall -Wextra -I. \
+BPF_CFLAGS = -target bpfel -mcpu=v3 -O2 -std=gnu17 -ffreestanding -Wall -Wextra -I. \
 	-idirafter $(BPF_HEADERS)
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
 

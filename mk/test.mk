@@ -37,8 +37,10 @@ test:
 
 test-programs: $(BUILD)/ambit $(UNIT_TESTS)
 
+# The tests of the eBPF programs load them, which takes root.
 test-unit: $(UNIT_TESTS)
-	@tools/run-unit-tests $(REPORTS) $^
+	@mkdir -p $(REPORTS)
+	@tools/as-root tools/run-unit-tests $(REPORTS) $^
 
 test-compiler: $(BUILD)/ambit
 	$(PYTEST) --junitxml=$(REPORTS)/compiler.xml tests/compiler
