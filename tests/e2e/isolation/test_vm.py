@@ -109,7 +109,8 @@ def test_both_sandboxes_keep_their_rules(ambit, network, log):  # noqa: F811
 
 
 def converse(terminal, held):
-    script = "trap 'stty size' WINCH; stty size; read line; echo got $line"
+    """The size is shown after stty's end: bash ignores a Ctrl-C that a child seems to survive."""
+    script = "trap 'echo $(stty size)' WINCH; stty size; read line; echo got $line"
     script += "; while :; do read -t 1; done"
     terminal.type(held.command_line("bash", "-c", script) + "\n")
     terminal.expect("24 80")
