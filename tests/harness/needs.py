@@ -5,6 +5,7 @@ skips the test. With AMBIT_TEST_STRICT=1, the default when CI=true, it fails the
 unless AMBIT_TEST_MAY_LACK lists it (with commas), as a run on an older kernel does.
 """
 
+import ctypes
 import functools
 import os
 import shutil
@@ -31,12 +32,23 @@ def has_user_namespaces():
     return subprocess.run(command, user=65534, cwd="/", capture_output=True).returncode == 0
 
 
+def can_mark_usr():
+    """Whether fanotify gives the ids of opened libraries, which it cannot on some overlays."""
+    report_file_ids, mark_mount, on_open = 0x200, 0x11, ctypes.c_uint64(0x20)
+    group = libc.fanotify_init(report_file_ids, 0)
+    if group < 0:
+        return False
+    with open(group):
+        return libc.fanotify_mark(group, mark_mount, on_open, -1, b"/usr") == 0
+
+
 FEATURES = {
     "root": lambda: os.geteuid() == 0,
     "user-namespaces": has_user_namespaces,
     "cgroup-controllers": cgroups.has_controllers,
     "cgroup-v2": lambda: "unified" in cgroups.current_directories(),
     "fuse": lambda: Path("/dev/fuse").exists(),
+    "fanotify-on-usr": can_mark_usr,
     "x86_64": lambda: os.uname().machine == "x86_64",
     "apparmor-userns": Path("/sys/kernel/security/apparmor/features/namespaces/mask").exists,
     "ipv6": lambda: Path("/proc/net/if_inet6").exists(),
