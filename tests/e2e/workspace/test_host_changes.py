@@ -358,8 +358,10 @@ def test_the_hosts_own_reads_in_the_gap_do_not_end_the_run(ambit):
 
 
 OWN_FILES = ["cp example .env", "echo 1 > .env && sed -i s/1/2/ .env", "cp example t && mv t .env",
-             "mv example .env", "ln -s example .env", "mkdir .env && cp example .env",
              "mkdir -p a/b && cd a/b && echo 1 > .env"]
+# These programs open nothing in the workspace, and are known only by opening their libraries.
+OWN_FILES += [pytest.param(making, marks=pytest.mark.needs("fanotify-on-usr")) for making in
+              ("mv example .env", "ln -s example .env", "mkdir .env && cp example .env")]
 
 
 @privileged
