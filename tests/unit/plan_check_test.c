@@ -122,6 +122,10 @@ static void a_path_must_be_in_normal_form(void **state)
     assert_false(is_accepted("/work/../etc", writable));
     assert_false(is_accepted("/work//part", writable));
     assert_false(is_accepted("/work/.", writable));
+    /* A bind's source is checked as well, but this kind has only its place. */
+    const struct step scratch = {.kind = STEP_TMPFS, .attributes = MOUNT_ATTR_NODEV};
+    assert_true(is_accepted("/tmp", scratch));
+    assert_false(is_accepted("/tmp/../etc", scratch));
 }
 
 static void sudo_maps_only_the_invoking_user(void **state)
