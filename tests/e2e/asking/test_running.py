@@ -172,7 +172,7 @@ def test_only_its_user_and_root_reach_a_run(ambit, person):
     assert as_user(OTHER_USER_ID, *words) == "False\n"
     assert "No sandbox" in as_user(OTHER_USER_ID, ambit.programs / "ambit", "ps")
     assert NAME in as_user(0, ambit.programs / "ambit", "ps")
-    sandboxes = [PYTHON + "write /run, /var/tmp",
+    sandboxes = [PYTHON + "read /run, /var/tmp",
                  "isolation in-place\nuse std/in-place, std/python",
                  "isolation in-place shared-network\nuse std/in-place, std/python"]
     for rules in sandboxes + [PYTHON + "network direct"] * (ambit.mode != "rootless"):
