@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sdk/c/join/packet.h"
+#include "sdk/c/join/fd_packet.h"
 
 ssize_t fd_packet_send(int channel, const struct fd_packet *packet, int flags);
 ssize_t fd_packet_receive(int channel, struct fd_packet *packet, size_t most, int flags);

@@ -10,11 +10,11 @@
 #include "enforcer/services/common/release_later.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/system.h"
+#include "sdk/c/join/fd_packet.h"
 
 enum {
     MOST_WAITING_RUNS = 4
@@ -38,15 +38,8 @@ static int take_place_in_queue(void)
 /* Unlike `channel_send`, this never ends the run. */
 static bool send_descriptor(int socket, int descriptor)
 {
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof(int))];
-    } control = {.space = {0}};
-    control.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &descriptor, sizeof(descriptor));
-    const struct msghdr header = {.msg_control = &control, .msg_controllen = sizeof(control)};
-    return sendmsg(socket, &header, MSG_NOSIGNAL | MSG_DONTWAIT) == 0;
+    const struct fd_packet packet = {.descriptors = {descriptor}, .count = 1};
+    return fd_packet_try_send(socket, &packet, MSG_DONTWAIT) == 0;
 }
 
 void release_later(const int *descriptors, size_t count)

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "sdk/c/join/packet.h"
+#include "sdk/c/join/fd_packet.h"
 
 /* No packet of text starts with a NUL. A line may follow, and after a NUL a detail. */
 struct wire_message {

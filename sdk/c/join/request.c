@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "sdk/c/join/packet.h"
+#include "sdk/c/join/fd_packet.h"
 
 struct join_request *join_request_pack(const struct join_request *header,
                                        const struct join_texts *texts)

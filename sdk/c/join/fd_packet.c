@@ -1,5 +1,5 @@
 /* This file wraps `sendmsg` and `recvmsg` for packets that carry descriptors. */
-#include "sdk/c/join/packet.h"
+#include "sdk/c/join/fd_packet.h"
 
 #include <errno.h>
 #include <string.h>
