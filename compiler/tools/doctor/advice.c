@@ -41,6 +41,19 @@ static void print_container_settings(enum container_engine here)
                "seccomp profile that is narrower than `unconfined`.");
 }
 
+/* A detail reads "CAUSE; REMEDY". Several layers can share a remedy, which is then given once. */
+static const char *without_repeated_remedy(struct arena *arena,
+                                           const struct diagnosis findings[LAYERS], size_t layer)
+{
+    const char *detail = findings[layer].detail;
+    const char *remedy = strstr(detail, "; ");
+    for (size_t i = 0; remedy != NULL && i < layer; i++)
+        if (findings[i].presence == MISSING && has_suffix(findings[i].detail, remedy))
+            return arena_format(arena, "%.*s; the remedy is that for %s", (int)(remedy - detail),
+                                detail, layers[i].name);
+    return detail;
+}
+
 bool advise_on_host(struct arena *arena, const struct diagnosis findings[LAYERS])
 {
     static const char *const presences[] = {
@@ -51,7 +64,7 @@ bool advise_on_host(struct arena *arena, const struct diagnosis findings[LAYERS]
         (void)printf("  %-22s %-8s %s\n", layers[i].name, presences[findings[i].presence],
                      shown(arena, missing ? layers[i].purpose : findings[i].detail));
         if (missing)
-            (void)printf("      %s\n", shown(arena, findings[i].detail));
+            (void)printf("      %s\n", shown(arena, without_repeated_remedy(arena, findings, i)));
     }
     (void)putchar('\n');
     if (launch_mode() == MODE_ROOTLESS && findings[LAYER_GATE].presence == PRESENT)

@@ -42,7 +42,9 @@ def test_every_rule_that_meets_a_gap_is_named(ambit):
     rules = BASE + "limit memory 1GiB\nlimit processes 9 best-effort\nrequire ebpf\nlimit time 1h"
     result = doctor(ambit, ambit.policy(rules))
     assert (result.returncode, result.layers["cgroup: memory"]) == (1, "NO")
-    assert "Delegate=yes" in result.stdout
+    host_part = result.stdout.partition("The policy")[0]
+    assert host_part.count("Delegate=yes") == 1
+    assert re.search(r"cgroup: pids .*\n .*; the remedy is that for cgroup: memory\n", host_part)
     assert re.search(r"`limit memory 1GiB` \(.*:3\) needs cgroup: memory", result.stdout)
     assert re.search(r"`limit processes 9 best-effort` .* is weaker without", result.stdout)
     assert re.search(r"`require ebpf` .* needs eBPF", result.stdout)
