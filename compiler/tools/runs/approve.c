@@ -37,7 +37,7 @@ static void read_input(struct input *input)
             return;
         input->has_ended = read(STDIN_FILENO, &byte, 1) != 1;
         input->has_line = byte == '\n' || (input->has_ended && input->length > 0);
-        if (byte > ' ' && input->length + 1 < sizeof(input->line))
+        if ((unsigned char)byte > ' ' && input->length + 1 < sizeof(input->line))
             input->line[input->length++] = byte;
     }
 }
@@ -47,13 +47,14 @@ static void drop_line(struct input *input)
     *input = (struct input){.is_terminal = input->is_terminal, .has_ended = input->has_ended};
 }
 
-/* RUN_STATUS if the line is no answer. */
+/* RUN_STATUS if the line is no answer. A file of answers may start with a byte order mark. */
 static enum run_request_kind answer_in(const char *line)
 {
     static const struct {
         const char *word;
         enum run_request_kind answer;
     } answers[] = {{"once", RUN_ANSWER_ONCE}, {"run", RUN_ANSWER_FOR_RUN}, {"no", RUN_ANSWER_NO}};
+    line += has_prefix(line, "\uFEFF") ? strlen("\uFEFF") : 0;
     for (size_t i = 0; i < COUNT_OF(answers); i++)
         if (strcasecmp(line, answers[i].word) == 0 ||
             (strlen(line) == 1 && strncasecmp(line, answers[i].word, 1) == 0))

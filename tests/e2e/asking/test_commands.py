@@ -131,7 +131,7 @@ def test_answers_from_a_pipe(ambit, person):
     process = ambit.start(BARE + "run seq ask", "sh", "-c", "seq 1; seq 2; seq 3 3; cat",
                           options=NAMED)
     person.status()
-    result = person.do("approve", NAME, input="maybe\n\no\nNO\nrun")
+    result = person.do("approve", NAME, input="maybe\nré\n\n\ufeffo\r\nNO\nrun")
     assert result.returncode == 0 and result.stdout.count("Question") == 3
     assert person.do("approve", NAME, "--once").returncode == 1
     assert_prints(process.finish(""), "1\n3\n")
