@@ -294,6 +294,18 @@ def test_runsc_refuses_a_bundle_whose_losses_were_judged_for_runc(make, runtimes
     assert runtimes.run(made).stdout == "ran\n"
 
 
+@under(RUNC, RUNSC)
+def test_the_export_says_that_runsc_takes_over_its_streams(ambit, make, runtimes, runtime):
+    made = make(BASE, "cat")
+    source, log = ambit.file(ambit.outside / "input", "text\n"), ambit.file(ambit.outside / "log")
+    with source.open() as stdin, log.open("w") as stdout:
+        assert runtimes.run(made, stdin=stdin, stdout=stdout).returncode == 0
+    assert log.read_text() == "text\n"
+    owners = {source.stat().st_uid, log.stat().st_uid}
+    assert owners == ({65534} if runtime == "runsc" else {0})
+    assert ("give it pipes" in made.report) == (runtime == "runsc")
+
+
 @under(RUNSC)
 def test_runsc_applies_the_profile_without_the_flag(make, runtimes):
     made = make(BASE + "deny syscall mkdir, mkdirat", "sh", "-c", "touch a && mkdir b")

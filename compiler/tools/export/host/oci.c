@@ -222,6 +222,11 @@ void export_oci(struct export_job *job)
              "true"));
     output_add_text(&job->output, "config.json", document_json(job->arena, config));
     job->output.text = start_command(job, &plan);
+    if (!runc)
+        coverage_note(
+            &job->coverage,
+            "runsc makes the workload's user the owner of its three standard streams, and never "
+            "undoes that; give it pipes, and not files, a terminal or /dev/null");
 
     assess_commands(job, &plan.view.grants);
     container_assess_offline(job, "the container has no network but its own loopback");
