@@ -1,6 +1,7 @@
-"""Each of Ambit's C files tells a reader what it is for."""
+"""Each of Ambit's C files says what it is for, and the makefiles keep their names apart."""
 
 import re
+from collections import Counter
 
 from harness import REPOSITORY
 
@@ -15,3 +16,11 @@ def test_every_c_file_opens_with_a_comment():
     assert REPOSITORY / "enforcer/core/main.c" in sources
     assert [str(path.relative_to(REPOSITORY)) for path in sources
             if not OPENING_COMMENT.match(path.read_text())] == []
+
+
+def test_no_two_makefiles_define_one_variable():
+    """All are read into one make, where the later definition would replace the earlier."""
+    names = Counter(name for path in [REPOSITORY / "Makefile", *REPOSITORY.glob("mk/*.mk")]
+                    for name in set(re.findall(r"^(\w+) *[:?]?=", path.read_text(), re.MULTILINE)))
+    assert names["BUILD"] == 1
+    assert [name for name, count in names.items() if count > 1] == []
