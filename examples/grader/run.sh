@@ -16,7 +16,9 @@ for submission in "$here"/submissions/*; do
         < "$here/input.txt" > "$work/answer" || status=$?
 
     # The comparison happens out here, beyond the submission's reach.
-    if [ "$status" -ne 0 ]; then
+    if [ "$status" -eq 125 ]; then
+        verdict="not graded"
+    elif [ "$status" -ne 0 ]; then
         verdict="failed with status $status"
     elif cmp -s "$work/answer" "$here/expected.txt"; then
         verdict=passed

@@ -12,12 +12,13 @@ from .support import copy_tree
 pytestmark = [pytest.mark.modes("root", "rootless"), pytest.mark.usefixtures("delegated")]
 
 
-def run_example(ambit, script, *interpreter):
+def run_example(ambit, script, *interpreter, options=()):
     folder = f"examples/{script.split('/')[0]}"
     for name in (folder, "policies", "sdk/python"):
         copy_tree(ambit, REPOSITORY / name, ambit.outside / name)
     command = [*interpreter, ambit.outside / "examples" / script, *ambit.cgroup.run_options()]
-    result = ambit.spawn(*command, env={"PATH": f"{ambit.programs}:{SYSTEM_PATH}"}).finish()
+    result = ambit.spawn(*command, *options,
+                         env={"PATH": f"{ambit.programs}:{SYSTEM_PATH}"}).finish()
     assert result.returncode == 0, result.stderr
     return result
 
@@ -48,6 +49,11 @@ def test_the_grader(ambit):
     peeking = ambit.outside / "examples/grader/submissions/peeking"
     assert [path.name for path in peeking.iterdir()] == ["main.c"]
     assert ambit.spawn("sh", "-c", "make -s main && ./main", cwd=peeking).finish().stdout == "3\n"
+
+
+def test_the_grader_does_not_blame_a_submission_for_a_refused_launch(ambit):
+    output = run_example(ambit, "grader/run.sh", options=["--set", "unknown=/usr"]).stdout
+    assert output == "correct: not graded\npeeking: not graded\nwrong: not graded\n"
 
 
 def test_the_data_job(ambit):
