@@ -273,8 +273,8 @@ void changes_apply(const struct changes *changes)
     const struct item *items = changes->items.items;
     verify_content(changes);
     const mode_t users_mask = umask(0);
-    CLOSING const int marker =
-        openat(changes->directory, CHANGES_MARKER, O_WRONLY | O_CREAT | O_NOFOLLOW, 0600);
+    CLOSING const int marker = openat(changes->directory, CHANGES_MARKER,
+                                      O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (marker < 0)
         fail("cannot write to %s: %m; nothing was applied", changes->name);
 

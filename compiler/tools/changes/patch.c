@@ -2,6 +2,7 @@
 #include "compiler/tools/changes/patch.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
@@ -127,6 +128,7 @@ static char *run_diff(int old, int new)
     posix_spawn_file_actions_adddup2(&actions, old, old);
     posix_spawn_file_actions_adddup2(&actions, new, new);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, no child leaves a status */
     pid_t child = 0;
     const int error =
         posix_spawn(&child, DIFF, &actions, NULL, (char *const[]){"diff", "-au", from, to, NULL},

@@ -2,6 +2,7 @@
 #include "compiler/tools/init/agents.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -218,6 +219,7 @@ bool agent_set_up(struct arena *arena, const struct agent *agent, const char *po
     const char *path = policy[0] == '-' ? arena_format(arena, "./%s", policy) : policy;
     const char *const words[] = {"ambit", "run", path,         "--quiet", "--",
                                  "sh",    "-ec", agent->setup, NULL};
+    (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, no child leaves a status */
     pid_t child = 0;
     int status = 0;
     return posix_spawn(&child, "/proc/self/exe", NULL, NULL, (char *const *)words, environ) == 0 &&

@@ -90,10 +90,14 @@ static const char *grant(struct granter *granter, const char *url, bool is_git)
     return parsed.url;
 }
 
-static void set_variable(struct outline *outline, const char *name, const char *value)
+static void set_variable(const struct granter *granter, const char *name, const char *value)
 {
-    if (*value != '\0' && strchr(value, '$') == NULL &&
-        strcmp(format_comment(outline->arena, value), value) == 0)
+    struct outline *outline = granter->outline;
+    if (strchr(value, '$') != NULL || strcmp(format_comment(outline->arena, value), value) != 0)
+        outline_note(outline,
+                     "%s's setting for %s has a `$` or is not plain ASCII, and was not copied.",
+                     granter->tool, name);
+    else if (*value != '\0')
         outline_add(outline, "setenv %s %s", name, word_quoted(outline->arena, value));
 }
 
@@ -117,7 +121,7 @@ static void grant_list_as(struct granter *granter, const char *variable, const c
         if (*next != '\0')
             buffer_add_bytes(&value, next++, 1);
     }
-    set_variable(granter->outline, variable, buffer_text(&value));
+    set_variable(granter, variable, buffer_text(&value));
 }
 
 static void add_npm(struct granter *granter, json_t *answer)
@@ -157,10 +161,10 @@ static void add_go(struct granter *granter, json_t *answer)
     else if (length > 0 && strcmp(sums, "off") != 0)
         grant(granter, arena_format(outline->arena, "https://%.*s", (int)strcspn(sums, "+"), sums),
               false);
-    set_variable(outline, "GOSUMDB",
+    set_variable(granter, "GOSUMDB",
                  arena_format(outline->arena, "%.*s%s%s", length, sums, url ? " " : "", url ?: ""));
-    set_variable(outline, "GONOPROXY", text_at(answer, "GONOPROXY"));
-    set_variable(outline, "GONOSUMDB", text_at(answer, "GONOSUMDB"));
+    set_variable(granter, "GONOPROXY", text_at(answer, "GONOPROXY"));
+    set_variable(granter, "GONOSUMDB", text_at(answer, "GONOSUMDB"));
 }
 
 /* Returns whether every URL could be copied as it is. */

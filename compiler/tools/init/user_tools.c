@@ -2,6 +2,7 @@
 #include "compiler/tools/init/user_tools.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -72,6 +73,7 @@ json_t *user_tool_ask(const struct outline *outline, const char *variable,
                       const char *const *command)
 {
     CLOSING const int output = must(memfd_create("answer", MFD_CLOEXEC), "make a file in memory");
+    (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, no child leaves a status */
     const pid_t child = must(fork(), "start a package manager");
     if (child == 0)
         become_tool(outline, variable, command, output);

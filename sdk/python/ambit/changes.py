@@ -14,7 +14,10 @@ from typing import Any, Literal
 from ._programs import program
 from .errors import AmbitError, ChangesRefused
 
-REFUSED = 1
+REFUSED = "1"
+# Where a program ignores SIGCHLD or reaps every child, `subprocess` reports any status as 0. So a
+# shell waits for the command, and adds its status to standard error as the last line.
+REPORT_STATUS = ["/bin/sh", "-c", '"$@"; printf "\\n%s" $? >&2', "sh"]
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,12 @@ class Changes:
         self._call("apply", *(f"--exclude={path}" for path in exclude))
 
     def _call(self, command: str, *options: str) -> str:
-        done = subprocess.run([program("ambit"), command, *options, self.directory],
+        done = subprocess.run([*REPORT_STATUS, program("ambit"), command, *options, self.directory],
                               stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8",
                               errors="replace")
-        if done.returncode == REFUSED and command == "apply":
-            raise ChangesRefused((done.stdout + done.stderr).strip())
-        if done.returncode != 0:
-            raise AmbitError(done.stderr.strip())
+        errors, _, status = done.stderr.rpartition("\n")
+        if status == REFUSED and command == "apply":
+            raise ChangesRefused((done.stdout + errors).strip())
+        if status != "0":
+            raise AmbitError(errors.strip() or f"`ambit {command}` was killed")
         return done.stdout

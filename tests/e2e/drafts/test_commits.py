@@ -44,6 +44,15 @@ def test_a_commit_is_listed_and_applied_though_the_host_refreshed_its_index(ambi
     assert project.apply() == "Applied 0 changes.\n"
 
 
+@once
+def test_a_caller_that_ignores_its_children_can_review_and_apply(ambit, project):
+    project.draft("save file second")
+    for words in (["changes", "--patch"], ["apply"]):
+        result = review(ambit, *words, wrapper=["env", "--ignore-signal=CHLD"])
+        assert (result.returncode, result.stderr) == (0, "")
+    assert project.log("main") == ["second", "first"]
+
+
 @both
 @under_each_module
 def test_two_drafts_commit_to_different_branches(ambit, project, rules):

@@ -190,6 +190,23 @@ def test_a_registrys_url(ambit, network, url, rule, value):  # noqa: F811
     assert (value or url) in next(line for line in lines if line.startswith("setenv GOPROXY"))
 
 
+@pytest.mark.needs("go")
+def test_a_setting_that_cannot_be_copied_is_named(ambit):
+    use_project(ambit, "go")
+    policy = init(ambit, env={"GOPROXY": "off", "GOSUMDB": "off", "GONOPROXY": "café.test"})
+    assert "setenv GONOPROXY" not in policy and "Go's setting for GONOPROXY" in policy
+    assert "GOPROXY has" not in policy and 'setenv GOPROXY "off"' in policy
+
+
+@pytest.mark.needs("go")
+def test_a_caller_that_ignores_its_children_gets_the_tools_settings(ambit):
+    use_project(ambit, "go")
+    result = ambit.spawn("env", "--ignore-signal=CHLD", ambit.programs / "ambit", "init",
+                         env={"GOPROXY": "off", "GOSUMDB": "off"}).finish()
+    assert result.returncode == 0
+    assert 'setenv GOPROXY "off"' in (ambit.workspace / "agent.ambit").read_text()
+
+
 @pytest.mark.needs("cargo")
 @pytest.mark.parametrize("more, is_shown", [("", True), (f'# token = "{SECRET}"\n', False)])
 def test_cargos_hosts_come_from_its_settings_and_its_cache(ambit, more, is_shown):

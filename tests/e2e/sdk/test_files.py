@@ -3,6 +3,7 @@
 import io
 import os
 import random
+import signal
 import tarfile
 
 import pytest
@@ -160,13 +161,15 @@ def test_random_archives_stay_in_the_target(tmp_path):
 
 
 @pytest.mark.modes("root", "rootless")
-def test_a_drafts_changes(job):
+@pytest.mark.parametrize("on_child", [signal.SIG_DFL, signal.SIG_IGN], ids=["waits", "ignores"])
+def test_a_drafts_changes(job, on_child):
     readme = job.ambit.file(job.ambit.workspace / "README", "old\n")
     with job.sandbox(SHELL_AND_PYTHON + "param workspace\ndraft $workspace size 8MiB",
                      params={"workspace": "."}, changes=True) as box:
         box.files.write("README", "new\n")
         box.run(["ln", "-s", "/etc/passwd", "notes"])
     changes = box.changes()
+    signal.signal(signal.SIGCHLD, on_child)
     assert [(change.path, change.change, bool(change.refusal)) for change in changes.files()] == [
         ("README", "modified", False), ("notes", "added", True)]
     assert "+new" in changes.patch()

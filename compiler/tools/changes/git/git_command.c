@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <grp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -198,6 +199,7 @@ int git_run_to_file(struct git *git, const struct git_call *call)
                        call->input_size > 0 ? call->input_size : strlen(call->input)),
              "write a temporary file");
     must(lseek(streams[0], 0, SEEK_SET), "rewind a file");
+    (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, no child leaves a status */
     const pid_t child = must(fork(), "start git");
     if (child == 0)
         become_git(git, call, streams);
