@@ -66,7 +66,7 @@ static uint32_t tree_kind_of(const struct view *view, const char *path)
 }
 
 /* Only in a directory that holds a protected file, since the workload cannot rename that one. */
-void quarantine_prepare(const struct view *view)
+static void note_indexes(const struct view *view)
 {
     FOR_EACH(grant, view->grants) {
         const char *name = strrchr(grant->path, '/') + 1;
@@ -80,6 +80,12 @@ void quarantine_prepare(const struct view *view)
         else
             free(index.path);
     }
+}
+
+void quarantine_prepare(const struct view *view)
+{
+    note_indexes(view);
+    repositories_prepare(view);
 }
 
 static bool is_about_a_file(const struct cover_note *note)

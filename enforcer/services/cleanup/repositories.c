@@ -1,6 +1,7 @@
 /*
- * Nobody can tell whether the host or the workload made such a repository, so it is held against
- * the rules of the git service. An ordinary clone or worktree passes, and stays untouched.
+ * This file checks each file of a repository that appeared during the run. Nobody can tell whether
+ * the host or the workload made it, so it is held against the rules of the git service. An ordinary
+ * clone or worktree passes, and stays untouched.
  */
 #include "enforcer/services/cleanup/repositories.h"
 
@@ -9,7 +10,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/host/file_id.h"
+#include "enforcer/lib/host/transient_error.h"
 #include "enforcer/services/git/checks/contents.h"
+
+/* The id of each `.git` that the run began with. An inode's number would not do: it is reused. */
+static LIST(uint64_t) ids_at_launch;
 
 struct inspection {
     struct git_context context;
@@ -32,6 +39,13 @@ static char *fault_of_content(const struct inspection *inspection,
     return fault;
 }
 
+/* A lock belongs to a git that is still at work, or that will never rename it. */
+static bool is_lock(const char *name)
+{
+    const char *suffix = strrchr(name, '.');
+    return suffix != NULL && strcmp(suffix, GIT_LOCK_SUFFIX) == 0;
+}
+
 /* Git ignores a name that it does not know, and other tools may have put it there. */
 static char *fault_of(const struct inspection *inspection, const struct wildcard_match *match,
                       const struct stat *status, struct git_name name)
@@ -42,8 +56,7 @@ static char *fault_of(const struct inspection *inspection, const struct wildcard
         return format_text("%s", git_class_reason(name.class));
     if (name.class == GIT_UNKNOWN && name.in_submodule && git_could_make_a_repository(name.own))
         return format_text("%s", git_class_reason(GIT_REDIRECTION));
-    /* A lock belongs to a git that is still at work, or that will never rename it. */
-    if (!git_class_is_checked(name.class) || strstr(name.own, GIT_LOCK_SUFFIX) != NULL)
+    if (!git_class_is_checked(name.class) || is_lock(match->name))
         return NULL;
     return S_ISREG(status->st_mode) ? fault_of_content(inspection, match, name)
                                     : format_text("it is no regular file");
@@ -60,21 +73,32 @@ static void inspect(const struct inspection *inspection, const struct wildcard_m
         inspection->handle(inspection->outer->context, &file, fault);
 }
 
-static void on_file(void *context, const struct wildcard_match *match)
-{
-    const struct inspection *inspection = context;
-    struct stat status;
-    if (fstatat(match->directory, match->name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-        inspect(inspection, match, &status,
-                git_name_of(match->path + strlen(inspection->context.root) + 1,
-                            S_ISDIR(status.st_mode)));
-}
-
 static void on_unreadable(void *context, const struct wildcard *wildcard, const char *path)
 {
     const struct inspection *inspection = context;
     (void)wildcard;
     inspection->outer->unreadable(inspection->outer->context, inspection->entry->wildcard, path);
+}
+
+/* Returns false if the file has gone, or if it has been reported as one that cannot be checked. */
+static bool examine(struct inspection *inspection, const struct wildcard_match *match,
+                    struct stat *status)
+{
+    if (fstatat(match->directory, match->name, status, AT_SYMLINK_NOFOLLOW) == 0)
+        return true;
+    if (errno != ENOENT)
+        on_unreadable(inspection, match->wildcard, match->path);
+    return false;
+}
+
+static void on_file(void *context, const struct wildcard_match *match)
+{
+    struct inspection *inspection = context;
+    struct stat status;
+    if (examine(inspection, match, &status))
+        inspect(inspection, match, &status,
+                git_name_of(match->path + strlen(inspection->context.root) + 1,
+                            S_ISDIR(status.st_mode)));
 }
 
 static bool may_unlock(void *context, const char *path)
@@ -83,11 +107,26 @@ static bool may_unlock(void *context, const char *path)
     return outer->may_unlock != NULL && outer->may_unlock(outer->context, path);
 }
 
-/* The host may have moved a repository that the run began with, which was never in reach. */
-static bool was_there(const struct view *view, const char *path)
+void repositories_prepare(const struct view *view)
 {
-    FOR_EACH(tree, view->git.work_trees)
-        if (tree->git_directory != NULL && git_work_tree_stands_at(tree, path))
+    FOR_EACH(tree, view->git.work_trees) {
+        if (tree->git_directory == NULL)
+            continue;
+        CLOSING const int directory = open(tree->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (directory < 0 && is_transient_error(errno))
+            fail("cannot open %s: %m", tree->path);
+        const uint64_t id = directory < 0 ? 0 : file_id_at(directory, ".git");
+        if (id != 0)
+            *PUSH(ids_at_launch) = id;
+    }
+}
+
+/* The host may have moved a repository that the run began with, which was never in reach. */
+static bool was_there(const struct wildcard_match *entry)
+{
+    const uint64_t id = file_id_at(entry->directory, entry->name);
+    FOR_EACH(known, ids_at_launch)
+        if (*known == id)
             return true;
     return false;
 }
@@ -98,8 +137,7 @@ void repository_check(const struct view *view, const struct wildcard_match *entr
     FREEING char *const root = format_text("%s", entry->path);
     struct inspection inspection = {{view, root, true}, entry, search, handle};
     struct stat status;
-    if (fstatat(entry->directory, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        was_there(view, root))
+    if (!examine(&inspection, entry, &status) || was_there(entry))
         return;
     if (!S_ISDIR(status.st_mode)) {
         inspect(

@@ -6,6 +6,9 @@
 
 #include "enforcer/services/plan/view.h"
 
+/* Notes the repositories that are there already. Call it before the workload starts. */
+void repositories_prepare(const struct view *view);
+
 /* It gets a file that must not stay as it is, and why. */
 typedef void repository_fault_handler(void *context, const struct wildcard_match *file,
                                       const char *reason);

@@ -86,7 +86,8 @@ static bool is_hidden(const struct entry *entry)
     struct stat status;
     const struct view *view = entry->tree->context.view;
     return view_hides(view, entry->path) && !(entry->node != NULL && entry->node->made_here) &&
-           fstatat(entry->directory, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+           (fstatat(entry->directory, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0 ||
+            errno != ENOENT);
 }
 
 int entry_may_be_looked_up(const struct entry *entry)
@@ -120,7 +121,8 @@ static bool is_essential(const struct entry *entry)
 
 bool entry_is_lock(const struct entry *entry)
 {
-    return strcasestr(entry->name, GIT_LOCK_SUFFIX) != NULL;
+    const char *suffix = strrchr(entry->name, '.');
+    return suffix != NULL && strcasecmp(suffix, GIT_LOCK_SUFFIX) == 0;
 }
 
 /* The workload cannot see such a worktree, so its git takes it for abandoned. */
@@ -204,7 +206,7 @@ static bool holds_only_data(struct entry *from, struct entry *to, int directory,
     const size_t lengths[] = {strlen(from->path), strlen(to->path)};
     const struct view *view = from->tree->context.view;
     bool plain = stream != NULL;
-    for (const struct dirent *item; plain && (item = readdir(stream)) != NULL;) {
+    for (const struct dirent *item; plain && (errno = 0, item = readdir(stream)) != NULL;) {
         if (strcmp(item->d_name, ".") == 0 || strcmp(item->d_name, "..") == 0)
             continue;
         for (size_t side = 0; plain && side < 2; side++) {
@@ -222,6 +224,7 @@ static bool holds_only_data(struct entry *from, struct entry *to, int directory,
         if (plain && (inner >= 0 || item->d_type == DT_DIR))
             plain = holds_only_data(from, to, inner, depth + 1);
     }
+    plain = plain && errno == 0;
     from->path[lengths[0]] = to->path[lengths[1]] = '\0';
     if (stream != NULL)
         closedir(stream);

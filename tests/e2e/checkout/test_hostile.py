@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from e2e.checkout.support import Checkout, in_one_mode, with_fuse
+from e2e.checkout.support import ANYONE_HAS_FUSE, Checkout, in_one_mode, with_fuse
 from e2e.drafts.support import has_rootless_drafts
 from e2e.workspace.test_git import HOST_WORK, IDENTITY, PLANTS, PRELUDE
 from harness.checks import PYTHON, SHELL, WORKSPACE, assert_ends, assert_prints
@@ -93,6 +93,51 @@ def test_a_submodule_cannot_be_checked_out_over_another_directory(prepared):
     """, victim)
     assert_ends(result, 0, "core.worktree", "symlink")
     assert not (prepared.ambit.workspace / "lib/inner").is_symlink()
+
+
+@pytest.mark.modes("sudo", *["rootless"] * ANYONE_HAS_FUSE)
+def test_settings_in_a_folder_that_cannot_be_listed_still_count(prepared):
+    victim = prepared.ambit.directory(prepared.ambit.outside / "victim")
+    result = prepared.inside("""
+        mkdir -p lib/inner; ln -s "$1" lib/other
+        python3 -c 'import os; os.mkdir(".git/modules", 0o300)'; mkdir .git/modules/a
+        git config -f .git/modules/a/config core.worktree "$PWD/lib/inner"
+        rmdir lib/inner; fails ln -s "$1" lib/inner
+    """, victim, rules=PYTHON)
+    assert_ends(result, 0, "symlink")
+
+
+@in_one_mode
+def test_a_name_that_only_resembles_a_lock_is_checked_after_the_run(checkout):
+    result = checkout.inside("""
+        git init -q new; for name in a.locked b.lock; do
+            echo 'ref: hooks/x' > new/.git/refs/heads/$name; done""")
+    assert_ends(result, 0, "a.locked appeared")
+    heads = checkout.ambit.workspace / "new/.git/refs/heads"
+    assert sorted(path.name for path in heads.iterdir()) == ["a.locked.quarantined", "b.lock"]
+
+
+TAKE_THE_INODE = """
+import os, sys
+for number in range(2000):
+    os.mkdir(f"try{number}")
+    if os.stat(f"try{number}").st_ino == int(sys.argv[1]):
+        break
+os.rename(f"try{number}", "../new/.git")
+"""
+
+
+@in_one_mode
+def test_a_new_repository_is_checked_though_it_has_the_inode_of_an_old_one(checkout):
+    """On ext4 a new file gets the lowest free number near its directory."""
+    checkout.host("git worktree add -q old; mkdir new")
+    inode = (checkout.ambit.workspace / "old/.git").stat().st_ino
+    process = checkout.start("""
+        echo ready; read line; (cd old; python3 -c "$1" "$2")
+        git init -q new; echo true > new/.git/hooks/post-checkout
+    """, TAKE_THE_INODE, str(inode), rules=PYTHON)
+    checkout.host("rm old/.git")
+    assert_ends(process.finish("\n"), 0, "post-checkout appeared")
 
 
 @in_one_mode

@@ -85,7 +85,7 @@ def test_the_hosts_new_worktrees_and_clones_are_untouched(checkout):
     checkout.host("""
         git worktree add -q tree; git worktree add -q "$1/../beside"; git clone -q . clone
         git clone -q . "$1"; git -C "$1" worktree add -q "$PWD/foreign"; mv nested moved
-        git -C clone submodule -q add "$1" module
+        git -C clone submodule -q add "$1" module; git -C clone submodule -q add "$1" .github/action
     """, library)
     result = process.finish("\n")
     assert (result.returncode, result.stdout, result.stderr) == (0, "## tree\n", "")

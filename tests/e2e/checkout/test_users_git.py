@@ -79,6 +79,15 @@ def test_hooks_run_and_cannot_be_changed(anyhow, hook, preparation):
     assert_prints(result, "refused by the hook\n")
 
 
+@pytest.mark.needs("strace")
+@pytest.mark.modes("root")
+@pytest.mark.parametrize("call", ["openat", "getdents64"])
+def test_hooks_that_cannot_be_listed_stop_the_launch(anyhow, call):
+    wrapper = ["strace", "-f", "-o", anyhow.ambit.outside / "calls", "-P", anyhow.git / "hooks",
+               f"--trace={call}", f"--inject={call}:error=EIO:when=1"]
+    assert_ends(anyhow.inside("true", wrapper=wrapper), 125, "cannot list the hooks")
+
+
 @with_fuse
 def test_the_hooks_of_a_linked_worktree_run(ambit):
     linked = Checkout(ambit, linked=True)

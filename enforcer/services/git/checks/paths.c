@@ -5,6 +5,7 @@
 #include "enforcer/services/git/checks/paths.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <string.h>
 
 #include "enforcer/lib/formats/git/names.h"
@@ -57,16 +58,22 @@ static bool has_uncertain_link(const struct git_context *context,
     return path_within(resolved->path, "/proc");
 }
 
+/* The length of `path` up to the end of its first name that is `.git`; 0 if it has none. */
+static size_t length_to_dot_git(const char *path)
+{
+    for (const char *at = path; (at = strstr(at, "/.git")) != NULL;)
+        if (*(at += strlen("/.git")) == '/' || *at == '\0')
+            return (size_t)(at - path);
+    return 0;
+}
+
 /* The outermost git directory that holds `path`, if its files are checked; else a length of 0. */
 static size_t checked_root_length(const struct git_context *context, const char *path)
 {
     FOR_EACH(grant, context->view->grants)
         if (grant->served == SERVED_GIT_DIRECTORY && path_within(path, grant->path))
             return strlen(grant->path);
-    for (const char *at = path; context->after_run && (at = strstr(at, "/.git")) != NULL;)
-        if (*(at += strlen("/.git")) == '/' || *at == '\0')
-            return (size_t)(at - path);
-    return 0;
+    return context->after_run ? length_to_dot_git(path) : 0;
 }
 
 bool is_safe_git_directory(const struct git_context *context, const char *path)
@@ -120,20 +127,25 @@ bool may_be_work_tree(const struct git_context *context, const char *git_directo
     if (resolved.links != NULL)
         return false;
     if (context->after_run)
-        return workload_can_write(context, directory) && strstr(directory, "/.git") == NULL;
+        return workload_can_write(context, directory) && length_to_dot_git(directory) == 0;
     if (at_launch != NULL)
         return strcmp(at_launch->path, directory) == 0;
     return S_ISDIR(resolved.mode) && served_at(context, directory) == SERVED_WORK_TREE &&
            dot_git_is_guarded(context, directory);
 }
 
-/* `directory` is a git directory in `root`, or lies on the way to some. */
+/*
+ * `directory` is a git directory in `root`, or lies on the way to some. The workload can make one
+ * that may be entered but not listed, so one that cannot be listed counts as naming every path.
+ */
 static bool names_work_tree_in(const char *root, const char *directory, const char *path)
 {
     FREEING char *const work_tree = git_configured_work_tree(directory);
     bool found = work_tree != NULL && path_within(work_tree, path);
     DIR *stream = opendir(directory);
-    for (const struct dirent *item; !found && stream != NULL && (item = readdir(stream)) != NULL;) {
+    if (stream == NULL)
+        return found || (errno != ENOENT && errno != ENOTDIR);
+    for (const struct dirent *item; !found && (errno = 0, item = readdir(stream)) != NULL;) {
         const char *name = item->d_name;
         if ((item->d_type != DT_DIR && item->d_type != DT_UNKNOWN) || strcmp(name, ".") == 0 ||
             strcmp(name, "..") == 0)
@@ -143,8 +155,8 @@ static bool names_work_tree_in(const char *root, const char *directory, const ch
             git_name_on_host(inner, strlen(root), true).class == GIT_REPOSITORY)
             found = names_work_tree_in(root, inner, path);
     }
-    if (stream != NULL)
-        closedir(stream);
+    found = found || errno != 0;
+    closedir(stream);
     return found;
 }
 

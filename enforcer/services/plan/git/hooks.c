@@ -2,17 +2,22 @@
 #include "enforcer/services/plan/git/hooks.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "enforcer/lib/base/fail.h"
+#include "enforcer/lib/host/transient_error.h"
 #include "enforcer/services/plan/backing.h"
 #include "enforcer/services/plan/pool.h"
 
 static void visit_folder(const struct resolved_path *folder, git_hook_visitor *visit, void *context)
 {
     bool has_program = false;
+    errno = 0;
     DIR *stream = S_ISDIR(folder->mode) ? opendir(folder->path) : NULL;
-    for (const struct dirent *entry; stream != NULL && (entry = readdir(stream)) != NULL;) {
+    for (const struct dirent *entry;
+         stream != NULL && (errno = 0, entry = readdir(stream)) != NULL;) {
         if (strchr(entry->d_name, '.') != NULL) /* a sample: no hook has a dot in its name */
             continue;
         const struct resolved_path hook =
@@ -21,6 +26,8 @@ static void visit_folder(const struct resolved_path *folder, git_hook_visitor *v
         if (hook.links != NULL && !path_within(hook.path, folder->path))
             visit(context, &hook, is_program(&hook));
     }
+    if (is_transient_error(errno)) /* a script that a hook links to would go unprotected */
+        fail("cannot list the hooks in %s: %m", folder->path);
     if (stream != NULL)
         closedir(stream);
     if (!S_ISCHR(folder->mode)) /* /dev/null turns hooks off */

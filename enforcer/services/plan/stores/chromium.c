@@ -7,6 +7,7 @@
  * user's.
  */
 #include <dirent.h>
+#include <errno.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
@@ -107,10 +108,12 @@ static bool make_room(struct stores *stores, const struct resolved_path *directo
         return false;
     *PUSH(stores->grants) =
         (struct grant){.path = directory->path, .entry = {.kind = MOUNT_EMPTY}, .mode = S_IFDIR};
-    for (const struct dirent *entry; (entry = readdir(entries)) != NULL;)
+    for (const struct dirent *entry; (errno = 0, entry = readdir(entries)) != NULL;)
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
             strcmp(entry->d_name, FILE_NAME) != 0)
             show_again(stores, verdict.tree, directory, entry->d_name);
+    if (errno != 0) /* the browser would run without some of the host's policies */
+        fail("cannot list %s: %m", directory->path);
     closedir(entries);
     return true;
 }
@@ -124,8 +127,7 @@ static void add_for_browser(struct stores *stores, const char *settings)
     const struct resolved_path top = roots_walk_rule(&view->roots, settings);
     const struct resolved_path managed =
         roots_walk_rule(&view->roots, pool_join(settings, MANAGED, strlen(MANAGED)));
-    if (managed.path == NULL || managed.dangling ||
-        match_path(&view->grants, managed.path).hide != NULL)
+    if (managed.dangling || match_path(&view->grants, managed.path).hide != NULL)
         return;
 
     if (top.error == 0) {
