@@ -4,10 +4,10 @@ listed = $(shell sed 's/\#.*//' tests/kernels/$(1).txt)
 GUEST_TESTS ?= $(call listed,enforcement) -k 'not sudo'
 
 # Usage: $(call in_guests,BUILD DIRECTORY)
-in_guests = mkdir -p $(REPORTS); status=0; for kernel in $(KERNELS); do \
-		AMBIT_BUILD=$(abspath $(1)) tools/as-root tests/kernels/run $$kernel \
-			$(REPORTS)/linux-$$kernel.tap $(PYTEST_FLAGS) $(GUEST_TESTS) || status=1; \
-	done; exit $$status
+# The guests run side by side, since each keeps little more than one processor busy.
+in_guests = mkdir -p $(REPORTS); printf '%s\n' $(KERNELS) | AMBIT_BUILD=$(abspath $(1)) \
+	tools/as-root xargs -P 2 -I KERNEL \
+		tests/kernels/run KERNEL $(REPORTS)/linux-KERNEL.tap $(PYTEST_FLAGS) $(GUEST_TESTS)
 
 .PHONY: test-kernels test-kernels-quick test-arm64
 test-kernels: $(BUILD)/apparmor
