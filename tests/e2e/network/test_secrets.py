@@ -80,6 +80,19 @@ def test_the_value_is_taken_out_of_responses(ambit, network):
     assert [b"gzip" in data for data in server.received(4)] == [False, False, False, True]
 
 
+@pytest.mark.parametrize("chunk", [1, 1000])
+@pytest.mark.parametrize("part", [VALUE[:12], VALUE[6:18]])
+def test_a_secret_that_holds_another_is_masked_whole(ambit, network, part, chunk):
+    text = f"<{VALUE}> <{part}> <{VALUE[:7]}> {part}"
+    pieces = re.findall(f".{{1,{chunk}}}", text)
+    body = "".join(f"{len(piece):x}\r\n{piece}\r\n" for piece in [*pieces, ""])
+    response = f"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{body}".encode()
+    start_tls(network, answers(lambda head: response))
+    box = Sandbox(ambit, f"secret ID for good.test\n{RULES}", env={"ID": part, "KEY": VALUE})
+    reply = ask(box, "GET /", f"X-Key: {box.variable('KEY')}")
+    assert reply.body == f"<{'*' * len(VALUE)}> <{'*' * 12}> <{VALUE[:7]}> {'*' * 12}"
+
+
 def test_an_unverified_server_gets_nothing(ambit, network):
     server = start_tls(network, answers(), trusted=False)
     box = Sandbox(ambit, RULES, env={"KEY": VALUE})

@@ -194,8 +194,8 @@ static bool put_content(struct http_exchange *exchange, struct span content, boo
         return put_framed(exchange, content);
     if (!put(unmasked, content))
         return false;
-    const size_t clear = swaps_mask(&exchange->swaps, unmasked->bytes, unmasked->size);
-    const struct span ready = {span_in(unmasked).text, is_end ? unmasked->size : clear};
+    const size_t clear = swaps_mask(&exchange->swaps, unmasked->bytes, unmasked->size, is_end);
+    const struct span ready = {span_in(unmasked).text, clear};
     const bool fits = put_framed(exchange, ready);
     buffer_drop(unmasked, ready.size);
     return fits;

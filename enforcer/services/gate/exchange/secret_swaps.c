@@ -193,27 +193,43 @@ bool swaps_conceal(const struct swaps *swaps, struct span text, struct buffer *o
     return put(out, text);
 }
 
-static void mask_all(const char *real, uint8_t *bytes, size_t size)
+/* Masks each copy of `real` that starts within the first `ready` of `size` bytes. */
+static void mask_all(const char *real, uint8_t *bytes, size_t ready, size_t size)
 {
     const size_t length = strlen(real);
-    const uint8_t *end = bytes + size;
+    const uint8_t *end = bytes + MIN(size, ready + length - 1);
     for (uint8_t *at = bytes; (at = memmem(at, (size_t)(end - at), real, length)) != NULL;
          at += length)
         memset(at, '*', length);
 }
 
-size_t swaps_mask(const struct swaps *swaps, uint8_t *bytes, size_t size)
+/* The length of the longest secret to mask that is shorter than `bound`; or 0. */
+static size_t longest_below(const struct swaps *swaps, size_t bound)
 {
     size_t longest = 0;
     FOR_EACH(swap, swaps->list) {
-        if (size > 0 && strlen(swap->real) >= MASKED_MIN) {
-            mask_all(swap->real, bytes, size);
-            longest = MAX(longest, strlen(swap->real));
-        }
+        const size_t length = strlen(swap->real);
+        if (length >= MASKED_MIN && length < bound)
+            longest = MAX(longest, length);
     }
+    return longest;
+}
+
+/*
+ * One secret may hold another, and would not be found once that part is masked. So the longest go
+ * first, and a copy that starts among the kept bytes waits until they are offered again.
+ */
+size_t swaps_mask(const struct swaps *swaps, uint8_t *bytes, size_t size, bool is_end)
+{
+    const size_t longest = longest_below(swaps, SIZE_MAX);
     /* No secret has a control character. */
     size_t kept = 0;
-    while (kept + 1 < longest && kept < size && bytes[size - kept - 1] >= ' ')
+    while (!is_end && kept + 1 < longest && kept < size && bytes[size - kept - 1] >= ' ')
         kept++;
-    return size - kept;
+    const size_t ready = size - kept;
+    for (size_t length = longest; ready > 0 && length > 0; length = longest_below(swaps, length))
+        FOR_EACH(swap, swaps->list)
+            if (strlen(swap->real) == length)
+                mask_all(swap->real, bytes, ready, size);
+    return ready;
 }

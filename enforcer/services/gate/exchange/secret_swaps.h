@@ -37,6 +37,7 @@ bool swaps_conceal(const struct swaps *swaps, struct span text, struct buffer *o
 /*
  * Overwrites each secret in a piece of a body with asterisks. Returns how many bytes may go on; the
  * rest could be a secret's start, and must be offered again. How much is kept back does not depend
- * on what a secret says, or it could be guessed byte by byte. Nothing is kept past a line's end.
+ * on what a secret says, or it could be guessed byte by byte. Nothing is kept past a line's end,
+ * or at the end of the body.
  */
-size_t swaps_mask(const struct swaps *swaps, uint8_t *bytes, size_t size);
+size_t swaps_mask(const struct swaps *swaps, uint8_t *bytes, size_t size, bool is_end);
