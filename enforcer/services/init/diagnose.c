@@ -35,12 +35,6 @@ static const char *denial_of(const struct view *view, const char *path, const ch
     return format_text("the policy does not allow %s, because of %s", subject, rule);
 }
 
-static char *rule_for_path(const struct view *view, const char *verb, const char *path)
-{
-    FREEING char *const spelt = format_path_for_rule(view, path);
-    return suggest_rule_with(verb, spelt);
-}
-
 const char *diagnose_absence(const struct sandbox *sandbox, const char *name)
 {
     const struct view *view = &sandbox->plan->view;
@@ -62,13 +56,13 @@ const char *diagnose_absence(const struct sandbox *sandbox, const char *name)
 
     const bool lacks_directory = !is_bare && name[0] != '/' && sandbox->plan->directory == NULL;
     FREEING char *const run = host->grant == NULL ? suggest_rule_with("run", name)
-                                                  : rule_for_path(view, "run", host->grant);
+                                                  : format_path_rule(view, "run", host->grant);
     if (run == NULL)
         return format_text("%s; the host has it, but no rule can name it", fact);
     if (host->directory == NULL && !lacks_directory)
         return format_text("%s; the rule `%s` would allow it", fact, run);
-    FREEING char *const first = lacks_directory ? rule_for_path(view, "read", view->roots.cwd)
-                                                : rule_for_path(view, "path", host->directory);
+    FREEING char *const first = lacks_directory ? format_path_rule(view, "read", view->roots.cwd)
+                                                : format_path_rule(view, "path", host->directory);
     if (first == NULL)
         return format_text("%s; the host has it, but no rule can name its directory", fact);
     return format_text("%s%s; the rules `%s` and `%s` would allow it", fact,
@@ -111,7 +105,7 @@ static const char *loader_obstacle(const struct view *view, const char *loader)
                        ? NULL
                        : format_text("the policy does not allow %s; the rule `use std/%s` would",
                                      subject, view->roots.launch->in_place ? "in-place" : "base");
-    FREEING char *const rule = rule_for_path(view, "run", target.path);
+    FREEING char *const rule = format_path_rule(view, "run", target.path);
     if (rule == NULL || match_path(&view->grants, target.path).runnable)
         return NULL;
     return format_text("the policy does not allow %s; %sthe rule `%s` would", subject,

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 
 #include "enforcer/lib/host/file_status.h"
+#include "enforcer/services/common/suggest.h"
 #include "enforcer/services/init/trace/target.h"
 #include "enforcer/services/plan/backing.h"
 
@@ -32,6 +33,12 @@ char *format_path_for_rule(const struct view *view, const char *name)
     if (starts_from(path, &roots->home))
         return format_text("~%s", path + strlen(roots->home.path));
     return format_text("%s", path);
+}
+
+char *format_path_rule(const struct view *view, const char *verb, const char *name)
+{
+    FREEING char *const spelt = format_path_for_rule(view, name);
+    return suggest_rule_with(verb, spelt);
 }
 
 /* Whether `run NAME` would find this file. */

@@ -14,3 +14,6 @@ char *format_path_for_rule(const struct view *view, const char *name);
  * is its tree, and ends in a slash.
  */
 char *format_command_for_rule(const struct view *view, const char *file, const char *called);
+
+/* A whole rule, such as `read ~/data`, for `free`; or NULL if no rule can name the file. */
+char *format_path_rule(const struct view *view, const char *verb, const char *name);

@@ -8,10 +8,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/capability.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -22,12 +24,12 @@
 #include "enforcer/lib/base/channel.h"
 #include "enforcer/lib/base/descendants.h"
 #include "enforcer/lib/base/fail.h"
+#include "enforcer/services/common/packet.h"
 #include "enforcer/services/common/poller.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/common/service_rights.h"
 #include "enforcer/services/init/confine.h"
 #include "enforcer/services/init/execute.h"
-#include "enforcer/services/init/grace.h"
 #include "enforcer/services/init/gvisor/runsc.h"
 #include "enforcer/services/init/held/join_slots.h"
 #include "enforcer/services/init/held/spawner.h"
@@ -48,6 +50,12 @@ enum source {
     FROM_GATE,
     FROM_JOIN_SLOTS,
     SOURCES
+};
+
+/* The clock of `limit time ... grace`. The supervisor keeps that of the limit itself. */
+struct grace {
+    int64_t begins_ms; /* 0 if the policy has none */
+    bool has_begun;
 };
 
 struct init {
@@ -115,6 +123,36 @@ static void signal_holder(const struct init *init, int number)
         channel_send(init->sandbox->control, MESSAGE_STOPPED, 0, -1);
     else if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT)
         finish(init, 0);
+}
+
+/* Call it as the command starts. */
+static struct grace grace_open(const struct sandbox *sandbox)
+{
+    const struct limit *time = policy_limit(&sandbox->launch->bundle.policy, LIMIT_TIME);
+    if (time == NULL || time->grace == 0)
+        return (struct grace){0};
+    return (struct grace){.begins_ms = now_ms() + (int64_t)(time->value - time->grace)};
+}
+
+/* A timeout for `poll`. */
+static int grace_wait_ms(const struct grace *grace)
+{
+    if (grace->begins_ms == 0 || grace->has_begun)
+        return -1;
+    const int64_t left = grace->begins_ms - now_ms();
+    return (int)MIN(MAX(left, 0), INT_MAX);
+}
+
+/* Returns true once, when the commands must get SIGTERM, and reports that to the monitor. */
+static bool grace_begins(struct grace *grace, const struct sandbox *sandbox)
+{
+    if (grace_wait_ms(grace) != 0)
+        return false;
+    const struct limit *time = policy_limit(&sandbox->launch->bundle.policy, LIMIT_TIME);
+    const struct event event = {.kind = EVENT_LIMIT, .cause = CAUSE_BUDGET, .origin = time->origin};
+    packet_report(sandbox->events, event, "time is nearly up, so the command was sent SIGTERM", "");
+    grace->has_begun = true;
+    return true;
 }
 
 /* A sandbox that has an owner hears MESSAGE_GO a second time, when it is handed out. */

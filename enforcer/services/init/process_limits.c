@@ -6,6 +6,7 @@
 
 #include <linux/ioprio.h>
 #include <sched.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,19 +14,14 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/services/init/usage_meter.h"
 
-static rlim_t smaller(rlim_t one, rlim_t other)
-{
-    return one < other ? one : other;
-}
-
 /* Neither the soft nor the hard limit ever rises, so the launcher's own hold too. */
 static void lower_limit(int resource, uint64_t value)
 {
     struct rlimit limit;
     must(getrlimit(resource, &limit), "read a resource limit");
-    limit.rlim_max = smaller(value, limit.rlim_max);
+    limit.rlim_max = MIN(value, limit.rlim_max);
     /* No core file fits in 1 byte, and unlike 0, that also keeps the host's crash collector off. */
-    limit.rlim_cur = resource == RLIMIT_CORE ? limit.rlim_max : smaller(value, limit.rlim_cur);
+    limit.rlim_cur = resource == RLIMIT_CORE ? limit.rlim_max : MIN(value, limit.rlim_cur);
     must(setrlimit(resource, &limit), "set a resource limit");
 }
 

@@ -42,12 +42,6 @@ static bool is_searched(const struct view *view, const char *path)
     return false;
 }
 
-static char *rule_for(const struct view *view, const char *verb, const char *path)
-{
-    FREEING char *const spelt = format_path_for_rule(view, path);
-    return suggest_rule_with(verb, spelt);
-}
-
 /* Returns a rule on each line, for `free`; or NULL if no rule can name the command. */
 static char *missing_rules(const struct view *view, const struct absent_command *command)
 {
@@ -55,16 +49,16 @@ static char *missing_rules(const struct view *view, const struct absent_command 
     struct stat status;
     const bool needs_target = lstat(command->path, &status) == 0 && S_ISLNK(status.st_mode);
     if (!is_bare(command))
-        return rule_for(view, "run",
-                        needs_target || strstr(command->path, "/..") != NULL ? command->file
-                                                                             : command->path);
+        return format_path_rule(
+            view, "run",
+            needs_target || strstr(command->path, "/..") != NULL ? command->file : command->path);
     FREEING char *const directory =
         format_text("%.*s", (int)(command->name - command->path) - 1, command->path);
-    FREEING char *const run = needs_target ? rule_for(view, "run", command->file)
+    FREEING char *const run = needs_target ? format_path_rule(view, "run", command->file)
                                            : suggest_rule_with("run", command->name);
     if (run == NULL || is_searched(view, directory))
         return run == NULL ? NULL : format_text("%s", run);
-    FREEING char *const search = rule_for(view, "path", directory);
+    FREEING char *const search = format_path_rule(view, "path", directory);
     return search == NULL ? NULL : format_text("%s\n%s", search, run);
 }
 

@@ -12,6 +12,7 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/base/sockets.h"
 #include "enforcer/lib/formats/dns_name.h"
+#include "enforcer/lib/match/address.h"
 #include "enforcer/lib/match/host.h"
 #include "enforcer/services/init/netlink.h"
 #include "enforcer/services/vm/guest/guest.h"
@@ -56,9 +57,9 @@ void guest_network_raise(const struct launch *launch)
 void guest_network_open_resolver(struct agent *agent)
 {
     static const char action[] = "make the guest's resolver";
-    agent->resolver = must(socket_serving(AF_INET, SOCK_DGRAM, false, LOOKUP_PORT), action);
+    agent->resolver = must(socket_serving(AF_INET, SOCK_DGRAM, false, RESOLVER_PORT), action);
     *PUSH(agent->listeners) =
-        must(socket_serving(AF_INET, SOCK_STREAM, false, LOOKUP_PORT), action);
+        must(socket_serving(AF_INET, SOCK_STREAM, false, RESOLVER_PORT), action);
 }
 
 /* The address that the workload dialled: the socket's own, unless nftables has redirected it. */

@@ -16,6 +16,7 @@
 #include "enforcer/lib/base/sockets.h"
 #include "enforcer/lib/formats/json.h"
 #include "enforcer/lib/formats/question.h"
+#include "enforcer/lib/match/address.h"
 #include "enforcer/services/common/fd_packet.h"
 #include "enforcer/services/common/join_message.h"
 #include "enforcer/services/common/join_request.h"
@@ -300,7 +301,7 @@ static void take_turn(struct bridge *bridge)
 /* The gate finds the workload's servers, and the workload the gate's resolver, on the loopback. */
 static void open_network(struct bridge *bridge)
 {
-    const struct sockaddr_in gate = {AF_INET, htons(LOOKUP_PORT), {htonl(INADDR_LOOPBACK)}, {0}};
+    const struct sockaddr_in gate = {AF_INET, htons(RESOLVER_PORT), {htonl(INADDR_LOOPBACK)}, {0}};
     bridge->resolver = must(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
                             "make a socket for the guest's lookups");
     must(connect(bridge->resolver, (const struct sockaddr *)&gate, sizeof(gate)),

@@ -22,8 +22,7 @@
 
 enum {
     GUEST_MOST_GROUPS = 1024,
-    GUEST_SEED_SIZE = 64,
-    LOOKUP_PORT = 53
+    GUEST_SEED_SIZE = 64
 };
 
 /* What the workload would have inherited from init on the host. */
