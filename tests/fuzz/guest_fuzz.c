@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #include "enforcer/services/monitor/audit/records.h"
-#include "enforcer/services/vm/host/guest_words.h"
+#include "enforcer/services/vm/host/guest_checks.h"
 #include "tests/unit/support/policies.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -56,7 +56,7 @@ static void move(struct link *link)
     (void)link_move(link, sources.items);
     free(sources.items);
     FOR_EACH(channel, link->channels)
-        if (channel->pending.size > LINK_WINDOW || channel->unheard > LINK_WINDOW)
+        if (channel->pending.size > LINK_WINDOW || channel->uncredited > LINK_WINDOW)
             abort();
 }
 

@@ -1,7 +1,7 @@
 /*
  * This module applies the layers that a command puts on itself before its exec: resource limits,
- * Landlock and seccomp.  It runs in a child or thread of init that is
- * about to start a command, with the workload's user and no capability.
+ * Landlock and seccomp. It runs in a child or thread of init that is about to start a command, with
+ * the workload's user and no capability.
  */
 #pragma once
 

@@ -202,8 +202,7 @@ static void on_command(const struct init *init, int status)
     finish(init, workload_status(status));
 }
 
-/* All waiting statuses are collected before any runs on, so that a busy thread cannot starve the
- * rest. */
+/* All statuses are collected before any thread is resumed, so a busy one starves no other. */
 static void on_children(struct init *init)
 {
     struct signalfd_siginfo signal;

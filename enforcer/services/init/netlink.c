@@ -1,6 +1,7 @@
 /*
- * This file encodes netlink requests and their attributes. Only redirect.c calls it, rootless, with
- * capabilities of the sandbox's own user namespace.
+ * This file encodes netlink requests and their attributes. Rootless, init calls it with
+ * capabilities of the sandbox's own user namespace. The agent of `isolation vm` calls it as the
+ * guest's root.
  */
 #include "enforcer/services/init/netlink.h"
 

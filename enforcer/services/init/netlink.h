@@ -1,6 +1,7 @@
 /*
- * This module builds a batch of netlink requests, sends it, and reads the kernel's answers. Only
- * redirect.c calls it, rootless, with capabilities of the sandbox's own user namespace.
+ * This module builds a batch of netlink requests, sends it, and reads the kernel's answers.
+ * Rootless, init calls it with capabilities of the sandbox's own user namespace. The agent of
+ * `isolation vm` calls it as the guest's root.
  */
 #pragma once
 

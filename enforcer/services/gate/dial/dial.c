@@ -15,8 +15,6 @@
 #include "enforcer/services/gate/dial/tunnel.h"
 #include "enforcer/services/gate/wire/response.h"
 
-/* `proxy` is NULL unless it is the proxy that could not be found or reached. */
-
 #define LOOKUP_SECONDS 30.0
 /* Behind a proxy the host's resolver is often dead: it gets a short timeout, and is then not asked
  * for a long time. */
@@ -37,7 +35,7 @@ struct dial {
 
 static ev_tstamp resolver_rests_until;
 
-/* `error` is that of `getaddrinfo`. */
+/* `error` is that of `getaddrinfo`. `proxy` is NULL unless it is what was looked up. */
 static char *failure_of_lookup(const struct proxy *proxy, int error)
 {
     const bool is_unknown = error == EAI_NONAME || error == EAI_NODATA || error == EAI_ADDRFAMILY;
@@ -51,7 +49,7 @@ static char *failure_of_lookup(const struct proxy *proxy, int error)
                        "DNS settings, or pass --proxy if it has only a proxy");
 }
 
-/* `error` is that of `connect`, or ETIMEDOUT. */
+/* `error` is that of `connect`, or ETIMEDOUT. `proxy` is NULL unless it is what was dialled. */
 static char *failure_of_connect(const struct proxy *proxy, const struct dial_request *wanted,
                                 int error)
 {

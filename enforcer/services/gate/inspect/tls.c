@@ -128,7 +128,7 @@ static size_t examine(struct inspector *inspector, uint8_t *bytes, size_t size)
     return cleared;
 }
 
-static void settle(struct tls *tls, bool expects_second_hello)
+static void stop_awaiting_server(struct tls *tls, bool expects_second_hello)
 {
     tls->inspector.awaits_server = false;
     tls->inspector.finished = !expects_second_hello;
@@ -139,7 +139,7 @@ static void read_server_header(struct tls *tls, uint8_t byte)
     uint8_t *header = tls->server_header;
     header[tls->server_header_size++] = byte;
     if (!is_record_type(header[0])) {
-        settle(tls, false);
+        stop_awaiting_server(tls, false);
     } else if (tls->server_header_size == RECORD_HEADER_SIZE) {
         tls->server_record_left = (size_t)header[3] << 8 | header[4];
         tls->server_header_size = 0;
@@ -153,7 +153,7 @@ static void read_server_content(struct tls *tls, uint8_t byte)
         return;
     tls->server_hello[tls->server_hello_size++] = byte;
     if (tls->server_hello_size == SERVER_HELLO_START)
-        settle(tls, hello_asks_retry(tls->server_hello));
+        stop_awaiting_server(tls, hello_asks_retry(tls->server_hello));
 }
 
 static void read_server(struct inspector *inspector, const uint8_t *bytes, size_t size)

@@ -229,7 +229,7 @@ static void abandon(struct connection *connection, bool has_stalled)
     connection_end(connection);
 }
 
-static int64_t patience_ms(const struct connection *connection)
+static int64_t stall_limit_ms(const struct connection *connection)
 {
     if (backlog(connection) > 0)
         return STALL_MS;
@@ -245,7 +245,7 @@ static void drain(struct connection *connection)
     if (connection->dial != NULL && backlog(connection) > 0)
         connection->progress_at = now_ms();
     (void)connection_makes_progress(connection);
-    const bool has_stalled = now_ms() - connection->progress_at >= patience_ms(connection);
+    const bool has_stalled = now_ms() - connection->progress_at >= stall_limit_ms(connection);
     if (connection->stage == STAGE_RELAYING && outward(connection)->state != FLOW_OPEN)
         connection_settle(connection);
     else if (has_stalled || now_ms() >= drain_end)

@@ -33,7 +33,7 @@ struct interception {
     struct http_exchange exchange;
     struct side client;
     struct side server;
-    bool has_heard_client;
+    bool client_has_sent;
     struct meter *spent; /* an `upload` that ran out */
     int64_t linger_until;
     ev_timer next_turn;
@@ -145,7 +145,7 @@ static void fail_server_link(struct interception *interception)
         fail_server(interception, (struct ruling){.cause = CAUSE_UNVERIFIED, .detail = detail});
 }
 
-static void greet_server(struct interception *interception)
+static void handshake_with_server(struct interception *interception)
 {
     struct tls_link *link = &interception->server.link;
     link_handshake(link);
@@ -157,7 +157,7 @@ static void greet_server(struct interception *interception)
     }
 }
 
-static bool hear_server(struct interception *interception)
+static bool read_server(struct interception *interception)
 {
     static const enum ending endings[] = {[LINK_CLOSED] = ENDING_CLEAN,
                                           [LINK_DROPPED] = ENDING_DROPPED,
@@ -191,7 +191,7 @@ static bool serve_server(struct interception *interception)
     if (!connection->counted && exchange->to_server.size > 0)
         dial(interception);
     if (connection->stage == STAGE_DIALLING && server->link.state != LINK_ABSENT)
-        greet_server(interception);
+        handshake_with_server(interception);
     if (connection->stage != STAGE_RELAYING)
         return exchange->stage == EXCHANGE_OVER;
 
@@ -204,17 +204,17 @@ static bool serve_server(struct interception *interception)
     if (is_gone(&interception->client.link) && exchange->to_server.size == 0 &&
         exchange->from_client.size == 0)
         link_shut(&server->link, true);
-    return hear_server(interception) || sent;
+    return read_server(interception) || sent;
 }
 
-static bool hear_client(struct interception *interception)
+static bool read_client(struct interception *interception)
 {
     struct http_exchange *exchange = &interception->exchange;
     if (!exchange_wants_client(exchange) ||
         !link_read(&interception->client.link, &exchange->from_client))
         return false;
     const bool is_full = interception->client.link.is_full;
-    interception->has_heard_client |= exchange->from_client.size > 0 || is_full;
+    interception->client_has_sent |= exchange->from_client.size > 0 || is_full;
     if (is_full)
         exchange_run_out_of_room(exchange);
     exchange_advance(exchange);
@@ -237,7 +237,7 @@ static void end(struct interception *interception)
     struct connection *connection = interception->connection;
     const struct http_exchange *exchange = &interception->exchange;
     /* A probe of the port: allowed, though nothing needed to go out. */
-    if (!interception->has_heard_client)
+    if (!interception->client_has_sent)
         connection_report(connection, (struct ruling){.cause = CAUSE_NONE});
     connection->broken = exchange->stage == EXCHANGE_OVER && exchange->ending == ENDING_RESET;
     connection->reply_shut = interception->client.link.shut;
@@ -249,9 +249,11 @@ static void end(struct interception *interception)
         connection_end(connection);
 }
 
-/* A client that is still sending would lose the answer to a reset, so its bytes are dropped first.
+/*
+ * Ends both links of an exchange that is over, and returns whether the sockets may now be closed. A
+ * client that is still sending would lose the answer to a reset, so its bytes are dropped first.
  */
-static bool has_said_farewell(struct interception *interception)
+static bool wind_down(struct interception *interception)
 {
     const struct http_exchange *exchange = &interception->exchange;
     struct tls_link *client = &interception->client.link;
@@ -271,7 +273,7 @@ static bool is_finished(struct interception *interception)
     const struct http_exchange *exchange = &interception->exchange;
     const struct tls_link *client = &interception->client.link;
     if (exchange->stage == EXCHANGE_OVER)
-        return has_said_farewell(interception);
+        return wind_down(interception);
     const bool has_left = is_gone(client) || (client->shut && !exchange_wants_client(exchange));
     if (!has_left || exchange->to_server.size > 0)
         return false;
@@ -291,7 +293,7 @@ static bool awaits_client(const struct interception *interception)
 }
 
 /* How long the connection may now stay silent; 0 is for ever. */
-static ev_tstamp patience(const struct interception *interception)
+static ev_tstamp silence_limit(const struct interception *interception)
 {
     const struct http_exchange *exchange = &interception->exchange;
     if (awaits_client(interception) || interception->linger_until != 0)
@@ -302,7 +304,7 @@ static ev_tstamp patience(const struct interception *interception)
                                                                                    : 0;
 }
 
-static struct ruling blame_for_handshake(const struct interception *interception)
+static struct ruling ruling_for_handshake(const struct interception *interception)
 {
     const struct tls_link *client = &interception->client.link;
     if (client->is_full)
@@ -322,7 +324,7 @@ static struct ruling blame_for_handshake(const struct interception *interception
 
 static void refuse_handshake(struct interception *interception)
 {
-    const struct ruling ruling = blame_for_handshake(interception);
+    const struct ruling ruling = ruling_for_handshake(interception);
     if (ruling.cause == CAUSE_NONE)
         end(interception);
     else
@@ -335,7 +337,7 @@ static bool move_bytes(struct interception *interception)
     bool moved = interception->client.link.state != LINK_HANDSHAKE;
     for (size_t round = 0; moved && round < ROUNDS_A_TURN; round++) {
         interception->client.link.awaited = interception->server.link.awaited = 0;
-        moved = hear_client(interception);
+        moved = read_client(interception);
         moved |= serve_server(interception);
         moved |= send_some(&interception->client, &interception->exchange.to_client,
                            &interception->connection->reply);
@@ -367,7 +369,7 @@ static void run(void *owner)
     link_watch(&interception->server.link);
     if (has_more)
         ev_timer_start(EV_DEFAULT, &interception->next_turn);
-    interception->silence.repeat = patience(interception);
+    interception->silence.repeat = silence_limit(interception);
     ev_timer_again(EV_DEFAULT, &interception->silence);
 }
 

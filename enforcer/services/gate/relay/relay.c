@@ -21,7 +21,7 @@ static bool awaits_message(const struct connection *connection)
 }
 
 /* How long the connection may now stay silent; 0 is for ever. */
-static ev_tstamp patience(const struct connection *connection)
+static ev_tstamp silence_limit(const struct connection *connection)
 {
     if (connection->stage == STAGE_DIALLING)
         return 0; /* the dial has its own timers */
@@ -34,7 +34,7 @@ static ev_tstamp patience(const struct connection *connection)
 
 static void restart_timer(struct connection *connection)
 {
-    connection->timer.repeat = patience(connection);
+    connection->timer.repeat = silence_limit(connection);
     ev_timer_again(EV_DEFAULT, &connection->timer);
 }
 

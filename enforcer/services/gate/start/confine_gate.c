@@ -1,4 +1,7 @@
-/* What the gate may still do when it reads its first hostile byte. */
+/*
+ * This file confines the gate with Landlock and seccomp, and lists all that it may still do when it
+ * reads its first hostile byte. The gate calls it as it starts.
+ */
 #include "enforcer/services/gate/start/start.h"
 
 #include <errno.h>

@@ -85,7 +85,7 @@ static bool is_mounted_on(const char *path, const struct stat *devices)
     return status.st_dev != devices->st_dev;
 }
 
-static void settle_devices(const struct view *view)
+static void adjust_devices(const struct view *view)
 {
     struct stat own;
     must(stat("/dev", &own), "examine gVisor's /dev");
@@ -121,11 +121,11 @@ static void unmount_added(const struct view *view, const char *path, long type)
         (void)rmdir(path);
 }
 
-void inner_files_settle(const struct sandbox *sandbox)
+void inner_files_adjust(const struct sandbox *sandbox)
 {
     const struct view *view = &sandbox->plan->view;
     check_noexec(&sandbox->launch->bundle.policy);
-    settle_devices(view);
+    adjust_devices(view);
     unmount_added(view, "/tmp", TMPFS_MAGIC); /* where the sandbox's is empty or missing */
     unmount_added(view, "/sys", SYSFS_MAGIC);
 }

@@ -7,4 +7,4 @@
 #include "enforcer/services/init/init.h"
 
 /* Fails if this runsc would run code from a `noexec` mount, or leave files that no rule grants. */
-void inner_files_settle(const struct sandbox *sandbox);
+void inner_files_adjust(const struct sandbox *sandbox);

@@ -301,7 +301,7 @@ static _Noreturn void serve(void)
     must(fcntl(STDIN_FILENO, F_SETFL, 0), "take the entrance over");
 
     init.sandbox = wire_await_sandbox(STDIN_FILENO);
-    inner_files_settle(init.sandbox);
+    inner_files_adjust(init.sandbox);
     init.watch = (struct watch){.sandbox = init.sandbox,
                                 .listener = -1,
                                 .tracer = {.in_gvisor = true},

@@ -26,7 +26,7 @@
 #include "enforcer/services/init/process_limits.h"
 #include "enforcer/services/init/workload.h"
 #include "enforcer/services/plan/kernel_files.h"
-#include "enforcer/services/vm/host/guest_words.h"
+#include "enforcer/services/vm/host/guest_checks.h"
 
 #define CONTAINER "ambit"
 #define CONFIGURATION KERNEL_STATE "/config.json"
@@ -259,7 +259,7 @@ void runsc_become_session(int terminal, pid_t id)
     execute((const char *[]){RUNSC_OPTIONS, "exec", option, CONTAINER, NULL});
 }
 
-/* Of `limit processes` it may say that it was reached, but not in words of its own. */
+/* gVisor may report that `limit processes` was reached, but that event is made anew here. */
 static bool may_report(const struct policy *policy, struct packet *packet)
 {
     const struct limit *threads = policy_limit(policy, LIMIT_PROCESSES);

@@ -30,7 +30,7 @@
 #include "enforcer/services/plan/places.h"
 #include "enforcer/services/vm/host/relay.h"
 
-static void *take(struct exec_area *area, size_t size)
+static void *area_allocate(struct exec_area *area, size_t size)
 {
     void *memory = (char *)(area + 1) + area->used;
     if (size > EXEC_AREA_SIZE - sizeof(*area) - area->used)
@@ -59,9 +59,9 @@ static void fork_under_session_leader(int terminal, int connection)
     _exit(workload_status(status));
 }
 
-static char *take_text(struct exec_area *area, const char *text)
+static char *area_copy_text(struct exec_area *area, const char *text)
 {
-    return memcpy(take(area, strlen(text) + 1), text, strlen(text) + 1);
+    return memcpy(area_allocate(area, strlen(text) + 1), text, strlen(text) + 1);
 }
 
 /* A signal that the workload sends to a spare child must not stay pending for the next command. */
@@ -186,7 +186,7 @@ static char **index_texts(struct exec_area *area, struct join_request *request)
         count++;
     if (count < 3 + (size_t)request->variables)
         fail("the joiner's request has no command");
-    char **texts = take(area, (count + 1) * sizeof(*texts));
+    char **texts = area_allocate(area, (count + 1) * sizeof(*texts));
     texts[0] = request->text;
     for (size_t i = 1; i < count; i++)
         texts[i] = texts[i - 1] + strlen(texts[i - 1]) + 1;
@@ -222,11 +222,11 @@ static const char *const *environment_for(const struct join_child *child, struct
     size_t count = 0;
     while (held[count] != NULL)
         count++;
-    const char **const variables = take(space, (count + more + 2) * sizeof(*variables));
+    const char **const variables = area_allocate(space, (count + more + 2) * sizeof(*variables));
     memcpy(variables, held, count * sizeof(*variables));
     FREEING char *const entry = format_text("TERM=%s", terminal);
     if (sets_terminal)
-        set_variable(variables, take_text(space, entry));
+        set_variable(variables, area_copy_text(space, entry));
     for (size_t i = 0; i < more; i++)
         set_variable(variables, added[i]);
     return variables;
@@ -242,7 +242,7 @@ static const char *enter_inside(const struct sandbox *sandbox, struct exec_area 
     if (chdir(directory) < 0)
         fail("cannot enter %s: %m", directory);
     FREEING char *const below = format_text("%s/%s", usual, directory);
-    return take_text(space, *directory == '/' ? directory : below);
+    return area_copy_text(space, *directory == '/' ? directory : below);
 }
 
 static const char *enter_like_joiner(const struct sandbox *sandbox, struct exec_area *space,
@@ -250,7 +250,7 @@ static const char *enter_like_joiner(const struct sandbox *sandbox, struct exec_
 {
     FREEING char *const place =
         *directory == '/' ? places_find_directory(&sandbox->plan->view, directory) : NULL;
-    return workload_enter(sandbox, place != NULL ? take_text(space, place) : NULL);
+    return workload_enter(sandbox, place != NULL ? area_copy_text(space, place) : NULL);
 }
 
 static void inherit_from(const struct join_request *request)
@@ -286,7 +286,7 @@ static _Noreturn void execute_request(const struct join_child *child, struct exe
         proxy_run(sandbox, command, environment, &request->blocked, connection,
                   request->is_call ? child->mark : 0);
     must(sigprocmask(SIG_SETMASK, &request->blocked, NULL), "restore the signal mask");
-    const char *file = take_text(space, command_find(sandbox, command[0]));
+    const char *file = area_copy_text(space, command_find(sandbox, command[0]));
     if (space != child->area)
         must(munmap(child->area, EXEC_AREA_SIZE), "give up the memory shared with init");
     process_limits_apply(sandbox);
@@ -316,7 +316,7 @@ static void prepare(const struct join_child *child, struct join_request *request
 {
     reset_signals(&child->ignored);
     must(setrlimit(RLIMIT_NOFILE, &child->open_files), "restore the limit on open files");
-    /* These two writes take the page faults. */
+    /* These writes fault both pages in now, so that a joiner does not wait for that. */
     request->size = 0;
     child->area->command = 0;
 }
@@ -332,17 +332,20 @@ void join_child_serve(const struct join_child *child)
                              child->tracing, checks, sandbox->machine.commands, sandbox->entrance},
                      7);
     struct exec_area *space = space_for_arguments(child);
-    struct join_request *request = take(space, 0);
+    struct join_request *request = area_allocate(space, 0);
     prepare(child, request);
 
     const int connection = await_joiner(child);
     int given[3];
     check_peer(sandbox->launch, connection);
     join_request_receive(connection, request, given);
-    /* Only now, or a joiner could connect early and keep its request back. */
+    /*
+     * Expiry and revocation are checked once the request has come. Otherwise a joiner could connect
+     * while the bundle is valid, and send its request later.
+     */
     if (checks >= 0)
         withdrawn_ask(checks);
-    take(space, request->size);
+    area_allocate(space, request->size);
     char *const *texts = index_texts(space, request);
     if (request->is_call)
         call_mark_take(child->mark, false);

@@ -288,7 +288,7 @@ void join_slots_serve(struct join_slots *slots)
     update_slots(slots);
 }
 
-/* The gate, eBPF, the git service, a guest's bridge and a cgroup can, and init would not know. */
+/* Whether events may reach the monitor past init: from the gate, eBPF, git, a guest or a cgroup. */
 static bool others_may_report(const struct sandbox *sandbox)
 {
     const struct launch *launch = sandbox->launch;

@@ -47,7 +47,7 @@ static struct iovec rest_of_message(pid_t thread, const struct seccomp_data *mad
     return rest_of_vector(thread, (uintptr_t)message.msg_iov, message.msg_iovlen, done);
 }
 
-static size_t aim(struct seccomp_data *next, int number, struct iovec piece)
+static size_t set_next_call(struct seccomp_data *next, int number, struct iovec piece)
 {
     next->nr = number;
     next->args[1] = (uintptr_t)piece.iov_base;
@@ -65,9 +65,9 @@ static size_t next_on_socket(pid_t thread, const struct seccomp_data *made, uint
         return 0;
     next->args[3] = flags & ~(unsigned)MSG_FASTOPEN;
     next->args[4] = next->args[5] = 0;
-    return aim(next, sends ? SYS_sendto : SYS_recvfrom,
-               is_message ? rest_of_message(thread, made, done)
-                          : rest_of_buffer(made->args[1], made->args[2], done));
+    return set_next_call(next, sends ? SYS_sendto : SYS_recvfrom,
+                         is_message ? rest_of_message(thread, made, done)
+                                    : rest_of_buffer(made->args[1], made->args[2], done));
 }
 
 size_t partial_io_next(pid_t thread, const struct seccomp_data *made, uint64_t done,
@@ -77,14 +77,16 @@ size_t partial_io_next(pid_t thread, const struct seccomp_data *made, uint64_t d
     switch (made->nr) {
     case SYS_read:
     case SYS_write:
-        return aim(next, made->nr, rest_of_buffer(made->args[1], made->args[2], done));
+        return set_next_call(next, made->nr, rest_of_buffer(made->args[1], made->args[2], done));
     case SYS_pwritev2:
         /* With no offset and no flag it is `writev`, and only so can it go to a pipe. */
         if ((long long)made->args[3] != -1 || (int)made->args[5] != 0)
             return 0;
-        return aim(next, SYS_write, rest_of_vector(thread, made->args[1], made->args[2], done));
+        return set_next_call(next, SYS_write,
+                             rest_of_vector(thread, made->args[1], made->args[2], done));
     case SYS_writev:
-        return aim(next, SYS_write, rest_of_vector(thread, made->args[1], made->args[2], done));
+        return set_next_call(next, SYS_write,
+                             rest_of_vector(thread, made->args[1], made->args[2], done));
     case SYS_sendto:
     case SYS_sendmsg:
     case SYS_recvfrom:

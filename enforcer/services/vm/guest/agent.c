@@ -135,7 +135,7 @@ void agent_catch_up(struct agent *agent)
     report_limits(agent);
 }
 
-static const char *hear_host(void *context, const struct frame *frame, const char *payload)
+static const char *on_host_frame(void *context, const struct frame *frame, const char *payload)
 {
     struct agent *agent = context;
     if (frame->kind == FRAME_START) {
@@ -179,9 +179,9 @@ static void take_turn(struct agent *agent)
             guest_network_accept(agent, *listener);
     FOR_EACH(command, agent->commands) {
         if (source++->revents != 0)
-            commands_hear_joined(agent, command, &command->channel);
+            commands_read_joined(agent, command, &command->channel);
         if (source++->revents != 0)
-            commands_hear_joined(agent, command, &command->connection);
+            commands_read_joined(agent, command, &command->connection);
     }
     if (sources.items[FROM_EVENTS].revents != 0)
         pass_event(agent);
@@ -190,7 +190,7 @@ static void take_turn(struct agent *agent)
     if (sources.items[FROM_RESOLVER].revents != 0)
         guest_network_ask(agent);
     if (sources.items[FROM_CONTROL].revents != 0)
-        commands_hear_init(agent);
+        commands_read_init(agent);
     if (link_move(&agent->link, source) != NULL)
         fail("the link to the host is broken");
     free(sources.items);
@@ -200,7 +200,7 @@ static void take_turn(struct agent *agent)
 /* The host ends the machine, once it has a plain run's status or is told that init has failed. */
 void agent_serve(struct agent *agent)
 {
-    agent->link.handle = hear_host;
+    agent->link.handle = on_host_frame;
     agent->link.context = agent;
     if (agent->launch.gated)
         guest_network_open_resolver(agent);

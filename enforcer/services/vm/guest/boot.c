@@ -24,7 +24,7 @@ enum {
     PORT_PATIENCE_MS = 30000
 };
 
-/* The monitor exits when its guest restarts. */
+/* QEMU exits when its guest restarts. */
 static void power_off(void)
 {
     (void)tcdrain(STDERR_FILENO);

@@ -142,7 +142,7 @@ static void note_exit(const struct agent *agent, struct command *command, int st
 }
 
 /* Init says nothing more after a plain run's status. Without one, it has printed why it failed. */
-void commands_hear_init(struct agent *agent)
+void commands_read_init(struct agent *agent)
 {
     struct message message;
     int descriptor = -1;
@@ -171,7 +171,7 @@ void commands_hear_init(struct agent *agent)
     }
 }
 
-void commands_hear_joined(struct agent *agent, struct command *command, int *channel)
+void commands_read_joined(struct agent *agent, struct command *command, int *channel)
 {
     const struct join_message message = join_message_receive(*channel, false);
     if (message.kind == JOIN_STOPPED)
@@ -201,7 +201,7 @@ static bool is_delivered(const struct agent *agent, const struct command *comman
         const bool is_stream = channel->id - command->id < 3;
         const bool counts = is_stream || !(is_held(agent) || agent->hurries);
         const bool goes_on = is_held(agent) ? has_more(channel) : channel->use & CHANNEL_READS;
-        if (counts && (channel->unheard > 0 || goes_on))
+        if (counts && (channel->uncredited > 0 || goes_on))
             return false;
     }
     return true;

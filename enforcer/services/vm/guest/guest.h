@@ -91,8 +91,8 @@ void guest_network_inbound(struct agent *agent, uint32_t id, uint16_t port);
 void commands_start(struct agent *agent, uint32_t id);
 /* Takes a FRAME_SIGNAL, FRAME_RESIZE or FRAME_ABANDON. */
 void commands_steer(struct agent *agent, const struct frame *frame);
-void commands_hear_init(struct agent *agent);
+void commands_read_init(struct agent *agent);
 /* Takes a message from either channel of a joined command. */
-void commands_hear_joined(struct agent *agent, struct command *command, int *channel);
+void commands_read_joined(struct agent *agent, struct command *command, int *channel);
 /* Reports each command that has ended, once the host has taken its output. */
 void commands_conclude(struct agent *agent);

@@ -1,6 +1,6 @@
 /*
  * This file is the bridge: it starts commands in the guest, and acts on what the guest sends once
- * guest_words.c has checked it. It confines itself before it reads a byte from the guest.
+ * guest_checks.c has checked it. It confines itself before it reads a byte from the guest.
  */
 #include "enforcer/services/vm/host/bridge.h"
 
@@ -21,7 +21,7 @@
 #include "enforcer/services/common/join_message.h"
 #include "enforcer/services/common/join_request.h"
 #include "enforcer/services/common/service_rights.h"
-#include "enforcer/services/vm/host/guest_words.h"
+#include "enforcer/services/vm/host/guest_checks.h"
 #include "enforcer/services/vm/link/dial.h"
 
 enum {
@@ -102,7 +102,7 @@ static void start_command(struct bridge *bridge)
     *PUSH(bridge->commands) = command;
 }
 
-static void hear_relay(struct bridge *bridge, struct command *command)
+static void read_relay(struct bridge *bridge, struct command *command)
 {
     const struct join_message message = join_message_receive(command->relay, false);
     struct frame frame = {FRAME_SIGNAL, command->id, message.value, message.extra, 0};
@@ -148,7 +148,7 @@ static const char *pass_question(struct bridge *bridge, uint32_t id, struct pack
     return NULL;
 }
 
-/* The words are the host's own. Only that the limit was met is the guest's. */
+/* The guest says only which limit was met. The text of the report is the host's. */
 static void report_limit(struct bridge *bridge, enum limit_kind kind)
 {
     const struct limit *limit = policy_limit(bridge->policy, kind);
@@ -168,7 +168,7 @@ static void report_limit(struct bridge *bridge, enum limit_kind kind)
                   "");
 }
 
-static const char *hear_guest(void *context, const struct frame *frame, const char *payload)
+static const char *on_guest_frame(void *context, const struct frame *frame, const char *payload)
 {
     struct bridge *bridge = context;
     struct packet packet;
@@ -211,7 +211,7 @@ static const char *hear_guest(void *context, const struct frame *frame, const ch
 }
 
 /* Returns whether there was anything to read. */
-static bool hear_console(struct bridge *bridge)
+static bool read_console(struct bridge *bridge)
 {
     char bytes[4096];
     const ssize_t size = read(bridge->ends.console, bytes, sizeof(bytes));
@@ -245,7 +245,7 @@ static void pass_inbound(struct bridge *bridge, const struct listener *listener)
 
 static _Noreturn void give_up(struct bridge *bridge, const char *what)
 {
-    while (strlen(bridge->console) < LONGEST_NOTICE && hear_console(bridge))
+    while (strlen(bridge->console) < LONGEST_NOTICE && read_console(bridge))
         continue;
     fail("the virtual machine %s%s%s", what,
          *bridge->console == '\0' ? "" : "; it printed: ", bridge->console);
@@ -279,13 +279,13 @@ static void take_turn(struct bridge *bridge)
     size_t kept = 0;
     FOR_EACH(command, bridge->commands) {
         if (source++->revents != 0)
-            hear_relay(bridge, command);
+            read_relay(bridge, command);
         if (command->relay >= 0)
             bridge->commands.items[kept++] = *command;
     }
     bridge->commands.count = kept;
     if (sources.items[FROM_CONSOLE].revents != 0)
-        hear_console(bridge);
+        read_console(bridge);
     if (sources.items[FROM_NEW_COMMANDS].revents != 0)
         start_command(bridge);
     if (sources.items[FROM_RESOLVER].revents != 0)
@@ -318,8 +318,8 @@ static void open_network(struct bridge *bridge)
 void bridge_serve(const struct launch *launch, struct bridge_ends ends)
 {
     static struct bridge bridge;
-    bridge = (struct bridge){&launch->bundle.policy, ends, .link = {ends.link, hear_guest, &bridge},
-                             .resolver = -1};
+    bridge = (struct bridge){&launch->bundle.policy, ends,
+                             .link = {ends.link, on_guest_frame, &bridge}, .resolver = -1};
     if (launch->gated)
         open_network(&bridge);
     json_object_seed(0); /* which reads /dev/urandom */

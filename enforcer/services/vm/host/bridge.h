@@ -14,7 +14,7 @@ enum {
 
 struct bridge_ends {
     int link;
-    int console;  /* what the monitor, the file server and the guest's kernel print */
+    int console;  /* what QEMU, the file server and the guest's kernel print */
     int commands; /* sends MESSAGE_READY once; receives each command's channel and request */
     int events;   /* to the monitor */
 };

@@ -3,7 +3,7 @@
  *
  * A guest whose kernel is taken over can ask the file server for anything, so the file rules rest
  * on that process's confinement: the sandbox's mounts, the policy's Landlock rights, and a filter
- * that refuses setuid and setgid modes. The monitor can open none of the policy's files.
+ * that refuses setuid and setgid modes. QEMU can open none of the policy's files.
  */
 #include "enforcer/services/vm/host/machine.h"
 
@@ -76,7 +76,8 @@ static void check_accelerator(const struct launch *launch)
 }
 
 /* Returns true in the child. `limit file-size` must hold for all that it writes for the guest. */
-static bool begins(const struct launch *launch, const struct plan *plan, pid_t *child, bool writes)
+static bool fork_machine_process(const struct launch *launch, const struct plan *plan, pid_t *child,
+                                 bool writes)
 {
     *child = must(fork(), "start the virtual machine");
     if (*child != 0)
@@ -128,7 +129,7 @@ static _Noreturn void execute(const struct vm_command *command, const struct fil
     fail("cannot start %s: %m", command->words.items[0]);
 }
 
-static _Noreturn void become_monitor(const struct vm_settings *settings, int console)
+static _Noreturn void become_qemu(const struct vm_settings *settings, int console)
 {
     const struct vm_command command = vm_monitor_command(settings);
     const struct file_rules rules = own_files(VM_MONITOR);
@@ -201,11 +202,11 @@ struct machine machine_start(const struct launch *launch, const struct plan *pla
                                          .initramfs = initramfs_make(launch, plan),
                                          .link = link[1],
                                          .files = files[1]};
-    if (begins(launch, plan, &machine.monitor, false))
-        become_monitor(&settings, console[1]);
-    if (begins(launch, plan, &machine.file_server, true))
+    if (fork_machine_process(launch, plan, &machine.qemu, false))
+        become_qemu(&settings, console[1]);
+    if (fork_machine_process(launch, plan, &machine.file_server, true))
         become_file_server(launch, plan, files[0], console[1]);
-    if (begins(launch, plan, &machine.bridge, true)) {
+    if (fork_machine_process(launch, plan, &machine.bridge, true)) {
         must(prctl(PR_SET_NAME, "ambit-bridge", 0, 0, 0), "name a service");
         keep_descriptors((int[]){link[0], console[0], commands[1], events}, 4);
         bridge_serve(launch, (struct bridge_ends){link[0], console[0], commands[1], events});
@@ -219,7 +220,7 @@ struct machine machine_start(const struct launch *launch, const struct plan *pla
     return machine;
 }
 
-/* The bridge sees the monitor's end, and names its cause. */
+/* The bridge sees QEMU's end, and names its cause. */
 void machine_reap(const struct machine *machine, int control, pid_t child, int status)
 {
     if (WIFSTOPPED(status) || (child != machine->bridge && child != machine->file_server))
@@ -234,5 +235,5 @@ void machine_reap(const struct machine *machine, int control, pid_t child, int s
              is_bridge ? "bridge" : "file server", WTERMSIG(status));
     if (is_bridge)
         _exit(STATUS_FAILURE);
-    kill(machine->monitor, SIGKILL); /* its guest would wait for its files for ever */
+    kill(machine->qemu, SIGKILL); /* its guest would wait for its files for ever */
 }

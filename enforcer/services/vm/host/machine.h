@@ -1,5 +1,5 @@
 /*
- * This module starts the three processes of `isolation vm`: the monitor, the file server and the
+ * This module starts the three processes of `isolation vm`: QEMU, the file server and the
  * bridge. Init calls it before it confines itself, with the workload's user and no capability.
  * All three are its children, in the sandbox's namespaces and cgroups, and end with it.
  */
@@ -9,12 +9,12 @@
 
 struct machine {
     int commands; /* on which a relay reaches the bridge; -1 under any other isolation */
-    pid_t monitor;
+    pid_t qemu;
     pid_t bridge;
     pid_t file_server;
 };
 
-/* Returns once the guest is ready to start a command. `events` leads to the monitor service. */
+/* Returns once the guest is ready to start a command. `events` leads to the monitor. */
 struct machine machine_start(const struct launch *launch, const struct plan *plan, int events);
 
 /*

@@ -19,8 +19,8 @@
 
 enum {
     CONGESTED = 256 << 10,
-    /* Frames cause answers. A guest that sends the one and never reads the other is not heard. */
-    DEAF = 2 * ATTACHMENT_MAX_SIZE,
+    /* Frames cause answers, so the link is not read while this much waits to be sent on it. */
+    STOP_READING_SIZE = 2 * ATTACHMENT_MAX_SIZE,
     BOTH_WAYS = CHANNEL_READS | CHANNEL_WRITES
 };
 
@@ -165,12 +165,12 @@ static void stop_writing(struct link_channel *channel)
 static void read_channel(struct link *link, struct link_channel *channel)
 {
     uint8_t bytes[FRAME_MAX_SIZE];
-    const size_t room = MIN(sizeof(bytes), LINK_WINDOW - channel->unheard);
+    const size_t room = MIN(sizeof(bytes), LINK_WINDOW - channel->uncredited);
     const ssize_t size =
         (channel->use == CHANNEL_PEEKS ? peek : read)(channel->descriptor, bytes, room);
     if (size > 0) {
         link_send(link, (struct frame){FRAME_DATA, channel->id, .size = (uint32_t)size}, bytes);
-        channel->unheard += (uint32_t)size;
+        channel->uncredited += (uint32_t)size;
         channel->sent += (uint64_t)size;
     } else if (size == 0 || errno != EAGAIN) {
         const bool is_over = size < 0 || channel->was_reset || !is_socket(channel);
@@ -209,7 +209,8 @@ static void write_channel(struct link *link, struct link_channel *channel)
 static bool wants_to_read(const struct link *link, const struct link_channel *channel)
 {
     const uint32_t window = channel->use == CHANNEL_PEEKS ? 1 : LINK_WINDOW;
-    return (channel->use & CHANNEL_READS) && channel->unheard < window && !link_is_congested(link);
+    return (channel->use & CHANNEL_READS) && channel->uncredited < window &&
+           !link_is_congested(link);
 }
 
 static bool awaits_room(const struct link_channel *channel)
@@ -248,13 +249,13 @@ static bool conclude_channel(struct link *link, struct link_channel *channel)
         return true;
     close_owned(&channel->descriptor);
     channel->descriptor = -1;
-    return channel->unheard > 0;
+    return channel->uncredited > 0;
 }
 
 static void stop_reading(struct link_channel *channel)
 {
     channel->use &= ~(unsigned)CHANNEL_READS;
-    channel->unheard = 0;
+    channel->uncredited = 0;
 }
 
 /* A frame may cross the end of its channel on the way, so one for no channel is no fault. */
@@ -269,8 +270,8 @@ static const char *take_channel_frame(struct link *link, const struct frame *fra
             return "more data than a channel has room for";
         queue_add(&channel->pending, payload, frame->size);
     } else if (frame->kind == FRAME_CREDIT) {
-        const uint32_t size = MIN((uint32_t)frame->value, channel->unheard);
-        channel->unheard -= size;
+        const uint32_t size = MIN((uint32_t)frame->value, channel->uncredited);
+        channel->uncredited -= size;
         if (channel->use == CHANNEL_PEEKS)
             consume(channel->descriptor, size);
     } else if (frame->kind == FRAME_END) {
@@ -321,8 +322,8 @@ const char *link_receive(struct link *link, const void *bytes, size_t size)
 /* A descriptor that is only written to is always watched, to learn that its reader has gone. */
 void link_prepare(struct link *link, poll_list *sources)
 {
-    const int own =
-        (link->outgoing.size < DEAF ? POLLIN : 0) | (link->outgoing.size > 0 ? POLLOUT : 0);
+    const int own = (link->outgoing.size < STOP_READING_SIZE ? POLLIN : 0) |
+                    (link->outgoing.size > 0 ? POLLOUT : 0);
     *PUSH(*sources) = (struct pollfd){link->descriptor, (short)own, 0};
     FOR_EACH(channel, link->channels) {
         const int events =

@@ -43,10 +43,10 @@ struct link_channel {
     int descriptor; /* -1 once both directions have ended */
     unsigned use;   /* CHANNEL_READS and CHANNEL_WRITES are cleared as each ends */
     bool may_block;
-    bool has_ended;   /* the other side has sent FRAME_END */
-    bool was_reset;   /* there, or here */
-    uint32_t unheard; /* bytes that were sent, and have not been credited */
-    uint32_t owed;    /* bytes that were written, and have not been credited */
+    bool has_ended;      /* the other side has sent FRAME_END */
+    bool was_reset;      /* there, or here */
+    uint32_t uncredited; /* bytes that were sent, and have not been credited */
+    uint32_t owed;       /* bytes that were written, and have not been credited */
     uint64_t sent;
     struct queue pending;
 };

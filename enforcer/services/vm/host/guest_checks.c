@@ -3,7 +3,7 @@
  * the rules that the guest keeps. It must not be able to speak for the gate, the git service or
  * the clocks, so it may send only the events that its init could.
  */
-#include "enforcer/services/vm/host/guest_words.h"
+#include "enforcer/services/vm/host/guest_checks.h"
 
 #include <string.h>
 
