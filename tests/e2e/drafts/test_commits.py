@@ -45,6 +45,20 @@ def test_a_commit_is_listed_and_applied_though_the_host_refreshed_its_index(ambi
 
 
 @once
+@pytest.mark.parametrize("key", ["core.excludesFile", "core.hooksPath", "include.path"])
+def test_a_repositorys_settings_may_name_paths_from_the_home_directory(ambit, project, key):
+    project.draft("save file second; touch named free")
+    project.host(f"git config {key} '~/named'; echo '[damaged' > .gitconfig")
+    at_home = ["env", f"HOME={ambit.workspace}"]
+    listed = review(ambit, "changes", wrapper=at_home)
+    assert listed.stderr == "" and "advanced  branch main" in listed.stdout
+    assert listed.stdout.count("warning:") == listed.stdout.count(f"because of {key.lower()}")
+    assert ("named  [directs git]" in listed.stdout) == (key != "core.excludesFile")
+    assert review(ambit, "apply", "--exclude=named", wrapper=at_home).returncode == 0
+    assert project.host("git reflog -1 --format=%gs main") == "ambit apply\n"
+
+
+@once
 def test_a_caller_that_ignores_its_children_can_review_and_apply(ambit, project):
     project.draft("save file second")
     for words in (["changes", "--patch"], ["apply"]):

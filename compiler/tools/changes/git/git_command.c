@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <grp.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,6 +65,13 @@ static const char *inside(const struct git *git, const char *directory, const ch
     return arena_format(git->arena, "%s/%s", directory, name);
 }
 
+static const char *home_of(const struct git *git)
+{
+    const struct passwd *entry = git->user == geteuid() ? NULL : getpwuid(git->user);
+    const char *home = entry != NULL ? entry->pw_dir : getenv("HOME");
+    return home == NULL ? NULL : arena_format(git->arena, "%s", home);
+}
+
 void git_act_for(struct git *git, const char *path)
 {
     struct stat owner = {.st_uid = geteuid(), .st_gid = getegid()};
@@ -72,6 +80,7 @@ void git_act_for(struct git *git, const char *path)
         *strrchr(nearest, '/') = '\0';
     git->user = owner.st_uid;
     git->group = owner.st_gid;
+    git->home = home_of(git);
 
     const char *base = git->user == geteuid() ? getenv("TMPDIR") : NULL;
     char *temporary =
@@ -140,13 +149,16 @@ static int open_nameless(const struct git *git)
 
 static bool set_environment(const struct git *git, const struct git_call *call)
 {
+    const char *empty = inside(git, git->temporary, "empty");
     const char *const variables[][2] = {
         {"PATH", SEARCH_PATH},
         {"GIT_DIR", call->directory},
-        {"GIT_WORK_TREE",
-         strcmp(call->words[0], "init") == 0 ? NULL : inside(git, git->temporary, "empty")},
+        {"GIT_WORK_TREE", strcmp(call->words[0], "init") == 0 ? NULL : empty},
         {"GIT_INDEX_FILE", call->index},
         {"GIT_CONFIG_NOSYSTEM", "1"},
+        {"HOME", git->home}, /* without it, git stops at a `~` in the repository's settings */
+        {"GIT_CONFIG_GLOBAL", "/dev/null"},
+        {"XDG_CONFIG_HOME", empty},
         {"GIT_NO_REPLACE_OBJECTS", "1"},
         {"GIT_ALLOW_PROTOCOL", ""}, /* a partial clone would fetch what it lacks */
     };

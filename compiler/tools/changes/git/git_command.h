@@ -1,7 +1,7 @@
 /*
  * This module runs the host's git, and makes the temporary repositories in which it reads what a
- * workload wrote. Git gets no environment and neither the system's nor the user's settings. It runs
- * no hook, and its work tree is an empty directory, so that no attribute can select a filter.
+ * workload wrote. Git gets a fixed environment, and neither the system's nor the user's settings.
+ * It runs no hook, and its work tree is an empty directory, so no attribute can select a filter.
  */
 #pragma once
 
@@ -17,6 +17,7 @@ struct git {
     struct arena *arena;
     uid_t user;
     gid_t group;
+    const char *home;      /* that user's, or NULL */
     const char *temporary; /* a directory that is removed when the program ends */
     const char *error;     /* why the last command failed, or its first warning; else NULL */
 };

@@ -92,8 +92,8 @@ static void guard_settings(struct changes *changes, const char *tree, const char
         const char *key = strsep(&value, "\n");
         if (value == NULL || *value == '\0' || !has_prefix(origin, "file:/"))
             continue;
-        if (has_prefix(value, "~/") && getenv("HOME") != NULL)
-            value = arena_format(changes->arena, "%s%s", getenv("HOME"), value + 1);
+        if (has_prefix(value, "~/") && git.home != NULL)
+            value = arena_format(changes->arena, "%s%s", git.home, value + 1);
         *strrchr(origin, '/') = '\0';
         if (strcmp(key, "core.hookspath") == 0)
             guard_hooks(changes, tree, value, key);
