@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compiler/tools/learn/watch/wire.h"
+#include "compiler/tools/learn/watch/wire_names.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #include "compiler/base/order.h"
-#include "compiler/tools/changes/git/transfer.h"
+#include "compiler/tools/changes/git/apply_repository.h"
 #include "compiler/tools/changes/host_files.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/changes/content.h"
@@ -79,18 +79,18 @@ static void set_mode(const struct site *site, mode_t kept, mode_t mode)
               "set the mode of");
 }
 
-static void open_up(const struct site *site)
+static void add_owner_rights(const struct site *site)
 {
     if (geteuid() != 0 && site->item->seen.st_uid == geteuid())
         set_mode(site, 07777, S_IRWXU);
 }
 
-static void close_down(const struct site *site)
+static void set_final_mode(const struct site *site)
 {
     set_mode(site, S_ISUID | S_ISGID, site->item->change.after.mode);
 }
 
-static void take_away(const struct site *site)
+static void remove_item(const struct site *site)
 {
     expect_unchanged(site);
     const int flags = S_ISDIR(site->item->seen.st_mode) ? AT_REMOVEDIR : 0;
@@ -280,12 +280,12 @@ void changes_apply(const struct changes *changes)
 
     FOR_EACH(item, changes->items)
         if (!item->excluded && S_ISDIR(item->seen.st_mode))
-            at_site(&job, item, open_up);
+            at_site(&job, item, add_owner_rights);
     if (changes->interrupted)
         remove_temporaries(&job);
     for (size_t i = changes->items.count; i-- > 0;)
         if (must_go(&items[i]))
-            at_site(&job, &items[i], take_away);
+            at_site(&job, &items[i], remove_item);
     add_all(&job, false);
     umask(users_mask);
     repositories_apply(changes);
@@ -293,7 +293,7 @@ void changes_apply(const struct changes *changes)
     add_all(&job, true);
     for (size_t i = changes->items.count; i-- > 0;)
         if (!items[i].excluded && items[i].change.after.type == TYPE_DIRECTORY)
-            at_site(&job, &items[i], close_down);
+            at_site(&job, &items[i], set_final_mode);
     umask(users_mask);
 
     must(unlinkat(changes->directory, CHANGES_MARKER, 0), "mark the apply as finished");

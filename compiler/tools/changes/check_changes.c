@@ -9,9 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "compiler/tools/changes/git/apply_repository.h"
 #include "compiler/tools/changes/git/git_files.h"
 #include "compiler/tools/changes/git/obeyed_paths.h"
-#include "compiler/tools/changes/git/transfer.h"
 #include "compiler/tools/changes/host_files.h"
 #include "compiler/tools/changes/links.h"
 #include "enforcer/lib/formats/changes/snapshot.h"
@@ -34,7 +34,7 @@ static const char *check_content(const struct changes *changes, const struct cha
     return NULL;
 }
 
-static bool is_opened_up(const struct state *host, const struct state *state)
+static bool has_owner_rights_added(const struct state *host, const struct state *state)
 {
     return host->type == TYPE_DIRECTORY && state->type == TYPE_DIRECTORY &&
            host->mode == (state->mode | S_IRWXU);
@@ -46,7 +46,8 @@ static bool is_half_way(const struct change *change, const struct state *host)
     const bool was_directory = change->before.type == TYPE_DIRECTORY;
     if (host->type == TYPE_ABSENT)
         return !change->stale && was_directory != (change->after.type == TYPE_DIRECTORY);
-    return is_opened_up(host, &change->before) || is_opened_up(host, &change->after);
+    return has_owner_rights_added(host, &change->before) ||
+           has_owner_rights_added(host, &change->after);
 }
 
 static const char *name_conflict(const struct change *change, const struct state *host)
@@ -100,7 +101,7 @@ static const char *check_parent(const struct changes *changes, const struct item
     if (above != NULL && above->change.after.type != TYPE_DIRECTORY && item->seen.st_mode == 0)
         return "its directory is removed by the same changes";
     if (above != NULL && (!S_ISDIR(above->seen.st_mode) || is_mine(&above->seen)))
-        return NULL; /* the apply makes it, or opens it up */
+        return NULL; /* the apply makes it, or makes it writable */
     CLOSING const int parent = host_open_parent(item->path);
     if (parent < 0)
         return "the host has removed or replaced its directory";

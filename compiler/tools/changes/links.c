@@ -14,7 +14,7 @@ enum {
     LINKS_MAX = 40 /* as in the kernel */
 };
 
-struct trip {
+struct link_walk {
     const struct changes *changes; /* NULL to see the host as it is */
     const char *root;
     char *at; /* on the heap, and free of links */
@@ -28,77 +28,77 @@ static bool concerns_a_link(const struct item *item)
            (item->change.before.type == TYPE_SYMLINK || item->change.after.type == TYPE_SYMLINK);
 }
 
-/* The target of the link at `trip->at`, on the heap; or NULL for anything else. */
-static char *target_here(struct trip *trip)
+/* The target of the link at `walk->at`, on the heap; or NULL for anything else. */
+static char *target_here(struct link_walk *walk)
 {
-    struct item *item = trip->changes == NULL ? NULL : changes_find(trip->changes, trip->at);
+    struct item *item = walk->changes == NULL ? NULL : changes_find(walk->changes, walk->at);
     if (item == NULL) {
-        CLOSING const int parent = host_open_parent(trip->at);
-        return state_content(parent, last_name(trip->at), TYPE_SYMLINK);
+        CLOSING const int parent = host_open_parent(walk->at);
+        return state_content(parent, last_name(walk->at), TYPE_SYMLINK);
     }
     const struct state *after = &item->change.after;
     if (concerns_a_link(item))
-        trip->cause = item;
+        walk->cause = item;
     return after->type == TYPE_SYMLINK && after->content != NULL ? format_text("%s", after->content)
                                                                  : NULL;
 }
 
-static void move(struct trip *trip, char *to)
+static void move(struct link_walk *walk, char *to)
 {
-    free_owned(&trip->at);
-    trip->at = to;
+    free_owned(&walk->at);
+    walk->at = to;
 }
 
-static bool follow(struct trip *trip, const char *target);
+static bool follow(struct link_walk *walk, const char *target);
 
 /* A name that does not exist counts as a directory, since it may become one. */
-static bool step(struct trip *trip, const char *name, size_t length)
+static bool step(struct link_walk *walk, const char *name, size_t length)
 {
     if (length == 0 || (length == 1 && name[0] == '.'))
         return true;
     if (length == 2 && strncmp(name, "..", 2) == 0) {
-        if (strcmp(trip->at, trip->root) == 0)
+        if (strcmp(walk->at, walk->root) == 0)
             return false;
-        *strrchr(trip->at, '/') = '\0';
+        *strrchr(walk->at, '/') = '\0';
         return true;
     }
-    move(trip, format_text("%s/%.*s", trip->at, (int)length, name));
-    FREEING char *const target = target_here(trip);
-    return target == NULL || follow(trip, target);
+    move(walk, format_text("%s/%.*s", walk->at, (int)length, name));
+    FREEING char *const target = target_here(walk);
+    return target == NULL || follow(walk, target);
 }
 
-/* Goes where the link at `trip->at` leads. Returns false once it has left the tree, or loops. */
-static bool follow(struct trip *trip, const char *target)
+/* Goes where the link at `walk->at` leads. Returns false once it has left the tree, or loops. */
+static bool follow(struct link_walk *walk, const char *target)
 {
-    if (++trip->links > LINKS_MAX || (target[0] == '/' && !path_within(target, trip->root)))
+    if (++walk->links > LINKS_MAX || (target[0] == '/' && !path_within(target, walk->root)))
         return false;
-    *strrchr(trip->at, '/') = '\0';
+    *strrchr(walk->at, '/') = '\0';
     if (target[0] == '/') {
-        move(trip, format_text("%s", trip->root));
-        target += strlen(trip->root);
+        move(walk, format_text("%s", walk->root));
+        target += strlen(walk->root);
     }
     for (size_t length = 0; *target != '\0'; target += length + (target[length] == '/')) {
         length = strcspn(target, "/");
-        if (!step(trip, target, length))
+        if (!step(walk, target, length))
             return false;
     }
     return true;
 }
 
-static bool stays_inside(struct trip *trip, const char *link)
+static bool stays_inside(struct link_walk *walk, const char *link)
 {
-    trip->at = format_text("%s", link);
-    FREEING char *const target = target_here(trip);
-    const bool stays = target == NULL || follow(trip, target);
-    move(trip, NULL);
+    walk->at = format_text("%s", link);
+    FREEING char *const target = target_here(walk);
+    const bool stays = target == NULL || follow(walk, target);
+    move(walk, NULL);
     return stays;
 }
 
 static void check_hosts_link(struct changes *changes, const char *root, const char *link)
 {
-    struct trip after = {.changes = changes, .root = root};
+    struct link_walk after = {.changes = changes, .root = root};
     if (changes_find(changes, link) != NULL || stays_inside(&after, link) || after.cause == NULL ||
-        after.cause->refusal != NULL || !stays_inside(&(struct trip){.root = root}, link))
+        after.cause->refusal != NULL || !stays_inside(&(struct link_walk){.root = root}, link))
         return;
     after.cause->refusal =
         arena_format(changes->arena, "it makes the host's link %s leave the tree", link);
@@ -128,10 +128,10 @@ void links_check(struct changes *changes)
 {
     bool any = false;
     FOR_EACH(item, changes->items) {
-        struct trip trip = {.changes = changes, .root = item->root};
+        struct link_walk walk = {.changes = changes, .root = item->root};
         any = any || concerns_a_link(item);
-        if (concerns_a_link(item) && item->refusal == NULL && !stays_inside(&trip, item->path))
-            item->refusal = trip.links > LINKS_MAX ? "the link leads through too many links"
+        if (concerns_a_link(item) && item->refusal == NULL && !stays_inside(&walk, item->path))
+            item->refusal = walk.links > LINKS_MAX ? "the link leads through too many links"
                                                    : "the link leaves the tree";
     }
     if (any)

@@ -115,7 +115,8 @@ static void unload(const struct side *side)
     close_owned(&side->file);
 }
 
-/* Returns the hunks, on the heap. The files are inherited, so no name of the workload's is passed.
+/*
+ * Returns the hunks, on the heap. The files are inherited, so no name of the workload's is passed.
  */
 static char *run_diff(int old, int new)
 {

@@ -11,8 +11,10 @@
 
 /* A policy's path with its root filled in. Wildcards stay, and so does a command's bare name. */
 const char *container_source(const struct export_job *job, const char *path);
-/* The same, under the name that it has inside, where `at` may have moved it. A full sandbox
- * makes the moves itself, so its container has none. */
+/*
+ * The same, under the name that it has inside, where `at` may have moved it. A full sandbox makes
+ * the moves itself, so its container has none.
+ */
 const char *container_path(const struct export_job *job, const char *path);
 
 /* Where `workdir` has the command start, or NULL. */
@@ -43,6 +45,7 @@ const struct limit *container_take_limit(struct export_job *job, enum limit_kind
 void container_assess_image(struct export_job *job);
 /* For a container with no way in or out. */
 void container_assess_offline(struct export_job *job, const char *why);
-/* Guards, secrets, settings, `image`, `at`, `workdir`, and the limits that are left. Call it last.
+/*
+ * Guards, secrets, settings, `image`, `at`, `workdir`, and the limits that are left. Call it last.
  */
 void container_assess_rest(struct export_job *job);

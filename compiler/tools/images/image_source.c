@@ -14,8 +14,8 @@
 
 #include "compiler/base/file_io.h"
 #include "compiler/base/text.h"
-#include "compiler/tools/images/children.h"
 #include "compiler/tools/images/progress.h"
+#include "compiler/tools/images/pull_children.h"
 #include "compiler/tools/images/unpack/manifest.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/base/system.h"

@@ -1,7 +1,7 @@
 /*
- * This file is the course of a pull. It runs with the caller's rights, which may be root's, and so
- * parses nothing of the image. It hands the unpacker the blobs that it asks for, and accepts only
- * fixed messages from it.
+ * This file takes the steps of a pull. It runs with the caller's rights, which may be root's, and
+ * so parses nothing of the image. It hands the unpacker the blobs that it asks for, and accepts
+ * only fixed messages from it.
  */
 #include "compiler/tools/images/pull.h"
 
@@ -13,9 +13,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "compiler/tools/images/children.h"
 #include "compiler/tools/images/image_source.h"
 #include "compiler/tools/images/progress.h"
+#include "compiler/tools/images/pull_children.h"
 #include "compiler/tools/images/unpack/manifest.h"
 #include "compiler/tools/images/unpack/unpacker.h"
 #include "enforcer/lib/base/channel.h"

@@ -11,6 +11,7 @@ struct pull_order {
     struct image_limits limits;
 };
 
-/* Returns what it wrote to IMAGE_ABOUT, for the caller to release; or NULL if the image was there.
+/*
+ * Returns what it wrote to IMAGE_ABOUT, for the caller to release; or NULL if the image was there.
  */
 json_t *pull_image(struct store *store, const struct pull_order *order);

@@ -159,8 +159,10 @@ const char *agent_names(struct arena *arena)
     return buffer_text(&names);
 }
 
-/* A project's settings outrank the user's, so only a flag overrules them. A needless one is
- * harmless. */
+/*
+ * A project's settings outrank the user's, so only a flag overrules them. A needless one is
+ * harmless.
+ */
 static bool project_mentions_claude_sandbox(struct arena *arena)
 {
     static const char *const files[] = {".claude/settings.json", ".claude/settings.local.json"};

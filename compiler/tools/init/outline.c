@@ -1,4 +1,5 @@
-/* This file collects the lines of a new policy, and keeps names from the host from becoming rules.
+/*
+ * This file collects the lines of a new policy, and keeps names from the host from becoming rules.
  */
 #include "compiler/tools/init/outline.h"
 

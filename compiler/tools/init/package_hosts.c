@@ -36,7 +36,8 @@ static const char *text_at(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key)) ?: "";
 }
 
-/* The tools report a value with any white space that the file had around it, and then ignore that.
+/*
+ * The tools report a value with any white space that the file had around it, and then ignore that.
  */
 static const char *trimmed(struct arena *arena, const char *text, size_t length)
 {

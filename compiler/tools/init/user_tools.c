@@ -14,7 +14,7 @@
 #include "enforcer/lib/base/system.h"
 
 enum {
-    PATIENCE_SECONDS = 30
+    TIMEOUT_SECONDS = 30
 };
 
 text_list user_search_path(struct arena *arena)
@@ -64,7 +64,7 @@ static _Noreturn void become_tool(const struct outline *outline, const char *var
         setenv("RUSTUP_AUTO_INSTALL", "0", true) < 0 ||
         (variable != NULL && putenv(arena_format(outline->arena, "%s", variable)) != 0))
         _exit(EXIT_FAILURE);
-    alarm(PATIENCE_SECONDS);
+    alarm(TIMEOUT_SECONDS);
     execvp(command[0], (char *const *)command);
     _exit(EXIT_FAILURE);
 }

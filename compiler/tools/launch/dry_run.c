@@ -14,7 +14,7 @@
 
 /* Nobody can make this file, and it is looked for only when every layer is in force. */
 #define NO_COMMAND "/proc/ambit-doctor"
-#define SPEAKER "ambit-run: "
+#define MESSAGE_PREFIX "ambit-run: "
 
 enum {
     MOST_OUTPUT = 1 << 20
@@ -53,7 +53,7 @@ static text_list split_messages(struct arena *arena, char *output)
 {
     text_list messages = {0};
     for (const char *line; (line = strsep(&output, "\n")) != NULL;) {
-        line += has_prefix(line, SPEAKER) ? strlen(SPEAKER) : 0;
+        line += has_prefix(line, MESSAGE_PREFIX) ? strlen(MESSAGE_PREFIX) : 0;
         if (*line != '\0' && strstr(line, NO_COMMAND) == NULL)
             *APPEND(arena, messages) = arena_copy(arena, line, strlen(line));
     }

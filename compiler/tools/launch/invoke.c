@@ -11,7 +11,8 @@
 
 #include "compiler/base/file_io.h"
 
-/* Inside another sandbox there are no memfds. A file without a name leaves nothing behind either.
+/*
+ * Inside another sandbox there are no memfds. A file without a name leaves nothing behind either.
  */
 static int open_nameless(bool *sealable)
 {

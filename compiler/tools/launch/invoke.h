@@ -3,7 +3,8 @@
 
 #include "compiler/back/compile.h"
 
-/* The `ambit-run` beside this program, or NULL. The caller's PATH must never choose the enforcer.
+/*
+ * The `ambit-run` beside this program, or NULL. The caller's PATH must never choose the enforcer.
  */
 char *enforcer_path(struct arena *arena);
 

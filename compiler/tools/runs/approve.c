@@ -1,5 +1,5 @@
 /*
- * This file is the dialogue of `ambit approve`.
+ * This file shows the questions of `ambit approve`, and reads the answers.
  *
  * The workload chooses when a question comes and goes. So an answer always names the question that
  * was shown, the next is never shown while a line is being typed, and what was typed before a

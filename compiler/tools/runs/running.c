@@ -16,7 +16,7 @@
 #include "compiler/base/order.h"
 
 enum {
-    PATIENCE_MS = 3000,
+    RESPONSE_TIMEOUT_MS = 3000,
     LONGEST_STATUS = 64 << 20
 };
 
@@ -158,7 +158,7 @@ static enum response receive(struct running *run, int *file)
                              .msg_control = &control,
                              .msg_controllen = CMSG_LEN(sizeof(int))};
     *file = -1;
-    run->is_late = poll(&(struct pollfd){run->connection, POLLIN, 0}, 1, PATIENCE_MS) <= 0;
+    run->is_late = poll(&(struct pollfd){run->connection, POLLIN, 0}, 1, RESPONSE_TIMEOUT_MS) <= 0;
     if (run->is_late)
         return RESPONSE_SILENT;
     if (recvmsg(run->connection, &message, MSG_CMSG_CLOEXEC) != 1)

@@ -25,8 +25,10 @@ struct run_address {
 };
 typedef TABLE(struct run_address) run_address_list;
 
-/* The names that are bound for this user, or for all users if this is root. Returns NULL, or why
- * not. */
+/*
+ * The names that are bound for this user, or for all users if this is root. Returns NULL, or why
+ * not.
+ */
 const char *running_list(struct arena *arena, run_address_list *list);
 
 /* Returns false if nothing listens there, or if what does is not one of that user's runs. */

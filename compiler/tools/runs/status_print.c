@@ -23,7 +23,8 @@ static const char *duration_in(struct arena *arena, const struct value *object, 
     return rounded == 0 ? "0s" : words_amount(arena, QUANTITY_DURATION, rounded);
 }
 
-const char *question_words(struct arena *arena, const struct value *question)
+/* What is asked for, on one line. */
+static const char *question_words(struct arena *arena, const struct value *question)
 {
     const char *subject = words_subject(arena, question);
     if (member_of(question, "arguments") != NULL)

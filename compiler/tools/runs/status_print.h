@@ -5,9 +5,6 @@
 
 #include "compiler/base/log/log_value.h"
 
-/* What is asked for, on one line. */
-const char *question_words(struct arena *arena, const struct value *question);
-
 /* For `ambit approve`: who asks for what, and under which rule. */
 void print_question(struct arena *arena, const struct value *status, const struct value *question,
                     FILE *out);

@@ -15,7 +15,7 @@ from .errors import AmbitError, LaunchError, SandboxEnded
 
 MESSAGES_SIZE = 1 << 14
 LAUNCH_CHECK_MS = 50
-LAST_WORDS_MS = 2000
+EXIT_WAIT_MS = 2000
 
 
 class Holder:
@@ -83,7 +83,7 @@ class Holder:
 
     def ended(self) -> SandboxEnded:
         """The holder says why it ended once it has cleaned up, which is worth a short wait."""
-        self._c.ambit_wait(self.handle(), LAST_WORDS_MS)
+        self._c.ambit_wait(self.handle(), EXIT_WAIT_MS)
         why = self.messages()
         return SandboxEnded(f"the sandbox has ended: {why}" if why else "the sandbox has ended")
 

@@ -40,7 +40,7 @@ class Waiter:
 
     def __init__(self, lock: threading.Lock) -> None:
         self.served = threading.Condition(lock)
-        self.gift: Launched | Exception | None = None
+        self.result: Launched | Exception | None = None
 
 
 class Pool:
@@ -174,9 +174,9 @@ class Pool:
         with self._lock:
             condition.notify_all()
 
-    def _serve_first(self, gift: Launched | Exception) -> None:
+    def _serve_first(self, result: Launched | Exception) -> None:
         waiter = self._waiters.popleft()
-        waiter.gift = gift
+        waiter.result = result
         waiter.served.notify()
 
     def _take(self, deadline: float | None, keeps_place: bool) -> Launched:
@@ -193,25 +193,25 @@ class Pool:
             (self._waiters.appendleft if keeps_place else self._waiters.append)(waiter)
             self._wanted.notify()
         try:
-            return self._await_gift(waiter, deadline)
+            return self._await_result(waiter, deadline)
         except BaseException:
             with self._lock, contextlib.suppress(ValueError):
                 self._waiters.remove(waiter)
-            if isinstance(waiter.gift, Launched):
-                self._offer(waiter.gift)
+            if isinstance(waiter.result, Launched):
+                self._offer(waiter.result)
             raise
 
-    def _await_gift(self, waiter: Waiter, deadline: float | None) -> Launched:
+    def _await_result(self, waiter: Waiter, deadline: float | None) -> Launched:
         def is_served() -> bool:
             _cancel.check()
-            return waiter.gift is not None
+            return waiter.result is not None
 
         with _cancel.waking(lambda: self._wake(waiter.served)), self._lock:
             waiter.served.wait_for(is_served,
                                    None if deadline is None else deadline - time.monotonic())
-            if isinstance(waiter.gift, Launched):
-                return waiter.gift
-            raise waiter.gift or PoolBusy("no sandbox came in time")
+            if isinstance(waiter.result, Launched):
+                return waiter.result
+            raise waiter.result or PoolBusy("no sandbox came in time")
 
     def _offer(self, launched: Launched, *, is_new: bool = False) -> None:
         with self._lock:

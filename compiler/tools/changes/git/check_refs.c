@@ -1,4 +1,6 @@
 /*
+ * This file decides whether each ref and stash entry that a draft changed can go to the host.
+ *
  * A ref moves by fast-forward wherever the host has it. It is rewritten or deleted only if the host
  * still has it where it was at launch, as with `git push --force-with-lease`.
  */

@@ -1,4 +1,5 @@
-/* This file starts git with files for all three streams, so that neither side waits for the other.
+/*
+ * This file starts git with files for all three streams, so that neither side waits for the other.
  */
 #include "compiler/tools/changes/git/git_command.h"
 

@@ -1,4 +1,5 @@
-/* This module shows what a run changed in a git repository. All text from the workload is escaped.
+/*
+ * This module shows what a run changed in a git repository. All text from the workload is escaped.
  */
 #pragma once
 

@@ -37,7 +37,8 @@ static void warn_of(struct changes *changes, const char *path, bool with_content
 }
 
 /* Follows `path` from the directory `start`. A step on the way counts as much as its end. */
-static void guard(struct changes *changes, const char *start, const char *path, const char *cause)
+static void warn_along_path(struct changes *changes, const char *start, const char *path,
+                            const char *cause)
 {
     char *rest = arena_format(changes->arena, "%s/%s", path[0] == '/' ? "" : start, path);
     const char *at = "";
@@ -62,22 +63,22 @@ static void guard(struct changes *changes, const char *start, const char *path, 
         warn_of(changes, at, true, cause);
 }
 
-static void guard_hooks(struct changes *changes, const char *start, const char *path,
-                        const char *cause)
+static void warn_of_hooks(struct changes *changes, const char *start, const char *path,
+                          const char *cause)
 {
     const char *hooks = arena_format(changes->arena, "%s/%s/", path[0] == '/' ? "" : start, path);
-    guard(changes, start, path, cause);
+    warn_along_path(changes, start, path, cause);
     DIR *listing = listing_open(AT_FDCWD, hooks);
     if (listing == NULL)
         return;
     for (const char *name; (name = listing_next(listing)) != NULL;)
         if (!has_suffix(name, ".sample"))
-            guard(changes, hooks, name, cause);
+            warn_along_path(changes, hooks, name, cause);
     closedir(listing);
 }
 
 /* Git prints each setting as its origin, a NUL, its key, a newline, its value and a NUL. */
-static void guard_settings(struct changes *changes, const char *tree, const char *directory)
+static void warn_of_settings(struct changes *changes, const char *tree, const char *directory)
 {
     struct git git = {.arena = changes->arena};
     git_act_for(&git, directory);
@@ -96,25 +97,25 @@ static void guard_settings(struct changes *changes, const char *tree, const char
             value = arena_format(changes->arena, "%s%s", git.home, value + 1);
         *strrchr(origin, '/') = '\0';
         if (strcmp(key, "core.hookspath") == 0)
-            guard_hooks(changes, tree, value, key);
+            warn_of_hooks(changes, tree, value, key);
         else if (fnmatch("include*.path", key, 0) == 0)
-            guard(changes, origin + strlen("file:"), value, key);
+            warn_along_path(changes, origin + strlen("file:"), value, key);
     }
 }
 
-static void guard_work_tree(struct changes *changes, const char *tree)
+static void check_work_tree(struct changes *changes, const char *tree)
 {
     const char *directory = arena_format(changes->arena, "%s/.git", tree);
     if (access(directory, F_OK) < 0)
         return;
-    guard_hooks(changes, directory, "hooks", "its hooks");
+    warn_of_hooks(changes, directory, "hooks", "its hooks");
     FREEING char *const config =
         read_text_at(AT_FDCWD, arena_format(changes->arena, "%s/config", directory));
     const bool is_elsewhere = access(arena_format(changes->arena, "%s/", directory), F_OK) < 0;
     if (is_elsewhere || (config != NULL && (strcasestr(config, "include") != NULL ||
                                             strcasestr(config, "hookspath") != NULL ||
                                             strcasestr(config, "worktreeconfig") != NULL)))
-        guard_settings(changes, tree, directory);
+        warn_of_settings(changes, tree, directory);
 }
 
 void obeyed_paths_check(struct changes *changes)
@@ -127,7 +128,7 @@ void obeyed_paths_check(struct changes *changes)
         for (const char *slash = item->path; slash != NULL; slash = strchr(slash + 1, '/')) {
             const size_t length = (size_t)(slash - item->path);
             if (previous == NULL || strncmp(previous, item->path, length + 1) != 0)
-                guard_work_tree(changes, arena_copy(changes->arena, item->path, length));
+                check_work_tree(changes, arena_copy(changes->arena, item->path, length));
         }
         previous = item->path;
     }

@@ -1,4 +1,6 @@
 /*
+ * This file checks a draft's git objects, and packs those that the host needs.
+ *
  * A workload can store any bytes under any object's name, and write any index for a pack. So every
  * object passes `git index-pack`, which names it by its content, before anything looks it up. Those
  * that the host needs then pass it again with `--strict`, which checks their form and their links.

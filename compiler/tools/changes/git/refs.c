@@ -1,4 +1,4 @@
-/* This file follows gitrepository-layout(5) and git-check-ref-format(1). */
+/* This file parses refs as gitrepository-layout(5) and git-check-ref-format(1) describe them. */
 #include "compiler/tools/changes/git/refs.h"
 
 #include <string.h>

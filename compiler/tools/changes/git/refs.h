@@ -28,6 +28,7 @@ const char *ref_parse_loose(struct arena *arena, const char *text);
 /* Adds the refs in the text of `packed-refs`. Returns false if it is damaged. */
 bool ref_parse_packed(struct arena *arena, const char *text, text_map *refs);
 
-/* The objects that a reflog's lines lead to, oldest first, as the names of a map that is unsorted.
+/*
+ * The objects that a reflog's lines lead to, oldest first, as the names of a map that is unsorted.
  */
 text_map ref_parse_log(struct arena *arena, const char *text);

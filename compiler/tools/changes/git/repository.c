@@ -67,8 +67,9 @@ static const char *digest_of(const struct item *item)
     return item->change.after.type == TYPE_FILE ? item->change.after.content : NULL;
 }
 
-const char *repository_digest(const struct changes *changes, const struct repository *repository,
-                              const char *name)
+/* The digest that a file of `at_launch`, or a new one, has in the draft; or NULL. */
+static const char *repository_digest(const struct changes *changes,
+                                     const struct repository *repository, const char *name)
 {
     const struct item *item = changes_lookup(changes, repository_path(changes, repository, name));
     return item != NULL && repository_item_name(repository, item) != NULL

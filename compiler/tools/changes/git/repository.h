@@ -77,7 +77,8 @@ void repository_add(struct changes *changes, const char *root, const char *path,
 /* Call it once the items are sorted. It marks those that belong to a repository. */
 void repositories_read(struct changes *changes);
 
-/* Makes the draft's branch `from`, or its detached "HEAD", the branch `to`. False if there is none.
+/*
+ * Makes the draft's branch `from`, or its detached "HEAD", the branch `to`. False if there is none.
  */
 bool repositories_rename(struct changes *changes, const char *from, const char *to);
 
@@ -103,10 +104,6 @@ struct git_change *repository_ref_change(const struct repository *repository, co
 const char *repository_path(const struct changes *changes, const struct repository *repository,
                             const char *name);
 const char *repository_listed(const struct changes *changes, const struct repository *repository,
-                              const char *name);
-
-/* The digest that a file of `at_launch`, or a new one, has in the draft; or NULL. */
-const char *repository_digest(const struct changes *changes, const struct repository *repository,
                               const char *name);
 
 /* The text of a file in the host's git directory, or NULL. */

@@ -1,4 +1,6 @@
 /*
+ * This file checks and applies a draft's changes to an index.
+ *
  * Git lists the entries of the workload's index in the staging repository, and
  * `git update-index`, which refuses a path such as `.git/hooks/x`, puts those that changed into the
  * host's. No time stamp comes along that could hide an edited file from `git status`.
@@ -200,8 +202,8 @@ static const char *merge(struct arena *arena, struct checkout *checkout, const t
     return conflict;
 }
 
-static void judge(const struct changes *changes, struct repository *repository,
-                  const struct checkout *checkout, const char *conflict)
+static void decide_outcome(const struct changes *changes, struct repository *repository,
+                           const struct checkout *checkout, const char *conflict)
 {
     struct git_change *change = checkout->index;
     const bool has_moved =
@@ -269,7 +271,8 @@ bool staged_check(const struct changes *changes, struct repository *repository,
                              &committed); /* a bad commit is refused with its ref */
     FOR_EACH(entry, changed)
         change->count += !same_text(entry->value, text_map_get(&committed, entry->name));
-    judge(changes, repository, checkout, merge(changes->arena, checkout, &old, &changed, &host));
+    decide_outcome(changes, repository, checkout,
+                   merge(changes->arena, checkout, &old, &changed, &host));
     return true;
 }
 

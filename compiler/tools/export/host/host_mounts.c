@@ -22,7 +22,7 @@ struct translator {
     struct export_job *job;
     struct host_abilities abilities;
     struct host_plan plan;
-    step_table staging; /* the planner's scaffolding, which it makes under /proc */
+    step_table staging; /* the masks and generated files that the planner makes under /proc */
 };
 
 static struct path_verdict verdict_above(const struct translator *self, const char *path)
@@ -40,7 +40,8 @@ static void add(struct translator *self, enum host_mount_kind kind, const struct
         kind, step->origin, step->path, source, step->mode, step->attributes, step->size};
 }
 
-/* Whether the target can make this path. The root holds it, or scratch space that covers the root.
+/*
+ * Whether the target can make this path. The root holds it, or scratch space that covers the root.
  */
 static bool can_make(const struct translator *self, const char *path)
 {

@@ -161,13 +161,11 @@ static void add_mount(struct writer *self, const struct host_mount *mount)
     switch (mount->kind) {
     case HOST_BIND:
     case HOST_DEVICE:
+    case HOST_FILE:
         add(self, mount->path, "bind", mount->source, mount->attributes);
         break;
     case HOST_REBIND:
         add(self, mount->path, "bind", in_root(self, mount->path), mount->attributes);
-        break;
-    case HOST_FILE:
-        add(self, mount->path, "bind", mount->source, mount->attributes);
         break;
     case HOST_PIN:
         add_pin(self, mount);

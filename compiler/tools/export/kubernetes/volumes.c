@@ -160,7 +160,7 @@ static void add_claim(struct planner *self, const struct grant *tree, bool writa
     add_volume(self, tree, pack("{ss}", "claimName", claim->name), writable);
 }
 
-static void lay_path(struct planner *self, const char *path)
+static void add_mounts_for(struct planner *self, const char *path)
 {
     struct export_job *job = self->job;
     const struct path_verdict verdict = match_path(&self->grants, path);
@@ -251,7 +251,7 @@ void pod_add_volumes(struct export_job *job, json_t *volumes, json_t *mounts)
     collect_grants(&self);
     FOR_EACH(grant, self.grants)
         if (grant == self.grants.items || strcmp(grant[-1].path, grant->path) != 0)
-            lay_path(&self, grant->path);
+            add_mounts_for(&self, grant->path);
     if (job->config->full_sandbox && full_sandbox_keeps_files(job))
         add_state_volume(&self);
     FOR_EACH(claim, self.claims)

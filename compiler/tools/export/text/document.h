@@ -1,5 +1,5 @@
 /*
- * A document is JSON or YAML for another program. Unlike a report, they must carry each text
+ * A document is JSON or YAML for another program. Unlike a report, it must carry each text
  * exactly, so one that JSON and YAML cannot hold stops the export.
  */
 #pragma once

@@ -18,7 +18,8 @@ static const char *const config_types[] = {
     NULL,
 };
 
-/* Foreign layers, which are fetched from any address that the manifest gives, are not among them.
+/*
+ * Foreign layers, which are fetched from any address that the manifest gives, are not among them.
  */
 static const char *const layer_types[] = {
     "application/vnd.oci.image.layer.v1.tar",

@@ -1,5 +1,5 @@
 /*
- * This file is the unpacker's course. It follows the chain of digests from the one in the policy:
+ * This file is the unpacker process. It follows the chain of digests from the one in the policy:
  * index, manifest, configuration, layers. No blob is parsed before its digest has been checked.
  */
 #include "compiler/tools/images/unpack/unpacker.h"

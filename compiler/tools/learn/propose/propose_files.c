@@ -49,7 +49,7 @@ static bool was_used(const struct proposal *proposal, const char *tree, bool onl
     return false;
 }
 
-static void guard_workspace(struct proposal *proposal, bool writable)
+static void restrict_workspace(struct proposal *proposal, bool writable)
 {
     const char *git = arena_format(proposal->arena, "%s/.git", proposal->cwd);
     const char *settings = arena_format(proposal->arena, "%s/.env", proposal->cwd);
@@ -89,7 +89,7 @@ void propose_workspace(struct proposal *proposal)
     if (proposal_add(proposal,
                      (struct proposed){writes ? "write" : "read", format_rule_path(proposal, cwd),
                                        NULL, workspace_caution(proposal)}))
-        guard_workspace(proposal, writes);
+        restrict_workspace(proposal, writes);
 }
 
 static bool is_device(const struct use *use)

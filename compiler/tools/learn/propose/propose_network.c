@@ -39,9 +39,9 @@ static const char *host_of(struct arena *arena, const struct wanted_connection *
                                     : arena_format(arena, "[%s]", text);
 }
 
-static struct wanted_connection add_wanted(const struct proposal *proposal,
-                                           const struct naming *naming,
-                                           const struct connection *connection)
+static struct wanted_connection describe_connection(const struct proposal *proposal,
+                                                    const struct naming *naming,
+                                                    const struct connection *connection)
 {
     const bool proxied = connection->proxied_port != 0;
     struct wanted_connection wanted = {
@@ -174,7 +174,8 @@ void propose_connections(struct proposal *proposal)
     for (int silent = 0; silent <= 1; silent++)
         FOR_EACH(connection, proposal->record->connections)
             if (((*connection)->protocol == 0) == silent) {
-                const struct wanted_connection wanted = add_wanted(proposal, &naming, *connection);
+                const struct wanted_connection wanted =
+                    describe_connection(proposal, &naming, *connection);
                 grant(proposal, &wanted);
             }
     FOR_EACH(served, proposal->record->served)

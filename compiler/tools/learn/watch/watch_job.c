@@ -47,7 +47,8 @@ static void on_signal(int number)
     errno = error;
 }
 
-/* The terminal sends its own signals to the job. Whatever ends the job, its record is still used.
+/*
+ * The terminal sends its own signals to the job. Whatever ends the job, its record is still used.
  */
 static void handle_signals(void)
 {

@@ -12,7 +12,7 @@
 
 #include "compiler/base/text.h"
 #include "compiler/tools/learn/watch/uses.h"
-#include "compiler/tools/learn/watch/wire.h"
+#include "compiler/tools/learn/watch/wire_names.h"
 #include "enforcer/lib/base/system.h"
 #include "enforcer/lib/host/caller.h"
 #include "enforcer/lib/match/address.h"
@@ -67,7 +67,8 @@ static struct followed *find_socket(struct watcher *watcher, const struct call *
     return tsearch(socket, &watcher->sockets, compare_inodes) == NULL ? NULL : socket;
 }
 
-/* Returns whether it is an IP address. The path of a Unix socket goes to `path`, if that is given.
+/*
+ * Returns whether it is an IP address. The path of a Unix socket goes to `path`, if that is given.
  */
 static bool read_address(const struct call *call, uint64_t address, uint64_t length,
                          struct endpoint *endpoint, char **path)

@@ -1,16 +1,18 @@
 /*
+ * This file runs the checks of each repository, and applies what has passed them.
+ *
  * The host's git brings a repository's changes over: first the objects, then the index, the
  * refs and last HEAD. It takes its own locks, moves a ref only from the value that was checked, and
  * writes the reflogs. After each step the repository is whole, and the check knows the state.
  * A repository with changes that git cannot bring over is left to the code for plain files.
  */
-#include "compiler/tools/changes/git/transfer.h"
+#include "compiler/tools/changes/git/apply_repository.h"
 
 #include <string.h>
 #include <unistd.h>
 
+#include "compiler/tools/changes/git/check_checkouts.h"
 #include "compiler/tools/changes/git/check_refs.h"
-#include "compiler/tools/changes/git/checkouts.h"
 #include "compiler/tools/changes/git/objects.h"
 #include "compiler/tools/changes/git/staged.h"
 #include "compiler/tools/changes/host_files.h"

@@ -1,5 +1,5 @@
 /* This file reads host names from DNS replies, TLS hellos and HTTP requests. */
-#include "compiler/tools/learn/watch/wire.h"
+#include "compiler/tools/learn/watch/wire_names.h"
 
 #include <resolv.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-/* This file drops a child's privilege, collects its last words, and handles interruptions. */
-#include "compiler/tools/images/children.h"
+/* This file drops a child's privilege, collects its last message, and handles interruptions. */
+#include "compiler/tools/images/pull_children.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +21,7 @@
 
 enum {
     PAUSE_MS = 100,
-    LAST_WORDS_SIZE = 1800
+    LAST_LINE_SIZE = 1800
 };
 
 static const int interruptions[] = {SIGINT, SIGTERM, SIGHUP};
@@ -29,7 +29,8 @@ static volatile sig_atomic_t interrupted_by;
 static void (*clean_up_hook)(void);
 static LIST(pid_t) running;
 
-/* Each step is read back. A change of user clears the signal for the parent's death, so it is last.
+/*
+ * Each step is read back. A change of user clears the signal for the parent's death, so it is last.
  */
 static void drop_privilege(pid_t parent)
 {
@@ -72,9 +73,9 @@ struct child child_start(int output, const int *kept, size_t count)
 
 static const char *last_line(struct arena *arena, int file)
 {
-    char *text = arena_alloc(arena, LAST_WORDS_SIZE + 1, 1);
-    const off_t start = MAX(lseek(file, 0, SEEK_END) - LAST_WORDS_SIZE, 0);
-    ssize_t size = pread(file, text, LAST_WORDS_SIZE, start);
+    char *text = arena_alloc(arena, LAST_LINE_SIZE + 1, 1);
+    const off_t start = MAX(lseek(file, 0, SEEK_END) - LAST_LINE_SIZE, 0);
+    ssize_t size = pread(file, text, LAST_LINE_SIZE, start);
     while (size > 0 && text[size - 1] == '\n')
         text[--size] = '\0';
     const char *end_of_earlier = strrchr(text, '\n');

@@ -1,9 +1,11 @@
 /*
+ * This file decides what becomes of the HEAD and the committed files of each work tree.
+ *
  * A host that still has checked out what it had at launch follows the draft: it gets the draft's
  * HEAD, index and files. A host that has gone elsewhere stays there. It gets the commits as from a
  * fetch, and of the files only those that the draft has not committed.
  */
-#include "compiler/tools/changes/git/checkouts.h"
+#include "compiler/tools/changes/git/check_checkouts.h"
 
 #include <fcntl.h>
 #include <sha1.h>
@@ -221,8 +223,8 @@ static bool commit_arrives(const struct repository *repository, const struct che
 }
 
 /* A branch must not move beneath a work tree that stays as it is. */
-static void guard_branch(const struct changes *changes, const struct repository *repository,
-                         const char *prefix)
+static void refuse_checked_out_branch(const struct changes *changes,
+                                      const struct repository *repository, const char *prefix)
 {
     FOR_EACH(checkout, repository->checkouts)
         if (checkout->follows && strcmp(checkout->prefix, prefix) == 0)
@@ -240,16 +242,18 @@ static void guard_branch(const struct changes *changes, const struct repository 
                                          change->name + strlen(BRANCHES));
 }
 
-static void guard_branches(const struct changes *changes, const struct repository *repository)
+static void refuse_checked_out_branches(const struct changes *changes,
+                                        const struct repository *repository)
 {
     const char *worktrees = repository_path(changes, repository, "worktrees");
     CLOSING const int parent = host_open_parent(worktrees);
-    guard_branch(changes, repository, "");
+    refuse_checked_out_branch(changes, repository, "");
     DIR *listing = listing_open(parent, "worktrees");
     if (listing == NULL)
         return;
     for (const char *name; (name = listing_next(listing)) != NULL;)
-        guard_branch(changes, repository, arena_format(changes->arena, "worktrees/%s/", name));
+        refuse_checked_out_branch(changes, repository,
+                                  arena_format(changes->arena, "worktrees/%s/", name));
     closedir(listing);
 }
 
@@ -257,7 +261,7 @@ bool checkouts_check(struct changes *changes, struct repository *repository)
 {
     FOR_EACH(checkout, repository->checkouts)
         check_head(changes, repository, checkout);
-    guard_branches(changes, repository);
+    refuse_checked_out_branches(changes, repository);
     FOR_EACH(checkout, repository->checkouts) {
         const struct git_change *head = checkout->head;
         const bool has_moved = !same_text(head_commit(head->before, &repository->refs_at_launch),
