@@ -52,6 +52,10 @@ FILES = [
     (ANYWHERE, "write $w; scratch /tmp size 9MiB", "draft $w; scratch /tmp size 1MiB", None),
     (ANYWHERE, "draft $w size 2GiB", "draft $w; scratch $w/build", None),
     ("", "draft /a size 1GiB", "draft /a size 2GiB", "the space in /a"),
+    ("param w under /s", "write /s; scratch /s/a size 2MiB; scratch /s/b size 1MiB",
+     "scratch $w/x size 2MiB", "the space in /s/b"),
+    ("param w under /s", "write /s; scratch /s/a, /s/b size 2MiB", "scratch $w/x size 2MiB", None),
+    ("param p default cwd; keep /a, /b; run $p/bin", "deny run /b", "", "run /b/bin"),
 ]
 COMMANDS = [
     (MODULES, "", "run curl", "run curl"),

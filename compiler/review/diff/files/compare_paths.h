@@ -29,6 +29,8 @@ bool home_is_unusual(const struct path_sample *sample);
 bool launch_is_ruled_out(const struct path_comparer *comparer, const struct path_decision *old,
                          const struct path_decision *new);
 
+/* Whether this is a `scratch`, `keep` or `draft` tree. It may be NULL. */
+bool is_sized(const struct hit *tree);
 void sizes_open(struct path_comparer *comparer);
 void sizes_count(struct path_comparer *comparer, const struct path_decision *old,
                  const struct path_decision *new);

@@ -26,6 +26,10 @@ enum right {
     RIGHT_KEEP = 1 << 9,   /* what is written lasts, in the state folder */
 };
 
+enum {
+    RIGHT_BITS = 10 /* how many of those there are */
+};
+
 struct placement {
     size_t root;
     size_t depth; /* the root is the first so many names of the path */

@@ -13,17 +13,18 @@
 #include "compiler/review/diff/files/compare_paths.h"
 
 /* A root was followed beneath a path of this class, and no other root's rule got in the way. */
-struct lesson {
+struct followed {
     size_t root;
     size_t first; /* the root that was placed first */
     uint64_t class;
+    const struct entry *sized_tree; /* the old side's there, or NULL; each has a size of its own */
 };
 
 struct search {
     struct path_comparer comparer;
     struct path_sample *sample;
     size_t most_roots; /* beside `/`: two at a bound, one at an absolute rule */
-    TABLE(struct lesson) lessons;
+    TABLE(struct followed) followed;
 };
 
 typedef void visitor(struct search *search, const struct node *node);
@@ -139,29 +140,32 @@ static uint64_t class_of(struct path_sample *sample)
         class = class << 2 |
                 (decision.code == NULL ? 0 : 1 + (decision.code->entry->rule.kind == PATH_RUN));
         class = class << 2 | (decision.hide != NULL) << 1 | (decision.deny_run != NULL);
-        class = class << 9 | decision.rights;
+        class = class << RIGHT_BITS | decision.rights;
     }
     return class;
 }
 
 static void explore(struct search *search, const struct node *node);
 
-/* Many paths are alike to a root beneath them. Following it once for each class keeps this linear.
- */
+/* To a root beneath them, many paths are alike. One search for each class keeps this linear. */
 static void follow_once(struct search *search, size_t root)
 {
     struct path_sample *sample = search->sample;
-    const struct lesson lesson = {root, sample->placed[1].root, class_of(sample)};
+    const uint64_t class = class_of(sample);
+    const struct hit *tree = sample_decide(sample, OLD, false).tree;
+    const struct followed now = {root, sample->placed[1].root, class,
+                                 is_sized(tree) ? tree->entry : NULL};
     if (sample->impossible)
         return;
-    FOR_EACH(known, search->lessons)
-        if (known->root == root && known->first == lesson.first && known->class == lesson.class)
+    FOR_EACH(known, search->followed)
+        if (known->root == root && known->first == now.first && known->class == class &&
+            known->sized_tree == now.sized_tree)
             return;
     sample->watched = sample->placed_count - 1;
     sample->disturbed = false;
     visit_beneath(search, &sample->index.roots[root].top, explore);
-    if (!sample->disturbed && lesson.class != 0)
-        *APPEND(search->comparer.pass->arena, search->lessons) = lesson;
+    if (!sample->disturbed && class != 0)
+        *APPEND(search->comparer.pass->arena, search->followed) = now;
     sample->watched = 0;
 }
 
@@ -175,7 +179,7 @@ static void try_placement(struct search *search, size_t root, size_t depth)
     const struct node *node = &sample->index.roots[root].top;
     for (size_t i = depth; node != NULL && i < sample->depth; i++)
         node = node_child(node, sample->names[i]);
-    /* A lesson holds only if no root can yet be placed above this one. */
+    /* One search stands for its class only if no root can yet be placed above this one. */
     const bool is_last = !has_room(search, root != ROOT_HOME && sample->index.in_home);
     if (node != NULL && node->children.count > 0) {
         if (depth == sample->depth && is_last && sample->watched == 0)

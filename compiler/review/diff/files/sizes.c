@@ -18,7 +18,7 @@ void sizes_open(struct path_comparer *comparer)
                                       sizeof(struct size_use));
 }
 
-static bool is_sized(const struct hit *tree)
+bool is_sized(const struct hit *tree)
 {
     return tree != NULL &&
            (kind_is_scratch(tree->entry->rule.kind) || kind_is_draft(tree->entry->rule.kind));
