@@ -44,12 +44,12 @@ enum {
     ANYWHERE = IN_VALUES | 1 << TOKEN_COMMENT,
 };
 
-static const struct {
+static const struct refusal {
     bool (*matches)(ucs4_t character);
     unsigned refused_in;
     const char *name;
     const char *hint;
-} deceivers[] = {
+} refusals[] = {
     {is_lone_return, ANYWHERE, "a carriage return without a line feed",
      "save the file with LF or CRLF line ends"},
     {is_control, ANYWHERE, "a control character", "remove it"},
@@ -63,16 +63,27 @@ static const struct {
      "use a plain `-`, or put the word in double quotes if the dash is meant"},
 };
 
-static const struct problem *check_character(struct arena *arena, uint32_t character,
-                                             enum token_kind kind)
+/* Returns NULL if a token of this kind may hold the character. */
+static const struct refusal *refusal_of(uint32_t character, enum token_kind kind)
 {
     if (character >= ' ' && character <= '~')
         return NULL;
-    for (size_t i = 0; i < COUNT_OF(deceivers); i++)
-        if ((deceivers[i].refused_in & 1U << kind) && deceivers[i].matches(character))
-            return problem_new(arena, deceivers[i].hint, "%s (U+%04X) is not allowed here",
-                               deceivers[i].name, character);
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
+        if ((refusals[i].refused_in & 1U << kind) && refusals[i].matches(character))
+            return &refusals[i];
     return NULL;
+}
+
+bool token_may_hold(enum token_kind kind, const char *text)
+{
+    while (*text != '\0') {
+        uint32_t character = 0;
+        const size_t length = utf8_decode(text, &character);
+        if (length == 0 || refusal_of(character, kind) != NULL)
+            return false;
+        text += length;
+    }
+    return true;
 }
 
 /* A comment in an old 8-bit encoding harms nobody, so only values must be valid UTF-8. */
@@ -84,10 +95,12 @@ static const struct problem *check_characters(struct arena *arena, const struct 
         const char *next = at.source->text + at.offset;
         uint32_t character = 0;
         const size_t length = utf8_decode(next, &character);
+        const struct refusal *refusal = length > 0 ? refusal_of(character, token->kind) : NULL;
         const struct problem *problem = NULL;
-        if (length > 0)
-            problem = check_character(arena, character, token->kind);
-        else if (token->kind != TOKEN_COMMENT)
+        if (refusal != NULL)
+            problem = problem_new(arena, refusal->hint, "%s (U+%04X) is not allowed here",
+                                  refusal->name, character);
+        else if (length == 0 && token->kind != TOKEN_COMMENT)
             problem = problem_new(arena, "save the file as UTF-8", "this is not valid UTF-8");
         at.length = length > 0 ? (uint32_t)length : 1;
         if (problem != NULL) {

@@ -145,3 +145,6 @@ const struct tree *tree_parse(const struct source *source, struct diagnostics *d
 
 /* Whether the token is this keyword: not quoted, and in any letter case. */
 bool token_is(const struct token *token, const char *keyword);
+
+/* Whether the text is UTF-8, with no character that is refused in a token of this kind. */
+bool token_may_hold(enum token_kind kind, const char *text);

@@ -105,6 +105,8 @@ def test_the_verdict_and_its_rule(explain, asked, verdict, rule):
 @pytest.mark.parametrize("asked, remedy", [
     ("read ~/.ssh/id", "read ~/.ssh/id"), ("write $data/x", "write $data/x"),
     ("read '/opt/a b'", 'read "/opt/a b"'), ("read /opt/a?", 'read "/opt/a?"'),
+    ("read /opt/caf\u00e9", "read /opt/caf\u00e9"), ("run a\u2013b", 'run "a\u2013b"'),
+    ("read /opt/it\u2019s", 'read "/opt/it\u2019s"'), ("read /9\u202fAM", 'read "/9\u202fAM"'),
     ("run other -x", "run other"), ("run ./x", "run $workspace/x"),
     ("load x.so", "load $workspace/x.so"), ("socket /run/a.sock", "socket /run/a.sock"),
     ("connect b.test:8443 tls", "connect b.test:8443 tls"),
@@ -118,7 +120,8 @@ def test_the_proposed_rule_allows_the_request(explain, asked, remedy):
 
 
 @pytest.mark.parametrize("asked", [
-    "read .env", "run rm -rf", "read ~", "syscall mlock", "syscall mount", "syscall swapon"])
+    "read .env", "run rm -rf", "read ~", "syscall mlock", "syscall mount", "syscall swapon",
+    "read /opt/a\x1bb", "read /opt/a\u00adb", "run a\u200bb"])
 def test_no_rule_is_proposed_where_none_would_help(explain, asked):
     answer = explain(asked)
     assert (answer["verdict"], answer["remedy"]) == ("deny", None)

@@ -57,6 +57,17 @@ def test_each_run_has_its_own_workspace_and_home(compiler):
     assert not without_start["refused"] and "does not locate" in without_start["unknown"]
 
 
+def test_a_proposed_rule_compiles(compiler):
+    paths = ["/opt/plain", "/opt/it\u2019s", "/opt/soft\u00adhyphen"]
+    lines = run_lines(1, *(allowed("read", "read /opt", path=path) for path in paths), trace=True)
+    report = json.loads(replay(compiler, JOBS, lines, "--json").stdout)
+    remedies = {each["action"]: each["remedy"] for each in report["refused"]}
+    assert [remedies[f"read {path}"] for path in paths] == [
+        "read /opt/plain", 'read "/opt/it\u2019s"', None]
+    mended = findings(compiler, JOBS + "\n".join(filter(None, remedies.values())), lines)
+    assert list(mended["refused"]) == [f"read {paths[2]}"]
+
+
 def test_what_a_checkout_would_do_is_not_guessed(compiler):
     lines = run_lines(1, refused("write", path="/srv/jobs/1/.git/hooks/x"),
                       allowed("write", "write $workspace", path="/srv/jobs/1/.git/index"),

@@ -7,6 +7,7 @@
 #include "compiler/base/text.h"
 #include "compiler/front/syscalls/catalog.h"
 #include "compiler/front/values/path_syntax.h"
+#include "grammar/tree.h"
 
 const struct problem *variable_name_check(struct arena *arena, const char *text)
 {
@@ -51,4 +52,11 @@ const char *word_spelling(struct arena *arena, const char *text)
     const bool plain = *text != '\0' && strpbrk(text, " \t,#\"'\\;?[{") == NULL &&
                        strcasecmp(text, "because") != 0 && strcasecmp(text, "any") != 0;
     return plain ? text : word_quoted(arena, text);
+}
+
+const char *word_proposed(struct arena *arena, const char *text)
+{
+    if (!token_may_hold(TOKEN_QUOTED, text))
+        return NULL;
+    return token_may_hold(TOKEN_WORD, text) ? word_spelling(arena, text) : word_quoted(arena, text);
 }

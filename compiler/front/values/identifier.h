@@ -14,3 +14,9 @@ const struct problem *syscall_name_parse(struct arena *arena, const char *text, 
 /* In double quotes; `word_spelling` only where the lexer would need them. */
 const char *word_quoted(struct arena *arena, const char *text);
 const char *word_spelling(struct arena *arena, const char *text);
+
+/*
+ * The same for a word that no policy had, such as a file's name, in a rule that is proposed.
+ * Returns NULL if it has a character that no rule may hold.
+ */
+const char *word_proposed(struct arena *arena, const char *text);

@@ -149,14 +149,14 @@ static void refuse(struct inquiry *inquiry, const struct resolved_path *resolved
 {
     struct answer *answer = inquiry->answer;
     const char *command = answer->request->subject;
+    const char *word = word_proposed(answer->host_view->arena, command);
     const struct grant *denial = verdict->hide != NULL ? verdict->hide : verdict->deny_run;
     answer->verdict = VERDICT_DENY;
     answer->has_rule = false;
     if (denial != NULL)
         answer_by_denial(answer, denial->entry.origin);
-    else if (inquiry->depth == 1 && is_command_name(command) && command[0] != '.')
-        answer->remedy = arena_format(answer->host_view->arena, "run %s",
-                                      word_spelling(answer->host_view->arena, command));
+    else if (inquiry->depth == 1 && is_command_name(command) && command[0] != '.' && word != NULL)
+        answer->remedy = arena_format(answer->host_view->arena, "run %s", word);
     else if (backing_of(verdict) != BACKING_BASELINE)
         answer_propose(answer, "run", resolved->path);
 }

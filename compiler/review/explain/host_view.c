@@ -162,5 +162,5 @@ const char *host_view_format_path(const struct host_view *host_view, const char 
                                                                &host_view->view.roots, path);
     if (path_parse(host_view->arena, text, MAY_HAVE_PARAM | MAY_HAVE_SHELL, &text) != NULL)
         return NULL;
-    return (strpbrk(text, "?[{") != NULL ? word_quoted : word_spelling)(host_view->arena, text);
+    return word_proposed(host_view->arena, text);
 }

@@ -45,7 +45,8 @@ static const char *rule_for(const struct step *step, const char *keyword, const 
     if (strpbrk(path, "$?[{") != NULL ||
         path_parse(step->arena, text, MAY_HAVE_PARAM, &text) != NULL)
         return NULL;
-    return arena_format(step->arena, "%s %s", keyword, word_spelling(step->arena, text));
+    const char *word = word_proposed(step->arena, text);
+    return word == NULL ? NULL : arena_format(step->arena, "%s %s", keyword, word);
 }
 
 /* What a `checkout` rule lets be written there depends on the content, which no record has. */
