@@ -47,13 +47,16 @@ static const struct service {
                              BIT(SLOT_TO_KEEPER) | BIT(SLOT_RULESET) | BIT(SLOT_SYSCTL) |
                              BIT(SLOT_INIT_TO_GATE) | BIT(SLOT_HOLD_SOCKET) | BIT(SLOT_HOLD_CHECKS),
                     .shares = BIT(SLOT_TO_MONITOR), .fills = STREAMS | BIT(SLOT_MOUNTS)},
+    /* This and the next wipe every variable but the parameters' defaults: see services/main.c. */
     [CHILD_CLEANUP] = {"cleanup", "the clean-up", AS_CALLER,
                        BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_FSETID),
-                       .takes = BIT(SLOT_CLEANUP_INPUT), .shares = BIT(SLOT_INIT_PIDFD)},
+                       .takes = BIT(SLOT_CLEANUP_INPUT), .shares = BIT(SLOT_INIT_PIDFD),
+                       .gets_variables = true},
     /* It uses these to become the checkout's owner, as whom root's workload acts. */
     [CHILD_GIT] = {"git", "the git service", AS_CALLER,
                    BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_SETUID) | BIT(CAP_SETGID),
-                   .takes = BIT(SLOT_GIT_INPUT), .shares = BIT(SLOT_TO_MONITOR)},
+                   .takes = BIT(SLOT_GIT_INPUT), .shares = BIT(SLOT_TO_MONITOR),
+                   .gets_variables = true},
     [CHILD_KEEPER] = {"keep", "the keeper", AS_CALLER,
                       BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_CHOWN),
                       .takes = BIT(SLOT_KEEPER_INPUT), .shares = BIT(SLOT_INIT_PIDFD)},

@@ -17,6 +17,7 @@
 #include "enforcer/services/common/quotas.h"
 #include "enforcer/services/common/service.h"
 #include "enforcer/services/plan/demanded_log.h"
+#include "enforcer/services/plan/roots.h"
 #include "enforcer/services/vm/guest/guest.h"
 
 static const char help[] =
@@ -89,6 +90,28 @@ static void close_on_exec(const struct launch *launch, int channel)
             must(fcntl(launch->descriptors[slot], F_SETFD, FD_CLOEXEC), "take a descriptor over");
 }
 
+static bool is_a_default(const struct policy *policy, const char *entry)
+{
+    FOR_EACH(param, policy->params) {
+        const char *name = param_variable(policy, param);
+        if (name != NULL && strncmp(entry, name, strlen(name)) == 0 && entry[strlen(name)] == '=')
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The clean-up and the git service find the policy's trees for themselves, so they need the
+ * variable of each `default env:NAME`. They go on to parse what the workload wrote, so every other
+ * variable is overwritten first.
+ */
+static void keep_only_defaults(const struct policy *policy)
+{
+    for (char **entry = environ; *entry != NULL; entry++)
+        if (!is_a_default(policy, *entry))
+            explicit_bzero(*entry, strlen(*entry));
+}
+
 int main(int argc, char **argv)
 {
     static struct launch launch;
@@ -128,5 +151,7 @@ int main(int argc, char **argv)
                             : NULL;
     if (fault != NULL)
         fail("cannot use the bundle %s: %s", launch.options.bundle, fault);
+    if (service->serve == cleanup_serve || service->serve == git_serve)
+        keep_only_defaults(&launch.bundle.policy);
     _exit(service->serve(&launch, channel));
 }
