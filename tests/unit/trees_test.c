@@ -130,6 +130,18 @@ static void a_parameter_without_a_value_grants_nothing(void **state)
     assert_trees("param p\nwrite $p/tmp", "p=absent", PATH_WRITE, "");
 }
 
+/* A service may get here before the planner has refused such a launch. */
+static void a_missing_home_grants_nothing(void **state)
+{
+    const struct launch launch = {
+        .bundle = *compile_rules(&arena, ARCH_NATIVE, expand("write ~/cache\nwrite @/work"))};
+    const tree_list trees = trees_resolve(&launch);
+    (void)state;
+    assert_int_equal(trees.count, 1);
+    assert_string_equal(trees.items[0].path, expand("@/work"));
+    release(&trees);
+}
+
 static void a_star_matches_only_in_a_rule(void **state)
 {
     (void)state;
@@ -173,6 +185,7 @@ int main(void)
         cmocka_unit_test(only_rules_that_write_make_trees),
         cmocka_unit_test(parameters_and_the_home_are_filled_in),
         cmocka_unit_test(a_parameter_without_a_value_grants_nothing),
+        cmocka_unit_test(a_missing_home_grants_nothing),
         cmocka_unit_test(a_star_matches_only_in_a_rule),
         cmocka_unit_test(a_link_in_a_tree_carries_no_rule_out_of_it),
         cmocka_unit_test(an_owner_is_confirmed_only_within_a_tree),

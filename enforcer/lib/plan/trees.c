@@ -1,8 +1,8 @@
 /*
  * Works out which of the host's trees a run may write or ID-map. The planner has done so too, with
  * far more code, and while reading names that a workload chose. This second answer bounds the
- * first. The core calls it with the caller's rights over files, and clean-up for its own Landlock
- * rules.
+ * first. The core calls it with the caller's rights over files, and the clean-up and the git
+ * service for their own Landlock rules.
  */
 #include "enforcer/lib/plan/check.h"
 
@@ -44,8 +44,8 @@ static char *fill_in(const struct launch *launch, const char *path, bool is_rule
     const bool is_home = path[0] == '~' && length == 1;
     if (!is_home && (path[0] != '$' || !is_rule))
         return format_text("%s", path);
-    FREEING char *const value =
-        fill_in(launch, is_home ? launch->home : value_of(launch, path + 1, length - 1), false);
+    FREEING char *const value = fill_in(
+        launch, is_home ? (launch->home ?: "") : value_of(launch, path + 1, length - 1), false);
     FREEING char *const root = realpath(value, NULL);
     return root == NULL ? format_text("%s", "") : format_text("%s%s", root, path + length);
 }
