@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import random
+import signal
 import struct
 import subprocess
 
@@ -78,6 +79,15 @@ def test_each_kind_of_key(compiler, release, kind):
     assert release.signer(f"\ufeffann {key}\r\n") == "ann"
     compiler.bundle("read /b")
     assert release.signer(f"ann {key}\n") is None
+
+
+def test_a_caller_that_ignores_its_children_gets_the_same_answers(compiler, release):
+    key, other = release.key("key", "-tecdsa"), release.key("other")
+    release.sign("key")
+    for listed, status in ((key, 0), (other, 1)):
+        result = compiler("verify", "p.ambc", "--trust", compiler.save(f"ann {listed}".encode()),
+                          preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+        assert result.returncode == status, result.stderr
 
 
 def test_a_hardware_key(compiler, release):

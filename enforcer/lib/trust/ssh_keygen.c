@@ -6,6 +6,7 @@
 #include "enforcer/lib/trust/ssh_keygen.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,6 +82,7 @@ static struct reply run(const char *const *words, const struct cursor contents[F
     int files[FILES];
     for (size_t i = 0; i < FILES; i++)
         files[i] = file_holding(contents[i]);
+    (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, no child leaves a status */
     const pid_t child = must(fork(), "start ssh-keygen");
     if (child == 0)
         become_ssh_keygen(words, files);
