@@ -11,8 +11,7 @@
 enum {
     PERIOD_US = 100000,
     SHORTEST_QUOTA_US = 1000,
-    /* A guest counts the workload's itself. This is room for its monitor and each joined command.
-     */
+    /* A guest limits the workload's threads itself. These are for its monitor and each join. */
     THREADS_OF_A_MACHINE = 1024,
 };
 

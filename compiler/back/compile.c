@@ -120,6 +120,19 @@ const struct compilation *compile_or_read(struct arena *arena, const char *path)
     return compile_or_read_for(arena, path, ARCH_NATIVE);
 }
 
+bool compilation_came_from(const struct compilation *compilation, const char *input,
+                           const char *path)
+{
+    struct stat status;
+    struct stat top;
+    if (stat(path, &status) != 0)
+        return false;
+    FOR_EACH(unit, compilation->units.list)
+        if (same_file(&unit->status, &status))
+            return true;
+    return stat(input, &top) == 0 && same_file(&top, &status);
+}
+
 static const struct compilation *write_again(struct arena *arena, struct bundle *bundle)
 {
     struct compilation *result = new_compilation(arena);
@@ -134,9 +147,7 @@ const struct compilation *compile_resolved(struct arena *arena, const struct pol
                                            enum bundle_arch arch)
 {
     struct bundle bundle = {.policy = *policy, .arch = arch};
-    bundle.policy.texts = (__typeof__(policy->texts)){0}; /* the back ends add to a copy */
-    FOR_EACH(byte, policy->texts)
-        *APPEND(arena, bundle.policy.texts) = *byte;
+    texts_reopen(arena, &bundle.policy);
     for (size_t i = 0; i < COUNT_OF(backends); i++)
         if (backends[i](arena, &bundle) != NULL)
             return new_compilation(arena);

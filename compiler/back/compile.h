@@ -33,6 +33,10 @@ const struct compilation *compile_or_read(struct arena *arena, const char *path)
 const struct compilation *compile_or_read_for(struct arena *arena, const char *path,
                                               enum bundle_arch arch);
 
+/* Whether `path` is the policy or bundle `input` that gave this compilation, or a file it uses. */
+bool compilation_came_from(const struct compilation *compilation, const char *input,
+                           const char *path);
+
 /* The bundle alone, refused from that second on. `bytes` is NULL if that makes it too large. */
 const struct compilation *compilation_with_expiry(struct arena *arena,
                                                   const struct compilation *compilation,

@@ -1,4 +1,7 @@
-/* `strptime` is of no use here: it takes `31-01-31` for a date, and musl's has no offsets. */
+/*
+ * This file reads the date of `ambit compile --expires`. `strptime` is of no use for that: it takes
+ * `31-01-31` for a date, and musl's has no offsets.
+ */
 #include "compiler/back/expiry.h"
 
 #include <ctype.h>

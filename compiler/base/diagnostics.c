@@ -26,6 +26,12 @@ const struct problem *problem_new(struct arena *arena, const char *hint, const c
     return problem;
 }
 
+const char *problem_text(struct arena *arena, const struct problem *problem)
+{
+    return problem->hint == NULL ? problem->message
+                                 : arena_format(arena, "%s; %s", problem->message, problem->hint);
+}
+
 void diagnostics_add(struct diagnostics *diagnostics, struct span span,
                      const struct problem *problem, const struct warning_kind *warning)
 {

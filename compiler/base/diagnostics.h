@@ -40,6 +40,9 @@ struct diagnostics {
 const struct problem *problem_new(struct arena *arena, const char *hint, const char *format, ...)
     __attribute__((format(printf, 3, 4), returns_nonnull));
 
+/* The message and the hint in one line. */
+const char *problem_text(struct arena *arena, const struct problem *problem);
+
 void diagnostics_add(struct diagnostics *diagnostics, struct span span,
                      const struct problem *problem, const struct warning_kind *warning);
 

@@ -68,11 +68,8 @@ static const char *uri_of(struct arena *arena, const char *path)
 /* In a SARIF message, `[text](target)` is a link and braces mark a placeholder. */
 static const char *sarif_message(struct arena *arena, const struct problem *problem)
 {
-    const char *text = problem->hint == NULL
-                           ? problem->message
-                           : arena_format(arena, "%s; %s", problem->message, problem->hint);
     struct buffer message = {.arena = arena};
-    for (text = shown(arena, text); *text != '\0'; text++) {
+    for (const char *text = shown(arena, problem_text(arena, problem)); *text != '\0'; text++) {
         if (*text == '[' || *text == ']')
             buffer_add(&message, "\\");
         if (*text == '{' || *text == '}')

@@ -33,6 +33,11 @@ bool has_suffix(const char *text, const char *suffix)
     return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
+int compare_texts_at(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
 static char *with_letters_moved(struct arena *arena, const char *text, char from, char to)
 {
     char *copy = arena_copy(arena, text, strlen(text));
@@ -56,6 +61,17 @@ const char *shown(struct arena *arena, const char *text)
 {
     const size_t size = (strlen(text) + 2) * strlen("\\xNN");
     return printable(text, arena_alloc(arena, size, 1), size);
+}
+
+/* The fence has more backticks than the text has in a row. */
+const char *markdown_code(struct arena *arena, const char *text)
+{
+    text = shown(arena, text);
+    const char *fence = "`";
+    while (strstr(text, fence) != NULL)
+        fence = arena_format(arena, "%s`", fence);
+    const char *space = fence[1] != '\0' ? " " : "";
+    return arena_format(arena, "%s%s%s%s%s", fence, space, text, space, fence);
 }
 
 void texts_reopen(struct arena *arena, struct policy *policy)

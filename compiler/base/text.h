@@ -22,11 +22,17 @@ char *buffer_text(const struct buffer *buffer);
 
 bool has_prefix(const char *text, const char *prefix);
 bool has_suffix(const char *text, const char *suffix);
+/* For `qsort` and `bsearch` on an array of strings. */
+int compare_texts_at(const void *left, const void *right);
+
 /* Copies with all ASCII letters in one case. */
 char *lower_case(struct arena *arena, const char *text);
 char *upper_case(struct arena *arena, const char *text);
 /* A copy that is safe to put on a terminal. */
 const char *shown(struct arena *arena, const char *text);
+
+/* The same as a Markdown code span, in which no text becomes a link, a mention or HTML. */
+const char *markdown_code(struct arena *arena, const char *text);
 
 /* Copies the texts of a policy that was read from a bundle, so that more can be added. */
 void texts_reopen(struct arena *arena, struct policy *policy);

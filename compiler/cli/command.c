@@ -5,15 +5,18 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "compiler/back/compile.h"
+#include "compiler/base/diagnostics_report.h"
 #include "compiler/base/suggestion.h"
 #include "compiler/base/text.h"
+#include "compiler/tools/runs/running.h"
 
 enum {
     MAX_MESSAGE = 8192
 };
 
-__attribute__((format(printf, 2, 0))) static int fail(const struct invocation *call,
-                                                      const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static int
+print_failure(const struct invocation *call, const char *format, va_list arguments)
 {
     char message[MAX_MESSAGE];
     (void)vsnprintf(message, sizeof(message), format, arguments);
@@ -25,7 +28,7 @@ int command_fail(const struct invocation *call, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const int status = fail(call, format, arguments);
+    const int status = print_failure(call, format, arguments);
     va_end(arguments);
     return status;
 }
@@ -34,7 +37,7 @@ int command_misused(const struct invocation *call, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const int status = fail(call, format, arguments);
+    const int status = print_failure(call, format, arguments);
     va_end(arguments);
     (void)fprintf(stderr, "usage: ambit %s %s\n", call->command->name, call->command->usage);
     return status;
@@ -86,6 +89,30 @@ const char *command_operand(const struct invocation *call, const char *what)
     else
         command_misused(call, "unexpected `%s`", call->argv[optind + 1]);
     return NULL;
+}
+
+int command_options_end(const struct invocation *call)
+{
+    int end = 1;
+    while (end < call->argc && strcmp(call->argv[end], "--") != 0)
+        end++;
+    return end;
+}
+
+const struct compilation *command_policy(const struct invocation *call, const char *path)
+{
+    const struct compilation *result = compile_or_read(call->arena, path);
+    report_errors(&result->diagnostics, stderr);
+    return result->bytes != NULL ? result : NULL;
+}
+
+bool command_find_run(const struct invocation *call, struct running *run)
+{
+    const char *name = command_operand(call, "a run");
+    const char *fault = name != NULL ? running_find(call->arena, name, run) : NULL;
+    if (fault != NULL)
+        command_fail(call, "%s", fault);
+    return name != NULL && fault == NULL;
 }
 
 bool arch_parse(const char *name, enum bundle_arch *arch)

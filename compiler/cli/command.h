@@ -10,6 +10,9 @@
 #include "compiler/base/status.h"
 #include "enforcer/lib/bundle/rules.h"
 
+struct compilation;
+struct running;
+
 /* One use of a command. `argv[0]` is its name. */
 struct invocation {
     const struct command *command;
@@ -46,12 +49,23 @@ enum {
 int command_option(const struct invocation *call, const char *letters,
                    const struct option *options);
 
-/* Reads options that each choose a format. Returns the `val` of the one given, 0 for none, or
- * OPTION_REFUSED. */
+/*
+ * Reads options that each choose a format. Returns the `val` of the one given, 0 for none, or
+ * OPTION_REFUSED.
+ */
 int command_format(const struct invocation *call, const struct option *formats);
 
 /* After the options: the one operand, or NULL after reporting that there is not exactly one. */
 const char *command_operand(const struct invocation *call, const char *what);
+
+/* The index of the first `--`, or `argc` if there is none. */
+int command_options_end(const struct invocation *call);
+
+/* Compiles a policy or reads a bundle. Returns NULL after reporting its errors. */
+const struct compilation *command_policy(const struct invocation *call, const char *path);
+
+/* Opens the run that the one operand names. Returns false after reporting why it cannot. */
+bool command_find_run(const struct invocation *call, struct running *run);
 
 /* Takes the kernel's name for an architecture, or Debian's. Returns whether it knows the name. */
 bool arch_parse(const char *name, enum bundle_arch *arch);

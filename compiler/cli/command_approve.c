@@ -28,13 +28,9 @@ static int run(const struct invocation *call)
     }
     if (id != 0 && answer == RUN_STATUS)
         return command_misused(call, "`--id` needs `--once`, `--run` or `--no`");
-    const char *name = command_operand(call, "a run");
-    if (name == NULL)
-        return STATUS_CANNOT_ANSWER;
     struct running running;
-    const char *fault = running_find(call->arena, name, &running);
-    if (fault != NULL)
-        return command_fail(call, "%s", fault);
+    if (!command_find_run(call, &running))
+        return STATUS_CANNOT_ANSWER;
 
     bool answered = true;
     if (answer == RUN_STATUS)

@@ -26,24 +26,6 @@ struct compile_config {
     enum bundle_arch arch;
 };
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first;
-    struct stat second;
-    return b != NULL && stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
-}
-
-static bool is_source(const struct compilation *result, const char *path)
-{
-    struct stat status;
-    if (path == NULL || stat(path, &status) != 0)
-        return false;
-    FOR_EACH(unit, result->units.list)
-        if (same_file(&unit->status, &status))
-            return true;
-    return false;
-}
-
 static const struct compilation *with_conditions(struct arena *arena,
                                                  const struct compilation *compilation,
                                                  condition_list conditions)
@@ -72,7 +54,7 @@ static int hold_within(const struct invocation *call, const struct compile_confi
     report_errors(&boundary->diagnostics, stderr);
     if (boundary->bytes == NULL)
         return STATUS_CANNOT_ANSWER;
-    if (is_source(boundary, config->output) || is_same_file(config->boundary, config->output))
+    if (config->output != NULL && compilation_came_from(boundary, config->boundary, config->output))
         return command_fail(call, "the bundle would overwrite the boundary `%s`", config->output);
 
     const struct comparison comparison =
@@ -140,7 +122,7 @@ static int compile_to(const struct invocation *call, const struct compile_config
     report_text(&result->diagnostics, stderr);
     if (result->bytes == NULL)
         return STATUS_CANNOT_ANSWER;
-    if (is_source(result, output))
+    if (output != NULL && compilation_came_from(result, config->policy, output))
         return command_fail(call, "the bundle would overwrite the policy `%s`", output);
     int status = config->boundary != NULL ? hold_within(call, config, &result) : STATUS_YES;
     if (status == STATUS_YES && config->expires)

@@ -1,6 +1,5 @@
 /* `ambit diff` reports what one policy or bundle allows beyond another. */
 #include "compiler/back/compile.h"
-#include "compiler/base/diagnostics_report.h"
 #include "compiler/cli/command.h"
 #include "compiler/review/diff/diff_report.h"
 
@@ -22,13 +21,12 @@ static const enum status statuses[] = {
     [DIFF_UNPROVEN] = STATUS_CANNOT_ANSWER,
 };
 
-static int compare(struct arena *arena, char *const *paths, enum layout layout)
+static int compare(const struct invocation *call, char *const *paths, enum layout layout)
 {
-    const struct compilation *old = compile_or_read(arena, paths[0]);
-    const struct compilation *new = compile_or_read(arena, paths[1]);
-    report_errors(&old->diagnostics, stderr);
-    report_errors(&new->diagnostics, stderr);
-    if (old->bytes == NULL || new->bytes == NULL)
+    struct arena *arena = call->arena;
+    const struct compilation *old = command_policy(call, paths[0]);
+    const struct compilation *new = command_policy(call, paths[1]);
+    if (old == NULL || new == NULL)
         return STATUS_CANNOT_ANSWER;
     struct comparison comparison = diff_widenings(arena, &old->bundle, &new->bundle);
     diff_add_narrowings(arena, &comparison);
@@ -48,7 +46,7 @@ static int run(const struct invocation *call)
         return STATUS_CANNOT_ANSWER;
     if (call->argc - optind != 2)
         return command_misused(call, "name two policies or bundles: the old one, then the new");
-    return compare(call->arena, call->argv + optind, (enum layout)layout);
+    return compare(call, call->argv + optind, (enum layout)layout);
 }
 
 const struct command command_diff = {

@@ -4,12 +4,11 @@
  */
 #include <signal.h>
 
-#include "compiler/base/diagnostics_report.h"
 #include "compiler/cli/command.h"
 #include "compiler/tools/doctor/advice.h"
 #include "enforcer/lib/base/fail.h"
 
-struct inquiry {
+struct doctor_config {
     text_list host_options;   /* for every launch */
     text_list policy_options; /* for the launch of the user's policy */
     const char *policy;
@@ -17,7 +16,7 @@ struct inquiry {
     bool emulates;
 };
 
-static bool read_arguments(const struct invocation *call, struct inquiry *inquiry)
+static bool read_arguments(const struct invocation *call, struct doctor_config *config)
 {
     static const struct option options[] = {
         {"set", required_argument, NULL, 's'},    {"secret", required_argument, NULL, 'k'},
@@ -27,35 +26,34 @@ static bool read_arguments(const struct invocation *call, struct inquiry *inquir
     for (int letter; (letter = command_option(call, "", options)) != OPTIONS_END;) {
         if (letter == OPTION_REFUSED)
             return false;
-        inquiry->kernel = letter == 'g' ? optarg : inquiry->kernel;
-        inquiry->emulates |= letter == 'e';
+        config->kernel = letter == 'g' ? optarg : config->kernel;
+        config->emulates |= letter == 'e';
         if (letter == 'g' || letter == 'e')
             continue;
         const struct option *option = options;
         while (option->val != letter)
             option++;
         const char *word = arena_format(call->arena, "--%s=%s", option->name, optarg);
-        *APPEND(call->arena, inquiry->policy_options) = word;
+        *APPEND(call->arena, config->policy_options) = word;
         if (letter == 'u' || letter == 'c')
-            *APPEND(call->arena, inquiry->host_options) = word;
+            *APPEND(call->arena, config->host_options) = word;
     }
-    if (optind == call->argc && inquiry->policy_options.count == inquiry->host_options.count)
+    if (optind == call->argc && config->policy_options.count == config->host_options.count)
         return true;
-    inquiry->policy =
+    config->policy =
         command_operand(call, "the policy that `--set`, `--secret` or `--store` is for");
-    return inquiry->policy != NULL;
+    return config->policy != NULL;
 }
 
 static int run(const struct invocation *call)
 {
-    struct inquiry inquiry = {0};
-    if (!read_arguments(call, &inquiry))
+    struct doctor_config config = {0};
+    if (!read_arguments(call, &config))
         return STATUS_CANNOT_ANSWER;
     const struct compilation *policy = NULL;
-    if (inquiry.policy != NULL) {
-        policy = compile_or_read(call->arena, inquiry.policy);
-        report_errors(&policy->diagnostics, stderr);
-        if (policy->bytes == NULL)
+    if (config.policy != NULL) {
+        policy = command_policy(call, config.policy);
+        if (policy == NULL)
             return STATUS_CANNOT_ANSWER;
     }
     if (enforcer_path(call->arena) == NULL)
@@ -64,17 +62,17 @@ static int run(const struct invocation *call)
     fail_as("ambit doctor", STATUS_CANNOT_ANSWER);
     (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, no child leaves a status */
     struct diagnosis findings[LAYERS] = {0};
-    layers_examine(call->arena, inquiry.host_options, inquiry.kernel, findings);
-    if (inquiry.kernel != NULL)
-        *APPEND(call->arena, inquiry.policy_options) =
-            arena_format(call->arena, "--kernel=%s", inquiry.kernel);
-    if (inquiry.emulates) {
-        *APPEND(call->arena, inquiry.policy_options) = "--emulate";
+    layers_examine(call->arena, config.host_options, config.kernel, findings);
+    if (config.kernel != NULL)
+        *APPEND(call->arena, config.policy_options) =
+            arena_format(call->arena, "--kernel=%s", config.kernel);
+    if (config.emulates) {
+        *APPEND(call->arena, config.policy_options) = "--emulate";
         findings[LAYER_KVM] = (struct diagnosis){UNUSED, layers[LAYER_KVM].purpose};
     }
     bool starts = advise_on_host(call->arena, findings);
     if (policy != NULL)
-        starts = advise_on_policy(call->arena, findings, policy, inquiry.policy_options);
+        starts = advise_on_policy(call->arena, findings, policy, config.policy_options);
     return starts ? STATUS_YES : STATUS_NO;
 }
 

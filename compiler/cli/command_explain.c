@@ -1,7 +1,6 @@
 /* `ambit explain` says whether a policy allows one request, and which rule decides. */
 #include <string.h>
 
-#include "compiler/base/diagnostics_report.h"
 #include "compiler/base/text.h"
 #include "compiler/cli/command.h"
 #include "compiler/front/resolve/rule_lookup.h"
@@ -51,9 +50,8 @@ static int explain(const struct invocation *call, text_list sets, const char *st
     const char *path = call->argv[optind];
     const char *const *words = (const char *const *)call->argv + optind + 1;
     const size_t count = (size_t)(call->argc - optind - 1);
-    const struct compilation *result = compile_or_read(call->arena, path);
-    report_errors(&result->diagnostics, stderr);
-    if (result->bytes == NULL)
+    const struct compilation *result = command_policy(call, path);
+    if (result == NULL)
         return STATUS_CANNOT_ANSWER;
 
     struct request request;
@@ -62,8 +60,7 @@ static int explain(const struct invocation *call, text_list sets, const char *st
     if (problem == NULL)
         problem = check_param(call->arena, &result->bundle.policy, request.subject);
     if (problem != NULL)
-        return command_fail(call, "%s%s%s", problem->message, problem->hint != NULL ? "; " : "",
-                            problem->hint != NULL ? problem->hint : "");
+        return command_fail(call, "%s", problem_text(call->arena, problem));
 
     struct host_view *host_view = host_view_open(call->arena, path, result, sets);
     host_view->launch.options.store = store;

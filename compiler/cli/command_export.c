@@ -207,8 +207,7 @@ static int read_arguments(struct arguments *self)
 {
     const struct invocation *call = self->call;
     struct invocation front = *call;
-    for (front.argc = 1; front.argc < call->argc && strcmp(call->argv[front.argc], "--") != 0;)
-        front.argc++;
+    front.argc = command_options_end(call);
     for (int i = front.argc + 1; i < call->argc; i++)
         *APPEND(call->arena, self->config.command) = call->argv[i];
     if (read_options(self, &front) != STATUS_YES)
@@ -219,18 +218,6 @@ static int read_arguments(struct arguments *self)
     return self->config.policy == NULL ? STATUS_CANNOT_ANSWER : check_options(self);
 }
 
-static bool is_input(const struct export_job *job, const char *path)
-{
-    struct stat output;
-    struct stat policy;
-    if (stat(path, &output) != 0)
-        return false;
-    FOR_EACH(unit, job->compilation->units.list)
-        if (same_file(&unit->status, &output))
-            return true;
-    return stat(job->config->policy, &policy) == 0 && same_file(&policy, &output);
-}
-
 /* A target with files gets a directory, and its text is the command that starts it. */
 static int deliver(const struct invocation *call, const struct export_job *job)
 {
@@ -239,7 +226,7 @@ static int deliver(const struct invocation *call, const struct export_job *job)
     const char *fault = NULL;
     if (output->nodes.count > 0)
         fault = output_write(output, path, job->launch.workload.uid, job->launch.workload.gid);
-    else if (path != NULL && is_input(job, path))
+    else if (path != NULL && compilation_came_from(job->compilation, job->config->policy, path))
         fault = "it is the policy";
     else if (path != NULL)
         fault = file_replace(call->arena, path, output->text, strlen(output->text));
@@ -252,8 +239,8 @@ static int deliver(const struct invocation *call, const struct export_job *job)
 
 /*
  * Only a full sandbox can ask a person, so the other targets get the policy without those rules.
- * But
- * `--network` filters nothing, and each target already says what becomes of a `request` rule.
+ * `connect ... ask` stays under `--network`, which filters nothing. `request ... ask` always stays,
+ * since each target already says what becomes of a `request` rule.
  */
 static const struct bundle *without_questions(const struct arguments *self,
                                               const struct bundle *whole)

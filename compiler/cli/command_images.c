@@ -1,12 +1,11 @@
 /* `ambit images` lists the images in the store, or deletes some. */
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 
 #include "compiler/base/json_output.h"
 #include "compiler/cli/command.h"
+#include "compiler/cli/stored_entries.h"
 #include "compiler/tools/images/store.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/json.h"
@@ -15,12 +14,6 @@
 enum {
     SHORTEST_PREFIX = 8
 };
-
-static const char *text_of(const json_t *item, const char *key)
-{
-    const char *text = json_string_value(json_object_get(item, key));
-    return text != NULL ? text : "";
-}
 
 static json_int_t number_of(const json_t *item, const char *key)
 {
@@ -35,21 +28,15 @@ static json_t *describe(const struct store *store, const char *hex)
     CLOSING const int image = kept_open(store->directory, path, O_RDONLY | O_DIRECTORY);
     CLOSING const int file = kept_open(image, IMAGE_ABOUT, O_RDONLY | O_NONBLOCK);
     json_t *about = file >= 0 ? json_loadfd(file, 0, NULL) : NULL;
-    const bool in_use = flock(image, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-    (void)flock(image, LOCK_UN);
+    const bool in_use = entry_is_in_use(image);
     json_t *item = json_pack(
-        "{so ss+ so so so sI sI sb so}", "name", json_text(text_of(about, "name")), "digest",
-        "sha256:", hex, "manifest", json_text(text_of(about, "manifest")), "platform",
-        json_text(text_of(about, "platform")), "pulled", json_text(text_of(about, "pulled")),
+        "{so ss+ so so so sI sI sb so}", "name", json_text(entry_text(about, "name")), "digest",
+        "sha256:", hex, "manifest", json_text(entry_text(about, "manifest")), "platform",
+        json_text(entry_text(about, "platform")), "pulled", json_text(entry_text(about, "pulled")),
         "bytes", number_of(about, "bytes"), "files", number_of(about, "files"), "in_use", in_use,
         "directory", json_text(arena_format(arena, "%s/%s/" IMAGE_ROOT, store->path, path)));
     json_decref(about);
     return item;
-}
-
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 static int list(const struct store *store, bool as_json)
@@ -57,7 +44,7 @@ static int list(const struct store *store, bool as_json)
     const text_list digests = store_list(store);
     json_t *items = json_array();
     if (digests.count > 0)
-        qsort((void *)digests.items, digests.count, sizeof(*digests.items), compare_texts);
+        qsort((void *)digests.items, digests.count, sizeof(*digests.items), compare_texts_at);
     FOR_EACH(hex, digests)
         json_array_append_new(items, describe(store, *hex));
     if (as_json) {
@@ -67,9 +54,9 @@ static int list(const struct store *store, bool as_json)
     }
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *item = json_array_get(items, i);
-        (void)printf("%s@%s  %.1f MiB  pulled %.10s%s\n", text_of(item, "name"),
-                     text_of(item, "digest"), (double)number_of(item, "bytes") / (1 << 20),
-                     text_of(item, "pulled"),
+        (void)printf("%s@%s  %.1f MiB  pulled %.10s%s\n", entry_text(item, "name"),
+                     entry_text(item, "digest"), (double)number_of(item, "bytes") / (1 << 20),
+                     entry_text(item, "pulled"),
                      json_is_true(json_object_get(item, "in_use")) ? "  in use" : "");
     }
     if (digests.count == 0)
@@ -103,30 +90,14 @@ static int delete_image(const struct invocation *call, const struct store *store
 
 static int run(const struct invocation *call)
 {
-    static const struct option options[] = {{"store", required_argument, NULL, 's'},
-                                            {"delete", no_argument, NULL, 'd'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {0}};
-    const char *named = NULL;
-    bool deletes = false;
-    bool as_json = false;
-    for (int option; (option = command_option(call, "", options)) != OPTIONS_END;) {
-        if (option == OPTION_REFUSED)
-            return STATUS_CANNOT_ANSWER;
-        named = option == 's' ? optarg : named;
-        deletes = deletes || option == 'd';
-        as_json = as_json || option == 'j';
-    }
-    if (deletes && as_json)
-        return command_misused(call, "choose `--delete` or `--json`");
-    if (deletes != (optind < call->argc))
-        return command_misused(call, deletes ? "name what to delete, as `ambit images` lists it"
-                                             : "only `--delete` takes digests");
+    struct entries_config config;
+    if (!entries_read_options(call, "store", "digests", &config))
+        return STATUS_CANNOT_ANSWER;
 
     fail_as("ambit images", STATUS_CANNOT_ANSWER);
-    const struct store store = store_find(call->arena, named);
-    if (!deletes)
-        return list(&store, as_json);
+    const struct store store = store_find(call->arena, config.folder);
+    if (!config.deletes)
+        return list(&store, config.as_json);
     int status = STATUS_YES;
     if (store.directory >= 0)
         store_sweep(&store);

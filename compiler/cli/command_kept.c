@@ -11,6 +11,7 @@
 #include "compiler/base/json_output.h"
 #include "compiler/base/launcher.h"
 #include "compiler/cli/command.h"
+#include "compiler/cli/stored_entries.h"
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/formats/json.h"
 #include "enforcer/lib/formats/state/folder.h"
@@ -41,7 +42,6 @@ static json_t *describe(struct arena *arena, const char *folder, int entries, co
     CLOSING const int entry = kept_open(entries, id, O_RDONLY | O_DIRECTORY);
     CLOSING const int file = kept_open(entry, STATE_ABOUT, O_RDONLY | O_NONBLOCK);
     json_t *about = file >= 0 && fstat(file, &status) == 0 ? json_loadfd(file, 0, NULL) : NULL;
-    const char *policy = json_string_value(json_object_get(about, "policy"));
     json_t *params = json_object();
     const char *name = NULL;
     json_t *value = NULL;
@@ -50,20 +50,14 @@ static json_t *describe(struct arena *arena, const char *folder, int entries, co
             json_object_set_new(params, shown(arena, name),
                                 json_string(shown(arena, json_string_value(value))));
     (void)strftime(used, sizeof(used), "%FT%TZ", gmtime_r(&status.st_mtime, &parts));
-    const bool in_use = flock(entry, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-    (void)flock(entry, LOCK_UN);
+    const bool in_use = entry_is_in_use(entry);
     json_t *item = json_pack(
         "{so ss so ss sb sI so}", "id", json_text(id), "policy",
-        shown(arena, policy != NULL ? policy : ""), "params", params, "used", used, "in_use",
-        in_use, "bytes", (json_int_t)bytes_in(entry), "directory",
+        shown(arena, entry_text(about, "policy")), "params", params, "used", used, "in_use", in_use,
+        "bytes", (json_int_t)bytes_in(entry), "directory",
         json_text(arena_format(arena, "%s/" STATE_ENTRIES "/%s/" STATE_FILES, folder, id)));
     json_decref(about);
     return item;
-}
-
-static const char *text_of(const json_t *item, const char *key)
-{
-    return json_string_value(json_object_get(item, key));
 }
 
 static void print_entry(const json_t *item)
@@ -71,9 +65,9 @@ static void print_entry(const json_t *item)
     const char *name = NULL;
     json_t *value = NULL;
     const bool in_use = json_is_true(json_object_get(item, "in_use"));
-    (void)printf("%s  %.1f MiB  %s%.10s", text_of(item, "id"),
+    (void)printf("%s  %.1f MiB  %s%.10s", entry_text(item, "id"),
                  json_number_value(json_object_get(item, "bytes")) / (1 << 20),
-                 in_use ? "in use" : "last used ", in_use ? "" : text_of(item, "used"));
+                 in_use ? "in use" : "last used ", in_use ? "" : entry_text(item, "used"));
     json_object_foreach(json_object_get(item, "params"), name, value)
         (void)printf("  %s=%s", name, json_string_value(value));
     (void)putchar('\n');
@@ -119,33 +113,17 @@ static int delete_entry(const struct invocation *call, int entries, const char *
 
 static int run(const struct invocation *call)
 {
-    static const struct option options[] = {{"state", required_argument, NULL, 's'},
-                                            {"delete", no_argument, NULL, 'd'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {0}};
-    const char *named = NULL;
-    bool deletes = false;
-    bool as_json = false;
-    for (int option; (option = command_option(call, "", options)) != OPTIONS_END;) {
-        if (option == OPTION_REFUSED)
-            return STATUS_CANNOT_ANSWER;
-        named = option == 's' ? optarg : named;
-        deletes = deletes || option == 'd';
-        as_json = as_json || option == 'j';
-    }
-    if (deletes && as_json)
-        return command_misused(call, "choose `--delete` or `--json`");
-    if (deletes != (optind < call->argc))
-        return command_misused(call, deletes ? "name what to delete, as `ambit kept` lists it"
-                                             : "only `--delete` takes names");
+    struct entries_config config;
+    if (!entries_read_options(call, "state", "names", &config))
+        return STATUS_CANNOT_ANSWER;
 
     fail_as("ambit kept", STATUS_CANNOT_ANSWER);
     FREEING char *const path = state_folder_path(
-        &(struct launch){.options.state = named, .home = launcher_home(call->arena)});
+        &(struct launch){.options.state = config.folder, .home = launcher_home(call->arena)});
     CLOSING const int folder = state_folder_open(path, false);
     CLOSING const int entries = folder < 0 ? -1 : state_entries_open(folder, path);
-    if (!deletes)
-        return list(call->arena, path, entries, as_json);
+    if (!config.deletes)
+        return list(call->arena, path, entries, config.as_json);
     int status = STATUS_YES;
     for (int i = optind; i < call->argc; i++)
         if (delete_entry(call, entries, call->argv[i]) != STATUS_YES)

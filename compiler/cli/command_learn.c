@@ -18,7 +18,7 @@
 #include "compiler/tools/learn/watch/watch_job.h"
 #include "enforcer/lib/base/fail.h"
 
-struct lesson {
+struct learn_config {
     const char *output;
     const char *from;
     text_list sets;
@@ -31,31 +31,29 @@ static bool misused(const struct invocation *call, const char *message)
     return false;
 }
 
-static bool read_arguments(const struct invocation *call, struct lesson *lesson)
+static bool read_arguments(const struct invocation *call, struct learn_config *config)
 {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'},
                                             {"from", required_argument, NULL, 'f'},
                                             {"set", required_argument, NULL, 's'},
                                             {0}};
     struct invocation before = *call;
-    for (before.argc = 1; before.argc < call->argc; before.argc++)
-        if (strcmp(call->argv[before.argc], "--") == 0)
-            break;
+    before.argc = command_options_end(call);
     if (before.argc + 1 >= call->argc)
         return misused(call, "put `--` and a command after the options");
-    lesson->command = call->argv + before.argc + 1;
+    config->command = call->argv + before.argc + 1;
 
     for (int option; (option = command_option(&before, "o:", options)) != OPTIONS_END;) {
         if (option == OPTION_REFUSED)
             return false;
         if (option == 's')
-            *APPEND(call->arena, lesson->sets) = optarg;
+            *APPEND(call->arena, config->sets) = optarg;
         else
-            *(option == 'o' ? &lesson->output : &lesson->from) = optarg;
+            *(option == 'o' ? &config->output : &config->from) = optarg;
     }
     if (optind < before.argc)
         return misused(call, arena_format(call->arena, "unexpected `%s`", call->argv[optind]));
-    if (lesson->output == NULL || *lesson->output == '\0')
+    if (config->output == NULL || *config->output == '\0')
         return misused(call, "name the new policy with `-o`");
     return true;
 }
@@ -70,19 +68,19 @@ static const char *directory_of(struct arena *arena, const char *path)
 }
 
 /* The word by which the new policy uses the old one. */
-static const char *format_use(struct arena *arena, const struct lesson *lesson)
+static const char *format_use(struct arena *arena, const struct learn_config *config)
 {
-    const char *target = directory_of(arena, lesson->from);
-    const char *start = directory_of(arena, lesson->output);
+    const char *target = directory_of(arena, config->from);
+    const char *start = directory_of(arena, config->output);
     const char *way = "";
     for (; !path_within(target, start); start = dirname(arena_format(arena, "%s", start)))
         way = arena_format(arena, "../%s", way);
     const char *down = target + strlen(start) + (target[strlen(start)] == '/');
     const char *word =
         format_rule_word(arena, arena_format(arena, "%s%s%s%s", way, down, *down == '\0' ? "" : "/",
-                                             path_last_component(lesson->from)));
+                                             path_last_component(config->from)));
     if (word == NULL)
-        fail("no `use` rule can spell `%s`; rename it", lesson->from);
+        fail("no `use` rule can spell `%s`; rename it", config->from);
     return word[0] == '"' ? word : arena_format(arena, "\"%s\"", word);
 }
 
@@ -137,27 +135,27 @@ static int deliver(const struct invocation *call, const struct proposal *proposa
 static int run(const struct invocation *call)
 {
     struct arena *arena = call->arena;
-    struct lesson lesson = {0};
-    if (!read_arguments(call, &lesson))
+    struct learn_config config = {0};
+    if (!read_arguments(call, &config))
         return STATUS_CANNOT_ANSWER;
     fail_as("ambit learn", STATUS_CANNOT_ANSWER);
     (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, no child leaves a status */
-    check_output(arena, lesson.output);
-    if (lesson.from != NULL && !compiles(arena, lesson.from))
+    check_output(arena, config.output);
+    if (config.from != NULL && !compiles(arena, config.from))
         return STATUS_CANNOT_ANSWER;
-    struct proposal proposal = {.arena = arena, .path = lesson.output};
-    const word_list sets = {(const char **)lesson.sets.items, lesson.sets.count};
-    if (!proposal_open(&proposal, lesson.from == NULL ? NULL : format_use(arena, &lesson), sets))
+    struct proposal proposal = {.arena = arena, .path = config.output};
+    const word_list sets = {(const char **)config.sets.items, config.sets.count};
+    if (!proposal_open(&proposal, config.from == NULL ? NULL : format_use(arena, &config), sets))
         return STATUS_CANNOT_ANSWER;
 
     notice("this run is NOT confined: the job has all of your rights");
-    const struct record record = watch_job(arena, lesson.command);
+    const struct record record = watch_job(arena, config.command);
     if (!record.started)
         return STATUS_CANNOT_ANSWER;
     proposal.record = &record;
     propose_all(&proposal);
     /* Only the program is named, since arguments may hold secrets. */
-    return deliver(call, &proposal, path_last_component(lesson.command[0]));
+    return deliver(call, &proposal, path_last_component(config.command[0]));
 }
 
 const struct command command_learn = {

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "compiler/back/compile.h"
-#include "compiler/base/diagnostics_report.h"
 #include "compiler/base/launcher.h"
 #include "compiler/cli/command.h"
 #include "compiler/front/values/quantity.h"
@@ -19,8 +18,7 @@ static bool read_limit(const struct invocation *call, const char *option, enum q
 {
     const struct problem *problem = quantity_parse(call->arena, kind, optarg, value);
     if (problem != NULL)
-        command_misused(call, "`%s`: %s%s%s", option, problem->message, problem->hint ? "; " : "",
-                        problem->hint ? problem->hint : "");
+        command_misused(call, "`%s`: %s", option, problem_text(call->arena, problem));
     return problem == NULL;
 }
 
@@ -73,12 +71,11 @@ static int run(const struct invocation *call)
              !read_limit(call, "--max-files", QUANTITY_COUNT, &order.limits.files)))
             return STATUS_CANNOT_ANSWER;
     }
-    const char *path = command_operand(call, "policy");
+    const char *path = command_operand(call, "a policy or a bundle");
     if (path == NULL)
         return STATUS_CANNOT_ANSWER;
-    const struct compilation *compilation = compile_or_read(call->arena, path);
-    report_errors(&compilation->diagnostics, stderr);
-    if (compilation->bytes == NULL)
+    const struct compilation *compilation = command_policy(call, path);
+    if (compilation == NULL)
         return STATUS_CANNOT_ANSWER;
 
     const struct policy *policy = &compilation->bundle.policy;

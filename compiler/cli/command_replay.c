@@ -1,5 +1,4 @@
 /* `ambit replay` puts recorded runs to a proposed policy, and reports what would change. */
-#include "compiler/base/diagnostics_report.h"
 #include "compiler/base/log/log_source.h"
 #include "compiler/cli/log_options.h"
 #include "compiler/review/replay/replay.h"
@@ -7,9 +6,8 @@
 static int replay_logs(const struct invocation *call, struct log_filter filter,
                        struct replay_report *report)
 {
-    const struct compilation *result = compile_or_read(call->arena, report->path);
-    report_errors(&result->diagnostics, stderr);
-    if (result->bytes == NULL)
+    const struct compilation *result = command_policy(call, report->path);
+    if (result == NULL)
         return STATUS_CANNOT_ANSWER;
     struct replay *replay = replay_begin(call->arena, report->path, result, filter);
     const char *failure =

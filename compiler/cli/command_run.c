@@ -8,15 +8,6 @@
 #include "compiler/cli/command.h"
 #include "compiler/tools/launch/invoke.h"
 
-/* Where the options end: at `--`, or with the last word. */
-static int options_end(const struct invocation *call)
-{
-    int end = 1;
-    while (end < call->argc && strcmp(call->argv[end], "--") != 0)
-        end++;
-    return end;
-}
-
 static bool holds_sandbox(const struct invocation *call)
 {
     for (int i = 2; i < call->argc; i++)
@@ -54,7 +45,7 @@ static int run(const struct invocation *call)
 {
     if (call->argc < 2 || call->argv[1][0] == '-')
         return command_misused(call, "name a policy first");
-    if (options_end(call) + 1 >= call->argc && !holds_sandbox(call))
+    if (command_options_end(call) + 1 >= call->argc && !holds_sandbox(call))
         return command_misused(call, "put `--` and a command after the policy and the options");
 
     const struct compilation *result = compile_file(call->arena, call->argv[1], ARCH_NATIVE);

@@ -1,6 +1,5 @@
 /* `ambit show` prints all that a policy or a bundle allows, or what one back end made of it. */
 #include "compiler/back/compile.h"
-#include "compiler/base/diagnostics_report.h"
 #include "compiler/cli/command.h"
 #include "compiler/review/show/listings.h"
 #include "compiler/review/show/summary.h"
@@ -43,9 +42,8 @@ static int run(const struct invocation *call)
     if (path == NULL)
         return STATUS_CANNOT_ANSWER;
 
-    const struct compilation *result = compile_or_read(call->arena, path);
-    report_errors(&result->diagnostics, stderr);
-    if (result->bytes == NULL)
+    const struct compilation *result = command_policy(call, path);
+    if (result == NULL)
         return STATUS_CANNOT_ANSWER;
     if (view >= VIEW_SECCOMP) {
         listings[view](&result->bundle, stdout);

@@ -42,13 +42,9 @@ static int run(const struct invocation *call)
             return command_misused(call, "`--grace` takes a number of seconds, up to %d",
                                    LONGEST_GRACE_SECONDS);
     }
-    const char *name = command_operand(call, "a run");
-    if (name == NULL)
-        return STATUS_CANNOT_ANSWER;
     struct running running;
-    const char *fault = running_find(call->arena, name, &running);
-    if (fault != NULL)
-        return command_fail(call, "%s", fault);
+    if (!command_find_run(call, &running))
+        return STATUS_CANNOT_ANSWER;
 
     const bool ended = (grace > 0 && ask_to_end(&running, RUN_TERMINATE, (int)grace * 1000)) ||
                        ask_to_end(&running, RUN_KILL, ENDING_MS);
@@ -58,7 +54,7 @@ static int run(const struct invocation *call)
     (void)command_fail(call,
                        "`%s` has not ended yet; it may be suspended, or stuck in its set-up or its "
                        "last output. Its supervisor has pid %d",
-                       name, running.pid);
+                       call->argv[optind], running.pid);
     return STATUS_NO;
 }
 

@@ -93,7 +93,7 @@ def test_every_command_has_help_with_an_example_that_it_takes(compiler):
 
 
 @pytest.mark.parametrize("words, cause", [
-    (["chekc"], "`check`"), (["check"], "name a policy"),
+    (["chekc"], "`check`"), (["check"], "name a policy"), (["pull"], "name a policy"),
     (["check", "--strcit", "a"], "`--strict`"),
     (["compile", "a"], "`-o`"), (["compile", "a", "-o"], "needs a value"),
     (["compile", "a", "-o", "b", "--arch", "vax"], "vax"), (["show", "a", "b"], "unexpected"),

@@ -36,7 +36,10 @@ static void add_maps(struct arena *arena, struct bundle *bundle, uint32_t entrie
     }
 }
 
-/* A 64-bit load takes two instructions, with a half of the constant in each. */
+/*
+ * Turns each load of a marked constant into a load of the map with that index. A 64-bit load takes
+ * two instructions: the first has the index, and the second MAP_MARK.
+ */
 static void name_maps(struct bpf_insn *code, size_t count)
 {
     for (size_t i = 0; i + 1 < count; i++) {

@@ -117,8 +117,8 @@ static label write_call(struct writer *writer, const struct planned_call *call)
     return next;
 }
 
-/* Whether every second range is one number, on a background that the others share. */
-static bool is_dotted(const struct range *ranges, size_t count)
+/* Whether every second range is a single number, and all the others have the same target. */
+static bool is_uniform_but_for_singles(const struct range *ranges, size_t count)
 {
     for (size_t i = 1; i < count; i += 2)
         if (i + 1 == count || ranges[i + 1].first != ranges[i].first + 1 ||
@@ -130,9 +130,9 @@ static bool is_dotted(const struct range *ranges, size_t count)
 static label write_search(struct writer *writer, const struct range *ranges, size_t count)
 {
     enum {
-        LONGEST_DOTTED = 9
-    }; /* four comparisons in a row */
-    if (count <= LONGEST_DOTTED && is_dotted(ranges, count)) {
+        MOST_IN_A_ROW = 9 /* ranges, which take four comparisons */
+    };
+    if (count <= MOST_IN_A_ROW && is_uniform_but_for_singles(ranges, count)) {
         label next = ranges[0].target;
         for (size_t i = 1; i < count; i += 2)
             next = branch(writer, BPF_JEQ, ranges[i].first, ranges[i].target, next);

@@ -27,7 +27,7 @@ struct builder {
     int error; /* the first negative errno */
 };
 
-static void note(struct builder *builder, int result)
+static void keep_error(struct builder *builder, int result)
 {
     if (builder->error == 0 && result < 0)
         builder->error = result;
@@ -36,9 +36,9 @@ static void note(struct builder *builder, int result)
 static void begin(struct builder *builder, uint32_t fallback)
 {
     builder->context = seccomp_init(fallback);
-    note(builder, builder->context == NULL ? -ENOMEM : 0);
-    note(builder,
-         seccomp_attr_set(builder->context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
+    keep_error(builder, builder->context == NULL ? -ENOMEM : 0);
+    keep_error(builder,
+               seccomp_attr_set(builder->context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
 }
 
 /*
@@ -48,11 +48,11 @@ static void begin(struct builder *builder, uint32_t fallback)
 static void finish(struct builder *builder)
 {
     struct sock_filter code[BPF_MAXINSNS];
-    note(builder, seccomp_export_bpf(builder->context, builder->pipe[1]));
+    keep_error(builder, seccomp_export_bpf(builder->context, builder->pipe[1]));
     seccomp_release(builder->context);
     const ssize_t size = read(builder->pipe[0], code, sizeof(code));
     if (size < (ssize_t)(2 * sizeof(*code)) || code[1].k != seccomp_arch_native()) {
-        note(builder, -EPROTO);
+        keep_error(builder, -EPROTO);
         return;
     }
     code[1].k = filter_audit_arch(builder->arch);
@@ -129,8 +129,9 @@ static void add_check(struct builder *builder, int number, const struct check *c
         struct scmp_arg_cmp picked[CHECK_CONDITIONS];
         for (size_t i = 0, rest = rule; i < count; rest /= lists[i++].count)
             picked[i] = lists[i].items[rest % lists[i].count];
-        note(builder, seccomp_rule_add_exact_array(builder->context, SCMP_ACT_ERRNO(check->error),
-                                                   number, count, picked));
+        keep_error(builder,
+                   seccomp_rule_add_exact_array(builder->context, SCMP_ACT_ERRNO(check->error),
+                                                number, count, picked));
     }
     finish(builder);
 }
@@ -141,8 +142,8 @@ static void add_numbers(struct builder *builder, const struct filter_plan *plan)
     /* From the top down, since libseccomp searches its sorted list from the lowest number. */
     for (int number = CALL_NUMBERS - 1; number >= 0; number--)
         if (plan->calls[number].action != plan->fallback)
-            note(builder,
-                 seccomp_rule_add_exact(builder->context, plan->calls[number].action, number, 0));
+            keep_error(builder, seccomp_rule_add_exact(builder->context, plan->calls[number].action,
+                                                       number, 0));
     finish(builder);
 }
 
@@ -164,7 +165,7 @@ int filter_reference(struct arena *arena, const struct filter_plan *plan, seccom
     struct builder builder = {.arena = arena, .arch = plan->arch, .stack = stack};
     if (pipe2(builder.pipe, O_CLOEXEC | O_NONBLOCK) != 0)
         return -errno;
-    note(&builder, seccomp_api_set(API_LEVEL));
+    keep_error(&builder, seccomp_api_set(API_LEVEL));
 
     *APPEND(arena, *stack) = x32_test();
     add_numbers(&builder, plan);

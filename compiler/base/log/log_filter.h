@@ -19,8 +19,3 @@ struct log_filter {
 bool filter_admits_labels(const struct log_filter *filter, const struct value *record);
 /* Whether any moment from `first` to `last` is selected. */
 bool filter_admits_times(const struct log_filter *filter, const char *first, const char *last);
-
-/* Undoes the escapes that text from a user or a workload has in a record. */
-const char *log_text_decoded(struct arena *arena, const char *text);
-/* And makes them. */
-const char *log_text_encoded(struct arena *arena, const char *text);

@@ -1,11 +1,16 @@
-/* This file is a strict JSON parser that reuses its memory from one line to the next. */
+/*
+ * This file is a strict JSON parser that reuses its memory from one line to the next. It also knows
+ * the escapes that a record's texts have beyond those of JSON.
+ */
 #include "compiler/base/log/log_value.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "compiler/base/text.h"
 #include "enforcer/lib/base/printable.h"
 #include "enforcer/lib/base/system.h"
+#include "enforcer/lib/formats/json.h"
 
 enum {
     MOST_DEPTH = 32,
@@ -261,4 +266,29 @@ const struct value *value_of(struct arena *arena, const json_t *object)
     parser.values = arena_alloc(arena, parser.capacity, sizeof(*parser.values));
     parser.texts = arena_alloc(arena, parser.room, 1);
     return value_parse(&parser, text, size);
+}
+
+const char *log_text_decoded(struct arena *arena, const char *text)
+{
+    if (strchr(text, '\\') == NULL)
+        return text;
+    char *const decoded = arena_alloc(arena, strlen(text) + 1, 1);
+    for (char *out = decoded; *text != '\0'; out++) {
+        if (has_prefix(text, "\\x") && isxdigit((uint8_t)text[2]) && isxdigit((uint8_t)text[3])) {
+            *out = (char)strtoul((char[]){text[2], text[3], '\0'}, NULL, 16);
+            text += strlen("\\xNN");
+        } else {
+            *out = *text;
+            text += has_prefix(text, "\\\\") ? 2 : 1;
+        }
+    }
+    return decoded;
+}
+
+const char *log_text_encoded(struct arena *arena, const char *text)
+{
+    json_t *value = json_text(text);
+    const char *encoded = arena_format(arena, "%s", json_string_value(value));
+    json_decref(value);
+    return encoded;
 }

@@ -46,6 +46,10 @@ void value_parser_free(struct value_parser *parser);
 /* A copy of one of jansson's objects, or NULL. */
 const struct value *value_of(struct arena *arena, const json_t *object);
 
+/* These undo and make the escapes that text from a user or a workload has in a record. */
+const char *log_text_decoded(struct arena *arena, const char *text);
+const char *log_text_encoded(struct arena *arena, const char *text);
+
 /* The items of an array or the members of an object. Any other value, and NULL, has none. */
 #define EACH_VALUE(item, holder)                                                                   \
     for (const struct value *item = (holder) == NULL ? NULL : (holder) + 1;                        \

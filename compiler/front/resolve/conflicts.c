@@ -186,7 +186,9 @@ static bool needs_mounts(const struct policy *policy, const struct path_rule *ru
                NULL;
 }
 
-/* These two say what a rule needs that `isolation in-place` lacks. They list what is known to work.
+/*
+ * These two return what a rule needs that `isolation in-place` lacks, or NULL. They list the kinds
+ * that work there, so that a new kind is refused.
  */
 static const char *setting_needs(uint32_t kind)
 {

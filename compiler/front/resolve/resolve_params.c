@@ -19,11 +19,6 @@ static const char *read_bound(struct resolver *resolver, const struct token *wor
                : path;
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static text_id read_under(struct resolver *resolver, struct words words, struct buffer *spelling)
 {
     const char **paths = arena_alloc(resolver->arena, words.list.count, sizeof(*paths));
@@ -31,7 +26,7 @@ static text_id read_under(struct resolver *resolver, struct words words, struct 
     FOR_EACH(word, words.list)
         if ((paths[count] = read_bound(resolver, *word)) != NULL)
             count++;
-    qsort(paths, count, sizeof(*paths), compare_paths);
+    qsort(paths, count, sizeof(*paths), compare_texts_at);
 
     struct buffer list = {.arena = resolver->arena};
     for (size_t i = 0; i < count; i++) {

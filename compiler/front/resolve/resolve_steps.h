@@ -119,8 +119,9 @@ void settle_questions(struct resolver *resolver);
 void check_private_questions(struct resolver *resolver);
 
 /* Reports rules that are sound alone, but cannot be enforced together. */
-/* Returns false if the policy names two isolations, so that no other conflict means anything. */
-bool check_own_kernel(struct resolver *resolver);
 void check_conflicts(struct resolver *resolver);
-/* The part of that which concerns `image` and `at`. */
+
+/* Its part for `isolation`. Returns false if there are two, so that no other conflict matters. */
+bool check_own_kernel(struct resolver *resolver);
+/* Its part for `image` and `at`. */
 void check_places(struct resolver *resolver);

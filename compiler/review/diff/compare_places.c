@@ -9,13 +9,6 @@
 #include "enforcer/lib/match/path_kinds.h"
 #include "enforcer/lib/match/places.h"
 
-#define ORIGIN_OF(rule) ((rule) != NULL ? (rule)->origin : ORIGIN_BASELINE)
-
-static bool same_text(const struct pass *pass, text_id old, text_id new)
-{
-    return strcmp(policy_text(pass->old, old), policy_text(pass->new, new)) == 0;
-}
-
 static void note(struct pass *pass, const char *subject, origin_id old, origin_id new)
 {
     pass_add(pass,
@@ -28,8 +21,8 @@ static void compare_images(struct pass *pass)
 {
     const struct image_rule *old = policy_image(pass->old);
     const struct image_rule *new = policy_image(pass->new);
-    if (old != NULL && new != NULL && same_text(pass, old->digest, new->digest)) {
-        if (!same_text(pass, old->name, new->name))
+    if (old != NULL && new != NULL && text_is_unchanged(pass, old->digest, new->digest)) {
+        if (!text_is_unchanged(pass, old->name, new->name))
             note(pass, "where the image is pulled from", old->origin, new->origin);
     } else if ((old != NULL || new != NULL) && !pass->swapped) {
         pass_loosened(pass,
@@ -60,7 +53,7 @@ static void note_place(struct pass *pass, const char *path)
 {
     const struct place_rule *old = policy_place(pass->old, path);
     const struct place_rule *new = policy_place(pass->new, path);
-    if (old == NULL || new == NULL || !same_text(pass, old->place, new->place))
+    if (old == NULL || new == NULL || !text_is_unchanged(pass, old->place, new->place))
         note(pass, arena_format(pass->arena, "where %s appears", path), ORIGIN_OF(old),
              ORIGIN_OF(new));
 }
@@ -76,7 +69,7 @@ void compare_places(struct pass *pass)
             note_place(pass, policy_text(pass->old, old->path));
     const struct workdir_rule *old = policy_workdir(pass->old);
     const struct workdir_rule *new = policy_workdir(pass->new);
-    if ((old != NULL) != (new != NULL) || (old != NULL && !same_text(pass, old->path, new->path)))
+    if ((old != NULL) != (new != NULL) || (old != NULL && !text_is_unchanged(pass, old->path, new->path)))
         note(pass, "where the command starts", ORIGIN_OF(old), ORIGIN_OF(new));
 }
 

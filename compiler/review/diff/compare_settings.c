@@ -11,18 +11,11 @@
 #include "enforcer/lib/base/system.h"
 #include "enforcer/lib/match/path_kinds.h"
 
-#define ORIGIN_OF(rule) ((rule) != NULL ? (rule)->origin : ORIGIN_BASELINE)
-
-static bool same_text(const struct pass *pass, text_id old, text_id new)
-{
-    return strcmp(policy_text(pass->old, old), policy_text(pass->new, new)) == 0;
-}
-
 static bool same_search(const struct pass *pass)
 {
     bool same = pass->old->search.count == pass->new->search.count;
     for (size_t i = 0; same && i < pass->old->search.count; i++)
-        same = same_text(pass, pass->old->search.items[i].path, pass->new->search.items[i].path);
+        same = text_is_unchanged(pass, pass->old->search.items[i].path, pass->new->search.items[i].path);
     return same;
 }
 
@@ -106,7 +99,7 @@ void compare_params(struct pass *pass)
                            policy_text(pass->old, old->under)))
             pass_loosened(pass, arena_format(pass->arena, "where $%s may lie", name), old->origin,
                           new->origin);
-        if (same_text(pass, old->fallback, new->fallback))
+        if (text_is_unchanged(pass, old->fallback, new->fallback))
             continue;
         /* With two defaults, one and the same launch would get another directory. */
         const bool moves = old->fallback != 0 && new->fallback != 0;
@@ -186,7 +179,7 @@ void compare_variables(struct pass *pass)
             pass_add(pass, (struct finding){.witness = witness_of(pass->arena, "env", name, NULL),
                                             .old_rule = ORIGIN_OF(old),
                                             .new_rule = new->origin});
-        else if (old == NULL || old->kind != new->kind || !same_text(pass, old->value, new->value))
+        else if (old == NULL || old->kind != new->kind || !text_is_unchanged(pass, old->value, new->value))
             note_value(pass, name, ORIGIN_OF(old), new->origin);
     }
     FOR_EACH(old, pass->old->variables) {

@@ -5,6 +5,7 @@
 #include "compiler/front/resolve/questions.h"
 #include "compiler/front/values/identifier.h"
 #include "compiler/review/diff/pass.h"
+#include <string.h>
 
 static const struct {
     const char *name;
@@ -51,6 +52,11 @@ void pass_loosened(struct pass *pass, const char *subject, origin_id old_rule, o
 {
     pass_add(pass,
              (struct finding){.subject = subject, .old_rule = old_rule, .new_rule = new_rule});
+}
+
+bool text_is_unchanged(const struct pass *pass, text_id old, text_id new)
+{
+    return strcmp(policy_text(pass->old, old), policy_text(pass->new, new)) == 0;
 }
 
 struct witness witness_of(struct arena *arena, const char *first, const char *second,

@@ -27,6 +27,12 @@ struct pass {
 void pass_add(struct pass *pass, struct finding finding);
 /* A setting that is looser on the new side. */
 void pass_loosened(struct pass *pass, const char *subject, origin_id old_rule, origin_id new_rule);
+/* The origin of a rule that may be NULL. */
+#define ORIGIN_OF(rule) ((rule) != NULL ? (rule)->origin : ORIGIN_BASELINE)
+
+/* Whether a text of the old side's equals one of the new side's. */
+bool text_is_unchanged(const struct pass *pass, text_id old, text_id new);
+
 /* The note for what the old side asks about, and the new side allows outright. */
 #define NOTE_UNASKED "the wider side allows it without a question"
 

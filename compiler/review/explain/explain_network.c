@@ -137,7 +137,7 @@ static void connect_by_address(struct answer *answer, bool direct)
     deny(answer, origin, direct);
 }
 
-/* Returns whether the policy has `isolation in-resolved`, under which no network rule exists. */
+/* Returns whether the policy has `isolation in-place`, under which no network rule exists. */
 static bool answer_in_place(struct answer *answer)
 {
     const struct setting *in_place = policy_setting(answer->host_view->policy, SETTING_IN_PLACE);

@@ -23,7 +23,7 @@ struct answer {
     struct resolved_path resolved; /* the host's file; its path is NULL if the request names none */
     const char *remedy;            /* the smallest rule that would allow it, or NULL */
     text_list notes;
-    bool guard_asks;          /* the verdict is `deny`, as it always was for `guard ... ask` */
+    bool guard_asks;          /* a `guard ... ask` decides, whose verdict is `deny` */
     const char *beyond_probe; /* why no harmless probe can confirm the verdict, or NULL */
 };
 

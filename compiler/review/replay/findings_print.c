@@ -22,18 +22,10 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-/* In Markdown only a code span keeps text from being markup. Its fence outnumbers what it holds. */
 static const char *as_code(const struct replay_report *report, const char *text)
 {
     struct arena *arena = report->findings->arena;
-    text = shown(arena, text);
-    if (report->format != REPORT_MARKDOWN)
-        return text;
-    const char *fence = "`";
-    while (strstr(text, fence) != NULL)
-        fence = arena_format(arena, "%s`", fence);
-    const char *space = fence[1] != '\0' ? " " : "";
-    return arena_format(arena, "%s%s%s%s%s", fence, space, text, space, fence);
+    return report->format == REPORT_MARKDOWN ? markdown_code(arena, text) : shown(arena, text);
 }
 
 static const char *place_of(const struct replay_report *report, origin_id id)
@@ -124,7 +116,7 @@ static json_t *finding_json(const struct replay_report *report, enum finding_kin
                      "count", count, "run", finding->run);
 }
 
-static json_t *report_json(const struct replay_report *report)
+static json_t *replay_json(const struct replay_report *report)
 {
     json_t *omitted = json_object();
     json_t *document =
@@ -146,7 +138,7 @@ void replay_report_print(const struct replay_report *report, FILE *out)
 {
     const size_t refused = report->findings->kinds[FINDING_REFUSED].list.count;
     if (report->format == REPORT_JSON) {
-        print_document(report_json(report), out);
+        print_document(replay_json(report), out);
         return;
     }
     (void)fprintf(out, "%sReplay of %" PRIu64 " run%s against %s: ",

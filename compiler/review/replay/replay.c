@@ -1,5 +1,4 @@
-/* This file keeps track of the runs in a log, and passes each record to the code that decides it.
- */
+/* This file keeps track of the runs in a log, and has each record decided by its kind. */
 #include <stdlib.h>
 
 #include "compiler/review/replay/steps.h"

@@ -147,7 +147,7 @@ static void add_ways_without_budgets(struct summary *summary)
     if (shared != NULL)
         add_item(summary, shared->origin, "unbounded through");
     FOR_EACH(rule, policy->listens)
-        if (rule == policy->listens.items || rule[-1].origin != rule->origin)
+        if (listen_starts_rule(policy, rule))
             add_item(summary, rule->origin, "unbounded through");
     FOR_EACH(rule, policy->paths)
         if (rule->kind == PATH_SOCKET || rule->kind == PATH_DEVICE)

@@ -104,18 +104,6 @@ void summary_print_text(const struct summary *summary, FILE *out)
     }
 }
 
-/* A code span, fenced by more backticks than the text has in a row, so that it stays text. */
-static void print_code(struct arena *arena, const char *raw, FILE *out)
-{
-    const char *text = shown(arena, raw);
-    struct buffer fence = {.arena = arena};
-    do {
-        buffer_add(&fence, "`");
-    } while (strstr(text, buffer_text(&fence)) != NULL);
-    const char *pad = fence.bytes.count > 1 ? " " : "";
-    (void)fprintf(out, "%s%s%s%s%s", buffer_text(&fence), pad, text, pad, buffer_text(&fence));
-}
-
 /* A list and no table, since a `|` would end a cell even inside a code span. */
 void summary_print_markdown(const struct summary *summary, FILE *out)
 {
@@ -127,11 +115,9 @@ void summary_print_markdown(const struct summary *summary, FILE *out)
         FOR_EACH(item, topic->items) {
             const char *reason = reason_after(summary, topic, item);
             (void)fputs(item == topic->items.items ? "" : ", ", out);
-            print_code(summary->arena, item->text, out);
-            if (*reason != '\0') {
-                (void)fputs(" because ", out);
-                print_code(summary->arena, reason, out);
-            }
+            (void)fputs(markdown_code(summary->arena, item->text), out);
+            if (*reason != '\0')
+                (void)fprintf(out, " because %s", markdown_code(summary->arena, reason));
         }
         if (topic->remark != NULL && topic->items.count > 0)
             (void)fprintf(out, " (%s)", topic->remark);

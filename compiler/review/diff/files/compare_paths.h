@@ -11,14 +11,14 @@ struct path_comparer {
     struct path_sample *sample;
     bool apart;             /* each root lies in a directory of its own, as at most launches */
     uint8_t *blamed[SIDES]; /* by origin */
-    struct size_use
-        *size_uses; /* by old origin: what the new side puts in a scratch or draft's place */
+    /* By old origin: what the new side puts in a scratch or draft's place. */
+    struct size_use *size_uses;
 };
 
 struct path_comparer path_comparer_open(struct pass *pass, struct path_sample *sample);
 /* After `sample_find_rules`. */
 void compare_path(struct path_comparer *comparer);
-/* The same, and then the paths beneath that a changed wildcard singles out. It looks for itself. */
+/* Finds the rules and compares the path, then those beneath that a changed wildcard singles out. */
 void compare_with_wildcards(struct path_comparer *comparer);
 void path_comparer_close(struct path_comparer *comparer);
 

@@ -85,11 +85,6 @@ static phrase split(struct builder *builder, const char *path)
     return names;
 }
 
-static int compare_texts(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 /* Takes the root off the start of `*path`. */
 static size_t take_root(struct builder *builder, const char **path)
 {
@@ -101,7 +96,7 @@ static size_t take_root(struct builder *builder, const char **path)
     const char *const *found = builder->names.count == 0
                                    ? NULL
                                    : bsearch(&name, builder->names.items, builder->names.count,
-                                             sizeof(name), compare_texts);
+                                             sizeof(name), compare_texts_at);
     builder->malformed |= found == NULL;
     return found == NULL ? ROOT_ABSOLUTE : FIRST_PARAM + (size_t)(found - builder->names.items);
 }
@@ -142,7 +137,7 @@ static void add_roots(struct builder *builder)
             *APPEND(arena, builder->names) =
                 arena_format(arena, "$%s", policy_text(pass->old, param->name));
     if (builder->names.count > 0)
-        qsort((void *)builder->names.items, builder->names.count, sizeof(char *), compare_texts);
+        qsort((void *)builder->names.items, builder->names.count, sizeof(char *), compare_texts_at);
 
     struct index *index = &builder->index;
     index->root_count = FIRST_PARAM + builder->names.count;

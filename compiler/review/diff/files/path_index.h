@@ -24,8 +24,8 @@ struct entry {
     const char *command;   /* the bare name, or NULL */
     bool changed;          /* the other side lacks it */
     bool gains;            /* for the comparison: the command gains a right if it is found here */
-    const struct entry
-        *counted_in; /* for the comparison: the old tree that this one's size uses up */
+    /* For the comparison: the old tree that this one's size uses up. */
+    const struct entry *counted_in;
 };
 
 struct node {

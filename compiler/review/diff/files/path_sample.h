@@ -61,7 +61,7 @@ struct path_sample {
     size_t placed_count;
     uint64_t steps; /* a measure of the work so far */
     size_t watched; /* an index into `placed`, or 0 */
-    bool disturbed; /* some look found a rule beneath that root, from one placed before it */
+    bool disturbed; /* a root that was placed earlier has a rule beneath that one */
 
     /* What `sample_find_rules` found. */
     struct hit *hits; /* from the top down */

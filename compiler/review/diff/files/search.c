@@ -122,7 +122,10 @@ static uint64_t describe_hit(const struct path_sample *sample, const struct hit 
                : 1 | (hit->depth == sample->depth) << 1 | (hit->entry->rule.flags != 0) << 2;
 }
 
-/* All that the rules above a path pass on to the verdicts beneath it. 0 if that is more. */
+/*
+ * Packs all that the rules above a path pass on to the verdicts beneath it. Returns 0, which is no
+ * class, if another root's changed `**` reaches there.
+ */
 static uint64_t class_of(struct path_sample *sample)
 {
     sample_find_rules(sample);

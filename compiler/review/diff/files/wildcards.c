@@ -15,7 +15,7 @@ enum {
     NAME_ROOM = 2 * NAME_MAX + 16
 };
 
-/* The open wildcards, copied, since each look replaces them. */
+/* The open wildcards, copied, since `sample_find_rules` replaces them. */
 static struct hit *copy_open(const struct path_sample *sample)
 {
     const size_t size = sample->open_count * sizeof(struct hit);
