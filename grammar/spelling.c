@@ -5,6 +5,7 @@
 #include "compiler/base/text.h"
 #include "enforcer/lib/base/printable.h"
 #include "enforcer/lib/bundle/rules.h"
+#include "enforcer/lib/formats/audit_chain.h"
 #include "grammar/reader.h"
 
 static bool is_lone_return(ucs4_t character)
@@ -170,6 +171,10 @@ const struct problem *check_encoding(struct arena *arena, const struct source *s
     if (has_prefix(source->text, BUNDLE_MAGIC))
         return problem_new(arena, "`ambit-run` runs a bundle, and `ambit show` describes one",
                            "this is a bundle, not a policy");
+    if (has_prefix(source->text, CHAIN_OPENING))
+        return problem_new(arena,
+                           "`ambit log` reads it, and `ambit replay` takes it after a policy",
+                           "this is an audit log, not a policy");
     if (has_prefix(source->text, "\xff\xfe") || has_prefix(source->text, "\xfe\xff"))
         return problem_new(arena, "save it as UTF-8, which a review can show as a diff",
                            "the file is in UTF-16");

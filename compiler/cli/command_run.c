@@ -8,10 +8,11 @@
 #include "compiler/cli/command.h"
 #include "compiler/tools/launch/invoke.h"
 
-static bool holds_sandbox(const struct invocation *call)
+static bool has_option(const struct invocation *call, const char *option)
 {
-    for (int i = 2; i < call->argc; i++)
-        if (strcmp(call->argv[i], "--hold") == 0 || has_prefix(call->argv[i], "--hold="))
+    const char *with_value = arena_format(call->arena, "%s=", option);
+    for (int i = command_options_end(call) - 1; i >= 2; i--)
+        if (strcmp(call->argv[i], option) == 0 || has_prefix(call->argv[i], with_value))
             return true;
     return false;
 }
@@ -44,9 +45,13 @@ static int launch(const struct invocation *call, const struct compilation *resul
 static int run(const struct invocation *call)
 {
     if (call->argc < 2 || call->argv[1][0] == '-')
-        return command_misused(call, "name a policy first");
-    if (command_options_end(call) + 1 >= call->argc && !holds_sandbox(call))
+        return command_misused(call, "name a policy first, before any option");
+    if (command_options_end(call) + 1 >= call->argc && !has_option(call, "--hold"))
         return command_misused(call, "put `--` and a command after the policy and the options");
+    if (has_option(call, "--trust"))
+        return command_fail(
+            call, "this compiles the policy afresh, so `--trust` would find no "
+                  "signature; sign the bundle from `ambit compile`, and give it to `ambit-run`");
 
     const struct compilation *result = compile_file(call->arena, call->argv[1], ARCH_NATIVE);
     report_errors(&result->diagnostics, stderr);

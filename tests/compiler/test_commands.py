@@ -102,3 +102,14 @@ def test_every_command_has_help_with_an_example_that_it_takes(compiler):
 def test_bad_usage(compiler, words, cause):
     result = compiler(*words)
     assert result.returncode == 2 and cause in result.stderr
+
+
+@pytest.mark.parametrize("words, cause", [
+    (["--quiet", "p", "--", "true"], "before any option"),
+    (["p", "--trust", "signers", "--", "true"], "sign the bundle from `ambit compile`"),
+    (["p", "--trust=signers", "--", "true"], "sign the bundle from `ambit compile`"),
+    (["p", "--", "true", "--trust"], "cannot read the policy"),
+])
+def test_bad_usage_of_run(compiler, words, cause):
+    result = compiler("run", *words)
+    assert result.returncode == 125 and cause in result.stderr

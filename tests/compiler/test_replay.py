@@ -57,6 +57,13 @@ def test_each_run_has_its_own_workspace_and_home(compiler):
     assert not without_start["refused"] and "does not locate" in without_start["unknown"]
 
 
+def test_a_log_in_the_place_of_the_policy_is_one_error(compiler):
+    (compiler.directory / "log").write_text("".join(run_lines(1, command("/usr/bin/ls"))))
+    result = compiler("replay", "log", compiler.save(JOBS))
+    assert result.returncode == 2 and result.stderr.count("error:") == 1
+    assert "this is an audit log, not a policy" in result.stderr
+
+
 def test_a_proposed_rule_compiles(compiler):
     paths = ["/opt/plain", "/opt/it\u2019s", "/opt/soft\u00adhyphen"]
     lines = run_lines(1, *(allowed("read", "read /opt", path=path) for path in paths), trace=True)

@@ -185,7 +185,8 @@ static void compare_guard(struct pass *pass, const struct guard *old, guard_tabl
     const bool counts = old->kind == GUARD_RATE || old->kind == GUARD_TOTAL;
     struct finding finding = {.old_rule = old->origin};
     FOR_EACH(guard, new) {
-        const bool same = guard->kind == old->kind && text_is_unchanged(pass, old->words, guard->words);
+        const bool same =
+            guard->kind == old->kind && text_is_unchanged(pass, old->words, guard->words);
         if (counts ? keeps_count(old, guard) : same)
             return;
         if (guard->kind == old->kind && (counts || old->kind == GUARD_ONLY))

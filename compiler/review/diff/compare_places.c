@@ -69,7 +69,8 @@ void compare_places(struct pass *pass)
             note_place(pass, policy_text(pass->old, old->path));
     const struct workdir_rule *old = policy_workdir(pass->old);
     const struct workdir_rule *new = policy_workdir(pass->new);
-    if ((old != NULL) != (new != NULL) || (old != NULL && !text_is_unchanged(pass, old->path, new->path)))
+    if ((old != NULL) != (new != NULL) ||
+        (old != NULL && !text_is_unchanged(pass, old->path, new->path)))
         note(pass, "where the command starts", ORIGIN_OF(old), ORIGIN_OF(new));
 }
 

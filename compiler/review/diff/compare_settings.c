@@ -15,7 +15,8 @@ static bool same_search(const struct pass *pass)
 {
     bool same = pass->old->search.count == pass->new->search.count;
     for (size_t i = 0; same && i < pass->old->search.count; i++)
-        same = text_is_unchanged(pass, pass->old->search.items[i].path, pass->new->search.items[i].path);
+        same = text_is_unchanged(pass, pass->old->search.items[i].path,
+                                 pass->new->search.items[i].path);
     return same;
 }
 
@@ -179,7 +180,8 @@ void compare_variables(struct pass *pass)
             pass_add(pass, (struct finding){.witness = witness_of(pass->arena, "env", name, NULL),
                                             .old_rule = ORIGIN_OF(old),
                                             .new_rule = new->origin});
-        else if (old == NULL || old->kind != new->kind || !text_is_unchanged(pass, old->value, new->value))
+        else if (old == NULL || old->kind != new->kind ||
+                 !text_is_unchanged(pass, old->value, new->value))
             note_value(pass, name, ORIGIN_OF(old), new->origin);
     }
     FOR_EACH(old, pass->old->variables) {
