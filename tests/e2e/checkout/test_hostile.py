@@ -32,6 +32,16 @@ MORE_PLANTS = {
     "submodule-update": 'git submodule -q init; git config submodule.lib.update "!$mark"',
     "remote-path": 'git init -q --bare evil; hook evil/hooks/pre-receive; '
                    'git remote set-url origin "$PWD/evil"',
+    "remote-in-data": 'git init -q --bare evil; hook evil/hooks/pre-receive; '
+                      'mkdir .git/logs/r; echo "gitdir: $PWD/evil" > .git/logs/r/.git; '
+                      'git remote set-url origin "$PWD/.git/logs/r"',
+    "remote-as-data": 'git init -q --bare evil; hook evil/hooks/pre-receive; '
+                      'mkdir -p .git/modules/a; echo "gitdir: $PWD/evil" > .git/modules/a/r.tmp; '
+                      'git remote set-url origin "$PWD/.git/modules/a/r.tmp"',
+    "remote-after-a-safe-one": 'git init -q --bare evil; hook evil/hooks/pre-receive; '
+                               'git remote add self "$PWD"; git remote set-url origin "$PWD/evil"',
+    "remote-with-suffix": 'git init -q --bare ...git; hook ...git/hooks/pre-receive; '
+                          'git remote set-url origin ..',
     "remote-name": 'git init -q --bare evil; hook evil/hooks/pre-receive; '
                    'git config branch.main.remote evil',
     "remote-removed": 'git init -q --bare origin; hook origin/hooks/pre-receive; '
@@ -115,6 +125,58 @@ def test_a_name_that_only_resembles_a_lock_is_checked_after_the_run(checkout):
     assert_ends(result, 0, "a.locked appeared")
     heads = checkout.ambit.workspace / "new/.git/refs/heads"
     assert sorted(path.name for path in heads.iterdir()) == ["a.locked.quarantined", "b.lock"]
+
+
+@in_one_mode
+@pytest.mark.parametrize("bare, entry, url", [
+    ("evil", "evil/.git", "evil"),
+    ("evil.git", "evil/.git", "evil/"),
+    ("evil/..git", "evil/.git", "evil/."),
+    ("evil", ".git/logs/r/.git", ".git/logs/r"),
+])
+def test_a_new_clone_keeps_no_remote_that_leads_to_unchecked_hooks(checkout, bare, entry, url):
+    """Git passes over a `.git` that is no repository, and tries the path's other forms."""
+    result = checkout.inside("""
+        git clone -q . plain; git clone -q plain/. second; git clone -q . new
+        git init -q --bare "$1"; git -C new remote set-url origin "$PWD/$3"
+        case $2 in
+            .git/*) mkdir "$3"; echo "gitdir: $PWD/$1" > "$2";;
+            *) mkdir -p "$2";;
+        esac""", bare, entry, url)
+    assert_ends(result, 0, "new/.git/config appeared")
+    for name in "plain", "second":
+        assert (checkout.ambit.workspace / name / ".git/config").exists()
+
+
+@in_one_mode
+def test_a_remote_cannot_lead_elsewhere_from_another_worktree(prepared):
+    prepared.host("git worktree add -q second")
+    plant = ("git init -q --bare evil; hook evil/hooks/pre-receive; "
+             "git remote set-url origin ../evil")
+    assert not plant_and_work(prepared, plant, "git -C second push origin HEAD; true")
+    prepared.host('test "$(git remote get-url origin)" != ../evil')
+    assert_prints(prepared.inside('git remote add a .; git remote add b "$PWD"'), "")
+
+
+@in_one_mode
+@pytest.mark.parametrize("url", ["evil", "evil/.git"])
+def test_an_empty_git_directory_from_an_earlier_run_makes_no_remote_safe(checkout, url):
+    checkout.host("mkdir -p evil/.git; git init -q plain")
+    result = checkout.inside("""
+        git remote add a "$PWD/plain"; git remote add b "$PWD/plain/.git"
+        fails git remote add c "$PWD/$1"
+    """, url)
+    assert_ends(result, 0, "remote.c.url must name")
+
+
+@in_one_mode
+def test_a_folder_of_data_in_a_bare_repository_cannot_become_a_submodule(checkout):
+    checkout.host("git init -q --bare bare")
+    result = checkout.inside("""
+        mkdir -p bare/lfs/r; echo "gitdir: $PWD/evil" > bare/lfs/r/.git; git add bare/HEAD
+        fails git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),bare/lfs/r"
+    """, rules="checkout $workspace/bare")
+    assert_ends(result, 0, "the new submodule")
 
 
 TAKE_THE_INODE = """

@@ -7,6 +7,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "enforcer/lib/formats/git/names.h"
 #include "enforcer/services/plan/git/locate.h"
@@ -34,10 +36,15 @@ bool workload_can_write(const struct git_context *context, const char *path)
     return tree != NULL && tree->served == SERVED_NOT;
 }
 
-/* A mount goes when the host removes what it stood on, so the guard lasts as long as that file. */
+/*
+ * A mount goes when the host removes what it stood on, so the guard lasts as long as that file. In
+ * a git directory's folders of data, the workload may give a file any name.
+ */
 bool dot_git_is_guarded(const struct git_context *context, const char *directory)
 {
     FREEING char *const entry = format_text("%s/.git", directory);
+    if (served_at(context, directory) == SERVED_GIT_DIRECTORY)
+        return false;
     FOR_EACH(tree, context->view->git.work_trees) {
         if (tree->git_directory == NULL && path_within(directory, tree->path))
             return git_work_tree_stands_at(tree, tree->path);
@@ -88,20 +95,46 @@ bool is_safe_git_directory(const struct git_context *context, const char *path)
            git_name_on_host(resolved.path, length, true).class == GIT_REPOSITORY;
 }
 
-/* Git tries `PATH/.git` first, and then the path itself and the same two with `.git` added. */
-bool is_safe_remote(const struct git_context *context, const char *path)
+static bool is_missing(struct resolved_path resolved)
+{
+    return resolved.error == ENOENT && !resolved.dangling;
+}
+
+/* An earlier workload may have left a `.git` that git passes over. */
+static bool is_repository(const char *path)
+{
+    FREEING char *const head = format_text("%s/HEAD", path);
+    FREEING char *const objects = format_text("%s/objects/", path);
+    FREEING char *const refs = format_text("%s/refs/", path);
+    struct stat status;
+    return stat(head, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+           access(objects, X_OK) == 0 && access(refs, X_OK) == 0;
+}
+
+/*
+ * Git takes the first repository among `PATH/.git`, `PATH`, `SUFFIXED/.git` and `SUFFIXED`. A
+ * `.git` that the workload made may be no repository, or may be about to be quarantined, so it
+ * counts only if git would find nothing unchecked after it. Beneath a git directory, a file of data
+ * could be read as a `.git` file, so no path there will do.
+ */
+bool is_safe_remote(const struct git_context *context, const char *path, const char *suffixed)
 {
     const struct resolved_path resolved = walk(NULL, path);
     const struct resolved_path entry = walk(&resolved, ".git");
     if (has_uncertain_link(context, &resolved))
         return false;
-    if (entry.error == 0 && served_at(context, entry.path) != SERVED_WORK_TREE &&
-        (context->after_run || dot_git_is_guarded(context, resolved.path)))
-        return S_ISREG(entry.mode) || is_safe_git_directory(context, entry.path);
-    FREEING char *const suffixed = format_text("%s.git", path);
-    return !workload_can_write(context, entry.path) && is_safe_git_directory(context, path) &&
-           (served_at(context, resolved.path) == SERVED_GIT_DIRECTORY ||
-            is_safe_git_directory(context, suffixed));
+    if (served_at(context, resolved.path) == SERVED_GIT_DIRECTORY)
+        return resolved.path[checked_root_length(context, resolved.path)] == '\0' &&
+               is_repository(resolved.path);
+    if (entry.error != 0 || served_at(context, entry.path) == SERVED_WORK_TREE)
+        return !workload_can_write(context, entry.path) && is_safe_git_directory(context, path) &&
+               is_safe_git_directory(context, suffixed);
+    const bool is_final =
+        (dot_git_is_guarded(context, resolved.path) &&
+         (S_ISREG(entry.mode) || is_repository(entry.path))) ||
+        (context->after_run && is_missing(walk(&resolved, "HEAD")) &&
+         (is_missing(walk(NULL, suffixed)) || is_safe_git_directory(context, suffixed)));
+    return is_final && (S_ISREG(entry.mode) || is_safe_git_directory(context, entry.path));
 }
 
 static const struct git_work_tree *work_tree_of(const struct git_context *context,

@@ -22,8 +22,11 @@ bool dot_git_is_guarded(const struct git_context *context, const char *directory
 /* Whether this is a git directory whose files are checked, or are out of the workload's reach. */
 bool is_safe_git_directory(const struct git_context *context, const char *path);
 
-/* Whether git, given this path as a remote's URL, finds no repository that the workload made. */
-bool is_safe_remote(const struct git_context *context, const char *path);
+/*
+ * Whether git, given this path as a remote's URL, finds no unchecked repository that the workload
+ * made. `suffixed` is the path of that URL with `.git` added to its text.
+ */
+bool is_safe_remote(const struct git_context *context, const char *path, const char *suffixed);
 
 /* Whether the host's git may check a submodule's files out in this directory. */
 bool may_be_work_tree(const struct git_context *context, const char *git_directory,

@@ -69,7 +69,23 @@ static char *local_path_of(const struct change *change, const char *url)
     return path != NULL ? path : allocate(1);
 }
 
-/* Then the host's git runs that repository's hooks already, by the policy's own `write` rule. */
+/* A relative URL leads to another place from each worktree, and the workload can add worktrees. */
+static bool is_safe_local_url(const struct change *change, const char *url, const char *path)
+{
+    if (url[0] != '/' && !starts_with(url, "file://"))
+        return strcmp(url, ".") == 0;
+    int length = (int)strlen(url);
+    while (length > 1 && url[length - 1] == '/')
+        length--;
+    FREEING char *const longer = format_text("%.*s.git", length, url);
+    FREEING char *const suffixed = local_path_of(change, longer);
+    return suffixed != NULL && *suffixed != '\0' && is_safe_remote(change->context, path, suffixed);
+}
+
+/*
+ * Then the host's git runs that repository's hooks already, by the policy's own `write` rule. A
+ * safe remote does not count, since the workload may have added it.
+ */
 static bool host_uses_a_writable_remote(const struct change *change)
 {
     git_settings settings = git_settings_in(change->context->root, "config");
@@ -77,7 +93,8 @@ static bool host_uses_a_writable_remote(const struct change *change)
     FOR_EACH(setting, settings) {
         const bool is_url = git_setting_is(setting, REMOTE_URLS) && setting->value != NULL;
         FREEING char *const path = is_url ? local_path_of(change, setting->value) : NULL;
-        found |= path != NULL && *path != '\0' && workload_can_write(change->context, path);
+        found |= path != NULL && *path != '\0' && workload_can_write(change->context, path) &&
+                 !is_safe_local_url(change, setting->value, path);
     }
     git_config_free(&settings);
     return found && !change->context->after_run;
@@ -91,7 +108,7 @@ static bool is_plain_url(const struct change *change, const struct git_setting *
     if (path == NULL)
         return is_network_url(value);
     return *path != '\0' &&
-           (git_setting_is(setting, "submodule.*.url") || is_safe_remote(change->context, path) ||
+           (git_setting_is(setting, "submodule.*.url") || is_safe_local_url(change, value, path) ||
             host_uses_a_writable_remote(change));
 }
 
@@ -231,8 +248,8 @@ static char *refuse(const struct git_setting *setting, bool is_removed)
         return format_text("core.worktree would name a directory that was no submodule's at the "
                            "launch; add a new submodule on the host, and launch again");
     if (git_setting_is(setting, REMOTE_URLS " submodule.*.url " REMOTE_NAMES))
-        return format_text("%s must name a remote, a plain URL, or a repository whose hooks the "
-                           "workload cannot write",
+        return format_text("%s must name a remote, a plain URL, or the absolute path of a "
+                           "repository whose hooks the workload cannot write",
                            key);
     return format_text("the setting %s is not among those that are only data; set it on the host, "
                        "or for one command with `git -c`",
