@@ -176,7 +176,7 @@ void children_end_workload(struct run *run);
 
 /* load.c: the bundle. */
 
-/* Through sudo, looks at the files by which root binds the invoking user. */
+/* Through sudo, checks and opens root's files in MACHINE_DIRECTORY: signers, revoked and audit. */
 void load_machine_demands(struct launch *launch);
 /* The file is read once, with the caller's rights; that copy is verified, parsed and used. */
 void load_bundle(struct run *run);
@@ -188,7 +188,7 @@ void load_choose_layers(struct launch *launch);
 extern const char *const controller_names[CONTROLLER_KINDS];
 /* Whether `word` is among the words of `list`, which spaces, commas or a newline divide. */
 bool has_word(const char *list, const char *word);
-/* Finds the caller's own cgroups; or that of `--cgroup`, and its namesakes in other hierarchies. */
+/* Finds the caller's own cgroups; or that of `--cgroup`, and its path in other hierarchies. */
 void cgroups_locate(struct cgroups *cgroups, const struct launch *launch);
 /* Has systemd move this process to a scope that it may divide. Returns false if it declines. */
 bool cgroups_ask_systemd(struct cgroups *cgroups, const struct launch *launch);

@@ -41,7 +41,10 @@ static void finish_monitor(struct run *run)
         if (last[i] != 0 && waitid(P_PID, (id_t)last[i], &ending, WEXITED | WNOWAIT) == 0)
             run->outcome.failed |= ending.si_status != 0;
     send_outcome(run, CHILD_MONITOR);
-    /* An owner's holder has no reader, and its owner's SIGTERM must not cut the clean-up short. */
+    /*
+     * Signals can end the wait for a reader. Under libambit no output waits for one, and the
+     * owner's SIGTERM must not cut the clean-up short, so they stay blocked.
+     */
     if (run->launch.options.owner == NULL)
         must(sigprocmask(SIG_SETMASK, &run->launch.signal_mask, NULL), "restore the signal mask");
     for (struct message message;;) {
@@ -67,7 +70,10 @@ int finish(struct run *run)
     children_end_workload(run);
     child_kill(run, CHILD_APPROVER);
     close_owned(&run->children[CHILD_GIT].channel); /* which ends it between two requests */
-    /* This unmounts everything. Init would have done it before the other services saw it end. */
+    /*
+     * The supervisor holds the mount namespace until now, and so does the work of unmounting.
+     * Otherwise init would, and the other services would see it end only afterwards.
+     */
     slot_close(run, SLOT_MOUNTS);
     child_expect_success(run, CHILD_GIT, 0);
     settle_outcome(run);

@@ -183,8 +183,10 @@ static struct account account_of(const struct launch *launch, const struct passw
     return account;
 }
 
-/* Returns the home directory, which the planner checks. Under sudo the HOME variable is root's or
- * the user's own choice. */
+/*
+ * Returns the home directory, which the planner checks. Through sudo it comes from the user
+ * database, since HOME is then either root's or whatever the invoking user chose.
+ */
 static const char *settle_caller(const struct launch *launch, struct account *caller)
 {
     const char *sudo_user = launch->privileged ? getenv("SUDO_UID") : NULL;
@@ -226,7 +228,7 @@ static void choose_workload(const struct launch *launch, const char *name)
              name);
 }
 
-/* The kernel has no other way to lend a device to the monitor, which opens it by name. */
+/* QEMU runs as the workload's user and opens /dev/kvm by name, so a descriptor would not do. */
 void identity_lend_kvm(const struct launch *launch)
 {
     struct stat kvm;

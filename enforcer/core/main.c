@@ -76,7 +76,9 @@ static _Noreturn void join(struct run *run)
     service_become(run, CHILD_JOIN);
 }
 
-/* Through sudo the caller must not choose which descriptors root uses, nor when the clocks start.
+/*
+ * Takes over the descriptors that libambit names in `--owner`. Through sudo the option is refused,
+ * since the caller would choose which descriptors root uses, and when the clocks start.
  */
 static void adopt_owner(struct launch *launch)
 {
@@ -90,8 +92,7 @@ static void adopt_owner(struct launch *launch)
     }
 }
 
-/* The bytes are overwritten where they lie, since /proc shows those and not the C library's list.
- */
+/* The value is overwritten in place, since /proc/PID/environ would show it after `unsetenv`. */
 static void wipe_variable(const char *name)
 {
     const size_t length = strlen(name);

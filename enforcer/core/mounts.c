@@ -152,7 +152,7 @@ static void attach(struct builder *builder, int mount)
 
 /*
  * Copies a tree with all that is mounted in it, and checks what was opened rather than its name.
- * What must be a file has nothing mounted in it, and the kernel would search the host's mounts.
+ * A file is copied without AT_RECURSIVE, which would only have the kernel search the host's mounts.
  */
 static int clone_tree(struct builder *builder, struct entry source, uint64_t cleared)
 {
@@ -271,9 +271,8 @@ static void mount_draft(struct builder *builder)
         clone_tree(builder, find(builder, &builder->host, step_source(step)), 0);
     /* The draft's top will be the workload's own, which must not open a closed directory. */
     check(builder, faccessat(lower, ".", R_OK | X_OK, AT_EACCESS), "read");
-    if (step->mapped)
-        idmap_apply(builder->launch, step, lower,
-                    0); /* an overlay does not show the mounts beneath */
+    if (step->mapped) /* not recursively, since an overlay does not show the mounts beneath */
+        idmap_apply(builder->launch, step, lower, 0);
     const struct entry at = find(builder, &builder->inside, step->path);
     CLOSING const int mount_point =
         check(builder, openat(at.directory, at.name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),

@@ -1,13 +1,15 @@
 /*
- * Starts the first process of the sandbox, and sees it through to being init.
+ * Starts the first process of the sandbox, and sees it through to being init. Its safety rests on
+ * the order of these steps:
  *
- * The order is the argument. That process is born in the run's cgroup and its pid namespace. It
- * makes the mount namespace, makes its mounts private, and forks the builder. The builder makes the
- * root, detaches the host's, and exits; its `pivot_root` moves the first process too. That one
- * makes the other namespaces meanwhile, which takes about as long as the plan. It then tells the
- * supervisor that it has finished, gives up every capability on the host, and only then executes
- * init. So whatever the supervisor hears before that word comes from the core, and whatever it
- * hears afterwards comes from a service. Init reads no plan before it has reaped the builder.
+ *  1. The process is cloned into the run's cgroup and into a new pid namespace.
+ *  2. It makes the mount namespace, makes its mounts private, and forks the builder.
+ *  3. The builder makes the new root, detaches the host's, and exits. Its `pivot_root` moves the
+ *     first process too, which has made the other namespaces meanwhile.
+ *  4. The first process sends the supervisor MESSAGE_READY, gives up every capability on the host,
+ *     and only then executes init. So all that the supervisor receives up to that message comes
+ *     from the core, and all that it receives afterwards comes from a service.
+ *  5. Init reads no plan before it has reaped the builder.
  */
 #include <linux/capability.h>
 #include <linux/sched.h>
@@ -20,8 +22,7 @@
 
 #define HOST_NAME_INSIDE "ambit"
 #define AWAITED "the policy's paths to be found and mounted"
-/* The least `limit processes` that leaves room for the builder, and for the children that it has.
- */
+/* The least `limit processes` that leaves room for the builder and its children. */
 #define ROOM_FOR_A_BUILDER 4
 
 /* Rootless, the one user inside is the caller, under the same number. */
@@ -111,8 +112,7 @@ static _Noreturn void become_init(const struct run *run, int channel)
     service_exec(run, CHILD_INIT, channel, kept);
 }
 
-/* Only `clone3` can start a process in a cgroup; containers often refuse it, so it is not the rule.
- */
+/* Containers often refuse `clone3`, so it is used only to start the process in a cgroup. */
 static pid_t clone_first(const struct run *run)
 {
     const struct launch *launch = &run->launch;
@@ -148,8 +148,8 @@ void sandbox_start(struct run *run)
 }
 
 /*
- * This wait is for the core's own code, and depends on no service. Only the core's sockets are
- * steered to: a service could send one of the host's network.
+ * This wait is for the core's own code, and depends on no service. Connections are steered only to
+ * sockets that the core made, since a service could send one that lies in the host's network.
  */
 void sandbox_connect(struct run *run)
 {
@@ -164,7 +164,7 @@ void sandbox_connect(struct run *run)
             ebpf_steer(run, run->gate_sockets.items[i].descriptor);
 }
 
-/* Without a builder, the core speaks once more before that process becomes init. */
+/* Without a builder, the first process makes the mounts, and sends a second MESSAGE_READY. */
 void sandbox_complete(struct run *run)
 {
     if (run->launch.mounts != MOUNTS_AWAIT_BUILDER) {

@@ -24,7 +24,7 @@ static const struct service {
 } services[CHILDREN] = {
     [CHILD_AUDIT] = {"audit", "the audit service", AS_CALLER, BIT(CAP_DAC_OVERRIDE),
                      .fills = BIT(SLOT_AUDIT_LOG) | BIT(SLOT_FAILURES)},
-    /* It is not the invoking user of sudo, who could trace the `ssh-keygen` that it starts. */
+    /* It runs as nobody, or the invoking user of sudo could trace its `ssh-keygen`. */
     [CHILD_VERIFY] = {"verify", "the signature's check", AS_NOBODY,
                       .takes = BIT(SLOT_SIGNERS) | BIT(SLOT_SIGNATURE), .fills = BIT(SLOT_SIGNER)},
     [CHILD_PREPARE] = {"prepare", "the service that opens the options' files", AS_CALLER,
@@ -70,7 +70,7 @@ static const struct service {
                         BIT(SLOT_GATE_PROGRAM) | BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_GATE_TO_INIT),
                     .shares = BIT(SLOT_TO_MONITOR), .gets_variables = true},
     [CHILD_REPORT] = {"report", "the report on limits", AS_WORKLOAD},
-    /* Root's connects, and then becomes nobody before it hears from the sandbox. */
+    /* Under root it connects as root, and becomes nobody before it reads from the sandbox. */
     [CHILD_JOIN] = {"join", "the joiner", AS_CALLER,
                     BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_SETUID) | BIT(CAP_SETGID) |
                         BIT(CAP_KILL),
@@ -85,8 +85,7 @@ const char *child_name(enum child child)
     return services[child].title;
 }
 
-/* The descriptor in this slot, if the child gets it; else -1.
- */
+/* The descriptor in this slot, if the child gets it; else -1. */
 static int descriptor_for(const struct run *run, enum child child, size_t slot)
 {
     const bool gets = child == SUPERVISOR || slot == SLOT_FAILURES ||

@@ -113,7 +113,7 @@ static void hear_monitor(struct run *run)
         start_approver(run, request);
 }
 
-/* Has the monitor give the terminal up. Its answer is never waited for for long. */
+/* Has the monitor give the terminal up, and waits a bounded time for its answer. */
 static void suspend_monitor(struct run *run)
 {
     const int monitor = run->children[CHILD_MONITOR].channel;
@@ -157,7 +157,7 @@ static bool stop_for(int wait_ms, bool whole_job)
 static void suspend(struct run *run, bool interactive)
 {
     bool whole_job = !run->asked_to_stop;
-    /* Init's word alone must not have root signal a job that Ctrl-Z would not reach. */
+    /* Init may lie, so the job is signalled only if it has the terminal, as for a real Ctrl-Z. */
     if (whole_job && (!interactive || tcgetpgrp(STDIN_FILENO) != getpgrp()))
         return;
     suspend_monitor(run);
@@ -189,8 +189,7 @@ static void on_init(struct run *run)
     }
 }
 
-/* Init's and the monitor's ends arrive on their channels. The others may go early, if all is well.
- */
+/* Init's and the monitor's channels show their exits. These may exit early, with status 0. */
 static void on_children(struct run *run)
 {
     static const enum child quiet[] = {CHILD_PLANNER, CHILD_GATE,   CHILD_CLEANUP, CHILD_HOLD,

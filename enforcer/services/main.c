@@ -137,7 +137,7 @@ int main(int argc, char **argv)
     if (service->ends_with_supervisor)
         service_end_with_supervisor(channel);
     receive_launch(&launch, channel);
-    /* It served only to keep the invoking user from tracing. The gate has one more exec to make. */
+    /* CAP_KILL only kept the invoking user from tracing. The gate needs it for one more exec. */
     if (launch.through_sudo && service->serve != gate_serve)
         service_drop_capabilities(0);
     close_on_exec(&launch, channel);

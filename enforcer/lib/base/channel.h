@@ -10,7 +10,7 @@ enum message_kind {
     MESSAGE_DESCRIPTOR,   /* to the supervisor: a descriptor for the slot `value` of launch.h */
     MESSAGE_SOCKET,       /* a socket for the gate; `value` is its role */
     MESSAGE_READY,        /* the sender's part of the set-up is done */
-    MESSAGE_GO,           /* to init: every layer is in force. Then, and from the monitor: clocks */
+    MESSAGE_GO,           /* to init: all layers hold. Again, or from the monitor: start clocks */
     MESSAGE_SIGNAL,       /* to init, and from the monitor for it: `value` for the command */
     MESSAGE_SIGNAL_GROUP, /* the same, for its process group */
     MESSAGE_STOPPED,      /* init to supervisor: the command stopped; `value` is 1 if interactive */

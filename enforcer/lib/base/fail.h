@@ -1,4 +1,4 @@
-/* How the enforcer speaks and stops. Every message is one line, made printable as a whole. */
+/* The enforcer's messages and failures. Every message is one line, made printable as a whole. */
 #pragma once
 
 #include "enforcer/lib/bundle/policy.h"

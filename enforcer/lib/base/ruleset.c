@@ -1,4 +1,4 @@
-/* The core builds the workload's Landlock rules with this, and each service builds its own. */
+/* Builds Landlock rulesets: the workload's in the core, and its own in each service. */
 #include "enforcer/lib/base/ruleset.h"
 
 #include <linux/landlock.h>

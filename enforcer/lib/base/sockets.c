@@ -1,4 +1,7 @@
-/* The core calls this inside the new network namespace, and services do so without privilege. */
+/*
+ * Binds the gate's sockets. The core calls this inside the new network namespace, and services do
+ * so without privilege.
+ */
 #include "enforcer/lib/base/sockets.h"
 
 #include <errno.h>

@@ -16,8 +16,7 @@
 
 #define UNKNOWN "unknown to this release; compile it again, or upgrade"
 
-/* Of hosts the core asks only whether one is granted; of listens and requests, whether any exist.
- */
+/* The core asks only whether a host is granted, and whether any listens or requests exist. */
 /* clang-format off */
 const struct section_format core_sections[SECTION_IDS] = {
     [1] = SECTION(policy.texts, 1, ANY),

@@ -18,6 +18,5 @@
 #define PORT AT_MOST(UINT16_MAX)
 #define KIND(count) {FIELD_KIND, (1U << (count)) - 1}
 #define FLAGS(known) {FIELD_FLAGS, known}
-#define RESERVED FLAGS(0)
 #define PATH_FLAGS FLAGS(RULE_OPTIONAL | RULE_BEST_EFFORT | RULE_ASK | RULE_FILE)
 /* clang-format on */

@@ -1,6 +1,6 @@
 /*
  * This module reads the certificate authorities that the host and the launcher trust. The gate
- * verifies servers with them, and the planner puts them in the sandbox.  The planner and the
+ * verifies servers with them, and the planner puts them in the sandbox. The planner and the
  * `prepare` service call it, with the caller's rights over files.
  */
 #pragma once

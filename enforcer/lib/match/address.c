@@ -1,13 +1,8 @@
-/*
- * This file converts, compares, classifies and formats addresses. The services and the compiler
- * call it; it makes no system call, and needs no rights.
- */
+/* This file holds the tables of special address ranges, and the arithmetic on addresses. */
 #include "enforcer/lib/match/address.h"
 
 #include <arpa/inet.h>
 #include <string.h>
-
-#include "enforcer/lib/match/host.h"
 
 static const struct {
     struct address_range range;

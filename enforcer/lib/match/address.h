@@ -1,8 +1,10 @@
 /*
- * These functions do arithmetic on addresses and ranges. host.h has the functions that decisions
- * need. The services and the compiler call it; it makes no system call, and needs no rights.
+ * This module converts, compares, classifies and formats addresses. The services and the compiler
+ * call it; it makes no system call, and needs no rights.
  */
 #pragma once
+
+#include <sys/socket.h>
 
 #include "enforcer/lib/bundle/rules.h"
 
@@ -43,3 +45,18 @@ struct embedded_addresses address_embedded(const struct address *address);
 
 /* Where dialling leads: 127.0.0.1 for 0.0.0.0, ::1 for ::, else the address itself. */
 struct address address_reached(const struct address *address);
+
+enum address_class {
+    ADDRESS_PUBLIC,
+    ADDRESS_PRIVATE,  /* RFC 1918, CGNAT, unique-local */
+    ADDRESS_LOOPBACK, /* the unspecified addresses too, since dialling them reaches loopback */
+    ADDRESS_NEVER,    /* link-local, multicast, broadcast: no name may lead here */
+};
+
+/* Returns false for a family other than AF_INET and AF_INET6, or a length that is too short. */
+bool address_from_socket(const struct sockaddr *socket, size_t length, struct address *address,
+                         uint16_t *port);
+enum address_class address_classify(const struct address *address);
+bool address_is_ipv4(const struct address *address);
+/* Writes an IPv4 address in dotted form, else IPv6 without brackets. Returns `out`. */
+const char *address_format(const struct address *address, char *out, size_t size);

@@ -4,17 +4,8 @@
  */
 #pragma once
 
-#include <sys/socket.h>
-
 #include "enforcer/lib/bundle/rules.h"
 #include "enforcer/lib/match/address.h"
-
-enum address_class {
-    ADDRESS_PUBLIC,
-    ADDRESS_PRIVATE,  /* RFC 1918, CGNAT, unique-local */
-    ADDRESS_LOOPBACK, /* the unspecified addresses too, since dialling them reaches loopback */
-    ADDRESS_NEVER,    /* link-local, multicast, broadcast: no name may lead here */
-};
 
 /*
  * Rules only add, so a verdict is the union of the grants that match, less the denials. Grants with
@@ -26,14 +17,6 @@ struct host_verdict {
     origin_id origin;           /* the most specific grant, the denial, or ORIGIN_BASELINE */
     bool asks;                  /* the connection must wait for a person's yes */
 };
-
-/* Returns false for a family other than AF_INET and AF_INET6, or a length that is too short. */
-bool address_from_socket(const struct sockaddr *socket, size_t length, struct address *address,
-                         uint16_t *port);
-enum address_class address_classify(const struct address *address);
-bool address_is_ipv4(const struct address *address);
-/* Writes an IPv4 address in dotted form, else IPv6 without brackets. Returns `out`. */
-const char *address_format(const struct address *address, char *out, size_t size);
 
 /* Whether this is the target `*`, which is stored as a wildcard with an empty name. */
 bool host_is_any(uint32_t kind, const char *name);

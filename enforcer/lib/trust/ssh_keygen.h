@@ -1,4 +1,4 @@
-/* This module has the system's `ssh-keygen` judge a signature and a signers file. */
+/* This module has the system's `ssh-keygen` check a signature against a signers file. */
 #pragma once
 
 #include "enforcer/lib/trust/trust.h"

@@ -1,8 +1,8 @@
 /*
- * `ssh-keygen` has the last word on every signature that is refused here, and the only word on
- * every key but a plain Ed25519 one. That one kind is also checked in this process, because it must
- * work where OpenSSH is not installed, and because it spares a launch two programs. That check
- * trusts no key that `ssh-keygen` would refuse.
+ * This file decides whether a bundle is trusted. `ssh-keygen` decides for every key but a plain
+ * Ed25519 one. That kind is checked in this process first, because it must work where OpenSSH is
+ * not installed, and because it spares a launch two programs. That check trusts no key that
+ * `ssh-keygen` would refuse, and `ssh-keygen` is asked about each key that it does not trust.
  */
 #include "enforcer/lib/trust/trust.h"
 

@@ -1,6 +1,6 @@
 /*
  * This file replaces secret values in an event's text with labels, before it is recorded. The
- * monitor calls it, without privilege.
+ * monitor and the audit service call it, without privilege.
  */
 #include "enforcer/services/common/conceal.h"
 

@@ -110,7 +110,7 @@ static const struct call_rule bridge[] = {
     ALLOW(setsockopt), ALLOW(shutdown), ALLOW(memfd_create), ALLOW(socketpair),
     ALLOW(pipe2), ALLOW(tee),
 };
-/* A child of its tries to make a user namespace. */
+/* It forks a child, which tries to make a user namespace. */
 static const struct call_rule explain[] = {
     ALLOW_MASKED(clone, 0, ~(uint32_t)(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID), SIGCHLD),
     OLDER(ALLOW(fork)) ALLOW(set_robust_list), ALLOW(set_tid_address),

@@ -1,7 +1,7 @@
 /*
- * All join children share one channel to the socket's owner, so each sends a pipe of its own for
- * the answer. That is a line: an empty one lets the command start, and any other says why it may
- * not.
+ * This file checks whether a bundle is revoked or has expired, and carries that question from a
+ * join child to the socket's owner. All join children share one channel, so each sends a pipe of
+ * its own for the answer. An empty line lets the command start, and any other says why it may not.
  */
 #include "enforcer/services/common/withdrawn.h"
 

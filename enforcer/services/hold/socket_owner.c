@@ -49,7 +49,7 @@ static struct sockaddr_un enter_directory(const char *path)
 
 /*
  * Keeps another holder from taking a socket that is bound, but not yet listening, for a stale one.
- * Any user can lock a shared directory, so it is not waited for for long.
+ * Any user can lock a shared directory, so the wait for the lock is bounded.
  */
 static int lock_directory(void)
 {

@@ -86,7 +86,7 @@ static int send_request(const struct launch *launch, int signals)
             join_interrupt(launch, signals);
     }
     check_holder(connection, path);
-    /* Only now, so that the join child wakes meanwhile. */
+    /* It is built after connecting, so that the join child wakes meanwhile. */
     FREEING struct join_request *const request = join_request_make(launch);
     join_request_send(connection, request);
     return connection;
