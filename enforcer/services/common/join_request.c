@@ -13,13 +13,12 @@
 #include "enforcer/lib/host/transient_error.h"
 #include "enforcer/services/common/fd_packet.h"
 
-/* Each costs a system call, so the real-time signals are left out. */
 sigset_t ignored_signals(void)
 {
     sigset_t ignored;
     sigemptyset(&ignored);
     struct sigaction action;
-    for (int number = 1; number <= SIGSYS; number++)
+    for (int number = 1; number < NSIG; number++)
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
             sigaddset(&ignored, number);
     return ignored;

@@ -54,7 +54,7 @@ def test_what_a_command_inherits_and_from_whom(ambit, hold):
     held = hold(TOOLS + WORKSPACE + "env WHOSE", env={"WHOSE": "the holder's"})
     inner = ambit.directory(ambit.workspace / "inner")
     wrapper = ["sh", "-c", 'umask 027; exec "$@"', "sh",
-               "env", "--ignore-signal=HUP", "--block-signal=USR2"]
+               "env", "--ignore-signal=HUP,RTMIN+2", "--block-signal=USR2"]
     result = held.sh("pwd; umask; echo $WHOSE $EXTRA", cwd=inner, wrapper=wrapper,
                      env={"WHOSE": "the joiner's", "EXTRA": "more"})
     assert_prints(result, f"{inner}\n0027\nthe holder's\n")
