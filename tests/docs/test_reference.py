@@ -64,9 +64,18 @@ def table_rows(page, heading):
     return dict(re.findall(r"^\| `([^`]+)` \|(?:.*\|)?(.*)\|$", section, re.MULTILINE))
 
 
-def test_the_tables_of_warnings_modules_and_ready_policies_are_whole():
+def listed_after(page, words):
+    """The code spans from these words to the end of their sentence."""
+    sentence = " ".join(prose(page).split()).partition(words)[2].partition(".")[0]
+    return set(re.findall(r"`([^`]+)`", sentence))
+
+
+def test_the_list_of_warnings_is_whole():
     warnings = found_in("compiler/front/lint/lint.c", r'\[WARNING_\w+\] = \{"([a-z-]+)"')
-    assert set(table_rows("docs/language.md", "Warnings")) == warnings
+    assert listed_after("docs/language.md", "Their ids are") == warnings
+
+
+def test_the_tables_of_modules_and_ready_policies_are_whole():
     for heading, pattern, spell in (("Modules", "std/*.ambit", "std/{0.stem}"),
                                     ("Ready policies", "*.ambit", "{0.name}")):
         files = {spell.format(path) for path in (REPOSITORY / "policies").glob(pattern)}
@@ -92,10 +101,8 @@ def test_show_lists_the_members_of_each_group():
 
 def test_the_groups_of_system_calls_are_the_compilers():
     groups = found_in("compiler/front/syscalls/groups.c", r'\{"(@\w+)", "[^"]*",\s+(\w+)')
-    by_default = {name for name, flag in groups if flag == "GROUP_DEFAULT"}
-    text = " ".join(prose("docs/syscalls.md").split()).partition("allowed by default:")[2]
-    assert set(re.findall(r"@\w+", text.partition(".")[0])) == by_default
-    assert set(table_rows("docs/syscalls.md", "Groups")) == dict(groups).keys() - by_default
+    on_request = {name for name, flag in groups if flag != "GROUP_DEFAULT"}
+    assert listed_after("docs/syscalls.md", "These groups need a rule:") == on_request
 
 
 @pytest.mark.parametrize("page", PAGES)
