@@ -55,7 +55,7 @@ def test_the_language_is_described_in_full():
     marked = " ".join(re.findall(r"\b(?:Ic|Cm) (.*)", text))
     assert KEYWORDS <= set(marked.split())
     assert REQUESTS <= set(text.partition("A request is one of")[2].split())
-    assert KEYWORDS <= set(re.findall(r"[a-z][a-z-]*", " ".join(code_spans("docs/language.md"))))
+    assert RULES <= set(re.findall(r"[a-z][a-z-]*", " ".join(code_spans("docs/language.md"))))
 
 
 def table_rows(page, heading):
