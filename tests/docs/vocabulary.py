@@ -45,5 +45,9 @@ def options(line):
         # Only libambit gives --owner.
         return found_in("enforcer/lib/base/options.c", r'"(--[a-z-]+)"') - {"--owner"}
     source = (REPOSITORY / f"compiler/cli/command_{line.split()[1]}.c").read_text()
+    # `ambit images` and `ambit kept` share a table, and each names its own folder's option.
+    folder = re.findall(r'entries_read_options\(call, "([a-z-]+)"', source)
+    if folder:
+        source = (REPOSITORY / "compiler/cli/stored_entries.c").read_text()
     names = re.findall(r'\{"([a-z-]+)", (?:no|required)_argument', source)
-    return {f"--{name}" for name in (*names, "help")}
+    return {f"--{name}" for name in (*folder, *names, "help")}
