@@ -116,6 +116,13 @@ def test_systemd_accepts_its_sample(samples):
     assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_the_sample_service_names_the_lists_that_root_does_not_read_unasked(samples):
+    unit = (samples / "ambit-job@.service").read_text()
+    options = unit.partition("\nExecStart=")[2].partition(" -- ")[0]
+    assert "--trust /etc/ambit/trusted-signers " in options
+    assert "--revoked /etc/ambit/revoked " in options
+
+
 def test_apparmor_compiles_its_sample(samples):
     """The parser is told to leave the kernel alone. tests/kernels loads the profile."""
     parser = [*apparmor.parser(), "--skip-kernel-load", "--kernel-features",
