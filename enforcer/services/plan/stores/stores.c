@@ -19,6 +19,7 @@
 #define AUTHORITY_FILE STORE_DIRECTORY "/ca.pem"
 #define ADDITIONS_FILE STORE_DIRECTORY "/ca-extra.pem"
 #define BUNDLE_FILE STORE_DIRECTORY "/ca-bundle.pem"
+#define PEM_BEGIN "-----BEGIN"
 
 void stores_add_file(struct stores *stores, const char *path, const void *bytes, size_t size,
                      const struct resolved_path *replaced)
@@ -55,14 +56,19 @@ static const char *add_text(struct stores *stores, const char *path, const char 
     return path;
 }
 
-/* Adds those certificates of clean PEM that neither `system` nor `*added` has. */
+/*
+ * Adds those certificates that neither `system` nor `*added` has. `text` is from `authorities_at`,
+ * so it holds only whole certificates, and each can be compared without being decoded again.
+ */
 static void add_unknown(char **added, const char *system, const char *text)
 {
-    for (struct certificate certificate; certificate_next(&text, &certificate);) {
-        FREEING char *const pem = certificate_pem(&certificate);
+    while (*text != '\0') {
+        const char *next = strstr(text + 1, PEM_BEGIN);
+        next = next != NULL ? next : strchr(text, '\0');
+        FREEING char *const pem = format_text("%.*s", (int)(next - text), text);
         if (strstr(system, pem) == NULL && strstr(*added, pem) == NULL)
             pem_append(added, pem);
-        free(certificate.der);
+        text = next;
     }
 }
 
@@ -95,6 +101,10 @@ static char *launchers_authorities(const struct stores *stores, const char *syst
 {
     const struct view *view = stores->view;
     char *added = allocate(1);
+    /* The variables mostly name one large file, which is slow to decode. */
+    const char *last_path = "";
+    const char *last_fault = NULL;
+    FREEING char *text = allocate(1);
     for (size_t i = 0; i < TRUST_VARIABLES; i++) {
         const char *path = launchers_path(&view->roots.launch->bundle.policy, &trust_variables[i]);
         if (path == NULL)
@@ -102,8 +112,12 @@ static char *launchers_authorities(const struct stores *stores, const char *syst
         const struct resolved_path resolved = roots_walk_argument(&view->roots, path);
         const bool hidden =
             resolved.error == 0 && match_path(&view->grants, resolved.path).hide != NULL;
-        const char *fault = "the policy hides it";
-        FREEING char *const text = hidden ? NULL : authorities_at(path, &fault);
+        if (!hidden && strcmp(path, last_path) != 0) {
+            free(text);
+            text = authorities_at(path, &last_fault);
+            last_path = path;
+        }
+        const char *fault = hidden ? "the policy hides it" : last_fault;
         if (fault == NULL) /* Node has a list of its own, and never reads the system's */
             add_unknown(&added, trust_variables[i].adds ? "" : system, text);
         else if (stores->authority != NULL)
@@ -195,7 +209,7 @@ grant_list stores_plan(struct view *view)
     const struct launch *launch = view->roots.launch;
     struct stores stores = {.view = view};
     if (launch->issued != NULL)
-        stores.authority = strstr(launch->issued, "-----BEGIN");
+        stores.authority = strstr(launch->issued, PEM_BEGIN);
     if (stores.authority != NULL ||
         ((launch->gated || launch->direct) && launcher_names_authorities(&launch->bundle.policy)))
         add_pem_stores(&stores, view);
