@@ -84,8 +84,8 @@ static bool is_workloads_process(const struct watcher *watcher, pid_t pid)
     return pid != 0 && process != NULL && process->used_at > watcher->quiet_at - RECENT_US;
 }
 
-static _Noreturn void convict(struct watcher *watcher, uint64_t file, const struct cover *rule,
-                              const char *path, const char *text)
+static _Noreturn void fail_for_use(struct watcher *watcher, uint64_t file, const struct cover *rule,
+                                   const char *path, const char *text)
 {
     if (rule->is_best_effort && rule->stops_writing) {
         cleanup_tell(watcher, (struct cover_note){NOTE_WORKLOADS_FILE, rule->origin, file}, "");
@@ -100,12 +100,12 @@ static void check(struct watcher *watcher, uint64_t file, const struct record *r
     if (record->path == NULL || record->used_at <= record->guarded_from)
         return;
     if (rule->masks || rule->stops_running)
-        convict(
+        fail_for_use(
             watcher, file, rule, record->path,
             "is the host's file, and the workload opened it while a change had left it uncovered");
     if (record->is_written)
-        convict(watcher, file, rule, record->path,
-                "was written by the workload while the host's change had uncovered it");
+        fail_for_use(watcher, file, rule, record->path,
+                     "was written by the workload while the host's change had uncovered it");
 }
 
 static bool ends_a_denial(const struct watcher *watcher, const char *name)
@@ -287,8 +287,8 @@ static enum owner judge(struct watcher *watcher, struct entry *entry, uint64_t f
     if (owner == OWNER_WORKLOAD && !cover_withholds(cover) && cover->was_laid &&
         !(cover->rule.is_best_effort && (record->filled_vacancy || record->placer == 0))) {
         FREEING char *const path = watched_path(entry);
-        convict(watcher, file, &cover->rule, path,
-                "was written by the workload while the host's change had uncovered it");
+        fail_for_use(watcher, file, &cover->rule, path,
+                     "was written by the workload while the host's change had uncovered it");
     }
     if (owner == OWNER_WORKLOAD)
         record->is_workloads = true;
@@ -297,7 +297,7 @@ static enum owner judge(struct watcher *watcher, struct entry *entry, uint64_t f
     return owner;
 }
 
-struct survey {
+struct directory_check {
     struct watcher *watcher;
     struct entry *entry;
     bool is_hosts;
@@ -305,17 +305,18 @@ struct survey {
 
 static void on_content(void *context, const struct wildcard_match *match)
 {
-    struct survey *survey = context;
-    struct watcher *watcher = survey->watcher;
+    struct directory_check *contents = context;
+    struct watcher *watcher = contents->watcher;
     struct file_status status;
     const uint64_t file = file_id_at(match->directory, match->name);
     if (file_status_at(match->directory, match->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return;
     const struct record *record = id_map_get(&watcher->files, file);
     const bool is_known = is_fully_known(watcher, &status);
-    if (cover_withholds(survey->entry->cover) && record != NULL && S_ISREG(status.mode))
-        guard(watcher, survey->entry, file, is_known ? 0 : survey->entry->cover->laid_at - LAG_US);
-    survey->is_hosts &=
+    if (cover_withholds(contents->entry->cover) && record != NULL && S_ISREG(status.mode))
+        guard(watcher, contents->entry, file,
+              is_known ? 0 : contents->entry->cover->laid_at - LAG_US);
+    contents->is_hosts &=
         is_known && !S_ISLNK(status.mode) && (record == NULL || !record->is_written);
 }
 
@@ -323,28 +324,28 @@ static void on_unreadable(void *context, const struct wildcard *wildcard, const 
 {
     (void)wildcard;
     (void)path;
-    ((struct survey *)context)->is_hosts = false;
+    ((struct directory_check *)context)->is_hosts = false;
 }
 
 /* Checks what a directory holds. Returns whether the workload has put none of it there. */
-static bool survey_directory(struct watcher *watcher, struct entry *entry)
+static bool check_directory(struct watcher *watcher, struct entry *entry)
 {
     FREEING char *const path = watched_path(entry);
-    struct survey survey = {watcher, entry, true};
+    struct directory_check contents = {watcher, entry, true};
     by_mount_read_uses(watcher);
     wildcard_find(&(struct wildcard){.root = path, .pattern = "**/*"}, 1,
-                  &(struct wildcard_search){on_content, on_unreadable, NULL, &survey,
+                  &(struct wildcard_search){on_content, on_unreadable, NULL, &contents,
                                             wildcard_enters_all, NULL});
-    return survey.is_hosts;
+    return contents.is_hosts;
 }
 
 /* The workload may be in a directory that was covered late, so that is judged again at the end. */
 void by_mount_finish(struct watcher *watcher, struct entry *entry)
 {
     struct cover_state *cover = entry->cover;
-    if (cover == NULL || !cover->holds || !cover->awaits_survey)
+    if (cover == NULL || !cover->holds || !cover->needs_final_check)
         return;
-    const bool is_hosts = survey_directory(watcher, entry);
+    const bool is_hosts = check_directory(watcher, entry);
     if (is_hosts)
         cover_adopt(watcher, &(struct sighting){.entry = entry, .file = cover->file}, true);
     else if (!cover_withholds(cover) && !cover->rule.is_best_effort && entry->parent->is_writable)
@@ -367,7 +368,7 @@ static void cover_file(struct watcher *watcher, const struct sighting *sighting,
     guard(watcher, entry, sighting->file,
           first_wrong_use(watcher, record_in(&watcher->files, sighting->file), &sighting->status));
     if (is_directory && cover_withholds(cover))
-        survey_directory(watcher, entry);
+        check_directory(watcher, entry);
     if (owner == OWNER_NOT_KNOWN)
         cover_warn(watcher, entry,
                    "was moved or linked into place while it was uncovered, perhaps by the "
@@ -376,7 +377,7 @@ static void cover_file(struct watcher *watcher, const struct sighting *sighting,
         cover_warn(watcher, entry,
                    "is covered again, but too much happened meanwhile to tell whether the workload "
                    "reached it");
-    cover->awaits_survey = is_directory && owner == OWNER_HOST;
+    cover->needs_final_check = is_directory && owner == OWNER_HOST;
     cover_adopt(watcher, sighting, owner == OWNER_HOST && !is_directory);
 }
 

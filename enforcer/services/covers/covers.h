@@ -4,7 +4,8 @@
  *
  * A cover is a mount that takes a right away. Linux drops it when the host replaces or removes the
  * file beneath, and no mount can wait on a name. So the watcher has the core's mounter cover the
- * new file, and then works out whether the workload reached that file in the gap.
+ * new file, and then works out whether the workload reached that file in the gap, which is the time
+ * for which it lay uncovered.
  *
  *   covers.c        the loop
  *   entries.c       the tree of names that the rules lead to

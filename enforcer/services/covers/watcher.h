@@ -50,7 +50,7 @@ struct cover_state {
     LIST(uint64_t) arrivals; /* the files that have had the name, and are still to be judged */
     bool is_vacant;          /* the last event removed the name */
     bool has_one_name;       /* the covered file had no other hard link */
-    bool awaits_survey;
+    bool needs_final_check;  /* of what the directory holds, when the run has ended */
     int64_t laid_at;
     struct gap gap;
 };

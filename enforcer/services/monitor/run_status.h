@@ -22,9 +22,9 @@ struct run_status {
 
 struct run_status run_status_open(const struct launch *launch);
 
-/* Keeps it if it is a refusal that a person would want to hear of, or an EVENT_USAGE. */
 /* For a sandbox that has an owner, whose clocks start later than its launch. */
 void run_status_start_clocks(struct run_status *status);
+/* Keeps the report if it is a refusal that a person would want to hear of, or an EVENT_USAGE. */
 void run_status_note(struct run_status *status, const struct report *report);
 
 /* `output` is what has counted against that limit. The caller owns the result. */

@@ -9,37 +9,20 @@
 
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/bundle/rules.h"
+#include "enforcer/services/plan/pattern.h"
 #include "enforcer/services/plan/pool.h"
-
-static const char *after_name(const char *path)
-{
-    path += strcspn(path, "/");
-    return path + (*path == '/');
-}
-
-static bool first_names_match(const char *path, const char *pattern)
-{
-    const size_t size = strcspn(path, "/");
-    const size_t length = strcspn(pattern, "/");
-    const size_t head = strcspn(pattern, "/*");
-    if (head == length)
-        return size == length && memcmp(path, pattern, size) == 0;
-    const size_t tail = length - head - 1;
-    return size >= head + tail && memcmp(path, pattern, head) == 0 &&
-           memcmp(path + size - tail, pattern + head + 1, tail) == 0;
-}
 
 /* Whether `path` lies beneath a match of `pattern`, or with `or_at` is one. Both are relative. */
 static bool lies_in_pattern(const char *path, const char *pattern, bool or_at)
 {
-    for (; *pattern != '\0'; path = after_name(path)) {
+    for (; *pattern != '\0'; path = after_first_name(path)) {
         const bool descends = strncmp(pattern, "**/", 3) == 0;
         if (descends && lies_in_pattern(path, pattern + 3, or_at))
             return true;
-        if (*path == '\0' || (!descends && !first_names_match(path, pattern)))
+        if (*path == '\0' || (!descends && !pattern_matches_first_name(pattern, path)))
             return false;
         if (!descends)
-            pattern = after_name(pattern);
+            pattern = after_first_name(pattern);
     }
     return or_at || *path != '\0';
 }

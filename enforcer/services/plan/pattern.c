@@ -1,5 +1,5 @@
 /*
- * This file compares one name of a pattern with one directory entry. The planner, the clean-up and
+ * This file compares one name of a pattern with one name of a file. The planner, the clean-up and
  * `ambit` call it, with the caller's rights over files.
  */
 #include "enforcer/services/plan/pattern.h"
@@ -41,4 +41,22 @@ enum match_kind pattern_match(const struct pattern *pattern, const char *name, u
     if (pattern->any_link && type == DT_REG && git_index_is_named(name))
         return MATCH_GIT_INDEX;
     return name_matches(pattern, name) ? MATCH_NAME : MATCH_NONE;
+}
+
+const char *after_first_name(const char *path)
+{
+    const char *end = strchrnul(path, '/');
+    return end + (*end == '/');
+}
+
+bool pattern_matches_first_name(const char *pattern, const char *path)
+{
+    const size_t length = strcspn(path, "/");
+    const size_t head = strcspn(pattern, "*/");
+    if (pattern[head] != '*')
+        return length == head && memcmp(pattern, path, head) == 0;
+    const char *ending = pattern + head + 1;
+    const size_t tail = strcspn(ending, "/");
+    return length >= head + tail && memcmp(pattern, path, head) == 0 &&
+           memcmp(ending, path + length - tail, tail) == 0;
 }

@@ -25,3 +25,7 @@ struct pattern pattern_at(const struct wildcard *wildcard, const char *at);
 
 /* `type` is a `d_type`. */
 enum match_kind pattern_match(const struct pattern *pattern, const char *name, unsigned char type);
+
+/* These two read a relative path or pattern in place: a name ends at a slash, or with the text. */
+const char *after_first_name(const char *path);
+bool pattern_matches_first_name(const char *pattern, const char *path);

@@ -9,29 +9,11 @@
 #include <sys/stat.h>
 
 #include "enforcer/services/plan/git/older_modules.h"
-
-/* Patterns and paths are read in place: a name ends at a slash, or with the text. */
-static const char *after_name(const char *path)
-{
-    const char *end = strchrnul(path, '/');
-    return end + (*end == '/');
-}
+#include "enforcer/services/plan/pattern.h"
 
 static bool is_any_depth(const char *pattern)
 {
     return strncmp(pattern, "**", 2) == 0 && strchr("/", pattern[2]) != NULL;
-}
-
-static bool name_matches(const char *pattern, const char *name)
-{
-    const size_t length = strcspn(name, "/");
-    const size_t head = strcspn(pattern, "*/");
-    if (pattern[head] != '*')
-        return length == head && memcmp(pattern, name, head) == 0;
-    const char *ending = pattern + head + 1;
-    const size_t tail = strcspn(ending, "/");
-    return length >= head + tail && memcmp(pattern, name, head) == 0 &&
-           memcmp(ending, name + length - tail, tail) == 0;
 }
 
 /*
@@ -41,16 +23,16 @@ static bool name_matches(const char *pattern, const char *name)
 static const char *match(const char *pattern, const char *path)
 {
     while (*pattern != '\0' && *path != '\0' && !is_any_depth(pattern)) {
-        if (!name_matches(pattern, path))
+        if (!pattern_matches_first_name(pattern, path))
             return NULL;
-        pattern = after_name(pattern);
-        path = after_name(path);
+        pattern = after_first_name(pattern);
+        path = after_first_name(path);
     }
     if (*pattern == '\0' || *path == '\0')
         return pattern;
     const char *shortest = NULL;
-    for (; *path != '\0'; path = after_name(path)) {
-        const char *left = match(after_name(pattern), path);
+    for (; *path != '\0'; path = after_first_name(path)) {
+        const char *left = match(after_first_name(pattern), path);
         if (left != NULL && (shortest == NULL || left > shortest))
             shortest = left;
     }

@@ -22,7 +22,7 @@ struct copier {
     const struct view *view;
     const char *base; /* where a relative `Include` starts */
     LIST(const char *) seen;
-    LIST(struct grant) copies;
+    grant_list copies;
 };
 
 static void visit(struct copier *copier, const char *path, bool is_checked);
@@ -129,14 +129,7 @@ void ssh_includes_copy(struct view *view)
     visit_top(&copier, pool_join(view->roots.home.path, ".ssh", strlen(".ssh")), "config", true);
     FREEING char *const system = roots_locate(&view->roots, "/etc/ssh");
     visit_top(&copier, system, "ssh_config", false);
-    if (copier.copies.count > 0) {
-        const size_t count = view->grants.count + copier.copies.count;
-        struct grant *all = pool_alloc(count * sizeof(*all));
-        memcpy(all, view->grants.items, view->grants.count * sizeof(*all));
-        memcpy(all + view->grants.count, copier.copies.items, copier.copies.count * sizeof(*all));
-        qsort(all, count, sizeof(*all), grant_compare);
-        view->grants = (struct grants){all, count, view->grants.run_any};
-    }
+    view_add(view, &copier.copies);
     free(copier.copies.items);
     free(copier.seen.items);
 }

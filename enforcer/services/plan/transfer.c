@@ -1,9 +1,8 @@
 /*
- * This file writes a plan and reads it back.  One
- * function for each structure does both, so that the two directions cannot differ. Plain fields
- * travel as they are, since both ends are the same program. A text travels as its size and its
- * bytes. The planner sends with the caller's rights; init reads with the workload's, and the
- * clean-up with the caller's.
+ * This file writes a plan and reads it back. One function for each structure does both, so that the
+ * two directions cannot differ. Plain fields travel as they are, since both ends are the same
+ * program. A text travels as its size and its bytes. The planner sends with the caller's rights;
+ * init reads with the workload's, and the clean-up with the caller's.
  */
 #include "enforcer/services/plan/transfer.h"
 

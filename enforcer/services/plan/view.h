@@ -57,5 +57,5 @@ struct view view_resolve(const struct launch *launch);
 /* Whether a `hide` rule names this path, or a directory above it, whenever it may appear. */
 bool view_hides(const struct view *view, const char *path);
 
-/* Adds grants that no rule made, at paths that no grant has yet. */
+/* Adds grants to a finished view, and sorts them in. It needs the pool. */
 void view_add(struct view *view, const grant_list *more);

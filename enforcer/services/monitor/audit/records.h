@@ -9,9 +9,9 @@
 #include "enforcer/lib/formats/json.h"
 #include "enforcer/services/common/report.h"
 
-/* What the monitor itself has counted. */
 extern const char *const limit_names[LIMIT_KINDS];
 
+/* What the monitor itself has counted. */
 struct totals {
     int64_t wall_ms;
     uint64_t sent;

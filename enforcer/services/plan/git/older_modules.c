@@ -1,4 +1,7 @@
-/* The planner calls this file with the caller's right to read files, and `ambit` with its user's.
+/*
+ * This file lists the paths that std/git-commit and std/git-worktree protect, and words the notices
+ * about what git does differently under them. The planner calls it with the caller's right to read
+ * files, and `ambit` with its user's.
  */
 #include "enforcer/services/plan/git/older_modules.h"
 
