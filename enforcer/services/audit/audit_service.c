@@ -185,6 +185,9 @@ int audit_serve(struct launch *launch, int channel)
                           .directory = -1,
                           .stream = -1,
                           .quiet = launch->options.quiet};
+    sink->label =
+        format_text("%s %s", launch->machine_audit != NULL ? MACHINE_AUDIT " names" : "--audit",
+                    sink->destination.spelling);
     service.records = give_socket(channel, SLOT_AUDIT_LOG, SOCK_STREAM);
     service.failures = give_socket(channel, SLOT_FAILURES, SOCK_SEQPACKET);
     /* Opening the log can stall, and a signal still kills a supervisor that reads the bundle. */

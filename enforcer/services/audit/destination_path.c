@@ -17,10 +17,10 @@ void sink_fail_to_open(const struct sink *sink, int directory, const char *name)
     const int error = errno;
     char target;
     if (readlinkat(directory, name, &target, 1) > 0)
-        fail("--audit %s: %s is a symbolic link, which an earlier workload could have made; give "
+        fail("%s: %s is a symbolic link, which an earlier workload could have made; give "
              "the real path",
-             sink->destination.spelling, name);
-    fail("--audit %s: %s", sink->destination.spelling, strerror(error));
+             sink->label, name);
+    fail("%s: %s", sink->label, strerror(error));
 }
 
 static int open_directory(const struct sink *sink, int parent, const char *name)
@@ -52,7 +52,7 @@ void sink_refuse_standard_stream(const struct sink *sink, int file)
     for (int number = 0; number < 3; number++)
         if (fstat(number, &stream) == 0 && stream.st_dev == log.st_dev &&
             stream.st_ino == log.st_ino)
-            fail("--audit %s: it is also a standard stream, which the workload gets; name a file "
+            fail("%s: it is also a standard stream, which the workload gets; name a file "
                  "of its own",
-                 sink->destination.spelling);
+                 sink->label);
 }

@@ -39,11 +39,11 @@ static void check_file(const struct sink *sink, int file, struct stat *status)
 {
     must(fstat(file, status), "examine the audit log");
     if (!S_ISREG(status->st_mode))
-        fail("--audit %s: it is not a regular file", sink->destination.spelling);
+        fail("%s: it is not a regular file", sink->label);
     if (status->st_nlink > 1)
-        fail("--audit %s: it has another hard link, through which it could be changed; name a new "
+        fail("%s: it has another hard link, through which it could be changed; name a new "
              "file",
-             sink->destination.spelling);
+             sink->label);
 }
 
 /* Another run's lease is over at once. logrotate makes a file first, and then gives it an owner. */
@@ -67,8 +67,8 @@ void log_file_open(struct sink *sink)
     sink_find_directory(sink);
     if (fstatat(sink->directory, sink->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
-        fail("--audit %s: it is not a regular file; if you made it yourself, put `%s` before it",
-             sink->destination.spelling, S_ISFIFO(status.st_mode) ? "pipe:" : "unix:");
+        fail("%s: it is not a regular file; if you made it yourself, put `%s` before it",
+             sink->label, S_ISFIFO(status.st_mode) ? "pipe:" : "unix:");
     CLOSING const int file = open_to_append(sink, true);
     if (file < 0)
         sink_fail_to_open(sink, sink->directory, sink->name);
@@ -88,9 +88,9 @@ static void await_other_writers(struct sink *sink, int reader, off_t size)
             return;
         sink->is_held_open = now_ms() >= deadline;
         if (sink->is_held_open && !sink->quiet)
-            notice("--audit %s: another process keeps it open for writing, so this run was held "
+            notice("%s: another process keeps it open for writing, so this run was held "
                    "up; records are lost if that process truncates it",
-                   sink->destination.spelling);
+                   sink->label);
         (void)poll(NULL, 0, PAUSE_MS);
     }
     must(fcntl(reader, F_SETLEASE, F_UNLCK), "give back the lease on the audit log");

@@ -25,24 +25,23 @@ enum {
 
 static void take_descriptor(struct sink *sink)
 {
-    const char *spelling = sink->destination.spelling;
     char *end = NULL;
     const unsigned long number = strtoul(sink->destination.path, &end, 10);
     struct stat status;
     /* What the launcher left open has come through an exec. Ambit's own would not have. */
     if (end == sink->destination.path || *end != '\0' || number > INT_MAX ||
         fcntl((int)number, F_GETFD) != 0 || fstat((int)number, &status) < 0)
-        fail("--audit %s: no such descriptor is open; sudo closes them, so use pipe:FIFO there",
-             spelling);
+        fail("%s: no such descriptor is open; sudo closes them, so use pipe:FIFO there",
+             sink->label);
     sink->stream = (int)number;
     socklen_t size = sizeof(sink->socket_type);
     if (S_ISSOCK(status.st_mode))
         must(getsockopt(sink->stream, SOL_SOCKET, SO_TYPE, &sink->socket_type, &size),
              "examine the audit socket");
     else if (!S_ISFIFO(status.st_mode) || (fcntl(sink->stream, F_GETFL) & O_ACCMODE) == O_RDONLY)
-        fail("--audit %s: it is not a socket, nor a pipe that is open for writing; give a file by "
+        fail("%s: it is not a socket, nor a pipe that is open for writing; give a file by "
              "its name",
-             spelling);
+             sink->label);
 }
 
 static void require_type(const struct sink *sink, mode_t type)
@@ -52,8 +51,7 @@ static void require_type(const struct sink *sink, mode_t type)
         S_ISLNK(status.st_mode))
         sink_fail_to_open(sink, sink->directory, sink->name);
     if ((status.st_mode & S_IFMT) != type)
-        fail("--audit %s: it is not a %s", sink->destination.spelling,
-             type == S_IFIFO ? "named pipe" : "socket");
+        fail("%s: it is not a %s", sink->label, type == S_IFIFO ? "named pipe" : "socket");
 }
 
 static void open_pipe(struct sink *sink)
@@ -62,7 +60,7 @@ static void open_pipe(struct sink *sink)
     sink->stream = openat(sink->directory, sink->name,
                           O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (sink->stream < 0 && errno == ENXIO)
-        fail("--audit %s: nobody reads it; start its reader first", sink->destination.spelling);
+        fail("%s: nobody reads it; start its reader first", sink->label);
     if (sink->stream < 0)
         sink_fail_to_open(sink, sink->directory, sink->name);
 }
@@ -73,7 +71,7 @@ static int connect_by_name(const struct sink *sink)
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     struct stat status;
     if (strlen(sink->name) >= sizeof(address.sun_path))
-        fail("--audit %s: the socket's name is too long", sink->destination.spelling);
+        fail("%s: the socket's name is too long", sink->label);
     memcpy(address.sun_path, sink->name, strlen(sink->name));
     if (lstat(sink->name, &status) == 0 && S_ISLNK(status.st_mode))
         sink_fail_to_open(sink, sink->directory, sink->name);

@@ -16,10 +16,11 @@ enum {
 
 struct sink {
     struct destination destination;
-    int directory;    /* that holds the destination, or -1 for a descriptor */
-    const char *name; /* in that directory */
-    int stream;       /* the pipe or socket; -1 for a file, which is opened for each append */
-    int socket_type;  /* 0 for a pipe or a file */
+    const char *label; /* for messages: the destination, and what named it */
+    int directory;     /* that holds the destination, or -1 for a descriptor */
+    const char *name;  /* in that directory */
+    int stream;        /* the pipe or socket; -1 for a file, which is opened for each append */
+    int socket_type;   /* 0 for a pipe or a file */
     bool quiet;
     bool has_appended;
     bool is_held_open; /* by a process that has outlasted the wait for it */

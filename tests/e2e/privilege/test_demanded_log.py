@@ -48,6 +48,11 @@ def test_every_launch_is_recorded_beyond_the_users_reach(ambit, log):
     assert not (ambit.outside / "own").exists()
 
 
+def test_a_dead_destination_is_blamed_on_the_file_that_names_it(ambit, log):
+    DEMAND.write_text(f"syslog:{log}\n")
+    assert_refuses_to_start(ambit, "", f"{DEMAND} names syslog:{log}: No such file")
+
+
 @pytest.mark.needs("ssh-keygen")
 def test_the_three_demands_together(ambit, log):
     key = Key(ambit, "release")
