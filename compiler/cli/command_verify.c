@@ -53,7 +53,7 @@ static int check_withdrawal(const struct invocation *call, const struct verify_c
         return command_fail(call, "cannot use the bundle %s: %s", config->bundle, fault);
     int status = STATUS_YES;
     if (config->revoked != NULL)
-        status = conclude(call, withdrawal_check_file(&bundle, config->bundle, config->revoked));
+        status = conclude(call, withdrawal_check_file(bytes, config->bundle, config->revoked));
     if (status == STATUS_YES)
         status = conclude(call, withdrawal_check_date(&bundle, config->bundle));
     if (status != STATUS_YES)

@@ -30,8 +30,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         (signer != NULL && memmem(data, size, KEY_TYPE, strlen(KEY_TYPE)) == NULL))
         abort();
 
-    static const struct bundle bundle;
-    const struct trust_verdict verdict = withdrawal_check_list(&bundle, "bundle", "list", text);
+    static const struct bundle_header header;
+    const struct cursor bundle = {(const uint8_t *)&header, sizeof(header), false};
+    const struct trust_verdict verdict = withdrawal_check_list(bundle, "bundle", "list", text);
     FREEING char *const cause = verdict.text;
     if ((verdict.answer == TRUST_GRANTED) != (cause == NULL) ||
         (verdict.answer == TRUST_REFUSED && memmem(data, size, "00000000", 8) == NULL))

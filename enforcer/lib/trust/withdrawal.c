@@ -7,7 +7,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sodium/crypto_hash_sha256.h>
 #include <sodium/utils.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -20,6 +22,13 @@ enum {
     LIST_MAX_SIZE = 16 << 20,
     CHECKSUM_DIGITS = 2 * BUNDLE_HASH_SIZE
 };
+
+/* A list may have either. They look alike, and people reach for `sha256sum` first. */
+struct checksums {
+    uint8_t in_header[BUNDLE_HASH_SIZE];
+    uint8_t of_file[BUNDLE_HASH_SIZE];
+};
+_Static_assert(crypto_hash_sha256_BYTES == BUNDLE_HASH_SIZE, "both have the same length");
 
 char *withdrawal_date(const struct bundle *bundle)
 {
@@ -70,7 +79,7 @@ static bool take_checksum(struct cursor *line, uint8_t checksum[BUNDLE_HASH_SIZE
 }
 
 /* Returns whether the line is well formed, and leaves only its comment in it. */
-static bool read_line(struct cursor *line, const struct bundle *bundle, bool *is_listed)
+static bool read_line(struct cursor *line, const struct checksums *own, bool *is_listed)
 {
     uint8_t checksum[BUNDLE_HASH_SIZE];
     (void)cursor_skip(line, BYTE_ORDER_MARK); /* on any line, since lists are joined with `cat` */
@@ -78,7 +87,8 @@ static bool read_line(struct cursor *line, const struct bundle *bundle, bool *is
     if (line->left > 0 && *line->next != '#') {
         if (!take_checksum(line, checksum))
             return false;
-        *is_listed = memcmp(checksum, bundle->checksum, BUNDLE_HASH_SIZE) == 0;
+        *is_listed = memcmp(checksum, own->in_header, BUNDLE_HASH_SIZE) == 0 ||
+                     memcmp(checksum, own->of_file, BUNDLE_HASH_SIZE) == 0;
         skip_blanks(line);
     }
     if (line->left > 0 && !cursor_skip(line, "#"))
@@ -93,16 +103,19 @@ static struct trust_verdict unusable(const char *list_path, const char *cause)
         TRUST_UNDECIDED, format_text("cannot use the revocation list %s: %s", list_path, cause)};
 }
 
-struct trust_verdict withdrawal_check_list(const struct bundle *bundle, const char *name,
+struct trust_verdict withdrawal_check_list(struct cursor bytes, const char *name,
                                            const char *list_path, struct cursor list)
 {
     if (memchr(list.next, '\0', list.left) != NULL)
         return unusable(list_path, "it is not text; save it as UTF-8");
+    struct checksums own;
+    memcpy(own.in_header, bytes.next + offsetof(struct bundle_header, checksum), BUNDLE_HASH_SIZE);
+    crypto_hash_sha256(own.of_file, bytes.next, bytes.left);
     struct trust_verdict verdict = {TRUST_GRANTED, NULL};
     for (size_t number = 1; list.left > 0; number++) {
         struct cursor line = next_line(&list);
         bool is_listed = false;
-        if (!read_line(&line, bundle, &is_listed)) {
+        if (!read_line(&line, &own, &is_listed)) {
             FREEING char *const place = format_text("%s:%zu", list_path, number);
             free(verdict.text);
             return unusable(place, "expected the 64 hexadecimal digits that `ambit show BUNDLE "
@@ -117,7 +130,7 @@ struct trust_verdict withdrawal_check_list(const struct bundle *bundle, const ch
     return verdict;
 }
 
-struct trust_verdict withdrawal_check_file(const struct bundle *bundle, const char *name,
+struct trust_verdict withdrawal_check_file(struct cursor bytes, const char *name,
                                            const char *list_path)
 {
     CLOSING const int file = open(list_path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -131,6 +144,6 @@ struct trust_verdict withdrawal_check_file(const struct bundle *bundle, const ch
     FREEING char *const text = read_all(file, LIST_MAX_SIZE, &size);
     if (text == NULL)
         return unusable(list_path, errno == EFBIG ? "it is larger than 16 MiB" : strerror(errno));
-    return withdrawal_check_list(bundle, name, list_path,
+    return withdrawal_check_list(bytes, name, list_path,
                                  (struct cursor){.next = (const uint8_t *)text, .left = size});
 }

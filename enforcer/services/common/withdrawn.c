@@ -16,6 +16,12 @@
 #include "enforcer/lib/base/fail.h"
 #include "enforcer/lib/trust/withdrawal.h"
 
+static char *revoked_by(const struct launch *launch, const char *list_path)
+{
+    const struct cursor bytes = {.next = launch->bytes, .left = launch->size};
+    return withdrawal_check_file(bytes, launch->options.bundle, list_path).text;
+}
+
 /* Root may make the list while a sandbox is held, or replace it, so each check looks anew. */
 static char *revoked_by_machine(const struct launch *launch)
 {
@@ -33,7 +39,7 @@ static char *revoked_by_machine(const struct launch *launch)
     if (!S_ISREG(status.st_mode) || status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)))
         return format_text(MACHINE_REVOKED " must be a regular file, not a symlink, that root owns "
                                            "and only root can write");
-    return withdrawal_check_file(&launch->bundle, launch->options.bundle, MACHINE_REVOKED).text;
+    return revoked_by(launch, MACHINE_REVOKED);
 }
 
 char *withdrawn_because(const struct launch *launch)
@@ -41,7 +47,7 @@ char *withdrawn_because(const struct launch *launch)
     const struct options *options = &launch->options;
     char *cause = revoked_by_machine(launch);
     if (cause == NULL && options->revoked != NULL)
-        cause = withdrawal_check_file(&launch->bundle, options->bundle, options->revoked).text;
+        cause = revoked_by(launch, options->revoked);
     return cause != NULL ? cause : withdrawal_check_date(&launch->bundle, options->bundle).text;
 }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import hashlib
 import os
 import signal
 import time
@@ -51,6 +52,14 @@ def machine_list():
     MACHINE_LIST.parent.mkdir(exist_ok=True)
     MACHINE_LIST.write_text(OTHER)
     return MACHINE_LIST
+
+
+def test_what_sha256sum_prints_revokes_a_bundle_too(ambit):
+    bundle, neighbour = ambit.compile(ECHO), ambit.compile(ECHO + "\nread /etc")
+    listed = ambit.file(ambit.outside / "list", hashlib.sha256(bundle.read_bytes()).hexdigest())
+    options = ["--revoked", listed]
+    assert_refuses_to_start(ambit, bundle, f"revoked by {listed}:1", options=options)
+    assert_starts(ambit, neighbour, options=options)
 
 
 def test_a_listed_bundle_does_not_start(ambit):
