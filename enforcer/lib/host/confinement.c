@@ -111,7 +111,19 @@ static void skip(program *code, uint16_t test, uint32_t value, uint8_t if_true, 
     *PUSH(*code) = (struct sock_filter)BPF_JUMP(BPF_JMP | test | BPF_K, value, if_true, if_false);
 }
 
-/* It begins and ends with the call's number in the accumulator. */
+/* This and the next begin and end with the call's number in the accumulator. */
+static void add_if_null(program *code, const struct call_rule *rule)
+{
+    const size_t argument = offsetof(struct seccomp_data, args) + rule->argument * sizeof(uint64_t);
+    skip(code, BPF_JEQ, rule->call, 0, 6);
+    load(code, argument);
+    skip(code, BPF_JEQ, 0, 0, 3);
+    load(code, argument + sizeof(uint32_t));
+    skip(code, BPF_JEQ, 0, 0, 1);
+    emit(code, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    load(code, offsetof(struct seccomp_data, nr));
+}
+
 static void add_conditional(program *code, const struct call_rule *rule)
 {
     skip(code, BPF_JEQ, rule->call, 0, rule->mask == UINT32_MAX ? 4 : 5);
@@ -136,6 +148,8 @@ static void add_set(program *code, call_set rules)
             skip(code, BPF_JEQ, rules.items[i].call, (uint8_t)(end - i - 1), i + 1 == end);
         if (end > first)
             emit(code, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+        else if (rules.items[end].value == NULL_POINTER)
+            add_if_null(code, &rules.items[end++]);
         else
             add_conditional(code, &rules.items[end++]);
     }

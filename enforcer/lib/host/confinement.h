@@ -45,7 +45,9 @@ struct call_rule {
 #define TERMINAL_GET_2 0x802c542aU
 #define TERMINAL_SET_2 0x402c542bU
 
-#define OWN_PID UINT32_MAX /* as a value, this stands for the id of the calling process */
+/* As values, these stand for the id of the calling process, and for an argument of 64 zero bits. */
+#define OWN_PID UINT32_MAX
+#define NULL_POINTER (UINT32_MAX - 1)
 
 /* clang-format off */
 #define ALLOW(name) {SYS_##name, 0, 0, 0}

@@ -88,7 +88,7 @@ static const struct call_rule git[] = {
 static const struct call_rule keeper[] = {
     ALLOW(openat), ALLOW(openat2), OLDER(ALLOW(open)) ALLOW(mkdirat), ALLOW(symlinkat),
     ALLOW(renameat), ALLOW(renameat2), ALLOW(unlinkat), ALLOW(fchmod), ALLOW(fchown),
-    ALLOW_IF(utimensat, 1, 0), ALLOW(flock), ALLOW_IF(fcntl, 1, F_DUPFD_CLOEXEC),
+    ALLOW_IF(utimensat, 1, NULL_POINTER), ALLOW(flock), ALLOW_IF(fcntl, 1, F_DUPFD_CLOEXEC),
 };
 static const struct call_rule monitor[] = {
     ALLOW_RELAYING, ALLOW_EPOLL, ALLOW(uname),

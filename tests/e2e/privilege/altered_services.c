@@ -9,7 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -161,6 +163,15 @@ static int connect_to_loopback(void)
     return client < 0 ? -1 : connect(client, &address, sizeof(address));
 }
 
+/* The low half of the path's address is zero, as that of a null pointer is. */
+static int touch_by_path(void)
+{
+    const char path[] = OUTSIDE "file";
+    char *const page = mmap((void *)0x1000000000, sizeof(path), PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    return page == MAP_FAILED ? -1 : utimensat(AT_FDCWD, memcpy(page, path, sizeof(path)), NULL, 0);
+}
+
 static int start_child(void)
 {
     const pid_t child = fork();
@@ -203,6 +214,8 @@ static void attempt_all(const call_set *sets, size_t count, uint32_t refusal)
     ATTEMPT("remove", unlink(OUTSIDE "spare"));
     ATTEMPT("chmod", chmod(OUTSIDE "file", 0666));
     ATTEMPT("chown", chown(OUTSIDE "file", (uid_t)-1, (gid_t)-1));
+    if (strcmp(service, "keep") == 0)
+        ATTEMPT("touch", touch_by_path());
     ATTEMPT("read-tree", open(TREE "file", O_RDONLY));
     ATTEMPT("write-tree", open(TREE "file", O_WRONLY));
     ATTEMPT("rename-tree", rename_and_back(TREE "movable", TREE "moved"));
