@@ -115,7 +115,8 @@ const char *file_create(const char *path, const char *text)
 {
     const int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file < 0)
-        return errno == EEXIST ? "it exists; name another file with `-o`" : strerror(errno);
+        return errno == EEXIST ? "it exists; delete it, or name another file with `-o`"
+                               : strerror(errno);
     const char *fault = file_write_all(file, text, strlen(text));
     if (close(file) < 0 && fault == NULL)
         fault = strerror(errno);

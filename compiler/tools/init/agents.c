@@ -266,10 +266,12 @@ const char *agent_add_model(struct outline *outline, const struct agent *agent, 
         has_key = true;
     }
     if (!has_key)
-        outline_note(outline, "Log in once inside, with `%s`.%s", agent->how_to_log_in,
-                     login ? ""
-                           : arena_format(outline->arena, " For a key, set %s and run init again.",
-                                          agent->keys[0].variable));
+        outline_note(
+            outline, "Log in once inside, with `%s`.%s", agent->how_to_log_in,
+            login ? ""
+                  : arena_format(outline->arena,
+                                 " For a key, set %s, delete this policy and run init again.",
+                                 agent->keys[0].variable));
     if (!has_key || agent->with_key != NULL)
         outline_add(outline, "%s", has_key ? agent->with_key : agent->with_login);
     if (!has_key)

@@ -169,6 +169,7 @@ static void put_question(struct running *run, const json_t *status, const json_t
             (void)send_answer(run, question, answer);
             return;
         }
+        (void)puts("That is no answer. Type once, run or no.");
     }
 }
 

@@ -43,6 +43,10 @@ const char *diagnose_absence(const struct sandbox *sandbox, const char *name)
     const char *fact = is_bare && (host->file == NULL || host->directory != NULL)
                            ? "not found on the policy's search path"
                            : "not found inside the sandbox";
+    if (is_bare && host->file == NULL && strchr(name, ' ') != NULL)
+        return format_text("%s; all of that is one name, so give the arguments as separate words, "
+                           "without quotes around the whole command",
+                           fact);
     if (sandbox->launch->options.hold != NULL)
         return format_text("%s; if the %s has it, hold a sandbox whose policy has a `run` rule "
                            "for it%s",

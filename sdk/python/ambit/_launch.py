@@ -71,7 +71,9 @@ def settings(policy: StrPath, params: Mapping[str, StrPath] | None,
              ask: AskCallback | None, own_user: bool, options: Sequence[Word],
              launch_timeout: float | None) -> Settings:
     _library.check_timeout(launch_timeout, "launch_timeout")
-    if ask is not None and (not callable(ask) or inspect.iscoroutinefunction(ask)):
+    if ask is not None and not callable(ask):
+        raise TypeError("ask takes a function, which is called with each question")
+    if inspect.iscoroutinefunction(ask):
         raise TypeError("ask takes a plain function; only ambit.aio takes a coroutine function")
     if isinstance(options, (str, bytes)):
         raise TypeError("options takes a list of words")

@@ -134,13 +134,16 @@ def words(values: Iterable[Word]) -> "ctypes.Array[c_char_p]":
 
 def pair(name: str, value: Word) -> bytes:
     if not isinstance(name, str) or not isinstance(value, (str, bytes, os.PathLike)):
-        raise TypeError(f"a name and its value must be text: {name!r} has a {type(value).__name__}")
+        raise TypeError(f"a name and its value must be text, but {name!r} has a value of the type "
+                        f"{type(value).__name__}")
     if not name or "=" in name:
         raise ValueError(f"a name must not be empty or hold `=`: {name!r}")
     return encode(name) + b"=" + encode(value)
 
 
 def check_timeout(seconds: float | None, name: str = "timeout") -> None:
+    if isinstance(seconds, (str, bytes)):
+        raise TypeError(f"{name} takes a number of seconds, and not text")
     if seconds is not None and not seconds > 0:
         raise ValueError(f"{name} must be more than 0 seconds, or None for no limit")
 

@@ -133,6 +133,7 @@ def test_answers_from_a_pipe(ambit, person):
     person.status()
     result = person.do("approve", NAME, input="maybe\nré\n\n\ufeffo\r\nNO\nrun")
     assert result.returncode == 0 and result.stdout.count("Question") == 3
+    assert result.stdout.count("That is no answer") == 3
     assert person.do("approve", NAME, "--once").returncode == 1
     assert_prints(process.finish(""), "1\n3\n")
 

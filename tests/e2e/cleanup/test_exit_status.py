@@ -64,6 +64,11 @@ def test_a_command_that_is_not_found_gives_127(ambit, command):
     assert_ends(ambit.run(SHELL, command), 127, command, "not found")
 
 
+def test_a_command_in_quotes_is_told_apart_from_a_missing_one(ambit):
+    assert_ends(ambit.run(SHELL, "echo one two"), 127, "echo one two", "separate words")
+    assert "separate words" not in ambit.run(SHELL, "no-such-command").stderr
+
+
 def test_a_message_shows_control_characters_as_text(ambit):
     result = ambit.run(SHELL, "clear\x1b[2J\nscreen")
     assert_ends(result, 127, "clear", "screen")

@@ -38,7 +38,8 @@ def test_bad_input_is_named_and_leaves_the_sandbox_usable(job):
             with pytest.raises(ValueError):
                 box.run(**{"command": ["true"], **bad})
         for bad in ({"stdin": 5}, {"stdin": io.StringIO("text")}, {"max_output": 1e6},
-                    {"env": {"N": 5}}, {"on_stdout": asyncio.sleep}, {"on_stderr": []}):
+                    {"env": {"N": 5}}, {"on_stdout": asyncio.sleep}, {"on_stderr": []},
+                    {"timeout": "5"}):
             with pytest.raises(TypeError):
                 box.run(["true"], **bad)
         with pytest.raises(LaunchError, match="/nowhere"):
