@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "enforcer/lib/base/printable.h"
@@ -24,7 +25,11 @@ __attribute__((format(printf, 3, 0))) static void say(bool fatal, const char *ab
     if (explain_hook != NULL)
         explain_hook(message, sizeof(message), fatal);
     char safe[2 * MESSAGE_MAX];
-    (void)dprintf(STDERR_FILENO, "%s: %s\n", speaker, printable(message, safe, sizeof(safe)));
+    printable(message, safe, sizeof(safe));
+    /* While a workload has the terminal, it is raw, and a newline does not return the cursor. */
+    struct termios modes;
+    const bool is_raw = tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_oflag & OPOST);
+    (void)dprintf(STDERR_FILENO, "%s: %s%s", speaker, safe, is_raw ? "\r\n" : "\n");
 }
 
 static _Noreturn void stop(void)

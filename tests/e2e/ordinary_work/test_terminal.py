@@ -31,6 +31,14 @@ def evaluate(terminal, code, pattern):
     terminal.expect(">>> ")
 
 
+def test_ambits_own_lines_start_at_the_margin(terminal):
+    rules = RULES + "protect $workspace/*.hook best-effort"
+    terminal.type(terminal.command_line(rules, "touch", "a.hook", "b.hook") + "\n")
+    lines = terminal.expect(PROMPT).split("\n")[:-1]
+    assert sum(".hook.quarantined" in line for line in lines) == 2
+    assert [line for line in lines if not line.endswith("\r")] == []
+
+
 @pytest.mark.parametrize("rules", [RULES, IN_PLACE], ids=["namespaces", "in-place"])
 def test_a_repl_answers_and_takes_ctrl_c_and_ctrl_d(terminal, rules):
     before = terminal.settings()
