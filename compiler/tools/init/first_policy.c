@@ -45,10 +45,14 @@ static const char *main_git_directory(const struct outline *outline)
     return follow_git_file(arena, own, "commondir", "");
 }
 
-static void add_git(struct outline *outline)
+static void add_git(struct outline *outline, bool has_agent)
 {
-    if (access(".git", F_OK) != 0)
+    if (access(".git", F_OK) != 0) {
+        if (has_agent)
+            outline_note(outline, "This is no git checkout. If the agent is to commit, run `git "
+                                  "init`, and add `use std/checkout`.");
         return;
+    }
     *APPEND(outline->arena, outline->commands) = "git";
     CLOSING const int fuse = open("/dev/fuse", O_RDWR | O_CLOEXEC);
     if (fuse >= 0) {
@@ -88,6 +92,10 @@ static void add_unlisted(struct outline *outline, bool has_agent)
                     "Any other host or command waits for `ambit approve` in another terminal.");
     outline_add(outline, "connect *:443 ask");
     outline_add(outline, "run /usr/bin ask");
+    if (outline->languages & LANGUAGE_PYTHON)
+        outline_add(
+            outline,
+            "run lsb_release, getopt, rustc optional because \"pip asks them for versions\"");
 }
 
 static void add_limits_and_expectations(struct outline *outline, bool has_agent)
@@ -121,7 +129,7 @@ const char *first_policy_compose(struct outline *outline, const struct agent *ag
         outline,
         "# `ambit show` lists all that this allows, and `ambit test` checks the `expect` rules.");
     outline_add(outline, "use std/base, std/tools, std/host-run-files");
-    add_git(outline);
+    add_git(outline, agent != NULL);
     toolchains_add_modules(outline);
     const char *fault = agent != NULL ? agent_add_command(outline, agent) : NULL;
     add_workspace(outline);

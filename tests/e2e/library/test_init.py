@@ -137,6 +137,20 @@ def test_autotools_with_no_question_under_an_agents_policy(ambit):
     assert "/usr/bin/factor" in log.read_text()
 
 
+@pytest.mark.needs("pip")
+@pytest.mark.parametrize("agent, files", [("claude-code", []), ("codex", ["Cargo.toml"])])
+def test_a_new_venv_with_no_question_under_an_agents_policy(ambit, agent, files):
+    for name in ("main.py", *files):
+        ambit.file(ambit.workspace / name)
+    ambit.file(ambit.outside / AGENTS[agent][0], "#!/bin/sh\n", mode=0o755)
+    approver = ambit.file(ambit.outside / "approver", '#!/bin/sh\ncat >> "$0.log"; exit 1\n', 0o755)
+    log = ambit.file(ambit.outside / "approver.log")
+    assert "run `git init`" in init(ambit, "--agent", agent, path=[ambit.outside])
+    result = inside(ambit, "python3 -m venv .venv && .venv/bin/pip list", "--approver", approver)
+    assert_says(result, "pip")
+    assert [json.loads(line)["file"] for line in log.read_text().splitlines()] == []
+
+
 @pytest.mark.needs("cargo")
 def test_rust_from_rustup(ambit):
     use_project(ambit, "rust")
