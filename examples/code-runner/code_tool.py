@@ -1,7 +1,8 @@
 """Usage: code_tool.py [AMBIT-RUN-OPTION...]
 
 A "run Python" tool for a model, under policies/code-runner.ambit. Prints what the model would get
-back for four snippets, one JSON object a line. Needs ambit and ambit-run on PATH.
+back for four snippets, one JSON object a line. Needs ambit and ambit-run on PATH, and a cgroup for
+the limits: start it as root, or with `systemd-run --user --scope -p Delegate=yes`.
 """
 
 import json

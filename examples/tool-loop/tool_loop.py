@@ -1,7 +1,8 @@
 """Usage: tool_loop.py [AMBIT-RUN-OPTION...]
 
 An agent's tool loop on one sandbox. CALLS stands in for the model. Prints what the model would get
-back for each call, one JSON object a line. Needs ambit and ambit-run on PATH.
+back for each call, one JSON object a line. Needs ambit and ambit-run on PATH, and a cgroup for
+the limits: start it as root, or with `systemd-run --user --scope -p Delegate=yes`.
 """
 
 import json

@@ -32,6 +32,7 @@ cp {REPOSITORY}/packaging/samples/ambit-job@.service /etc/systemd/system/
 mkdir -p /etc/ambit /srv/jobs /var/tmp/jobs/one
 mount --bind /var/tmp/jobs /srv/jobs
 cd /etc/ambit
+touch revoked
 printf %s "$1" > agent.ambit
 printf %s "$2" > /srv/jobs/one/main.py
 {BUILD}/ambit compile agent.ambit -o agent.ambc
