@@ -14,6 +14,7 @@ import pytest
 from harness.checks import PYTHON, SHELL, WORKSPACE, assert_ends, assert_prints
 from harness.waiting import wait_until
 
+from ..drafts.support import has_rootless_drafts
 from .test_git import IDENTITY, Repository, host
 
 READABLE = "param workspace default cwd\nread $workspace\n"
@@ -209,6 +210,8 @@ def test_a_link_on_the_way_may_be_pointed_elsewhere(ambit):
                                    "param workspace default cwd\ndraft $workspace\n" + SECRETS],
                          ids=["write", "read", "draft"])
 def test_a_new_file_is_hidden_as_it_appears(ambit, rules):
+    if "draft" in rules and ambit.mode == "rootless" and not has_rootless_drafts():
+        pytest.skip("this kernel's tmpfs holds no extended attributes")
     ambit.directory(ambit.workspace / "old/deep/er")
     run = Run(ambit, rules)
     for directory in (".", "old/deep/er", "new/deep/er"):
