@@ -236,7 +236,7 @@ def test_a_launch_says_what_is_missing(ambit):
     assert_refuses_to_start(ambit, "", "boot/vmlinuz-VERSION", "dpkg-deb -x",
                             options=["--emulate", "--kernel", ambit.outside])
     (image,) = kernel.glob("boot/vmlinuz-*")
-    (modules,) = kernel.glob("lib/modules/*")
+    (modules,) = [*kernel.glob("lib/modules/*"), *kernel.glob("usr/lib/modules/*")]
     for rules in (f"write {kernel}/boot\nprotect {image}", f"write {modules}/kernel/net"):
         assert_refuses_to_start(ambit, rules, "could change", "`protect`",
                                 options=["--emulate", "--kernel", kernel])

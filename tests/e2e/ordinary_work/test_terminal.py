@@ -20,6 +20,12 @@ def terminal(ambit):
         yield opened
 
 
+def without_sudos_own_terminal():
+    """There, sudo keeps a pipeline or a job with `&` in the background: see docs/install.md."""
+    with open("/etc/sudoers", "a") as sudoers:  # the test's own copy
+        sudoers.write("Defaults !use_pty\n")
+
+
 def start_repl(terminal, rules=RULES):
     terminal.type(terminal.command_line(rules, *REPL) + "\n")
     terminal.expect(">>> ")
@@ -86,14 +92,15 @@ def test_the_time_limit_holds_while_the_run_is_suspended(ambit, terminal):
     terminal.type(terminal.command_line(RULES + "limit time 3s", "sh", "-c", script) + "\n")
     terminal.expect("go2")
     terminal.expect("Stopped")
-    terminal.expect("ended by `limit time")
 
     def names():
         for pid in ambit.cgroup.processes():
             with contextlib.suppress(OSError), open(f"/proc/{pid}/comm") as comm:
                 yield comm.read()
 
-    assert "sleep\n" not in set(names())
+    wait_until(lambda: not {"ambit-init\n", "sleep\n"} & set(names()), "the sandbox has ended")
+    terminal.type("fg\n")  # With `use_pty`, a stopped sudo holds the output back.
+    terminal.expect("ended by `limit time")
 
 
 def test_a_shell_inside_has_job_control_and_a_named_terminal(terminal):
@@ -137,6 +144,7 @@ def test_no_input_can_be_pushed_into_the_launchers_terminal(ambit, terminal):
 
 
 def test_a_run_in_the_background_reads_no_keys(ambit, terminal):
+    without_sudos_own_terminal()
     reader = "echo up$((2 + 2)); read -r line; echo $line > heard"
     terminal.type(terminal.command_line(RULES, "sh", "-c", reader) + " &\n")
     terminal.expect("up4")
@@ -152,9 +160,7 @@ def test_a_run_in_the_background_reads_no_keys(ambit, terminal):
 
 
 def test_a_pipeline_gets_lines_end_of_file_and_ctrl_c(terminal):
-    # With `use_pty`, sudo keeps a pipeline's command in the background: see docs/install.md.
-    with open("/etc/sudoers", "a") as sudoers:
-        sudoers.write("Defaults !use_pty\n")
+    without_sudos_own_terminal()
     terminal.type(terminal.command_line(SHELL, "cat") + " | tr a-z A-Z\n")
     terminal.type("typed\n\x04")
     terminal.expect("TYPED")
