@@ -21,6 +21,7 @@ from harness.stores import StoredImage
 from harness.terminal import PROMPT, Terminal
 
 from ..hold.support import Held
+from ..limits.test_limits import THREAD_HOG, reached
 from ..tools.test_doctor import doctor
 from ..workspace.test_host_changes import Run
 
@@ -39,6 +40,11 @@ def test_the_workload_has_its_user_and_files_but_another_kernel(ambit):
     assert release != platform.release()
     made = ambit.workspace / "made"
     assert (made.read_text(), made.stat().st_uid) == ("given", ambit.account.id)
+
+
+@once
+def test_the_limit_on_processes_is_exact(ambit):
+    assert reached(ambit.python(PYTHON + "limit processes 10 best-effort", THREAD_HOG)) == 9
 
 
 @once

@@ -98,7 +98,8 @@ void inner_command_become(const struct sandbox *sandbox, int connection, int to_
     const uint64_t own_threads = terminal >= 0 ? 2 : 1; /* the inner init, and a session leader */
     if (inner_room_for_threads(sandbox->launch, own_threads) < 0)
         fail("cannot start the command: the sandbox has no room for another process");
-    process_limits_lower(sandbox->launch, own_threads);
+    /* gVisor still counts those two for user 0, as whom they started, and not with the workload. */
+    process_limits_lower(sandbox->launch, 0);
     filter_install(sandbox, true);
     command_execute(sandbox, file, request.command, request.environment);
 }
