@@ -16,6 +16,7 @@ INNER = "ambit 1\nisolation in-place\nuse std/in-place, std/shell\nwrite /srv/pr
 
 @pytest.mark.parametrize("services", ["bin", "libexec/ambit"])
 def test_its_workload_starts_a_narrower_sandbox(ambit, services):
+    bundle = ambit.file(ambit.outside / STORED.name, STORED.read_bytes())  # before /srv is covered
     bind(ambit.directory(ambit.machine.directory / "srv"), "/srv")
     for program in ambit.programs.iterdir():
         directory = Path("/srv", "bin" if program.name in ("ambit", "ambit-run") else services)
@@ -24,7 +25,6 @@ def test_its_workload_starts_a_narrower_sandbox(ambit, services):
     ambit.programs = Path("/srv/bin")
     job = ambit.directory(Path("/srv/project/job"))
     ambit.file(job.parent / "inner.ambit", INNER)
-    bundle = ambit.file(ambit.outside / STORED.name, STORED.read_bytes())
 
     inner = "echo done > job/result; echo x > beside || echo refused"
     script = f"""/srv/{services}/ambit-services --version || echo not granted
