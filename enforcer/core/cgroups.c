@@ -126,15 +126,19 @@ static int vacate(struct cgroups *cgroups, int parent)
     return write_text_at(cgroups->leaf.directory, "cgroup.procs", "0");
 }
 
+/*
+ * A controller that another launch is enabling is listed before this run's cgroup has its files. So
+ * the request is made even for a listed one, since the kernel then waits for the other to finish.
+ */
 static int enable(struct cgroups *cgroups, enum controller controller)
 {
     CLOSING const int parent = open(cgroups->parents[controller], O_PATH | O_CLOEXEC);
     FREEING char *const enabled = read_text_at(parent, "cgroup.subtree_control");
     FREEING char *const request = format_text("+%s", controller_names[controller]);
-    if (has_word(enabled, controller_names[controller]))
-        return 0;
-    return vacate(cgroups, parent) < 0 ? -1
-                                       : write_text_at(parent, "cgroup.subtree_control", request);
+    const bool is_listed = has_word(enabled, controller_names[controller]);
+    if (!is_listed && vacate(cgroups, parent) < 0)
+        return -1;
+    return write_text_at(parent, "cgroup.subtree_control", request) < 0 && !is_listed ? -1 : 0;
 }
 
 /* Returns -1 with errno set if the controller cannot be had. */
