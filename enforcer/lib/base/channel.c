@@ -56,7 +56,7 @@ bool channel_receive(int channel, struct message *message, int *descriptor)
     struct msghdr header = {.msg_iov = &part, .msg_iovlen = 1};
     if (descriptor != NULL) {
         header.msg_control = &control;
-        header.msg_controllen = sizeof(control);
+        header.msg_controllen = CMSG_LEN(sizeof(int)); /* the padding would hold a second one */
         *descriptor = -1;
     }
     /* A peer that died with messages unread is reported first; what it sent is still queued. */

@@ -33,7 +33,7 @@ static ssize_t receive(uint8_t *family, int *socket)
     struct msghdr message = {.msg_iov = &part,
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = sizeof(control)};
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
     const ssize_t got = recvmsg(readable.fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (got > 0 && control.header.cmsg_len == CMSG_LEN(sizeof(int)))
         memcpy(socket, CMSG_DATA(&control.header), sizeof(*socket));
