@@ -132,7 +132,8 @@ static uint32_t names_matching(const struct walk *walk, const char *name, unsign
 {
     uint32_t names = 0;
     for (size_t i = 0; i < walk->names->count; i++)
-        if (pattern_match(&walk->patterns[i], name, type) != MATCH_NONE)
+        if (pattern_match(&walk->patterns[i], name, type) != MATCH_NONE ||
+            pattern_resembles(&walk->patterns[i], name))
             names |= UINT32_C(1) << i;
     return names;
 }

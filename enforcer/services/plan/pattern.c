@@ -4,8 +4,10 @@
  */
 #include "enforcer/services/plan/pattern.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <string.h>
+#include <strings.h>
 
 #include "enforcer/lib/formats/git/index.h"
 
@@ -41,6 +43,32 @@ enum match_kind pattern_match(const struct pattern *pattern, const char *name, u
     if (pattern->any_link && type == DT_REG && git_index_is_named(name))
         return MATCH_GIT_INDEX;
     return name_matches(pattern, name) ? MATCH_NAME : MATCH_NONE;
+}
+
+char *pattern_opened_name(const struct pattern *pattern)
+{
+    return pattern->any_link ? format_text(GIT_INDEX_NAME)
+                             : format_text("%.*s", (int)pattern->length, pattern->name);
+}
+
+/* Unicode folds some other characters to ASCII letters, and some to nothing. */
+bool pattern_resembles(const struct pattern *pattern, const char *name)
+{
+    const char *wanted = pattern->any_link ? GIT_INDEX_NAME : pattern->name;
+    if (pattern->star != NULL || (isascii(*name) && (*name | ' ') != (*wanted | ' ')))
+        return false;
+    const char *const end = strchrnul(wanted, '/');
+    bool may_skip = false;
+    for (; *name != '\0'; name++) {
+        may_skip |= !isascii(*name);
+        if (!isascii(*name))
+            continue;
+        while (may_skip && wanted < end && strncasecmp(wanted, name, 1) != 0)
+            wanted++;
+        if (wanted == end || strncasecmp(wanted++, name, 1) != 0)
+            return false;
+    }
+    return may_skip || wanted == end;
 }
 
 const char *after_first_name(const char *path)

@@ -26,6 +26,15 @@ struct pattern pattern_at(const struct wildcard *wildcard, const char *at);
 /* `type` is a `d_type`. */
 enum match_kind pattern_match(const struct pattern *pattern, const char *name, unsigned char type);
 
+/* The name by which other programs open a match, on the heap. The pattern must have no `*`. */
+char *pattern_opened_name(const struct pattern *pattern);
+
+/*
+ * Whether a directory that ignores letter case might give this file for that name. It is false for
+ * a pattern with a `*`, since programs find such files in a listing.
+ */
+bool pattern_resembles(const struct pattern *pattern, const char *name);
+
 /* These two read a relative path or pattern in place: a name ends at a slash, or with the text. */
 const char *after_first_name(const char *path);
 bool pattern_matches_first_name(const char *pattern, const char *path);

@@ -25,6 +25,7 @@ enum {
 struct entry {
     char *name;
     unsigned char type;
+    bool is_second_name; /* the directory lists the file in another letter case */
 };
 
 typedef LIST(struct entry) entry_list;
@@ -70,9 +71,10 @@ static void set_name(struct scan *scan, size_t length, const char *name)
 }
 
 static pattern_list patterns_beneath(const struct scan *scan, const struct level *level,
-                                     const char *name)
+                                     const struct entry *entry)
 {
     const struct wildcard_search *search = scan->search;
+    const char *name = entry->name;
     pattern_list beneath = {0};
     bool is_match = false;
     FOR_EACH(pattern, level->patterns) {
@@ -81,7 +83,8 @@ static pattern_list patterns_beneath(const struct scan *scan, const struct level
         is_match |= matches && pattern->rest == NULL;
         if (matches && pattern->rest != NULL)
             *PUSH(beneath) = pattern_at(pattern->wildcard, pattern->rest);
-        if (pattern->any_depth && !done && strcmp(scan->path, "/proc") != 0)
+        if (pattern->any_depth && !done && !entry->is_second_name &&
+            strcmp(scan->path, "/proc") != 0)
             *PUSH(beneath) = *pattern;
     }
     if (is_match && search->enters_match != NULL &&
@@ -123,9 +126,39 @@ static bool is_of_use(const pattern_list *patterns, const char *name, unsigned c
         return false;
     FOR_EACH(pattern, *patterns)
         if ((pattern->any_depth && type == DT_DIR) ||
-            pattern_match(pattern, name, type) != MATCH_NONE)
+            pattern_match(pattern, name, type) != MATCH_NONE || pattern_resembles(pattern, name))
             return true;
     return false;
+}
+
+/*
+ * A directory that ignores letter case opens `.VSCODE` for `.vscode`. Only the file system knows
+ * which names it takes for the same, so it is asked wherever a listed name resembles the pattern's.
+ */
+static bool add_second_name(int directory, const struct pattern *pattern, entry_list *entries)
+{
+    bool resembles = false;
+    FOR_EACH(entry, *entries)
+        resembles |= pattern_resembles(pattern, entry->name);
+    if (!resembles)
+        return true;
+    FREEING char *const name = pattern_opened_name(pattern);
+    FOR_EACH(entry, *entries)
+        if (strcmp(entry->name, name) == 0)
+            return true;
+    struct stat status;
+    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT || errno == EACCES;
+    *PUSH(*entries) = (struct entry){format_text("%s", name), IFTODT(status.st_mode), true};
+    return true;
+}
+
+static bool add_second_names(int directory, const pattern_list *patterns, entry_list *entries)
+{
+    FOR_EACH(pattern, *patterns)
+        if (!add_second_name(directory, pattern, entries))
+            return false;
+    return true;
 }
 
 /* Entries are read before any is reported, since a match may be renamed. */
@@ -135,10 +168,10 @@ static bool list_entries(DIR *stream, const pattern_list *patterns, entry_list *
         errno = 0;
         const struct dirent *entry = readdir(stream);
         if (entry == NULL)
-            return errno == 0;
+            return errno == 0 && add_second_names(dirfd(stream), patterns, entries);
         const unsigned char type = type_of(stream, entry);
         if (is_of_use(patterns, entry->d_name, type))
-            *PUSH(*entries) = (struct entry){format_text("%s", entry->d_name), type};
+            *PUSH(*entries) = (struct entry){format_text("%s", entry->d_name), type, false};
     }
 }
 
@@ -247,7 +280,7 @@ static void visit_next(struct scan *scan, struct level *level)
     const struct entry *entry = &level->entries.items[level->next];
     set_name(scan, level->length, entry->name);
     const pattern_list beneath =
-        entry->type == DT_DIR ? patterns_beneath(scan, level, entry->name) : (pattern_list){0};
+        entry->type == DT_DIR ? patterns_beneath(scan, level, entry) : (pattern_list){0};
     const struct index_place indexed = index_descend(level->indexed, entry->name);
     if (beneath.count > 0 && !index_rules_out(indexed, &beneath)) {
         enter(scan, level->directory, entry->name, beneath, indexed);

@@ -37,6 +37,13 @@ def test_a_clean_run_says_nothing(ambit):
     assert (result.returncode, result.stderr, tree(ambit.workspace)) == (0, "", [".ide", "file"])
 
 
+def test_another_letter_case_is_another_name(ambit):
+    """tests/kernels/test_letter_case.py has the directories in which it is not."""
+    result = ambit.sh(RULES, "mkdir .ide .IDE && touch .ide/TASKS .ide/taſks .IDE/tasks")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert tree(ambit.workspace) == [".IDE", ".IDE/tasks", ".ide", ".ide/TASKS", ".ide/taſks"]
+
+
 def test_after_the_time_limit(ambit):
     process = ambit.start(RULES + "limit time 1s", "sh", "-c", "touch a.hook; sleep 60")
     assert_ends(process.finish(), 124, "a.hook.quarantined")

@@ -45,7 +45,7 @@ struct path {
 
 bool git_index_is_named(const char *name)
 {
-    return strcmp(name, "index") == 0 || strncmp(name, "sharedindex.", 12) == 0;
+    return strcmp(name, GIT_INDEX_NAME) == 0 || strncasecmp(name, "sharedindex.", 12) == 0;
 }
 
 size_t git_hash_size(const char *config)

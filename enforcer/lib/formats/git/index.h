@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#define GIT_INDEX_NAME "index"
+
 enum {
     GIT_SHA1_SIZE = 20,
     GIT_SHA256_SIZE = 32
