@@ -24,9 +24,10 @@ def copy():
     with public_directory() as directory:
         ignored = shutil.ignore_patterns(".git", "build")
         copy = shutil.copytree(REPOSITORY, directory / "copy", ignore=ignored)
-        ignored = shutil.ignore_patterns("kernels", "aarch64", "lint", "sanitized", "fuzz")
-        if BUILD == REPOSITORY / "build":
-            shutil.copytree(BUILD, copy / "build", ignore=ignored)
+        # The build directory also holds whatever the long suites have fetched.
+        for part in ("compiler", "enforcer", "llhttp", "sdk"):
+            if BUILD == REPOSITORY / "build" and (BUILD / part).exists():
+                shutil.copytree(BUILD / part, copy / "build" / part)
         yield copy
 
 
