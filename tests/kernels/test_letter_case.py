@@ -50,9 +50,15 @@ def test_the_hosts_own_spelling_is_covered_and_stays(ambit, work):  # noqa: F811
     names = [".VSCode/x", "a/.ENV", "a/.EnvRC", "a/b/.IDE/TASKS"]
     for name in names:
         ambit.file(work / name, "text")
-    result = ambit.sh(RULES, """for name in .vscode/x a/.envrc a/b/.ide/tasks; do
-        echo > $name || cat $name; done; cat a/.env || echo hidden; touch a/new""")
+    process = ambit.start(RULES, "sh", "-c", """echo ready; read line; sleep 3
+        for name in .vscode/x a/.envrc a/b/.ide/tasks; do echo > $name || cat $name; done
+        cat a/.env || echo hidden""")
+    process.read_line()
+    ambit.file(work / "a/new")
+    (work / "a/c").mkdir()
+    result = process.finish("\n")
     assert_prints(result, "texttexttexthidden\n")
+    assert "ambit-run" not in result.stderr
     assert files(work) == [*names, "a/new"]
 
 
