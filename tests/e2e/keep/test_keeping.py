@@ -121,6 +121,17 @@ def test_concurrent_copies_are_merged_within_the_size(ambit):
     assert_prints(ambit.sh(SHELL + rules, "ls ~/.tool"), "a\nb\nlarge-a\nstays\n")
 
 
+@rootless
+def test_merged_files_take_a_page_each_and_so_fit_the_next_run(ambit):
+    rules = f"keep ~/.tool size {4 * os.sysconf('SC_PAGESIZE') >> 10}KiB"
+    first, second = converse(ambit, rules), converse(ambit, rules)
+    first("cd ~/.tool; for name in a b c d; do echo > $name; done")
+    second("echo > ~/.tool/extra")
+    assert first.process.finish("").returncode == 0
+    assert_ends(second.process.finish(""), 125, "extra is not kept", "does not fit")
+    assert_prints(ambit.sh(SHELL + rules, "ls ~/.tool"), "a\nb\nc\nd\n")
+
+
 @pytest.mark.modes("root", "rootless")
 def test_a_size_holds_across_runs(ambit):
     rules, place = "keep ~/.tool size 1MiB", ambit.home / ".tool"
