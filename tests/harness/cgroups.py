@@ -43,7 +43,7 @@ def has_controllers():
 
 
 def tree(directory):
-    """The cgroup and those beneath it, deepest first."""
+    """The cgroup and those beneath it, deepest first. Others may remove some meanwhile."""
     return [Path(path) for path, _, _ in os.walk(directory, topdown=False)]
 
 

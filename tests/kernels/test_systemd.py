@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import cgroups
 from harness.machine import staged_programs
 
 pytestmark = pytest.mark.skipif(not Path("/etc/systemd/system/guest.service").exists(),
@@ -51,7 +52,8 @@ def test_the_limit_holds_and_nothing_is_left(launch, way):
     assert run(*way, start + launch(8)).returncode == 0
     result = run(*way, start + launch(200))
     assert result.returncode == 137 and "limit memory" in result.stderr
-    assert not [path for path in Path("/sys/fs/cgroup").rglob("ambit-*") if not path.suffix]
+    found = cgroups.tree("/sys/fs/cgroup")
+    assert found and not [path for path in found if path.match("ambit-*") and not path.suffix]
 
 
 def test_a_user_scope_needs_no_help(launch):
