@@ -85,6 +85,7 @@ class Call:
     def release(self) -> None:
         """Kills the command if it still runs."""
         self._handle = None
+        calls_with_input.discard(self)  # The set's own finalizer would drop an interrupt.
 
     def signal(self, number: int) -> None:
         if not 0 < number < signal.NSIG:
@@ -158,13 +159,12 @@ class Call:
     def pump(self, stdout: Sink, stderr: Sink, timeout: float | None = None,
              until: Callable[[], bool] = lambda: False) -> bool:
         """Runs until the command has ended or `until` holds. Returns False after `timeout`."""
-        deadline = None if timeout is None else time.monotonic() + timeout
+        deadline = _cancel.deadline_after(timeout)
         buffer, stream = Buffer(), ctypes.c_int()
         with _cancel.waking(self.kill):
             _cancel.check()
             while not self.ended and not until():
-                left = None if deadline is None else deadline - time.monotonic()
-                wait_ms = _library.milliseconds(left)
+                wait_ms = _library.milliseconds(_cancel.step(deadline - time.monotonic()))
                 if wait_ms == 0:
                     return False
                 if self._feed is not None:

@@ -1,9 +1,14 @@
-"""Lets the asyncio form interrupt a blocking call that runs in another thread."""
+"""Lets a signal, or the asyncio form from another thread, interrupt a blocking call."""
 
 import contextlib
 import contextvars
+import math
 import threading
+import time
 from collections.abc import Callable
+
+SIGNAL_CHECK_SECONDS = 0.1
+LONGEST_STEP_SECONDS = 3600.0
 
 
 class Cancelled(BaseException):
@@ -49,3 +54,28 @@ def check() -> None:
     cancellation = current.get()
     if cancellation is not None and cancellation.requested:
         raise Cancelled
+
+
+def step(seconds: float) -> float:
+    """How much of a wait this thread may spend in one blocking call.
+
+    Python runs signal handlers in the main thread, between such calls. A signal does not end one
+    if it came just before, or went to another thread.
+    """
+    is_main = threading.get_ident() == threading.main_thread().ident
+    return min(seconds, SIGNAL_CHECK_SECONDS if is_main else LONGEST_STEP_SECONDS)
+
+
+def deadline_after(seconds: float | None) -> float:
+    return math.inf if seconds is None else time.monotonic() + seconds
+
+
+def wait_for(condition: threading.Condition, holds: Callable[[], bool], deadline: float) -> bool:
+    """Returns False at `deadline`. The caller holds the condition's lock."""
+    check()
+    while not holds():
+        if not (left := deadline - time.monotonic()) > 0:
+            return False
+        condition.wait(step(left))
+        check()
+    return True

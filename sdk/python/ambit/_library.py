@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_uint64, c_void_p
-from typing import Any, ClassVar
+from typing import Any
 
 from . import _programs
 from .errors import LaunchError
@@ -32,11 +32,14 @@ class Handle(c_void_p):
     that another is using just by dropping it.
     """
 
-    free: ClassVar[Callable[["Handle"], object]]
+    @classmethod
+    def free_with(cls, free: Callable[["Handle"], object]) -> None:
+        """Makes `free(self)` the finalizer, with no Python code around it.
 
-    def __del__(self) -> None:
-        if self:
-            type(self).free(self)
+        Such code would run the handler of a signal that came meanwhile, and Python drops whatever
+        a finalizer raises.
+        """
+        setattr(cls, "__del__", property(functools.partial(functools.partial, free)))
 
 
 class SandboxHandle(Handle):
@@ -107,7 +110,8 @@ def load() -> ctypes.CDLL:
     for name, (result, *parameters) in PROTOTYPES.items():
         function = getattr(library, f"ambit_{name}")
         function.restype, function.argtypes = result, parameters
-    SandboxHandle.free, CallHandle.free = library.ambit_close, library.ambit_release
+    SandboxHandle.free_with(library.ambit_close)
+    CallHandle.free_with(library.ambit_release)
     return library
 
 
@@ -152,8 +156,3 @@ def milliseconds(seconds: float | None) -> int:
     if seconds is None or seconds * 1000 > LONGEST_WAIT_MS:
         return FOREVER
     return max(math.ceil(seconds * 1000), 0)
-
-
-def bounded(seconds: float | None) -> float | None:
-    """A timeout for `threading`, which takes no infinity."""
-    return None if milliseconds(seconds) == FOREVER else seconds

@@ -100,8 +100,7 @@ class Pool:
         Callers are served in the order in which they came. PoolBusy means that `max_waiters`
         others were waiting, or that `timeout` seconds have passed.
         """
-        timeout = _library.bounded(timeout)
-        deadline = None if timeout is None else time.monotonic() + timeout
+        deadline = _cancel.deadline_after(timeout)
         labels = labels or {}
         for attempt in range(self._size + MOST_STALE_LAUNCHES):
             launched = self._take(deadline, keeps_place=attempt > 0)
@@ -126,7 +125,6 @@ class Pool:
     def wait_until_full(self, timeout: float | None = None) -> None:
         """Raises PoolBusy after `timeout` seconds, and LaunchError if a launch fails."""
         def is_full() -> bool:
-            _cancel.check()
             self._check_open()
             if self._failure is not None:
                 raise LaunchError(str(self._failure))
@@ -134,7 +132,7 @@ class Pool:
 
         self._check_open()
         with _cancel.waking(lambda: self._wake(self._filled)), self._lock:
-            if not self._filled.wait_for(is_full, _library.bounded(timeout)):
+            if not _cancel.wait_for(self._filled, is_full, _cancel.deadline_after(timeout)):
                 raise PoolBusy(f"the pool is not full after {timeout} seconds")
 
     def stats(self) -> PoolStats:
@@ -179,7 +177,7 @@ class Pool:
         waiter.result = result
         waiter.served.notify()
 
-    def _take(self, deadline: float | None, keeps_place: bool) -> Launched:
+    def _take(self, deadline: float, keeps_place: bool) -> Launched:
         self._check_owner()  # After a fork, nobody would release the lock.
         with self._lock:
             self._check_open()
@@ -201,14 +199,9 @@ class Pool:
                 self._offer(waiter.result)
             raise
 
-    def _await_result(self, waiter: Waiter, deadline: float | None) -> Launched:
-        def is_served() -> bool:
-            _cancel.check()
-            return waiter.result is not None
-
+    def _await_result(self, waiter: Waiter, deadline: float) -> Launched:
         with _cancel.waking(lambda: self._wake(waiter.served)), self._lock:
-            waiter.served.wait_for(is_served,
-                                   None if deadline is None else deadline - time.monotonic())
+            _cancel.wait_for(waiter.served, lambda: waiter.result is not None, deadline)
             if isinstance(waiter.result, Launched):
                 return waiter.result
             raise waiter.result or PoolBusy("no sandbox came in time")

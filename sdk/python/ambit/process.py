@@ -2,7 +2,7 @@
 
 import threading
 
-from . import _cancel, _library
+from . import _cancel
 from ._call import Call
 from ._input import Feed
 from ._output import Output
@@ -63,14 +63,11 @@ class Process:
 
     def wait(self, timeout: float | None = None) -> Result:
         """Raises TimeoutError after `timeout` seconds, and leaves the command running."""
-        def has_ended() -> bool:
-            _cancel.check()
-            return self._end is not None
-
         if self._end is None:
             self._call.holder.check_owner()
             with _cancel.waking(self._wake), self._changed:
-                self._changed.wait_for(has_ended, _library.bounded(timeout))
+                _cancel.wait_for(self._changed, lambda: self._end is not None,
+                                 _cancel.deadline_after(timeout))
         if (result := self.poll()) is None:
             raise TimeoutError(f"the command still runs after {timeout} seconds")
         return result

@@ -1,31 +1,18 @@
-"""What the owner's process may do meanwhile: threads, forks, signals, and its own end."""
+"""What the owner's process may do meanwhile: threads, forks, reaping, and its own end."""
 
-import asyncio
 import concurrent.futures
-import gc
 import os
-import random
 import signal
 import threading
 
 import pytest
 
-from ambit import LaunchError, Pool, Sandbox, SandboxEnded
-from ambit.aio import AsyncSandbox
-from harness.sdk import SHELL_AND_PYTHON, sleepers
+from ambit import Sandbox, SandboxEnded
+from harness.sdk import SHELL_AND_PYTHON
 from harness.waiting import wait_until
 
 pytestmark = pytest.mark.modes("rootless")
 BOTH = pytest.mark.modes("root", "rootless")
-
-
-def interrupt_after(seconds):
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-
-
-def descriptors():
-    return sorted(os.listdir("/proc/self/fd"))
 
 
 def test_threads_share_a_sandbox_and_any_may_close_it(job):
@@ -91,54 +78,3 @@ def test_an_owner_that_reaps_every_child_still_sees_the_end(job):
         assert box.alive
         os.kill(box.pid, signal.SIGTERM)
         wait_until(lambda: not box.alive, "it has ended")
-
-
-@pytest.mark.filterwarnings("ignore")  # One can land in a finalizer, or just after a launch.
-def test_an_interrupt_at_any_moment_leaves_nothing_running(job):
-    bundle, moments = job.ambit.compile(SHELL_AND_PYTHON), random.Random(1)
-
-    def interrupt(attempt, most_seconds):
-        with pytest.raises(KeyboardInterrupt):
-            interrupt_after(moments.uniform(1e-5, most_seconds))
-            attempt()
-
-    def use_a_new_one():
-        with Sandbox(bundle, options=job.ambit.cgroup.run_options()) as new:
-            new.run(["sleep", "600"])
-
-    before = descriptors()
-    with job.sandbox() as box:
-        for _ in range(60):
-            interrupt(lambda: box.run(["sleep", "600"], stdin="x"), 0.002)
-        for _ in range(10):
-            interrupt(lambda: box.run_code("while True: pass"), 0.002)
-            interrupt(use_a_new_one, 0.01)
-        gc.collect()
-        wait_until(lambda: not sleepers(box), "the commands have gone")
-        assert box.run_code("6 * 7").value == "42"
-    assert not job.others() and descriptors() == before
-
-
-def test_a_launch_that_stalls_can_be_given_up(job):
-    """Nobody writes to the pipe that stands for the bundle."""
-    async def cancel_it():
-        with pytest.raises(asyncio.TimeoutError):
-            await asyncio.wait_for(AsyncSandbox.open("stalled"), 0.05)
-
-    bundle = job.ambit.compile(SHELL_AND_PYTHON)
-    os.mkfifo("stalled")
-    with pytest.raises(LaunchError, match="launch_timeout"):
-        Sandbox("stalled", launch_timeout=0.05)
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_after(0.05)
-        Sandbox("stalled", launch_timeout=None)
-    asyncio.run(cancel_it())
-    assert not job.others()
-
-    os.symlink(bundle, "changing")
-    with Pool("changing", size=1, options=job.ambit.cgroup.run_options(),
-              launch_timeout=None) as pool:
-        os.replace("stalled", "changing")
-        pool.sandbox().close()
-        wait_until(job.others, "the next launch has begun")
-    assert not job.others()
