@@ -7,7 +7,7 @@
 #include "compiler/base/arena.h"
 #include "enforcer/lib/bundle/rules.h"
 
-typedef TABLE(const char *) text_list;
+typedef TABLE(char *) text_list;
 
 /* Start with `{.arena = arena}`. */
 struct buffer {

@@ -69,13 +69,13 @@ static const struct service {
                     .takes =
                         BIT(SLOT_GATE_PROGRAM) | BIT(SLOT_GATE_SETTINGS) | BIT(SLOT_GATE_TO_INIT),
                     .shares = BIT(SLOT_TO_MONITOR), .gets_variables = true},
-    [CHILD_REPORT] = {"report", "the report on limits", AS_WORKLOAD},
+    [CHILD_REPORT] = {"report", "the report on limits", AS_WORKLOAD, .capabilities = 0},
     /* Under root it connects as root, and becomes nobody before it reads from the sandbox. */
     [CHILD_JOIN] = {"join", "the joiner", AS_CALLER,
                     BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_SETUID) | BIT(CAP_SETGID) |
                         BIT(CAP_KILL),
                     .shares = BIT(SLOT_SIGNALS), .gets_variables = true},
-    [CHILD_HELP] = {"help", "the help", AS_CALLER},
+    [CHILD_HELP] = {"help", "the help", AS_CALLER, .capabilities = 0},
     [CHILD_MOUNTER] = {.title = "the mounter"},
     [CHILD_APPROVER] = {.title = "the approver"},
 };

@@ -108,7 +108,7 @@ static alternatives expand_condition(struct arena *arena, const struct condition
     } else {
         const uint32_t power = power_above_values(condition);
         add_gaps(arena, &list, condition, 0, power);
-        *APPEND(arena, list) = SCMP_CMP64(condition->argument, SCMP_CMP_GE, power);
+        *APPEND(arena, list) = SCMP_CMP64(condition->argument, SCMP_CMP_GE, power, 0);
     }
     return list;
 }

@@ -150,23 +150,23 @@ static const struct service_rights {
     bool is_optional;  /* it also works on a host, or in a sandbox, that refuses these layers */
     bool is_spared;    /* a refused call only fails: libraries try many, and no failure can grant */
 } rights[SERVICE_KINDS] = {
-    [SERVICE_AUDIT] = {CALL_SET(audit)},
+    [SERVICE_AUDIT] = {.calls = CALL_SET(audit)},
     [SERVICE_VERIFY] = {CALL_SET(verify), .is_spared = true},
-    [SERVICE_PREPARE] = {CALL_SET(prepare), RIGHTS_TO_READ},
-    [SERVICE_HOLD] = {CALL_SET(hold)},
-    [SERVICE_PLANNER] = {CALL_SET(planner), RIGHTS_TO_READ},
-    [SERVICE_INIT] = {CALL_SET(init)},
-    [SERVICE_CLEANUP] = {CALL_SET(cleanup), RIGHTS_TO_READ},
-    [SERVICE_GIT] = {CALL_SET(git)},
-    [SERVICE_KEEPER] = {CALL_SET(keeper)},
-    [SERVICE_MONITOR] = {CALL_SET(monitor)},
+    [SERVICE_PREPARE] = {CALL_SET(prepare), .anywhere = RIGHTS_TO_READ},
+    [SERVICE_HOLD] = {.calls = CALL_SET(hold)},
+    [SERVICE_PLANNER] = {CALL_SET(planner), .anywhere = RIGHTS_TO_READ},
+    [SERVICE_INIT] = {.calls = CALL_SET(init)},
+    [SERVICE_CLEANUP] = {CALL_SET(cleanup), .anywhere = RIGHTS_TO_READ},
+    [SERVICE_GIT] = {.calls = CALL_SET(git)},
+    [SERVICE_KEEPER] = {.calls = CALL_SET(keeper)},
+    [SERVICE_MONITOR] = {.calls = CALL_SET(monitor)},
     /* The gate loads a filter of its own, and narrows this layer once its libraries are loaded. */
     [SERVICE_GATE_STARTER] = {.anywhere = RIGHTS_TO_READ | RIGHT_EXECUTE | RIGHT_RESOLVE_UNIX},
     [SERVICE_CONNECT] = {CALL_SET(connect_calls), RIGHT_RESOLVE_UNIX, .signals = true,
                          .is_optional = true},
     [SERVICE_JOINER] = {CALL_SET(joiner), .signals = true, .is_optional = true},
     [SERVICE_EXPLAIN] = {CALL_SET(explain), RIGHT_READ_FILE, .is_optional = true},
-    [SERVICE_BRIDGE] = {CALL_SET(bridge)},
+    [SERVICE_BRIDGE] = {.calls = CALL_SET(bridge)},
     [SERVICE_HELP] = {.is_optional = true},
 };
 

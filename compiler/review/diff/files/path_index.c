@@ -17,8 +17,8 @@ struct builder {
     struct arena *arena;
     struct index index;
     TABLE(struct entry) entries;
-    TABLE(const char *) names; /* of the parameters, sorted, as `$NAME` */
-    bool malformed;            /* only a bundle that no compiler made can be */
+    TABLE(char *) names; /* of the parameters, sorted, as `$NAME` */
+    bool malformed;      /* only a bundle that no compiler made can be */
 };
 
 bool name_fits(const char *pattern, const char *name)

@@ -20,9 +20,9 @@ struct proposal {
     const char *path; /* where it will be saved */
     bool extends;     /* its first rule uses a policy of the user's */
     const struct record *record;
-    TABLE(const char *) filled_caches; /* in which the job found a file */
+    TABLE(char *) filled_caches; /* in which the job found a file */
     TABLE(struct proposed) rules;
-    TABLE(const char *) notes; /* what the job did that no rule covers */
+    TABLE(char *) notes; /* what the job did that no rule covers */
 
     /* What the rules so far mean. The view lives in the pool, until they next change. */
     const struct compilation *compiled;

@@ -45,7 +45,9 @@ static size_t write_query(const char *name, uint8_t message[NS_PACKETSZ])
 /* Asks the gate, which answers from the policy alone, with one record or none. */
 static int resolve(const char *name, struct in_addr *address)
 {
-    const union peer gate = {.ipv4 = {AF_INET, htons(RESOLVER_PORT), {htonl(INADDR_LOOPBACK)}}};
+    const union peer gate = {.ipv4 = {.sin_family = AF_INET,
+                                      .sin_port = htons(RESOLVER_PORT),
+                                      .sin_addr = {htonl(INADDR_LOOPBACK)}}};
     uint8_t message[NS_PACKETSZ] = {0};
     struct pollfd channel = {.fd = socket(AF_INET, SOCK_DGRAM, 0), .events = POLLIN};
     if (channel.fd < 0 || connect(channel.fd, &gate.any, sizeof(gate)) < 0)
@@ -63,7 +65,9 @@ static int resolve(const char *name, struct in_addr *address)
 
 static int find_peer(const struct launch *launch, char *const *operands, union peer *peer)
 {
-    *peer = (union peer){.ipv6 = {AF_INET, htons((uint16_t)probe_number(operands[1], UINT16_MAX))}};
+    *peer =
+        (union peer){.ipv6 = {.sin6_family = AF_INET,
+                              .sin6_port = htons((uint16_t)probe_number(operands[1], UINT16_MAX))}};
     /* Without a namespace or eBPF, nothing would keep a packet in. */
     if (launch->in_place)
         return socket(AF_INET, SOCK_STREAM, 0) < 0 ? probe_refusal() : PROBE_UNDECIDED;

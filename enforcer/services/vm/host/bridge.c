@@ -318,8 +318,10 @@ static void open_network(struct bridge *bridge)
 void bridge_serve(const struct launch *launch, struct bridge_ends ends)
 {
     static struct bridge bridge;
-    bridge = (struct bridge){&launch->bundle.policy, ends,
-                             .link = {ends.link, on_guest_frame, &bridge}, .resolver = -1};
+    bridge = (struct bridge){
+        &launch->bundle.policy, ends,
+        .link = {.descriptor = ends.link, .handle = on_guest_frame, .context = &bridge},
+        .resolver = -1};
     if (launch->gated)
         open_network(&bridge);
     json_object_seed(0); /* which reads /dev/urandom */
