@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from harness import guests
 from harness.checks import PYTHON, SHELL, WORKSPACE, assert_ends, assert_prints
 from harness.namespaces import bind
 from harness.terminal import Terminal
+from harness.waiting import wait_until
 
 pytestmark = [pytest.mark.isolation("vm"), pytest.mark.needs("x86_64", "qemu-system-x86_64")]
 
@@ -22,12 +24,15 @@ FILE_SERVER = "--rlimit-nofile=0"
 TAKE = "python3 -S -c 'import sys; print(len(b\"x\" * (int(sys.argv[1]) << 20)) >> 20)'"
 
 
-def process_of(ambit, word):
+def processes_of(ambit, word):
     for pid in ambit.cgroup.processes():
         with contextlib.suppress(OSError):
             if word.encode() in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0"):
-                return int(pid)
-    pytest.fail(f"no process has {word}")
+                yield int(pid)
+
+
+def process_of(ambit, word):
+    return next(processes_of(ambit, word), None) or pytest.fail(f"no process has {word}")
 
 
 @pytest.mark.modes("root")
@@ -84,6 +89,28 @@ def test_the_machine_has_no_privilege_and_its_death_ends_the_run(ambit, program,
     os.kill(pid, signal.SIGKILL)
     process.wait(100)
     assert_ends(process.finish(), 125, words)
+
+
+@pytest.mark.modes("rootless")
+def test_a_guest_that_was_paused_while_it_measured_its_timer_boots_again(ambit):
+    """QEMU gets less than one tick of the guest at a time, so a pause falls into the first tick."""
+    process = ambit.start(SHELL, "sh", "-c", "sleep 0.1; echo slept")
+    wait_until(lambda: any(processes_of(ambit, MONITOR)), "QEMU has started")
+    first = os.pidfd_open(process_of(ambit, MONITOR))
+    scheduling = os.sched_getscheduler(0), os.sched_getparam(0)
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))  # A late pause would miss that tick.
+    try:
+        with pytest.raises(ProcessLookupError):
+            for _ in range(8000):
+                signal.pidfd_send_signal(first, signal.SIGSTOP)
+                time.sleep(0.11)
+                signal.pidfd_send_signal(first, signal.SIGCONT)
+                time.sleep(0.003)
+    finally:
+        os.sched_setscheduler(0, *scheduling)
+        os.close(first)
+    wait_until(lambda: any(processes_of(ambit, MONITOR)), "a second QEMU has started")
+    assert_prints(process.finish(), "slept\n")
 
 
 @pytest.mark.modes("root")

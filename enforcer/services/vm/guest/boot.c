@@ -21,7 +21,9 @@
 
 enum {
     MODULE_IS_COMPRESSED = 4, /* MODULE_INIT_COMPRESSED_FILE, which older headers lack */
-    PORT_PATIENCE_MS = 30000
+    PORT_PATIENCE_MS = 30000,
+    TIMER_RATE = 1 << 28, /* QEMU's 62.5 MHz, as the kernel scales it */
+    LEAST_TIMER_RATE = TIMER_RATE / 50
 };
 
 /* QEMU exits when its guest restarts. */
@@ -37,6 +39,21 @@ static void mount_at(const char *source, const char *path, const char *type)
     if (mount(source, path, type, MS_NOSUID, NULL) < 0)
         fail("cannot mount %s in the guest: %m%s", type,
              errno == ENODEV ? "; choose a kernel that has it" : "");
+}
+
+/*
+ * An emulated kernel measures its only timer for 100 ms. If the host pauses QEMU for that long just
+ * then, the rate comes out near zero, and the kernel turns the timer off or drowns in its ticks.
+ * Anything that sleeps would hang, even a restart, so the host must end this guest.
+ */
+static void check_timer(void)
+{
+    const uint64_t rate = read_number_at(AT_FDCWD, "/proc/timer_list", " mult:");
+    if (rate == 0 || rate >= LEAST_TIMER_RATE)
+        return;
+    notice(GUEST_HAS_NO_TIMER);
+    for (;;)
+        pause();
 }
 
 /* ENOENT says that it needs another, which kernels do not all put in the same order. */
@@ -147,6 +164,8 @@ void guest_serve(void)
     read_launch(&agent);
     mount_at("dev", "/dev", "devtmpfs");
     mount_at("proc", "/proc", "proc");
+    if (agent.start.is_emulated)
+        check_timer();
     mount_at("cgroup", "/cgroup", "cgroup2");
     seed_random_numbers(&agent.start);
     load_modules();

@@ -178,7 +178,7 @@ static const char *on_guest_frame(void *context, const struct frame *frame, cons
     switch (frame->kind) {
     case FRAME_READY:
         if (!bridge->is_ready)
-            channel_send(bridge->ends.commands, MESSAGE_READY, 0, -1);
+            channel_send(bridge->ends.commands, MESSAGE_READY, BOOT_DONE, -1);
         bridge->is_ready = true;
         return NULL;
     case FRAME_FAILED:
@@ -286,6 +286,10 @@ static void take_turn(struct bridge *bridge)
     bridge->commands.count = kept;
     if (sources.items[FROM_CONSOLE].revents != 0)
         read_console(bridge);
+    if (!bridge->is_ready && strstr(bridge->console, GUEST_HAS_NO_TIMER) != NULL) {
+        channel_send(bridge->ends.commands, MESSAGE_READY, BOOT_AGAIN, -1);
+        _exit(0);
+    }
     if (sources.items[FROM_NEW_COMMANDS].revents != 0)
         start_command(bridge);
     if (sources.items[FROM_RESOLVER].revents != 0)

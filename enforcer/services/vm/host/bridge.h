@@ -7,9 +7,15 @@
 
 #include "enforcer/lib/base/launch.h"
 
-/* The bridge ends only when the run must. With any other status it has said why. */
+/* Once the guest is ready, the bridge ends only with the run. With any other status it says why. */
 enum {
     BRIDGE_OUT_OF_MEMORY = 3
+};
+
+/* The value of the bridge's MESSAGE_READY. */
+enum boot_result {
+    BOOT_DONE,
+    BOOT_AGAIN
 };
 
 struct bridge_ends {

@@ -70,6 +70,7 @@ static void add_start(int archive, const struct launch *launch)
                                 .umask = umask(0),
                                 .blocked = launch->signal_mask,
                                 .ignored = ignored_signals(),
+                                .is_emulated = launch->options.emulate,
                                 .gated = launch->gated,
                                 .writes_as_another = launch->writes_as_another};
     umask(start.umask);

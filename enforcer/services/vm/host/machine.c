@@ -29,7 +29,8 @@
 #define LEAST_MEMORY (UINT64_C(112) << 20)
 
 enum {
-    MOST_CORES_OF_A_GUEST = 64
+    MOST_CORES_OF_A_GUEST = 64,
+    MOST_BOOTS = 4
 };
 
 /* Drafts and kept copies that lie in the host's memory count against the same limit. */
@@ -183,9 +184,8 @@ static void connect_file_server(int ends[2])
     must(connect(ends[1], (struct sockaddr *)&address, size), action);
 }
 
-struct machine machine_start(const struct launch *launch, const struct plan *plan, int events)
+static struct machine boot(const struct launch *launch, const struct plan *plan, int events)
 {
-    check_accelerator(launch);
     struct machine machine = {0};
     int console[2];
     int files[2];
@@ -216,8 +216,32 @@ struct machine machine_start(const struct launch *launch, const struct plan *pla
     for (size_t i = 0; i < COUNT_OF(given); i++)
         close(given[i]);
     machine.commands = commands[0];
-    channel_await(machine.commands, MESSAGE_READY);
     return machine;
+}
+
+static void discard(const struct machine *machine)
+{
+    const pid_t children[] = {machine->bridge, machine->file_server, machine->qemu};
+    for (size_t i = 0; i < COUNT_OF(children); i++) {
+        kill(children[i], SIGKILL);
+        must(waitpid(children[i], NULL, 0), "end the virtual machine");
+    }
+    close(machine->commands);
+}
+
+/* A guest gets no command until it is ready, so booting again repeats none of the workload. */
+struct machine machine_start(const struct launch *launch, const struct plan *plan, int events)
+{
+    check_accelerator(launch);
+    for (int boots = 0; boots < MOST_BOOTS; boots++) {
+        const struct machine machine = boot(launch, plan, events);
+        if (channel_await(machine.commands, MESSAGE_READY) == BOOT_DONE)
+            return machine;
+        discard(&machine);
+    }
+    fail("the emulated machine was paused too long to measure its timer, in %d boots; lower the "
+         "host's load, or raise `limit cpu`",
+         MOST_BOOTS);
 }
 
 /* The bridge sees QEMU's end, and names its cause. */

@@ -20,6 +20,9 @@
 #define GUEST_WORDS "words"     /* a command line for `options_parse`, with a NUL after each word */
 #define GUEST_MODULES "modules" /* to be loaded in the order of their names */
 
+/* A guest prints this on its console, before it opens the link, to be booted again. */
+#define GUEST_HAS_NO_TIMER "the guest has no usable timer"
+
 enum {
     GUEST_MOST_GROUPS = 1024,
     GUEST_SEED_SIZE = 64
@@ -37,6 +40,7 @@ struct guest_start {
     sigset_t blocked;
     sigset_t ignored;
     struct rlimit limits[RLIM_NLIMITS];
+    bool is_emulated;
     bool gated;
     bool writes_as_another;
     uint8_t seed[GUEST_SEED_SIZE]; /* for the guest's random numbers */
