@@ -29,17 +29,19 @@ def in_project(ambit, script):
 
 
 @pytest.fixture
-def project(ambit):
+def changes(ambit, name):
+    """They are copied first, since the repository may itself lie under /srv."""
+    copy = shutil.copytree(KEPT / name, ambit.outside / name)
     bind(ambit.directory(ambit.machine.directory / "srv"), "/srv")
     ambit.directory(Path("/srv/project"))
     assert_prints(in_project(ambit, PROJECT), "")
+    return copy
 
 
 @pytest.mark.parametrize("name, line", [
     ("commit-in-format-1", "  added     .git/refs/heads/task\n"),
     ("commit-in-format-2", "  added     branch task\n")])
-def test_a_stored_commit_is_listed_and_applied(ambit, project, name, line):
-    changes = shutil.copytree(KEPT / name, ambit.outside / name)
+def test_a_stored_commit_is_listed_and_applied(ambit, changes, line):
     for path in (changes, *changes.rglob("*")):
         os.chown(path, ambit.account.id, ambit.account.id)
     assert line in ambit.spawn(ambit.programs / "ambit", "changes", changes).finish().stdout

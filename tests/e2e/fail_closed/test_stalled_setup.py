@@ -36,6 +36,10 @@ def family(pid):
             yield from family(int(child))
 
 
+def existing(pids):
+    return [pid for pid in pids if Path(f"/proc/{pid}").exists()]
+
+
 def await_stall(process):
     def is_stalled():
         with contextlib.suppress(OSError):
@@ -67,7 +71,9 @@ def test_a_signal_ends_it(ambit, dead, where, number):
     process.send_signal(number)
     result = process.finish()
     assert result.returncode in (128 + number, -number) and result.stdout == ""
-    assert not [pid for pid in everyone if Path(f"/proc/{pid}").exists()]
+    if where == "--audit":  # The signal kills the supervisor, so another process reaps its child.
+        wait_until(lambda: not existing(everyone), "the audit service has gone")
+    assert not existing(everyone)
 
 
 def test_a_signal_ends_a_stalled_log_before_the_bundle_is_read(ambit, dead):
