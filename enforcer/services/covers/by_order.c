@@ -221,6 +221,11 @@ void by_order_settle(struct watcher *watcher, const struct sighting *sighting)
         return;
     }
     cover->gap.was_uncovered |= !is_in_place;
+    /* Linux reports a rename a moment after it shows, so the cover may lie on a later file. */
+    if (cover->holds && !watcher->has_ended && !sighting_is_current(watcher, sighting)) {
+        cover->holds = false;
+        watched_mark_waiting(watcher, entry);
+    }
     if (!cover->holds)
         return; /* the gap goes on */
     const struct gap gap = close_gap(watcher, sighting);

@@ -331,6 +331,12 @@ static bool look(struct watcher *watcher, struct sighting *sighting)
     return true;
 }
 
+bool sighting_is_current(struct watcher *watcher, const struct sighting *sighting)
+{
+    struct sighting now = {.entry = sighting->entry};
+    return !look(watcher, &now) || now.file == sighting->file;
+}
+
 /* The workload may have locked a directory to keep the watcher from a file that has arrived. */
 static void report_locked(struct watcher *watcher, struct entry *entry)
 {

@@ -184,6 +184,8 @@ void entries_visit(struct watcher *watcher, void (*visit)(struct watcher *, stru
 
 /* Brings the entry, its cover and its watch up to date. It may free the entry. */
 void watched_examine(struct watcher *watcher, struct entry *entry);
+/* Returns false if the name is seen to have lost that file since. */
+bool sighting_is_current(struct watcher *watcher, const struct sighting *sighting);
 /* Examines the names in it that the rules lead to, and adds the directories to `unlisted`. */
 void watched_list_directory(struct watcher *watcher, struct entry *directory, entry_list *unlisted);
 
