@@ -74,7 +74,7 @@ def wait_for(condition: threading.Condition, holds: Callable[[], bool], deadline
     """Returns False at `deadline`. The caller holds the condition's lock."""
     check()
     while not holds():
-        if not (left := deadline - time.monotonic()) > 0:
+        if not (left := deadline - time.monotonic()) > 0:  # This also ends a wait of NaN.
             return False
         condition.wait(step(left))
         check()

@@ -43,8 +43,8 @@ static void mount_at(const char *source, const char *path, const char *type)
 
 /*
  * An emulated kernel measures its only timer for 100 ms. If the host pauses QEMU for that long just
- * then, the rate comes out near zero, and the kernel turns the timer off or drowns in its ticks.
- * Anything that sleeps would hang, even a restart, so the host must end this guest.
+ * then, the rate comes out near zero, and the kernel turns the timer off or makes it far too fast.
+ * Without a timer, anything that sleeps hangs, so this leaves it to the host to end the guest.
  */
 static void check_timer(void)
 {
