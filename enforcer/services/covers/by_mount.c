@@ -173,6 +173,8 @@ void by_mount_hear(struct watcher *watcher, struct entry *entry, const struct fi
 
 bool by_mount_is_workloads(struct watcher *watcher, const struct entry *directory, uint64_t id)
 {
+    /* A search may have found the directory while the event that names its maker still waits. */
+    watcher_read_changes(watcher);
     const struct record *known = id_map_get(&watcher->files, id);
     const pid_t creator = known == NULL ? 0 : known->creator;
     if (known == NULL || known->placer == 0)

@@ -130,13 +130,13 @@ static bool watch(struct watcher *watcher, struct entry *directory, int descript
     struct entry *earlier = id_map_get(&watcher->directories, key);
     if (earlier != NULL && earlier != directory)
         take_covers_along(watcher, earlier, directory);
-    if (key != directory->key || earlier != directory) {
-        directory->is_listed = false;
-        directory->use_events = 0;
-        directory->is_workloads = directory->is_reported && watcher->has_started &&
-                                  by_mount_is_workloads(watcher, directory, key);
-    }
+    if (key == directory->key && earlier == directory)
+        return true;
+    directory->is_listed = false;
+    directory->use_events = 0;
     register_key(watcher, directory, &directory->key, key);
+    directory->is_workloads = directory->is_reported && watcher->has_started &&
+                              by_mount_is_workloads(watcher, directory, key);
     return true;
 }
 

@@ -219,7 +219,7 @@ void by_mount_hear(struct watcher *watcher, struct entry *entry, const struct fi
 /* Returns whether the workload has used any file. */
 bool by_mount_read_uses(struct watcher *watcher);
 void by_mount_settle(struct watcher *watcher, const struct sighting *sighting);
-/* Whether the workload has put this directory where it is. */
+/* Whether the workload has made this directory. It reads changes, so register the watch first. */
 bool by_mount_is_workloads(struct watcher *watcher, const struct entry *directory, uint64_t id);
 /* For each entry, once the workload is gone. */
 void by_mount_finish(struct watcher *watcher, struct entry *entry);

@@ -1,5 +1,6 @@
 """The host works on hidden and protected paths during a run."""
 
+import contextlib
 import fcntl
 import os
 import shutil
@@ -65,6 +66,32 @@ class Run:
     def stalled(self):
         """Stops the watcher for a `with` block, which holds a gap open."""
         return Stalled(self.child("ambit-plan"), self)
+
+    @contextlib.contextmanager
+    def stopping_after(self, calls):
+        """Has strace stop the watcher after its next use of each system call in `calls`.
+
+        Gives a function that lets the watcher go on to its next stop.
+        """
+        self.await_watcher()
+        watcher = self.child("ambit-plan")
+        command = ["strace", "-p", str(watcher), "-e", f"trace={calls}",
+                   "-e", f"inject={calls}:signal=STOP:when=1"]
+        is_stopped = False
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as tracer:
+            def next_stop():
+                nonlocal is_stopped
+                if is_stopped:
+                    os.kill(watcher, signal.SIGCONT)
+                is_stopped = any("stopped by SIGSTOP" in line for line in tracer.stderr)
+                assert is_stopped
+
+            try:
+                assert any("attached" in line for line in tracer.stderr)
+                yield next_stop
+            finally:
+                tracer.terminate()
+        os.kill(watcher, signal.SIGCONT)
 
     def end(self):
         return self.process.finish()
@@ -389,6 +416,28 @@ def test_until_the_host_writes_to_it(ambit):
     assert_quiet(run.end())
 
 
+@privileged
+@pytest.mark.needs("strace", "fanotify-on-usr")
+@pytest.mark.parametrize("pattern", ["**/.env", "outer/inner/.env"], ids=["listed", "named"])
+@pytest.mark.parametrize("maker", ["workload", "host"])
+def test_a_directory_is_its_makers_though_found_before_it_is_reported(ambit, maker, pattern):
+    """One side makes `inner` in the other's `outer`, which is watched but not yet searched."""
+    file = ambit.workspace / "outer/inner/.env"
+    run = Run(ambit, WORKSPACE + f"hide $workspace/{pattern}")
+    with run.stopping_after("fanotify_mark") as next_stop:
+        if maker == "workload":
+            ambit.directory(ambit.workspace / "outer")
+            next_stop()
+            assert run.can("mkdir outer/inner && echo own > outer/inner/.env")
+        else:
+            assert run.can("mkdir outer")
+            next_stop()
+            ambit.file(file, "secret")
+    run.await_watcher()
+    assert run.can(f"cat {file}") == (maker == "workload")
+    assert_quiet(run.end())
+
+
 @pytest.mark.modes("rootless")
 def test_rootless_it_is_hidden_too_and_the_run_goes_on(ambit):
     ambit.file(ambit.workspace / "example", "example")
@@ -401,29 +450,18 @@ def test_rootless_it_is_hidden_too_and_the_run_goes_on(ambit):
 
 
 @pytest.mark.modes("rootless")
+@pytest.mark.needs("strace")
 def test_a_save_may_begin_while_its_new_directory_is_only_half_watched(ambit):
-    """strace stops the watcher after its first watch and after its mark, around the creation."""
+    """The watcher stops after its first watch and after its mark, around the creation."""
     file = ambit.file(ambit.workspace / "sub/file")
     run = Run(ambit, WORKSPACE + "protect $workspace/sub/file")
     shutil.rmtree(file.parent)
-    run.await_watcher()
-    watcher = run.child("ambit-plan")
-    calls = "inotify_add_watch,fanotify_mark"
-    with subprocess.Popen(["strace", "-p", str(watcher), "-e", f"trace={calls}", "-e",
-                           f"inject={calls}:signal=STOP:when=1"],
-                          stderr=subprocess.PIPE, text=True) as tracer:
-        def await_line(text):
-            assert any(text in line for line in tracer.stderr)
-
-        await_line("attached")
+    with run.stopping_after("inotify_add_watch,fanotify_mark") as next_stop:
         ambit.directory(file.parent)
-        await_line("stopped by SIGSTOP")
+        next_stop()
         with file.open("w") as saved:
-            os.kill(watcher, signal.SIGCONT)
-            await_line("stopped by SIGSTOP")
+            next_stop()
             saved.write("new secret")
-        tracer.terminate()
-    os.kill(watcher, signal.SIGCONT)
     run.await_cover(file)
     assert run.can("cat sub/file") and not run.can("echo > sub/file")
     result = run.end()
