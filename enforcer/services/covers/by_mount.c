@@ -241,11 +241,21 @@ static bool is_being_made(const struct watcher *watcher, const struct record *re
            (status->size == 0 || (record->placer == 0 && record->used_at != 0));
 }
 
+/* The workload cannot have filled a file without opening it, whoever made the directory. */
+static bool is_filled_unseen(const struct watcher *watcher, const struct record *record,
+                             const struct file_status *status)
+{
+    return record->placer == 0 && record->used_at == 0 && status != NULL && S_ISREG(status->mode) &&
+           status->size > 0 && is_fully_known(watcher, status) &&
+           age_us(status) < now_us() - watcher->began_at;
+}
+
 static enum owner owner_of_withheld(struct watcher *watcher, struct entry *entry,
                                     const struct record *record, const struct file_status *status)
 {
     if (record->replaced_cover || record->host_wrote_at != 0 || !entry->parent->is_writable ||
-        entry->cover->is_behind_link || record->path != NULL)
+        entry->cover->is_behind_link || record->path != NULL ||
+        is_filled_unseen(watcher, record, status))
         return OWNER_HOST;
     if (record->is_workloads || is_put_by_workload(watcher, entry, record))
         return OWNER_WORKLOAD;

@@ -8,6 +8,7 @@ import signal
 import struct
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -435,6 +436,23 @@ def test_a_directory_is_its_makers_though_found_before_it_is_reported(ambit, mak
             ambit.file(file, "secret")
     run.await_watcher()
     assert run.can(f"cat {file}") == (maker == "workload")
+    assert_quiet(run.end())
+
+
+@privileged
+@pytest.mark.needs("fanotify-on-usr")
+def test_a_file_is_its_writers_in_the_workloads_directory_that_is_not_yet_watched(ambit):
+    ambit.file(ambit.workspace / "example", "example")
+    run = Run(ambit, WORKSPACE + SECRETS)
+    with run.stalled():
+        assert run.can("mkdir own moved hosts && echo 1 > own/.env && mv example moved/.env")
+        # A file's birth has a coarse time, which must not fall before the launch.
+        now = time.time()
+        wait_until(lambda: ambit.file(ambit.outside / "clock").stat().st_mtime > now,
+                   "the files' clock has moved on")
+        ambit.file(ambit.workspace / "hosts/.env", "secret")
+    run.await_watcher()
+    assert run.can("cat own/.env moved/.env") and not run.can("cat hosts/.env")
     assert_quiet(run.end())
 
 
