@@ -7,6 +7,9 @@
  * workload, or the host's next command, which can follow a save within a tenth of a millisecond.
  * Reading a file that has just been saved is ordinary, so a stranger's open earns only a warning.
  * Writing to it is not, and ends the run.
+ *
+ * Linux reports a rename or an open a moment after it takes effect. A use of the new file can thus
+ * be reported before the rename, and one of the old file after it. Fanotify says which file it was.
  */
 #include <errno.h>
 #include <string.h>
@@ -52,7 +55,7 @@ static void hear_change(const struct watcher *watcher, const struct entry *entry
         gap->is_replacement = entry->cover->holds && (mask & IN_MOVED_TO);
         /* An open that came before the new file was complete also came before the rename. */
         if ((mask & IN_MOVED_TO) && (entry->parent->written_since & entry->parent->moved_from))
-            gap->old_is_used = false;
+            gap->is_used_early = false;
     }
     gap->moved_on |= (mask & IN_MOVED_FROM) && gap->arrivals > 0;
     gap->arrivals += (mask & ARRIVALS) != 0;
@@ -64,9 +67,9 @@ static void hear_use(const struct watcher *watcher, const struct entry *entry)
     struct gap *gap = &cover->gap;
     if (gap->arrivals > 0) {
         gap->is_used = true;
-    } else if (cover->holds && cover_withholds(cover) && !gap->old_is_used &&
-               !cover_is_in_place(watcher, entry) && errno != EACCES) {
-        gap->old_is_used = true;
+    } else if (cover->holds &&
+               (gap->is_used_early || (!cover_is_in_place(watcher, entry) && errno != EACCES))) {
+        gap->is_used_early = true;
         entry->parent->written_since = 0;
     }
 }
@@ -111,11 +114,13 @@ static void on_merged(void *context, const struct file_event *event)
     if (event->mask & ARRIVALS) {
         gap->last_arrival = event->file;
     } else if (is_use && !is_excused) {
-        *(event->file == entry->cover->file ? &gap->stranger_used_old : &gap->stranger_used) = true;
+        const bool is_old = event->file == entry->cover->file;
+        const bool is_late = gap->last_arrival != 0 && gap->last_arrival != event->file;
+        const bool is_as_new = !is_old || (is_late && cover_withholds(entry->cover));
+        *(is_as_new ? &gap->stranger_used : &gap->stranger_used_old) = true;
         /* If the file arrived before its directory was marked, the writer may be its saver. */
-        gap->stranger_wrote |= event->file != entry->cover->file &&
-                               event->file == gap->last_arrival &&
-                               (event->mask & writes_of(watcher));
+        gap->stranger_wrote |=
+            !is_old && event->file == gap->last_arrival && (event->mask & writes_of(watcher));
     }
 }
 
@@ -146,8 +151,10 @@ static struct gap close_gap(struct watcher *watcher, const struct sighting *sigh
 static void judge_uses(struct watcher *watcher, struct entry *entry, const struct gap *gap)
 {
     const struct cover_state *cover = entry->cover;
-    const bool reached_new = gap->is_used && (gap->stranger_used || gap->is_split);
-    const bool reached_old = gap->old_is_used && (gap->stranger_used_old || gap->is_split);
+    const bool reached_new = (gap->is_used && (gap->stranger_used || gap->is_split)) ||
+                             (gap->is_used_early && gap->stranger_used);
+    const bool reached_old =
+        cover_withholds(cover) && gap->is_used_early && (gap->stranger_used_old || gap->is_split);
     if (reached_new && gap->stranger_wrote && !gap->is_split && !cover_withholds(cover)) {
         FREEING char *const path = watched_path(entry);
         cover_release(watcher, entry);

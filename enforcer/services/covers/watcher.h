@@ -23,13 +23,13 @@ struct gap {
     unsigned arrivals;
     uint64_t last_arrival; /* the file of the last one that fanotify has told of */
     int64_t began_at;
-    /* Uses of the new file. */
+    /* Uses of the new file, and opens of the old one that were reported after the arrival. */
     bool is_used;
     bool stranger_used; /* by another process than the one that put it there */
     bool stranger_wrote;
     bool is_split; /* its arrival was read too early for the saver's uses to merge with it */
-    /* Opens of the old file, whose mount Linux drops a moment before it renames or removes it. */
-    bool old_is_used;
+    /* Linux drops the mount a moment before it reports that the file is replaced or removed. */
+    bool is_used_early;
     bool stranger_used_old;
 };
 

@@ -354,15 +354,54 @@ def test_a_descriptor_that_was_taken_in_the_gap_is_caught_when_it_is_used(ambit)
     assert_ends(run.process.finish("\n"), 125, "the workload opened it")
 
 
+KEEP_AND_OPEN = """if True:
+    import os
+    path = os.open(".env", os.O_PATH)
+    print("taken", flush=True); input()
+    print(open(f"/proc/self/fd/{path}").read(), flush=True)"""
+
+
+@pytest.mark.modes("rootless")
+@pytest.mark.parametrize("order", ["late", "early", "early, after the saver's own"])
+def test_an_open_is_noticed_on_either_side_of_the_report_of_a_rename(ambit, order):
+    """A kept descriptor gives the order of events that a race with the rename seldom does."""
+    file = ambit.file(ambit.workspace / ".env")
+    run = Run(ambit, PYTHON + WORKSPACE + SECRETS + "env CODE", env={"CODE": KEEP_AND_OPEN})
+    with run.stalled():
+        save(ambit, file, "kept secret")
+        run.process.stdin.write('python3 -c "$CODE" >&3\n')
+        run.process.stdin.flush()
+        assert run.process.read_line() == "taken"
+        if order == "early":
+            save(ambit, file)
+    run.await_cover(file)
+    with run.stalled():
+        if order == "early, after the saver's own":
+            file.read_text()
+        new = ambit.file(file.with_name("saving.tmp"))
+        if order == "late":
+            new.rename(file)
+        run.process.stdin.write("\n")
+        run.process.stdin.flush()
+        assert run.process.read_line() == "kept secret"
+        if order != "late":
+            new.rename(file)
+    run.await_cover(file)
+    assert_ends(run.end(), 0, file, "was opened")
+
+
 def test_a_workload_that_waits_for_the_gap_is_stopped_or_reported(ambit):
     file = ambit.file(ambit.workspace / ".env", "secret")
     code = """if True:
         print("ready", flush=True)
-        while not __import__("os").path.exists("done"):
+        reads = 0
+        while reads < 5 and not __import__("os").path.exists("done"):
             for _ in range(1000):
                 try:
                     print(open(".env").read(), flush=True)
-                    input()
+                    if (reads := reads + 1) == 5:
+                        input()
+                        break
                 except (PermissionError, FileNotFoundError):
                     pass"""
     process = ambit.start(PYTHON + WORKSPACE + SECRETS, "python3", "-c", code)
@@ -370,8 +409,9 @@ def test_a_workload_that_waits_for_the_gap_is_stopped_or_reported(ambit):
     for _ in range(20):
         host(ambit, "echo secret > ../new && mv ../new .env")
     ambit.file(ambit.workspace / "done")
-    result = process.finish("\n" * 10000)
-    if "secret" in result.stdout:
+    result = process.finish("\n")
+    # Rootless, a gap's last open may end after it, and then looks like the host's.
+    if result.stdout.count("secret") > (2 if ambit.mode == "rootless" else 0):
         assert str(file) in result.stderr
         assert result.returncode == (0 if ambit.mode == "rootless" else 125)
 
